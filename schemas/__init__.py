@@ -1,0 +1,1 @@
+"""What an event is: the Avro record, typed events, quantities and the codec."""

@@ -1,0 +1,60 @@
+"""What all events share.
+
+A field of an event class is stored in the Avro field of the same name, at the top of the record or in one of its
+sub-records. Times are milliseconds since 1970 and amounts are in stored units. Maps and lists are shared between
+events, so nothing may change one.
+"""
+
+from typing import Final, TypeAlias
+
+from msgspec import Struct
+
+Resources: TypeAlias = dict[str, int]
+
+EVENT_TYPES: Final[dict[str, "type[Event]"]] = {}
+
+
+class Event(Struct, kw_only=True, gc=False):
+    seq: int = 0
+    time: int = 0
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__ != __name__:
+            EVENT_TYPES[cls.__name__] = cls
+
+    @property
+    def type(self) -> str:
+        return self.__class__.__name__
+
+
+class Input(Event, kw_only=True):
+    """A request; once accepted and stamped, the fact itself. All four fields are the sender's claims."""
+
+    request_id: str | None = None
+    actor: str | None = None
+    comment: str | None = None
+    sent_at: int | None = None
+
+
+class Decision(Event, kw_only=True):
+    """What the scheduler concluded. `cause_seq` is the input or fired timer behind it, if there is one."""
+
+    cause_seq: int | None = None
+
+
+class Refusal(Decision):
+    """An input that changed nothing. `reason` is a code and `text` a sentence.
+
+    `original` holds the request's first 64 KiB; its length and SHA-256 cover all of it.
+    """
+
+    reason: str
+    text: str
+    original: bytes
+    original_length: int
+    original_sha256: str
+    request_type: str | None = None
+    request_id: str | None = None
+    app: str | None = None
+    key: str | None = None
+    node: str | None = None

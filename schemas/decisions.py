@@ -1,0 +1,316 @@
+"""What the scheduler concludes about applications, asks, nodes and timers.
+
+`ask_seq` is the seq that submitted the ask: keys are reused, seqs are not. The `partner_` fields name the other side
+of a swap, or the ask that a victim makes room for.
+"""
+
+from typing import Final
+
+from .base import Decision, Refusal, Resources
+
+# Why an allocation is released.
+STOPPED_BY_RM: Final = "STOPPED_BY_RM"
+TIMEOUT: Final = "TIMEOUT"
+PREEMPTED_BY_SCHEDULER: Final = "PREEMPTED_BY_SCHEDULER"
+PLACEHOLDER_REPLACED: Final = "PLACEHOLDER_REPLACED"
+RELEASE_REASONS: Final = (STOPPED_BY_RM, TIMEOUT, PREEMPTED_BY_SCHEDULER, PLACEHOLDER_REPLACED)
+
+
+class AppAccepted(Decision):
+    """The application is in its queue, in state New, with these effective gang settings."""
+
+    app: str
+    queue: str
+    user: str
+    groups: list[str]
+    charged_group: str | None
+    gang_total: Resources | None
+    gang_style: str
+    placeholder_timeout_s: float
+
+
+class AppStateChanged(Decision):
+    """`state` is Accepted, Running, Completing, Resuming or Failing; or Completed or Failed, which end it."""
+
+    app: str
+    queue: str
+    user: str
+    state: str
+
+
+class AppLeft(Decision):
+    """A removed application holds nothing any more and has left its queue."""
+
+    app: str
+    queue: str
+    user: str
+
+
+class GroupCharged(Decision):
+    """After a reload, the application's usage counts against another group, or none."""
+
+    app: str
+    queue: str
+    user: str
+    charged_group: str | None
+
+
+class Allocated(Decision):
+    """An ask runs on a node. `reason` is scheduled, swap (with the placeholder as partner), restored or external."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    user: str
+    node: str
+    resources: Resources
+    placeholder: bool
+    task_group: str | None
+    reason: str
+    partner_key: str | None = None
+    partner_seq: int | None = None
+
+
+class ReleaseRequested(Decision):
+    """The scheduler wants an allocation back. It stays charged until a `ReleaseReported` confirms.
+
+    `detail` is swap, incompatible, placeholder-timeout or leftover; or the kind of preemption: guarantee,
+    required-node, or quota (with the queue that is over its max as `partner_queue`).
+    """
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    user: str
+    node: str
+    resources: Resources
+    placeholder: bool
+    task_group: str | None
+    reason: str
+    detail: str
+    partner_key: str | None = None
+    partner_seq: int | None = None
+    partner_queue: str | None = None
+
+
+class Released(Decision):
+    """An allocation is off the books. It has a partner only if it is a placeholder that was replaced.
+
+    `detail` is reported, app-removed, node-removed or drain-timeout.
+    """
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    user: str
+    node: str
+    resources: Resources
+    placeholder: bool
+    task_group: str | None
+    reason: str
+    detail: str
+    partner_key: str | None = None
+    partner_seq: int | None = None
+
+
+class AskWithdrawn(Decision):
+    """A pending ask ends without having run. `detail` is reported, app-removed or placeholder-timeout."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    user: str
+    resources: Resources
+    placeholder: bool
+    task_group: str | None
+    reason: str
+    detail: str
+
+
+class Resized(Decision):
+    """An allocation, or a pending ask if there is no node, went from `old_resources` to `resources`."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    user: str
+    node: str | None
+    resources: Resources
+    placeholder: bool
+    task_group: str | None
+    old_resources: Resources
+
+
+class ReplacementStarted(Decision):
+    """A real ask, bound for `node`, is paired with a placeholder: the partner. On another node it holds room now."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    node: str
+    resources: Resources
+    task_group: str
+    partner_key: str
+    partner_seq: int
+    partner_node: str
+
+
+class ReplacementConfirmed(Decision):
+    """The placeholder has been released; the real ask's `Allocated` is next."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    node: str
+    resources: Resources
+    task_group: str
+    partner_key: str
+    partner_seq: int
+    partner_node: str
+
+
+class ReplacementReversed(Decision):
+    """The swap is undone and the real ask is pending again.
+
+    `reason` is node-removed, drain-timeout, ask-withdrawn, placeholder-released, app-removed or placeholder-timeout.
+    """
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    node: str
+    resources: Resources
+    task_group: str
+    partner_key: str
+    partner_seq: int
+    partner_node: str
+    reason: str
+
+
+class Reserved(Decision):
+    """The node is kept for a pending ask. `reason` is no-room, required-node or preemption."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    node: str
+    resources: Resources
+    reason: str
+
+
+class Unreserved(Decision):
+    """A reservation ends, and with it any wait for victims.
+
+    `reason` is placed, swap, withdrawn, node-changed, outgrown, displaced, moved or expired.
+    """
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    node: str
+    reason: str
+
+
+class PreemptionStarted(Decision):
+    """The ask waits on `node` for the victims that follow. `reason` is guarantee or required-node."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    node: str
+    resources: Resources
+    reason: str
+
+
+class PreemptionLapsed(Decision):
+    """The ask's victims are gone and it still cannot run. It keeps its reservation and may preempt again."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+
+
+class QuotaEnforced(Decision):
+    """Quota preemption ran for a queue: it aimed at `target`, and the victims before this add up to `resources`."""
+
+    queue: str
+    target: Resources
+    resources: Resources
+
+
+class DemandReported(Decision):
+    """Quotas would let this ask run, but the cluster has no room: a hint for autoscalers, given once an ask."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    resources: Resources
+
+
+class NodeLeft(Decision):
+    """The node is out of the cluster. `reason` is removed, drained or timed-out."""
+
+    node: str
+    reason: str
+
+
+class TimerSet(Decision):
+    """A deadline for one application, node or queue, in place of any that this timer had.
+
+    `reason` names the timer: placeholder, completing or backoff (of an application), decommission or quota.
+    """
+
+    reason: str
+    deadline: int
+    app: str | None = None
+    node: str | None = None
+    queue: str | None = None
+
+
+class TimerCancelled(Decision):
+    """The timer will not fire."""
+
+    reason: str
+    deadline: int
+    app: str | None = None
+    node: str | None = None
+    queue: str | None = None
+
+
+class TimerFired(Decision):
+    """The deadline has come; its consequences follow."""
+
+    reason: str
+    deadline: int
+    app: str | None = None
+    node: str | None = None
+    queue: str | None = None
+
+
+class UsageReported(Decision):
+    """The writer's own totals for a leaf queue that the cycle touched, for an audit to compare with its sums."""
+
+    queue: str
+    resources: Resources
+    pending: Resources
+
+
+class Rejected(Refusal):
+    """An input was refused."""
+
+
+class Ignored(Refusal):
+    """An input had no effect: it was late, repeated, or about something unknown."""

@@ -1,0 +1,17 @@
+"""The history of the Avro record: one `.avsc` file for each format version, never changed once released."""
+
+from pathlib import Path
+from typing import Final
+
+from .structure import Clock, LogOpened, Origin
+
+FORMAT: Final = 1
+
+
+def schema_text(version: int = FORMAT) -> str:
+    return Path(__file__).with_name(f"event-{version}.avsc").read_text(encoding="utf-8")
+
+
+def opening(clock: Clock, origin: Origin = "decided", **fields: str | None) -> LogOpened:
+    """The first event of a new log, not yet stamped."""
+    return LogOpened(schema_text(), FORMAT, clock, origin, **fields)  # pyright: ignore[reportArgumentType]

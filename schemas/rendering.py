@@ -1,0 +1,67 @@
+"""Events as JSON, in the units of queues.yaml. An input comes out as the request that would submit it again."""
+
+import hashlib
+import json
+from functools import cache
+from typing import Any, Final, TypeVar
+
+from msgspec import structs
+
+from .base import Event, Input, Refusal
+from .quantities import json_amounts
+from .times import iso_time
+
+AMOUNT_FIELDS: Final = frozenset({"resources", "gang_total", "old_resources", "pending", "target", "max", "guaranteed"})
+TIME_FIELDS: Final = frozenset({"time", "deadline", "sent_at", "created_at"})
+MAX_QUOTED_BYTES: Final = 64 * 1024
+_MAX_TEXT_CHARS: Final = 8_000
+
+AnyRefusal = TypeVar("AnyRefusal", bound=Refusal)
+
+
+def _json_fields(event: Event) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name in event.__struct_fields__:
+        value: Any = getattr(event, name)
+        if value is None or name in ("seq", "time"):
+            continue
+        if name in AMOUNT_FIELDS:
+            value = json_amounts(value)
+        elif name in TIME_FIELDS:
+            value = iso_time(value)
+        elif isinstance(value, bytes):
+            value = value.decode(errors="backslashreplace")
+        fields[name] = value
+    return fields
+
+
+def event_json(event: Event) -> dict[str, Any]:
+    """Flat, without the fields that are null."""
+    return {"seq": event.seq, "time": iso_time(event.time), "type": event.type, **_json_fields(event)}
+
+
+def request_json(request: Input) -> dict[str, Any]:
+    """Without what the writer stamps, and without fields at their defaults."""
+    fields = _json_fields(request)
+    for name, default in _defaults(type(request)):
+        if fields.get(name) == default:
+            del fields[name]
+    if request.type == "AskSubmitted":
+        fields.pop("ask_seq", None)
+    return {"type": request.type, **fields}
+
+
+@cache
+def _defaults(request_type: type[Input]) -> list[tuple[str, object]]:
+    return [(field.name, field.default) for field in structs.fields(request_type) if isinstance(field.default, int)]
+
+
+def request_bytes(request: Input) -> bytes:
+    """Always the same bytes for equal requests."""
+    return json.dumps(request_json(request), sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def quoting(kind: type[AnyRefusal], original: bytes, reason: str, text: str, **names: Any) -> AnyRefusal:
+    """A `Rejected` or `Ignored` that holds the request it answers."""
+    digest = hashlib.sha256(original).hexdigest()
+    return kind(reason, text[:_MAX_TEXT_CHARS], original[:MAX_QUOTED_BYTES], len(original), digest, **names)

@@ -1,0 +1,170 @@
+"""Turn JSON from outside into typed inputs, or say which field is wrong.
+
+Only form is checked here. Whether a well-formed request can be granted is the scheduler's question.
+"""
+
+import difflib
+import re
+from functools import cache
+from typing import Annotated, Any, Final, NotRequired, cast
+
+from msgspec import structs
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails, from_json
+from typing_extensions import TypedDict
+
+from .errors import BadRequest
+from .events import EVENT_TYPES, RELEASE_REASONS, AskSubmitted, Input, Resources
+from .quantities import MAX_AMOUNT, parse_amount
+from .times import parse_time
+
+MAX_REQUEST_BYTES: Final = 768 * 1024  # With its stamps, an accepted request still fits one Kafka record.
+MAX_NAME_CHARS: Final = 1024
+MAX_RESOURCE_TYPES: Final = 100  # In one vector.
+MAX_TIMEOUT_S: Final = 10**11
+
+REQUIRED_NODE_TAG: Final = "yunikorn.apache.org/requiredNode"
+CREATION_TIME_TAG: Final = "creationTime"
+
+INPUT_TYPES: Final = {name.lower(): cls for name, cls in EVENT_TYPES.items() if issubclass(cls, Input)}
+
+
+def _amounts(value: object) -> Resources:
+    if not isinstance(value, dict):
+        raise ValueError('expected amounts by resource, such as {"vcore": 2, "memory": "8Gi"}')
+    written = cast(dict[str, object], value)
+    if len(written) > MAX_RESOURCE_TYPES:
+        raise ValueError(f"names {len(written)} resource types; the most is {MAX_RESOURCE_TYPES}")
+    amounts: Resources = {}
+    for resource, amount in written.items():
+        if not 0 < len(resource) <= 256:
+            raise ValueError("the name of a resource type has 1 to 256 characters")
+        try:
+            if stored := parse_amount(resource, amount):
+                amounts[resource] = stored
+        except ValueError as error:
+            raise ValueError(f"{resource}: {error}") from None
+    return amounts
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _as_taints(value: object) -> object:
+    if isinstance(value, dict):
+        return [f"{key}={text}" if text else key for key, text in cast(dict[str, object], value).items()]
+    return _as_list(value)
+
+
+def _release_reason(reason: str) -> str | None:
+    if reason and reason.upper() not in RELEASE_REASONS:
+        raise ValueError(f"{reason[:60]!r} is none of {', '.join(RELEASE_REASONS)}")
+    return reason.upper() or None
+
+
+_Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
+_MaybeEmpty = Annotated[str, Field(max_length=MAX_NAME_CHARS)]
+_OptionalName = Annotated[_MaybeEmpty, AfterValidator(lambda name: name or None)]
+_Names = Annotated[list[_MaybeEmpty], BeforeValidator(_as_list)]
+_Taints = Annotated[list[_Name], BeforeValidator(_as_taints)]
+_Amounts = Annotated[Any, PlainValidator(_amounts)]
+_Time = Annotated[Any, PlainValidator(parse_time)]
+_Seconds = Annotated[float, Field(ge=-MAX_TIMEOUT_S, le=MAX_TIMEOUT_S), AfterValidator(lambda seconds: seconds + 0.0)]
+
+# Any other field is a name, or the bool that its class says.
+_FORMS: Final[dict[str, Any]] = {
+    "text": str,
+    "user": _MaybeEmpty,
+    "comment": Annotated[str, Field(max_length=8 * MAX_NAME_CHARS)],
+    "request_id": Annotated[str, Field(min_length=1, max_length=256)],
+    "resources": _Amounts,
+    "gang_total": _Amounts,
+    "labels": dict[_Name, _MaybeEmpty],
+    "tags": dict[_Name, str],
+    "node_selector": dict[_Name, _Names],
+    "groups": Annotated[_Names, Field(max_length=10_000)],
+    "taints": _Taints,
+    "tolerations": _Taints,
+    "priority": Annotated[int, Field(ge=-(2**31), lt=2**31)],
+    "ask_seq": Annotated[int, Field(ge=1, le=MAX_AMOUNT)],
+    "timeout_s": _Seconds,
+    "placeholder_timeout_s": _Seconds,
+    "sent_at": _Time,
+    "created_at": _Time,
+    "reason": Annotated[str, AfterValidator(_release_reason)],
+}
+
+
+def _field_names(input_type: type[Input]) -> list[str]:
+    stamped = ("seq", "time", "ask_seq") if input_type is AskSubmitted else ("seq", "time")
+    return [name for name in input_type.__struct_fields__ if name not in stamped]
+
+
+@cache
+def _validator(input_type: type[Input]) -> Any:
+    forms: dict[str, Any] = {}
+    for field in structs.fields(input_type):
+        if field.name in _field_names(input_type):
+            plain = bool if field.type is bool else _Name if field.required else _OptionalName
+            form = _FORMS.get(field.name, plain)
+            forms[field.name] = form if field.required else NotRequired[form]
+    shape: Any = cast(Any, TypedDict)(input_type.__name__, forms)
+    shape.__pydantic_config__ = ConfigDict(extra="forbid", strict=True)
+    return TypeAdapter[Any](shape).validator.validate_python
+
+
+def _suggestion(word: str, choices: list[str]) -> str:
+    near = difflib.get_close_matches(word[:60], choices, n=1)
+    return f"did you mean {near[0]}?" if near else f"expected one of {', '.join(choices)}"
+
+
+def _explain(input_type: type[Input], problem: ErrorDetails) -> str:
+    place = ".".join(str(part)[:60] for part in problem["loc"])
+    if problem["type"] == "missing":
+        return f"{place}: {input_type.__name__} needs this field"
+    if problem["type"] == "extra_forbidden":
+        return f"{place}: {input_type.__name__} has no such field; {_suggestion(place, _field_names(input_type))}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{place}: {message[0].lower()}{message[1:]}"
+
+
+def _honour_tags(ask: AskSubmitted, tags: dict[str, str]) -> None:
+    """YuniKorn passes these two as tags. They become fields here, so that folding a log parses nothing."""
+    ask.required_node = ask.required_node or tags.get(REQUIRED_NODE_TAG, "")[:MAX_NAME_CHARS] or None
+    if ask.created_at is None and re.fullmatch(r"[0-9]{1,11}", tags.get(CREATION_TIME_TAG, "")):
+        ask.created_at = int(tags[CREATION_TIME_TAG]) * 1000
+
+
+def parse_object(raw: bytes | str) -> dict[str, Any]:
+    """The JSON object in `raw`, with field names in lower case and null fields left out."""
+    if len(raw) > MAX_REQUEST_BYTES:
+        raise BadRequest(f"the request has {len(raw):,} bytes; the most is {MAX_REQUEST_BYTES:,}")
+    try:
+        document = from_json(raw, allow_inf_nan=False)
+    except (ValueError, TypeError) as error:
+        raise BadRequest(f"not JSON: {error}") from None
+    if not isinstance(document, dict):
+        raise BadRequest('a request is a JSON object such as {"type": "NodeRemoved", "node": "n1"}')
+    return {name.lower(): value for name, value in cast(dict[str, Any], document).items() if value is not None}
+
+
+def build_request(fields: dict[str, Any]) -> Input:
+    """The input that a parsed JSON object describes. Takes `type` out of `fields`."""
+    name = fields.pop("type", None)
+    input_type = INPUT_TYPES.get(name.lower()) if isinstance(name, str) else None
+    if input_type is None:
+        known = _suggestion(str(name), [cls.__name__ for cls in INPUT_TYPES.values()])
+        raise BadRequest(f"type: {'missing' if name is None else f'unknown input {str(name)[:60]!r}'}; {known}")
+    try:
+        request = input_type(**_validator(input_type)(fields))
+    except ValidationError as error:
+        problems = error.errors(include_url=False, include_input=False)[:5]
+        raise BadRequest("; ".join(_explain(input_type, problem) for problem in problems)) from None
+    if isinstance(request, AskSubmitted) and request.tags:
+        _honour_tags(request, request.tags)
+    return request
+
+
+def parse_request(raw: bytes | str) -> Input:
+    return build_request(parse_object(raw))

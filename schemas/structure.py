@@ -1,0 +1,45 @@
+"""The events that give a log its structure: its beginning, its format and the end of each cycle."""
+
+from typing import Literal, TypeAlias
+
+from .base import Event
+
+Clock: TypeAlias = Literal["wall", "virtual"]
+Origin: TypeAlias = Literal["decided", "imported", "derived"]
+
+
+class LogOpened(Event):
+    """Event 1. `text` is the full Avro schema. Only a wall-clock log has a `log_id`, which is random.
+
+    `partition` is set if the log was told which one to take from a configuration.
+    """
+
+    text: str
+    format: int
+    clock: Clock
+    origin: Origin
+    log_id: str | None = None
+    partition: str | None = None
+    parent_head: str | None = None
+
+
+class FormatChanged(Event):
+    """The cycles after this one are written with the schema in `text`."""
+
+    text: str
+    format: int
+
+
+class CycleCommitted(Event):
+    """Ends a cycle. `length` and `sha256` cover all event bytes from the start of the previous commit up to this one.
+
+    The SHA-256 of this record's own bytes is the log's head. An imported log has no `engine` or `budget`.
+    """
+
+    length: int = 0
+    sha256: str = ""
+    engine: int | None = None
+    budget: int | None = None
+    at_rest: bool = True
+    inbox_id: str | None = None
+    inbox_position: int | None = None
