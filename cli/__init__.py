@@ -1,0 +1,44 @@
+"""The `schedlog` command. It shows what the API returns and has no logic of its own."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Final
+
+BAD_INPUT: Final = 2
+# As a shell reports a process that SIGINT or SIGPIPE ended.
+INTERRUPTED: Final = 130
+PIPE_CLOSED: Final = 141
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit status."""
+    try:
+        from .app import dispatch  # Here, so that Ctrl-C while typer loads is caught too.
+
+        status = dispatch(list(arguments))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        return PIPE_CLOSED
+    except OSError as error:
+        from .output import print_error
+
+        print_error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return BAD_INPUT
+    return status
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python flushes once more on the way out, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

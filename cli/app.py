@@ -1,0 +1,71 @@
+"""Registers the commands, and turns their errors into messages.
+
+A command is a plain function. It ends with `typer.Exit(1)` if a check found something, and lets a `SchedlogError` or
+an `OSError` go, which is exit 2. Its module loads for `--help`, so it reaches the API as `api.name` when it runs.
+"""
+
+from typing import Annotated, Any, cast
+
+import typer
+
+from .. import api
+from . import BAD_INPUT
+from .output import print_error, print_line
+
+# Plain help: rich's takes longer to import than all the rest, and would read brackets as markup.
+app = typer.Typer(
+    name="schedlog",
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print_line(f"schedlog {version('schedlog')}")
+        raise typer.Exit
+
+
+@app.callback(no_args_is_help=True)
+def schedlog(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A cluster scheduler whose every decision can be proven and replayed.
+
+    LOG is a directory or kafka://host:9092/name. Exit status: 0 fine, 1 a check found something, 2 bad usage or input.
+    """
+
+
+# In the order of `--help`: app.command()(module.function)
+
+
+def dispatch(arguments: list[str]) -> int:
+    # Not typer's own main(), which exits 1 on a closed pipe and prints arguments to the terminal as they came.
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("schedlog", arguments) as context:
+            command.invoke(context)
+    except typer.Exit as done:
+        return done.exit_code
+    except typer.TyperException as misuse:
+        _explain_usage(cast(Any, misuse))
+        return BAD_INPUT
+    except api.SchedlogError as error:
+        print_error(str(error))
+        return BAD_INPUT
+    return 0
+
+
+def _explain_usage(misuse: Any) -> None:
+    context = getattr(misuse, "ctx", None)
+    if type(misuse).__name__ == "NoArgsIsHelpError":
+        typer.echo(misuse.format_message(), err=True)
+        return
+    print_error(misuse.format_message())
+    if context:
+        typer.echo(f"{context.get_usage()}\nTry '{context.command_path} --help'.", err=True)

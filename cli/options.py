@@ -1,0 +1,30 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Final, TypeAlias
+
+import typer
+
+WHEN_HELP: Final = (
+    "#seq, a date and time (UTC without a zone), or an offset: -2h from the log's end, +2h from its start."
+)
+
+LogArgument: TypeAlias = Annotated[
+    str, typer.Argument(metavar="LOG", help="A directory or kafka://host:9092/name.", show_default=False)
+]
+LogOption: TypeAlias = Annotated[
+    str, typer.Option("--log", metavar="LOG", help="The log to write: a directory or kafka://host:9092/name.")
+]
+JsonOption: TypeAlias = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
+ConfigOption: TypeAlias = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A queues.yaml.")]
+PartitionOption: TypeAlias = Annotated[
+    str | None,
+    typer.Option("--partition", metavar="NAME", help="The config's partition to use; else `default`, else the first."),
+]
+AtOption: TypeAlias = Annotated[str | None, typer.Option("--at", metavar="WHEN", help=WHEN_HELP)]
+FromOption: TypeAlias = Annotated[str | None, typer.Option("--from", metavar="WHEN", help=f"Start here: {WHEN_HELP}")]
+ToOption: TypeAlias = Annotated[str | None, typer.Option("--to", metavar="WHEN", help="End here, inclusive.")]
+AppOption: TypeAlias = Annotated[str | None, typer.Option("--app", metavar="APP", help="Only this application.")]
+QueueOption: TypeAlias = Annotated[
+    str | None, typer.Option("--queue", metavar="QUEUE", help="Only this queue and those below it.")
+]

@@ -1,0 +1,191 @@
+"""Everything that the commands print goes through here, so that a name from a log stays text.
+
+Tables are laid out here and not by rich, which takes about a millisecond a row and cuts cells to fit the screen.
+"""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, Final, Literal, TypeAlias
+
+import typer
+
+Style: TypeAlias = Literal["bold", "dim", "green", "red", "yellow"]
+Progress: TypeAlias = Callable[[int, int | None], None]
+
+_BAR_DELAY_S: Final = 0.5
+_WIDEST_PADDING: Final = 80  # One huge cell overflows its column, and does not widen every row.
+_BEYOND_ASCII: Final = re.compile("[^\0-~]")
+_NUMBER: Final = re.compile(r"-?[0-9][0-9,.]*( ?[a-zA-Z%]{1,3})?|-?")
+
+
+def safe(value: object) -> str:
+    """One line of text, with control characters, direction overrides and the like spelt out."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def _styled(text: str, style: Style | None) -> str:
+    if style is None or not _wants_colour():
+        return text
+    return typer.style(text, **({style: True} if style in ("bold", "dim") else {"fg": style}))  # pyright: ignore
+
+
+def _wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def print_line(text: object = "", style: Style | None = None) -> None:
+    sys.stdout.write(_styled(safe(text), style) + "\n")
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """Streams any number of lines."""
+    _write_lines(map(safe, lines))
+
+
+def _write_lines(lines: Iterable[str]) -> None:
+    write = sys.stdout.write
+    for line in lines:
+        write(line + "\n")
+
+
+def print_note(text: str) -> None:
+    """A remark on stderr, where it cannot spoil JSON or a pipe. It may have several lines."""
+    sys.stderr.write("".join(f"{safe(line)}\n" for line in text.split("\n")))
+
+
+def print_error(message: str) -> None:
+    print_note(f"Error: {message}")
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    return f"{value:,}" if type(value) is int else safe(value)
+
+
+def _padded(cells: Sequence[str], to_right: bool) -> list[str]:
+    widths = [_width(cell) for cell in cells]
+    widest = max((width for width in widths if width <= _WIDEST_PADDING), default=0)
+    gaps = (" " * (widest - width) for width in widths)
+    return [gap + cell if to_right else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
+
+
+def print_table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    title: str | None = None,
+    right: Collection[str] | None = None,
+) -> None:
+    """No cell is cut or wrapped. None is blank and an int gets thousands separators.
+
+    `right` names the columns to align right; by default, those that hold only numbers.
+    """
+    table = [[safe(header) for header in headers], *([_cell(value) for value in row] for row in rows)]
+    columns = [
+        _padded(cells, header in right if right is not None else all(map(_NUMBER.fullmatch, cells[1:])))
+        for header, cells in zip(headers, zip(*table, strict=True), strict=True)
+    ]
+    lines = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+    if title:
+        print_line(title, "bold")
+    print_line(next(lines, ""), "dim")
+    _write_lines(lines)
+
+
+def print_fields(fields: Iterable[tuple[str, object]], *, title: str | None = None) -> None:
+    """A summary: one label and its value on each line."""
+    pairs = list(fields)
+    if title:
+        print_line(title, "bold")
+    labels = _padded([safe(label) for label, _ in pairs], to_right=False)
+    _write_lines(f"{label}  {_cell(value)}".rstrip() for label, (_, value) in zip(labels, pairs, strict=True))
+
+
+@cache
+def _json_encoder() -> Callable[[object], bytes]:
+    from msgspec.json import Encoder
+
+    return Encoder(enc_hook=str, decimal_format="number").encode
+
+
+def _json_escape(match: re.Match[str]) -> str:
+    units = match[0].encode("utf-16-be").hex(" ", 2).split()
+    return "".join(f"\\u{unit}" for unit in units)
+
+
+def _ascii_json(encoded: bytes) -> str:
+    text = encoded.decode()
+    return text if text.isascii() and "\x7f" not in text else _BEYOND_ASCII.sub(_json_escape, text)
+
+
+def print_json(value: object) -> None:
+    """One document, in ASCII. Dataclasses, dates and decimals are understood; NaN becomes null."""
+    from msgspec import json
+
+    _write_lines([_ascii_json(json.format(_json_encoder()(value), indent=2))])
+
+
+def print_json_lines(values: Iterable[object]) -> None:
+    """Streams one document a line."""
+    _write_lines(map(_ascii_json, map(_json_encoder(), values)))
+
+
+@contextmanager
+def progress_bar(description: str) -> Generator[Progress | None]:
+    """A callback for (done, total), or None if stderr is no terminal. The bar shows only once the work proves long."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with ExitStack() as stack:
+        show: Progress | None = None
+        next_draw = time.monotonic() + _BAR_DELAY_S
+
+        def report(done: int, total: int | None) -> None:
+            nonlocal show, next_draw
+            if (now := time.monotonic()) >= next_draw:
+                show = show or stack.enter_context(_rich_bar(description))
+                show(done, total)
+                next_draw = now + 0.1
+
+        yield report
+
+
+@contextmanager
+def _rich_bar(description: str) -> Generator[Progress]:
+    from rich import progress
+    from rich.console import Console
+
+    label = progress.TextColumn("{task.description}", markup=False)
+    columns = (label, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn())
+    console = Console(stderr=True)
+    with progress.Progress(*columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
+        task = bar.add_task(safe(description), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
+
+
+def logger() -> Any:
+    """A structlog logger on stderr: `logger().warning("what happened", name=value)`."""
+    import structlog
+
+    renderer = structlog.dev.ConsoleRenderer(colors=False, repr_native_str=True, pad_event_to=0, pad_level=False)
+    stamp = structlog.processors.TimeStamper(fmt="iso")
+    return structlog.wrap_logger(
+        structlog.PrintLogger(sys.stderr), [structlog.processors.add_log_level, stamp, renderer]
+    )

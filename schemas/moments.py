@@ -1,0 +1,93 @@
+"""A moment in a log as people name it (WHEN): `#seq`, a date and time, or an offset from the log's end or start."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from fractions import Fraction
+from typing import Final, TypeAlias
+
+from .errors import SchedlogError
+from .times import from_datetime
+
+_UNIT_NAMES: Final = {
+    1: "ms",
+    1000: "s sec secs second seconds",
+    60_000: "m min mins minute minutes",
+    3_600_000: "h hr hrs hour hours",
+    86_400_000: "d day days",
+    604_800_000: "w week weeks",
+}
+_UNIT_MS: Final = {name: length_ms for length_ms, names in _UNIT_NAMES.items() for name in names.split()}
+_TERM: Final = re.compile(r"\s*([0-9]{1,15}(?:\.[0-9]{1,15})?)\s*([a-z]+)")
+_SEQ: Final = re.compile(r"#\s*([0-9][0-9,_]{0,24})")
+_YEAR_FIRST: Final = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:(?:T|\s+)([0-9]{1,2})(.*))?")
+_YEAR_LAST: Final = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}\b")
+_FORMS: Final = "write '#120' for a seq, a time such as 2026-01-31T09:00:00Z, or an offset such as -2h or +90m"
+
+
+@dataclass(frozen=True, slots=True)
+class AtSeq:
+    seq: int
+
+
+@dataclass(frozen=True, slots=True)
+class AtTime:
+    time_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Offset:
+    """`length_ms` before the log's last event, or after its first."""
+
+    length_ms: int
+    from_end: bool
+
+
+Moment: TypeAlias = AtSeq | AtTime | Offset
+When: TypeAlias = str | int | datetime
+"""What the API takes for a moment: text as on the command line, a seq, or a datetime (UTC without a zone)."""
+
+
+def parse_duration(text: str) -> int:
+    """Milliseconds of `90s`, `1h30m` or `1.5 days`. Raises ValueError."""
+    terms = _TERM.findall(text.lower())
+    if not terms or _TERM.sub("", text.lower()).strip() or any(unit not in _UNIT_MS for _, unit in terms):
+        raise ValueError("a length of time is a number and one of ms, s, m, h, d or w, as in 90s or 1h30m")
+    return round(sum(Fraction(number) * _UNIT_MS[unit] for number, unit in terms))
+
+
+def _parse_date(text: str) -> datetime:
+    text = re.sub(r"\s*(UTC|GMT)$", "Z", text.upper())
+    if date := _YEAR_FIRST.fullmatch(text):
+        year, month, day, hour, rest = date.groups()
+        return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour or 0:0>2}{(rest or '').replace(' ', '')}")
+    if _YEAR_LAST.match(text):
+        raise ValueError("day and month could be either way round; put the year first, as in 2026-01-31")
+    if re.match(r"[0-9]{8}T", text):
+        return datetime.fromisoformat(text)
+    raise ValueError(_FORMS)
+
+
+def parse_moment(when: When) -> Moment:
+    if isinstance(when, datetime):
+        return AtTime(from_datetime(when))
+    if isinstance(when, int):
+        return AtSeq(when)
+    text = when.strip()
+    try:
+        if seq := _SEQ.fullmatch(text):
+            return AtSeq(int(re.sub("[,_]", "", seq[1])))
+        if text.startswith(("-", "+")):
+            return Offset(parse_duration(text[1:]), from_end=text[0] == "-")
+        return AtTime(from_datetime(_parse_date(text)))
+    except (ValueError, OverflowError) as error:
+        raise SchedlogError(f"{when[:60]!r} is not a moment: {error}.") from None
+
+
+def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[], int]) -> AtSeq | AtTime:
+    """Asks for the time of the log's first or last event only if `when` is an offset from it."""
+    moment = parse_moment(when)
+    if not isinstance(moment, Offset):
+        return moment
+    return AtTime(last_ms() - moment.length_ms if moment.from_end else first_ms() + moment.length_ms)
