@@ -1,0 +1,29 @@
+"""Count things by cause, keeping a few examples of each, for the summaries of a run and a simulation."""
+
+from dataclasses import dataclass, field
+from typing import Final
+
+from ..schemas.events import Refusal
+
+_EXAMPLES: Final = 3
+
+
+@dataclass(slots=True)
+class Cause:
+    count: int = 0
+    examples: list[str] = field(default_factory=list[str])
+
+
+class Tally(dict[str, Cause]):
+    def add(self, cause: str, example: str) -> None:
+        counted = self.get(cause) or self.setdefault(cause, Cause())
+        counted.count += 1
+        if len(counted.examples) < _EXAMPLES:
+            counted.examples.append(example)
+
+    def add_refusal(self, refusal: Refusal) -> None:
+        self.add(refusal.reason, f"#{refusal.seq} {refusal.request_type or 'request'}: {refusal.text}")
+
+    @property
+    def total(self) -> int:
+        return sum(cause.count for cause in self.values())
