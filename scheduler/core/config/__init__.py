@@ -1,0 +1,42 @@
+"""YuniKorn's queues.yaml: from its text to the events that say what it means.
+
+The YAML parser is imported on first use, so folding a log or running without a config never loads it.
+"""
+
+from ....schemas.settings import PartitionConfigured, QueueConfigured
+from .meaning import DEFAULT_NODE_WEIGHTS, PartitionConfig, plain_rule
+from .names import DEFAULT_PARTITION, DEFAULT_QUEUE, EVERYONE, ROOT
+from .problems import ConfigError, Problem
+
+__all__ = ["ConfigError", "PartitionConfig", "Problem", "builtin_config", "parse_config", "unwrap_config"]
+
+
+def parse_config(text: str, partition: str | None = None, current: str | None = None) -> PartitionConfig:
+    """One partition of a config, bare or wrapped. Raises ConfigError with every problem in the whole file.
+
+    That is `partition` if given; else the first that exists of `current`, `default` and the first in the file.
+    """
+    from .partitions import read_partition
+
+    return read_partition(text, partition, current)
+
+
+def unwrap_config(text: str) -> str:
+    """The bare queues.yaml in a text, not yet validated. Raises ConfigError if there is none, or several."""
+    from .wrappers import bare_text
+
+    return bare_text(text)
+
+
+def builtin_config() -> PartitionConfig:
+    """What a log without a config gets: root.default takes every application, whatever queue it asks for."""
+    settings = PartitionConfigured(
+        partition=DEFAULT_PARTITION,
+        node_sort="fair",
+        node_weights=dict(DEFAULT_NODE_WEIGHTS),
+        preemption_enabled=True,
+        quota_preemption_enabled=False,
+        placement_rules=[[plain_rule("fixed", DEFAULT_QUEUE)]],
+    )
+    queues = [QueueConfigured(ROOT, leaf=False, submit_users=[EVERYONE]), QueueConfigured(DEFAULT_QUEUE)]
+    return PartitionConfig(settings, queues, partitions=[DEFAULT_PARTITION])
