@@ -1,0 +1,125 @@
+"""What a reader gets: cycles, and positions from which to read on."""
+
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from typing import Self, cast
+
+import msgspec
+from msgspec import Struct
+
+from ..schemas.codec import Codec
+from ..schemas.errors import BadRecord, SchedlogError
+from ..schemas.events import CycleCommitted, Event
+from ..schemas.wire import read_long
+from .errors import DamagedLog
+
+
+def seq_of(body: bytes) -> int:
+    """Every record starts with its seq. No record at all comes before seq 1."""
+    return read_long(body, 0)[0] if body else 0
+
+
+class Position(Struct, frozen=True):
+    """A commit record, with all that a store needs to read on from it."""
+
+    seq: int
+    head: str
+    place: tuple[int, ...]
+    commit_body: bytes
+    schema_text: str  # Of the cycles that follow.
+
+    @classmethod
+    def of(cls, commit_body: bytes, place: tuple[int, ...], schema_text: str) -> Self:
+        return cls(seq_of(commit_body), sha256(commit_body).hexdigest(), place, commit_body, schema_text)
+
+    def dump(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    @classmethod
+    def load(cls, text: str) -> Self:
+        try:
+            return msgspec.json.decode(text, type=cls)
+        except msgspec.DecodeError as error:
+            raise SchedlogError(f"Not a position in a log: {error}") from error
+
+    def __repr__(self) -> str:
+        return f"Position(seq={self.seq}, head={self.head!r}, place={self.place})"
+
+
+class Source(Struct, gc=False):
+    """Where a run of records is stored. Both functions take a number of bytes from the start of the run."""
+
+    describe: Callable[[int], str]
+    place: Callable[[int], tuple[int, ...]]
+    progress: int
+
+
+class Cycle(Struct, gc=False):
+    """A committed cycle whose hash has been checked. Nothing in it is decoded until it is asked for."""
+
+    data: bytes  # The Avro bodies end to end, the commit last.
+    codec: Codec
+    previous_commit_body: bytes
+    commit_body: bytes
+    next_codec: Codec
+    source: Source
+    source_end: int
+
+    @property
+    def first_seq(self) -> int:
+        return seq_of(self.previous_commit_body) + 1
+
+    @property
+    def last_seq(self) -> int:
+        return seq_of(self.commit_body)
+
+    @property
+    def progress(self) -> int:
+        return self.source.progress
+
+    @property
+    def position(self) -> Position:
+        return Position.of(self.commit_body, self.source.place(self.source_end), self.next_codec.schema_text)
+
+    @property
+    def commit(self) -> CycleCommitted:
+        try:
+            return cast(CycleCommitted, self.codec.decode(self.commit_body)[0])
+        except BadRecord as error:
+            raise self._damage(str(error), len(self.data) - len(self.commit_body), self.first_seq) from error
+
+    def events(self) -> list[Event]:
+        """The events, the commit included."""
+        try:
+            events = self.codec.decode_all(self.data)
+        except BadRecord:
+            events = []
+        first = self.first_seq
+        if events and [event.seq for event in events] == list(range(first, first + len(events))):
+            return events
+        return [event for event, _ in self._walk()]  # Raises, with the place.
+
+    def bodies(self) -> list[bytes]:
+        return [body for _, body in self._walk()]
+
+    def _walk(self) -> Iterator[tuple[Event, bytes]]:
+        at, seq = 0, self.first_seq
+        while at < len(self.data):
+            try:
+                event, end = self.codec.decode(self.data, at)
+            except BadRecord as error:
+                raise self._damage(str(error), at, seq) from error
+            if event.seq != seq:
+                raise self._damage(out_of_order(event.seq), at, seq)
+            yield event, self.data[at:end]
+            at, seq = end, seq + 1
+
+    def _damage(self, problem: str, at: int, seq: int) -> DamagedLog:
+        return DamagedLog(self.source.describe(max(0, self.source_end - len(self.data) + at)), problem, seq)
+
+    def __repr__(self) -> str:
+        return f"Cycle(seq {self.first_seq} to {self.last_seq})"
+
+
+def out_of_order(found_seq: int) -> str:
+    return f"the record there has seq {found_seq}, so records are changed, missing, repeated or out of order"

@@ -1,0 +1,96 @@
+"""The framing of an Avro container file: a header, then blocks that each end with the header's sync marker."""
+
+from typing import BinaryIO, Final, NamedTuple
+
+from ...schemas import wire
+
+MAGIC: Final = b"Obj\x01"
+SYNC_BYTES: Final = 16
+_LONG_BYTES: Final = 10
+
+
+class Header(NamedTuple):
+    schema: bytes
+    sync: bytes
+    size: int
+
+
+class Block(NamedTuple):
+    offset: int
+    records: int
+    data_offset: int
+    data_size: int
+
+    @property
+    def end(self) -> int:
+        return self.data_offset + self.data_size + SYNC_BYTES
+
+
+def write_header(schema_text: str, sync: bytes) -> bytes:
+    entries = b"".join(map(wire.write_string, ("avro.codec", "null", "avro.schema", schema_text)))
+    return MAGIC + wire.write_long(2) + entries + wire.NULL + sync
+
+
+def write_block(records: int, data: bytes, sync: bytes) -> bytes:
+    return b"".join((wire.write_long(records), wire.write_long(len(data)), data, sync))
+
+
+class Container:
+    """Reads the first `size` bytes of an open file. Bad framing raises ValueError, and too few bytes EOFError."""
+
+    def __init__(self, file: BinaryIO, size: int) -> None:
+        self._file = file
+        self.size = size
+
+    def read(self, offset: int, length: int) -> bytes:
+        """Up to `length` bytes."""
+        self._file.seek(offset)
+        return self._file.read(max(0, min(length, self.size - offset)))
+
+    def _long(self, offset: int) -> tuple[int, int]:
+        try:
+            value, used = wire.read_long(self.read(offset, _LONG_BYTES), 0)
+        except IndexError:
+            raise EOFError("it runs past the end of the file") from None
+        return value, offset + used
+
+    def _exactly(self, offset: int, length: int) -> tuple[bytes, int]:
+        if length < 0:
+            raise ValueError("a length is negative")
+        if offset + length > self.size:
+            raise EOFError("it runs past the end of the file")
+        return self.read(offset, length), offset + length
+
+    def _bytes(self, offset: int) -> tuple[bytes, int]:
+        length, offset = self._long(offset)
+        return self._exactly(offset, length)
+
+    def header(self) -> Header:
+        magic, at = self._exactly(0, len(MAGIC))
+        if magic != MAGIC:
+            raise ValueError("it does not start as an Avro container does")
+        metadata: dict[bytes, bytes] = {}
+        entries, at = self._long(at)
+        while entries:
+            if entries < 0:  # Such a run also states its size in bytes.
+                entries, at = -entries, self._long(at)[1]
+            for _ in range(entries):
+                key, at = self._bytes(at)
+                if key not in (b"avro.codec", b"avro.schema") or key in metadata:
+                    raise ValueError(f"it has an unexpected entry {key[:40]!r}")
+                metadata[key], at = self._bytes(at)
+            entries, at = self._long(at)
+        if (codec := metadata.get(b"avro.codec", b"null")) != b"null":
+            raise ValueError(f"its codec is {codec[:40]!r}, but segments are not compressed")
+        return Header(metadata.get(b"avro.schema", b""), *self._exactly(at, SYNC_BYTES))
+
+    def block(self, offset: int) -> Block:
+        """What the block at `offset` says of itself. It may not all be there."""
+        records, at = self._long(offset)
+        size, at = self._long(at)
+        if records < 0 or size < 0:
+            raise ValueError("its count or size is negative")
+        return Block(offset, records, at, size)
+
+    def is_whole(self, block: Block, header: Header) -> bool:
+        return block.end <= self.size and self.read(block.end - SYNC_BYTES, SYNC_BYTES) == header.sync

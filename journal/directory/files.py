@@ -1,0 +1,119 @@
+"""The files of a log directory, and how its writer and readers keep out of each other's way.
+
+Writers compete for `writer.lock`, which no reader touches. The winner also locks `durable`, and notes there how far
+the log is synced. Readers probe that second lock, which a starting writer simply waits for.
+"""
+
+import fcntl
+import os
+import re
+import time
+import zlib
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from ..errors import StoreFailure
+
+WRITER_LOCK: Final = "writer.lock"
+DURABLE: Final = "durable"
+TORN: Final = "torn"
+
+_SEGMENT_NAME: Final = re.compile(r"[0-9]{20}\.avro")
+_MARK_BYTES: Final = 256
+_MARK_ATTEMPTS: Final = 200
+
+
+def segment_name(first_seq: int) -> str:
+    return f"{first_seq:020}.avro"
+
+
+class Listing(NamedTuple):
+    segments: list[int]  # The first seq of each, in order.
+    misnamed: list[str]
+    is_log: bool
+    is_empty: bool
+
+
+def list_directory(path: Path) -> Listing:
+    # File managers and file systems leave entries of their own.
+    names = (
+        sorted(name for name in os.listdir(path) if name[0] != "." and name != "lost+found") if path.is_dir() else []
+    )
+    segments = [int(name.removesuffix(".avro")) for name in names if _SEGMENT_NAME.fullmatch(name)]
+    misnamed = [name for name in names if name.endswith(".avro") and not _SEGMENT_NAME.fullmatch(name)]
+    return Listing(segments, misnamed, bool(segments) or WRITER_LOCK in names, not names)
+
+
+class Mark(NamedTuple):
+    """The end of what the writer has synced, and the commit there. Segment 0 means nothing yet."""
+
+    segment: int = 0
+    size: int = 0
+    seq: int = 0
+    sha256: str = "-"
+    head: str = "-"
+
+
+def write_mark(descriptor: int, mark: Mark) -> None:
+    text = " ".join(map(str, mark)).encode()
+    os.pwrite(descriptor, (b"%s %08x" % (text, zlib.crc32(text))).ljust(_MARK_BYTES - 1) + b"\n", 0)
+
+
+def read_mark(descriptor: int) -> Mark | None:
+    """None if it is missing or half written."""
+    text, _, checksum = os.pread(descriptor, _MARK_BYTES, 0).rstrip().rpartition(b" ")
+    if not text or checksum != b"%08x" % zlib.crc32(text):
+        return None
+    segment, size, seq, sha256, head = text.decode().split()
+    return Mark(int(segment), int(size), int(seq), sha256, head)
+
+
+def try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def probe(path: Path) -> Generator[tuple[bool, Mark | None]]:
+    """Whether a writer is at work, and its last mark. If none is, none can start writing within the block."""
+    if not (path / DURABLE).exists():
+        yield False, None
+        return
+    with (path / DURABLE).open("rb") as file:
+        for _ in range(_MARK_ATTEMPTS):
+            writing = not try_lock(file.fileno(), fcntl.LOCK_SH)
+            mark = read_mark(file.fileno())
+            if mark or not writing:
+                yield writing, mark
+                return
+            time.sleep(0.005)
+    raise StoreFailure(f"Cannot tell how much of {path} is durable: its file {DURABLE!r} is unreadable.")
+
+
+def sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    temporary = path.with_name(".incomplete")
+    temporary.write_bytes(content)
+    sync_path(temporary)
+    temporary.replace(path)
+    sync_path(path.parent)
+
+
+@contextmanager
+def reporting(action: str, path: Path) -> Generator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreFailure(f"Cannot {action} {error.filename or path}: {error.strerror}.") from error

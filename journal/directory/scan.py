@@ -1,0 +1,211 @@
+"""One pass over a log directory, which accounts for every byte and tells a torn tail from damage."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from ...schemas import wire
+from ...schemas.codec import Codec
+from ..chain import COMMIT_PATTERN, MAX_BYTES_BEFORE_TYPE, Chain, Undecodable
+from ..cycle import Cycle, Position, Source, seq_of
+from ..errors import DamagedLog
+from ..formats import same_schema
+from .container import SYNC_BYTES, Block, Container, Header
+from .files import DURABLE, Mark, list_directory, probe, segment_name, sync_path
+
+
+class Tail(NamedTuple):
+    """The last segment does not end with a commit and its block's sync marker."""
+
+    segment: int
+    offset: int  # Just past the last commit, or 0 if the segment has none.
+    size: int
+
+
+class Scan:
+    """Once `cycles()` is exhausted, `position` is the last commit's and `tail` is what follows it."""
+
+    def __init__(self, path: Path, after: Position | None) -> None:
+        self._path = path
+        self._chain = Chain(after)
+        self._after = after
+        self._last: Cycle | None = None
+        self._mark: Mark | None = None
+        self._progress = 0
+        self.tail: Tail | None = None
+
+    @property
+    def position(self) -> Position | None:
+        return self._last.position if self._last else self._after
+
+    def cycles(self) -> Iterator[Cycle]:
+        with ExitStack() as stack:
+            segments, last = self._snapshot(stack)
+            for first_seq in segments:
+                path = self._path / segment_name(first_seq)
+                size = last.size if last and first_seq == segments[-1] else path.stat().st_size
+                if not self._after or first_seq >= self._after.place[0]:
+                    with path.open("rb") as file:
+                        container = last if last and first_seq == segments[-1] else Container(file, size)
+                        yield from self._segment(first_seq, container, first_seq == segments[-1])
+                self._progress += size
+        self._check_mark(segments)
+
+    def _snapshot(self, stack: ExitStack) -> tuple[list[int], Container | None]:
+        """The segments to read. The last is opened now, so that a writer's later work on it stays out of view."""
+        with probe(self._path) as (writing, mark):
+            self._mark = mark
+            segments, misnamed, _, _ = list_directory(self._path)
+            if misnamed:
+                problem = "it is not named by its first seq; rename it, or move it out of the log"
+                raise DamagedLog(f"{self._path}/{misnamed[0]!r}", problem, self._chain.seq + 1)
+            if writing and mark:
+                segments = [first_seq for first_seq in segments if first_seq <= mark.segment]
+            if not segments:
+                return [], None
+            if self._after and segments[0] != 1:
+                raise DamagedLog(str(self._path / segment_name(1)), "the segment is missing", 1, segments[0] - 1)
+            path = self._path / segment_name(segments[-1])
+            file = stack.enter_context(path.open("rb"))
+            size = os.fstat(file.fileno()).st_size
+        if writing and mark and mark.segment == segments[-1]:
+            size = min(size, mark.size)
+        elif not mark or (mark.segment, mark.size) != (segments[-1], size):
+            with suppress(OSError):  # A writer may have died before its sync. Read-only media need none.
+                os.fsync(file.fileno())
+                sync_path(self._path)
+        return segments, Container(file, size)
+
+    def _at(self, first_seq: int, offset: int) -> str:
+        return f"{self._path / segment_name(first_seq)}, byte {offset}"
+
+    def _damage(self, first_seq: int, offset: int, problem: str) -> DamagedLog:
+        return DamagedLog(self._at(first_seq, offset), problem, self._chain.seq + 1)
+
+    def _segment(self, first_seq: int, container: Container, is_last: bool) -> Iterator[Cycle]:
+        resuming = self._after.place if self._after and self._after.place[0] == first_seq else None
+        if not resuming:
+            self._check_name(first_seq, container)
+        try:
+            header = container.header()
+        except (ValueError, EOFError) as error:
+            content = container.read(0, container.size)
+            cut_short = isinstance(error, EOFError) or content.endswith(bytes(SYNC_BYTES))
+            if not (is_last and cut_short) or COMMIT_PATTERN.search(content):
+                raise self._damage(first_seq, 0, f"the header is bad: {error}") from error
+            self.tail = Tail(first_seq, 0, container.size)
+            return
+        offset, skip = resuming[1:] if resuming else (header.size, 0)
+        checked: Codec | None = None
+        while offset < container.size and not self.tail:
+            offset, cycles = self._block(first_seq, container, header, offset, skip, is_last)
+            skip = 0
+            for cycle in cycles:
+                if cycle.codec is not checked:
+                    checked = cycle.codec
+                    if not same_schema(header.schema, checked.schema_text):
+                        problem = "the schema in the header is not the one that the log declares"
+                        raise DamagedLog(self._at(first_seq, 0), problem, cycle.first_seq)
+                self._last = cycle
+                yield cycle
+        if self.tail or self._chain.pending or self._chain.seq < first_seq:
+            if not is_last:
+                raise self._damage(first_seq, container.size, "the segment ends without a commit")
+            self.tail = self._tail(first_seq, container)
+
+    def _check_name(self, first_seq: int, container: Container) -> None:
+        expected = self._chain.seq + 1
+        if first_seq == expected:
+            return
+        stored_seq = first_seq
+        with suppress(ValueError, EOFError, IndexError):
+            stored_seq = seq_of(container.read(container.block(container.header().size).data_offset, 10))
+        if stored_seq > expected and stored_seq == first_seq:
+            raise DamagedLog(
+                str(self._path / segment_name(expected)), "the segment is missing", expected, first_seq - 1
+            )
+        problem = "it repeats records of an earlier segment" if stored_seq < expected else "it is misnamed"
+        raise DamagedLog(str(self._path / segment_name(first_seq)), f"{problem}: it starts at {stored_seq}", expected)
+
+    def _source(self, first_seq: int, block: Block, skip: int) -> Source:
+        return Source(
+            lambda at: self._at(first_seq, block.data_offset + skip + at),
+            lambda end: (first_seq, block.offset, skip + end),
+            self._progress + block.end,
+        )
+
+    def _block(
+        self, first_seq: int, container: Container, header: Header, offset: int, skip: int, is_last: bool
+    ) -> tuple[int, Iterator[Cycle]]:
+        """Where the next block starts, and the cycles that end in this one after its first `skip` bytes."""
+        try:
+            block = container.block(offset)
+        except (ValueError, EOFError):
+            block = Block(offset, 0, offset, container.size)
+        source = self._source(first_seq, block, skip)
+        if not container.is_whole(block, header):
+            source.progress = self._progress + container.size
+            return block.end, self._salvage(first_seq, container, header, block, skip, source, is_last)
+        data = container.read(block.data_offset, block.data_size)
+        skipped = self._chain.seq + 1 - seq_of(data) if skip else 0
+        return block.end, iter(self._chain.feed(data[skip:], block.records - skipped, source))
+
+    def _salvage(
+        self,
+        first_seq: int,
+        container: Container,
+        header: Header,
+        block: Block,
+        skip: int,
+        source: Source,
+        is_last: bool,
+    ) -> Iterator[Cycle]:
+        """The whole cycles in a block that lacks its sync marker. The rest is a torn tail, unless it was finished."""
+        data = container.read(block.data_offset + skip, container.size)
+        if data.endswith(bytes(SYNC_BYTES)):  # After a power cut a file can end in zeros that were never written.
+            data = data.rstrip(b"\0")
+        stop = len(data)
+        try:
+            yield from self._chain.decode(data[: block.data_size - skip], None, source)
+            stop = min(stop, block.data_size - skip)
+        except Undecodable as error:
+            stop = error.at
+        rest = data[stop:]
+        if stop == block.data_size - skip > 0 and len(rest) >= SYNC_BYTES and not self._chain.pending:
+            raise self._damage(first_seq, block.end - SYNC_BYTES, "the sync marker differs from the one in the header")
+        if not is_last or self._was_finished(rest, header):
+            problem = f"the block at byte {block.offset} is cut short, or its count or size is changed"
+            raise self._damage(first_seq, block.data_offset + skip + stop, problem)
+        self.tail = Tail(first_seq, 0, container.size)
+
+    def _was_finished(self, rest: bytes, header: Header) -> bool:
+        """Whether a sync marker or a commit lies in the bytes that could not be read."""
+        unsynced = self._mark and self._mark.seq <= seq_of(self._chain.commit_body)
+        if unsynced and rest.startswith(wire.write_long(self._chain.seq + 1)) and not rest.endswith(header.sync):
+            return False  # The next record, cut short. Whatever it quotes is a user's bytes.
+        return header.sync in rest or COMMIT_PATTERN.search(rest, MAX_BYTES_BEFORE_TYPE + 1) is not None
+
+    def _tail(self, first_seq: int, container: Container) -> Tail:
+        position = self.position
+        if not position or position.place[0] != first_seq:
+            return Tail(first_seq, 0, container.size)
+        _, block_offset, end = position.place
+        offset = container.block(block_offset).data_offset + end
+        return Tail(first_seq, offset, container.size - offset)
+
+    def _check_mark(self, segments: list[int]) -> None:
+        """No later hash covers the end of a log, but the writer's mark remembers it."""
+        mark, chain = self._mark, self._chain
+        if not mark:
+            return
+        if mark.segment > (segments[-1] if segments else 0):
+            problem = f"the segment is missing (to accept the log without it, delete the file {DURABLE!r})"
+            raise DamagedLog(str(self._path / segment_name(chain.seq + 1)), problem, chain.seq + 1, mark.seq)
+        position = self.position
+        same_cycle = position and position.seq == mark.seq and mark.sha256.encode() in position.commit_body
+        if position and same_cycle and sha256(position.commit_body).hexdigest() != mark.head:
+            problem = f"the last commit record, in the block there, is changed: the writer left the head {mark.head}"
+            raise DamagedLog(self._at(*position.place[:2]), problem, position.seq)

@@ -1,0 +1,79 @@
+"""The writer's end of a log: seal each cycle into the chain and hand it to the store."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Self
+
+from ..schemas.codec import Codec, codec_for
+from ..schemas.events import CycleCommitted, Event, FormatChanged, LogOpened
+from .chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE
+from .cycle import Position
+from .formats import codec_after
+from .store import Store
+
+
+class Journal:
+    """Takes the lock (or fences the last writer), creates the log if it is missing and cuts a torn tail."""
+
+    def __init__(self, store: Store) -> None:
+        self._sink = store.open_sink()
+        start = self._sink.start
+        self._seq = start.seq if start else 0
+        self._commit_body = start.commit_body if start else b""
+        self._place = start.place if start else ()
+        self._codec = codec_for(start.schema_text if start else None)
+
+    @property
+    def position(self) -> Position | None:
+        """Of the last cycle appended, which is durable only after `sync`. None in a new log."""
+        return Position.of(self._commit_body, self._place, self._codec.schema_text) if self._seq else None
+
+    def append(self, events: Sequence[Event]) -> None:
+        """Buffers one stamped cycle, and fills in the `length` and `sha256` of the CycleCommitted that ends it."""
+        commit = events[-1]
+        if not isinstance(commit, CycleCommitted):
+            raise ValueError("a cycle ends with a CycleCommitted")
+        if events[0].seq != self._seq + 1 or commit.seq != self._seq + len(events):
+            raise ValueError(f"a cycle of seq {events[0].seq} to {commit.seq} cannot follow seq {self._seq}")
+        codec = self._codec if self._seq else _first_codec(events[0])
+        bodies = list(map(codec.encode, events[:-1]))
+        data = b"".join(bodies)
+        next_codec = _codec_after(events, codec) if FORMAT_CHANGE_TYPE in data or COMMIT_TYPE in data else codec
+        covered = self._commit_body + data
+        commit.length, commit.sha256 = len(covered), sha256(covered).hexdigest()
+        bodies.append(codec.encode(commit))
+        self._place = self._sink.add(bodies, codec)
+        self._seq, self._commit_body, self._codec = commit.seq, bodies[-1], next_codec
+
+    def sync(self) -> None:
+        """Makes everything appended durable."""
+        self._sink.sync()
+
+    def close(self) -> None:
+        """Lets go of the log. Cycles that were not synced may be lost."""
+        self._sink.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None:
+                self.sync()
+        finally:
+            self.close()
+
+
+def _first_codec(first: Event) -> Codec:
+    if not isinstance(first, LogOpened):
+        raise ValueError("a log starts with a LogOpened")
+    return codec_after(first)
+
+
+def _codec_after(events: Sequence[Event], codec: Codec) -> Codec:
+    for event in events[:-1]:
+        if isinstance(event, CycleCommitted):
+            raise ValueError("a cycle has only one CycleCommitted")
+        if isinstance(event, FormatChanged):
+            codec = codec_after(event)
+    return codec

@@ -1,0 +1,93 @@
+"""What every test can use: a log on either store, a private cache folder and `--rewrite`."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import kafka_broker as brokers
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+BROKER_DIRECTORY = pytest.StashKey[Path]()
+LEFT_OUT = "left out: install "
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rewrite", action="store_true", help="write golden files instead of comparing with them")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kafka: uses a real broker")
+    worker = getattr(config, "workerinput", None)
+    directory = Path(worker["broker_directory"] if worker else tempfile.mkdtemp(prefix="schedlog-kafka-"))
+    config.stash[BROKER_DIRECTORY] = directory
+    if not worker:
+        config.add_cleanup(lambda: shutil.rmtree(directory, ignore_errors=True))
+        config.add_cleanup(lambda: brokers.stop_shared_broker(directory))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["broker_directory"] = str(node.config.stash[BROKER_DIRECTORY])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "kafka_broker" in item.fixturenames:
+            item.add_marker("kafka")
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = [report for report in terminalreporter.stats.get("skipped", []) if LEFT_OUT in str(report.longrepr)]
+    if reports:
+        terminalreporter.section(f"{len(reports)} tests were left out; they need {brokers.tool.missing_program()}")
+        for name in sorted({report.nodeid.partition("[")[0] for report in reports}):
+            terminalreporter.line(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def rewrite(request):
+    return request.config.getoption("--rewrite")
+
+
+@pytest.fixture(scope="session")
+def java_classpath():
+    """Kafka's and Avro's jars."""
+    if missing := brokers.tool.missing_program():
+        if os.environ.get("CI") == "true":
+            pytest.fail(f"CI needs {missing}", pytrace=False)
+        pytest.skip(LEFT_OUT + missing)
+    return brokers.tool.classpath()
+
+
+@pytest.fixture(scope="session")
+def kafka_broker(request, java_classpath):
+    """The host:port of a real broker."""
+    return brokers.shared_broker(request.config.stash[BROKER_DIRECTORY])
+
+
+@pytest.fixture
+def kafka_location(kafka_broker):
+    """Where a new log can go on Kafka."""
+    return f"kafka://{kafka_broker}/test-{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["directory", pytest.param("kafka", marks=pytest.mark.kafka)])
+def log_location(request, tmp_path):
+    """Where a new log can go, as text. The test runs once for each store."""
+    return request.getfixturevalue("kafka_location") if request.param == "kafka" else str(tmp_path / "log")

@@ -1,0 +1,41 @@
+"""One real broker for a whole test run, shared by the processes of pytest-xdist."""
+
+import fcntl
+import os
+import runpy
+import signal
+from contextlib import suppress
+from types import SimpleNamespace
+
+from support.data import REPOSITORY
+
+# Loaded now, so that the jars stay in the user's cache folder when the tests get one of their own.
+tool = SimpleNamespace(**runpy.run_path(str(REPOSITORY / "tools" / "kafka_broker.py")))
+
+QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+
+
+def shared_broker(directory):
+    """The address of the run's broker, which the first caller starts."""
+    address = directory / "address"
+    with (directory / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not address.exists():
+            broker = tool.Broker(directory, java_options=QUICK_START)
+            broker.start()
+            (directory / "pid").write_text(str(broker.process.pid))
+            address.write_text(broker.address)
+            _started.append(broker)
+    return address.read_text()
+
+
+_started = []
+
+
+def stop_shared_broker(directory):
+    """Called by the process that leads the run, whichever one started the broker."""
+    if _started:
+        _started.pop().kill()
+    elif (directory / "pid").exists():
+        with suppress(ProcessLookupError):
+            os.kill(int((directory / "pid").read_text()), signal.SIGKILL)
