@@ -16,6 +16,7 @@ MAX_RULES: Final = 500
 MAX_EFFECTIVE_CHARS: Final = 16 * 1024 * 1024  # Inheritance and lists of names multiply what the text holds.
 
 MAX_NAME_CHARS: Final = 1024
+MAX_QUANTITY_CHARS: Final = 64
 MAX_RESOURCE_TYPES: Final = 100
 MAX_RESOURCE_NAME_CHARS: Final = 256
 MAX_ACL_CHARS: Final = 64 * 1024

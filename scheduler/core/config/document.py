@@ -14,6 +14,7 @@ from .bounds import CHARS_PER_VALUE, MAX_NESTING, MAX_VALUES
 from .problems import ConfigError, Problem, quoted
 
 LINE_BREAK: Final = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # As libyaml counts lines.
+_TOO_DEEP: Final = f"the YAML is nested over {MAX_NESTING} deep; flatten it"
 _NULLS: Final = ("", "~", "null", "Null", "NULL")
 _NULL_TAG: Final = "tag:yaml.org,2002:null"
 _TEXT_TAGS: Final = ("!", "tag:yaml.org,2002:str")
@@ -136,7 +137,7 @@ class _Composer:
 
     def _check_depth(self, line: int, column: int, height: int) -> None:
         if len(self.stack) - 1 + height > MAX_NESTING:
-            refuse(Node(line, column), "too-large", f"the YAML is nested over {MAX_NESTING} deep; flatten it")
+            refuse(Node(line, column), "too-large", _TOO_DEEP)
 
     def _add(self, node: Node, size: int, height: int, anchor: str | None) -> None:
         parent = self.stack[-1]
@@ -154,9 +155,10 @@ def _place_of(text: str, offset: int) -> Node:
 
 def _refuse_yaml(text: str, error: Any) -> NoReturn:
     place = Node(error.problem_mark.line + 1, error.problem_mark.column + 1)
-    line = [*LINE_BREAK.split(text), ""][place.line - 1 : place.line]
-    found = "".join(line)[place.column - 1 : place.column]
-    advice = {"\t": "indent with spaces, not tabs", "*": 'put * in quotes: "*"'}.get(found)
+    if "nesting depth" in error.problem:  # libyaml reads ahead, so it can reach its own bound before we reach ours.
+        refuse(place, "too-large", _TOO_DEEP)
+    line = "".join(LINE_BREAK.split(text)[place.line - 1 : place.line])
+    advice = "indent with spaces, not tabs" if line[place.column - 1 : place.column] == "\t" else None
     if error.context == "while scanning an alias":
         advice = 'put * in quotes: "*"'
     refuse(place, "syntax", f"not YAML: {error.problem}; {advice or 'check the indentation, colons and quotes'}")

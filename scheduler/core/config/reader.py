@@ -7,7 +7,7 @@ from typing import Final
 
 from ....schemas.base import Resources
 from ....schemas.quantities import MAX_AMOUNT, format_amount, parse_quantity
-from .bounds import MAX_NAME_CHARS, MAX_RESOURCE_NAME_CHARS, MAX_RESOURCE_TYPES
+from .bounds import MAX_NAME_CHARS, MAX_QUANTITY_CHARS, MAX_RESOURCE_NAME_CHARS, MAX_RESOURCE_TYPES
 from .document import Mapping, Node, Null, Scalar, Sequence
 from .problems import ConfigError, Problem, quoted
 
@@ -85,7 +85,12 @@ class Reader:
         return [(name, item) for name, item in named if isinstance(item, Scalar)]
 
     def flag(self, node: Node | None, what: str, default: bool = False) -> bool:
-        if isinstance(node, Scalar) and node.text in _BOOLEANS and not node.style:
+        # YuniKorn reads a quoted "yes" or "on" as a boolean, but not a quoted "true".
+        if (
+            isinstance(node, Scalar)
+            and node.text in _BOOLEANS
+            and not (node.style and node.text.lower() in ("true", "false"))
+        ):
             return _BOOLEANS[node.text]
         if node:
             self.error(node, "syntax", f"{what} must be true or false, without quotes")
@@ -116,7 +121,7 @@ class Reader:
         """Of resources that are `ignored`, only the shape is checked."""
         amounts: Resources = {}
         for name, value in self.by_resource(node, what).items() if node else ():
-            text = self.text(value, "a quantity")
+            text = self.text(value, "a quantity", MAX_QUANTITY_CHARS)
             if ignored or isinstance(value, Mapping | Sequence):
                 continue
             try:

@@ -43,7 +43,7 @@ class Tree:
         if isinstance(name, Scalar) and name.text.lower() == ROOT:
             place, fields = tops[0], self.reader.fields(tops[0], "a queue", _KEYS)
         else:
-            place, fields = partition, {"queues": queues} if isinstance(queues, Sequence) else {}
+            place, fields = partition, dict[str, Node](queues=queues) if isinstance(queues, Sequence) else {}
         shared, own = read_entries(self.reader, limits), read_entries(self.reader, fields.get("limits"))
         if shared and own and [entry.content() for entry in shared] != [entry.content() for entry in own]:
             message = "root's limits differ from the partition's, which are root's too; keep one list"

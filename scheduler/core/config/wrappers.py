@@ -169,21 +169,21 @@ def _find(documents: list[Node]) -> _Embedded | None:
     return _Embedded("", config_map)
 
 
-def _check_size(text: str, most: int, what: str) -> None:
+def _check_size(text: str, most: int, what: str, advice: str) -> None:
     if len(text) > most or len(text.encode(errors="replace")) > most:
-        refuse(_START, "too-large", f"{what} has over {most:,} bytes; make it smaller")
+        refuse(_START, "too-large", f"{what} has over {most:,} bytes; {advice}")
 
 
 def _descend(source: Source) -> None:
     """Move `source` inwards to the bare config. After an error it holds the text that the error is in."""
-    _check_size(source.text, MAX_FILE_BYTES, "the file")
+    _check_size(source.text, MAX_FILE_BYTES, "the file", "put the queue config in a file of its own")
     while inner := _find(documents := read_documents(source.text)):
         if len(source.layers) == MAX_WRAPPERS:
             source.text = ""
             refuse(inner.place, "too-large", f"the config is inside over {MAX_WRAPPERS} wrappers; take it out")
         source.layers.append((source.text, inner))
         source.text = inner.text
-    _check_size(source.text, MAX_CONFIG_BYTES, "the config")
+    _check_size(source.text, MAX_CONFIG_BYTES, "the config", "share settings with anchors, or list users in one limit")
     source.document = documents[0] if documents else None
 
 
