@@ -4,22 +4,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Final
 
 if TYPE_CHECKING:
+    from ..replay.documents import any_time as any_time
+    from ..replay.documents import event_document as event_document
+    from ..replay.verdict import Finding as Finding
+    from ..replay.verdict import Verdict as Verdict
+    from ..scheduler.core.config import ConfigError as ConfigError
     from ..schemas.errors import SchedlogError as SchedlogError
     from ..schemas.events import Event as Event
     from ..schemas.quantities import format_amount as format_amount
     from ..schemas.quantities import format_resources as format_resources
     from ..schemas.quantities import parse_amount as parse_amount
-    from ..schemas.rendering import event_json as event_json
+    from ..schemas.rendering import AMOUNT_FIELDS as AMOUNT_FIELDS
+    from ..schemas.rendering import TIME_FIELDS as TIME_FIELDS
     from ..schemas.times import iso_time as iso_time
+    from .config import ConfigReport as ConfigReport
+    from .config import check_config as check_config
+    from .config import read_config as read_config
     from .log import Log as Log
     from .log import open_log as open_log
 
 _EXPORTS: Final = {
+    "..replay.documents": ["any_time", "event_document"],
+    "..replay.verdict": ["Finding", "Verdict"],
     "..schemas.errors": ["SchedlogError"],
     "..schemas.events": ["Event"],
     "..schemas.quantities": ["format_amount", "format_resources", "parse_amount"],
-    "..schemas.rendering": ["event_json"],
+    "..schemas.rendering": ["AMOUNT_FIELDS", "TIME_FIELDS"],
     "..schemas.times": ["iso_time"],
+    ".config": ["ConfigError", "ConfigReport", "check_config", "read_config"],
     ".log": ["Log", "open_log"],
 }
 _MODULE_OF: Final = {name: module for module, names in _EXPORTS.items() for name in names}

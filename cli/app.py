@@ -9,7 +9,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from .. import api
-from . import BAD_INPUT
+from . import BAD_INPUT, config, history
 from .output import print_error, print_line
 
 # Plain help: rich's takes longer to import than all the rest, and would read brackets as markup.
@@ -42,6 +42,13 @@ def schedlog(
 
 
 # In the order of `--help`: app.command()(module.function)
+app.command()(history.events)
+app.command()(history.state)
+app.command()(history.verify)
+
+_config_commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check queue configs.")
+_config_commands.command()(config.check)
+app.add_typer(_config_commands, name="config")
 
 
 def dispatch(arguments: list[str]) -> int:

@@ -1,0 +1,144 @@
+"""The commands that read a log back: `events`, `state` and `verify`."""
+
+import json
+import sys
+from contextlib import nullcontext
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .. import api
+from .event_lines import event_line
+from .options import AtOption, FromOption, JsonOption, LogArgument, ToOption
+from .output import (
+    counted,
+    logger,
+    print_fields,
+    print_json,
+    print_json_lines,
+    print_line,
+    print_lines,
+    print_note,
+    progress_bar,
+)
+from .state_view import print_state
+
+if TYPE_CHECKING:
+    from ..api import Finding, Verdict
+
+
+def _filter(name: str, help: str) -> Any:
+    return typer.Option(f"--{name}", metavar=name.upper(), help=help)
+
+
+def events(
+    log: LogArgument,
+    types: Annotated[list[str] | None, _filter("type", "Only this event type, in any case; or several: A,B.")] = None,
+    app: Annotated[list[str] | None, _filter("app", "Only events of this application.")] = None,
+    key: Annotated[list[str] | None, _filter("key", "Only events of this ask.")] = None,
+    node: Annotated[list[str] | None, _filter("node", "Only events on this node.")] = None,
+    queue: Annotated[list[str] | None, _filter("queue", "Only events that name this queue or one below it.")] = None,
+    start: FromOption = None,
+    end: ToOption = None,
+    limit: Annotated[
+        int | None, typer.Option("--limit", metavar="N", min=0, max=sys.maxsize, help="Stop after N events.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List a log's events, one a line.
+
+    An event must pass every filter. Repeat a filter to let any of several names pass.
+    """
+    # A bar would garble lines that go to the same screen, directly or through a pager.
+    bar = progress_bar("Reading") if sys.stdout.seekable() and not sys.stdout.isatty() else nullcontext()
+    with api.open_log(log) as opened, bar as progress:
+        found = opened.events(
+            type=types, app=app, key=key, node=node, queue=queue, start=start, end=end, limit=limit, progress=progress
+        )
+        if (first := next(found, None)) is None:
+            if limit != 0:
+                print_note(
+                    f"No event matches. The log covers {opened.span()}." if start or end else "No event matches."
+                )
+        elif as_json:
+            print_json_lines(map(api.event_document, chain([first], found)))
+        else:
+            print_lines(map(event_line, chain([first], found)))
+
+
+def state(
+    log: LogArgument,
+    at: AtOption = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every row, however many there are.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the queues, applications, nodes and asks at any moment.
+
+    The state is rebuilt from the events, and nothing is decided. Without --at it is the log's end.
+    """
+    with api.open_log(log) as opened, progress_bar("Folding") as progress:
+        described = opened.state(at, progress=progress)
+    if as_json:
+        print_json(described)
+    else:
+        print_state(described, everything)
+
+
+def verify(
+    log: LogArgument,
+    chain_only: Annotated[bool, typer.Option("--chain-only", help="Check the hashes, and decide nothing.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 unless every cycle was decided again.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the hash chain, decide everything again and compare.
+
+    Exits 1 and names the place if the log is damaged, has bytes after its last commit, or holds a decision that does
+    not follow from its inputs. Cycles of another engine version are folded, and the report says so.
+    """
+    if chain_only and strict:
+        raise api.SchedlogError("--strict wants every cycle decided again and --chain-only none; give one of them.")
+    with api.open_log(log) as opened, progress_bar("Verifying") as progress:
+        verdict = opened.verify(chain_only=chain_only, strict=strict, progress=progress)
+    if as_json:
+        print_json(verdict.to_json())
+        for note in verdict.notes:
+            logger().warning(note)
+    else:
+        _print_verdict(verdict)
+    if not verdict.ok:
+        raise typer.Exit(1)
+
+
+def _print_finding(finding: "Finding") -> None:
+    print_line(f"FAILED: {finding.message}", "red")
+    if finding.recorded is not None:
+        replayed = "nothing" if finding.replayed is None else event_line(finding.replayed)
+        print_lines([f"  recorded  {event_line(finding.recorded)}", f"  replayed  {replayed}"])
+    for name, values in finding.differing_fields().items():
+        recorded, replayed = (json.dumps(value, ensure_ascii=False) for value in values)
+        print_line(f"  {name}: recorded {recorded}, replayed {replayed}")
+
+
+def _print_verdict(verdict: "Verdict") -> None:
+    for finding in verdict.findings:
+        _print_finding(finding)
+    if verdict.ok and verdict.decisions == "passed":
+        print_line("OK: the chain holds, and every decision follows from the logged inputs.", "green")
+    elif verdict.ok:
+        print_line("The chain holds, but the decisions are NOT verified.", "yellow")
+    for note in verdict.notes:
+        print_line(note, "yellow")
+    intact = " before the damage" if verdict.chain == "failed" else ""
+    decided = f"{verdict.decisions} ({counted(verdict.redecided_events, 'event')} decided again)"
+    fields: list[tuple[str, object]] = [
+        ("events", f"{verdict.events:,} in {counted(verdict.cycles, 'cycle')}{intact}"),
+        ("head", f"{verdict.head or 'none'}{intact}"),
+        ("chain", verdict.chain),
+        ("fold", verdict.fold),
+        ("decisions", decided if verdict.redecided_events else verdict.decisions),
+    ]
+    if given := verdict.refusals_taken_as_given:
+        fields.append(("taken as given", f"{counted(given, 'refusal')} of bytes that are no request or over 64 KiB"))
+    print_line()
+    print_fields(fields)

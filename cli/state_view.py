@@ -1,0 +1,132 @@
+"""The cluster at one moment, for people: the queue tree with its applications, then the nodes and the asks.
+
+A long list shows its most telling rows and counts the rest, so that a large cluster still fits a few screens.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Final, TypeAlias
+
+from .. import api
+from .output import counted, print_line, print_table
+
+Entry: TypeAlias = tuple[str, dict[str, Any]]
+Row: TypeAlias = Sequence[object]
+
+_MOST_ROWS: Final = 30  # Of nodes, of asks, and of one queue's children.
+_TREE_ROWS: Final = 200  # Shared between the parents; likewise between the queues that have applications.
+_FEWEST_ROWS: Final = 3
+
+
+def _amounts(*vectors: dict[str, Any] | None) -> str:
+    """The sum of vectors in JSON's units."""
+    total = Counter[str]()
+    for vector in vectors:
+        total.update({name: api.parse_amount(name, amount) for name, amount in (vector or {}).items()})
+    return api.format_resources(total) if total else ""
+
+
+def _by_state(entries: Iterable[Entry]) -> str:
+    states = Counter(entry["state"] for _, entry in entries)
+    return ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+
+
+def _print_filled(title: str, headers: Sequence[str], rows: Sequence[Row]) -> None:
+    """Without the columns that no row fills."""
+    kept = [index for index in range(len(headers)) if any(index < len(row) and row[index] for row in rows)]
+    cells = [[row[index] if index < len(row) else None for index in kept] for row in rows]
+    print_line()
+    print_table([headers[index] for index in kept], cells, title=title, right=())
+
+
+class _View:
+    def __init__(self, state: dict[str, Any], everything: bool) -> None:
+        self._state = state
+        self._everything = everything
+        self.left_out = False
+        self._children: dict[str, list[Entry]] = defaultdict(list)
+        self._apps: dict[str, list[Entry]] = defaultdict(list)
+        for path, queue in sorted(state["queues"].items()):
+            parent = path.rpartition(".")[0]
+            self._children[parent if parent in state["queues"] else ""].append((path, queue))
+        for name, app in state["apps"].items():
+            self._apps[app["queue"]].append((name, app))
+        self._most_children = min(_MOST_ROWS, max(_FEWEST_ROWS, _TREE_ROWS // max(1, len(self._children))))
+        self._most_apps = min(_MOST_ROWS, max(_FEWEST_ROWS, _TREE_ROWS // max(1, len(self._apps))))
+
+    def _split(self, entries: list[Entry], most: int) -> tuple[list[Entry], list[Entry]]:
+        """The entries to show, and those only to count."""
+        if self._everything or len(entries) <= most + 1:
+            return entries, []
+        self.left_out = True
+        return entries[:most], entries[most:]
+
+    def _queue_rows(self, path: str, queue: dict[str, Any], lead: str, indent: str) -> Iterator[Row]:
+        used = (_amounts(queue["allocated"]), None, _amounts(queue["pending"]))
+        limits = (_amounts(queue.get(name)) for name in ("preempting", "guaranteed", "max"))
+        yield (lead + path, "draining" if queue.get("draining") else None, None, *used, *limits)
+        idle_last = sorted(self._children[path], key=lambda child: not (child[1]["allocated"] or child[1]["pending"]))
+        children, more_children = self._split(idle_last, self._most_children)
+        leaves = list(self._app_rows(path))
+        if more_children:
+            sums = [_amounts(*(child[name] for _, child in more_children)) for name in ("allocated", "pending")]
+            leaves.append((f"… {len(more_children):,} more queues", None, None, sums[0], None, sums[1]))
+        for index, (child_path, child) in enumerate(sorted(children), 1):
+            branch, stem = ("└─ ", "   ") if index == len(children) and not leaves else ("├─ ", "│  ")
+            yield from self._queue_rows(child_path, child, indent + branch, indent + stem)
+        for index, (name, *cells) in enumerate(leaves, 1):
+            yield (f"{indent}{'└─' if index == len(leaves) else '├─'} {name}", *cells)
+
+    def _app_rows(self, path: str) -> Iterator[Row]:
+        waiting_last = sorted(self._apps[path], key=lambda app: not (app[1]["allocated"] or app[1]["placeholders"]))
+        apps, more = self._split(waiting_last, self._most_apps)
+        columns = ("allocated", "placeholders", "pending")
+        for name, app in apps:
+            yield (name, app["state"], app["user"], *(_amounts(app[column]) for column in columns))
+        if more:
+            sums = (_amounts(*(app[column] for _, app in more)) for column in columns)
+            yield (f"… {len(more):,} more applications", None, None, *sums)
+
+    def print_queues(self) -> None:
+        rows = [row for path, queue in self._children[""] for row in self._queue_rows(path, queue, "", "")]
+        headers = ("name", "state", "user", "allocated", "placeholders", "pending", "preempting", "guaranteed", "max")
+        apps = self._state["apps"]
+        _print_filled(f"Queues and applications ({_by_state(apps.items())})" if apps else "Queues", headers, rows)
+
+    def print_nodes(self) -> None:
+        nodes: list[Entry] = sorted(self._state["nodes"].items(), key=lambda node: node[1]["state"] == "active")
+        shown, more = self._split(nodes, _MOST_ROWS)
+        columns = ("capacity", "allocated", "occupied", "available")
+        rows: list[Row] = [(name, node["state"], *(_amounts(node[c]) for c in columns)) for name, node in shown]
+        if more:
+            rows.append((f"… {len(more):,} more", None, *(_amounts(*(node[c] for _, node in more)) for c in columns)))
+        _print_filled(f"Nodes ({_by_state(nodes)})", ("node", "state", *columns), rows)
+
+    def print_asks(self) -> None:
+        asks: list[Entry] = sorted(self._state["asks"].items(), key=lambda ask: _settledness(ask[1]))
+        shown, more = self._split(asks, _MOST_ROWS)
+        columns = ("app", "state", "node", "task_group", "reserved_node", "release_requested")
+        rows: list[Row] = [(key, _amounts(ask["resources"]), *map(ask.get, columns)) for key, ask in shown]
+        if more:
+            rows.append((f"… {len(more):,} more",))
+        headers = ("key", "resources", *(column.replace("_", " ") for column in columns))
+        _print_filled(f"Asks ({_by_state(asks)})", headers, rows)
+
+
+def _settledness(ask: dict[str, Any]) -> int:
+    if ask["state"] == "replacing" or ask["release_requested"] or ask["reserved_node"]:
+        return 0
+    return 1 if ask["state"] == "pending" else 2
+
+
+def print_state(state: dict[str, Any], everything: bool) -> None:
+    kinds = {"nodes": "node", "queues": "queue", "apps": "application", "asks": "ask"}
+    totals = ", ".join(counted(len(state[section]), noun) for section, noun in kinds.items())
+    print_line(f"At #{state['seq']}, {state['time']}: {totals}; vcore is in cores", "bold")
+    view = _View(state, everything)
+    for section, show in (("queues", view.print_queues), ("nodes", view.print_nodes), ("asks", view.print_asks)):
+        if state[section]:
+            show()
+    if view.left_out:
+        print_line()
+        print_line("--all or --json lists everything.", "dim")

@@ -1,0 +1,24 @@
+"""Events and times for output, also those of a forged log, whose times no calendar may hold."""
+
+from typing import Any
+
+from msgspec import to_builtins
+
+from ..schemas.events import Event
+from ..schemas.rendering import event_json
+from ..schemas.times import iso_time
+
+
+def any_time(time_ms: int) -> str:
+    try:
+        return iso_time(time_ms)
+    except OverflowError:
+        return f"{time_ms} ms from 1970"
+
+
+def event_document(event: Event) -> dict[str, Any]:
+    """The event as JSON. One with an impossible time keeps its stored values."""
+    try:
+        return event_json(event)
+    except OverflowError:
+        return {"type": event.type, **to_builtins(event)}

@@ -1,0 +1,53 @@
+"""What the engine was given in a logged cycle."""
+
+import hashlib
+from collections.abc import Iterable
+from copy import copy
+from typing import Final
+
+from ..schemas.errors import BadRequest
+from ..schemas.events import EVENT_TYPES, AskSubmitted, Event, FormatChanged, Input, LogOpened, Refusal
+from ..schemas.rendering import MAX_QUOTED_BYTES
+from .verdict import Finding, Found
+
+_GIVEN: Final = frozenset(
+    kind for kind in EVENT_TYPES.values() if issubclass(kind, Input | Refusal | LogOpened | FormatChanged)
+)
+
+
+def _check_quotation(refusal: Refusal) -> None:
+    """Else a forger could pass a refusal off as cut short, and so have it taken as given."""
+    whole = refusal.original_length <= MAX_QUOTED_BYTES
+    if len(refusal.original) != min(refusal.original_length, MAX_QUOTED_BYTES):
+        fault = f"holds {len(refusal.original):,} bytes of a request that it says had {refusal.original_length:,}"
+    elif whole and hashlib.sha256(refusal.original).hexdigest() != refusal.original_sha256:
+        fault = "holds a request that does not have the SHA-256 that it states"
+    else:
+        return
+    raise Found(Finding("malformed", f"Event #{refusal.seq} ({refusal.type}) {fault}.", refusal.seq))
+
+
+def _refused_input(refusal: Refusal) -> Input | None:
+    """None if the refusal holds only a part of the request, or bytes that are no request."""
+    from ..schemas.requests import parse_request  # pydantic is slow to load, and many logs refuse nothing.
+
+    _check_quotation(refusal)
+    if refusal.original_length > MAX_QUOTED_BYTES:
+        return None
+    try:
+        return parse_request(refusal.original)
+    except BadRequest:
+        return None
+
+
+def logged_inputs(events: Iterable[Event]) -> list[Event]:
+    """Unstamped copies, in order. A refusal stands for the input that it refused, or failing that for itself."""
+    inputs: list[Event] = []
+    for event in events:
+        if type(event) in _GIVEN:
+            given = (_refused_input(event) if isinstance(event, Refusal) else None) or copy(event)
+            given.seq = given.time = 0
+            if type(given) is AskSubmitted:
+                given.ask_seq = None
+            inputs.append(given)
+    return inputs

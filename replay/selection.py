@@ -1,0 +1,105 @@
+"""Choosing events from a log. A cycle whose bytes cannot hold a match is never decoded."""
+
+import difflib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Final, NamedTuple, TypeAlias
+
+from ..journal import Cycle
+from ..schemas.errors import SchedlogError
+from ..schemas.events import EVENT_TYPES, Event
+from ..schemas.moments import AtSeq, AtTime, When
+from ..schemas.wire import write_string
+from .timeline import Timeline
+
+Names: TypeAlias = str | Iterable[str] | None
+
+_NO_END: Final = 2**63
+
+
+class Filter(NamedTuple):
+    may_match: Callable[[bytes], bool]  # Of a cycle's bytes. It may say yes in vain, never no.
+    matches: Callable[[Event], bool]
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _type_named(name: str) -> str:
+    types = {known.lower(): known for known in EVENT_TYPES}
+    wanted = name.strip().lower().replace("_", "").replace("-", "")
+    if wanted in types:
+        return types[wanted]
+    near = difflib.get_close_matches(wanted[:60], types) or [known for known in types if wanted and wanted in known]
+    hint = f"Did you mean {' or '.join(types[known] for known in near)}?"
+    everything = f"The types are {', '.join(sorted(EVENT_TYPES))}."
+    raise SchedlogError(f"There is no event type {name[:60]!r}. {hint if near else everything}")
+
+
+def _field_filter(field: str, names: list[str]) -> Filter:
+    wanted = frozenset(names)
+    needles = [write_string(name) for name in names]
+    return Filter(
+        lambda data: any(map(data.__contains__, needles)), lambda event: getattr(event, field, None) in wanted
+    )
+
+
+def _queue_filter(names: list[str]) -> Filter:
+    """Queue names have no case, and `root.` may be left out, here and in an `AppSubmitted`."""
+    paths = [name.lower().removeprefix("root.").removesuffix(".") for name in names]
+    prefixes = ("",) if "root" in paths else tuple(f"{path}." for path in paths)
+    # bytes.lower() knows only ASCII.
+    needles = [path.encode() if path.isascii() and path != "root" else b"" for path in paths]
+
+    def matches(event: Event) -> bool:
+        queue: str | None = getattr(event, "queue", None)
+        return queue is not None and f"{queue.lower().removeprefix('root.')}.".startswith(prefixes)
+
+    return Filter(lambda data: any(map(data.lower().__contains__, needles)), matches)
+
+
+def filters_for(types: Names, app: Names, key: Names, node: Names, queue: Names) -> list[Filter]:
+    type_names = [_type_named(name) for names in _listed(types) for name in names.split(",")]
+    exact = {"type": type_names, "app": _listed(app), "key": _listed(key), "node": _listed(node)}
+    try:
+        filters = [_field_filter(field, names) for field, names in exact.items() if names]
+    except UnicodeEncodeError as error:
+        raise SchedlogError(f"The name {error.object!r} is not UTF-8 text, as every name in a log is.") from None
+    queues = _listed(queue)
+    return [*filters, _queue_filter(queues)] if queues else filters
+
+
+def _bounds(moment: AtSeq | AtTime | None, otherwise: int) -> tuple[int, int]:
+    seq = moment.seq if isinstance(moment, AtSeq) else otherwise
+    return seq, moment.time_ms if isinstance(moment, AtTime) else otherwise
+
+
+def _during(cycles: Iterable[Cycle], first_ms: int, last_ms: int) -> Iterator[Cycle]:
+    for cycle in cycles:
+        time_ms = cycle.commit.time
+        if time_ms > last_ms:
+            return
+        if time_ms >= first_ms:
+            yield cycle
+
+
+def select_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Iterator[Event]:
+    """The events that pass every filter, from `start` to `end` inclusive."""
+    first_seq, first_ms = _bounds(timeline.resolve(start), -_NO_END)
+    last_seq, last_ms = _bounds(timeline.resolve(end), _NO_END)
+    if first_seq > last_seq or first_ms > last_ms:
+        raise SchedlogError(f"The range is empty: its start, {start}, comes after its end, {end}.")
+    cycles = timeline.cycles()
+    if (first_ms, last_ms) != (-_NO_END, _NO_END):
+        cycles = _during(cycles, first_ms, last_ms)
+    for cycle in cycles:
+        commit_seq = cycle.last_seq
+        if commit_seq >= first_seq and all(each.may_match(cycle.data) for each in filters):
+            events: Iterable[Event] = cycle.events()
+            if cycle.first_seq < first_seq or commit_seq > last_seq:
+                events = [event for event in events if first_seq <= event.seq <= last_seq]
+            for each in filters:
+                events = filter(each.matches, events)
+            yield from events
+        if commit_seq >= last_seq:
+            return

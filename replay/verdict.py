@@ -1,0 +1,84 @@
+"""What `verify` found."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from ..schemas.events import Event
+from .documents import event_document
+
+Outcome: TypeAlias = Literal["passed", "failed", "not checkable", "not checked"]
+FindingKind: TypeAlias = Literal["damage", "uncommitted", "difference", "unfoldable", "time", "malformed", "unverified"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """`message` names the place. In a difference, `replayed` is None if the engine decided nothing there."""
+
+    kind: FindingKind
+    message: str
+    seq: int | None = None
+    recorded: Event | None = None
+    replayed: Event | None = None
+    place: str | None = None  # Of damage: a file and byte, or a Kafka offset.
+
+    def differing_fields(self) -> dict[str, tuple[Any, Any]]:
+        """The recorded and the replayed value of each field in which two events of one type differ."""
+        if self.recorded is None or type(self.recorded) is not type(self.replayed) or self.replayed is None:
+            return {}
+        recorded, replayed = event_document(self.recorded), event_document(self.replayed)
+        pairs = {name: (recorded.get(name), replayed.get(name)) for name in recorded | replayed}
+        return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+
+    def to_json(self) -> dict[str, Any]:
+        document: dict[str, Any] = {"kind": self.kind, "message": self.message, "seq": self.seq}
+        if self.place is not None:
+            document["place"] = self.place
+        if self.recorded is not None:
+            document["recorded"] = event_document(self.recorded)
+            document["replayed"] = None if self.replayed is None else event_document(self.replayed)
+        return document
+
+
+@dataclass(slots=True)
+class Verdict:
+    """`events`, `cycles` and `head` describe the log as far as its chain holds.
+
+    `ok` means that nothing was found. Only `decisions == "passed"` means that every decision was made again; where
+    some could not be, `notes` says which and why.
+    """
+
+    events: int = 0
+    cycles: int = 0
+    head: str | None = None
+    chain: Outcome = "passed"
+    fold: Outcome = "not checked"
+    decisions: Outcome = "not checked"
+    redecided_events: int = 0
+    refusals_taken_as_given: int = 0
+    findings: list[Finding] = field(default_factory=list[Finding])
+    notes: list[str] = field(default_factory=list[str])
+
+    @property
+    def ok(self) -> bool:
+        return not self.findings
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "events": self.events,
+            "head": self.head,
+            "cycles": self.cycles,
+            "checks": {"chain": self.chain, "fold": self.fold, "decisions": self.decisions},
+            "redecided_events": self.redecided_events,
+            "refusals_taken_as_given": self.refusals_taken_as_given,
+            "findings": [finding.to_json() for finding in self.findings],
+            "notes": self.notes,
+        }
+
+
+class Found(Exception):
+    """Ends a replay at its first finding: what follows would be decided from a state that the log does not share."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.message)
+        self.finding = finding

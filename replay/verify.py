@@ -1,0 +1,85 @@
+"""Checking a whole log: its hash chain, that its events fold, and that its decisions follow from its inputs."""
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING
+
+from ..journal import Cycle, DamagedLog
+from .timeline import Timeline
+from .verdict import Finding, Found, Verdict
+
+if TYPE_CHECKING:
+    from .redecide import Replayer
+
+
+def _counting(timeline: Timeline, verdict: Verdict) -> Generator[Cycle]:
+    """Counts a cycle once its reader has come back for the next, and so has found no damage in it."""
+    last: Cycle | None = None
+    try:
+        for cycle in timeline.cycles():
+            yield cycle
+            last = cycle
+            verdict.cycles += 1
+    finally:
+        if last:
+            verdict.events, verdict.head = last.position.seq, last.position.head
+
+
+def _why_not_redecided(replayer: "Replayer") -> Iterator[str]:
+    from .redecide import ENGINE_VERSION, RELEASE_OF_ENGINE
+
+    for engine, (count, first_seq, last_seq) in replayer.only_folded.items():
+        if engine is None:
+            cause = "the log says that no schedlog engine decided them"
+        else:
+            release = f"schedlog {RELEASE_OF_ENGINE[engine]}" if engine in RELEASE_OF_ENGINE else None
+            remedy = f"{release} decides them again" if release else "only a later release can decide them again"
+            cause = f"they name engine version {engine} and this release has version {ENGINE_VERSION}; {remedy}"
+        yield f"{count:,} events between #{first_seq} and #{last_seq} were folded but NOT decided again: {cause}."
+
+
+def _replay(cycles: Iterator[Cycle], verdict: Verdict) -> None:
+    """Stops at the first finding, and leaves the remaining cycles unread."""
+    # Not at the top: the chain alone needs no scheduler.
+    from .folding import UnfoldableLog, seldom_collecting
+    from .redecide import Replayer
+
+    replayer = Replayer()
+    try:
+        with seldom_collecting():
+            for cycle in cycles:
+                replayer.take(cycle.events())
+        verdict.fold = "passed"
+        verdict.decisions = "not checkable" if replayer.only_folded else "passed"
+    except Found as found:
+        verdict.findings.append(found.finding)
+        verdict.decisions = "failed"
+    except UnfoldableLog as error:
+        verdict.findings.append(Finding("unfoldable", str(error), error.event.seq))
+        verdict.fold = "failed"
+    finally:
+        verdict.redecided_events = replayer.redecided_events
+        verdict.refusals_taken_as_given = replayer.refusals_taken_as_given
+        verdict.notes += _why_not_redecided(replayer)
+
+
+def verify(timeline: Timeline, chain_only: bool = False, strict: bool = False) -> Verdict:
+    """Damage is a finding. Only a log that is missing, empty or out of reach raises."""
+    verdict = Verdict()
+    cycles = _counting(timeline, verdict)
+    try:
+        if not chain_only:
+            _replay(cycles, verdict)
+        for _ in cycles:
+            pass
+    except DamagedLog as damage:
+        cycles.close()
+        verdict.findings.append(Finding("damage", str(damage), damage.first_seq, place=damage.place))
+        verdict.chain = "failed"
+        return verdict
+    if tail := timeline.store.uncommitted_tail():
+        verdict.findings.append(Finding("uncommitted", tail, verdict.events + 1))
+    elif not verdict.events:
+        raise timeline.empty()
+    if strict and verdict.ok and verdict.decisions != "passed":
+        verdict.findings.append(Finding("unverified", "Not every cycle was decided again."))
+    return verdict
