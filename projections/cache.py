@@ -1,0 +1,128 @@
+"""Keeps a log's cache up to date, and lends out views of it that later commands cannot disturb.
+
+Only loading takes turns. Queries read files that never change, so they neither wait nor make anyone wait.
+"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Final, TypeAlias
+
+from msgspec import structs
+from platformdirs import user_cache_path
+
+from ..journal import Position, Store, read_cycles
+from ..journal.directory.store import DirectoryStore
+from ..schemas.errors import SchedlogError
+from .database import VIEWS, Connection, connect, define_views
+from .manifest import FILE_NAME, Manifest, Segments, read_manifest
+
+Progress: TypeAlias = Callable[[int, int | None], None]
+
+_LOADING_LOCK: Final = "loading.lock"
+_READING_LOCK: Final = "reading.lock"
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The log up to one commit. `start_ms` and `end_ms` are the times of its first and last event."""
+
+    connection: Connection
+    files: list[Path]
+    position: Position
+    start_ms: int
+    end_ms: int
+
+
+@contextmanager
+def open_projection(
+    store: Store, views: Sequence[str] = VIEWS, progress: Progress | None = None
+) -> Generator[Projection]:
+    """Catches up with the log first."""
+    if not store.exists():
+        next(read_cycles(store), None)  # Says that there is no such log, before a cache is made for it.
+    with ExitStack() as stack:
+        directory = _usable_directory(store) or Path(stack.enter_context(TemporaryDirectory(prefix="schedlog-")))
+        with _locked(directory / _LOADING_LOCK, fcntl.LOCK_EX):
+            manifest = _caught_up(store, directory, progress)
+            _sweep(directory, manifest)
+            stack.enter_context(_locked(directory / _READING_LOCK, fcntl.LOCK_SH))
+        event_files, usage_files = zip(*(part.files(directory) for part in manifest.parts), strict=True)
+        connection = stack.enter_context(connect(directory))
+        define_views(connection, views, event_files=event_files, usage_files=usage_files)
+        position = Position.load(manifest.position)
+        yield Projection(connection, [*event_files, *usage_files], position, manifest.start_ms, manifest.end_ms)
+
+
+def _usable_directory(store: Store) -> Path | None:
+    root = user_cache_path("schedlog") / "projections"
+    directory = root / hashlib.sha256(os.fsencode(store.location)).hexdigest()[:32]
+    try:
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)  # A log may be private, so its copy is.
+    except OSError:
+        return None
+    return directory if os.access(directory, os.R_OK | os.W_OK | os.X_OK) else None
+
+
+@contextmanager
+def _locked(file: Path, operation: int) -> Generator[None]:
+    with file.open("ab") as handle:
+        fcntl.flock(handle, operation)
+        yield
+
+
+def _caught_up(store: Store, directory: Path, progress: Progress | None) -> Manifest:
+    total = store.size_hint() if progress else None
+
+    def report(done: int) -> None:
+        if progress:
+            progress(done, total)
+
+    segments = _segments_of(store)
+    manifest = read_manifest(directory)
+    if manifest and not store.holds(Position.load(manifest.position)):
+        manifest = None
+    if manifest and _disturbed(manifest.segments, segments):
+        for cycle in read_cycles(store):  # Raises if the change is damage.
+            report(cycle.progress)
+        manifest = structs.replace(manifest, segments=segments)
+        manifest.save(directory)
+    cycles = read_cycles(store, Position.load(manifest.position) if manifest else None)
+    if first := next(cycles, None):
+        from .loading import load  # Arrow takes longer to import than a warm command takes to run.
+
+        _sweep(directory, manifest)
+        return load(chain([first], cycles), directory, manifest, segments, report)
+    if manifest is None:
+        raise SchedlogError(f"The log at {store.location} has no committed events yet.")
+    return manifest
+
+
+def _segments_of(store: Store) -> Segments:
+    if not isinstance(store, DirectoryStore):
+        return {}
+    return {file.name: ((stat := file.stat()).st_size, stat.st_ctime_ns) for file in store.path.glob("*.avro")}
+
+
+def _disturbed(before: Segments, now: Segments) -> bool:
+    """Whether anything happened to the files but growth of the last one."""
+    last = max(before, default="")
+    grown = last in now and now[last][0] > before[last][0]
+    return any(now.get(name) != stat for name, stat in before.items() if not (grown and name == last))
+
+
+def _sweep(directory: Path, manifest: Manifest | None) -> None:
+    """Deletes what the manifest does not list, unless a query may still be reading it."""
+    listed = {file.name for part in manifest.parts for file in part.files(directory)} if manifest else set[str]()
+    kept = {_LOADING_LOCK, _READING_LOCK, *listed, *([FILE_NAME] if manifest else [])}
+    with suppress(BlockingIOError), _locked(directory / _READING_LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        for entry in directory.iterdir():
+            if entry.name not in kept:
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()

@@ -1,0 +1,50 @@
+"""An in-memory DuckDB whose views read the cache's files. It holds no lock, and has nothing to write to."""
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Final, TypeAlias
+
+import duckdb
+
+Connection: TypeAlias = duckdb.DuckDBPyConnection
+
+# Each after those that it reads.
+VIEWS: Final = ("events", "allocation_changes", "allocations", "replacements", "placeholders", "queue_usage")
+
+_SQL: Final = Path(__file__).with_name("sql")
+_SETTINGS: Final[dict[str, Any]] = {
+    "memory_limit": "1200MB",  # Past it, joins and sorts spill to disk.
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,  # Or a query could name a Python variable as a table.
+}
+
+
+def sql_text(name: str) -> str:
+    return (_SQL / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def rows(connection: Connection, name: str, **parameters: object) -> list[tuple[Any, ...]]:
+    """Runs one of the .sql files."""
+    return connection.execute(sql_text(name), parameters).fetchall()
+
+
+@contextmanager
+def connect(spill_under: Path) -> Generator[Connection]:
+    # Not the system's temporary directory, which may itself be memory.
+    with (
+        TemporaryDirectory(prefix="spill-", dir=spill_under, ignore_cleanup_errors=True) as spill,
+        duckdb.connect(config={**_SETTINGS, "temp_directory": spill}) as connection,
+    ):
+        connection.execute("SET TimeZone = 'UTC'; SET parquet_metadata_cache = true; SET enable_progress_bar = false")
+        yield connection
+
+
+def define_views(connection: Connection, views: Sequence[str], **files: Sequence[Path]) -> None:
+    """`files` gives `event_files` and `usage_files`, as far as these views read them."""
+    for variable, paths in files.items():
+        connection.execute(f"SET VARIABLE {variable} = ?", [[str(path) for path in paths]])
+    for view in views:
+        connection.execute(f"CREATE OR REPLACE VIEW {view} AS\n{sql_text(f'views/{view}')}")

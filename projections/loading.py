@@ -1,0 +1,98 @@
+"""Appends cycles to a cache, one bounded part at a time."""
+
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Final
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from ..journal import Cycle
+from .database import Connection, connect, define_views, rows, sql_text
+from .manifest import Levels, Manifest, Part, Segments, checksum_of, part_files
+from .tables import events_table
+
+PART_BYTES: Final = 12 * 2**20  # About 120,000 events.
+# A last part with fewer events is written again with the new ones, or a live log would gain a file per command.
+SMALL_PART_EVENTS: Final = 30_000
+
+_parquet: Any = pyarrow.parquet
+_RISING: Final = ("seq", "time", "ask_seq", "cause_seq", "partner_seq")
+_REPEATING: Final = ("type", "app", "node", "queue", "user", "task_group", "reason", "detail", "state")
+_MAP_OF_AMOUNTS: Final = ("resources.key_value.key", "resources.key_value.value")
+
+
+def load(
+    cycles: Iterable[Cycle], directory: Path, manifest: Manifest | None, segments: Segments, done: Callable[[int], None]
+) -> Manifest:
+    """Commits after each part, so that an interrupted load carries on from there. There must be a cycle."""
+    # One part is decoded while the one before it is written.
+    with connect(directory) as connection, ThreadPoolExecutor(1) as pool:
+        writing = None
+        for batch in _batches(cycles):
+            table = events_table(batch, directory / "batch.avro")
+            manifest = writing.result() if writing else manifest
+            writing = pool.submit(_append, connection, directory, manifest, table, batch[-1], segments)
+            done(batch[-1].progress)
+        assert writing is not None
+        return writing.result()
+
+
+def _batches(cycles: Iterable[Cycle]) -> Iterator[list[Cycle]]:
+    batch: list[Cycle] = []
+    size = 0
+    for cycle in cycles:
+        if batch and (size >= PART_BYTES or cycle.codec is not batch[0].codec):
+            yield batch
+            batch, size = [], 0
+        batch.append(cycle)
+        size += len(cycle.data)
+    yield batch
+
+
+def _append(
+    connection: Connection, directory: Path, before: Manifest | None, table: pa.Table, last: Cycle, segments: Segments
+) -> Manifest:
+    start_ms: int = before.start_ms if before else table["time"][0].value
+    parts, opening = (before.parts, before.closing) if before else ([], [])
+    if before and parts[-1].events < SMALL_PART_EVENTS:
+        with _parquet.ParquetFile(parts[-1].files(directory)[0]) as file:
+            small: pa.Table = file.read()
+        if small.schema == table.schema:
+            table, parts, opening = pa.concat_tables([small, table]), parts[:-1], before.opening
+
+    name = secrets.token_hex(8)  # Never that of a file which a running query reads.
+    event_file, usage_file = part_files(directory, name)
+    _write_events(table, event_file)
+    closing = _write_usage(connection, event_file, usage_file, opening)
+    part = Part(name, len(table), checksum_of(event_file, usage_file))
+    manifest = Manifest([*parts, part], last.position.dump(), start_ms, last.commit.time, opening, closing, segments)
+    manifest.save(directory)
+    return manifest
+
+
+def _write_events(table: pa.Table, path: Path) -> None:
+    with path.open("wb") as file:
+        _parquet.write_table(
+            table,
+            file,
+            compression="lz4",
+            use_dictionary=[*_REPEATING, *_MAP_OF_AMOUNTS],
+            column_encoding=dict.fromkeys(_RISING, "DELTA_BINARY_PACKED"),
+            write_statistics=["seq", "time", "type", "app"],
+        )
+
+
+def _write_usage(connection: Connection, event_file: Path, usage_file: Path, opening: Levels) -> Levels:
+    """Returns the levels at the part's end. They are kept so that no later query has to sum from the beginning."""
+    define_views(connection, ["events", "allocation_changes"], event_files=[event_file])
+    queues, resources, amounts = ([level[index] for level in opening] for index in range(3))
+    connection.execute(
+        f"COPY (\n{sql_text('load_queue_usage')}) TO $file (FORMAT parquet, PARQUET_VERSION v2)",
+        {"queues": queues, "resources": resources, "levels": amounts, "file": str(usage_file)},
+    )
+    changed = rows(connection, "load_levels", file=str(usage_file))
+    levels = {(queue, resource): amount for queue, resource, amount in [*opening, *changed]}
+    return [(queue, resource, amount) for (queue, resource), amount in levels.items() if amount]

@@ -1,0 +1,87 @@
+"""What became of each application's placeholders."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any, Final
+
+from .cache import Projection
+from .database import rows
+from .names import all_queues, check_app, find_queue
+from .units import Exact, resource_seconds, seconds, unit_of
+
+PLACEHOLDER_VIEWS: Final = ("events", "allocation_changes", "replacements", "placeholders")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """asked = replaced + timed_out + lost + open. `reversed` and `swapping` count swaps: undone, and in flight.
+
+    Swap times cover confirmed swaps. `idle_resource_seconds` is what placeholders held, up to the log's end.
+    """
+
+    asked: int
+    replaced: int
+    reversed: int
+    timed_out: int
+    lost: int
+    open: int
+    swapping: int
+    swap_mean_s: float | None
+    swap_median_s: float | None
+    swap_max_s: float | None
+    idle_resource_seconds: dict[str, Exact]
+
+    @property
+    def irregular(self) -> int:
+        """How many placeholders and swaps have not ended in a replacement."""
+        return self.reversed + self.timed_out + self.lost + self.open
+
+
+@dataclass(frozen=True)
+class _GroupName:
+    app: str
+    app_seq: int | None  # Of its AppAccepted: names are reused.
+    task_group: str
+    queue: str | None
+    user: str | None
+
+
+@dataclass(frozen=True)
+class GroupTally(Tally, _GroupName):
+    """One task group of one application."""
+
+
+@dataclass(frozen=True)
+class Placeholders:
+    """`groups` is in order of submission. `units` says what each resource's amounts count."""
+
+    seq: int
+    head: str
+    seconds: Exact
+    units: dict[str, str]
+    total: Tally
+    groups: list[GroupTally]
+
+
+def audit_placeholders(projection: Projection, app: str | None, queue: str | None) -> Placeholders:
+    connection = projection.connection
+    if app is not None:
+        check_app(connection, app)
+    if queue is not None:
+        queue = find_queue(all_queues(connection), queue)
+
+    idle: dict[tuple[Any, ...], dict[str, Exact]] = defaultdict(dict)
+    all_idle = Counter[str]()
+    for *group, resource, held in rows(connection, "placeholder_idle", app=app, queue=queue, end_ms=projection.end_ms):
+        idle[tuple(group)][resource] = resource_seconds(resource, held)
+        all_idle[resource] += held
+    total, *groups = rows(connection, "placeholder_counts", app=app, queue=queue)
+    total_idle = {resource: resource_seconds(resource, held) for resource, held in all_idle.items()}
+    return Placeholders(
+        seq=projection.position.seq,
+        head=projection.position.head,
+        seconds=seconds(projection.end_ms - projection.start_ms),
+        units={resource: unit_of(resource) for resource in all_idle},
+        total=Tally(*(*total[5:], total_idle)),
+        groups=[GroupTally(*(*group, idle[group[:3]])) for group in groups],
+    )

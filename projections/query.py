@@ -1,0 +1,113 @@
+"""Runs a user's query, which can read the views and nothing else."""
+
+import re
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from typing import Any, Final, cast
+
+import duckdb
+
+from ..schemas.errors import SchedlogError
+from .cache import Projection
+from .database import VIEWS, Connection
+
+_ROWS_PER_FETCH: Final = 2_048
+_MAX_MESSAGE_CHARS: Final = 2_000
+# A PIVOT counts as MULTI. Both it and an EXPLAIN can wrap a statement that writes a file.
+_WRAPPERS: Final = ("EXPLAIN", "MULTI")
+_WRITES_FILES: Final = re.compile(r"\b(copy|export|attach)\b", re.IGNORECASE)
+
+
+class BadQuery(SchedlogError):
+    """A query that is refused, or that DuckDB could not run."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Column names are unique. Rows are computed as they are read, and their times are in UTC."""
+
+    columns: list[str]
+    rows: Iterator[tuple[Any, ...]]
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
+
+
+def run_query(projection: Projection, query: str) -> Answer:
+    connection = projection.connection
+    connection.execute("SET allowed_paths = ?", [[str(file) for file in projection.files]])
+    connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+    with _explained():
+        _check(connection, query)
+        description = connection.execute(query).description
+    timed = [index for index, column in enumerate(description) if "TIMESTAMP" in str(column[1])]
+    return Answer(_unique([column[0] for column in description]), _rows(connection, timed))
+
+
+def _check(connection: Connection, query: str) -> None:
+    try:
+        query.encode()
+    except UnicodeEncodeError as error:
+        raise BadQuery(f"the query is not UTF-8 at character {error.start + 1}") from None
+    statements = connection.extract_statements(query)
+    if len(statements) != 1:
+        raise BadQuery(f"give one query, not {len(statements)}; for example: SELECT * FROM allocations LIMIT 10")
+    kind = statements[0].type.name
+    if kind != "SELECT" and (kind not in _WRAPPERS or _WRITES_FILES.search(query)):
+        raise BadQuery("sql only reads: give a SELECT, DESCRIBE, SUMMARIZE, SHOW, PIVOT or EXPLAIN")
+
+
+@contextmanager
+def _explained() -> Generator[None]:
+    try:
+        yield
+    except duckdb.PermissionException:
+        raise BadQuery(f"sql reads no files, only the views: {', '.join(VIEWS)}") from None
+    except (duckdb.Error, OverflowError) as error:
+        message = str(error)[:_MAX_MESSAGE_CHARS].rstrip()
+        missing_table = isinstance(error, duckdb.CatalogException) and "Table with name" in message
+        raise BadQuery(message + (f"\nThe views are {', '.join(VIEWS)}." if missing_table else "")) from None
+    except RuntimeError as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):  # How DuckDB passes on a Ctrl-C.
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _unique(names: list[str]) -> list[str]:
+    """A join can give two columns one name, and a JSON object would keep only one of them."""
+    taken = set(names)
+    unique: dict[str, None] = {}
+    for name in names:
+        if name in unique:
+            name = next(numbered for number in count(1) if (numbered := f"{name}_{number}") not in taken)
+            taken.add(name)
+        unique[name] = None
+    return list(unique)
+
+
+def _rows(connection: Connection, timed: list[int]) -> Iterator[tuple[Any, ...]]:
+    while True:
+        with _explained():
+            fetched = connection.fetchmany(_ROWS_PER_FETCH)
+        if not fetched:
+            return
+        for row in fetched:
+            values = list(row)
+            for index in timed:
+                values[index] = _in_utc(values[index])
+            yield tuple(values)
+
+
+def _in_utc(value: Any) -> Any:
+    match value:
+        case datetime():
+            return value.replace(tzinfo=UTC)  # One that has a zone has the connection's, which is UTC.
+        case dict():
+            return {_in_utc(key): _in_utc(item) for key, item in cast(dict[Any, Any], value).items()}
+        case list() | tuple():
+            return [_in_utc(item) for item in cast(list[Any], value)]
+        case _:
+            return value

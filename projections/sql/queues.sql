@@ -1,0 +1,2 @@
+-- One row per queue that ever existed.
+SELECT DISTINCT queue FROM events WHERE type = 'QueueConfigured'

@@ -1,0 +1,14 @@
+-- One row per swap started. A real ask may start several, but a placeholder only one.
+WITH started AS (
+    SELECT * FROM events WHERE type = 'ReplacementStarted'
+), ended AS (
+    SELECT * FROM events WHERE type IN ('ReplacementConfirmed', 'ReplacementReversed')
+)
+SELECT started.app, started.task_group, started.partner_key AS placeholder_key, started.key AS real_key,
+    started.partner_node AS placeholder_node, started.node AS real_node,
+    started.time AS started_at, ended.time AS ended_at,
+    CASE ended.type WHEN 'ReplacementConfirmed' THEN 'confirmed' WHEN 'ReplacementReversed' THEN 'reversed'
+        ELSE 'open' END AS outcome,
+    ended.reason AS end_reason, started.queue, partner_seq AS placeholder_seq, ask_seq AS real_seq,
+    started.seq AS start_seq, ended.seq AS end_seq
+FROM started LEFT JOIN ended USING (ask_seq, partner_seq)

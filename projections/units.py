@@ -1,0 +1,34 @@
+"""Exact figures in the units of queues.yaml, from stored units and milliseconds."""
+
+from decimal import Decimal
+from typing import TypeAlias
+
+from ..schemas.quantities import VCORE
+
+Exact: TypeAlias = int | Decimal
+
+
+def _shifted(number: int, places: int) -> Exact:
+    whole, rest = divmod(number, 10**places)
+    # From text, since arithmetic on a Decimal rounds to 28 digits.
+    return Decimal(f"{Decimal(f'{number}e-{places}'):f}".rstrip("0")) if rest else whole
+
+
+def amount(resource: str, stored: int) -> Exact:
+    return _shifted(stored, 3 if resource == VCORE else 0)
+
+
+def seconds(milliseconds: int) -> Exact:
+    return _shifted(milliseconds, 3)
+
+
+def resource_seconds(resource: str, stored_ms: int) -> Exact:
+    return _shifted(stored_ms, 6 if resource == VCORE else 3)
+
+
+def mean_amount(resource: str, stored_ms: int, duration_ms: int) -> float:
+    return stored_ms / (duration_ms * (1000 if resource == VCORE else 1))
+
+
+def unit_of(resource: str) -> str:
+    return {VCORE: "core", "memory": "byte", "ephemeral-storage": "byte"}.get(resource, "unit")

@@ -1,0 +1,128 @@
+"""Each queue's use of each resource, in total and step by step."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Final, NamedTuple
+
+from ..schemas.errors import SchedlogError
+from ..schemas.times import iso_time
+from .cache import Projection
+from .database import rows
+from .names import all_queues, find_queue
+from .units import Exact, amount, mean_amount, resource_seconds, seconds, unit_of
+
+USAGE_VIEWS: Final = ("events", "queue_usage")
+MAX_POINTS: Final = 10_000
+
+_SECOND, _MINUTE, _HOUR, _DAY = 1000, 60_000, 3_600_000, 86_400_000
+_ROUND_STEPS_MS: Final = (
+    *(1, 2, 5, 10, 20, 50, 100, 200, 500),
+    *(count * unit for unit in (_SECOND, _MINUTE) for count in (1, 2, 5, 10, 15, 20, 30)),
+    *(count * _HOUR for count in (1, 2, 3, 4, 6, 8, 12)),
+)
+
+
+@dataclass(frozen=True)
+class Point:
+    """One step of a series, from `time` on."""
+
+    time: str
+    mean: float
+    peak: Exact
+    resource_seconds: Exact
+
+
+@dataclass(frozen=True)
+class ResourceUsage:
+    """Amounts count the `unit`: cores, bytes or plain units. Placeholders count as use."""
+
+    unit: str
+    now: Exact
+    peak: Exact
+    mean: float
+    resource_seconds: Exact
+    series: list[Point]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """From the log's first event to its last. `queues` is in tree order; one that was never used has no resources."""
+
+    seq: int
+    head: str
+    start: str
+    end: str
+    seconds: Exact
+    step_seconds: Exact
+    queues: dict[str, dict[str, ResourceUsage]]
+
+
+class _Step(NamedTuple):
+    start_ms: int
+    length_ms: int
+    time: str
+
+
+class _Changes(NamedTuple):
+    """What happened to one level within one step."""
+
+    change: int = 0
+    peak: int = 0
+    first_ms: int | None = None
+    gained: int = 0
+
+
+def queue_usage(projection: Projection, queue: str | None, points: int) -> Usage:
+    if not 1 <= points <= MAX_POINTS:
+        raise SchedlogError(f"a series has from 1 to {MAX_POINTS:,} points, not {points}")
+    connection, start_ms, end_ms = projection.connection, projection.start_ms, projection.end_ms
+    queues = all_queues(connection)
+    if queue is not None:
+        queue = find_queue(queues, queue)
+        queues = [name for name in queues if f"{name}.".startswith(f"{queue}.")]
+    step_ms = _round_step(end_ms - start_ms, points)
+    starts = range(start_ms, max(end_ms, start_ms + 1), step_ms)
+    steps = [_Step(start, min(step_ms, end_ms - start), iso_time(start)) for start in starts]
+
+    changes: dict[str, dict[str, dict[int, _Changes]]] = defaultdict(lambda: defaultdict(dict))
+    window = {"start_ms": start_ms, "end_ms": end_ms, "step_ms": step_ms, "steps": len(steps)}
+    for name, resource, step, *figures in rows(connection, "usage_steps", queue=queue, **window):
+        changes[name][resource][step] = _Changes(*figures)
+    used = {
+        name: {resource: _integrate(resource, steps, by_step) for resource, by_step in sorted(changes[name].items())}
+        for name in sorted({*queues, *changes}, key=lambda name: name.split("."))
+    }
+    period = iso_time(start_ms), iso_time(end_ms), seconds(end_ms - start_ms), seconds(step_ms)
+    return Usage(projection.position.seq, projection.position.head, *period, used)
+
+
+def _round_step(duration_ms: int, points: int) -> int:
+    shortest_ms = -(-duration_ms // points)
+    return next((step for step in _ROUND_STEPS_MS if step >= shortest_ms), -(-shortest_ms // _DAY) * _DAY)
+
+
+def _integrate(resource: str, steps: list[_Step], by_step: dict[int, _Changes]) -> ResourceUsage:
+    def mean(stored_ms: int, duration_ms: int) -> float:
+        # A log of one instant has only its final level.
+        return mean_amount(resource, stored_ms, duration_ms) if duration_ms else mean_amount(resource, level, 1)
+
+    level = total = 0
+    series: list[Point] = []
+    for index, step in enumerate(steps):
+        changes = by_step.get(index, _Changes())
+        used = level * step.length_ms + changes.gained
+        # A level that ends just as the step begins belongs to the step before.
+        peak = changes.peak if changes.first_ms == step.start_ms else max(level, changes.peak)
+        level += changes.change
+        total += used
+        series.append(
+            Point(step.time, mean(used, step.length_ms), amount(resource, peak), resource_seconds(resource, used))
+        )
+    return ResourceUsage(
+        unit=unit_of(resource),
+        now=amount(resource, level),
+        peak=max(point.peak for point in series),
+        mean=mean(total, sum(step.length_ms for step in steps)),
+        resource_seconds=resource_seconds(resource, total),
+        series=series,
+    )
