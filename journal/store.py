@@ -17,8 +17,8 @@ class Sink(ABC):
     start: Position | None
 
     @abstractmethod
-    def add(self, bodies: list[bytes], codec: Codec) -> tuple[int, ...]:
-        """Buffers one cycle, writing if the buffer is large. Returns the place of its commit."""
+    def add(self, bodies: list[bytes], size: int, codec: Codec) -> tuple[int, ...]:
+        """Buffers one cycle of `size` bytes, writing if the buffer is large. Returns the place of its commit."""
 
     @abstractmethod
     def sync(self) -> None:
@@ -55,19 +55,17 @@ class Store(ABC):
     @abstractmethod
     def open_sink(self) -> Sink: ...
 
-    def close(self) -> None:  # noqa: B027
-        """Drops any connections."""
-
-    def require(self, position: Position) -> None:
-        if not self.holds(position):
-            problem = f"the commit with head {position.head} is no longer where it was"
-            raise DamagedLog(self.location, problem, position.seq)
+    def lost(self, position: Position) -> DamagedLog:
+        return DamagedLog(self.location, f"the commit with head {position.head} is no longer there", position.seq)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def close(self) -> None:  # noqa: B027
+        """Ends what the store itself holds open. A read or a Journal closes its own files and connections."""
 
 
 def open_store(location: str | Path) -> Store:

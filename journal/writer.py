@@ -42,7 +42,7 @@ class Journal:
         covered = self._commit_body + data
         commit.length, commit.sha256 = len(covered), sha256(covered).hexdigest()
         bodies.append(codec.encode(commit))
-        self._place = self._sink.add(bodies, codec)
+        self._place = self._sink.add(bodies, len(data) + len(bodies[-1]), codec)
         self._seq, self._commit_body, self._codec = commit.seq, bodies[-1], next_codec
 
     def sync(self) -> None:

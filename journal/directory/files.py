@@ -22,7 +22,7 @@ TORN: Final = "torn"
 
 _SEGMENT_NAME: Final = re.compile(r"[0-9]{20}\.avro")
 _MARK_BYTES: Final = 256
-_MARK_ATTEMPTS: Final = 200
+_MARK_ATTEMPTS: Final = 2000
 
 
 def segment_name(first_seq: int) -> str:

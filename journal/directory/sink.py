@@ -41,7 +41,6 @@ class DirectorySink(Sink):
             stack.callback(self._close_segment)
             self._lock(stack)
             self._recover()
-            fcntl.flock(self._durable, fcntl.LOCK_EX)
             self._resources = stack.pop_all()
 
     def _lock(self, stack: ExitStack) -> None:
@@ -63,12 +62,12 @@ class DirectorySink(Sink):
         for _ in scan.cycles():
             pass
         self.start = start = scan.position
-        if start:
-            self._segment, self._commit_body = start.place[0], start.commit_body
+        os.ftruncate(self._durable, 0)  # From here on, readers wait for the new mark.
+        fcntl.flock(self._durable, fcntl.LOCK_EX)
         if scan.tail:
-            self._publish()  # The mark must not name a segment that is about to go.
             _cut(self._path, scan.tail, start)
         if start:
+            self._segment, self._commit_body = start.place[0], start.commit_body
             path = self._path / segment_name(self._segment)
             self._descriptor, self._size = os.open(path, os.O_WRONLY), path.stat().st_size
             with path.open("rb") as file:
@@ -85,12 +84,11 @@ class DirectorySink(Sink):
             mark = Mark(self._segment, self._size, seq_of(body), commit[2].decode(), sha256(body).hexdigest())
         files.write_mark(self._durable, mark)
 
-    def add(self, bodies: list[bytes], codec: Codec) -> tuple[int, ...]:
+    def add(self, bodies: list[bytes], size: int, codec: Codec) -> tuple[int, ...]:
         if self._failure:
             raise StoreFailure(self._failure)
         if codec is not self._codec or self._size >= SEGMENT_BYTES:
             self._start_segment(bodies, codec)
-        size = sum(map(len, bodies))
         self._bodies += bodies
         self._buffered += size
         place = (self._segment, self._size, self._buffered)

@@ -43,8 +43,8 @@ class DirectoryStore(Store):
         if not self.exists():
             cause = "it holds no segments" if self.path.is_dir() else "there is no such directory"
             raise NoSuchLog(f"There is no log at {self.location}: {cause}.")
-        if after:
-            self.require(after)
+        if after and not self.holds(after):
+            raise self.lost(after)
         self._tail = None
         scan = Scan(self.path, after)
         with reporting("read", self.path):

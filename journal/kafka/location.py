@@ -1,0 +1,46 @@
+"""What kafka://host:9092,other:9092/name means."""
+
+import re
+from typing import Final, NamedTuple, Self
+
+from ...schemas.errors import SchedlogError
+
+DEFAULT_PORT: Final = 9092
+
+_SERVER: Final = re.compile(r"([a-z0-9._-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?")
+_NAME: Final = re.compile(r"[A-Za-z0-9._-]{1,240}")  # A topic's name has at most 249 of these.
+
+
+class KafkaLocation(NamedTuple):
+    servers: tuple[str, ...]
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Errors do not quote the text, in case someone has put a password in it."""
+        hosts, _, name = text.strip().partition("://")[2].removesuffix("/").partition("/")
+        if "@" in text:
+            raise SchedlogError("A Kafka location takes no user or password: write kafka://host:9092/name.")
+        servers: set[str] = set()
+        for host in hosts.lower().split(","):
+            server = _SERVER.fullmatch(host.strip())
+            if not server or not 0 < (port := int(server[2] or DEFAULT_PORT)) < 2**16:
+                raise SchedlogError("A Kafka location starts with its brokers: kafka://host:9092,other:9092/name.")
+            servers.add(f"{server[1]}:{port}")
+        if not _NAME.fullmatch(name):
+            raise SchedlogError(
+                "A Kafka location ends with the log's name, as in kafka://host:9092/name. "
+                "A name has up to 240 letters, digits, dots, dashes and underscores."
+            )
+        return cls(tuple(sorted(servers)), name)
+
+    @property
+    def journal_topic(self) -> str:
+        return f"{self.name}.journal"
+
+    @property
+    def requests_topic(self) -> str:
+        return f"{self.name}.requests"
+
+    def __str__(self) -> str:
+        return f"kafka://{','.join(self.servers)}/{self.name}"

@@ -1,0 +1,142 @@
+"""Read the journal topic up to where it ended when the reading began."""
+
+import time
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any, Final
+
+from ...schemas.codec import codec_for
+from ..chain import Chain, is_commit
+from ..cycle import Cycle, Position, Source, seq_of
+from ..errors import DamagedLog, StoreFailure
+from .clients import ANSWER_TIMEOUT_S, WRITE_TIMEOUT_S, kafka, new_consumer
+from .framing import FRAME_BYTES, frame_of
+from .location import KafkaLocation
+
+_SETTLE_S: Final = 2
+_POLL_MS: Final = 5  # A poll that finds only transaction markers waits this out.
+_FIRST_WINDOW: Final = 256
+
+
+class Reader:
+    """`end` is the offset after the last finished transaction. A writer must see them all finish; a reader need not."""
+
+    def __init__(self, location: KafkaLocation, for_writer: bool = False) -> None:
+        self._location = location
+        self._partition = kafka.TopicPartition(location.journal_topic, 0)
+        self._consumer = new_consumer(location)
+        self._for_writer = for_writer
+        self._end: int | None = None
+        self.tail: str | None = None
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _end_offset(self, consumer: Any) -> int:
+        return consumer.end_offsets([self._partition], ANSWER_TIMEOUT_S * 1000)[self._partition]
+
+    def committed_end(self) -> int:
+        """The quick answer, which can lag a commit that has just returned."""
+        return self._end_offset(self._consumer)
+
+    @property
+    def end(self) -> int:
+        if self._end is None:
+            with new_consumer(self._location, committed_only=False) as consumer:
+                written = self._end_offset(consumer)
+            deadline = time.monotonic() + (WRITE_TIMEOUT_S if self._for_writer else _SETTLE_S)
+            while (end := self.committed_end()) < written and time.monotonic() < deadline:
+                time.sleep(_POLL_MS / 1000)
+            if end < written and self._for_writer:
+                raise StoreFailure(f"Another producer has a transaction open at {self._at(end)}.")
+            self._end = end
+        return self._end
+
+    def _at(self, offset: int) -> str:
+        return f"{self._location}, offset {offset}"
+
+    def _beginning(self) -> int:
+        return self._consumer.beginning_offsets([self._partition], ANSWER_TIMEOUT_S * 1000)[self._partition]
+
+    def require_beginning(self) -> None:
+        if beginning := self._beginning():
+            problem = f"the beginning is missing: Kafka has deleted everything before offset {beginning}"
+            raise DamagedLog(self._at(0), problem, 1)
+
+    def _records(self, start: int, end: int) -> Iterator[tuple[int, bytes]]:
+        consumer, partition = self._consumer, self._partition
+        consumer.assign([partition])
+        consumer.seek(partition, start)
+        reached, deadline = start, time.monotonic() + ANSWER_TIMEOUT_S
+        while reached < end:
+            for record in consumer.poll(_POLL_MS).get(partition, ()):
+                if record.offset >= end:
+                    return
+                yield record.offset, record.value or b""
+            position = consumer.position(partition, _POLL_MS) or reached
+            if position > reached:
+                reached, deadline = position, time.monotonic() + ANSWER_TIMEOUT_S
+            elif time.monotonic() > deadline:
+                raise TimeoutError  # With the broker gone, a poll is merely empty.
+
+    def offset_of(self, position: Position) -> int | None:
+        """A writer knows a commit's place before the broker does, so it may lie a few transaction markers later."""
+        if len(position.place) != 1 or not self._beginning() <= position.place[0]:
+            return None
+        end = self.committed_end()
+        for offset, value in self._records(position.place[0], end if position.place[0] < end else self.end):
+            body = value[FRAME_BYTES:]
+            if body == position.commit_body:
+                return offset
+            try:
+                if seq_of(body) >= position.seq:
+                    break
+            except (IndexError, ValueError):
+                break
+        return None
+
+    def recent_position(self) -> Position | None:
+        """The last commit but one, so that opening a long log reads little. None to read it all."""
+        codec, window = codec_for(), _FIRST_WINDOW
+        while window < self.end:
+            commits: list[tuple[int, bytes]] = []
+            for offset, value in self._records(self.end - window, self.end):
+                if not value.startswith(frame_of(codec)):
+                    return None
+                if is_commit(value, FRAME_BYTES):
+                    commits = [*commits[-1:], (offset, value[FRAME_BYTES:])]
+            if len(commits) == 2:
+                return Position.of(commits[0][1], (commits[0][0],), codec.schema_text)
+            window *= 8
+        return None
+
+    def cycles(self, after: Position | None, start: int) -> Iterator[Cycle]:
+        chain = Chain(after)
+        offsets: list[int] = []
+        values: list[bytes] = []
+        for offset, value in self._records(start, self.end):
+            offsets.append(offset)
+            values.append(value)
+            if is_commit(value, FRAME_BYTES):
+                yield from self._checked(chain, offsets, values)
+                offsets, values = [], []
+        if values:
+            yield from self._checked(chain, offsets, values)
+            self.tail = f"{self._at(offsets[0])} starts {len(values):,} records that no commit follows."
+
+    def _checked(self, chain: Chain, offsets: list[int], values: list[bytes]) -> list[Cycle]:
+        bodies, first_seq = [value[FRAME_BYTES:] for value in values], chain.seq + 1
+        starts = list(accumulate(map(len, bodies[:-1]), initial=0))
+
+        def describe(at: int) -> str:
+            return self._at(offsets[bisect_right(starts, at) - 1])
+
+        source = Source(describe, lambda _: (offsets[-1],), offsets[-1] + 1)
+        cycles = list(chain.feed(b"".join(bodies), len(bodies), source))
+        frame = frame_of(cycles[0].codec if cycles else chain.codec)
+        for index, value in enumerate(values):
+            if not value.startswith(frame):
+                problem = "the record does not start with the fingerprint of the log's schema"
+                raise DamagedLog(self._at(offsets[index]), problem, first_seq + index)
+        return cycles

@@ -1,0 +1,108 @@
+"""Append to the journal topic: whole cycles to a transaction, one event to a record."""
+
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from typing import Final
+
+from ...schemas.codec import Codec
+from ...schemas.errors import SchedlogError
+from ..cycle import seq_of
+from ..errors import DamagedLog, StoreFailure
+from ..store import Sink
+from . import clients
+from .clients import MAX_RECORD_BYTES, drop_producer, in_background, new_producer, reporting
+from .framing import frame_of
+from .location import KafkaLocation
+from .reader import Reader
+
+TRANSACTION_BYTES: Final = 2**20
+
+
+class KafkaSink(Sink):
+    """A transaction runs on its own thread, so an interrupt never leaves one half sent."""
+
+    def __init__(self, location: KafkaLocation) -> None:
+        self._location = location
+        self._values: list[bytes] = []
+        self._buffered = 0
+        self._transaction: Future[int] | None = None
+        self._failure: SchedlogError | None = None
+        with ExitStack() as on_failure, reporting("write to", location):
+            self._producer = new_producer(location)
+            on_failure.callback(drop_producer, self._producer)
+            self._producer.init_transactions()  # Fences the last writer and settles its transaction.
+            self._find_end()
+            on_failure.pop_all()
+
+    def _find_end(self) -> None:
+        with closing(Reader(self._location, for_writer=True)) as reader:
+            reader.require_beginning()
+            recent, last = reader.recent_position(), None
+            for cycle in reader.cycles(recent, recent.place[0] + 1 if recent else 0):
+                last = cycle
+            self.start = last.position if last else recent
+            if reader.tail:
+                problem = "it ends with records that no commit follows, which no writer of schedlog leaves"
+                raise DamagedLog(str(self._location), problem, self.start.seq + 1 if self.start else 1)
+            self._next_offset = reader.end  # Where the buffer's first record will go, at the earliest.
+
+    def add(self, bodies: list[bytes], size: int, codec: Codec) -> tuple[int, ...]:
+        if self._failure:
+            raise self._failure
+        if size > MAX_RECORD_BYTES and len(largest := max(bodies, key=len)) > MAX_RECORD_BYTES:
+            raise SchedlogError(
+                f"The event with seq {seq_of(largest)} has {len(largest):,} bytes; "
+                f"the most that a Kafka record takes is {MAX_RECORD_BYTES:,}."
+            )
+        if self._buffered >= TRANSACTION_BYTES:
+            self._send()
+        self._values += list(map(frame_of(codec).__add__, bodies))
+        self._buffered += size
+        return (self._next_offset + len(self._values) - 1,)
+
+    def sync(self) -> None:
+        self._send()
+        self._wait()
+
+    def _send(self) -> None:
+        self._wait()
+        values, self._values, self._buffered = self._values, [], 0
+        if values:
+            self._failure = StoreFailure(f"A write to {self._location} was interrupted.")
+            self._transaction = in_background(lambda: self._transact(values))
+            self._next_offset += len(values) + 1  # A transaction's marker takes an offset.
+            self._failure = None
+
+    def _wait(self) -> None:
+        if self._failure:
+            raise self._failure
+        if not self._transaction:
+            return
+        try:
+            with reporting("write to", self._location):
+                self._next_offset = self._transaction.result() + 2
+        except SchedlogError as error:
+            # Only a new producer can learn the outcome, and starting one here would fence any successor.
+            self._failure = error
+            drop_producer(self._producer)
+            raise
+        self._transaction = None
+
+    def _transact(self, values: list[bytes]) -> int:
+        """The last record's offset."""
+        producer, topic = self._producer, self._location.journal_topic
+        producer.begin_transaction()
+        sent = [producer.send(topic, value, partition=0) for value in values]
+        producer.flush(clients.WRITE_TIMEOUT_S)
+        # The commit would succeed even if some of these had been lost.
+        for future in sent:
+            if not future.succeeded():
+                raise future.exception or TimeoutError
+        in_background(producer.commit_transaction).result(clients.WRITE_TIMEOUT_S)
+        return sent[-1].value.offset
+
+    def close(self) -> None:
+        if self._transaction and not self._failure:
+            self._transaction.exception()  # Left open, it would hold readers up.
+        self._failure = StoreFailure(f"The journal of {self._location} is closed.")
+        drop_producer(self._producer)

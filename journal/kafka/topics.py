@@ -1,0 +1,83 @@
+"""Create a log's topics so that they keep everything, and refuse existing ones that would not."""
+
+import time
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, Final
+
+from ...schemas.errors import SchedlogError
+from .clients import ANSWER_TIMEOUT_S, MAX_BATCH_BYTES, errors
+
+PERMANENT: Final = {
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+    "cleanup.policy": "delete",
+    "unclean.leader.election.enable": "false",
+}
+_REPLICAS: Final = 3
+_RETRY_S: Final = 0.01
+
+
+def partitions_of(admin: Any, topic: str) -> list[Any] | None:
+    """None if there is no such topic. Only the admin client can ask without creating it."""
+    (description,) = admin.describe_topics([topic])
+    error_type = errors.for_code(description["error_code"])
+    if error_type is errors.UnknownTopicOrPartitionError:
+        return None
+    if error_type is not errors.NoError:
+        raise error_type(topic)
+    return description["partitions"]
+
+
+def ensure_topics(admin: Any, topics: list[str]) -> None:
+    missing = [topic for topic in topics if partitions_of(admin, topic) is None]
+    for topic in topics:
+        if topic not in missing:
+            _check(admin, topic)
+    if missing:
+        replicas = min(_REPLICAS, len(admin.describe_cluster()["brokers"]))
+        configs = PERMANENT | {
+            "min.insync.replicas": str(_in_sync(replicas)),
+            "max.message.bytes": str(MAX_BATCH_BYTES),
+        }
+        options = {"num_partitions": 1, "replication_factor": replicas, "configs": configs}
+        for topic in missing:
+            with suppress(errors.TopicAlreadyExistsError):  # Someone else was quicker.
+                admin.create_topics({topic: options})
+        for topic in missing:
+            _check(admin, topic)
+
+
+def _in_sync(replicas: int) -> int:
+    return 2 if replicas >= _REPLICAS else 1
+
+
+def _describe(admin: Any, topic: str) -> tuple[list[Any], dict[str, str]]:
+    """A new topic takes a moment to reach every broker, and until then is described as empty."""
+    resource = import_module("kafka.admin").ConfigResource("TOPIC", topic)
+    deadline = time.monotonic() + ANSWER_TIMEOUT_S
+    while time.monotonic() < deadline:
+        with suppress(errors.LeaderNotAvailableError):
+            partitions = partitions_of(admin, topic)
+            configs = admin.describe_configs([resource], config_filter="all")["topic"][topic]
+            if partitions and configs:
+                return partitions, {name: config["value"] for name, config in configs.items()}
+        time.sleep(_RETRY_S)
+    raise SchedlogError(f"Cannot read the settings of the topic {topic}. The writer needs the DescribeConfigs right.")
+
+
+def _check(admin: Any, topic: str) -> None:
+    partitions, configs = _describe(admin, topic)
+    faults = [
+        f"{name} is {configs[name]} and must be {value}" for name, value in PERMANENT.items() if configs[name] != value
+    ]
+    if len(partitions) != 1:
+        faults.append(f"it has {len(partitions)} partitions and must have 1")
+    least = {"min.insync.replicas": _in_sync(len(partitions[0]["replica_nodes"])), "max.message.bytes": MAX_BATCH_BYTES}
+    for name, value in least.items():
+        if int(configs[name]) < value:
+            faults.append(f"{name} is {configs[name]} and must be at least {value}")
+    if faults:
+        raise SchedlogError(
+            f"The topic {topic} could lose history: {'; '.join(faults)}. Change that, or give the log another name."
+        )
