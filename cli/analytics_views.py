@@ -144,11 +144,9 @@ def print_placeholders(report: "Placeholders", every: bool) -> None:
     _print_groups(shown, report)
     if len(shown) < len(groups):
         irregular = sum(1 for group in groups if group.irregular)
+        first = f"the {irregular:,} with a placeholder not replaced, then " if irregular else ""
         print_line()
-        print_line(
-            f"Task groups with a placeholder that was not replaced: {irregular:,}. They come first, then the most idle.",
-            "dim",
-        )
+        print_line(f"Task groups are in order of attention: {first}those that held the most idle.", "dim")
         print_line(f"{len(groups) - len(shown):,} more are not shown: use --all, --app, --queue or --json.", "dim")
 
 

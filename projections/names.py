@@ -17,11 +17,10 @@ def find_queue(queues: list[str], wanted: str) -> str:
     if found := by_name.get(wanted.lower()) or by_name.get(full_name):
         return found
     nearest = get_close_matches(full_name[:200], by_name, n=5, cutoff=0)
-    raise SchedlogError(
-        f"the log has no queue {wanted[:200]!r}" + (f"; nearest: {', '.join(nearest)}" if nearest else "")
-    )
+    hint = f"; nearest: {', '.join(nearest)}" if nearest else ""
+    raise SchedlogError(f"The log has no queue {wanted[:200]!r}{hint}.")
 
 
 def check_app(connection: Connection, app: str) -> None:
     if not rows(connection, "app_exists", app=app.encode(errors="replace").decode()):
-        raise SchedlogError(f"the log has no application {app[:200]!r}")
+        raise SchedlogError(f"The log has no application {app[:200]!r}.")

@@ -1,7 +1,7 @@
 """What became of each application's placeholders."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Final
 
 from .cache import Projection
@@ -82,6 +82,6 @@ def audit_placeholders(projection: Projection, app: str | None, queue: str | Non
         head=projection.position.head,
         seconds=seconds(projection.end_ms - projection.start_ms),
         units={resource: unit_of(resource) for resource in all_idle},
-        total=Tally(*(*total[5:], total_idle)),
-        groups=[GroupTally(*(*group, idle[group[:3]])) for group in groups],
+        total=Tally(*total[len(fields(_GroupName)) :], idle_resource_seconds=total_idle),
+        groups=[GroupTally(*group, idle_resource_seconds=idle[group[:3]]) for group in groups],
     )

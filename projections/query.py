@@ -51,13 +51,13 @@ def _check(connection: Connection, query: str) -> None:
     try:
         query.encode()
     except UnicodeEncodeError as error:
-        raise BadQuery(f"the query is not UTF-8 at character {error.start + 1}") from None
+        raise BadQuery(f"The query is not UTF-8 at character {error.start + 1}.") from None
     statements = connection.extract_statements(query)
     if len(statements) != 1:
-        raise BadQuery(f"give one query, not {len(statements)}; for example: SELECT * FROM allocations LIMIT 10")
+        raise BadQuery(f"Give one query, not {len(statements)}; for example: SELECT * FROM allocations LIMIT 10")
     kind = statements[0].type.name
     if kind != "SELECT" and (kind not in _WRAPPERS or _WRITES_FILES.search(query)):
-        raise BadQuery("sql only reads: give a SELECT, DESCRIBE, SUMMARIZE, SHOW, PIVOT or EXPLAIN")
+        raise BadQuery("sql only reads: give a SELECT, DESCRIBE, SUMMARIZE, SHOW, PIVOT or EXPLAIN.")
 
 
 @contextmanager
@@ -65,7 +65,7 @@ def _explained() -> Generator[None]:
     try:
         yield
     except duckdb.PermissionException:
-        raise BadQuery(f"sql reads no files, only the views: {', '.join(VIEWS)}") from None
+        raise BadQuery(f"sql reads no files, only the views: {', '.join(VIEWS)}.") from None
     except (duckdb.Error, OverflowError) as error:
         message = str(error)[:_MAX_MESSAGE_CHARS].rstrip()
         missing_table = isinstance(error, duckdb.CatalogException) and "Table with name" in message

@@ -11,7 +11,7 @@ from .database import rows
 from .names import all_queues, find_queue
 from .units import Exact, amount, mean_amount, resource_seconds, seconds, unit_of
 
-USAGE_VIEWS: Final = ("events", "queue_usage")
+USAGE_VIEWS: Final = ("events",)
 MAX_POINTS: Final = 10_000
 
 _SECOND, _MINUTE, _HOUR, _DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -74,7 +74,7 @@ class _Changes(NamedTuple):
 
 def queue_usage(projection: Projection, queue: str | None, points: int) -> Usage:
     if not 1 <= points <= MAX_POINTS:
-        raise SchedlogError(f"a series has from 1 to {MAX_POINTS:,} points, not {points}")
+        raise SchedlogError(f"A timeline has from 1 to {MAX_POINTS:,} points, not {points}.")
     connection, start_ms, end_ms = projection.connection, projection.start_ms, projection.end_ms
     queues = all_queues(connection)
     if queue is not None:

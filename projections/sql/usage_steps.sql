@@ -2,10 +2,10 @@
 -- `gained` is the resource-time, in stored units times ms, that the step's changes add before it ends.
 WITH stepped AS (
     SELECT *, epoch_ms(time) AS time_ms, least((time_ms - $start_ms) // $step_ms, $steps - 1) AS step
-    FROM queue_usage
+    FROM read_parquet(getvariable('usage_files'), hive_partitioning = false)  -- queue_usage, less its slow cast.
     WHERE $queue IS NULL OR starts_with(queue || '.', $queue || '.')
 )
-SELECT queue, resource, step, sum(change) AS change, max(allocated) AS peak, min(time_ms) AS first_ms,
+SELECT queue, resource, step, sum(change) AS change, max(allocated)::HUGEINT AS peak, min(time_ms) AS first_ms,
     sum(change::HUGEINT * (least($start_ms + (step + 1) * $step_ms, $end_ms) - time_ms)) AS gained
 FROM stepped
 GROUP BY ALL
