@@ -223,6 +223,7 @@ def place(state: State, request: AppSubmitted) -> Placement:
     placement = Placement(user, groups, None, refusal)
     if refusal:
         return placement
+    assert state.partition is not None
     tags = _folded(request.tags)
     for number, chain in enumerate(state.partition.placement_rules, 1):
         outcome, subject, parent = _run(state, chain, request.queue, tags, placement)

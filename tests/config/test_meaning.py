@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from schedlog.scheduler.core.config import parse_config
+from schedlog.schemas.codec import codec_for
 from schedlog.schemas.settings import LimitSet, TemplateSet
 from support.configs import below_root, partition, problems
 
@@ -144,3 +145,12 @@ def test_running_without_a_config_imports_no_parser():
         "print([name for name in ('yaml', 'pydantic', 're2') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_the_largest_queue_fits_half_a_kafka_record():
+    wide = "\N{GRINNING FACE}"
+    amounts = ", ".join(f"{wide * 254}{number:02}: 7Ei" for number in range(100))
+    acl = ",".join(f"u{number}" for number in range(10_000))
+    queue = f"{{name: a, resources: {{max: &r {{{amounts}}}, guaranteed: *r}}, submitacl: &u '{acl}', adminacl: *u"
+    config = parse_config(below_root(f"{queue}, properties: {{k: {wide * 32_767}}}}}"))
+    assert 400_000 < len(codec_for().encode(config.queues[1])) < 512 * 1024
