@@ -14,8 +14,8 @@ _SUFFIXES: Final[dict[str, int | Fraction]] = {
     **{suffix: 1000**power for power, suffix in enumerate(["k", "M", "G", "T", "P", "E"], 1)},
     **{suffix: 1024**power for power, suffix in enumerate(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"], 1)},
 }
-_WHOLE: Final = re.compile(r"\s*([0-9]{1,40})\s*([a-zA-Z]*)\s*", re.ASCII)
-_DECIMAL: Final = re.compile(r"\s*(-?[0-9]{1,40}(?:\.[0-9]{1,40})?)\s*([a-zA-Z]*)\s*", re.ASCII)
+_WHOLE: Final = re.compile(r"\s*([0-9]{1,40})\s*+([a-zA-Z]*+)\s*+", re.ASCII)
+_DECIMAL: Final = re.compile(r"\s*(-?[0-9]{1,40}(?:\.[0-9]{1,40})?)\s*+([a-zA-Z]*+)\s*+", re.ASCII)
 _EXACT_AS_FLOAT: Final = 10**15
 
 

@@ -1,0 +1,120 @@
+"""What the scheduler can do to an ask, each as the events that say it. Whether to do it is decided elsewhere."""
+
+from typing import Any
+
+from ...schemas import events as ev
+from . import lifecycle
+from .recorder import Recorder
+from .state import ALLOCATED, Ask, Node, Queue
+
+
+def identity(ask: Ask) -> tuple[str, str, int, str]:
+    """The first fields of every decision about an ask."""
+    return ask.app.name, ask.key, ask.seq, ask.app.queue.path
+
+
+def _allocation(ask: Ask, node: Node | None) -> tuple[Any, ...]:
+    """The first fields of every decision that a consumer needs in order to sum usage."""
+    app, group = ask.app, ask.task_group
+    return (
+        app.name,
+        ask.key,
+        ask.seq,
+        app.queue.path,
+        app.user,
+        node and node.name,
+        ask.size.amounts,
+        ask.placeholder,
+        group and group.name,
+    )
+
+
+def _swap(real: Ask, node: Node | None, placeholder: Ask | None) -> tuple[Any, ...]:
+    assert node is not None and placeholder is not None and placeholder.node is not None
+    partner = (placeholder.key, placeholder.seq, placeholder.node.name)
+    return (*identity(real), node.name, real.size.amounts, real.group_name, *partner)
+
+
+def _partner(ask: Ask | None) -> tuple[str, int] | tuple[()]:
+    return () if ask is None else (ask.key, ask.seq)
+
+
+def allocate(recorder: Recorder, ask: Ask, node: Node, how: str = "scheduled", replaced: Ask | None = None) -> None:
+    if ask.reservation is not None:
+        unreserve(recorder, ask, "placed")
+    recorder.decide(ev.Allocated(*_allocation(ask, node), how, *_partner(replaced)))
+    lifecycle.after_allocation(recorder, ask)
+
+
+def reserve(recorder: Recorder, ask: Ask, node: Node, reason: str = "no-room") -> None:
+    recorder.decide(ev.Reserved(*identity(ask), node.name, ask.size.amounts, reason))
+
+
+def unreserve(recorder: Recorder, ask: Ask, reason: str) -> None:
+    if ask.reservation is not None:
+        recorder.decide(ev.Unreserved(*identity(ask), ask.reservation.name, reason))
+
+
+def resize(recorder: Recorder, ask: Ask, resources: ev.Resources) -> None:
+    app, key, seq, queue, user, node, old_resources, *rest = _allocation(ask, ask.node)
+    recorder.decide(ev.Resized(app, key, seq, queue, user, node, resources, *rest, old_resources=old_resources))
+    if ask.reservation is not None and not ask.size.fits(ask.reservation.capacity):
+        unreserve(recorder, ask, "outgrown")
+
+
+def request_release(recorder: Recorder, ask: Ask, reason: str, detail: str, served: Ask | Queue | None = None) -> None:
+    event = ev.ReleaseRequested(*_allocation(ask, ask.node), reason, detail)
+    if isinstance(served, Ask):
+        event.partner_key, event.partner_seq = served.key, served.seq
+    elif served is not None:
+        event.partner_queue = served.path
+    recorder.decide(event)
+
+
+def preempt(recorder: Recorder, ask: Ask, node: Node, victims: list[Ask], mechanism: str) -> None:
+    """Keeps the node for the ask, and asks for the victims back."""
+    if ask.reservation is not node:
+        for holder in list(node.reservations):
+            unreserve(recorder, holder, "displaced")
+        unreserve(recorder, ask, "moved")
+        reserve(recorder, ask, node, "preemption")
+    recorder.decide(ev.PreemptionStarted(*identity(ask), node.name, ask.size.amounts, mechanism))
+    for victim in victims:
+        request_release(recorder, victim, ev.PREEMPTED_BY_SCHEDULER, mechanism, ask)
+
+
+def start_swap(recorder: Recorder, real: Ask, placeholder: Ask, node: Node) -> None:
+    unreserve(recorder, real, "swap")
+    recorder.decide(ev.ReplacementStarted(*_swap(real, node, placeholder)))
+    request_release(recorder, placeholder, ev.PLACEHOLDER_REPLACED, "swap", real)
+
+
+def complete_swap(recorder: Recorder, real: Ask) -> None:
+    """Once the placeholder is released."""
+    node, placeholder = real.node, real.partner
+    assert node is not None
+    recorder.decide(ev.ReplacementConfirmed(*_swap(real, node, placeholder)))
+    allocate(recorder, real, node, "swap", placeholder)
+
+
+def reverse_swap(recorder: Recorder, side: Ask, reason: str) -> None:
+    """Undoes the swap that the ask is either side of, if there is one."""
+    if side.partner is not None:
+        real = side.partner if side.placeholder else side
+        assert real.node is not None
+        recorder.vacated[real.node] = None
+        recorder.decide(ev.ReplacementReversed(*_swap(real, real.node, real.partner), reason=reason))
+
+
+def end(recorder: Recorder, ask: Ask, reason: str, detail: str) -> None:
+    """Releases an allocation or withdraws a pending ask: the one way out. A placeholder still in a swap is replaced."""
+    if ask.state == ALLOCATED:
+        assert ask.node is not None
+        recorder.decide(ev.Released(*_allocation(ask, ask.node), reason, detail, *_partner(ask.partner)))
+        if ask.node.drain_started_at is not None:
+            recorder.vacated[ask.node] = None
+    else:
+        unreserve(recorder, ask, "withdrawn")
+        fields = (ask.app.user, ask.size.amounts, ask.placeholder, ask.group_name, reason, detail)
+        recorder.decide(ev.AskWithdrawn(*identity(ask), *fields))
+    recorder.ended.setdefault(ask.app, []).append(ask)

@@ -1,0 +1,80 @@
+"""Folds one event into the state. Nothing else changes it, and nothing here parses, defaults or chooses."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from ....schemas import events as ev
+from ..state import State
+from . import apps, asks, log, nodes, queues
+
+Folder = Callable[[State, Any], Any]
+
+
+def _no_change(state: State, event: ev.Event) -> None:
+    """The event's meaning is in the decisions that follow it, or is a report."""
+
+
+# Each folder returns what it touched, for the scheduler's indexes.
+FOLDERS: Final[dict[type[ev.Event], Folder]] = {
+    ev.LogOpened: log.opened,
+    ev.FormatChanged: _no_change,
+    ev.CycleCommitted: log.committed,
+    ev.TimePassed: _no_change,
+    ev.Rejected: _no_change,
+    ev.Ignored: _no_change,
+    ev.UsageReported: _no_change,
+    ev.TimerSet: log.timer_set,
+    ev.TimerCancelled: log.timer_ended,
+    ev.TimerFired: log.timer_ended,
+    ev.ConfigLoaded: queues.config_loaded,
+    ev.QueueConfigured: queues.configured,
+    ev.TemplateSet: queues.template_set,
+    ev.LimitSet: queues.limit_set,
+    ev.LimitRemoved: queues.limit_removed,
+    ev.QueueRemoved: queues.removed,
+    ev.PartitionConfigured: queues.partition_configured,
+    ev.QuotaEnforced: _no_change,
+    ev.NodeAdded: nodes.added,
+    ev.NodeUpdated: nodes.updated,
+    ev.NodeCordoned: nodes.cordon_changed,
+    ev.NodeUncordoned: nodes.cordon_changed,
+    ev.NodeDecommissionRequested: nodes.decommission_requested,
+    ev.NodeRecommissioned: nodes.recommissioned,
+    ev.NodeRemoved: nodes.removal_started,
+    ev.NodeLeft: nodes.left,
+    ev.ForeignAllocationReported: nodes.foreign_reported,
+    ev.ReleaseReported: nodes.release_reported,
+    ev.AppSubmitted: _no_change,
+    ev.AppAccepted: apps.accepted,
+    ev.AppStateChanged: apps.state_changed,
+    ev.GroupCharged: apps.group_charged,
+    ev.AppRemoved: _no_change,
+    ev.AppLeft: apps.left,
+    ev.AskSubmitted: asks.submitted,
+    ev.AskResized: _no_change,
+    ev.Resized: asks.resized,
+    ev.AskWithdrawn: asks.withdrawn,
+    ev.Allocated: asks.allocated,
+    ev.ReleaseRequested: asks.release_requested,
+    ev.Released: asks.released,
+    ev.ReplacementStarted: asks.swap_started,
+    ev.ReplacementConfirmed: asks.swap_confirmed,
+    ev.ReplacementReversed: asks.swap_reversed,
+    ev.Reserved: asks.reserved,
+    ev.Unreserved: asks.unreserved,
+    ev.PreemptionStarted: asks.preemption_started,
+    ev.PreemptionLapsed: asks.preemption_lapsed,
+    ev.DemandReported: asks.demand_reported,
+}
+_ANSWERS: Final = frozenset(cls for cls in FOLDERS if issubclass(cls, ev.Input | ev.Refusal))
+
+
+def apply(state: State, event: ev.Event) -> Any:
+    """Returns the ask, application, node or queue that the event changed, if any."""
+    assert event.seq == state.seq + 1, f"event {event.seq} follows event {state.seq}"
+    state.seq = event.seq
+    state.time = event.time
+    event_type = type(event)
+    if event_type in _ANSWERS:
+        log.answered(state, event)  # pyright: ignore[reportArgumentType]
+    return FOLDERS[event_type](state, event)

@@ -1,0 +1,51 @@
+"""Folds the life of applications."""
+
+from ....schemas import events as ev
+from ..state import COMPLETED, COMPLETING, FAILED, RUNNING, App, State
+from . import books
+
+
+def accepted(state: State, event: ev.AppAccepted) -> App:
+    assert event.app not in state.apps, f"application {event.app} is accepted twice"
+    queue = state.queues[event.queue]
+    gang_total = state.lanes.vector(event.gang_total) if event.gang_total else None
+    app = state.apps[event.app] = queue.apps[event.app] = App(
+        event.app,
+        event.seq,
+        queue,
+        event.user,
+        event.groups,
+        event.charged_group,
+        event.time,
+        gang_total,
+        event.gang_style,
+        event.placeholder_timeout_s,
+    )
+    books.attach_meters(app)
+    return app
+
+
+def state_changed(state: State, event: ev.AppStateChanged) -> App:
+    app = state.apps[event.app]
+    app.state = event.state
+    if event.state == RUNNING:
+        app.has_run = True
+        books.set_slot(app, True)
+    elif event.state == COMPLETING:
+        books.set_slot(app, False)
+    elif event.state in (COMPLETED, FAILED):
+        left(state, event)
+    return app
+
+
+def group_charged(state: State, event: ev.GroupCharged) -> None:
+    state.apps[event.app].charged_group = event.charged_group
+
+
+def left(state: State, event: ev.AppLeft | ev.AppStateChanged) -> App:
+    app = state.apps.pop(event.app)
+    assert not app.asks, f"{app} still has asks"
+    del app.queue.apps[app.name]
+    books.set_slot(app, False)
+    books.detach_meters(app)
+    return app

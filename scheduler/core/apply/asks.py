@@ -1,0 +1,220 @@
+"""Folds the life of an ask: pending, perhaps reserved, waiting or swapping, then allocated, and ended."""
+
+from ....schemas import events as ev
+from ..constraints import constraints_of
+from ..state import ACCEPTED, ALLOCATED, ENDED, PENDING, REPLACING, Ask, Node, State, TaskGroup
+from . import books
+
+
+def submitted(state: State, event: ev.AskSubmitted) -> Ask | None:
+    if event.ask_seq != event.seq:  # A repeat of a live key: a `Resized` or an `Allocated` follows.
+        return None
+    assert event.key not in state.asks, f"ask {event.key} is submitted twice"
+    app = state.apps[event.app]
+    group = None
+    if event.task_group is not None:
+        group = app.task_groups.get(event.task_group)
+        if group is None:
+            group = app.task_groups[event.task_group] = TaskGroup(event.task_group)
+        group.asked += event.placeholder
+    created_at = event.time if event.created_at is None else event.created_at
+    if created_at < app.submitted_at:
+        app.submitted_at = created_at
+    ask = state.asks[event.key] = Ask(
+        event.key,
+        event.seq,
+        app,
+        state.lanes.vector(event.resources),
+        event.priority,
+        created_at,
+        group,
+        event.placeholder,
+        event.required_node,
+        constraints_of(event.node_selector, event.tolerations),
+        event.may_preempt,
+        event.preemptible,
+        event.originator,
+    )
+    app.asks[ask] = None
+    state.total_asked += ask.size.packed
+    _enter_pending(ask)
+    return ask
+
+
+def _enter_pending(ask: Ask) -> None:
+    ask.state = PENDING
+    books.charge_pending(ask, ask.size.packed)
+    if ask.task_group is not None and not ask.placeholder:
+        ask.task_group.pending_real[ask] = None
+
+
+def _leave_pending(ask: Ask) -> None:
+    assert ask.state == PENDING and ask.reservation is None, f"{ask} is {ask.state} or has a reservation"
+    books.charge_pending(ask, -ask.size.packed)
+    if ask.task_group is not None and not ask.placeholder:
+        del ask.task_group.pending_real[ask]
+
+
+def _take_room(state: State, ask: Ask, node: Node) -> None:
+    node.asks[ask] = None
+    books.charge_node(state, node, ask.size.packed)
+
+
+def _give_room(state: State, ask: Ask, node: Node) -> None:
+    del node.asks[ask]
+    books.charge_node(state, node, -ask.size.packed)
+
+
+def _end(state: State, ask: Ask) -> None:
+    app = ask.app
+    ask.state = ENDED
+    del state.asks[ask.key], app.asks[ask]
+    state.total_asked -= ask.size.packed
+    if ask.placeholder and (group := ask.task_group) is not None:
+        group.free.pop(ask, None)
+        if ask.partner is None:
+            group.lost += 1
+        else:
+            group.replaced += 1
+    if not app.asks:
+        books.set_user_slot(app, False)
+
+
+def allocated(state: State, event: ev.Allocated) -> Ask:
+    ask = state.asks[event.key]
+    app = ask.app
+    node = state.nodes[event.node]
+    if ask.state != REPLACING:
+        _leave_pending(ask)
+    if ask not in node.asks:
+        _take_room(state, ask, node)
+    ask.state, ask.node, ask.placed_seq = ALLOCATED, node, event.seq
+    books.charge_usage(ask, ask.size.packed)
+    if not app.has_user_slot:
+        books.set_user_slot(app, True)
+    if ask.placeholder and ask.task_group is not None:
+        ask.task_group.free[ask] = None
+        if app.state == ACCEPTED:
+            books.set_slot(app, True)
+    return ask
+
+
+def withdrawn(state: State, event: ev.AskWithdrawn) -> Ask:
+    ask = state.asks[event.key]
+    _leave_pending(ask)
+    _end(state, ask)
+    return ask
+
+
+def release_requested(state: State, event: ev.ReleaseRequested) -> Ask:
+    ask = state.asks[event.key]
+    assert ask.state == ALLOCATED and ask.release_requested is None, f"{ask} cannot be asked for"
+    ask.release_requested = event.reason
+    if ask.placeholder and ask.task_group is not None:
+        del ask.task_group.free[ask]
+    if event.reason == ev.PREEMPTED_BY_SCHEDULER:
+        books.charge_preempting(ask, ask.size.packed)
+        if event.partner_key is not None:
+            ask.preemptor = state.asks[event.partner_key]
+            assert ask.preemptor.victims is not None, f"{ask.preemptor} is not waiting"
+            ask.preemptor.victims[ask] = None
+    return ask
+
+
+def released(state: State, event: ev.Released) -> Ask:
+    ask = state.asks[event.key]
+    assert ask.state == ALLOCATED and ask.node is not None, f"{ask} is {ask.state}"
+    _give_room(state, ask, ask.node)
+    books.charge_usage(ask, -ask.size.packed)
+    if ask.preemptor is not None and ask.preemptor.victims:
+        ask.preemptor.victims.pop(ask, None)
+    _end(state, ask)
+    return ask
+
+
+def resized(state: State, event: ev.Resized) -> Ask:
+    ask = state.asks[event.key]
+    size = state.lanes.vector(event.resources)
+    change = size.packed - ask.size.packed
+    ask.size = size
+    state.total_asked += change
+    if ask.node is None:
+        books.charge_pending(ask, change)
+    else:
+        books.charge_node(state, ask.node, change)
+        books.charge_usage(ask, change)
+    return ask
+
+
+def swap_started(state: State, event: ev.ReplacementStarted) -> Ask:
+    real, placeholder = state.asks[event.key], state.asks[event.partner_key]
+    node = state.nodes[event.node]
+    _leave_pending(real)
+    real.state, real.node, real.placed_seq = REPLACING, node, event.seq
+    real.partner, placeholder.partner = placeholder, real
+    real.app.swaps += 1
+    if node is not placeholder.node:
+        _take_room(state, real, node)
+    return real
+
+
+def _unlink(real: Ask) -> None:
+    assert real.state == REPLACING and real.partner is not None, f"{real} is in no swap"
+    real.partner.partner = None
+    real.partner = None
+    real.app.swaps -= 1
+
+
+def swap_confirmed(state: State, event: ev.ReplacementConfirmed) -> None:
+    _unlink(state.asks[event.key])
+
+
+def swap_reversed(state: State, event: ev.ReplacementReversed) -> Ask:
+    real = state.asks[event.key]
+    _unlink(real)
+    if real.node is not None and real in real.node.asks:
+        _give_room(state, real, real.node)
+    real.node = None
+    _enter_pending(real)
+    return real
+
+
+def reserved(state: State, event: ev.Reserved) -> Ask:
+    ask = state.asks[event.key]
+    assert ask.state == PENDING and ask.reservation is None, f"{ask} cannot reserve"
+    ask.reservation, ask.reserved_at = state.nodes[event.node], event.time
+    ask.reservation.reservations[ask] = None
+    if ask.app.state == ACCEPTED:
+        books.set_slot(ask.app, True)
+    return ask
+
+
+def unreserved(state: State, event: ev.Unreserved) -> Ask:
+    ask = preemption_lapsed(state, event)
+    del state.nodes[event.node].reservations[ask]
+    ask.reservation = None
+    return ask
+
+
+def preemption_started(state: State, event: ev.PreemptionStarted) -> Ask:
+    ask = state.asks[event.key]
+    assert ask.reservation is not None and ask.victims is None, f"{ask} cannot wait"
+    ask.victims = {}
+    books.charge_waiting(ask, ask.size.packed)
+    return ask
+
+
+def preemption_lapsed(state: State, event: ev.PreemptionLapsed | ev.Unreserved) -> Ask:
+    ask = state.asks[event.key]
+    if ask.victims is not None:
+        for victim in ask.victims:
+            victim.preemptor = None
+        ask.victims = None
+        books.charge_waiting(ask, -ask.size.packed)
+    return ask
+
+
+def demand_reported(state: State, event: ev.DemandReported) -> Ask:
+    ask = state.asks[event.key]
+    ask.demand_reported = True
+    return ask

@@ -1,0 +1,99 @@
+"""The totals. Each changes in one function here, and only `apply` calls these."""
+
+from ....schemas.events import PREEMPTED_BY_SCHEDULER
+from ..state import App, Ask, Meter, Node, Queue, State
+
+
+def charge_node(state: State, node: Node, allocated: int = 0, occupied: int = 0) -> None:
+    """Also called with no change, after the node's state or declared capacity has had one."""
+    node.allocated += allocated
+    node.occupied += occupied
+    state.total_occupied += occupied
+    used = node.allocated + node.occupied
+    capacity = node.declared.packed if node.drain_started_at is None else used
+    if capacity != node.capacity:
+        change_capacity(state, capacity - node.capacity)
+        node.capacity = capacity
+    node.free = capacity - used
+
+
+def change_capacity(state: State, change: int) -> None:
+    state.capacity += change
+    state.capacity_mask = state.lanes.positive(state.capacity)
+
+
+def charge_pending(ask: Ask, change: int) -> None:
+    app = ask.app
+    app.pending += change
+    for queue in app.queue.lineage:
+        queue.pending += change
+    if ask.victims is not None:
+        charge_waiting(ask, change)
+
+
+def charge_usage(ask: Ask, change: int) -> None:
+    app = ask.app
+    if ask.placeholder:
+        app.placeholders += change
+    else:
+        app.allocated += change
+    for queue in app.queue.lineage:
+        queue.allocated += change
+    for meter in app.meters:
+        meter.allocated += change
+    if ask.release_requested == PREEMPTED_BY_SCHEDULER:
+        charge_preempting(ask, change)
+
+
+def charge_preempting(victim: Ask, change: int) -> None:
+    for queue in victim.app.queue.lineage:
+        queue.preempting += change
+
+
+def charge_waiting(ask: Ask, change: int) -> None:
+    for queue in ask.app.queue.lineage:
+        queue.waiting += change
+
+
+def set_slot(app: App, taken: bool) -> None:
+    if app.has_slot != taken:
+        app.has_slot = taken
+        for queue in app.queue.lineage:
+            queue.slots_taken += 1 if taken else -1
+
+
+def set_user_slot(app: App, taken: bool) -> None:
+    if app.has_user_slot != taken:
+        app.has_user_slot = taken
+        for meter in app.meters:
+            meter.running_apps += 1 if taken else -1
+
+
+def attach_meters(app: App) -> None:
+    """Counts the application, and what it holds, wherever its user or group has a limit."""
+    meters: list[Meter] = []
+    for queue in app.queue.lineage:
+        if queue.user_limits and (limit := queue.user_limits.get(app.user) or queue.user_limits.get("*")):
+            meters.append(queue.meters.setdefault(("user", app.user), Meter(app.user, "user", queue, limit)))
+        if (group := app.charged_group) is not None and (limit := queue.group_limits.get(group)):
+            meters.append(queue.meters.setdefault(("group", group), Meter(group, "group", queue, limit)))
+    app.meters = tuple(meters)
+    for meter in meters:
+        meter.apps += 1
+        meter.running_apps += app.has_user_slot
+        meter.allocated += app.allocated + app.placeholders
+
+
+def detach_meters(app: App) -> None:
+    """For an application that holds nothing."""
+    for meter in app.meters:
+        meter.apps -= 1
+        if not meter.apps:
+            meter.queue.meters.pop((meter.kind, meter.name), None)
+
+
+def trace_lineage(queue: Queue) -> None:
+    queue.lineage = lineage = (queue, *queue.parent.lineage) if queue.parent else (queue,)
+    queue.capped = tuple(member for member in lineage if member.max is not None)
+    queue.app_limited = tuple(member for member in lineage if member.settings.max_apps)
+    queue.guarantors = tuple(member for member in lineage if member.guaranteed is not None)

@@ -1,0 +1,45 @@
+"""Folds what concerns the log as a whole: its opening, commits, request ids and timers."""
+
+from typing import Final
+
+from ....schemas import events as ev
+from ..state import BACKOFF_TIMER, State, Timer
+
+REMEMBERED_REQUESTS: Final = 100_000
+
+
+def opened(state: State, event: ev.LogOpened) -> None:
+    state.opening = event
+
+
+def committed(state: State, event: ev.CycleCommitted) -> None:
+    state.at_rest = event.at_rest
+    if event.inbox_id is not None:
+        state.inbox_id, state.inbox_position = event.inbox_id, event.inbox_position
+
+
+def answered(state: State, event: ev.Input | ev.Refusal) -> None:
+    if event.request_id is not None:
+        state.request_seqs.setdefault(event.request_id, event.seq)
+        if len(state.request_seqs) > REMEMBERED_REQUESTS:
+            state.request_seqs.popitem(last=False)
+
+
+def _timer_key(event: ev.TimerSet | ev.TimerCancelled | ev.TimerFired) -> tuple[str, str]:
+    return event.reason, event.app or event.node or event.queue or ""
+
+
+def timer_set(state: State, event: ev.TimerSet) -> tuple[str, str]:
+    kind, name = key = _timer_key(event)
+    state.timers[key] = Timer(event.deadline, event.seq)
+    if kind == BACKOFF_TIMER:
+        state.apps[name].backing_off = True
+    return key
+
+
+def timer_ended(state: State, event: ev.TimerCancelled | ev.TimerFired) -> tuple[str, str]:
+    kind, name = key = _timer_key(event)
+    del state.timers[key]
+    if kind == BACKOFF_TIMER:
+        state.apps[name].backing_off = False
+    return key

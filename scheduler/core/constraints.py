@@ -1,0 +1,34 @@
+"""Where an ask may run, judged from logged data only: a node's labels and taints, an ask's selector and tolerations."""
+
+from collections.abc import Mapping, Sequence
+from typing import Final, NamedTuple
+
+
+class Constraints(NamedTuple):
+    selector: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Each label with its allowed values.
+    tolerations: tuple[str, ...] = ()
+
+    def unmet_label(self, labels: Mapping[str, str]) -> str | None:
+        for label, allowed in self.selector:
+            if labels.get(label) not in allowed:
+                return label
+        return None
+
+    def untolerated(self, taints: Sequence[str]) -> str | None:
+        """A taint is `key` or `key=value`. A toleration names a taint, or a key for any value, or is `*` for all."""
+        tolerated = self.tolerations
+        for taint in taints:
+            if taint not in tolerated and taint.partition("=")[0] not in tolerated and "*" not in tolerated:
+                return taint
+        return None
+
+
+UNCONSTRAINED: Final = Constraints()
+
+
+def constraints_of(selector: Mapping[str, Sequence[str]] | None, tolerations: Sequence[str] | None) -> Constraints:
+    """In one order, so that equal constraints compare equal."""
+    if not selector and not tolerations:
+        return UNCONSTRAINED
+    labels = sorted((label, tuple(sorted(allowed))) for label, allowed in (selector or {}).items())
+    return Constraints(tuple(labels), tuple(sorted(tolerations or ())))

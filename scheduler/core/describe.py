@@ -1,0 +1,103 @@
+"""The state as plain data, in the units of queues.yaml: what `state --json` prints."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache, reduce
+from typing import Any
+
+from ...schemas.quantities import json_amounts
+from ...schemas.times import iso_time
+from .state import App, Ask, Node, Queue, State
+
+_Amounts = Callable[[int], dict[str, Any]]
+
+
+def describe(state: State) -> dict[str, Any]:
+    @cache
+    def amounts(packed: int) -> dict[str, Any]:
+        return json_amounts(state.lanes.unpack(packed))
+
+    users: dict[str, int] = defaultdict(int)
+    groups: dict[str, int] = defaultdict(int)
+    for app in state.apps.values():
+        users[app.user] += app.allocated + app.placeholders
+        if app.charged_group is not None:
+            groups[app.charged_group] += app.allocated + app.placeholders
+    return {
+        "seq": state.seq,
+        "time": iso_time(state.time),
+        "nodes": {name: _node(node, amounts) for name, node in sorted(state.nodes.items())},
+        "queues": {path: _queue(state, queue, amounts) for path, queue in sorted(state.queues.items())},
+        "apps": {name: _app(app, amounts) for name, app in state.apps.items()},
+        "asks": {key: _ask(ask, amounts) for key, ask in state.asks.items()},
+        "users": {name: {"allocated": amounts(used)} for name, used in sorted(users.items())},
+        "groups": {name: {"allocated": amounts(used)} for name, used in sorted(groups.items())},
+        "max_allocation": amounts(reduce(state.lanes.larger, (node.capacity for node in state.nodes.values()), 0)),
+        "timers": [
+            {"timer": kind, "of": name, "deadline": iso_time(timer.deadline)}
+            for (kind, name), timer in sorted(state.timers.items(), key=lambda item: item[1])
+        ],
+    }
+
+
+def _node(node: Node, amounts: _Amounts) -> dict[str, Any]:
+    return {
+        "state": node.state,
+        "cordoned": node.cordoned,
+        "capacity": amounts(node.capacity),
+        "allocated": amounts(node.allocated),
+        "occupied": amounts(node.occupied),
+        "available": amounts(node.free),
+        "original_capacity": None if node.drain_started_at is None else amounts(node.declared.packed),
+        "labels": dict(sorted(node.labels.items())),
+        "taints": node.taints,
+        "reserved_for": [ask.key for ask in node.reservations],
+    }
+
+
+def _queue(state: State, queue: Queue, amounts: _Amounts) -> dict[str, Any]:
+    settings = queue.settings
+    return {
+        "allocated": amounts(queue.allocated),
+        "pending": amounts(queue.pending),
+        "preempting": amounts(queue.preempting),
+        "max": amounts(state.capacity if queue.parent is None else queue.max.packed if queue.max else 0),
+        "guaranteed": amounts(queue.guaranteed.packed if queue.guaranteed else 0),
+        # Zero amounts are left out everywhere, but a max of zero means something.
+        "forbidden": sorted(name for name, amount in settings.max.items() if not amount),
+        "leaf": settings.leaf,
+        "dynamic": settings.dynamic,
+        "draining": settings.draining,
+        "running_apps": queue.slots_taken,
+        "max_apps": settings.max_apps or None,
+    }
+
+
+def _app(app: App, amounts: _Amounts) -> dict[str, Any]:
+    return {
+        "state": app.state,
+        "queue": app.queue.path,
+        "user": app.user,
+        "charged_group": app.charged_group,
+        "allocated": amounts(app.allocated),
+        "placeholders": amounts(app.placeholders),
+        "pending": amounts(app.pending),
+        "task_groups": {
+            name: {"asked": group.asked, "replaced": group.replaced, "lost": group.lost, "open": group.open}
+            for name, group in app.task_groups.items()
+        },
+    }
+
+
+def _ask(ask: Ask, amounts: _Amounts) -> dict[str, Any]:
+    return {
+        "app": ask.app.name,
+        "ask_seq": ask.seq,
+        "state": ask.state,
+        "node": None if ask.node is None else ask.node.name,
+        "resources": amounts(ask.size.packed),
+        "placeholder": ask.placeholder,
+        "task_group": ask.group_name,
+        "reserved_node": None if ask.reservation is None else ask.reservation.name,
+        "release_requested": ask.release_requested,
+    }

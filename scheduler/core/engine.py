@@ -1,0 +1,145 @@
+"""Runs one cycle: fires due timers, answers the inputs, then schedules until nothing more can be decided."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, Final
+
+from ...schemas import events as ev
+from . import actions
+from .index.alarms import Alarms
+from .index.indexes import Indexes
+from .intake import answer, deadlines
+from .passes.demand import unreported_demand
+from .passes.normal import NormalPass
+from .passes.reserved import ReservedPass
+from .passes.swap import SwapPass
+from .recorder import Observer, Recorder
+from .state import BACKOFF_TIMER, State
+
+# Goes up whenever the same inputs would give other decisions.
+ENGINE_VERSION: Final = 1
+DEFAULT_BUDGET: Final = 10_000
+
+_MOVES_QUEUE_TOTALS: Final = frozenset(
+    {ev.Allocated, ev.Released, ev.Resized, ev.AskWithdrawn, ev.ReplacementStarted, ev.ReplacementReversed}
+)
+
+
+class Engine:
+    def __init__(self, state: State | None = None) -> None:
+        self.state = state = state or State()
+        self._timers = Alarms[tuple[str, str]]()
+        for key, timer in state.timers.items():
+            self._timers.set(key, *timer)
+        self._observers: dict[type[ev.Event], Observer] = defaultdict(lambda: _unobserved)
+        self._recorder = Recorder(state, self._observers)
+        self._indexes: Indexes | None = None
+        self._drop_indexes()
+
+    def next_wakeup(self) -> int | None:
+        """The next time at which a cycle without inputs may decide something."""
+        if not self.state.at_rest:
+            return self._recorder.now
+        indexes = self._indexes or self._build_indexes()
+        ageing, deadline = indexes and indexes.ageing.earliest, self._timers.earliest
+        return deadline if ageing is None else ageing if deadline is None else min(ageing, deadline)
+
+    def cycle(self, time_ms: int, inputs: Iterable[ev.Event], budget: int = DEFAULT_BUDGET) -> list[ev.Event]:
+        """The cycle's events, with a commit that has no hash yet; none if nothing happened.
+
+        Inputs are stamped in place. Any event among them that is no `Input` is journaled as given.
+        """
+        recorder = self._recorder
+        now = recorder.now = max(time_ms, recorder.now)
+        events = recorder.events = []
+        self._fire_timers(now)
+        for request in inputs:
+            if isinstance(request, ev.Input):
+                answer(recorder, request)
+                if recorder.ended or recorder.vacated:
+                    deadlines.settle(recorder)
+                self._fire_timers(now)  # An input may set a deadline that has passed.
+            else:
+                recorder.record(request)
+        recorder.cause_seq = None
+        at_rest = self._schedule(budget)
+        if events or not self.state.at_rest:
+            self._report_usage()
+            recorder.record(ev.CycleCommitted(engine=ENGINE_VERSION, budget=budget, at_rest=at_rest))
+        return events
+
+    def _fire_timers(self, now: int) -> None:
+        timers = self._timers
+        while timers.earliest is not None and timers.earliest <= now:
+            deadlines.fire(self._recorder, timers.due(now))
+
+    def _schedule(self, budget: int) -> bool:
+        """True if it came to rest within the budget."""
+        indexes = self._indexes or self._build_indexes()
+        if indexes is None:
+            return True
+        recorder, state = self._recorder, self.state
+        reserved, swappable, pending = indexes.reserved.top, indexes.swappable.top, indexes.pending.top
+        indexes.advance(recorder.now)
+        while budget and state.capacity:
+            indexes.refresh()
+            decision = (
+                (reserved.ranks and self._reserved_pass.decide())
+                or (swappable.ranks and self._swap_pass.decide())
+                or (pending.ranks and self._normal_pass.decide())
+            )
+            if not decision:
+                break
+            decision[0](recorder, *decision[1:])
+            budget -= 1
+        indexes.settle()
+        if not budget:
+            return False
+        demand = unreported_demand(indexes) if indexes.unreported else []
+        for ask in demand[:budget]:
+            recorder.decide(ev.DemandReported(*actions.identity(ask), ask.size.amounts))
+        return len(demand) <= budget
+
+    def _report_usage(self) -> None:
+        recorder, state = self._recorder, self.state
+        touched: set[str] = set()
+        event: Any
+        for event in recorder.events:
+            if type(event) in _MOVES_QUEUE_TOTALS:
+                touched.add(event.queue)
+            elif type(event) is ev.AskSubmitted and event.app in state.apps:
+                touched.add(state.apps[event.app].queue.path)
+        for path in sorted(touched):
+            if (queue := state.queues.get(path)) is not None:
+                unpack = state.lanes.unpack
+                recorder.decide(ev.UsageReported(path, unpack(queue.allocated), unpack(queue.pending)))
+
+    def _drop_indexes(self, *_: Any) -> None:
+        """A reload changes too much to follow, so the indexes are built again when they are next needed."""
+        self._indexes = None
+        self._observers.clear()
+        self._observers.update(dict.fromkeys((ev.TimerSet, ev.TimerCancelled, ev.TimerFired), self._timer_changed))
+        self._observers[ev.PartitionConfigured] = self._drop_indexes
+
+    def _build_indexes(self) -> Indexes | None:
+        if self.state.partition is None:
+            return None
+        indexes = self._indexes = Indexes(self.state, self._recorder.now)
+        indexes.settle()
+        self._observers.update(indexes.observers())
+        self._reserved_pass = ReservedPass(indexes)
+        self._swap_pass = SwapPass(indexes)
+        self._normal_pass = NormalPass(indexes)
+        return indexes
+
+    def _timer_changed(self, event: ev.Event, key: tuple[str, str]) -> None:
+        if isinstance(event, ev.TimerSet):
+            self._timers.set(key, event.deadline, event.seq)
+        else:
+            self._timers.cancel(key)
+        if key[0] == BACKOFF_TIMER and self._indexes is not None:
+            self._indexes.app_changed(self.state.apps[key[1]])
+
+
+def _unobserved(event: ev.Event, touched: Any) -> None:
+    """While there are no indexes to tell."""

@@ -1,0 +1,157 @@
+"""What one pass has to look at, kept in scheduling order, and how far it has already looked in vain.
+
+An *epoch* lasts while nothing happens that could let a stuck ask move. Within one, nothing is tried twice.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from ..state import App, Ask, Queue
+from .kinds import Kind
+from .ranking import Rank
+
+Decision: TypeAlias = tuple[Any, ...]  # An action, then its arguments after the recorder.
+Judge: TypeAlias = Callable[[Kind], Decision | None]  # The action, then its arguments after the ask.
+
+
+class Line:
+    """The asks of an application, the applications of a leaf or the children of a parent."""
+
+    __slots__ = ("cursor", "epoch", "kinds", "ranks", "untested")
+
+    def __init__(self) -> None:
+        self.ranks: list[Rank] = []
+        self.epoch = -1
+        self.cursor = 0  # All before it are stuck.
+        self.kinds: dict[Kind, int] = {}  # Of the asks below; not kept for parents other than root.
+        self.untested: list[Kind] | None = None  # Kinds not known to be stuck.
+
+    def move(self, old: Rank | None, new: Rank | None) -> None:
+        ranks = self.ranks
+        if old is not None:
+            at = 0 if ranks[0] is old else bisect_left(ranks, old)
+            del ranks[at]
+            if at < self.cursor:
+                self.cursor -= 1
+        if new is not None:
+            at = bisect_left(ranks, new)
+            ranks.insert(at, new)
+            if at < self.cursor:
+                self.cursor = at
+
+    def add_kind(self, kind: Kind) -> bool:
+        """True if it is new here."""
+        count = self.kinds[kind] = self.kinds.get(kind, 0) + 1
+        if count == 1 and self.untested is not None:
+            self.untested.append(kind)
+            if len(self.untested) > 2 * len(self.kinds) + 8:
+                self.untested = None
+        return count == 1
+
+    def drop_kind(self, kind: Kind) -> bool:
+        """True if it was the last."""
+        count = self.kinds.pop(kind) - 1
+        if count:
+            self.kinds[kind] = count
+        return not count
+
+
+class Agenda:
+    """Applications, under their queues."""
+
+    def __init__(self, root: Queue) -> None:
+        self.root = root
+        self.top = Line()
+        self.lines: dict[App | Queue, Line] = {root: self.top}
+        self.ranks: dict[Ask | App | Queue, Rank] = {}
+        self.epoch = 0
+        self._walks = 0
+
+    def place(self, member: App | Queue, queue: Queue, rank: Rank | None) -> None:
+        """Moves a member in its queue's line, where it counts as untried. No rank takes it out."""
+        old = self.ranks.pop(member, None)
+        if rank is not None:
+            self.ranks[member] = rank
+        elif old is None:
+            return
+        line = self.lines.get(queue) or self.lines.setdefault(queue, Line())
+        line.move(old, rank)
+        if not line.ranks and not line.kinds and line is not self.top:
+            del self.lines[queue]
+
+    def first(self, visit: Callable[[App], Decision | None], judge: Judge | None = None) -> Decision | None:
+        """The first decision that a depth-first walk finds."""
+        self._walks += 1
+        return self._first_in(self.top, False, visit, judge)
+
+    def _first_in(
+        self, line: Line, is_leaf: bool, visit: Callable[[App], Decision | None], judge: Judge | None
+    ) -> Decision | None:
+        if line.epoch != self.epoch:
+            line.epoch, line.cursor, line.untested = self.epoch, 0, None
+        ranks = line.ranks
+        while line.cursor < len(ranks):
+            member = ranks[line.cursor][-1]
+            if is_leaf:
+                decision = visit(member)
+            else:
+                decision = self._first_in(self.lines[member], member.settings.leaf, visit, judge)
+            if decision is not None:
+                return decision
+            self._pass_over(line, judge)
+        return None
+
+    def _pass_over(self, line: Line, judge: Judge | None) -> None:
+        """Steps past a stuck member, and past all the rest if no kind of ask among them can move."""
+        line.cursor += 1
+        if judge is None or not line.kinds or line.cursor == len(line.ranks):
+            return
+        if line.untested is None:
+            line.untested = list(line.kinds)
+        untested = line.untested
+        while untested:
+            kind = untested[-1]
+            if kind.failed_in != self.epoch and kind in line.kinds:
+                if kind.movable_in == self._walks or judge(kind) is not None:
+                    kind.movable_in = self._walks
+                    return
+                kind.failed_in = self.epoch
+            untested.pop()
+        line.cursor = len(line.ranks)
+
+
+class Backlog(Agenda):
+    """An agenda that also holds each application's asks. An ask's rank ends with its kind, then itself."""
+
+    def file(self, ask: Ask, rank: Rank | None) -> None:
+        old = self.ranks.pop(ask, None)
+        if rank is not None:
+            self.ranks[ask] = rank
+        elif old is None:
+            return
+        app, lines = ask.app, self.lines
+        line = lines.get(app) or lines.setdefault(app, Line())
+        leaf_line = lines.get(app.queue) or lines.setdefault(app.queue, Line())
+        line.move(old, rank)
+        if rank is not None and line.add_kind(kind := rank[-2]) and leaf_line.add_kind(kind):
+            self.top.add_kind(kind.loose)
+        if old is not None and line.drop_kind(kind := old[-2]) and leaf_line.drop_kind(kind):
+            self.top.drop_kind(kind.loose)
+        if not line.ranks:
+            del lines[app]
+
+    def first_ask(self, app: App, judge: Judge) -> Decision | None:
+        line, epoch = self.lines[app], self.epoch
+        if line.epoch != epoch:
+            line.epoch, line.cursor, line.untested = epoch, 0, None
+        ranks = line.ranks
+        while line.cursor < len(ranks):
+            rank = ranks[line.cursor]
+            kind = rank[-2]
+            if kind.failed_in != epoch:
+                if (verdict := judge(kind)) is not None:
+                    return verdict[0], rank[-1], *verdict[1:]
+                kind.failed_in = epoch
+            self._pass_over(line, judge)
+        return None

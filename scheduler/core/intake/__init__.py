@@ -1,0 +1,53 @@
+"""Answers one input: checks it, and either records it with its direct consequences or says why not."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from ....schemas import events as ev
+from ....schemas.rendering import quoting, request_bytes
+from ..recorder import Recorder
+from . import apps, asks, nodes, reload
+from .checks import Refused, ignored
+
+
+def _time_passed(recorder: Recorder, request: ev.TimePassed) -> None:
+    recorder.accept(request)
+
+
+_HANDLERS: Final[dict[type[ev.Event], Callable[[Recorder, Any], Refused | None]]] = {
+    ev.ConfigLoaded: reload.load_config,
+    ev.NodeAdded: nodes.add,
+    ev.NodeUpdated: nodes.known(nodes.update),
+    ev.NodeCordoned: nodes.known(nodes.set_cordon),
+    ev.NodeUncordoned: nodes.known(nodes.set_cordon),
+    ev.NodeDecommissionRequested: nodes.known(nodes.decommission),
+    ev.NodeRecommissioned: nodes.known(nodes.recommission),
+    ev.NodeRemoved: nodes.known(nodes.remove),
+    ev.ForeignAllocationReported: nodes.report_foreign,
+    ev.AppSubmitted: apps.submit,
+    ev.AppRemoved: apps.remove,
+    ev.AskSubmitted: asks.submit,
+    ev.AskResized: asks.resize,
+    ev.ReleaseReported: asks.release,
+    ev.TimePassed: _time_passed,
+}
+
+
+def answer(recorder: Recorder, request: ev.Input) -> None:
+    state = recorder.state
+    recorder.cause_seq = None
+    if isinstance(request, ev.ConfigLoaded):
+        reload.drop_wrapper(request)
+    elif state.partition is None:
+        reload.load_builtin(recorder)
+    if request.request_id is not None and request.request_id in state.request_seqs:
+        recorder.cause_seq = state.request_seqs[request.request_id]
+        refused = ignored("duplicate-request", f"This request was answered by event {recorder.cause_seq}.")
+    else:
+        refused = _HANDLERS[type(request)](recorder, request)
+    if refused is not None:
+        names = {name: getattr(request, name, None) for name in ("request_id", "app", "key", "node")}
+        original = request_bytes(request)
+        recorder.decide(
+            quoting(refused.kind, original, refused.reason, refused.text, request_type=request.type, **names)
+        )

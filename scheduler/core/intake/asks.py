@@ -1,0 +1,115 @@
+"""Answers inputs about asks: new, restored, placed from outside, resized, released."""
+
+from ....schemas import events as ev
+from .. import actions, lifecycle
+from ..preemption import quota
+from ..recorder import Recorder
+from ..state import ALLOCATED, FAILING, PENDING, Ask, Node, State
+from .apps import end_all
+from .checks import Refused, check_amounts, ignored, rejected
+
+
+def _check_size(state: State, resources: ev.Resources, known: Ask | None) -> Refused | None:
+    if not resources:
+        return rejected("empty-ask", "An ask needs more than zero of some resource.")
+    if known is None:
+        return check_amounts(state, resources, state.total_asked)
+    if known.partner is not None and resources != known.size.amounts:
+        return rejected("swap-in-flight", f"{known.key} is in a swap, and cannot be resized until that ends.")
+    return check_amounts(state, resources, state.total_asked - known.size.packed)
+
+
+def submit(recorder: Recorder, request: ev.AskSubmitted) -> Refused | None:
+    state = recorder.state
+    app = state.apps.get(request.app)
+    if app is None:
+        return rejected("unknown-app", f"There is no live application {request.app}.")
+    known = state.asks.get(request.key)
+    if known is not None and known.app is not app:
+        return rejected("duplicate-key", f"Key {request.key} is in use by application {known.app.name}.")
+    if refused := _check_size(state, request.resources, known):
+        return refused
+    node = None
+    if request.node is not None and (known is None or known.state == PENDING):
+        node = state.nodes.get(request.node)
+        if node is None:
+            return rejected("unknown-node", f"There is no node {request.node}.")
+    if known is not None:
+        return _change(recorder, request, known, node)
+    if app.state == FAILING:
+        return rejected("app-failing", f"Application {app.name} is failing and takes no new ask.")
+    if request.placeholder and request.task_group is None:
+        return rejected("no-task-group", "A placeholder needs a task_group.")
+    request.ask_seq = state.seq + 1
+    recorder.accept(request)
+    ask = state.asks[request.key]
+    lifecycle.after_submission(recorder, ask, restored=node is not None)
+    if node is not None:
+        actions.allocate(recorder, ask, node, "restored")
+        quota.after_unchecked_growth(recorder, app.queue)
+    return None
+
+
+def resize(recorder: Recorder, request: ev.AskResized) -> Refused | None:
+    ask = recorder.state.asks.get(request.key)
+    if ask is None or ask.app.name != request.app:
+        return rejected("unknown-key", f"Application {request.app} has no live ask {request.key}.")
+    return _check_size(recorder.state, request.resources, ask) or _change(recorder, request, ask, None)
+
+
+def _change(
+    recorder: Recorder, request: ev.AskSubmitted | ev.AskResized, ask: Ask, node: Node | None
+) -> Refused | None:
+    """Resizes a known ask, and books it on `node` if someone else placed it there."""
+    resizes = request.resources != ask.size.amounts
+    if not resizes and node is None:
+        return ignored("no-change", f"{ask.key} is already {ask.state} with this size.")
+    if isinstance(request, ev.AskSubmitted):
+        request.ask_seq = ask.seq
+    recorder.accept(request)
+    if resizes:
+        actions.resize(recorder, ask, request.resources)
+    if node is not None:
+        actions.allocate(recorder, ask, node, "external")
+    if ask.state == ALLOCATED:
+        lifecycle.run_if_whole(recorder, ask.app)
+        quota.after_unchecked_growth(recorder, ask.app.queue)
+    return None
+
+
+def release(recorder: Recorder, request: ev.ReleaseReported) -> Refused | None:
+    state = recorder.state
+    if request.app is None:
+        return _release_foreign(recorder, request)
+    app = state.apps.get(request.app)
+    if app is None:
+        return ignored("unknown-app", f"There is no live application {request.app}.")
+    # Only the release of a placeholder in a swap may say that something was replaced.
+    reason = ev.STOPPED_BY_RM if request.reason in (None, ev.PLACEHOLDER_REPLACED) else request.reason
+    if request.key is None:
+        if not app.asks:
+            return ignored("no-change", f"Application {app.name} has nothing to release.")
+        recorder.accept(request)
+        end_all(recorder, app, reason, "reported")
+        return None
+    ask = state.asks.get(request.key)
+    if ask is None or ask.app is not app:
+        return ignored("unknown-key", f"Application {app.name} has no live ask {request.key}.")
+    if request.ask_seq not in (None, ask.seq):
+        return ignored("stale", f"{ask.key} is now the ask of event {ask.seq}, not of event {request.ask_seq}.")
+    recorder.accept(request)
+    if (real := ask.partner) is not None and ask.placeholder and request.reason == ev.PLACEHOLDER_REPLACED:
+        actions.end(recorder, ask, ev.PLACEHOLDER_REPLACED, "reported")
+        actions.complete_swap(recorder, real)
+    else:
+        actions.reverse_swap(recorder, ask, "placeholder-released" if ask.placeholder else "ask-withdrawn")
+        actions.end(recorder, ask, reason, "reported")
+    return None
+
+
+def _release_foreign(recorder: Recorder, request: ev.ReleaseReported) -> Refused | None:
+    if request.key is None:
+        return rejected("nothing-named", "A release names an application, a key, or both.")
+    if request.key not in recorder.state.foreign:
+        return ignored("unknown-key", f"There is no foreign allocation {request.key}; name its app if it has one.")
+    return recorder.accept(request)

@@ -1,0 +1,37 @@
+"""Refusals, and the checks on amounts that keep every total within what an event can hold."""
+
+from typing import NamedTuple
+
+from ....schemas.events import Ignored, Rejected, Resources
+from ..state import State
+from ..vectors import MAX_RESOURCE_TYPES
+
+
+class Refused(NamedTuple):
+    kind: type[Rejected] | type[Ignored]
+    reason: str
+    text: str
+
+
+def rejected(reason: str, text: str) -> Refused:
+    return Refused(Rejected, reason, text)
+
+
+def ignored(reason: str, text: str) -> Refused:
+    return Refused(Ignored, reason, text)
+
+
+def too_many_types() -> Refused:
+    return rejected("too-many-resource-types", f"A log takes at most {MAX_RESOURCE_TYPES} resource types in all.")
+
+
+def check_amounts(state: State, amounts: Resources, total: int = 0) -> Refused | None:
+    """`total` is the cluster-wide sum that the amounts would join."""
+    if amounts and min(amounts.values()) < 0:
+        negative = min(name for name, amount in amounts.items() if amount < 0)
+        return rejected("negative-amount", f"The amount of {negative} is negative.")
+    if not state.lanes.has_room_for(amounts):
+        return too_many_types()
+    if (name := state.lanes.overflowing(total, amounts)) is not None:
+        return rejected("overflow", f"The cluster's total of {name} would pass 2^63-1.")
+    return None

@@ -1,0 +1,87 @@
+"""What happens when a timer fires, and once an input or a timer has ended all that it ends."""
+
+from ....schemas import events as ev
+from .. import actions, lifecycle
+from ..preemption import quota
+from ..recorder import Recorder
+from ..state import (
+    ACCEPTED,
+    COMPLETED,
+    COMPLETING_TIMER,
+    DECOMMISSION_TIMER,
+    DECOMMISSIONING,
+    FAILING,
+    PENDING,
+    PLACEHOLDER_TIMER,
+    QUOTA_TIMER,
+    RESUMING,
+    App,
+)
+from ..timers import timer_event
+from .nodes import take_out
+
+TimerKey = tuple[str, str]
+
+
+def settle(recorder: Recorder) -> None:
+    state = recorder.state
+    for node in sorted(recorder.vacated, key=lambda node: node.name):
+        if node.state == DECOMMISSIONING and not node.asks:
+            take_out(recorder, node, "drained")
+    recorder.vacated.clear()
+    ended, recorder.ended = recorder.ended, {}
+    for app in sorted(ended, key=lambda app: app.name):
+        quota.after_relief(recorder, app.queue)
+        if app.name in state.apps:
+            lifecycle.after_endings(recorder, app, ended[app])
+
+
+def fire(recorder: Recorder, due: list[TimerKey]) -> None:
+    """`due` is by deadline, then in the order set. Among themselves, nodes go by name and queues parents first."""
+    timers = recorder.state.timers
+    nodes = [key for key in due if key[0] == DECOMMISSION_TIMER]
+    queues = [key for key in due if key[0] == QUOTA_TIMER]
+    reordered = {
+        DECOMMISSION_TIMER: iter(sorted(nodes, key=lambda key: (timers[key].deadline, key))),
+        QUOTA_TIMER: iter(sorted(queues, key=lambda key: (key[1].count("."), key))),
+    }
+    for key in [next(reordered[key[0]]) if key[0] in reordered else key for key in due]:
+        timer = timers.get(key)
+        if timer is not None and timer.deadline <= recorder.now:  # An earlier one may have cancelled it.
+            recorder.accept(timer_event(ev.TimerFired, *key, timer.deadline))
+            _expire(recorder, *key)
+            settle(recorder)
+
+
+def _expire(recorder: Recorder, kind: str, name: str) -> None:
+    state = recorder.state
+    if kind == PLACEHOLDER_TIMER:
+        _time_out_placeholders(recorder, state.apps[name])
+    elif kind == COMPLETING_TIMER:
+        app = state.apps[name]
+        if app.placeholders:
+            _request_free_placeholders(recorder, app, "leftover")
+        else:
+            lifecycle.leave(recorder, app, COMPLETED)
+    elif kind == DECOMMISSION_TIMER:
+        take_out(recorder, state.nodes[name], "timed-out")
+    elif kind == QUOTA_TIMER:
+        quota.enforce(recorder, state.queues[name])
+
+
+def _request_free_placeholders(recorder: Recorder, app: App, detail: str) -> None:
+    free = [ask for group in app.task_groups.values() for ask in group.free]
+    for placeholder in sorted(free, key=lambda ask: ask.placed_seq):
+        actions.request_release(recorder, placeholder, ev.TIMEOUT, detail)
+
+
+def _time_out_placeholders(recorder: Recorder, app: App) -> None:
+    if app.state == ACCEPTED:
+        lifecycle.change_state(recorder, app, FAILING if app.gang_style == "Hard" else RESUMING)
+    _request_free_placeholders(recorder, app, "placeholder-timeout")
+    failing = app.state == FAILING
+    for ask in list(app.asks):
+        if failing:
+            actions.reverse_swap(recorder, ask, "placeholder-timeout")
+        if ask.state == PENDING and (failing or ask.placeholder):
+            actions.end(recorder, ask, ev.TIMEOUT, "placeholder-timeout")

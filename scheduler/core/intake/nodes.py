@@ -1,0 +1,126 @@
+"""Answers inputs about nodes: adding, changing, draining and removing them, and foreign work on them."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from ....schemas import events as ev
+from .. import actions
+from ..recorder import Recorder
+from ..state import ACTIVE, DECOMMISSION_TIMER, REPLACING, Ask, Node
+from ..timers import cancel_timer, set_timer
+from .checks import Refused, check_amounts, ignored, rejected
+
+DEFAULT_DRAIN_TIMEOUT_S: Final = 3600
+
+
+def known(handle: Callable[[Recorder, Any, Node], Refused | None]) -> Callable[[Recorder, Any], Refused | None]:
+    """Gives a handler its node, and ignores the input if there is none."""
+
+    def handle_if_known(recorder: Recorder, request: Any) -> Refused | None:
+        node = recorder.state.nodes.get(request.node)
+        if node is None:
+            return ignored("unknown-node", f"There is no node {request.node}.")
+        return handle(recorder, request, node)
+
+    return handle_if_known
+
+
+def add(recorder: Recorder, request: ev.NodeAdded) -> Refused | None:
+    state = recorder.state
+    if request.node in state.nodes:
+        return rejected(
+            "duplicate-node", f"Node {request.node} is already in the cluster; send NodeUpdated to change it."
+        )
+    return check_amounts(state, request.resources, state.total_declared) or recorder.accept(request)
+
+
+def update(recorder: Recorder, request: ev.NodeUpdated, node: Node) -> Refused | None:
+    state = recorder.state
+    resizes = request.resources not in (None, node.declared.amounts)
+    if refused := check_amounts(state, request.resources or {}, state.total_declared - node.declared.packed):
+        return refused
+    if request.labels in (None, node.labels) and request.taints in (None, node.taints):
+        if request.resources is not None and node.state != ACTIVE:
+            return ignored("decommissioning", f"Node {node.name} is draining; resize it after NodeRecommissioned.")
+        if not resizes:
+            return ignored("no-change", f"Node {node.name} is already so.")
+    recorder.accept(request)
+    _drop_reservations(recorder, node, lambda ask: ask.size.fits(node.capacity) and node.meets(ask.constraints))
+    return None
+
+
+def set_cordon(recorder: Recorder, request: ev.NodeCordoned | ev.NodeUncordoned, node: Node) -> Refused | None:
+    cordoned = isinstance(request, ev.NodeCordoned)
+    if node.cordoned == cordoned:
+        return ignored("no-change", f"Node {node.name} is {'already' if cordoned else 'not'} cordoned.")
+    recorder.accept(request)
+    _drop_reservations(recorder, node, lambda ask: ask.required_node is not None)
+    return None
+
+
+def decommission(recorder: Recorder, request: ev.NodeDecommissionRequested, node: Node) -> None:
+    recorder.accept(request)
+    _drop_reservations(recorder, node)
+    assert node.drain_started_at is not None
+    timeout_s = DEFAULT_DRAIN_TIMEOUT_S if request.timeout_s is None else request.timeout_s
+    if not node.asks:
+        recorder.vacated[node] = None
+    elif timeout_s < 0:
+        cancel_timer(recorder, DECOMMISSION_TIMER, node.name)
+    else:
+        set_timer(recorder, DECOMMISSION_TIMER, node.name, node.drain_started_at + round(timeout_s * 1000))
+
+
+def recommission(recorder: Recorder, request: ev.NodeRecommissioned, node: Node) -> Refused | None:
+    if node.state == ACTIVE:
+        return ignored("no-change", f"Node {node.name} is not draining.")
+    recorder.accept(request)
+    cancel_timer(recorder, DECOMMISSION_TIMER, node.name)
+    return None
+
+
+def remove(recorder: Recorder, request: ev.NodeRemoved, node: Node) -> None:
+    recorder.accept(request)
+    take_out(recorder, node, "removed")
+
+
+def take_out(recorder: Recorder, node: Node, reason: str) -> None:
+    """Ends all that is on the node, and then the node. `reason` is removed, drained or timed-out."""
+    detail = "drain-timeout" if reason == "timed-out" else "node-removed"
+    cancel_timer(recorder, DECOMMISSION_TIMER, node.name)
+    _drop_reservations(recorder, node)
+    oldest_first = sorted(node.asks, key=lambda ask: ask.placed_seq)
+    swapping = [ask for ask in oldest_first if ask.partner is not None]
+    others = [ask for ask in oldest_first if ask.partner is None]
+    # A real ask bound for another node loses nothing with its placeholder: that swap is complete.
+    survivors: list[Ask] = []
+    for side in swapping:
+        if side.state != REPLACING and side.partner is not None and side.partner.node is not node:
+            survivors.append(side.partner)
+        else:
+            actions.reverse_swap(recorder, side, detail)
+    for ask in swapping + others:
+        if ask in node.asks:
+            actions.end(recorder, ask, ev.STOPPED_BY_RM, detail)
+    for real in survivors:
+        actions.complete_swap(recorder, real)
+    recorder.decide(ev.NodeLeft(node.name, reason))
+
+
+def _drop_reservations(recorder: Recorder, node: Node, may_stay: Callable[[Ask], bool] = lambda ask: False) -> None:
+    for ask in list(node.reservations):
+        if not may_stay(ask):
+            actions.unreserve(recorder, ask, "node-changed")
+
+
+def report_foreign(recorder: Recorder, request: ev.ForeignAllocationReported) -> Refused | None:
+    state = recorder.state
+    if request.node not in state.nodes:
+        return rejected("unknown-node", f"There is no node {request.node}.")
+    others = state.total_occupied
+    if (host := state.foreign.get(request.key)) is not None:
+        size = host.foreign[request.key]
+        if host.name == request.node and size.amounts == request.resources:
+            return ignored("no-change", f"Foreign allocation {request.key} is already so.")
+        others -= size.packed
+    return check_amounts(state, request.resources, others) or recorder.accept(request)

@@ -1,0 +1,1 @@
+"""The three passes that place asks, tried in this order for each decision: reserved, swap, normal."""

@@ -1,0 +1,85 @@
+"""Whether quotas let an ask run. Each check returns what is in the way, or None."""
+
+from typing import NamedTuple
+
+from .state import ACCEPTED, FAILING, RESUMING, App, Meter, Queue, State
+from .vectors import Vector
+
+
+class Gate(NamedTuple):
+    """All that quotas need to know of an application. Applications with equal gates get the same answers."""
+
+    queue: Queue
+    meters: tuple[Meter, ...] = ()
+    needs_slot: bool = False
+    needs_user_slot: bool = False
+    halted: bool = False
+    backing_off: bool = False
+
+
+def gate_fields(app: App) -> tuple[Queue, tuple[Meter, ...], bool, bool, bool, bool]:
+    """Compares equal to the application's `Gate`, and is cheaper to make."""
+    starting = app.state == ACCEPTED
+    return (
+        app.queue,
+        app.meters,
+        starting and not app.has_slot and bool(app.queue.app_limited),
+        starting and not app.has_user_slot and bool(app.meters),
+        app.state in (RESUMING, FAILING),
+        app.backing_off,
+    )
+
+
+def lacks_slot(gate: Gate) -> Queue | Meter | None:
+    """A queue, user or group that already runs as many applications as it may."""
+    if gate.needs_slot:
+        for queue in gate.queue.app_limited:
+            if queue.slots_taken >= queue.settings.max_apps:
+                return queue
+    if gate.needs_user_slot:
+        for meter in gate.meters:
+            if 0 < meter.limit.max_apps <= meter.running_apps:
+                return meter
+    return None
+
+
+def is_held(gate: Gate) -> bool:
+    return gate.halted or lacks_slot(gate) is not None
+
+
+def over_limit(gate: Gate, size: Vector) -> Meter | None:
+    for meter in gate.meters:
+        if not size.fits_under(meter.limit.max, meter.allocated):
+            return meter
+    return None
+
+
+def over_max(state: State, leaf: Queue, size: Vector, waiting: bool) -> Queue | None:
+    """Quota that victims free is kept for the asks that wait for it, so other asks see less."""
+    for queue in leaf.capped:
+        assert queue.max is not None
+        if not size.fits_under(queue.max, queue.allocated if waiting else queue.allocated + queue.waiting):
+            return queue
+    root = leaf.lineage[-1]
+    mask = size.mask & state.capacity_mask
+    return None if (state.capacity - root.allocated + size.need) & mask == mask else root
+
+
+def exceeded_types(state: State, queue: Queue, used: int) -> dict[str, int]:
+    """By how much `used` is above the queue's max."""
+    if queue.max is None:
+        return {}
+    excess = state.lanes.unpack(used - queue.max.packed)
+    return {name: excess[name] for name in queue.max.amounts if excess.get(name, 0) > 0}
+
+
+def choose_group(leaf: Queue, groups: list[str]) -> str | None:
+    """The one group that an application's usage counts against: the first that the nearest queue limits."""
+    for queue in leaf.lineage:
+        if limits := queue.group_limits:
+            named = [(limits[group].rank, group) for group in groups if group in limits]
+            if named:
+                return min(named)[1]
+            if "*" in limits:
+                return "*"
+    return None

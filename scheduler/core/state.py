@@ -1,0 +1,232 @@
+"""The books: everything that is live in the cluster. Only `apply` changes them.
+
+Plain `int` amounts are packed vectors. A dict whose values are None is an ordered set.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import Final, NamedTuple
+
+from msgspec import Struct, field
+
+from ...schemas.events import LogOpened, PartitionConfigured, QueueConfigured, TemplateSet
+from .config.names import ROOT as ROOT
+from .constraints import Constraints
+from .vectors import Lanes, Vector
+
+# Node states.
+ACTIVE: Final = "active"
+DECOMMISSIONING: Final = "decommissioning"
+STOPPING: Final = "stopping"
+
+# Application states.
+NEW: Final = "New"
+ACCEPTED: Final = "Accepted"
+RUNNING: Final = "Running"
+COMPLETING: Final = "Completing"
+COMPLETED: Final = "Completed"
+RESUMING: Final = "Resuming"
+FAILING: Final = "Failing"
+FAILED: Final = "Failed"
+
+# Ask states.
+PENDING: Final = "pending"
+REPLACING: Final = "replacing"
+ALLOCATED: Final = "allocated"
+ENDED: Final = "ended"
+
+# Timers.
+PLACEHOLDER_TIMER: Final = "placeholder"
+COMPLETING_TIMER: Final = "completing"
+BACKOFF_TIMER: Final = "backoff"
+DECOMMISSION_TIMER: Final = "decommission"
+QUOTA_TIMER: Final = "quota"
+
+
+class Entity(Struct, eq=False):
+    """Equal only to itself."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {getattr(self, self.__struct_fields__[0])}>"
+
+
+class Node(Entity):
+    name: str
+    declared: Vector  # The capacity it was given, which a drain leaves alone.
+    labels: dict[str, str]
+    taints: list[str]
+    cordoned: bool
+    state: str = ACTIVE
+    drain_started_at: int | None = None
+    capacity: int = 0  # While it drains, what is in use.
+    allocated: int = 0
+    occupied: int = 0
+    free: int = 0
+    asks: dict[Ask, None] = {}  # Allocations, and real asks that hold room while they swap in from another node.
+    reservations: dict[Ask, None] = {}
+    foreign: dict[str, Vector] = {}
+
+    @property
+    def schedulable(self) -> bool:
+        return self.state == ACTIVE and not self.cordoned
+
+    def meets(self, constraints: Constraints) -> bool:
+        return constraints.unmet_label(self.labels) is None and constraints.untolerated(self.taints) is None
+
+
+class Limit(NamedTuple):
+    max: Vector
+    max_apps: int
+    rank: int
+
+
+class Meter(Entity):
+    """What one user or group uses in a queue's subtree. Kept only where a limit applies."""
+
+    name: str
+    kind: str  # user or group
+    queue: Queue
+    limit: Limit
+    allocated: int = 0
+    running_apps: int = 0
+    apps: int = 0
+
+
+class Queue(Entity):
+    path: str
+    parent: Queue | None
+    settings: QueueConfigured
+    template: TemplateSet | None = None
+    max: Vector | None = None
+    guaranteed: Vector | None = None
+    user_limits: dict[str, Limit] = {}
+    group_limits: dict[str, Limit] = {}
+    meters: dict[tuple[str, str], Meter] = {}
+    children: dict[str, Queue] = {}
+    apps: dict[str, App] = {}
+    allocated: int = 0
+    pending: int = 0
+    preempting: int = 0  # Victims that have not gone yet.
+    waiting: int = 0  # Asks that wait for their victims.
+    slots_taken: int = 0
+    lineage: tuple[Queue, ...] = ()  # Itself, then its ancestors.
+    capped: tuple[Queue, ...] = ()  # Those of the lineage with a max,
+    app_limited: tuple[Queue, ...] = ()  # with a limit on applications,
+    guarantors: tuple[Queue, ...] = ()  # and with a guarantee.
+
+    @property
+    def net(self) -> int:
+        """Usage once its victims are gone."""
+        return self.allocated - self.preempting
+
+    @property
+    def claim(self) -> int:
+        """Usage once its victims are gone and its waiting asks run."""
+        return self.allocated - self.preempting + self.waiting
+
+    def subtree(self) -> list[Queue]:
+        """Parents first."""
+        queues: list[Queue] = [self]
+        for queue in queues:
+            queues.extend(queue.children.values())
+        return queues
+
+
+class TaskGroup(Entity):
+    name: str
+    asked: int = 0
+    replaced: int = 0
+    lost: int = 0
+    free: dict[Ask, None] = {}  # Placeholders that a swap can use, oldest allocation first.
+    pending_real: dict[Ask, None] = {}
+
+    @property
+    def open(self) -> int:
+        """Placeholders that are pending or held."""
+        return self.asked - self.replaced - self.lost
+
+
+class App(Entity):
+    name: str
+    seq: int
+    queue: Queue
+    user: str
+    groups: list[str]
+    charged_group: str | None
+    submitted_at: int
+    gang_total: Vector | None
+    gang_style: str
+    placeholder_timeout_s: float
+    state: str = NEW
+    has_run: bool = False
+    has_slot: bool = False  # Counts towards its queues' limits on applications.
+    has_user_slot: bool = False  # Counts towards its user's and its group's.
+    backing_off: bool = False
+    allocated: int = 0  # Real allocations only.
+    placeholders: int = 0
+    pending: int = 0
+    swaps: int = 0
+    meters: tuple[Meter, ...] = ()
+    asks: dict[Ask, None] = {}  # In order of arrival.
+    task_groups: dict[str, TaskGroup] = {}
+
+
+class Ask(Entity):
+    key: str
+    seq: int
+    app: App
+    size: Vector
+    priority: int
+    created_at: int
+    task_group: TaskGroup | None
+    placeholder: bool
+    required_node: str | None
+    constraints: Constraints
+    may_preempt: bool
+    preemptible: bool
+    originator: bool
+    state: str = PENDING
+    node: Node | None = None
+    placed_seq: int = 0
+    partner: Ask | None = None  # The other side of its swap.
+    release_requested: str | None = None
+    reservation: Node | None = None
+    reserved_at: int = 0
+    victims: dict[Ask, None] | None = None  # Those not gone yet; None unless it is waiting.
+    preemptor: Ask | None = None
+    demand_reported: bool = False
+
+    @property
+    def group_name(self) -> str | None:
+        return None if self.task_group is None else self.task_group.name
+
+
+class Timer(NamedTuple):
+    deadline: int
+    seq: int
+
+
+class State(Entity):
+    seq: int = 0
+    time: int = 0
+    at_rest: bool = True
+    opening: LogOpened | None = None
+    inbox_id: str | None = None
+    inbox_position: int | None = None
+    config_text: str | None = None
+    partition: PartitionConfigured | None = None
+    lanes: Lanes = field(default_factory=Lanes)
+    nodes: dict[str, Node] = {}
+    queues: dict[str, Queue] = {}
+    apps: dict[str, App] = {}
+    asks: dict[str, Ask] = {}
+    foreign: dict[str, Node] = {}
+    timers: dict[tuple[str, str], Timer] = {}  # By kind and by the name of the application, node or queue.
+    request_seqs: OrderedDict[str, int] = field(default_factory=OrderedDict[str, int])  # The latest request ids.
+    capacity: int = 0  # The root queue's max.
+    capacity_mask: int = 0
+    # These three bound every other total, so keeping them within 64 bits keeps all.
+    total_declared: int = 0
+    total_asked: int = 0
+    total_occupied: int = 0

@@ -1,0 +1,117 @@
+"""Resource vectors packed into one integer, so that adding or comparing them is one operation.
+
+Each resource type has a lane of bits. Packed vectors add and subtract as plain integers, and a lane may be negative.
+Adding a guard bit to each lane stops borrows between lanes; the bit survives exactly where the lane is not negative.
+"""
+
+from typing import Final
+
+from msgspec import Struct
+
+from ...schemas.events import Resources
+from ...schemas.quantities import MAX_AMOUNT
+
+MAX_RESOURCE_TYPES: Final = 512  # In the whole life of a log.
+
+_GUARD_BIT: Final = 66  # Room for a few 63-bit totals in one sum.
+_LANE_BITS: Final = 68
+AMOUNT: Final = (1 << _GUARD_BIT) - 1  # `packed >> shift & AMOUNT` reads a lane, if no lane is negative.
+_MAX_INTERNED: Final = 100_000
+
+
+class Vector(Struct, eq=False, gc=False):
+    """Amounts that do not change: an ask's size, a node's capacity, a max."""
+
+    amounts: Resources
+    packed: int
+    mask: int  # The guard bits of the types that it names.
+    need: int  # It fits `room` where `room + need` has guard bits.
+    lanes: tuple[tuple[int, int], ...]  # (shift, amount) of the types that it names.
+
+    def fits(self, room: int) -> bool:
+        return (room + self.need) & self.mask == self.mask
+
+    def fits_under(self, cap: "Vector", used: int) -> bool:
+        """A type that the cap does not name is unlimited."""
+        mask = self.mask & cap.mask
+        return (cap.packed - used + self.need) & mask == mask
+
+
+def only(packed: int, mask: int) -> int:
+    """The lanes that `mask` guards, of a vector with no negative lane."""
+    return packed & mask - (mask >> _GUARD_BIT)
+
+
+class Lanes:
+    """Gives each resource type its lane, and does the arithmetic that needs to know them all."""
+
+    def __init__(self) -> None:
+        self.shifts: dict[str, int] = {}  # In name order.
+        self._guards = 0
+        self._interned: dict[tuple[tuple[str, int], ...], Vector] = {}
+
+    def vector(self, amounts: Resources) -> Vector:
+        """Gives lanes to new types, so only `apply` may pass any."""
+        key = tuple(amounts.items())
+        vector = self._interned.get(key)
+        if vector is None:
+            if len(self._interned) >= _MAX_INTERNED:
+                self._interned.clear()
+            vector = self._interned[key] = self._pack(dict(sorted(key)))
+        return vector
+
+    def _pack(self, amounts: Resources) -> Vector:
+        packed = mask = 0
+        lanes: list[tuple[int, int]] = []
+        for name, amount in amounts.items():
+            if name not in self.shifts:
+                self._guards |= 1 << len(self.shifts) * _LANE_BITS + _GUARD_BIT
+                self.shifts = dict(sorted([*self.shifts.items(), (name, len(self.shifts) * _LANE_BITS)]))
+            shift = self.shifts[name]
+            packed += amount << shift
+            mask |= 1 << shift + _GUARD_BIT
+            lanes.append((shift, amount))
+        guards_below = self._guards & (1 << mask.bit_length()) - 1
+        return Vector(amounts, packed, mask, guards_below - packed, tuple(lanes))
+
+    def unpack(self, packed: int) -> Resources:
+        """Without the zeros."""
+        biased = packed + self._guards
+        lanes = ((name, (biased >> shift & 2 * AMOUNT + 1) - AMOUNT - 1) for name, shift in self.shifts.items())
+        return {name: amount for name, amount in lanes if amount}
+
+    def not_negative(self, packed: int) -> int:
+        """The guard bits of the lanes that are 0 or more."""
+        return packed + self._guards & self._guards
+
+    def positive(self, packed: int) -> int:
+        """The guard bits of the lanes that are above 0."""
+        return self.not_negative(packed - (self._guards >> _GUARD_BIT))
+
+    def at_least_zero(self, packed: int) -> int:
+        biased = packed + self._guards
+        kept = biased & self._guards
+        return biased & kept - (kept >> _GUARD_BIT)
+
+    def larger(self, first: int, second: int) -> int:
+        """Lane by lane."""
+        return first if first == second else second + self.at_least_zero(first - second)
+
+    def shortfall(self, size: Vector, room: int) -> int:
+        """What `room` lacks, in the types of `size`."""
+        return only(self.at_least_zero(size.packed - room), size.mask)
+
+    def overflowing(self, total: int, amounts: Resources) -> str | None:
+        """A type in which adding `amounts` would take a total past 64 bits."""
+        first = None  # In name order, since equal maps must get equal answers.
+        for name, amount in amounts.items():
+            shift = self.shifts.get(name)
+            if shift is not None and (total >> shift & AMOUNT) + amount > MAX_AMOUNT:
+                first = min(name, first or name)
+        return first
+
+    def has_room_for(self, names: "Resources | set[str]") -> bool:
+        shifts = self.shifts
+        if len(shifts) + len(names) <= MAX_RESOURCE_TYPES:
+            return True
+        return len(shifts) + sum(name not in shifts for name in names) <= MAX_RESOURCE_TYPES
