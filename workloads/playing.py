@@ -1,0 +1,65 @@
+"""Play inputs into a log and keep count of what came of them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import cast
+
+from ..scheduler.writer.virtual import VirtualWriter
+from ..schemas.events import Allocated, CycleCommitted, Event, Ignored, Input, Refusal, Rejected
+from ..schemas.times import iso_time
+from .tally import Tally
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What one command added to a log. `head`, `seq` and `time` are where the log ends now."""
+
+    log: str
+    head: str | None
+    seq: int
+    time: str
+    inputs: int
+    events: int
+    cycles: int
+    allocations: int
+    rejected: int
+    ignored: int
+    rejected_by_reason: Tally
+    ignored_by_reason: Tally
+
+
+class Player:
+    def __init__(self, writer: VirtualWriter) -> None:
+        self.writer = writer
+        self.inputs = 0
+        self._counts = Counter[type[Event]]()
+        self._refusals: dict[type[Event], Tally] = {Rejected: Tally(), Ignored: Tally()}
+
+    def play(self, time_ms: int, inputs: list[Input]) -> list[Event]:
+        events = self.writer.play(time_ms, inputs)
+        self.inputs += len(inputs)
+        counts = self._counts
+        refused = counts[Rejected] + counts[Ignored]
+        counts.update(map(type, events))
+        if counts[Rejected] + counts[Ignored] > refused:
+            for event in events:
+                if type(event) in self._refusals:
+                    self._refusals[type(event)].add_refusal(cast(Refusal, event))
+        return events
+
+    def written(self, log: str) -> Written:
+        position, state = self.writer.position, self.writer.state
+        return Written(
+            log=log,
+            head=position.head if position else None,
+            seq=state.seq,
+            time=iso_time(state.time),
+            inputs=self.inputs,
+            events=self._counts.total(),
+            cycles=self._counts[CycleCommitted],
+            allocations=self._counts[Allocated],
+            rejected=self._counts[Rejected],
+            ignored=self._counts[Ignored],
+            rejected_by_reason=self._refusals[Rejected],
+            ignored_by_reason=self._refusals[Ignored],
+        )
