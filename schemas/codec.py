@@ -7,7 +7,7 @@ keys sorted.
 
 import json
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Final, NamedTuple
 
 from msgspec import structs
@@ -44,6 +44,10 @@ def _nullable(write: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
     return lambda value: wire.NULL if value is None else wire.PRESENT + write(value)
 
 
+def _not_null(found: bytes) -> Exception:
+    return ValueError("it has a field that its type does not") if any(found) else EOFError()
+
+
 _WRITE: Final = {
     "string": "strings[e.{0}]",
     "boolean": "booleans[e.{0}]",
@@ -67,6 +71,7 @@ _SHARED: Final[dict[str, Any]] = {
     "strings": wire.Memo(_nullable(wire.write_string)),
     "amounts": wire.Memo(_nullable(wire.write_amounts)),
     "times": wire.Memo(wire.write_long),
+    "not_null": _not_null,
     "write_long": wire.write_long,
     "read_long": wire.read_long,
     "read_string": wire.read_string,
@@ -127,7 +132,7 @@ class _Compiler:
         for run in self._runs(fields):
             if isinstance(run, bytes):
                 test = "b[p]" if len(run) == 1 else f"not b.startswith({run!r}, p)"
-                lines += [f"if {test}: raise ValueError('it has a field that its type does not')", f"p += {len(run)}"]
+                lines += [f"if {test}: raise not_null(b[p : p + {len(run)}])", f"p += {len(run)}"]
                 continue
             present = ["p += 1", *self._reads(run.members)] if run.members else [_READ[run.kind].format(run.name)]
             unset = " = ".join(leaf.name for leaf in self._leaves([run]))
@@ -203,11 +208,16 @@ class Codec:
         return decoder
 
 
-@lru_cache(maxsize=16)
+_current_text: Final = cache(schema_text)
+
+
 def codec_for(text: str | None = None) -> Codec:
     """The codec of a log's schema text; by default, of the current format."""
-    if text is None:
-        return codec_for(schema_text())
+    return _codec_of(_current_text() if text is None else text)
+
+
+@lru_cache(maxsize=16)
+def _codec_of(text: str) -> Codec:
     try:
         return Codec(text)
     except (ValueError, LookupError, TypeError, RecursionError) as error:

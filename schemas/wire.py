@@ -41,7 +41,14 @@ def _varint(unsigned: int) -> bytes:
     return bytes(encoded)
 
 
+def _high_bits(bits: int) -> bytes:
+    if bits >> 50:
+        raise OverflowError("a number does not fit in 64 bits")
+    return _varint(bits)
+
+
 _VARINTS: Final = Memo(_varint)
+_HIGH_BITS: Final = Memo(_high_bits)
 _LOW_14_BITS: Final = Memo[int](lambda bits: bytes((bits & 0x7F | 0x80, bits >> 7 | 0x80)))
 
 
@@ -50,7 +57,7 @@ def write_long(value: int) -> bytes:
     zigzag = value << 1 ^ value >> 63
     if zigzag < 0x4000:
         return _VARINTS[zigzag]
-    return _LOW_14_BITS[zigzag & 0x3FFF] + _VARINTS[zigzag >> 14]
+    return _LOW_14_BITS[zigzag & 0x3FFF] + _HIGH_BITS[zigzag >> 14]
 
 
 def write_string(value: str) -> bytes:
@@ -83,8 +90,10 @@ def read_long(data: bytes, at: int) -> tuple[int, int]:
 
 def read_string(data: bytes, at: int) -> tuple[str, int]:
     length, at = read_long(data, at)
-    if not 0 <= length <= len(data) - at:
-        raise ValueError("a string runs past the end")
+    if length < 0:
+        raise ValueError("a string has a negative length")
+    if length > len(data) - at:
+        raise EOFError
     return data[at : at + length].decode(), at + length
 
 

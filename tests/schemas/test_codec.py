@@ -1,0 +1,137 @@
+"""The compiled codec against plain fastavro, and the classes against the schema."""
+
+import io
+import json
+import types
+import typing
+
+import fastavro
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec import structs
+from schedlog.schemas import wire
+from schedlog.schemas.codec import codec_for
+from schedlog.schemas.errors import BadRecord
+from schedlog.schemas.events import EVENT_TYPES, AskSubmitted, NodeAdded
+from schedlog.schemas.formats import schema_text
+
+SCHEMA = json.loads(schema_text())
+PARSED = fastavro.parse_schema(SCHEMA)
+CODEC = codec_for()
+LONGS = st.integers(-(2**63), 2**63 - 1) | st.integers(-200, 20_000)
+TEXTS = st.text(max_size=5) | st.sampled_from(["x" * 63, "x" * 64, "é" * 9000])
+SCALARS = {int: LONGS, str: TEXTS, float: st.floats(allow_nan=False), bool: st.booleans(), bytes: st.binary()}
+SCALARS[types.NoneType] = st.none()
+
+
+def members(field):
+    kind = field["type"][1] if isinstance(field["type"], list) else None
+    return kind["fields"] if isinstance(kind, dict) and kind["type"] == "record" else None
+
+
+LEAVES = [leaf["name"] for field in SCHEMA["fields"] for leaf in members(field) or [field]]
+
+
+def values_of(hint):
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (types.UnionType, typing.Union):
+        return st.one_of(*map(values_of, arguments))
+    if origin is dict:
+        return st.dictionaries(st.text(max_size=3), values_of(arguments[1]), max_size=3)
+    if origin is list:
+        return st.lists(values_of(arguments[0]), max_size=2)
+    if typing.is_typeddict(hint):
+        return st.fixed_dictionaries({name: values_of(each) for name, each in typing.get_type_hints(hint).items()})
+    if origin is typing.Literal:
+        return st.sampled_from(arguments)
+    return SCALARS[hint]
+
+
+def events_of(event_type):
+    return st.builds(event_type, **{field.name: values_of(field.type) for field in structs.fields(event_type)})
+
+
+def as_record(event):
+    def value(field):
+        if not members(field):
+            found = getattr(event, field["name"], None)
+            return dict(sorted(found.items())) if isinstance(found, dict) else found
+        inner = {member["name"]: value(member) for member in members(field)}
+        return inner if any(each is not None for each in inner.values()) else None
+
+    return {field["name"]: value(field) for field in SCHEMA["fields"]}
+
+
+def plain_bytes(record):
+    stream = io.BytesIO()
+    fastavro.schemaless_writer(stream, PARSED, record)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("name", EVENT_TYPES)
+@settings(max_examples=15)
+@given(data=st.data())
+def test_each_type_has_fastavros_bytes_and_comes_back(name, data):
+    event = data.draw(events_of(EVENT_TYPES[name]))
+    body = CODEC.encode(event)
+    assert body == plain_bytes(as_record(event))
+    assert CODEC.decode(b"?" + body + b"?", 1) == (event, len(body) + 1)
+    with pytest.raises(BadRecord):
+        CODEC.decode(body[: data.draw(st.integers(0, len(body) - 1))])
+
+
+def test_class_fields_and_avro_fields_match_one_to_one():
+    assert len(LEAVES) == len(set(LEAVES))
+    assert set(LEAVES) == {"type"}.union(*(event_type.__struct_fields__ for event_type in EVENT_TYPES.values()))
+
+
+def test_the_schema_keeps_to_what_every_consumer_reads():
+    def walk(schema):
+        if isinstance(schema, list):
+            assert len(schema) == 2 and schema[0] == "null"
+            walk(schema[1])
+        elif isinstance(schema, dict):
+            assert schema["type"] != "enum"
+            for inner in [schema.get("items"), schema.get("values"), *(f["type"] for f in schema.get("fields", []))]:
+                walk(inner)
+
+    walk(SCHEMA)
+    assert LEAVES[:4] == ["seq", "time", "type", "text"]
+    assert all(leaf["default"] is None for field in SCHEMA["fields"][3:] for leaf in [field, *(members(field) or [])])
+
+
+@given(LONGS)
+def test_longs(value):
+    stream = io.BytesIO()
+    fastavro.schemaless_writer(stream, "long", value)
+    assert wire.write_long(value) == stream.getvalue()
+    assert wire.read_long(stream.getvalue(), 0) == (value, stream.tell())
+
+
+@pytest.mark.parametrize("value", [2**63, -(2**63) - 1, 2**70])
+def test_a_number_beyond_64_bits_is_never_written(value):
+    with pytest.raises(OverflowError):
+        CODEC.encode(NodeAdded("n", {"memory": value}))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"type": "Novel"}, "no type 'Novel'"), ({"app": "a"}, "its type does not"), ({"node": None}, "lacks a field")],
+)
+def test_a_record_that_is_not_its_type_is_refused(change, cause):
+    with pytest.raises(BadRecord, match=cause):
+        CODEC.decode(plain_bytes(as_record(NodeAdded("n", {})) | change))
+
+
+@settings(max_examples=300)
+@given(st.data())
+def test_changed_bytes_give_an_event_or_a_bad_record(data):
+    event = AskSubmitted("a", "k", {"vcore": 1}, node_selector={"zone": ["a"]}, tolerations=["t"], tags={"x": "y"})
+    body = bytearray(CODEC.encode(event))
+    at = data.draw(st.integers(0, len(body) - 1))
+    body[at : at + 1] = data.draw(st.binary(min_size=1, max_size=10))
+    try:
+        assert CODEC.decode(bytes(body))[1] <= len(body)
+    except BadRecord as error:
+        assert str(error).startswith("not an event: ")
