@@ -6,6 +6,7 @@ mismatch, goes to the exact path, which decodes each record and is the only one 
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from hashlib import sha256
 from typing import Final
 
@@ -37,6 +38,7 @@ class Undecodable(DamagedLog):
     """The bytes from `at` on are not the next record. At the very end of a log, they may be a torn write."""
 
     at: int = 0
+    cut_short: bool = False
 
 
 class Chain:
@@ -48,18 +50,20 @@ class Chain:
         self.seq = after.seq if after else 0  # Of the last record, committed or not.
         self.pending: list[bytes] = []  # The records since the last commit.
         self._pending_place = ""
+        self.last: Cycle | None = None
         self._declaration: LogOpened | FormatChanged | None = None
 
     def feed(self, data: bytes, count: int, source: Source) -> Iterable[Cycle]:
         """The cycles that end in `data`, which the store says is `count` whole records."""
-        if self.seq and not self.pending and FORMAT_CHANGE_TYPE not in data:
-            try:
+        if not self.pending and FORMAT_CHANGE_TYPE not in data:
+            with suppress(BadRecord, Undecodable):
+                opened = None if self.seq else self._next_record(data, 0, source)[0]
                 cycles = self._split(data, source)
                 if cycles and self._ends_well(cycles[-1], len(data), count):
-                    self.commit_body, self.seq = cycles[-1].commit_body, self.seq + count
+                    if isinstance(opened, LogOpened):
+                        self.codec = codec_after(opened)
+                    self.last, self.commit_body, self.seq = cycles[-1], cycles[-1].commit_body, self.seq + count
                     return cycles
-            except BadRecord:
-                pass
         return self.decode(data, count, source)
 
     def _split(self, data: bytes, source: Source) -> list[Cycle]:
@@ -117,7 +121,7 @@ class Chain:
                 raise BadRecord(out_of_order(event.seq))
         except BadRecord as error:
             damage = Undecodable(source.describe(at), str(error), self.seq + 1)
-            damage.at = at
+            damage.at, damage.cut_short = at, isinstance(error.__cause__, IndexError | EOFError)
             raise damage from error
         return event, end
 
@@ -126,13 +130,16 @@ class Chain:
         covered = previous + events
         if (commit.length, commit.sha256) != (len(covered), sha256(covered).hexdigest()):
             problem = (
-                f"the hash in the commit at {source.describe(end - len(body))} does not match "
-                f"the cycle that it ends{', or the commit before that' if previous else ''}"
+                f"the cycle that starts there does not match its commit's hash at {source.describe(end - len(body))}"
             )
+            if previous:
+                place = f", at {self.last.describe(len(self.last.data) - len(previous))}" if self.last else ""
+                problem += f". The hash also covers the commit before{place}"
             raise DamagedLog(self._pending_place, problem, seq_of(previous) or 1, commit.seq)
         if codec.encode(commit) != body:
             raise DamagedLog(source.describe(end - len(body)), "the commit record is changed", commit.seq)
         if self._declaration:
             self.codec = codec_after(self._declaration)
         self.commit_body, self.pending, self._declaration = body, [], None
-        return Cycle(events + body, codec, previous, body, self.codec, source, end)
+        self.last = Cycle(events + body, codec, previous, body, self.codec, source, end)
+        return self.last

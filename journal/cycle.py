@@ -115,7 +115,11 @@ class Cycle(Struct, gc=False):
             at, seq = end, seq + 1
 
     def _damage(self, problem: str, at: int, seq: int) -> DamagedLog:
-        return DamagedLog(self.source.describe(max(0, self.source_end - len(self.data) + at)), problem, seq)
+        return DamagedLog(self.describe(at), problem, seq)
+
+    def describe(self, at: int = 0) -> str:
+        """For messages: where that byte of `data` is stored, or the next that is in the commit's block."""
+        return self.source.describe(max(0, self.source_end - len(self.data) + at))
 
     def __repr__(self) -> str:
         return f"Cycle(seq {self.first_seq} to {self.last_seq})"

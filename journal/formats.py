@@ -35,7 +35,7 @@ def opening_codec(data: bytes) -> Codec:
         if name != LogOpened.__name__:
             raise BadRecord("the first record is not a LogOpened")
         text = wire.read_string(data, at + len(wire.PRESENT))[0]
-    except (IndexError, ValueError) as error:
+    except (IndexError, EOFError, ValueError) as error:
         raise BadRecord("the first record is not a whole LogOpened") from error
     if text != codec_for().schema_text:
         _refuse_newer(_declared_format(text, data))

@@ -3,11 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from ...schemas import wire
 from ...schemas.codec import Codec
 from ..chain import COMMIT_PATTERN, MAX_BYTES_BEFORE_TYPE, Chain, Undecodable
 from ..cycle import Cycle, Position, Source, seq_of
@@ -21,7 +19,7 @@ class Tail(NamedTuple):
     """The last segment does not end with a commit and its block's sync marker."""
 
     segment: int
-    offset: int  # Just past the last commit, or 0 if the segment has none.
+    offset: int  # Past the last commit and any sync marker after it, or 0 if the segment has no commit.
     size: int
 
 
@@ -32,14 +30,13 @@ class Scan:
         self._path = path
         self._chain = Chain(after)
         self._after = after
-        self._last: Cycle | None = None
         self._mark: Mark | None = None
         self._progress = 0
         self.tail: Tail | None = None
 
     @property
     def position(self) -> Position | None:
-        return self._last.position if self._last else self._after
+        return self._chain.last.position if self._chain.last else self._after
 
     def cycles(self) -> Iterator[Cycle]:
         with ExitStack() as stack:
@@ -109,7 +106,6 @@ class Scan:
                     if not same_schema(header.schema, checked.schema_text):
                         problem = "the schema in the header is not the one that the log declares"
                         raise DamagedLog(self._at(first_seq, 0), problem, cycle.first_seq)
-                self._last = cycle
                 yield cycle
         if self.tail or self._chain.pending or self._chain.seq < first_seq:
             if not is_last:
@@ -167,24 +163,24 @@ class Scan:
         data = container.read(block.data_offset + skip, container.size)
         if data.endswith(bytes(SYNC_BYTES)):  # After a power cut a file can end in zeros that were never written.
             data = data.rstrip(b"\0")
-        stop = len(data)
+        stop, cut_short = len(data), False
         try:
             yield from self._chain.decode(data[: block.data_size - skip], None, source)
             stop = min(stop, block.data_size - skip)
         except Undecodable as error:
-            stop = error.at
+            stop, cut_short = error.at, error.cut_short and len(data) < block.data_size - skip
         rest = data[stop:]
         if stop == block.data_size - skip > 0 and len(rest) >= SYNC_BYTES and not self._chain.pending:
             raise self._damage(first_seq, block.end - SYNC_BYTES, "the sync marker differs from the one in the header")
-        if not is_last or self._was_finished(rest, header):
+        if not is_last or self._was_finished(rest, header, cut_short):
             problem = f"the block at byte {block.offset} is cut short, or its count or size is changed"
             raise self._damage(first_seq, block.data_offset + skip + stop, problem)
         self.tail = Tail(first_seq, 0, container.size)
 
-    def _was_finished(self, rest: bytes, header: Header) -> bool:
+    def _was_finished(self, rest: bytes, header: Header, cut_short: bool) -> bool:
         """Whether a sync marker or a commit lies in the bytes that could not be read."""
         unsynced = self._mark and self._mark.seq <= seq_of(self._chain.commit_body)
-        if unsynced and rest.startswith(wire.write_long(self._chain.seq + 1)) and not rest.endswith(header.sync):
+        if unsynced and cut_short and not rest.startswith(header.sync):
             return False  # The next record, cut short. Whatever it quotes is a user's bytes.
         return header.sync in rest or COMMIT_PATTERN.search(rest, MAX_BYTES_BEFORE_TYPE + 1) is not None
 
@@ -193,7 +189,9 @@ class Scan:
         if not position or position.place[0] != first_seq:
             return Tail(first_seq, 0, container.size)
         _, block_offset, end = position.place
-        offset = container.block(block_offset).data_offset + end
+        block = container.block(block_offset)
+        ends_block = end == block.data_size and container.is_whole(block, container.header())
+        offset = block.end if ends_block else block.data_offset + end
         return Tail(first_seq, offset, container.size - offset)
 
     def _check_mark(self, segments: list[int]) -> None:
@@ -206,6 +204,6 @@ class Scan:
             raise DamagedLog(str(self._path / segment_name(chain.seq + 1)), problem, chain.seq + 1, mark.seq)
         position = self.position
         same_cycle = position and position.seq == mark.seq and mark.sha256.encode() in position.commit_body
-        if position and same_cycle and sha256(position.commit_body).hexdigest() != mark.head:
+        if position and same_cycle and position.head != mark.head:
             problem = f"the last commit record, in the block there, is changed: the writer left the head {mark.head}"
             raise DamagedLog(self._at(*position.place[:2]), problem, position.seq)

@@ -44,6 +44,8 @@ class DirectorySink(Sink):
             self._resources = stack.pop_all()
 
     def _lock(self, stack: ExitStack) -> None:
+        if self._path.is_file():
+            raise SchedlogError(f"{self._path} is a file, not a directory. A log is a directory of Avro files.")
         listing = files.list_directory(self._path)
         if not listing.is_log and not listing.is_empty:
             raise SchedlogError(f"{self._path} holds other files and is not a log. Choose a new or empty directory.")
@@ -186,5 +188,5 @@ def _cut(directory: Path, tail: Tail, last: Position | None) -> None:
     with path.open("rb") as file:
         container = Container(file, len(content))
         block, sync_marker = container.block(last.place[1]), container.header().sync
-    data = content[block.data_offset : tail.offset]
+    data = content[block.data_offset : block.data_offset + last.place[2]]
     files.write_atomically(path, content[: block.offset] + write_block(last.seq + 1 - seq_of(data), data, sync_marker))

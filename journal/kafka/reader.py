@@ -2,14 +2,16 @@
 
 import time
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any, Final
 
-from ...schemas.codec import codec_for
+from ...schemas.codec import Codec, codec_for
+from ...schemas.errors import BadRecord
 from ..chain import Chain, is_commit
 from ..cycle import Cycle, Position, Source, seq_of
 from ..errors import DamagedLog, StoreFailure
+from ..formats import opening_codec
 from .clients import ANSWER_TIMEOUT_S, WRITE_TIMEOUT_S, kafka, new_consumer
 from .framing import FRAME_BYTES, frame_of
 from .location import KafkaLocation
@@ -125,7 +127,7 @@ class Reader:
             yield from self._checked(chain, offsets, values)
             self.tail = f"{self._at(offsets[0])} starts {len(values):,} records that no commit follows."
 
-    def _checked(self, chain: Chain, offsets: list[int], values: list[bytes]) -> list[Cycle]:
+    def _checked(self, chain: Chain, offsets: list[int], values: list[bytes]) -> Iterable[Cycle]:
         bodies, first_seq = [value[FRAME_BYTES:] for value in values], chain.seq + 1
         starts = list(accumulate(map(len, bodies[:-1]), initial=0))
 
@@ -133,10 +135,16 @@ class Reader:
             return self._at(offsets[bisect_right(starts, at) - 1])
 
         source = Source(describe, lambda _: (offsets[-1],), offsets[-1] + 1)
-        cycles = list(chain.feed(b"".join(bodies), len(bodies), source))
-        frame = frame_of(cycles[0].codec if cycles else chain.codec)
+        frame = frame_of(chain.codec if chain.seq else _opening_codec(bodies[0]))
         for index, value in enumerate(values):
             if not value.startswith(frame):
                 problem = "the record does not start with the fingerprint of the log's schema"
                 raise DamagedLog(self._at(offsets[index]), problem, first_seq + index)
-        return cycles
+        return chain.feed(b"".join(bodies), len(bodies), source)
+
+
+def _opening_codec(body: bytes) -> Codec:
+    try:
+        return opening_codec(body)
+    except BadRecord:  # The chain reports it, with the place.
+        return codec_for()

@@ -3,13 +3,12 @@
 import hashlib
 
 import pytest
-from support.journals import append, asks, read, read_events, rehash, stamp, wider_schema, write
-
 from schedlog.journal import DamagedLog, Journal, NewerFormat, NoSuchLog, Position, open_store, read_cycles, writer
 from schedlog.schemas.codec import codec_for
 from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import CycleCommitted, FormatChanged, Rejected
 from schedlog.schemas.formats import FORMAT, opening
+from support.journals import append, asks, read, read_events, rehash, stamp, wider_schema, write
 
 
 def test_cycles_come_back_with_the_chain_that_the_format_describes(log_location):
