@@ -34,6 +34,7 @@ transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 transaction.state.log.num.partitions=1
 log.cleaner.dedupe.buffer.size=8388608
+log.flush.interval.messages=1
 """
 
 

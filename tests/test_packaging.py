@@ -1,0 +1,57 @@
+"""An installed schedlog works away from the checkout. The dependencies are borrowed from the tests' environment."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+
+import pytest
+from support.data import REPOSITORY
+
+PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
+NOT_SOURCE = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "demo-log")
+
+
+def run(*command, cwd):
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    return shutil.copytree(REPOSITORY, tmp_path / "source", ignore=NOT_SOURCE)
+
+
+def install_and_run_demo(requirement, source, tmp_path):
+    environment = tmp_path / "environment"
+    venv.create(environment, symlinks=True)
+    python = environment / "bin" / "python"
+    (site_packages,) = environment.glob("lib/*/site-packages")
+    # A folder added this way has its own .pth files ignored, so the editable install stays out of sight.
+    (site_packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    run(python, *PIP[1:], "install", *OFFLINE, "--ignore-installed", requirement, cwd=tmp_path)
+    shutil.rmtree(source)
+    found = run(python, "-c", "import schedlog.cli; print(schedlog.cli.__file__)", cwd=tmp_path)
+    assert found.startswith(str(site_packages))
+    assert "demo-log" in run(environment / "bin" / "schedlog", "demo", cwd=tmp_path)
+    assert list((tmp_path / "demo-log").glob("*.avro"))
+
+
+def test_a_wheel_runs_the_demo(source, tmp_path):
+    run(*PIP, "wheel", *OFFLINE, source, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name.split("/")[0] for name in archive.namelist() if ".dist-info/" not in name} == {"schedlog"}
+    install_and_run_demo(wheel, source, tmp_path)
+
+
+def test_an_install_from_git_runs_the_demo(source, tmp_path):
+    shutil.copy(REPOSITORY / ".gitignore", source)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    for step in (["init"], ["add", "."], ["commit", "--no-verify", "--message=test"]):
+        run(*git, *step, cwd=source)
+    install_and_run_demo(f"git+{source.as_uri()}", source, tmp_path)
