@@ -13,7 +13,7 @@ def identity(ask: Ask) -> tuple[str, str, int, str]:
     return ask.app.name, ask.key, ask.seq, ask.app.queue.path
 
 
-def _allocation(ask: Ask, node: Node | None) -> tuple[Any, ...]:
+def _allocation(ask: Ask, node: Node | None) -> tuple[str, str, int, str, str, Any, ev.Resources, bool, str | None]:
     """The first fields of every decision that a consumer needs in order to sum usage."""
     app, group = ask.app, ask.task_group
     return (
@@ -25,18 +25,19 @@ def _allocation(ask: Ask, node: Node | None) -> tuple[Any, ...]:
         node and node.name,
         ask.size.amounts,
         ask.placeholder,
-        group and group.name,
+        group.name if group else None,
     )
 
 
 def _swap(real: Ask, node: Node | None, placeholder: Ask | None) -> tuple[Any, ...]:
+    """The fields of a swap's three events."""
     assert node is not None and placeholder is not None and placeholder.node is not None
     partner = (placeholder.key, placeholder.seq, placeholder.node.name)
     return (*identity(real), node.name, real.size.amounts, real.group_name, *partner)
 
 
-def _partner(ask: Ask | None) -> tuple[str, int] | tuple[()]:
-    return () if ask is None else (ask.key, ask.seq)
+def _partner(ask: Ask | None) -> tuple[str, int] | tuple[None, None]:
+    return (None, None) if ask is None else (ask.key, ask.seq)
 
 
 def allocate(recorder: Recorder, ask: Ask, node: Node, how: str = "scheduled", replaced: Ask | None = None) -> None:
@@ -56,8 +57,9 @@ def unreserve(recorder: Recorder, ask: Ask, reason: str) -> None:
 
 
 def resize(recorder: Recorder, ask: Ask, resources: ev.Resources) -> None:
-    app, key, seq, queue, user, node, old_resources, *rest = _allocation(ask, ask.node)
-    recorder.decide(ev.Resized(app, key, seq, queue, user, node, resources, *rest, old_resources=old_resources))
+    event = ev.Resized(*_allocation(ask, ask.node), ask.size.amounts)
+    event.resources = resources
+    recorder.decide(event)
     if ask.reservation is not None and not ask.size.fits(ask.reservation.capacity):
         unreserve(recorder, ask, "outgrown")
 

@@ -83,12 +83,12 @@ class Engine:
         indexes.advance(recorder.now)
         while budget and state.capacity:
             indexes.refresh()
-            decision = (
-                (reserved.ranks and self._reserved_pass.decide())
-                or (swappable.ranks and self._swap_pass.decide())
-                or (pending.ranks and self._normal_pass.decide())
-            )
-            if not decision:
+            decision = self._reserved_pass.decide() if reserved.ranks else None
+            if decision is None and swappable.ranks:
+                decision = self._swap_pass.decide()
+            if decision is None and pending.ranks:
+                decision = self._normal_pass.decide()
+            if decision is None:
                 break
             decision[0](recorder, *decision[1:])
             budget -= 1

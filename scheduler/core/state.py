@@ -51,7 +51,7 @@ class Entity(Struct, eq=False):
         return f"<{type(self).__name__} {getattr(self, self.__struct_fields__[0])}>"
 
 
-class Node(Entity):
+class Node(Entity, eq=False):
     name: str
     declared: Vector  # The capacity it was given, which a drain leaves alone.
     labels: dict[str, str]
@@ -81,7 +81,7 @@ class Limit(NamedTuple):
     rank: int
 
 
-class Meter(Entity):
+class Meter(Entity, eq=False):
     """What one user or group uses in a queue's subtree. Kept only where a limit applies."""
 
     name: str
@@ -93,7 +93,7 @@ class Meter(Entity):
     apps: int = 0
 
 
-class Queue(Entity):
+class Queue(Entity, eq=False):
     path: str
     parent: Queue | None
     settings: QueueConfigured
@@ -133,7 +133,7 @@ class Queue(Entity):
         return queues
 
 
-class TaskGroup(Entity):
+class TaskGroup(Entity, eq=False):
     name: str
     asked: int = 0
     replaced: int = 0
@@ -147,7 +147,7 @@ class TaskGroup(Entity):
         return self.asked - self.replaced - self.lost
 
 
-class App(Entity):
+class App(Entity, eq=False):
     name: str
     seq: int
     queue: Queue
@@ -172,7 +172,7 @@ class App(Entity):
     task_groups: dict[str, TaskGroup] = {}
 
 
-class Ask(Entity):
+class Ask(Entity, eq=False):
     key: str
     seq: int
     app: App
@@ -207,7 +207,7 @@ class Timer(NamedTuple):
     seq: int
 
 
-class State(Entity):
+class State(Entity, eq=False):
     seq: int = 0
     time: int = 0
     at_rest: bool = True

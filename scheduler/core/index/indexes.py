@@ -107,9 +107,9 @@ class Indexes:
         for ask, kind in self._fresh.items():
             if not (ask.demand_reported or kind.awaits_swap or ask.required_node is not None):
                 self.unreported.setdefault(kind, {})[ask] = None
-            if not kind.awaits_swap or ask.reservation is not None:
-                if (changes_at := self._kinds.next_change(ask, self.now)) is not None:
-                    self.ageing.set(ask, changes_at, ask.seq)
+            age_matters = not kind.awaits_swap or ask.reservation is not None
+            if age_matters and (changes_at := self._kinds.next_change(ask, self.now)) is not None:
+                self.ageing.set(ask, changes_at, ask.seq)
         self._fresh.clear()
 
     # Noting what changed.
