@@ -17,11 +17,19 @@ if TYPE_CHECKING:
     from ..schemas.rendering import AMOUNT_FIELDS as AMOUNT_FIELDS
     from ..schemas.rendering import TIME_FIELDS as TIME_FIELDS
     from ..schemas.times import iso_time as iso_time
+    from ..workloads.outcomes import Waits as Waits
+    from ..workloads.playing import Written as Written
+    from ..workloads.simulation import Simulation as Simulation
+    from ..workloads.tally import Tally as Tally
     from .config import ConfigReport as ConfigReport
     from .config import check_config as check_config
     from .config import read_config as read_config
     from .log import Log as Log
     from .log import open_log as open_log
+    from .writing import Demo as Demo
+    from .writing import demo as demo
+    from .writing import run_scenario as run_scenario
+    from .writing import simulate as simulate
 
 _EXPORTS: Final = {
     "..replay.documents": ["any_time", "event_document"],
@@ -33,6 +41,11 @@ _EXPORTS: Final = {
     "..schemas.times": ["iso_time"],
     ".config": ["ConfigError", "ConfigReport", "check_config", "read_config"],
     ".log": ["Log", "open_log"],
+    "..workloads.outcomes": ["Waits"],
+    "..workloads.playing": ["Written"],
+    "..workloads.simulation": ["Simulation"],
+    "..workloads.tally": ["Tally"],
+    ".writing": ["Demo", "demo", "run_scenario", "simulate"],
 }
 _MODULE_OF: Final = {name: module for module, names in _EXPORTS.items() for name in names}
 

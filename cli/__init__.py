@@ -1,10 +1,9 @@
 """The `schedlog` command. It shows what the API returns and has no logic of its own."""
 
-import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Final
+from typing import Any, Final, cast
 
 BAD_INPUT: Final = 2
 # As a shell reports a process that SIGINT or SIGPIPE ended.
@@ -33,8 +32,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    cast(Any, sys.stdout).reconfigure(errors="backslashreplace")  # A terminal may not know every name's letters.
     status = run(sys.argv[1:])
     try:
         sys.stdout.flush()

@@ -9,7 +9,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from .. import api
-from . import BAD_INPUT, config, history
+from . import BAD_INPUT, analytics, config, history, writing
 from .output import print_error, print_line
 
 # Plain help: rich's takes longer to import than all the rest, and would read brackets as markup.
@@ -41,10 +41,16 @@ def schedlog(
     """
 
 
-# In the order of `--help`: app.command()(module.function)
+# In the order of `--help`.
+app.command()(writing.demo)
+app.command()(writing.run)
+app.command()(writing.simulate)
 app.command()(history.events)
 app.command()(history.state)
 app.command()(history.verify)
+app.command()(analytics.usage)
+app.command()(analytics.placeholders)
+app.command()(analytics.sql)
 
 _config_commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check queue configs.")
 _config_commands.command()(config.check)

@@ -42,7 +42,7 @@ def events(
     start: FromOption = None,
     end: ToOption = None,
     limit: Annotated[
-        int | None, typer.Option("--limit", metavar="N", min=0, max=sys.maxsize, help="Stop after N events.")
+        int | None, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, help="Stop after N events.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

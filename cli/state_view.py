@@ -1,4 +1,4 @@
-"""The cluster at one moment, for people: the queue tree with its applications, then the nodes and the asks.
+"""The cluster at one moment, for people: the queue tree with its applications, then nodes, asks and timers.
 
 A long list shows its most telling rows and counts the rest, so that a large cluster still fits a few screens.
 """
@@ -16,13 +16,14 @@ Row: TypeAlias = Sequence[object]
 _MOST_ROWS: Final = 30  # Of nodes, of asks, and of one queue's children.
 _TREE_ROWS: Final = 200  # Shared between the parents; likewise between the queues that have applications.
 _FEWEST_ROWS: Final = 3
+_MOST_TIMERS: Final = 10
 
 
-def _amounts(*vectors: dict[str, Any] | None) -> str:
+def _amounts(*vectors: dict[str, Any]) -> str:
     """The sum of vectors in JSON's units."""
     total = Counter[str]()
     for vector in vectors:
-        total.update({name: api.parse_amount(name, amount) for name, amount in (vector or {}).items()})
+        total.update({name: api.parse_amount(name, amount) for name, amount in vector.items()})
     return api.format_resources(total) if total else ""
 
 
@@ -63,8 +64,9 @@ class _View:
 
     def _queue_rows(self, path: str, queue: dict[str, Any], lead: str, indent: str) -> Iterator[Row]:
         used = (_amounts(queue["allocated"]), None, _amounts(queue["pending"]))
-        limits = (_amounts(queue.get(name)) for name in ("preempting", "guaranteed", "max"))
-        yield (lead + path, "draining" if queue.get("draining") else None, None, *used, *limits)
+        most = dict.fromkeys(queue["forbidden"], 0) | queue["max"]
+        limits = map(_amounts, (queue["preempting"], queue["guaranteed"], most))
+        yield (lead + path, "draining" if queue["draining"] else None, None, *used, *limits)
         idle_last = sorted(self._children[path], key=lambda child: not (child[1]["allocated"] or child[1]["pending"]))
         children, more_children = self._split(idle_last, self._most_children)
         leaves = list(self._app_rows(path))
@@ -94,7 +96,10 @@ class _View:
         _print_filled(f"Queues and applications ({_by_state(apps.items())})" if apps else "Queues", headers, rows)
 
     def print_nodes(self) -> None:
-        nodes: list[Entry] = sorted(self._state["nodes"].items(), key=lambda node: node[1]["state"] == "active")
+        nodes: list[Entry] = [
+            (name, node | {"state": _node_state(node)}) for name, node in self._state["nodes"].items()
+        ]
+        nodes.sort(key=lambda node: node[1]["state"] == "active")
         shown, more = self._split(nodes, _MOST_ROWS)
         columns = ("capacity", "allocated", "occupied", "available")
         rows: list[Row] = [(name, node["state"], *(_amounts(node[c]) for c in columns)) for name, node in shown]
@@ -106,11 +111,25 @@ class _View:
         asks: list[Entry] = sorted(self._state["asks"].items(), key=lambda ask: _settledness(ask[1]))
         shown, more = self._split(asks, _MOST_ROWS)
         columns = ("app", "state", "node", "task_group", "reserved_node", "release_requested")
-        rows: list[Row] = [(key, _amounts(ask["resources"]), *map(ask.get, columns)) for key, ask in shown]
+        rows: list[Row] = [
+            (key, *map(ask.get, columns), "yes" if ask["placeholder"] else None, _amounts(ask["resources"]))
+            for key, ask in shown
+        ]
         if more:
             rows.append((f"… {len(more):,} more",))
-        headers = ("key", "resources", *(column.replace("_", " ") for column in columns))
+        headers = ("key", *(column.replace("_", " ") for column in columns), "placeholder", "resources")
         _print_filled(f"Asks ({_by_state(asks)})", headers, rows)
+
+    def print_timers(self) -> None:
+        shown, more = self._split([(timer["of"], timer) for timer in self._state["timers"]], _MOST_TIMERS)
+        rows: list[Row] = [(timer["deadline"], timer["timer"], name) for name, timer in shown]
+        if more:
+            rows.append((f"… {len(more):,} more",))
+        _print_filled("Timers", ("deadline", "timer", "of"), rows)
+
+
+def _node_state(node: dict[str, Any]) -> str:
+    return "cordoned" if node["cordoned"] and node["state"] == "active" else node["state"]
 
 
 def _settledness(ask: dict[str, Any]) -> int:
@@ -124,7 +143,8 @@ def print_state(state: dict[str, Any], everything: bool) -> None:
     totals = ", ".join(counted(len(state[section]), noun) for section, noun in kinds.items())
     print_line(f"At #{state['seq']}, {state['time']}: {totals}; vcore is in cores", "bold")
     view = _View(state, everything)
-    for section, show in (("queues", view.print_queues), ("nodes", view.print_nodes), ("asks", view.print_asks)):
+    shows = (view.print_queues, view.print_nodes, view.print_asks, view.print_timers)
+    for section, show in zip(("queues", "nodes", "asks", "timers"), shows, strict=True):
         if state[section]:
             show()
     if view.left_out:

@@ -1,52 +1,15 @@
 """The state at any moment, rebuilt by folding events. Nothing is decided, so any engine's log will do."""
 
-import gc
 import time
-from collections.abc import Generator, Iterable
-from contextlib import contextmanager
 from typing import Any
 
-from ..scheduler.core.apply import apply
 from ..scheduler.core.describe import describe
 from ..scheduler.core.state import State
+from ..scheduler.writer.collector import seldom_collecting
+from ..scheduler.writer.recovery import brief, fold
 from ..schemas.errors import SchedlogError
-from ..schemas.events import Event
 from ..schemas.moments import AtSeq, AtTime, When
 from .timeline import Timeline
-
-
-class UnfoldableLog(SchedlogError):
-    """The chain holds, but an event contradicts those before it."""
-
-    def __init__(self, event: Event, cause: Exception) -> None:
-        super().__init__(
-            f"Event #{event.seq} ({event.type}) cannot follow from the events before it ({brief(cause)}). "
-            "The hashes hold, so the log was written this way, or changed and hashed again."
-        )
-        self.event = event
-
-
-def brief(cause: Exception) -> str:
-    return f"{type(cause).__name__}: {str(cause)[:200]}".removesuffix(": ")
-
-
-@contextmanager
-def seldom_collecting() -> Generator[None]:
-    """Python's collector walks the whole growing state again and again, and finds next to nothing to free."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, 10, 10)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-
-
-def fold(state: State, events: Iterable[Event]) -> None:
-    for event in events:
-        try:
-            apply(state, event)
-        except Exception as error:  # `apply` trusts its events, so a forged one can fail in any way.
-            raise UnfoldableLog(event, error) from error
 
 
 def _reaches(state: State, moment: AtSeq | AtTime) -> bool:

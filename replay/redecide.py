@@ -5,10 +5,10 @@ from typing import Final, cast
 
 from ..scheduler.core.engine import ENGINE_VERSION, Engine
 from ..scheduler.core.state import State
+from ..scheduler.writer.recovery import brief, fold
 from ..schemas.events import CycleCommitted, Event, LogOpened, Refusal
 from ..schemas.times import MAX_TIME_MS
 from .documents import any_time
-from .folding import brief, fold
 from .inputs import logged_inputs
 from .verdict import Finding, FindingKind, Found
 

@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Final, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Final, TypeAlias
 
 from ..journal import Cycle
 from ..schemas.errors import SchedlogError
@@ -16,7 +17,8 @@ Names: TypeAlias = str | Iterable[str] | None
 _NO_END: Final = 2**63
 
 
-class Filter(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Filter:
     may_match: Callable[[bytes], bool]  # Of a cycle's bytes. It may say yes in vain, never no.
     matches: Callable[[Event], bool]
 

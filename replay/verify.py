@@ -40,7 +40,8 @@ def _why_not_redecided(replayer: "Replayer") -> Iterator[str]:
 def _replay(cycles: Iterator[Cycle], verdict: Verdict) -> None:
     """Stops at the first finding, and leaves the remaining cycles unread."""
     # Not at the top: the chain alone needs no scheduler.
-    from .folding import UnfoldableLog, seldom_collecting
+    from ..scheduler.writer.collector import seldom_collecting
+    from ..scheduler.writer.recovery import UnfoldableLog
     from .redecide import Replayer
 
     replayer = Replayer()

@@ -1,0 +1,40 @@
+"""Inputs for the benchmarks, the same on every run."""
+
+import json
+import random
+
+CORES = 100
+
+
+def write_trace(path, jobs):
+    """A Standard Workload Format trace that keeps a machine of 100 cores busy, with a queue that comes and goes."""
+    draw = random.Random(1)
+    submitted_s = 0
+    with path.open("w") as file:
+        file.write(f"; MaxProcs: {CORES}\n")
+        for job in range(1, jobs + 1):
+            submitted_s += round(draw.expovariate(1 / 480))
+            cores = draw.choices([1, 2, 4, 8, 16, 32, 64], [30, 15, 20, 15, 10, 7, 3])[0]
+            run_s = 1 + round(draw.expovariate(1 / 3600))
+            user = draw.randint(1, 50)
+            file.write(f"{job} {submitted_s} 0 {run_s} {cores} -1 -1 {cores} {run_s} -1 1 {user} 1 -1 -1 -1 -1 -1\n")
+    return path
+
+
+def scenario_lines(apps):
+    """100 nodes; each second one application of 10 asks arrives, and the one from 200 seconds before is removed."""
+    for node in range(100):
+        yield {"at": 0, "type": "NodeAdded", "node": f"n{node}", "resources": {"vcore": 32, "memory": "128Gi"}}
+    for app in range(apps):
+        yield {"at": app + 1, "type": "AppSubmitted", "app": f"a{app}", "user": f"u{app % 50}"}
+        for ask in range(10):
+            resources = {"vcore": 1 + ask % 2, "memory": "4Gi"}
+            yield {"type": "AskSubmitted", "app": f"a{app}", "key": f"a{app}-{ask}", "resources": resources}
+        if app >= 200:
+            yield {"type": "AppRemoved", "app": f"a{app - 200}"}
+
+
+def write_scenario(path, apps):
+    with path.open("w") as file:
+        file.writelines(json.dumps(line) + "\n" for line in scenario_lines(apps))
+    return path

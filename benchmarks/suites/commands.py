@@ -1,0 +1,94 @@
+"""Every command, at each size and on each store."""
+
+import json
+from functools import cached_property, partial
+
+from generated import write_scenario, write_trace
+from harness import Case
+
+TRACE_JOBS = {"small": 300, "large": 10_000}
+SCENARIO_APPS = {"small": 100, "large": 10_000}
+QUERY = "SELECT queue, count(*), max(ended_at - started_at) FROM allocations GROUP BY queue"
+
+
+def events_in(bench, log):
+    return json.loads(bench.schedlog("verify", log, "--chain-only", "--json").output)["events"]
+
+
+class SimulatedLog:
+    """One trace on one store. The commands that read share the log of the last `simulate`."""
+
+    def __init__(self, bench, size, store):
+        self._bench, self._size, self._store = bench, size, store
+        self._log = None
+        self._warm_cache = None
+
+    @cached_property
+    def _trace(self):
+        if self._size == "trace":
+            return self._bench.trace
+        return write_trace(self._bench.new_path(".swf"), TRACE_JOBS[self._size])
+
+    @property
+    def log(self):
+        if self._log is None:
+            self.simulate()
+        return self._log
+
+    @cached_property
+    def events(self):
+        return events_in(self._bench, self.log)
+
+    def simulate(self):
+        log = self._bench.new_log(self._store)
+        measured = self._bench.schedlog("simulate", self._trace, "--log", log)
+        self._log, self._warm_cache = log, None
+        return measured.with_rate(self.events, "events")
+
+    def read(self, command, *options):
+        return self._bench.schedlog(command, self.log, *options).with_rate(self.events, "events")
+
+    def state_midway(self):
+        seq = self.events // 2
+        return self._bench.schedlog("state", self.log, "--at", f"#{seq}").with_rate(seq, "events")
+
+    def cold(self):
+        cache = self._bench.new_path()
+        measured = self._bench.schedlog("usage", self.log, cache=cache)
+        self._warm_cache = cache
+        return measured.with_rate(self.events, "events")
+
+    def warm(self, command, *options):
+        if self._warm_cache is None:
+            self.cold()
+        return self._bench.schedlog(command, self.log, *options, cache=self._warm_cache)
+
+
+def run_scenario(bench, size, store):
+    scenario, log = write_scenario(bench.new_path(".jsonl"), SCENARIO_APPS[size]), bench.new_log(store)
+    return bench.schedlog("run", scenario, "--log", log).with_rate(events_in(bench, log), "events")
+
+
+def cases(bench):
+    yield Case("help", partial(bench.schedlog, "--help"))
+    yield Case("demo", lambda: bench.schedlog("demo", "--log", bench.new_log("dir")))
+    for store in bench.stores:
+        for size in bench.sizes:
+            log = SimulatedLog(bench, size, store)
+            measures = {
+                "simulate": log.simulate,
+                "verify": partial(log.read, "verify"),
+                "verify chain-only": partial(log.read, "verify", "--chain-only"),
+                "state": partial(log.read, "state"),
+                "state midway": log.state_midway,
+                "events": partial(log.read, "events"),
+                "events json": partial(log.read, "events", "--json"),
+                "events one-app": partial(log.read, "events", "--app", "job-100"),
+                "usage cold": log.cold,
+                "usage warm": partial(log.warm, "usage"),
+                "placeholders warm": partial(log.warm, "placeholders"),
+                "sql warm": partial(log.warm, "sql", QUERY),
+            }
+            if size in SCENARIO_APPS:
+                measures["run"] = partial(run_scenario, bench, size, store)
+            yield from (Case(f"{name} {size} {store}", measure) for name, measure in measures.items())

@@ -1,0 +1,237 @@
+"""Logs that were changed and hashed again: the chain holds, so only the replay can tell."""
+
+from copy import copy
+
+import pytest
+from schedlog.scheduler.core.engine import ENGINE_VERSION, Engine
+from schedlog.schemas.events import (
+    Allocated,
+    AppSubmitted,
+    AskSubmitted,
+    CycleCommitted,
+    Decision,
+    Ignored,
+    LogOpened,
+    NodeAdded,
+    Rejected,
+    Released,
+    TimerFired,
+    TimerSet,
+)
+from schedlog.schemas.formats import opening
+from schedlog.schemas.rendering import quoting, request_bytes
+from support.cli import run_cli
+from support.forgery import cycle_with, cycles_of, first_of, write_forged
+from support.story import application, ask, node, play
+
+
+@pytest.fixture
+def cycles(story):
+    return cycles_of(story)
+
+
+@pytest.fixture
+def forge(tmp_path):
+    return lambda cycles, name="forged": write_forged(tmp_path / name, cycles)
+
+
+def finding_in(log):
+    verdict = run_cli("verify", log, "--json", expect=1).json
+    assert not verdict["ok"]
+    assert verdict["checks"]["chain"] == "passed"
+    assert verdict["findings"][0]["message"] in run_cli("verify", log, expect=1).stdout
+    return verdict["findings"][0]
+
+
+def claim_engine(cycles, version):
+    for cycle in cycles:
+        cycle[-1].engine = version
+
+
+def test_hashing_again_without_a_change_gives_the_same_log(story, cycles, forge):
+    assert run_cli("verify", forge(cycles), "--json", expect=0).json == run_cli("verify", story, "--json").json
+
+
+def test_a_moved_allocation_shows_both_events(cycles, forge):
+    allocated = first_of(cycles, Allocated)
+    assert allocated.node == "n1"
+    allocated.node = "n2"
+    log = forge(cycles)
+    finding = finding_in(log)
+    assert (finding["seq"], finding["recorded"]["node"], finding["replayed"]["node"]) == (allocated.seq, "n2", "n1")
+    report = run_cli("verify", log).stdout
+    assert f"recorded  #{allocated.seq} " in report
+    assert f"replayed  #{allocated.seq} " in report
+    assert 'node: recorded "n2", replayed "n1"' in report
+    assert "NOT verified" in run_cli("verify", log, "--chain-only", expect=0).stdout
+
+
+@pytest.mark.parametrize("copies", [0, 2])
+def test_every_dropped_or_repeated_decision_is_caught(story, forge, copies):
+    original = cycles_of(story)
+    places = [(i, j) for i, cycle in enumerate(original) for j, event in enumerate(cycle) if is_conclusion(event)]
+    assert len(places) > 20
+    for i, j in places:
+        cycles = [[copy(event) for event in cycle] for cycle in original]
+        cycles[i][j : j + 1] = [copy(cycles[i][j]) for _ in range(copies)]
+        verdict = run_cli("verify", forge(cycles, f"{i}-{j}"), "--json", expect=1).json
+        assert verdict["findings"][0]["seq"] == original[i][j].seq + copies // 2
+
+
+def is_conclusion(event):
+    return isinstance(event, Decision) and not isinstance(event, Rejected | Ignored)
+
+
+def test_a_changed_input_no_longer_explains_its_decisions(cycles, forge):
+    first_of(cycles, AskSubmitted).resources = {"vcore": 1000}
+    assert finding_in(forge(cycles))["kind"] == "difference"
+
+
+def test_a_changed_stamp_on_an_input(cycles, forge):
+    submitted = first_of(cycles, AskSubmitted)
+    submitted.ask_seq = 1
+    assert finding_in(forge(cycles))["seq"] == submitted.seq
+
+
+def refuse_last_node(cycles, original=None):
+    added = cycles[-1][0]
+    cycles[-1][0] = refusal = quoting(Rejected, original or request_bytes(added), "malformed", "No.", time=added.time)
+    return refusal
+
+
+def test_a_forged_refusal_of_a_good_request(cycles, forge):
+    refusal = refuse_last_node(cycles)
+    finding = finding_in(forge(cycles))
+    assert (finding["seq"], finding["replayed"]["type"]) == (refusal.seq, "NodeAdded")
+
+
+@pytest.mark.parametrize("change", [{"original_length": 70_000}, {"original": b"?" * 87, "original_length": 87}])
+def test_a_forged_refusal_cannot_pose_as_unreadable(cycles, forge, change):
+    refusal = refuse_last_node(cycles)
+    for name, value in change.items():
+        setattr(refusal, name, value)
+    finding = finding_in(forge(cycles))
+    assert (finding["kind"], finding["seq"]) == ("malformed", refusal.seq)
+
+
+def test_refusals_that_cannot_be_replayed_are_taken_as_given_and_counted(forge):
+    tags = {"pad": "x" * 70_000}
+    inputs = [
+        opening("virtual"),
+        quoting(Rejected, b"\xff not JSON", "malformed", "not JSON"),
+        AppSubmitted("a", "ann", request_id="1"),
+        AppSubmitted("a", "ann", request_id="1", tags=tags),
+        AskSubmitted("unknown", "k", {"vcore": 1}, tags=tags),
+    ]
+    cycle = Engine().cycle(0, inputs)
+    assert [event.type for event in cycle if hasattr(event, "original")] == ["Rejected", "Ignored", "Rejected"]
+    assert run_cli("verify", forge([cycle]), "--json", expect=0).json["refusals_taken_as_given"] == 3
+
+
+def test_a_skipped_wakeup(cycles, forge):
+    fired = first_of(cycles, TimerFired)
+    seq = fired.seq
+    cycles.remove(cycle_with(cycles, fired))
+    finding = finding_in(forge(cycles))
+    assert "skips a cycle at 2026-03-01T11:00:30Z" in finding["message"]
+    assert (finding["seq"], finding["replayed"]["type"]) == (seq, "TimerFired")
+
+
+@pytest.mark.parametrize(("clock", "exit_code"), [("virtual", 1), ("wall", 0)])
+def test_only_virtual_time_waits_for_rest(forge, clock, exit_code):
+    engine = Engine()
+    asks = [AskSubmitted("a", f"k{i}", {"vcore": 1}) for i in range(20)]
+    busy = engine.cycle(0, [opening(clock), NodeAdded("n", {"vcore": 99}), AppSubmitted("a", "ann"), *asks], budget=2)
+    assert not busy[-1].at_rest
+    result = run_cli("verify", forge([busy, engine.cycle(5, [], budget=3)]), expect=exit_code)
+    assert ("come to rest" in result.stdout) == bool(exit_code)
+
+
+@pytest.mark.parametrize("engine", [ENGINE_VERSION, ENGINE_VERSION + 1])
+@pytest.mark.parametrize(("time_ms", "fault"), [(5, "goes back in time"), (2**62, "outside the years")])
+def test_impossible_times(cycles, forge, engine, time_ms, fault):
+    claim_engine(cycles, engine)
+    for event in cycles[-1]:
+        event.time = time_ms
+    log = forge(cycles)
+    finding = finding_in(log)
+    assert (finding["seq"], fault in finding["message"]) == (cycles[-1][0].seq, True)
+    for command in (["events"], ["events", "--json"], ["state"]):
+        assert run_cli(*command, log).exit_code in (0, 2)
+
+
+def test_a_deadline_that_no_calendar_holds_is_still_shown(cycles, forge):
+    first_of(cycles, TimerSet).deadline = 2**62
+    assert finding_in(forge(cycles))["recorded"]["deadline"] == 2**62
+
+
+def test_another_engine_is_folded_and_never_passes_as_decided_again(cycles, forge):
+    claim_engine(cycles, ENGINE_VERSION + 1)
+    log = forge(cycles)
+    result = run_cli("verify", log, "--json", expect=0)
+    assert result.json["checks"] == {"chain": "passed", "fold": "passed", "decisions": "not checkable"}
+    assert result.json["redecided_events"] == 0
+    assert "NOT decided again" in result.stderr
+    report = run_cli("verify", log, expect=0).stdout
+    assert "OK" not in report
+    assert f"engine version {ENGINE_VERSION + 1}" in report
+    run_cli("verify", log, "--strict", expect=1)
+
+
+def test_an_older_engine_names_its_release(story, monkeypatch):
+    monkeypatch.setattr("schedlog.replay.redecide.ENGINE_VERSION", ENGINE_VERSION + 1)
+    assert "schedlog 0.1 decides them again" in run_cli("verify", story, expect=0).stdout
+
+
+def test_cycles_after_those_of_another_engine_are_decided_again(cycles, forge):
+    claim_engine(cycles[:2], ENGINE_VERSION + 1)
+    verdict = run_cli("verify", forge(cycles), "--json", expect=0).json
+    assert verdict["redecided_events"] == sum(map(len, cycles[2:]))
+    assert verdict["checks"]["decisions"] == "not checkable"
+    released = first_of(cycles, Released)
+    released.user = "bob"
+    assert finding_in(forge(cycles, "second"))["seq"] == released.seq
+
+
+@pytest.mark.parametrize("engine", [None, 0, -1])
+def test_an_engine_version_that_never_was(cycles, forge, engine):
+    claim_engine(cycles, engine)
+    assert finding_in(forge(cycles))["kind"] == "malformed"
+
+
+def test_an_imported_log_is_not_checkable(cycles, forge):
+    claim_engine(cycles, None)
+    first_of(cycles, LogOpened).origin = "imported"
+    assert run_cli("verify", forge(cycles), "--json", expect=0).json["checks"]["decisions"] == "not checkable"
+
+
+@pytest.mark.parametrize("budget", [None, 0])
+def test_a_cycle_without_a_budget(cycles, forge, budget):
+    first_of(cycles, CycleCommitted).budget = budget
+    assert "no budget" in finding_in(forge(cycles))["message"]
+
+
+def test_a_log_that_cannot_be_folded(cycles, forge):
+    claim_engine(cycles, ENGINE_VERSION + 1)
+    allocated = first_of(cycles, Allocated)
+    allocated.node = "nowhere"
+    log = forge(cycles)
+    finding = finding_in(log)
+    assert (finding["kind"], finding["seq"]) == ("unfoldable", allocated.seq)
+    assert f"Event #{allocated.seq} (Allocated) cannot follow" in run_cli("state", log, expect=2).stderr
+    run_cli("state", log, "--at", f"#{allocated.seq - 1}", expect=0)
+
+
+def test_refused_requests_of_every_shape_replay(tmp_path):
+    tags = {"creationTime": "5", "yunikorn.apache.org/requiredNode": "n1"}
+    lines = [
+        node("n1"),
+        node("n1", vcore="1500m", labels={"b": "é", "a": ""}, taints={"gpu": "yes"}, sent_at=1.5),
+        application("a"),
+        application("a", queue="root.nowhere", placeholder_timeout_s=0, groups=[]),
+        ask("unknown", "k", -1, tags=tags, node_selector={"zone": "a"}, may_preempt=False),
+        {"type": "ReleaseReported", "app": "unknown", "reason": "timeout", "ask_seq": 3},
+    ]
+    log = play(tmp_path, lines)
+    assert len(run_cli("events", log, "--type", "Rejected,Ignored", "--json").json_lines) == 4
+    assert run_cli("verify", log, "--json", expect=0).json["refusals_taken_as_given"] == 0

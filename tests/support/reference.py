@@ -1,0 +1,157 @@
+"""Writes the reference pages of the docs from the code."""
+
+import inspect
+import json
+import re
+
+import typer
+from msgspec import NODEFAULT, structs
+from schedlog.cli.app import app
+from schedlog.schemas.events import EVENT_TYPES, Decision, Input, Refusal
+from schedlog.schemas.formats import schema_text
+
+GENERATED = "<!-- Generated from the code by `pytest tests/test_docs.py --rewrite`. -->"
+
+COMMANDS_INTRO = """\
+`LOG` is a directory or `kafka://host:9092/name`. With `--json` a command prints only JSON on stdout. Errors, notes and
+the progress bar go to stderr, the bar only if that is a terminal. Control characters in names are printed as escapes.
+
+## Exit status
+
+| Status | Meaning |
+|---|---|
+| 0 | Fine. This includes a request journaled as `Rejected` or `Ignored`, and a check that is not checkable. |
+| 1 | A check found something. |
+| 2 | Bad usage or input, or a log that cannot be read. |
+| 130, 141 | Ended by Ctrl-C, or by a closed pipe. |
+
+## Moments
+
+| `WHEN` | Meaning |
+|---|---|
+| `'#120'` | Event 120, which may be in mid-cycle. Quote it: a shell reads `#` as a comment. |
+| `2026-01-31T09:00:00Z`, `'2026-01-31 10:00+01:00'` | That time, in UTC unless it has a zone. |
+| `2026-01-31` | That day's first moment, in UTC. |
+| `-2h`, `-1h30m` | That long before the log's last event. The units are `ms`, `s`, `m`, `h`, `d` and `w`. |
+| `+2h` | That long after the log's first event. |
+
+The state at a time includes every cycle at that time. `state` refuses a moment outside the log and says what the log
+covers; a log on the wall clock covers the time up to now.
+"""
+
+EVENTS_INTRO = """\
+A log is a sequence of events, each stored as the same flat Avro record. Every event has `seq` (gap-free, from 1),
+`time` (that of its cycle) and `type`. The Python classes are in `schedlog.schemas.events`.
+
+| | In Avro, Python and SQL | In JSON |
+|---|---|---|
+| Times | milliseconds since 1970 UTC; a TIMESTAMP in SQL | ISO 8601 |
+| `vcore` | thousandths of a core | cores |
+| Sub-records | nested; flat in Python | flat |
+| Unset fields | null | left out |
+
+`ask_seq` is the seq that submitted an ask: keys are reused, seqs are not. The `partner_` fields name the other side of
+a swap, or the ask that a victim makes room for. Fields in brackets are optional.
+"""
+
+
+def table(headers, rows):
+    lines = [headers, ["---"] * len(headers), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def page(*blocks):
+    return "\n\n".join(block.strip() for block in blocks if block) + "\n"
+
+
+def commands(group=None, path="schedlog"):
+    """Each command with the words that call it."""
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{path} {name}")
+        else:
+            yield f"{path} {name}", command
+
+
+def _spelling(parameter):
+    value = parameter.metavar or parameter.name.upper()
+    if parameter.param_type_name == "argument":
+        return value
+    return ", ".join(parameter.opts) + ("" if parameter.is_flag else f" {value}")
+
+
+def _meaning(parameter):
+    has_default = parameter.default not in (None, False) and not parameter.required
+    return (parameter.help or "") + (f" Default: `{parameter.default}`." if has_default else "")
+
+
+def _command_section(path, command):
+    required = [_spelling(parameter) for parameter in command.params if parameter.required]
+    rows = [(f"`{_spelling(parameter)}`", _meaning(parameter)) for parameter in command.params]
+    return page(
+        f"## {path}",
+        f"```\n{' '.join([path, *required])} [OPTIONS]\n```",
+        inspect.cleandoc(command.help),
+        table(["Argument", "Meaning"], rows),
+    )
+
+
+def commands_page():
+    return page("# Commands", GENERATED, COMMANDS_INTRO, *(_command_section(*command) for command in commands()))
+
+
+def _prose(kind):
+    return re.sub(r"\s+", " ", kind.__doc__)
+
+
+def _field(field):
+    if field.required and type(None) not in getattr(field.type, "__args__", ()):
+        return f"`{field.name}`"
+    shown = field.default is not NODEFAULT and field.default
+    return f"[`{field.name}`{f' = {json.dumps(field.default)}' if shown else ''}]"
+
+
+def _fields(kind, base):
+    inherited = base.__struct_fields__ if base else ("seq", "time")
+    return ", ".join(_field(field) for field in structs.fields(kind) if field.name not in inherited)
+
+
+def _family(kind):
+    return next((base for base in (Refusal, Input, Decision) if issubclass(kind, base)), None)
+
+
+def _family_section(title, base):
+    kinds = [kind for kind in EVENT_TYPES.values() if _family(kind) is base]
+    rows = [(f"`{kind.__name__}`", _prose(kind), _fields(kind, base)) for kind in kinds]
+    shared = base and f"{inspect.cleandoc(base.__doc__)}\n\nEach has {_fields(base, None)}."
+    return page(f"## {title}", shared, table(["Type", "Meaning", "Fields"], rows))
+
+
+def _avro_type(avro):
+    if isinstance(avro, list):
+        return _avro_type(avro[1])
+    if isinstance(avro, str):
+        return avro
+    if inner := avro.get("values") or avro.get("items"):
+        return f"{avro['type']} of {_avro_type(inner)}"
+    return avro.get("logicalType") or avro["type"]
+
+
+def _record_rows(fields, prefix=""):
+    for field in fields:
+        yield f"`{prefix}{field['name']}`", _avro_type(field["type"]), field.get("doc", "")
+        if _avro_type(field["type"]) == "record":
+            yield from _record_rows(field["type"][1]["fields"], f"{field['name']}.")
+
+
+def events_page():
+    families = {"Inputs": Input, "Decisions": Decision, "Refusals": Refusal, "The log's own events": None}
+    return page(
+        "# Events",
+        GENERATED,
+        EVENTS_INTRO,
+        *(_family_section(title, base) for title, base in families.items()),
+        "## The Avro record",
+        "Every field but the first three may be null. Event 1 of each log holds the full schema.",
+        table(["Field", "Type", "Note"], _record_rows(json.loads(schema_text())["fields"])),
+    )
