@@ -20,7 +20,7 @@ def run(
     config: ConfigOption = None,
     partition: PartitionOption = None,
     from_line: Annotated[
-        int, typer.Option("--from-line", metavar="N", min=1, help="Skip the lines before this one.", show_default=False)
+        int, typer.Option("--from-line", metavar="N", ge=1, help="Skip the lines before this one.", show_default=False)
     ] = 1,
     as_json: JsonOption = False,
 ) -> None:
@@ -55,7 +55,7 @@ def simulate(
     config: ConfigOption = None,
     partition: PartitionOption = None,
     limit: Annotated[
-        int | None, typer.Option("--limit", metavar="N", max=sys.maxsize, help="Only the trace's first N jobs.")
+        int | None, typer.Option("--limit", metavar="N", le=sys.maxsize, help="Only the trace's first N jobs.")
     ] = None,
     confirm_delay: Annotated[
         float, typer.Option("--confirm-delay", metavar="SECONDS", help="How long a release takes to be confirmed.")
@@ -144,6 +144,8 @@ def _print_waits(result: "Simulation") -> None:
 def _print_setbacks(result: "Simulation", log: str) -> None:
     _print_tally("Rows that cannot run", result.skipped)
     _print_tally("Jobs rejected by the scheduler", result.rejected)
+    if "no-queue" in result.rejected:
+        print_line("Jobs ask for root.default. Let them submit to a leaf of that name, or add a placement rule.")
     _print_tally("Jobs that never started", result.never_started)
     if result.cores_stuck:
         print_line(f"Gangs that never became whole hold {result.cores_stuck:,} cores, which no other job could use.")

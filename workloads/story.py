@@ -143,7 +143,7 @@ def _lose_node_in_mid_swap(stage: _Stage) -> None:
     stage.fill(app, "executor", 2, _EXECUTOR, node_selector=_CPU_POOL)
     stage.at("09:12:18")
     lost = stage.node_of[f"{app}-hold-executor-1"]
-    stage.tell(f"{lost} is lost while {app} swaps there. The swap is reversed and the executor runs elsewhere.")
+    stage.tell(f"{lost} is lost while {app} swaps there. Its swaps are reversed, and it runs elsewhere.")
     stage.send("NodeRemoved", node=lost, actor="node-controller", comment="no heartbeat")
     stage.at("09:12:22")
     stage.confirm()
