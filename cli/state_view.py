@@ -22,8 +22,11 @@ _MOST_TIMERS: Final = 10
 def _amounts(*vectors: dict[str, Any]) -> str:
     """The sum of vectors in JSON's units."""
     total = Counter[str]()
-    for vector in vectors:
-        total.update({name: api.parse_amount(name, amount) for name, amount in vector.items()})
+    try:
+        for vector in vectors:
+            total.update({name: api.parse_amount(name, amount) for name, amount in vector.items()})
+    except ValueError as error:
+        raise api.SchedlogError(f"The log holds amounts that no writer accepts: {error}. Run verify on it.") from None
     return api.format_resources(total) if total else ""
 
 

@@ -222,6 +222,13 @@ def test_a_log_that_cannot_be_folded(cycles, forge):
     run_cli("state", log, "--at", f"#{allocated.seq - 1}", expect=0)
 
 
+def test_totals_past_64_bits(cycles, forge):
+    first_of(cycles, NodeAdded).resources = {"vcore": 2**63 - 1}
+    log = forge(cycles)
+    finding_in(log)
+    assert "no writer accepts" in run_cli("state", log, expect=2).stderr
+
+
 def test_refused_requests_of_every_shape_replay(tmp_path):
     tags = {"creationTime": "5", "yunikorn.apache.org/requiredNode": "n1"}
     lines = [
