@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from itertools import chain, islice
-from math import ceil
 from typing import TYPE_CHECKING, Any, Final, cast
 
 from .output import counted, print_fields, print_json, print_json_lines, print_line, print_lines, print_table
@@ -97,10 +96,11 @@ def print_usage(report: "Usage") -> None:
     if not rows:
         print_line("Nothing was allocated.")
         return
-    headers = ["queue", "resource", "now", "peak", "mean", "total", "timeline"]
-    print_table(headers, rows, right=headers[2:6])
+    headers = ["queue", "resource", "now", "peak", "mean", "work", "placeholders", "timeline"]
+    print_table(headers, rows, right=headers[2:-1])
     print_line()
-    print_line(f"A bar is the mean of {_duration(report.step_seconds)}; a full one is the row's peak.", "dim")
+    step = _duration(report.step_seconds)
+    print_line(f"A bar is the mean of {step}; a full one is the row's peak. Levels include placeholders.", "dim")
     if idle := [queue for queue, resources in report.queues.items() if not resources]:
         more = f" and {len(idle) - _IDLE_QUEUES_SHOWN:,} more" if len(idle) > _IDLE_QUEUES_SHOWN else ""
         print_line(f"Never used: {', '.join(idle[:_IDLE_QUEUES_SHOWN])}{more}", "dim")
@@ -111,9 +111,11 @@ def _usage_cells(resource: str, used: "ResourceUsage", report: "Usage") -> list[
     label = resource if unit == "unit" else f"{resource} ({unit}{'s' if unit == used.unit else ''})"
     levels = [_number(level / size) for level in (used.now, used.peak, used.mean)]
     top = len(_BARS) - 1
-    heights = (ceil(top * point.mean / float(used.peak or 1)) for point in used.series)
-    timeline = "".join(_BARS[max(0, min(top, height))] for height in heights)
-    return [label, *levels, _resource_time(used.unit, used.resource_seconds, report.seconds), timeline]
+    heights = (max(point.mean > 0, round(top * point.mean / float(used.peak or 1))) for point in used.series)
+    timeline = "".join(_BARS[min(top, height)] for height in heights)
+    totals = (used.resource_seconds, used.placeholder_resource_seconds)
+    times = [_resource_time(used.unit, total, report.seconds) if total else "-" for total in totals]
+    return [label, *levels, *times, timeline]
 
 
 def print_placeholders(report: "Placeholders", every: bool) -> None:

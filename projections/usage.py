@@ -30,17 +30,22 @@ class Point:
     mean: float
     peak: Exact
     resource_seconds: Exact
+    placeholder_resource_seconds: Exact
 
 
 @dataclass(frozen=True)
 class ResourceUsage:
-    """Amounts count the `unit`: cores, bytes or plain units. Placeholders count as use."""
+    """Amounts count the `unit`: cores, bytes or plain units.
+
+    Levels include placeholders, as quotas do. `resource_seconds` is real work only.
+    """
 
     unit: str
     now: Exact
     peak: Exact
     mean: float
     resource_seconds: Exact
+    placeholder_resource_seconds: Exact
     series: list[Point]
 
 
@@ -66,10 +71,12 @@ class _Step(NamedTuple):
 class _Changes(NamedTuple):
     """What happened to one level within one step."""
 
-    change: int = 0
     peak: int = 0
     first_ms: int | None = None
+    change: int = 0
     gained: int = 0
+    placeholder_change: int = 0
+    placeholder_gained: int = 0
 
 
 def queue_usage(projection: Projection, queue: str | None, points: int) -> Usage:
@@ -106,23 +113,20 @@ def _integrate(resource: str, steps: list[_Step], by_step: dict[int, _Changes]) 
         # A log of one instant has only its final level.
         return mean_amount(resource, stored_ms, duration_ms) if duration_ms else mean_amount(resource, level, 1)
 
-    level = total = 0
+    def apart(stored_ms: int, idle_ms: int) -> tuple[Exact, Exact]:
+        return resource_seconds(resource, stored_ms - idle_ms), resource_seconds(resource, idle_ms)
+
+    level = placeholder_level = total = total_idle = 0
     series: list[Point] = []
     for index, step in enumerate(steps):
         changes = by_step.get(index, _Changes())
         used = level * step.length_ms + changes.gained
+        idle = placeholder_level * step.length_ms + changes.placeholder_gained
         # A level that ends just as the step begins belongs to the step before.
         peak = changes.peak if changes.first_ms == step.start_ms else max(level, changes.peak)
-        level += changes.change
-        total += used
-        series.append(
-            Point(step.time, mean(used, step.length_ms), amount(resource, peak), resource_seconds(resource, used))
-        )
-    return ResourceUsage(
-        unit=unit_of(resource),
-        now=amount(resource, level),
-        peak=max(point.peak for point in series),
-        mean=mean(total, sum(step.length_ms for step in steps)),
-        resource_seconds=resource_seconds(resource, total),
-        series=series,
-    )
+        level, placeholder_level = level + changes.change, placeholder_level + changes.placeholder_change
+        total, total_idle = total + used, total_idle + idle
+        series.append(Point(step.time, mean(used, step.length_ms), amount(resource, peak), *apart(used, idle)))
+    levels = amount(resource, level), max(point.peak for point in series)
+    duration_ms = sum(step.length_ms for step in steps)
+    return ResourceUsage(unit_of(resource), *levels, mean(total, duration_ms), *apart(total, total_idle), series)

@@ -4,8 +4,13 @@ WITH stepped AS (
     SELECT *, epoch_ms(time) AS time_ms, least((time_ms - $start_ms) // $step_ms, $steps - 1) AS step
     FROM read_parquet(getvariable('usage_files'), hive_partitioning = false)  -- queue_usage, less its slow cast.
     WHERE $queue IS NULL OR starts_with(queue || '.', $queue || '.')
+), by_kind AS (
+    SELECT queue, resource, step, placeholder, max(allocated) AS peak, min(time_ms) AS first_ms, sum(change) AS change,
+        sum(change::HUGEINT * (least($start_ms + (step + 1) * $step_ms, $end_ms) - time_ms)) AS gained
+    FROM stepped
+    GROUP BY ALL
 )
-SELECT queue, resource, step, sum(change) AS change, max(allocated)::HUGEINT AS peak, min(time_ms) AS first_ms,
-    sum(change::HUGEINT * (least($start_ms + (step + 1) * $step_ms, $end_ms) - time_ms)) AS gained
-FROM stepped
+SELECT queue, resource, step, max(peak)::HUGEINT, min(first_ms), sum(change), sum(gained),
+    sum(if(placeholder, change, 0)), sum(if(placeholder, gained, 0))
+FROM by_kind
 GROUP BY ALL

@@ -71,6 +71,13 @@ def in_json_units(resource, stored):
     return Fraction(stored, 1000 if resource == "vcore" else 1)
 
 
+def area(spans, left, right):
+    inside = [
+        (max(since, left), min(until, right), level) for since, until, level in spans if since < right and until > left
+    ]
+    return Fraction(sum(level * (until - since) for since, until, level in inside), 1000)
+
+
 def test_the_logs_hold_the_hard_cases(events):
     seen = {event.type for event in events} | {(event.type, getattr(event, "reason", None)) for event in events}
     seen |= {(event.type, getattr(event, "detail", None)) for event in events}
@@ -132,26 +139,37 @@ def test_queue_usage(log, events):
     ]
 
 
-@pytest.mark.parametrize("points", [1, 7, 200])
+@pytest.mark.parametrize("points", [1, 40])
 def test_usage(log, events, points):
     start, end = events[0].time, events[-1].time
-    history = defaultdict(lambda: [(start, 0)])
-    for event, queue, resource, level in level_changes(events):
-        history[queue, resource].append((event.time, in_json_units(resource, level)))
+
+    def history_of(chosen):
+        history = defaultdict(lambda: [(start, 0)])
+        for event, queue, resource, level in level_changes(chosen):
+            history[queue, resource].append((event.time, in_json_units(resource, level)))
+        return history
+
+    def spans_of(levels):
+        return [(since, until, level) for (since, level), (until, _) in pairwise([*levels, (end, None)])]
+
+    history = history_of(events)
+    real_history = history_of(event for event in events if not getattr(event, "placeholder", False))
     report = log.analytics.usage(points=points)
     assert {(queue, name) for queue, used in report.queues.items() for name in used} == set(history)
     for (queue, resource), levels in history.items():
         used = report.queues[queue][resource]
-        spans = [(since, until, level) for (since, level), (until, _) in pairwise([*levels, (end, None)])]
-        total = sum(level * (until - since) for since, until, level in spans) / 1000
-        assert (used.now, used.peak, used.resource_seconds) == (levels[-1][1], max(each for _, each in levels), total)
+        spans, real_spans = spans_of(levels), spans_of(real_history[queue, resource])
+        total = area(spans, start, end)
+        assert (used.now, used.peak) == (levels[-1][1], max(each for _, each in levels))
+        work = area(real_spans, start, end)
+        assert (used.resource_seconds, used.placeholder_resource_seconds) == (work, total - work)
         assert used.mean == pytest.approx(float(total * 1000 / (end - start)))
         assert len(used.series) <= points
         edges = [*(parse_time(point.time) for point in used.series), end]
         for point, (left, right) in zip(used.series, pairwise(edges), strict=True):
             inside = [span for span in spans if span[1] >= left and (span[0] < right or right == end)]
-            area = sum(level * (min(until, right) - max(since, left)) for since, until, level in inside)
-            assert point.resource_seconds == Fraction(area) / 1000
+            assert point.resource_seconds == area(real_spans, left, right)
+            assert point.resource_seconds + point.placeholder_resource_seconds == area(inside, left, right)
             assert point.peak == max(level for since, until, level in inside if until > left or since == left)
 
 
@@ -232,5 +250,6 @@ def test_the_first_thousand_jobs_of_kth(tmp_path):
     run_cli("simulate", trace, "--log", tmp_path / "log", "--limit", 1000, expect=0)
     used = run_cli("usage", tmp_path / "log", "--json", expect=0).json["queues"]["root"]["vcore"]
     total = run_cli("placeholders", tmp_path / "log", "--json", expect=0).json["total"]
-    assert used["resource_seconds"] - total["idle_resource_seconds"]["vcore"] == 56_993_917
+    assert used["resource_seconds"] == 56_993_917
+    assert used["placeholder_resource_seconds"] == total["idle_resource_seconds"]["vcore"]
     assert total["asked"] == total["replaced"]

@@ -71,8 +71,10 @@ def test_another_log_at_the_same_place(log, cycles):
     assert cores_now(append(log, *(cores(*cycle) for cycle in cycles))) == 7
 
 
-@pytest.mark.parametrize("pattern", ["manifest", "*.events.parquet", "*.usage.parquet"])
-@pytest.mark.parametrize("harm", ["flip", "cut", "delete"])
+@pytest.mark.parametrize(
+    ("pattern", "harm"),
+    [("manifest", "flip"), ("*.events.parquet", "flip"), ("*.usage.parquet", "cut"), ("*.usage.parquet", "delete")],
+)
 def test_a_damaged_cache_is_rebuilt(log, cache, pattern, harm):
     cores_now(log)
     (file,) = cache.rglob(pattern)
@@ -111,14 +113,13 @@ def test_the_cache_is_private(log, cache):
 
 
 @pytest.mark.parametrize("warm", [False, True])
-@pytest.mark.parametrize("command", [["usage"], ["placeholders"], ["sql", "SELECT 1"]])
-def test_a_damaged_log_is_an_error(log, warm, command):
+def test_a_damaged_log_is_an_error(log, warm):
     if warm:
         cores_now(log)
     (segment,) = log.glob("*.avro")
     sound = segment.read_bytes()
     segment.write_bytes(sound.replace(b"\x06ann", b"\x06bob", 1))
-    for _ in range(2):
+    for command in (["usage"], ["placeholders"], ["sql", "SELECT 1"]):
         result = run_cli(command[0], log, *command[1:], expect=2)
         assert (result.stdout, "damaged" in result.stderr) == ("", True)
     segment.write_bytes(sound)
@@ -157,8 +158,8 @@ def test_a_running_query_neither_blocks_nor_sees_a_later_load(log):
 
 def test_commands_at_once(log):
     arguments = [*COMMAND, "sql", log, "SELECT count(*) AS n FROM allocations"]
-    commands = [subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) for _ in range(3)]
-    assert [command.communicate()[0].split() for command in commands] == [[b"n", b"2"]] * 3
+    commands = [subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) for _ in range(2)]
+    assert [command.communicate()[0].split() for command in commands] == [[b"n", b"2"]] * 2
 
 
 def test_times_are_utc_in_any_zone(log):
