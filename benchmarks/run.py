@@ -1,5 +1,6 @@
 """Times schedlog's commands as real processes, and prints one Markdown table.
 
+CPU time includes the processes that a command starts; peak memory is that of the largest one.
 A suite is a file in suites/ with a function `cases(bench)` that yields `Case`s; see harness.py.
 """
 

@@ -34,6 +34,7 @@ class Replayer:
     def __init__(self) -> None:
         self.state = State()
         self._engine: Engine | None = None
+        self._follows_own_cycle = False  # Another engine may have had other wake-ups.
         self.redecided_events = 0
         self.refusals_taken_as_given = 0
         self.only_folded: dict[int | None, tuple[int, int, int]] = {}  # By engine: events, first seq, last seq.
@@ -45,6 +46,12 @@ class Replayer:
             self._redecide(events, commit)
         else:
             self._fold(events, commit)
+        self._follows_own_cycle = commit.engine == ENGINE_VERSION
+
+    def take_on_trust(self, events: list[Event]) -> None:
+        """Only folds a cycle of this engine that someone else decides again."""
+        fold(self.state, events)
+        self._engine, self._follows_own_cycle = None, True
 
     def _on_virtual_clock(self) -> bool:
         return self.state.opening is not None and self.state.opening.clock == "virtual"
@@ -85,7 +92,7 @@ class Replayer:
         try:
             if self._engine is None:
                 self._engine = Engine(self.state)
-            elif self._on_virtual_clock():
+            if self._follows_own_cycle and self._on_virtual_clock():
                 self._run_wakeups(self._engine, events, commit.budget)
             replayed = self._engine.cycle(commit.time, inputs, commit.budget)
         except Found:

@@ -1,9 +1,10 @@
 """Checking a whole log: its hash chain, that its events fold, and that its decisions follow from its inputs."""
 
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ..journal import Cycle, DamagedLog
+from ..journal import Cycle, DamagedLog, Store
 from .timeline import Timeline
 from .verdict import Finding, Found, Verdict
 
@@ -37,16 +38,19 @@ def _why_not_redecided(replayer: "Replayer") -> Iterator[str]:
         yield f"{count:,} events between #{first_seq} and #{last_seq} were folded but NOT decided again: {cause}."
 
 
-def _replay(cycles: Iterator[Cycle], verdict: Verdict) -> None:
+def _replay(cycles: Iterator[Cycle], verdict: Verdict, store: Store, split: int | None) -> None:
     """Stops at the first finding, and leaves the remaining cycles unread."""
     # Not at the top: the chain alone needs no scheduler.
     from ..scheduler.writer.collector import seldom_collecting
     from ..scheduler.writer.recovery import UnfoldableLog
     from .redecide import Replayer
+    from .sharing import replay_shared
 
     replayer = Replayer()
     try:
         with seldom_collecting():
+            if split is not None:
+                replay_shared(replayer, cycles, store, split)
             for cycle in cycles:
                 replayer.take(cycle.events())
         verdict.fold = "passed"
@@ -63,19 +67,35 @@ def _replay(cycles: Iterator[Cycle], verdict: Verdict) -> None:
         verdict.notes += _why_not_redecided(replayer)
 
 
-def verify(timeline: Timeline, chain_only: bool = False, strict: bool = False) -> Verdict:
-    """Damage is a finding. Only a log that is missing, empty or out of reach raises."""
+def _check(timeline: Timeline, chain_only: bool, split: int | None = None) -> Verdict:
     verdict = Verdict()
     cycles = _counting(timeline, verdict)
     try:
         if not chain_only:
-            _replay(cycles, verdict)
+            _replay(cycles, verdict, timeline.store, split)
         for _ in cycles:
             pass
     except DamagedLog as damage:
         cycles.close()
         verdict.findings.append(Finding("damage", str(damage), damage.first_seq, place=damage.place))
         verdict.chain = "failed"
+    return verdict
+
+
+def _check_shared(timeline: Timeline) -> Verdict | None:
+    """None unless the log is long and proves clean."""
+    from .sharing import Unconfirmed, split_of
+
+    with suppress(Unconfirmed):
+        if (split := split_of(timeline.store)) is not None and (verdict := _check(timeline, False, split)).ok:
+            return verdict
+    return None
+
+
+def verify(timeline: Timeline, chain_only: bool = False, strict: bool = False) -> Verdict:
+    """Damage is a finding. Only a log that is missing, empty or out of reach raises."""
+    verdict = (None if chain_only else _check_shared(timeline)) or _check(timeline, chain_only)
+    if verdict.chain == "failed":
         return verdict
     if tail := timeline.store.uncommitted_tail():
         verdict.findings.append(Finding("uncommitted", tail, verdict.events + 1))
