@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 from typing import Final
 
 VCORE: Final = "vcore"
@@ -30,6 +31,7 @@ def _stored(resource: str, amount: int | Fraction, written: object) -> int:
     return int(amount)
 
 
+@lru_cache(maxsize=4096)
 def _parse_text(pattern: re.Pattern[str], resource: str, text: str) -> int:
     match = pattern.fullmatch(text)
     if not match or match[2] not in _SUFFIXES or (match[2] == "m" and resource != VCORE):

@@ -1,0 +1,103 @@
+"""Seeded hostile histories. `SEEDS=5000 pytest tests/scheduler/test_simulation.py` runs many more."""
+
+import json
+import os
+from collections import Counter
+
+import pytest
+from schedlog import api
+from schedlog.journal import Journal, open_store
+from schedlog.replay.inputs import logged_inputs
+from schedlog.scheduler.core.engine import Engine
+from schedlog.scheduler.core.state import State
+from schedlog.scheduler.writer.recovery import fold
+from schedlog.schemas.events import EVENT_TYPES
+from schedlog.schemas.quantities import json_amounts
+from support.simulation.runner import Outcome, play_seed
+
+SEEDS = int(os.environ.get("SEEDS", 100))
+SEEDS_A_TEST = 100
+
+
+def check_views(log):
+    """DuckDB's account of the log's end against the scheduler's."""
+    state = log.state()
+    rows = log.analytics.sql("""
+        SELECT 'queue' AS what, queue AS name, NULL AS node, map(list(resource), list(level)) AS resources
+        FROM (SELECT queue, resource, arg_max(allocated, seq) AS level FROM queue_usage GROUP BY ALL)
+        WHERE level <> 0 GROUP BY queue
+        UNION ALL SELECT 'allocated', key, node, resources FROM allocations WHERE ended_at IS NULL
+        UNION ALL SELECT 'replacing', real_key, real_node, NULL FROM replacements WHERE outcome = 'open'
+    """)
+    from_sql = {
+        (row["what"], row["name"]): (row["node"], row["resources"] and json_amounts(row["resources"])) for row in rows
+    }
+    from_state = {("queue", path): (None, q["allocated"]) for path, q in state["queues"].items() if q["allocated"]}
+    for key, ask in state["asks"].items():
+        if ask["state"] != "pending":
+            from_state[ask["state"], key] = (ask["node"], ask["resources"] if ask["state"] == "allocated" else None)
+    assert len(rows) == len(from_sql) and from_sql == from_state
+
+
+def _reached(events):
+    for event in events:
+        yield event.type
+        for field in ("reason", "detail", "state"):
+            yield f"{event.type} {getattr(event, field, None)}"
+        if event.type == "ReplacementConfirmed":
+            yield f"confirmed {'in place' if event.node == event.partner_node else 'elsewhere'}"
+        if event.type == "Released" and event.partner_key:
+            yield f"replaced when {event.detail}"
+
+
+WANTED = {
+    *EVENT_TYPES.keys() - {"FormatChanged"},
+    *("confirmed in place", "confirmed elsewhere", "replaced when reported", "replaced when node-removed"),
+    *(
+        f"{event_type} {value}"
+        for event_type, values in {
+            "ReplacementReversed": "node-removed drain-timeout ask-withdrawn placeholder-released app-removed "
+            "placeholder-timeout",
+            "ReleaseRequested": "swap incompatible placeholder-timeout leftover guarantee required-node quota",
+            "AppStateChanged": "Accepted Running Completing Completed Resuming Failing Failed",
+            "Unreserved": "placed withdrawn node-changed outgrown displaced moved expired",
+            "Allocated": "scheduled swap restored external",
+            "NodeLeft": "removed drained timed-out",
+            "TimerFired": "placeholder completing backoff decommission quota",
+        }.items()
+        for value in values.split()
+    ),
+}
+
+
+@pytest.mark.parametrize("first_seed", range(0, SEEDS, SEEDS_A_TEST))
+def test_hostile_histories(first_seed, tmp_path):
+    reached = Counter()
+    for seed in range(first_seed, first_seed + SEEDS_A_TEST):
+        location, outcome = tmp_path / str(seed), Outcome()
+        try:
+            play_seed(seed, location, outcome=outcome)
+            with api.open_log(location) as log:
+                assert log.verify(strict=True).ok
+                check_views(log)
+        except Exception as error:
+            scenario = tmp_path / f"seed-{seed}.jsonl"
+            scenario.write_text("\n".join(map(json.dumps, outcome.lines)))
+            error.add_note(f"Seed {seed}; its inputs are in {scenario}")
+            raise
+        reached.update(_reached(outcome.events))
+    if first_seed == 0:  # The seeds that every run plays must reach everything by themselves.
+        assert sorted(WANTED - reached.keys()) == []
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rebuilding_everything_before_each_cycle_gives_the_same_head(seed, tmp_path):
+    events = play_seed(seed, tmp_path / "kept").events
+    start = 0
+    with open_store(tmp_path / "rebuilt") as store, Journal(store) as journal:
+        for commit in (event for event in events if event.type == "CycleCommitted"):
+            fold(state := State(), events[:start])
+            journal.append(Engine(state).cycle(commit.time, logged_inputs(events[start : commit.seq]), commit.budget))
+            start = commit.seq
+        with api.open_log(tmp_path / "kept") as kept:
+            assert journal.position.head == kept.verify().head

@@ -1,0 +1,87 @@
+"""Plays one seed, and checks every decision and every cycle of it."""
+
+import json
+import random
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from schedlog.journal import open_store
+from schedlog.scheduler.core.apply import apply
+from schedlog.scheduler.core.describe import describe
+from schedlog.scheduler.core.state import State
+from schedlog.scheduler.writer.virtual import open_virtual
+from schedlog.schemas.requests import parse_request
+
+from .history import History
+from .literal import Literal, summary
+from .recount import check_books
+
+
+@dataclass
+class Outcome:
+    lines: list = field(default_factory=list)  # A scenario that plays the same again.
+    events: list = field(default_factory=list)
+
+
+class Referee:
+    """Follows the log on a state of its own."""
+
+    def __init__(self):
+        self.state = State()
+        self._predicted = []
+        self._literal = None  # At the last commit.
+
+    def follow(self, events):
+        for event in events:
+            # Only what the passes decide has no cause.
+            if getattr(event, "cause_seq", 0) is None and event.type != "UsageReported":
+                self._check_decision(event)
+            apply(self.state, event)
+            if event.type == "CycleCommitted":
+                self._literal = Literal(self.state, event.time)
+                check_books(self._literal)
+                assert not self._predicted or self._predicted[0][0] == "DemandReported", self._predicted
+                self._predicted = []
+                if event.at_rest:
+                    self.check_rest(event.time)
+
+    def _check_decision(self, event):
+        starts_decision = summary(event) or event.type == "Unreserved"
+        if starts_decision and not self._predicted:
+            literal = Literal(self.state, event.time)
+            self._predicted = literal.next_decision() or literal.demand() or [("nothing",)]
+        if summary(event):
+            assert summary(event) == self._predicted[0], (event, self._predicted)
+            del self._predicted[0]
+
+    def check_rest(self, now):
+        literal = self._literal
+        literal.now = now
+        assert not (missed := literal.next_decision() or literal.demand()), (self.state.seq, now, missed)
+
+
+def play_seed(seed, location, cycles=50, outcome=None):
+    rng = random.Random(seed)
+    history, referee, outcome = History(rng), Referee(), outcome or Outcome()
+    budget = rng.choice([1, 3, 10_000, 10_000])
+    with open_store(location) as store, ExitStack() as running:
+        writer = None
+        for _ in range(cycles):
+            if writer is None or rng.random() < 0.03:
+                running.close()
+                writer = running.enter_context(open_virtual(store, budget=budget))
+            lines = history.next_cycle(writer.state) if outcome.lines else history.opening()
+            outcome.lines += [{"at": history.at_ms / 1000, **line} for line in lines]
+            events = writer.play(history.at_ms, [parse_request(json.dumps(line)) for line in lines])
+            outcome.events += events
+            for cycle in _cycles(events):
+                if referee.state.seq and referee.state.at_rest and cycle[0].time > referee.state.time + 1:
+                    referee.check_rest(cycle[0].time - 1)  # No wake-up was missed.
+                referee.follow(cycle)
+        assert describe(writer.state) == describe(referee.state)
+    return outcome
+
+
+def _cycles(events):
+    ends = [at + 1 for at, event in enumerate(events) if event.type == "CycleCommitted"]
+    return [events[start:end] for start, end in zip([0, *ends], ends, strict=False)]
