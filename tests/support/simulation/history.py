@@ -19,7 +19,7 @@ class History:
         usual = {
             self.ask: 16, self.gang_ask: 18, self.app: 6, self.confirm: 12, self.release: 7, self.node: 3,
             self.change_node: 5, self.lose_swap_node: 2, self.resize: 2, self.outside: 2, self.foreign: 2,
-            self.remove_app: 1, self.reload: 1, self.repeat: 2, self.nonsense: 1,
+            self.finish: 2, self.remove_app: 1, self.reload: 1, self.repeat: 2, self.nonsense: 1,
         }  # fmt: skip
         # Each seed leaves some kinds of input out and favours others, which reaches deeper states than one mix does.
         self.weights = {move: weight * rng.choice([0, 1, 1, 1, 3]) for move, weight in usual.items()}
@@ -161,6 +161,11 @@ class History:
             self._release(ask, **self._maybe(reason=(0.3, reason), ask_seq=(0.2, ask.seq + rng.randint(0, 1))))
             for ask in self._some(asks)
         ]
+
+    def finish(self, state):
+        """An application's work ends, whatever placeholders it still holds."""
+        apps = self._some([app for app in state.apps.values() if app.allocated])
+        return [self._release(ask) for app in apps for ask in app.asks if not (ask.placeholder and ask.node)]
 
     def resize(self, state):
         kind = self.rng.choice(["AskResized", "AskSubmitted"])
