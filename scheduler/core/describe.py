@@ -7,7 +7,7 @@ from typing import Any
 
 from ...schemas.quantities import json_amounts
 from ...schemas.times import iso_time
-from .state import App, Ask, Node, Queue, State
+from .state import ALLOCATED, App, Ask, Node, Queue, State
 
 _Amounts = Callable[[int], dict[str, Any]]
 
@@ -32,6 +32,11 @@ def describe(state: State) -> dict[str, Any]:
         "asks": {key: _ask(ask, amounts) for key, ask in state.asks.items()},
         "users": {name: {"allocated": amounts(used)} for name, used in sorted(users.items())},
         "groups": {name: {"allocated": amounts(used)} for name, used in sorted(groups.items())},
+        "counts": {
+            "allocations": sum(ask.state == ALLOCATED for ask in state.asks.values()),
+            "placeholders": sum(ask.state == ALLOCATED and ask.placeholder for ask in state.asks.values()),
+            "reservations": sum(len(node.reservations) for node in state.nodes.values()),
+        },
         "max_allocation": amounts(reduce(state.lanes.larger, (node.capacity for node in state.nodes.values()), 0)),
         "timers": [
             {"timer": kind, "of": name, "deadline": iso_time(timer.deadline)}
@@ -85,6 +90,9 @@ def _app(app: App, amounts: _Amounts) -> dict[str, Any]:
         "task_groups": {
             name: {"asked": group.asked, "replaced": group.replaced, "lost": group.lost, "open": group.open}
             for name, group in app.task_groups.items()
+        },
+        "placeholder_sizes": {
+            name: amounts(group.size.packed) for name, group in app.task_groups.items() if group.size
         },
     }
 

@@ -69,7 +69,8 @@ def after_allocation(recorder: Recorder, ask: Ask) -> None:
             change_state(recorder, app, RUNNING)
         return
     if (PLACEHOLDER_TIMER, app.name) not in recorder.state.timers:
-        set_timer(recorder, PLACEHOLDER_TIMER, app.name, recorder.now + round(app.placeholder_timeout_s * 1000))
+        timeout_ms = max(1, round(app.placeholder_timeout_s * 1000))  # This cycle's timers have already fired.
+        set_timer(recorder, PLACEHOLDER_TIMER, app.name, recorder.now + timeout_ms)
     run_if_whole(recorder, app)
 
 

@@ -135,6 +135,7 @@ class Queue(Entity, eq=False):
 
 class TaskGroup(Entity, eq=False):
     name: str
+    size: Vector | None = None  # Of its first placeholder.
     asked: int = 0
     replaced: int = 0
     lost: int = 0
@@ -226,7 +227,7 @@ class State(Entity, eq=False):
     request_seqs: OrderedDict[str, int] = field(default_factory=OrderedDict[str, int])  # The latest request ids.
     capacity: int = 0  # The root queue's max.
     capacity_mask: int = 0
-    # These three bound every other total, so keeping them within 64 bits keeps all.
+    # Inputs keep these three within 64 bits. That bounds every total that is logged, and the rest fit their lanes.
     total_declared: int = 0
     total_asked: int = 0
     total_occupied: int = 0

@@ -11,12 +11,15 @@ def submitted(state: State, event: ev.AskSubmitted) -> Ask | None:
         return None
     assert event.key not in state.asks, f"ask {event.key} is submitted twice"
     app = state.apps[event.app]
+    size = state.lanes.vector(event.resources)
     group = None
     if event.task_group is not None:
         group = app.task_groups.get(event.task_group)
         if group is None:
             group = app.task_groups[event.task_group] = TaskGroup(event.task_group)
-        group.asked += event.placeholder
+        if event.placeholder:
+            group.asked += 1
+            group.size = group.size or size
     created_at = event.time if event.created_at is None else event.created_at
     if created_at < app.submitted_at:
         app.submitted_at = created_at
@@ -24,7 +27,7 @@ def submitted(state: State, event: ev.AskSubmitted) -> Ask | None:
         event.key,
         event.seq,
         app,
-        state.lanes.vector(event.resources),
+        size,
         event.priority,
         created_at,
         group,

@@ -20,7 +20,7 @@ def updated(state: State, event: ev.NodeUpdated) -> Node:
         node.labels = event.labels
     if event.taints is not None:
         node.taints = event.taints
-    if event.resources is not None and node.state == ACTIVE:
+    if event.resources is not None:
         declared = state.lanes.vector(event.resources)
         state.total_declared += declared.packed - node.declared.packed
         node.declared = declared

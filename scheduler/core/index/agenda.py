@@ -1,14 +1,11 @@
-"""What one pass has to look at, kept in scheduling order, and how far it has already looked in vain.
-
-An *epoch* lasts while nothing happens that could let a stuck ask move. Within one, nothing is tried twice.
-"""
+"""What one pass has to look at, kept in scheduling order, and how far it has already looked in vain."""
 
 from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from ..state import App, Ask, Queue
-from .kinds import Kind
+from .kinds import PAST, Epoch, Kind
 from .ranking import Rank
 
 Decision: TypeAlias = tuple[Any, ...]  # An action, then its arguments after the recorder.
@@ -22,7 +19,7 @@ class Line:
 
     def __init__(self) -> None:
         self.ranks: list[Rank] = []
-        self.epoch = -1
+        self.epoch = PAST  # Of the cursor and `untested`.
         self.cursor = 0  # All before it are stuck.
         self.kinds: dict[Kind, int] = {}  # Of the asks below; not kept for parents other than root.
         self.untested: list[Kind] | None = None  # Kinds not known to be stuck.
@@ -65,7 +62,7 @@ class Agenda:
         self.top = Line()
         self.lines: dict[App | Queue, Line] = {root: self.top}
         self.ranks: dict[Ask | App | Queue, Rank] = {}
-        self.epoch = 0
+        self.epoch = Epoch()
         self._walks = 0
 
     def place(self, member: App | Queue, queue: Queue, rank: Rank | None) -> None:
@@ -88,7 +85,7 @@ class Agenda:
     def _first_in(
         self, line: Line, is_leaf: bool, visit: Callable[[App], Decision | None], judge: Judge | None
     ) -> Decision | None:
-        if line.epoch != self.epoch:
+        if line.epoch is not self.epoch:
             line.epoch, line.cursor, line.untested = self.epoch, 0, None
         ranks = line.ranks
         while line.cursor < len(ranks):
@@ -105,20 +102,31 @@ class Agenda:
     def _pass_over(self, line: Line, judge: Judge | None) -> None:
         """Steps past a stuck member, and past all the rest if no kind of ask among them can move."""
         line.cursor += 1
-        if judge is None or not line.kinds or line.cursor == len(line.ranks):
+        if judge is None or line.cursor == len(line.ranks):
             return
+        if not self._may_move(self.top, judge) or (line.kinds and not self._may_move(line, judge)):
+            line.cursor = len(line.ranks)
+
+    def _may_move(self, line: Line, judge: Judge) -> bool:
         if line.untested is None:
-            line.untested = list(line.kinds)
+            line.untested = [kind for kind in line.kinds if not kind.stuck.is_current]
         untested = line.untested
         while untested:
             kind = untested[-1]
-            if kind.failed_in != self.epoch and kind in line.kinds:
-                if kind.movable_in == self._walks or judge(kind) is not None:
-                    kind.movable_in = self._walks
-                    return
-                kind.failed_in = self.epoch
+            if kind in line.kinds and (kind.movable_in == self._walks or self.verdict(kind, judge) is not None):
+                kind.movable_in = self._walks
+                return True
             untested.pop()
-        line.cursor = len(line.ranks)
+        return False
+
+    def verdict(self, kind: Kind, judge: Judge) -> Decision | None:
+        """Asks the judge unless the kind is known to be stuck. The judge may name a longer epoch for that."""
+        if kind.stuck.is_current:
+            return None
+        verdict = judge(kind)
+        if verdict is None and not kind.stuck.is_current:
+            kind.stuck = self.epoch
+        return verdict
 
 
 class Backlog(Agenda):
@@ -143,15 +151,12 @@ class Backlog(Agenda):
 
     def first_ask(self, app: App, judge: Judge) -> Decision | None:
         line, epoch = self.lines[app], self.epoch
-        if line.epoch != epoch:
+        if line.epoch is not epoch:
             line.epoch, line.cursor, line.untested = epoch, 0, None
         ranks = line.ranks
         while line.cursor < len(ranks):
             rank = ranks[line.cursor]
-            kind = rank[-2]
-            if kind.failed_in != epoch:
-                if (verdict := judge(kind)) is not None:
-                    return verdict[0], rank[-1], *verdict[1:]
-                kind.failed_in = epoch
+            if (verdict := self.verdict(rank[-2], judge)) is not None:
+                return verdict[0], rank[-1], *verdict[1:]
             self._pass_over(line, judge)
         return None

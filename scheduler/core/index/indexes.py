@@ -8,7 +8,7 @@ from ..recorder import Observer
 from ..state import COMPLETED, COMPLETING, FAILED, PENDING, ROOT, App, Ask, Node, Queue, State, TaskGroup
 from .agenda import Agenda, Backlog
 from .alarms import Alarms
-from .kinds import Kind, Kinds
+from .kinds import Epoch, Kind, Kinds
 from .nodes import NodeIndex
 from .ranking import Ranking
 
@@ -25,11 +25,14 @@ class Indexes:
         self.pending = Backlog(root)
         self.reserved = Backlog(root)
         self.swappable = Agenda(root)
+        self.reserved.epoch = self.swappable.epoch = self.pending.epoch
         self.swappable_groups: dict[App, dict[TaskGroup, None]] = {}
         self.unreported: dict[Kind, dict[Ask, None]] = {}  # Asks that may yet be reported as demand.
         self.ageing = Alarms[Ask]()
         self.relaxed = False  # Something happened that may let a stuck ask move.
-        self.any_change_relaxes = False  # Set when even an allocation might.
+        self.reshuffled = False  # The same, but it cannot have helped one that a quota holds back.
+        self.any_change_reshuffles = False  # Set when even an allocation might help.
+        self.quota_epoch = Epoch()
         self._kinds = Kinds(state)
         self._gates: dict[App, Gate] = {}
         self._fresh: dict[Ask, Kind] = {}  # Filed in this cycle. Most are placed before it ends.
@@ -68,8 +71,8 @@ class Indexes:
             ev.AskWithdrawn: self._relaxed,
             ev.Released: self._relaxed,
             ev.ReplacementReversed: self._relaxed,
-            ev.Unreserved: self._relaxed,
-            ev.PreemptionStarted: self._relaxed,
+            ev.Unreserved: self._unreserved,
+            ev.PreemptionStarted: self._preemption_started,
             ev.PreemptionLapsed: self._relaxed,
             ev.DemandReported: self._demand_reported,
         }
@@ -81,11 +84,11 @@ class Indexes:
 
     def refresh(self) -> None:
         state = self.state
-        if self.relaxed:
-            self.relaxed = self.any_change_relaxes = False
-            self.pending.epoch += 1
-            self.reserved.epoch += 1
-            self.swappable.epoch += 1
+        if self.relaxed or self.reshuffled:
+            if self.relaxed:
+                self.quota_epoch = self.quota_epoch.next()
+            self.relaxed = self.reshuffled = self.any_change_reshuffles = False
+            self.pending.epoch = self.reserved.epoch = self.swappable.epoch = self.pending.epoch.next()
             if self._ranked_for != (state.capacity, state.lanes.shifts):
                 self._rank_queues_again()
         elif self._ranked_for[1] is not state.lanes.shifts:
@@ -173,8 +176,22 @@ class Indexes:
         if ask.task_group is not None:
             self._check_swappable(ask.app, ask.task_group)
         # What an input causes is unchecked: it can land on a reserved node, or grow a draining one.
-        if self.any_change_relaxes or event.cause_seq is not None:
+        if event.cause_seq is not None:
             self.relaxed = True
+        elif self.any_change_reshuffles:
+            self.reshuffled = True
+
+    def _preemption_started(self, event: ev.PreemptionStarted, ask: Ask) -> None:
+        self._tightened(event, ask)
+        self.reshuffled = True
+
+    def _unreserved(self, event: ev.Unreserved, ask: Ask) -> None:
+        """One that was waiting frees quota, unless it is being placed. A displaced or moved one was not waiting."""
+        if event.reason in ("placed", "displaced", "moved"):
+            self._tightened(event, ask)
+            self.reshuffled = True
+        else:
+            self._relaxed(event, ask)
 
     def _relaxed(self, event: Any, ask: Ask) -> None:
         self.relaxed = True

@@ -17,6 +17,22 @@ RESERVATION_EXPIRY_MS: Final = 3_600_000
 _MAX_KINDS: Final = 50_000
 
 
+class Epoch:
+    """A stretch in which nothing happens that could let a stuck ask move."""
+
+    __slots__ = ("is_current",)
+
+    def __init__(self, is_current: bool = True) -> None:
+        self.is_current = is_current
+
+    def next(self) -> Epoch:
+        self.is_current = False
+        return Epoch()
+
+
+PAST: Final = Epoch(is_current=False)
+
+
 class Kind(Struct, eq=False):
     gate: Gate
     size: Vector
@@ -33,7 +49,7 @@ class Kind(Struct, eq=False):
     expired: bool = False
     # What is known of it.
     loose: Kind | None = None  # The same with no quota but the cluster's: if that cannot move, neither can this.
-    failed_in: int = -1  # An epoch.
+    stuck: Epoch = PAST
     movable_in: int = -1  # A walk.
     no_victims_at: int = -1  # A version of its own node.
 

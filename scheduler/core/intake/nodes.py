@@ -44,6 +44,8 @@ def update(recorder: Recorder, request: ev.NodeUpdated, node: Node) -> Refused |
             return ignored("decommissioning", f"Node {node.name} is draining; resize it after NodeRecommissioned.")
         if not resizes:
             return ignored("no-change", f"Node {node.name} is already so.")
+    if node.state != ACTIVE:
+        request.resources = None  # The journal must not claim a resize that has no effect.
     recorder.accept(request)
     _drop_reservations(recorder, node, lambda ask: ask.size.fits(node.capacity) and node.meets(ask.constraints))
     return None

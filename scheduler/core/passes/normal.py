@@ -44,21 +44,21 @@ class NormalPass:
         for *_, kind, ask in ranks:
             if not patience:
                 return _back_off, app
-            if kind.failed_in != self._backlog.epoch:
-                verdict = self._judge(kind)
-                if verdict is None:
-                    kind.failed_in = self._backlog.epoch
-                elif verdict is _NO_NODE:
-                    patience -= 1
-                else:
-                    return verdict[0], ask, *verdict[1:]
+            verdict = self._backlog.verdict(kind, self._judge)
+            if verdict is _NO_NODE:
+                patience -= 1
+            elif verdict is not None:
+                return verdict[0], ask, *verdict[1:]
         return None
 
     def _judge(self, kind: Kind) -> Decision | None:
         gate, size = kind.gate, kind.size
         if kind.awaits_swap or gate.backing_off or is_held(gate) or (gate.meters and over_limit(gate, size)):
+            kind.stuck = self._indexes.quota_epoch
             return None
         if over_max(self._state, gate.queue, size, kind.waiting):
+            if kind.priority is None:
+                kind.stuck = self._indexes.quota_epoch
             return self._preempt(kind)
         if kind.required_node is not None:
             node = self._state.nodes.get(kind.required_node)
@@ -78,6 +78,6 @@ class NormalPass:
         indexes = self._indexes
         plan = find_plan(self._state, indexes.nodes, kind.gate.queue, kind.size, kind.constraints, kind.priority)
         if plan is None:
-            indexes.any_change_relaxes = True  # An allocation elsewhere may be, or make, a victim.
+            indexes.any_change_reshuffles = True  # An allocation elsewhere may be, or make, a victim.
             return None
         return actions.preempt, plan.node, plan.victims, "guarantee"

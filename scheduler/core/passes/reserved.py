@@ -32,9 +32,13 @@ class ReservedPass:
     def _place(self, kind: Kind) -> Decision | None:
         gate, size, node = kind.gate, kind.size, kind.own_node
         if over_limit(gate, size) or over_max(self._state, gate.queue, size, kind.waiting):
-            return (actions.unreserve, "expired") if kind.expired else None
+            if kind.expired:
+                return actions.unreserve, "expired"
+            if not kind.lapsed:
+                kind.stuck = self._indexes.quota_epoch
+            return None
         if kind.expired:
-            self._indexes.any_change_relaxes = True  # An allocation may push it out of its quota.
+            self._indexes.any_change_reshuffles = True  # An allocation may push it out of its quota.
         if node is None:
             node = self._indexes.nodes.pool(kind.constraints).first_fit(size)
         elif not size.fits(node.free):

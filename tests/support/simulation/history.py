@@ -123,7 +123,10 @@ class History:
             return [line]
         count, size = rng.randint(1, 4), self._size()
         line["gang_total"] = {resource: amount * (count + (rng.random() < 0.3)) for resource, amount in size.items()}
-        line |= {"gang_style": rng.choice(["Hard", "Soft"]), "placeholder_timeout_s": rng.choice([0, 5, 60])}
+        line |= {
+            "gang_style": rng.choice(["Hard", "Soft"]),
+            "placeholder_timeout_s": rng.choice([0, 0.0001, 5, 5, 60, 60]),
+        }
         return [line, *(self._ask(name, resources=size, task_group="w", placeholder=True) for _ in range(count))]
 
     def ask(self, state):
@@ -169,8 +172,9 @@ class History:
 
     def resize(self, state):
         kind = self.rng.choice(["AskResized", "AskSubmitted"])
-        asks = self._some(list(state.asks.values()))
-        return [{"type": kind, "app": ask.app.name, "key": ask.key, "resources": self._size()} for ask in asks]
+        asks = self._some([ask for ask in state.asks.values() for _ in range(6 if ask.reservation else 1)])
+        size = self._size() | self._maybe(vcore=(0.2, 5))
+        return [{"type": kind, "app": ask.app.name, "key": ask.key, "resources": size} for ask in asks]
 
     def outside(self, state):
         """Work that is reported as already running: new, or an ask that was pending."""
