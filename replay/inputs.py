@@ -6,11 +6,11 @@ from copy import copy
 from typing import Final
 
 from ..schemas.errors import BadRequest
-from ..schemas.events import EVENT_TYPES, AskSubmitted, Event, FormatChanged, Input, LogOpened, Refusal
+from ..schemas.events import EVENT_TYPES, AskSubmitted, CycleCommitted, Event, FormatChanged, Input, LogOpened, Refusal
 from ..schemas.rendering import MAX_QUOTED_BYTES
 from .verdict import Finding, Found
 
-_GIVEN: Final = frozenset(
+GIVEN_TYPES: Final = frozenset(
     kind for kind in EVENT_TYPES.values() if issubclass(kind, Input | Refusal | LogOpened | FormatChanged)
 )
 
@@ -40,14 +40,21 @@ def _refused_input(refusal: Refusal) -> Input | None:
         return None
 
 
+def as_given(event: Event) -> Event:
+    """Takes off the writer's stamps. A refusal stands for the input that it refused, or failing that for itself."""
+    given = (_refused_input(event) if isinstance(event, Refusal) else None) or event
+    given.seq = given.time = 0
+    if type(given) is AskSubmitted:
+        given.ask_seq = None
+    return given
+
+
 def logged_inputs(events: Iterable[Event]) -> list[Event]:
-    """Unstamped copies, in order. A refusal stands for the input that it refused, or failing that for itself."""
-    inputs: list[Event] = []
-    for event in events:
-        if type(event) in _GIVEN:
-            given = (_refused_input(event) if isinstance(event, Refusal) else None) or copy(event)
-            given.seq = given.time = 0
-            if type(given) is AskSubmitted:
-                given.ask_seq = None
-            inputs.append(given)
-    return inputs
+    """Copies, in order."""
+    return [as_given(copy(event)) for event in events if type(event) in GIVEN_TYPES]
+
+
+def copy_store_fields(recorded: CycleCommitted, replayed: CycleCommitted) -> None:
+    """These four are the store's, not decisions; the chain has checked the first two."""
+    replayed.length, replayed.sha256 = recorded.length, recorded.sha256
+    replayed.inbox_id, replayed.inbox_position = recorded.inbox_id, recorded.inbox_position

@@ -3,14 +3,16 @@
 from itertools import zip_longest
 from typing import Final, cast
 
+from ..journal import Cycle
 from ..scheduler.core.engine import ENGINE_VERSION, Engine
 from ..scheduler.core.state import State
 from ..scheduler.writer.recovery import brief, fold
-from ..schemas.events import CycleCommitted, Event, LogOpened, Refusal
+from ..schemas.events import CycleCommitted, Event, Input, LogOpened, Refusal
 from ..schemas.times import MAX_TIME_MS
+from .by_bytes import decide_same_bytes
 from .documents import any_time
-from .inputs import logged_inputs
-from .verdict import Finding, FindingKind, Found
+from .inputs import copy_store_fields, logged_inputs
+from .verdict import Finding, FindingKind, Found, Unconfirmed
 
 RELEASE_OF_ENGINE: Final = {1: "0.1"}
 """For each engine version, the last release that decides by it."""
@@ -48,10 +50,24 @@ class Replayer:
             self._fold(events, commit)
         self._follows_own_cycle = commit.engine == ENGINE_VERSION
 
-    def take_on_trust(self, events: list[Event]) -> None:
-        """Only folds a cycle of this engine that someone else decides again."""
-        fold(self.state, events)
-        self._engine, self._follows_own_cycle = None, True
+    def take_by_bytes(self, cycle: Cycle) -> None:
+        """Like `take`, but faster. Where that would find something, this may raise `Unconfirmed` instead."""
+        engine, commit = self._engine, cycle.commit
+        if engine is None or not self._is_routine(commit):
+            return self.take(cycle.events())
+        try:
+            if self._on_virtual_clock():
+                self._run_wakeups(engine, [commit], commit.budget or 0)
+            inputs = decide_same_bytes(engine, cycle, commit)
+        except Exception as error:
+            raise Unconfirmed from error
+        self._count(inputs, len(engine.events))
+        return None
+
+    def _is_routine(self, commit: CycleCommitted) -> bool:
+        state = self.state
+        in_time = commit.time == state.time or (state.time < commit.time <= MAX_TIME_MS and state.at_rest)
+        return in_time and commit.engine == ENGINE_VERSION and (commit.budget or 0) > 0 and state.partition is not None
 
     def _on_virtual_clock(self) -> bool:
         return self.state.opening is not None and self.state.opening.clock == "virtual"
@@ -100,14 +116,17 @@ class Replayer:
         except Exception as error:  # The engine trusts that its inputs came through `parse_request`.
             raise _found("unfoldable", events, f"has inputs that no writer accepts ({brief(error)})") from error
         if replayed and isinstance(last := replayed[-1], CycleCommitted):
-            # These four are the store's, not decisions; the chain has checked the first two.
-            last.length, last.sha256 = commit.length, commit.sha256
-            last.inbox_id, last.inbox_position = commit.inbox_id, commit.inbox_position
+            copy_store_fields(commit, last)
         if replayed != events:
             raise _first_difference(events, replayed)
-        self._check_opening(inputs)
-        self.redecided_events += len(events)
-        self.refusals_taken_as_given += sum(isinstance(given, Refusal) for given in inputs)
+        self._count(inputs, len(events))
+
+    def _count(self, inputs: list[Event], events: int) -> None:
+        self.redecided_events += events
+        for given in inputs:
+            if not isinstance(given, Input):
+                self._check_opening([given])
+                self.refusals_taken_as_given += isinstance(given, Refusal)
 
     @staticmethod
     def _run_wakeups(engine: Engine, events: list[Event], budget: int) -> None:

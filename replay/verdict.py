@@ -82,3 +82,7 @@ class Found(Exception):
     def __init__(self, finding: Finding) -> None:
         super().__init__(finding.message)
         self.finding = finding
+
+
+class Unconfirmed(Exception):
+    """The engine's events are not the stored bytes. That is no finding yet, but its state is of no further use."""

@@ -1,12 +1,11 @@
 """Checking a whole log: its hash chain, that its events fold, and that its decisions follow from its inputs."""
 
 from collections.abc import Generator, Iterator
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ..journal import Cycle, DamagedLog, Store
+from ..journal import Cycle, DamagedLog
 from .timeline import Timeline
-from .verdict import Finding, Found, Verdict
+from .verdict import Finding, Found, Unconfirmed, Verdict
 
 if TYPE_CHECKING:
     from .redecide import Replayer
@@ -38,21 +37,21 @@ def _why_not_redecided(replayer: "Replayer") -> Iterator[str]:
         yield f"{count:,} events between #{first_seq} and #{last_seq} were folded but NOT decided again: {cause}."
 
 
-def _replay(cycles: Iterator[Cycle], verdict: Verdict, store: Store, split: int | None) -> None:
+def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
     """Stops at the first finding, and leaves the remaining cycles unread."""
     # Not at the top: the chain alone needs no scheduler.
     from ..scheduler.writer.collector import seldom_collecting
     from ..scheduler.writer.recovery import UnfoldableLog
     from .redecide import Replayer
-    from .sharing import replay_shared
 
     replayer = Replayer()
     try:
         with seldom_collecting():
-            if split is not None:
-                replay_shared(replayer, cycles, store, split)
             for cycle in cycles:
-                replayer.take(cycle.events())
+                if by_bytes:
+                    replayer.take_by_bytes(cycle)
+                else:
+                    replayer.take(cycle.events())
         verdict.fold = "passed"
         verdict.decisions = "not checkable" if replayer.only_folded else "passed"
     except Found as found:
@@ -67,12 +66,12 @@ def _replay(cycles: Iterator[Cycle], verdict: Verdict, store: Store, split: int 
         verdict.notes += _why_not_redecided(replayer)
 
 
-def _check(timeline: Timeline, chain_only: bool, split: int | None = None) -> Verdict:
+def _check(timeline: Timeline, chain_only: bool, by_bytes: bool = False) -> Verdict:
     verdict = Verdict()
     cycles = _counting(timeline, verdict)
     try:
         if not chain_only:
-            _replay(cycles, verdict, timeline.store, split)
+            _replay(cycles, verdict, by_bytes)
         for _ in cycles:
             pass
     except DamagedLog as damage:
@@ -82,19 +81,12 @@ def _check(timeline: Timeline, chain_only: bool, split: int | None = None) -> Ve
     return verdict
 
 
-def _check_shared(timeline: Timeline) -> Verdict | None:
-    """None unless the log is long and proves clean."""
-    from .sharing import Unconfirmed, split_of
-
-    with suppress(Unconfirmed):
-        if (split := split_of(timeline.store)) is not None and (verdict := _check(timeline, False, split)).ok:
-            return verdict
-    return None
-
-
 def verify(timeline: Timeline, chain_only: bool = False, strict: bool = False) -> Verdict:
     """Damage is a finding. Only a log that is missing, empty or out of reach raises."""
-    verdict = (None if chain_only else _check_shared(timeline)) or _check(timeline, chain_only)
+    try:
+        verdict = _check(timeline, chain_only, by_bytes=True)
+    except Unconfirmed:
+        verdict = _check(timeline, chain_only)
     if verdict.chain == "failed":
         return verdict
     if tail := timeline.store.uncommitted_tail():

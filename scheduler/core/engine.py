@@ -36,6 +36,11 @@ class Engine:
         self._indexes: Indexes | None = None
         self._drop_indexes()
 
+    @property
+    def events(self) -> list[ev.Event]:
+        """Of the cycle under way, so far. Its inputs are taken one at a time, each when the last has been answered."""
+        return self._recorder.events
+
     def next_wakeup(self) -> int | None:
         """The next time at which a cycle without inputs may decide something."""
         if not self.state.at_rest:

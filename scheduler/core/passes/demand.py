@@ -24,12 +24,14 @@ class _Quotas:
         if gate.backing_off or is_held(gate):
             return False
         for queue in gate.queue.capped:
-            if queue.max is not None and not size.fits_under(queue.max, queue.allocated + counted.get(queue, 0)):
+            kept = 0 if kind.waiting else queue.waiting
+            if queue.max is not None and not size.fits_under(queue.max, queue.allocated + kept + counted.get(queue, 0)):
                 return False
         return all(size.fits_under(meter.limit.max, meter.allocated + counted.get(meter, 0)) for meter in gate.meters)
 
     def count(self, kind: Kind) -> None:
-        for holder in (*kind.gate.queue.capped, *kind.gate.meters):
+        queues = () if kind.waiting else kind.gate.queue.capped  # These keep quota for a waiting ask already.
+        for holder in (*queues, *kind.gate.meters):
             self._counted[holder] = self._counted.get(holder, 0) + kind.size.packed
 
 

@@ -63,7 +63,8 @@ class _Search:
         self._heap: list[tuple[Score, str, Block | Node | Plan]] = []
 
     def best(self) -> Plan | None:
-        spare = tuple(queue.net for towards in self._standings.values() for queue in towards.guarantors)
+        guarantors = [queue for towards in self._standings.values() for queue in towards.guarantors]
+        spare = tuple((queue.net, queue.guaranteed) for queue in guarantors)
         question = (self._leaf, self._size, self._constraints, self._priority, self._queue_shortfall, spare)
         for block in self._survey.blocks:
             self._push(block, block.nodes[0].name, block.bounds, local=question not in block.unanswered)

@@ -68,10 +68,14 @@ def enforce(recorder: Recorder, queue: Queue) -> None:
             if name in guarantor.settings.guaranteed and name in surplus:
                 target[name] = min(target[name], surplus[name])
     taken = 0
-    for leaf, share in list(_split(state, queue, target)):
-        for victim in _within(leaf, share):
-            actions.request_release(recorder, victim, ev.PREEMPTED_BY_SCHEDULER, "quota", queue)
-            taken += victim.size.packed
+    whole = state.lanes.vector(target)  # A leaf's share may lack some of its types.
+    for leaf, amounts in list(_split(state, queue, target)):
+        share, taken_here = state.lanes.vector(amounts), 0
+        for victim in _candidates(leaf, amounts):
+            if victim.size.fits_under(share, taken_here) and victim.size.fits_under(whole, taken):
+                actions.request_release(recorder, victim, ev.PREEMPTED_BY_SCHEDULER, "quota", queue)
+                taken += victim.size.packed
+                taken_here += victim.size.packed
     recorder.decide(ev.QuotaEnforced(queue.path, target, state.lanes.unpack(taken)))
 
 
@@ -96,9 +100,7 @@ def _split(state: State, queue: Queue, target: ev.Resources) -> Iterator[tuple[Q
         yield from _split(state, child, {name: share for name, share in shares.items() if share})
 
 
-def _within(leaf: Queue, target: ev.Resources) -> Iterator[Ask]:
-    """Victims that together never overshoot the target."""
-
+def _candidates(leaf: Queue, target: ev.Resources) -> list[Ask]:
     def order(ask: Ask) -> tuple[Any, ...]:
         amounts = ask.size.amounts
         percent_wanted = 100 * sum(name in target for name in amounts) // len(amounts)
@@ -108,8 +110,4 @@ def _within(leaf: Queue, target: ev.Resources) -> Iterator[Ask]:
 
     asks = (ask for app in leaf.apps.values() for ask in app.asks)
     candidates = [ask for ask in asks if can_be_victim(ask) and any(name in target for name in ask.size.amounts)]
-    left = dict(target)
-    for ask in sorted(candidates, key=order):
-        if all(ask.size.amounts.get(name, 0) <= amount for name, amount in left.items()):
-            left = {name: amount - ask.size.amounts.get(name, 0) for name, amount in left.items()}
-            yield ask
+    return sorted(candidates, key=order)

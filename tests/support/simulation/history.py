@@ -117,7 +117,8 @@ class History:
         quota = json.dumps({"resources": {"vcore": {"value": rng.choice([2000, 5000])}}})
         line = {"type": "AppSubmitted", "app": name, "user": rng.choice(USERS)}
         line["queue"] = rng.choice([*LEAVES, *LEAVES[:2], "root.made.x", "root.p.made"])
-        tags = rng.choice([{"namespace.resourcequota": quota}, {"application.create.force": "true"}])
+        tags = {rng.choice(["namespace.resourcequota", "namespace.resourceguaranteed"]): quota}
+        tags = tags if rng.random() < 0.7 else {"application.create.force": "true"}
         line |= self._maybe(groups=(0.7, rng.sample(GROUPS, rng.randint(1, 2))), tags=(0.2, tags))
         if rng.random() < 0.5:
             return [line]

@@ -55,11 +55,13 @@ class Literal(Recount):
         for app in self.apps:
             if self._held(app) or app.backing_off:
                 continue
-            caps = [(queue, queue.settings.max, self.usage[queue]) for queue in app.queue.lineage if queue.max]
-            caps += [(key, limit.max.amounts, used) for key, limit, used, _ in self.allowances[app]]
+            queues = [queue for queue in app.queue.lineage if queue.max]
             for ask in self._asks(app):
-                if all(within(ask.size.amounts, cap, used + counted.get(key, {})) for key, cap, used in caps):
-                    counted |= {key: total([ask]) + counted.get(key, {}) for key, *_ in caps}
+                kept = self.waiting if ask.victims is None else {}
+                caps = {queue: (queue.settings.max, self.usage[queue] + kept.get(queue, {})) for queue in queues}
+                caps |= {key: (limit.max.amounts, used) for key, limit, used, _ in self.allowances[app]}
+                if all(within(ask.size.amounts, cap, used + counted.get(key, {})) for key, (cap, used) in caps.items()):
+                    counted |= {key: total([ask]) + counted.get(key, {}) for key in caps if kept or key not in queues}
                     if not (ask.demand_reported or ask.required_node or self._awaits_swap(ask)):
                         reports.append(("DemandReported", ask.key))
         return reports
