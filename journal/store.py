@@ -50,7 +50,7 @@ class Store(ABC):
 
     @abstractmethod
     def uncommitted_tail(self) -> str | None:
-        """After a full read, a sentence about what lies past the last commit, unless a writer is at work on it."""
+        """After a full read, a sentence about what lies or lay past the last commit, unless it is being written."""
 
     @abstractmethod
     def open_sink(self) -> Sink: ...

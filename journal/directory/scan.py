@@ -38,6 +38,11 @@ class Scan:
     def position(self) -> Position | None:
         return self._chain.last.position if self._chain.last else self._after
 
+    @property
+    def lost(self) -> range:
+        """The seqs that the writer's mark calls synced, but that lie past the last commit."""
+        return range((self.position.seq if self.position else 0) + 1, (self._mark.seq if self._mark else 0) + 1)
+
     def cycles(self) -> Iterator[Cycle]:
         with ExitStack() as stack:
             segments, last = self._snapshot(stack)

@@ -44,8 +44,8 @@ class DirectorySink(Sink):
             self._resources = stack.pop_all()
 
     def _lock(self, stack: ExitStack) -> None:
-        if self._path.is_file():
-            raise SchedlogError(f"{self._path} is a file, not a directory. A log is a directory of Avro files.")
+        if file := next(filter(Path.is_file, [self._path, *self._path.parents]), None):
+            raise SchedlogError(f"{file} is a file, not a directory. A log is a directory of Avro files.")
         listing = files.list_directory(self._path)
         if not listing.is_log and not listing.is_empty:
             raise SchedlogError(f"{self._path} holds other files and is not a log. Choose a new or empty directory.")
@@ -64,6 +64,8 @@ class DirectorySink(Sink):
         for _ in scan.cycles():
             pass
         self.start = start = scan.position
+        if lost := scan.lost:  # The old mark is the only trace of those events.
+            _keep(self._path, f"lost-{lost[0]}-{lost[-1]}.txt", (self._path / files.DURABLE).read_bytes())
         os.ftruncate(self._durable, 0)  # From here on, readers wait for the new mark.
         fcntl.flock(self._durable, fcntl.LOCK_EX)
         if scan.tail:
@@ -173,15 +175,18 @@ def _recent_position(path: Path) -> Position | None:
     return None
 
 
+def _keep(directory: Path, name: str, content: bytes) -> None:
+    (directory / files.TORN).mkdir(exist_ok=True)
+    files.write_atomically(directory / files.TORN / name, content)
+    files.sync_path(directory)
+
+
 def _cut(directory: Path, tail: Tail, last: Position | None) -> None:
     """Keeps the tail's bytes, then ends the segment at its last commit. Readers that have it open see no change."""
     path = directory / segment_name(tail.segment)
     content = path.read_bytes()
     if cut := content[tail.offset :]:
-        (directory / files.TORN).mkdir(exist_ok=True)
-        name = f"{path.stem}-{tail.offset}-{sha256(cut).hexdigest()[:8]}.bin"
-        files.write_atomically(directory / files.TORN / name, cut)
-        files.sync_path(directory)
+        _keep(directory, f"{path.stem}-{tail.offset}-{sha256(cut).hexdigest()[:8]}.bin", cut)
     if not last or not tail.offset:
         path.unlink()
         return

@@ -1,5 +1,6 @@
 """The directory store."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,16 +8,17 @@ from ..cycle import Cycle, Position
 from ..errors import NoSuchLog
 from ..store import Sink, Store
 from .container import Container
-from .files import TORN, list_directory, probe, reporting, segment_name
+from .files import DURABLE, TORN, list_directory, probe, reporting, segment_name
 from .scan import Scan, Tail
 from .sink import DirectorySink
 
 
 class DirectoryStore(Store):
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().resolve()
+        self.path = Path(os.path.realpath(os.path.expanduser(path)))  # Path's methods raise on odd paths.
         self.location = str(self.path)
         self._tail: Tail | None = None
+        self._lost: range | None = None
 
     def exists(self) -> bool:
         with reporting("read", self.path):
@@ -42,16 +44,27 @@ class DirectoryStore(Store):
     def read(self, after: Position | None) -> Iterator[Cycle]:
         if not self.exists():
             cause = "it holds no segments" if self.path.is_dir() else "there is no such directory"
+            if self.path.is_file():
+                cause = "it is a file, and a log is the directory that holds the .avro files"
             raise NoSuchLog(f"There is no log at {self.location}: {cause}.")
         if after and not self.holds(after):
             raise self.lost(after)
-        self._tail = None
+        self._tail = self._lost = None
         scan = Scan(self.path, after)
         with reporting("read", self.path):
             yield from scan.cycles()
-        self._tail = scan.tail
+        self._tail, self._lost = scan.tail, scan.lost
 
     def uncommitted_tail(self) -> str | None:
+        sentences = [self._torn_tail()]
+        if self._lost:
+            sentences.append(
+                f"{self.location} is cut short: its writer had synced #{self._lost[0]} to #{self._lost[-1]}, which "
+                f"are gone (to accept the log without them, delete the file {DURABLE!r})."
+            )
+        return " ".join(filter(None, sentences)) or None
+
+    def _torn_tail(self) -> str | None:
         if not self._tail:
             return None
         with reporting("read", self.path), probe(self.path) as (writing, _):

@@ -138,7 +138,9 @@ def test_a_tail_torn_anywhere_loses_only_the_unfinished_cycle(log, segments, fil
         kept = 3 + sum(end + bool(filler) <= size for end in ends)
         assert found == [cycle.data for cycle in cycles[:kept]], size
         between_blocks = not filler and found[3:] and content[:size].endswith(content[-16:])
-        assert bool(store.uncommitted_tail()) != bool(between_blocks), size
+        report = store.uncommitted_tail() or ""
+        assert ("unfinished write" in report) != bool(between_blocks), size
+        assert ("cut short" in report) == (kept < len(cycles)), size
         assert segment.read_bytes() == content[:size] + filler
         if size % 17 == 0:
             (more,) = write(log, asks(1))
