@@ -39,7 +39,13 @@ def connect(spill_under: Path) -> Generator[Connection]:
         duckdb.connect(config={**_SETTINGS, "temp_directory": spill}) as connection,
     ):
         connection.execute("SET TimeZone = 'UTC'; SET parquet_metadata_cache = true; SET enable_progress_bar = false")
-        yield connection
+        try:
+            yield connection
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":  # How DuckDB passes on a Ctrl-C, not always with its cause.
+                raise
+            connection.interrupt()  # Or closing would wait for the query's other threads.
+            raise KeyboardInterrupt from None
 
 
 def define_views(connection: Connection, views: Sequence[str], **files: Sequence[Path]) -> None:

@@ -1,18 +1,21 @@
 """Runs a user's query, which can read the views and nothing else."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
-from typing import Any, Final, cast
+from typing import Any, Final, TypeVar, cast
 
 import duckdb
 
 from ..schemas.errors import SchedlogError
 from .cache import Projection
 from .database import VIEWS, Connection
+
+_Result = TypeVar("_Result")
 
 _ROWS_PER_FETCH: Final = 2_048
 _MAX_MESSAGE_CHARS: Final = 2_000
@@ -42,9 +45,19 @@ def run_query(projection: Projection, query: str) -> Answer:
     connection.execute("SET enable_external_access = false; SET lock_configuration = true")
     with _explained():
         _check(connection, query)
-        description = connection.execute(query).description
+        description = _interruptibly(connection, lambda: connection.execute(query)).description
     timed = [index for index, column in enumerate(description) if "TIMESTAMP" in str(column[1])]
     return Answer(_unique([column[0] for column in description]), _rows(connection, timed))
+
+
+def _interruptibly(connection: Connection, work: Callable[[], _Result]) -> _Result:
+    """DuckDB sees no Ctrl-C while it waits for one of its own threads, so this one waits in Python."""
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(work).result()
+        except KeyboardInterrupt:
+            connection.interrupt()
+            raise
 
 
 def _check(connection: Connection, query: str) -> None:
@@ -70,10 +83,6 @@ def _explained() -> Generator[None]:
         message = str(error)[:_MAX_MESSAGE_CHARS].rstrip()
         missing_table = isinstance(error, duckdb.CatalogException) and "Table with name" in message
         raise BadQuery(message + (f"\nThe views are {', '.join(VIEWS)}." if missing_table else "")) from None
-    except RuntimeError as error:
-        if isinstance(error.__cause__, KeyboardInterrupt):  # How DuckDB passes on a Ctrl-C.
-            raise KeyboardInterrupt from None
-        raise
 
 
 def _unique(names: list[str]) -> list[str]:
@@ -91,7 +100,7 @@ def _unique(names: list[str]) -> list[str]:
 def _rows(connection: Connection, timed: list[int]) -> Iterator[tuple[Any, ...]]:
     while True:
         with _explained():
-            fetched = connection.fetchmany(_ROWS_PER_FETCH)
+            fetched = _interruptibly(connection, lambda: connection.fetchmany(_ROWS_PER_FETCH))
         if not fetched:
             return
         for row in fetched:

@@ -1,0 +1,67 @@
+"""The README's commands, and the mishaps of a first day."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.cli import run_cli
+from support.journals import asks, write
+
+ROOT = Path(__file__).parents[2]
+GANG = ROOT / "examples" / "gang.jsonl"
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def test_the_readmes_commands_run():
+    Path("examples").symlink_to(ROOT / "examples")
+    commands = re.findall(r"^schedlog (.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert commands
+    for command in commands:
+        run_cli(*shlex.split(command, comments=True), expect=0)
+
+
+def test_a_path_that_is_no_log_is_explained():
+    Path("file").touch()
+    Path("loop").symlink_to("loop")
+    assert "it is a file" in run_cli("verify", "file", expect=2).stderr
+    assert "file is a file" in run_cli("run", GANG, "--log", "file/log", expect=2).stderr
+    for path in ("loop", "~no-such-user/log"):
+        assert "There is no log" in run_cli("verify", path, expect=2).stderr
+
+
+def test_a_log_cut_at_a_commit_fails_and_the_next_writer_keeps_the_trace():
+    write("log", asks(1))
+    (segment,) = Path("log").glob("*.avro")
+    size = segment.stat().st_size
+    write("log", asks(2))
+    os.truncate(segment, size)
+    mark = Path("log/durable").read_bytes()
+    assert "had synced #4 to #6" in run_cli("verify", "log", "--chain-only", expect=1).stdout
+    write("log", asks(1))
+    assert Path("log/torn/lost-4-6.txt").read_bytes() == mark
+
+
+def test_ctrl_c_ends_a_long_query():
+    run_cli("run", GANG, "--log", "log", expect=0)
+    query = "SELECT count(*) FROM range(100000000000) t(a) WHERE a % 7 = 3"
+    command = [sys.executable, "-m", "schedlog.cli", "sql", "log", query]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        try:
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(2)
+            process.send_signal(signal.SIGINT)
+            assert (process.communicate(timeout=20)[1], process.returncode) == (b"Interrupted.\n", 130)
+        finally:
+            process.kill()
