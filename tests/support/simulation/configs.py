@@ -16,8 +16,8 @@ def _properties(rng, is_leaf):
         "preemption.policy": (0.08, ["fence", "disabled"]),
         "preemption.delay": (0.6, ["1s", "5s"]),
         "quota.preemption.delay": (0.4, ["2s", "20s"]),
-        "application.unschedasks.backoff": (0.08 if is_leaf else 0.02, ["1", "2"]),
-        "application.unschedasks.backoff.delay": (0.9, ["10m", "25m"]),
+        "application.unschedasks.backoff": (0.12 if is_leaf else 0.02, ["1", "2"]),
+        "application.unschedasks.backoff.delay": (1, ["45s", "2m"]),
     }
     return {name: rng.choice(values) for name, (chance, values) in options.items() if rng.random() < chance}
 
