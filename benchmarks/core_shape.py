@@ -4,10 +4,9 @@ import statistics
 import sys
 import time
 
-from shapes import SHAPES
-
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.writer.collector import seldom_collecting
+from shapes import SHAPES
 
 
 def play(engine, time_ms, inputs):
