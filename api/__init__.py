@@ -9,8 +9,30 @@ if TYPE_CHECKING:
     from ..replay.verdict import Finding as Finding
     from ..replay.verdict import Verdict as Verdict
     from ..scheduler.core.config import ConfigError as ConfigError
+    from ..schemas.errors import BadRequest as BadRequest
     from ..schemas.errors import SchedlogError as SchedlogError
+    from ..schemas.events import Allocated as Allocated
+    from ..schemas.events import AppRemoved as AppRemoved
+    from ..schemas.events import AppSubmitted as AppSubmitted
+    from ..schemas.events import AskResized as AskResized
+    from ..schemas.events import AskSubmitted as AskSubmitted
+    from ..schemas.events import ConfigLoaded as ConfigLoaded
     from ..schemas.events import Event as Event
+    from ..schemas.events import ForeignAllocationReported as ForeignAllocationReported
+    from ..schemas.events import Ignored as Ignored
+    from ..schemas.events import NodeAdded as NodeAdded
+    from ..schemas.events import NodeCordoned as NodeCordoned
+    from ..schemas.events import NodeDecommissionRequested as NodeDecommissionRequested
+    from ..schemas.events import NodeRecommissioned as NodeRecommissioned
+    from ..schemas.events import NodeRemoved as NodeRemoved
+    from ..schemas.events import NodeUncordoned as NodeUncordoned
+    from ..schemas.events import NodeUpdated as NodeUpdated
+    from ..schemas.events import Rejected as Rejected
+    from ..schemas.events import Released as Released
+    from ..schemas.events import ReleaseReported as ReleaseReported
+    from ..schemas.events import ReleaseRequested as ReleaseRequested
+    from ..schemas.events import ReplacementConfirmed as ReplacementConfirmed
+    from ..schemas.events import ReplacementStarted as ReplacementStarted
     from ..schemas.quantities import format_amount as format_amount
     from ..schemas.quantities import format_resources as format_resources
     from ..schemas.quantities import parse_amount as parse_amount
@@ -21,11 +43,20 @@ if TYPE_CHECKING:
     from ..workloads.playing import Written as Written
     from ..workloads.simulation import Simulation as Simulation
     from ..workloads.tally import Tally as Tally
+    from .answers import Answer as Answer
+    from .answers import Ticket as Ticket
+    from .client import Client as Client
+    from .client import Unanswered as Unanswered
+    from .client import connect as connect
     from .config import ConfigReport as ConfigReport
     from .config import check_config as check_config
     from .config import read_config as read_config
     from .log import Log as Log
     from .log import open_log as open_log
+    from .requests import Amounts as Amounts
+    from .requests import RequestFile as RequestFile
+    from .requests import read_requests as read_requests
+    from .requests import resources as resources
     from .writing import Demo as Demo
     from .writing import demo as demo
     from .writing import run_scenario as run_scenario
@@ -34,12 +65,38 @@ if TYPE_CHECKING:
 _EXPORTS: Final = {
     "..replay.documents": ["any_time", "event_document"],
     "..replay.verdict": ["Finding", "Verdict"],
-    "..schemas.errors": ["SchedlogError"],
-    "..schemas.events": ["Event"],
+    "..schemas.errors": ["BadRequest", "SchedlogError"],
+    "..schemas.events": [
+        "Allocated",
+        "AppRemoved",
+        "AppSubmitted",
+        "AskResized",
+        "AskSubmitted",
+        "ConfigLoaded",
+        "Event",
+        "ForeignAllocationReported",
+        "Ignored",
+        "NodeAdded",
+        "NodeCordoned",
+        "NodeDecommissionRequested",
+        "NodeRecommissioned",
+        "NodeRemoved",
+        "NodeUncordoned",
+        "NodeUpdated",
+        "Rejected",
+        "ReleaseReported",
+        "ReleaseRequested",
+        "Released",
+        "ReplacementConfirmed",
+        "ReplacementStarted",
+    ],
     "..schemas.quantities": ["format_amount", "format_resources", "parse_amount"],
     "..schemas.rendering": ["AMOUNT_FIELDS", "TIME_FIELDS"],
     "..schemas.times": ["iso_time"],
     ".config": ["ConfigError", "ConfigReport", "check_config", "read_config"],
+    ".answers": ["Answer", "Ticket"],
+    ".client": ["Client", "Unanswered", "connect"],
+    ".requests": ["Amounts", "RequestFile", "read_requests", "resources"],
     ".log": ["Log", "open_log"],
     "..workloads.outcomes": ["Waits"],
     "..workloads.playing": ["Written"],

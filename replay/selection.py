@@ -1,11 +1,11 @@
 """Choosing events from a log. A cycle whose bytes cannot hold a match is never decoded."""
 
 import difflib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
-from ..journal import Cycle
+from ..journal import Cycle, Position, Store
 from ..schemas.errors import SchedlogError
 from ..schemas.events import EVENT_TYPES, Event
 from ..schemas.moments import AtSeq, AtTime, When
@@ -13,6 +13,7 @@ from ..schemas.wire import write_string
 from .timeline import Timeline
 
 Names: TypeAlias = str | Iterable[str] | None
+_Bound: TypeAlias = tuple[int, int]  # A seq and a time.
 
 _NO_END: Final = 2**63
 
@@ -71,7 +72,7 @@ def filters_for(types: Names, app: Names, key: Names, node: Names, queue: Names)
     return [*filters, _queue_filter(queues)] if queues else filters
 
 
-def _bounds(moment: AtSeq | AtTime | None, otherwise: int) -> tuple[int, int]:
+def _bounds(moment: AtSeq | AtTime | None, otherwise: int) -> _Bound:
     seq = moment.seq if isinstance(moment, AtSeq) else otherwise
     return seq, moment.time_ms if isinstance(moment, AtTime) else otherwise
 
@@ -87,11 +88,31 @@ def _during(cycles: Iterable[Cycle], first_ms: int, last_ms: int) -> Iterator[Cy
 
 def select_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Iterator[Event]:
     """The events that pass every filter, from `start` to `end` inclusive."""
-    first_seq, first_ms = _bounds(timeline.resolve(start), -_NO_END)
-    last_seq, last_ms = _bounds(timeline.resolve(end), _NO_END)
-    if first_seq > last_seq or first_ms > last_ms:
+    yield from _select(timeline.cycles(), filters, *_range(timeline, start, end))
+
+
+def follow_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Generator[Event]:
+    """Like `select_events`, but waits for more. Without a `start` it begins where the log ends at this call."""
+    first, last = _range(timeline, start, end)
+    after = timeline.store.end_position() if start is None else None
+    return _select(_followed(timeline.store, after), filters, first, last)
+
+
+def _followed(store: Store, after: Position | None) -> Iterator[Cycle]:
+    with store.follow(after) as follower:
+        while True:
+            yield from follower.poll(1.0)
+
+
+def _range(timeline: Timeline, start: When | None, end: When | None) -> tuple[_Bound, _Bound]:
+    first, last = _bounds(timeline.resolve(start), -_NO_END), _bounds(timeline.resolve(end), _NO_END)
+    if first[0] > last[0] or first[1] > last[1]:
         raise SchedlogError(f"The range is empty: its start, {start}, comes after its end, {end}.")
-    cycles = timeline.cycles()
+    return first, last
+
+
+def _select(cycles: Iterable[Cycle], filters: list[Filter], first: _Bound, last: _Bound) -> Generator[Event]:
+    (first_seq, first_ms), (last_seq, last_ms) = first, last
     if (first_ms, last_ms) != (-_NO_END, _NO_END):
         cycles = _during(cycles, first_ms, last_ms)
     for cycle in cycles:

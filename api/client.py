@@ -1,0 +1,208 @@
+"""A client of the live scheduler: sends requests, waits for their answers and follows the journal."""
+
+import time
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING, Final, Self
+
+from ..journal import open_store, read_cycles
+from ..journal.errors import StoreUnavailable
+from ..replay.selection import Names, filters_for, follow_events
+from ..replay.timeline import Timeline
+from ..scheduler.core.apply.log import REMEMBERED_REQUESTS
+from ..schemas.errors import BadRequest, SchedlogError
+from ..schemas.events import Event, LogOpened
+from ..schemas.moments import When
+from .answers import Answer, Ticket, Watcher, first_answers
+from .requests import Packed, Request, pack
+
+if TYPE_CHECKING:
+    from ..journal.store import Outbox
+
+DEFAULT_TIMEOUT_S: Final = 30.0
+_BATCH: Final = 1000
+_RETRY_PAUSE_S: Final = 0.2
+
+
+class Unanswered(SchedlogError):
+    """Time ran out. `tickets` are those of the whole call, for `Client.wait`. `writer_alive` is None in an outage."""
+
+    def __init__(self, message: str, tickets: Sequence[Ticket], writer_alive: bool | None) -> None:
+        super().__init__(message)
+        self.tickets, self.writer_alive = list(tickets), writer_alive
+
+
+class Client:
+    """Threads may share one. A `timeout_s` is the longest wait without progress; None waits for ever."""
+
+    def __init__(self, location: str | Path) -> None:
+        self._resources = ExitStack()
+        self._location = location
+        self._sending = Lock()
+        self._ends: tuple[Outbox, Watcher] | None = None
+        with ExitStack() as stack:
+            self._store = stack.enter_context(open_store(location))
+            self._opening = next((cycle.events()[0] for cycle in read_cycles(self._store)), None)
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def submit(self, request: Request, timeout_s: float | None = DEFAULT_TIMEOUT_S) -> Answer:
+        """Sends a typed input or a dict in the JSON form, and waits for its answer. Raises BadRequest or Unanswered."""
+        return self.wait([self.send(request, timeout_s)], timeout_s)[0]
+
+    def submit_all(self, requests: Iterable[Request], timeout_s: float | None = DEFAULT_TIMEOUT_S) -> list[Answer]:
+        """Checks all, sends all in order, then waits for their answers."""
+        return self.wait(self.send_all(requests, timeout_s), timeout_s)
+
+    def send(self, request: Request, timeout_s: float | None = DEFAULT_TIMEOUT_S) -> Ticket:
+        """Returns once the request is safe in the inbox, whether or not a writer runs."""
+        return self._send([pack(request)], timeout_s)[0]
+
+    def send_all(self, requests: Iterable[Request], timeout_s: float | None = DEFAULT_TIMEOUT_S) -> list[Ticket]:
+        """Like `send`. If one request is bad, none is sent."""
+        packed: list[Packed] = []
+        for request in requests:
+            try:
+                packed.append(pack(request))
+            except BadRequest as error:
+                raise BadRequest(f"request {len(packed) + 1}: {error}") from None
+        return self._send(packed, timeout_s)
+
+    def wait(self, tickets: Sequence[Ticket], timeout_s: float | None = DEFAULT_TIMEOUT_S) -> list[Answer]:
+        """The answers to what this client has sent. It sends nothing, so it is the way to go on after Unanswered."""
+        _, watcher = self._connected()
+        answers: list[Answer] = []
+        for ticket in tickets:
+            if (answer := watcher.wait(ticket, timeout_s)) is None:
+                raise self._unanswered(tickets, timeout_s)
+            answers.append(answer)
+        if not any(answer.reason == "duplicate-request" for answer in answers):
+            return answers
+        with open_store(self._location) as store:
+            return first_answers(store, answers)
+
+    def follow(
+        self,
+        from_seq: When | None = None,
+        *,
+        type: Names = None,
+        app: Names = None,
+        key: Names = None,
+        node: Names = None,
+        queue: Names = None,
+        end: When | None = None,
+    ) -> Generator[Event]:
+        """The events from `from_seq` on, or else from this call on, for ever or until `end`.
+
+        The filters are those of `Log.events`, and any moment may stand for the seq.
+        """
+        filters = filters_for(type, app, key, node, queue)
+        store = self._resources.enter_context(open_store(self._location))
+        return follow_events(Timeline(store), filters, from_seq, end)
+
+    def _connected(self) -> "tuple[Outbox, Watcher]":
+        if self._ends is None:
+            with self._sending:
+                self._ends = self._ends or self._connect()
+        return self._ends
+
+    def _connect(self) -> "tuple[Outbox, Watcher]":
+        if isinstance(self._opening, LogOpened) and (self._opening.clock != "wall"):
+            raise SchedlogError(
+                f"{self._store.location} runs on the virtual clock, so no writer would ever answer. "
+                "Add to it with `schedlog run`, or name a log that `schedlog serve` made."
+            )
+        outbox = self._resources.enter_context(self._store.open_outbox())
+        watcher = Watcher(self._resources.enter_context(open_store(self._location)))
+        self._resources.callback(watcher.close)
+        return outbox, watcher
+
+    def _send(self, packed: list[Packed], timeout_s: float | None) -> list[Ticket]:
+        outbox, watcher = self._connected()
+        with self._sending:
+            tickets = watcher.expect([each.request_id for each in packed])
+            raws: dict[Ticket, bytes] = {}
+            for ticket, each in zip(tickets, packed, strict=True):
+                raws.setdefault(ticket, each.raw)
+            distinct = list(raws.items())
+            for at in range(0, len(distinct), _BATCH):
+                if cause := self._deliver(outbox, watcher, distinct[at : at + _BATCH], timeout_s):
+                    raise Unanswered(f"{cause}\n{_whereabouts(tickets)}", tickets, None)
+        return tickets
+
+    def _deliver(
+        self, outbox: "Outbox", watcher: Watcher, batch: list[tuple[Ticket, bytes]], timeout_s: float | None
+    ) -> str | None:
+        """Sends what the inbox has not confirmed until it has. If time runs out, returns the cause."""
+        started = time.monotonic()
+        while True:
+            try:
+                # Before looking at the tickets, so that one answered meanwhile is not sent again.
+                safe = all(ticket.in_inbox is not None for ticket, _ in batch) or self._would_know_repeat(watcher)
+                due = [(ticket, raw) for ticket, raw in batch if not ticket.in_inbox and ticket.found is None]
+                if safe or not due:
+                    _hand_over(outbox, due)
+                    return None
+                cause = "A send broke off, and the inbox is too long to repeat it safely."
+            except StoreUnavailable as outage:
+                cause = str(outage)
+            if timeout_s is not None and time.monotonic() - started >= timeout_s:
+                return cause
+            time.sleep(_RETRY_PAUSE_S)
+
+    def _would_know_repeat(self, watcher: Watcher) -> bool:
+        """A first copy that has no answer yet is among the requests that wait, so a second is at most that far behind.
+
+        Half of the writer's memory is left for what others send meanwhile.
+        """
+        return self._store.inbox_lag(*watcher.inbox) < REMEMBERED_REQUESTS // 2
+
+    def _unanswered(self, tickets: Sequence[Ticket], timeout_s: float | None) -> Unanswered:
+        location = self._store.location
+        try:
+            with self._sending:
+                alive = self._store.writer_alive()
+            writer = "A writer is alive, but behind" if alive else "No writer is alive; `schedlog serve` starts one"
+        except StoreUnavailable:
+            alive, writer = None, "The store is out of reach, so whether a writer is alive is unknown"
+        message = f"No answer from {location} within {timeout_s:g} s. {writer}. {_whereabouts(tickets)}"
+        return Unanswered(message, tickets, alive)
+
+
+def _hand_over(outbox: "Outbox", due: list[tuple[Ticket, bytes]]) -> None:
+    for ticket, _ in due:
+        ticket.in_inbox = None
+    if due:
+        outbox.send([raw for _, raw in due])
+    for ticket, _ in due:
+        ticket.in_inbox = True
+
+
+def _whereabouts(tickets: Sequence[Ticket]) -> str:
+    places = {
+        True: "still in the inbox and will be answered without being sent again",
+        None: "perhaps in the inbox, and safe to send again only under the same id",
+        False: "not sent",
+    }
+    sentences: list[str] = []
+    for in_inbox, place in places.items():
+        ids = [ticket.request_id for ticket in tickets if ticket.found is None and ticket.in_inbox is in_inbox]
+        if ids:
+            subject = f"Request {ids[0]} is" if len(ids) == 1 else f"{len(ids):,} requests, from {ids[0]} on, are"
+            sentences.append(f"{subject} {place}.")
+    return " ".join(sentences)
+
+
+def connect(location: str | Path) -> Client:
+    """A client of the log in a directory or at kafka://host:9092/name, which must exist."""
+    return Client(location)
