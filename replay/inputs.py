@@ -6,12 +6,24 @@ from copy import copy
 from typing import Final
 
 from ..schemas.errors import BadRequest
-from ..schemas.events import EVENT_TYPES, AskSubmitted, CycleCommitted, Event, FormatChanged, Input, LogOpened, Refusal
+from ..schemas.events import (
+    EVENT_TYPES,
+    AskSubmitted,
+    CycleCommitted,
+    Event,
+    FormatChanged,
+    Input,
+    LogOpened,
+    Refusal,
+    WriterStarted,
+)
 from ..schemas.rendering import MAX_QUOTED_BYTES
 from .verdict import Finding, Found
 
 GIVEN_TYPES: Final = frozenset(
-    kind for kind in EVENT_TYPES.values() if issubclass(kind, Input | Refusal | LogOpened | FormatChanged)
+    kind
+    for kind in EVENT_TYPES.values()
+    if issubclass(kind, Input | Refusal | LogOpened | FormatChanged | WriterStarted)
 )
 
 

@@ -59,7 +59,7 @@ from .settings import (
     QueueRemoved,
     TemplateSet,
 )
-from .structure import Clock, CycleCommitted, FormatChanged, LogOpened, Origin
+from .structure import Clock, CycleCommitted, FormatChanged, LogOpened, Origin, WriterStarted
 
 __all__ = [
     "EVENT_TYPES",
@@ -125,4 +125,5 @@ __all__ = [
     "TimerSet",
     "Unreserved",
     "UsageReported",
+    "WriterStarted",
 ]

@@ -136,10 +136,14 @@ def _honour_tags(ask: AskSubmitted, tags: dict[str, str]) -> None:
         ask.created_at = int(tags[CREATION_TIME_TAG]) * 1000
 
 
-def parse_object(raw: bytes | str) -> dict[str, Any]:
-    """The JSON object in `raw`, with field names in lower case and null fields left out."""
+def check_size(raw: bytes | str) -> None:
     if len(raw) > MAX_REQUEST_BYTES:
         raise BadRequest(f"the request has {len(raw):,} bytes; the most is {MAX_REQUEST_BYTES:,}")
+
+
+def parse_object(raw: bytes | str) -> dict[str, Any]:
+    """The JSON object in `raw`, with field names in lower case and null fields left out."""
+    check_size(raw)
     try:
         document = from_json(raw, allow_inf_nan=False)
     except (ValueError, TypeError) as error:

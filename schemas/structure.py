@@ -30,6 +30,12 @@ class FormatChanged(Event):
     format: int
 
 
+class WriterStarted(Event):
+    """A live writer of this release took the log over."""
+
+    release: str
+
+
 class CycleCommitted(Event):
     """Ends a cycle. `length` and `sha256` cover all event bytes from the start of the previous commit up to this one.
 

@@ -49,10 +49,17 @@ class Engine:
         ageing, deadline = indexes and indexes.ageing.earliest, self._timers.earliest
         return deadline if ageing is None else ageing if deadline is None else min(ageing, deadline)
 
-    def cycle(self, time_ms: int, inputs: Iterable[ev.Event], budget: int = DEFAULT_BUDGET) -> list[ev.Event]:
+    def cycle(
+        self,
+        time_ms: int,
+        inputs: Iterable[ev.Event],
+        budget: int = DEFAULT_BUDGET,
+        inbox: tuple[str, int | None] | None = None,
+    ) -> list[ev.Event]:
         """The cycle's events, with a commit that has no hash yet; none if nothing happened.
 
-        Inputs are stamped in place. Any event among them that is no `Input` is journaled as given.
+        Inputs are stamped in place. Any event among them that is no `Input` is journaled as given. `inbox` is the id
+        of the inbox that they came from, and the position of the last one.
         """
         recorder = self._recorder
         now = recorder.now = max(time_ms, recorder.now)
@@ -70,7 +77,10 @@ class Engine:
         at_rest = self._schedule(budget)
         if events or not self.state.at_rest:
             self._report_usage()
-            recorder.record(ev.CycleCommitted(engine=ENGINE_VERSION, budget=budget, at_rest=at_rest))
+            commit = ev.CycleCommitted(engine=ENGINE_VERSION, budget=budget, at_rest=at_rest)
+            if inbox is not None:
+                commit.inbox_id, commit.inbox_position = inbox
+            recorder.record(commit)
         return events
 
     def _fire_timers(self, now: int) -> None:

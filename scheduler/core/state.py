@@ -192,6 +192,7 @@ class Ask(Entity, eq=False):
     placed_seq: int = 0
     partner: Ask | None = None  # The other side of its swap.
     release_requested: str | None = None
+    release_requested_at: int = 0
     reservation: Node | None = None
     reserved_at: int = 0
     victims: dict[Ask, None] | None = None  # Those not gone yet; None unless it is waiting.
@@ -224,7 +225,7 @@ class State(Entity, eq=False):
     asks: dict[str, Ask] = {}
     foreign: dict[str, Node] = {}
     timers: dict[tuple[str, str], Timer] = {}  # By kind and by the name of the application, node or queue.
-    request_seqs: OrderedDict[str, int] = field(default_factory=OrderedDict[str, int])  # The latest request ids.
+    request_seqs: OrderedDict[str, int] = field(default_factory=lambda: OrderedDict())  # The latest request ids.
     capacity: int = 0  # The root queue's max.
     capacity_mask: int = 0
     # Inputs keep these three within 64 bits. That bounds every total that is logged, and the rest fit their lanes.

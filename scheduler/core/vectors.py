@@ -50,6 +50,9 @@ class Lanes:
         self._guards = 0
         self._interned: dict[tuple[tuple[str, int], ...], Vector] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_interned": {}}
+
     def vector(self, amounts: Resources) -> Vector:
         """Gives lanes to new types, so only `apply` may pass any."""
         key = tuple(amounts.items())

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
-from ...journal import Store, read_cycles
+from ...journal import Cycle, Store, read_cycles
 from ...schemas.errors import SchedlogError
 from ...schemas.events import Clock, Event
 from ..core.apply import apply
 from ..core.state import State
+from .collector import seldom_collecting
+from .snapshots import Snapshots
 
 _COMMAND_FOR = {"wall": "serve", "virtual": "run"}
 
@@ -55,8 +57,27 @@ def check_continuable(store: Store, clock: Clock, partition: str | None) -> None
         raise SchedlogError(f"{store.location} was opened {chosen}, and one log is one partition. Name a new log.")
 
 
-def recover(store: Store) -> State:
-    state = State()
-    for cycle in read_cycles(store):
-        fold(state, cycle.events())
-    return state
+class Recovery:
+    """A state, and the commit that it stands at. It starts from the newest snapshot that the log still holds."""
+
+    def __init__(self, store: Store, use_snapshots: bool = True) -> None:
+        self._store = store
+        with seldom_collecting():
+            snapshot = Snapshots(store).newest() if use_snapshots else None
+        self.state, self.position = snapshot or (State(), None)
+
+    def catch_up(self) -> None:
+        """Folds the rest of the log, if there is a log."""
+        if self._store.exists():
+            with seldom_collecting():
+                self.take(read_cycles(self._store, self.position))
+
+    def take(self, cycles: Iterable[Cycle]) -> None:
+        last = None
+        try:
+            for cycle in cycles:
+                fold(self.state, cycle.events())
+                last = cycle
+        finally:  # After an outage, reading goes on from here.
+            if last is not None:
+                self.position = last.position

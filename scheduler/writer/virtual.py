@@ -10,7 +10,7 @@ from ...schemas.formats import opening
 from ..core.engine import DEFAULT_BUDGET, Engine
 from ..core.state import State
 from .collector import seldom_collecting
-from .recovery import check_continuable, recover
+from .recovery import Recovery, check_continuable
 
 
 class VirtualWriter:
@@ -49,9 +49,11 @@ def open_virtual(
     """What was played stays in the log, also if bad input or Ctrl-C ends the block."""
     check_continuable(store, "virtual", partition)
     with seldom_collecting(), Journal(store) as journal:
-        state = recover(store) if journal.position else State()
+        recovery = Recovery(store, use_snapshots=False)  # Nothing is urgent here, so the whole chain is checked.
+        if journal.position:
+            recovery.catch_up()
         try:
-            yield VirtualWriter(journal, state, opening("virtual", origin, partition=partition), budget)
+            yield VirtualWriter(journal, recovery.state, opening("virtual", origin, partition=partition), budget)
         except (SchedlogError, KeyboardInterrupt) as error:
             if not isinstance(error, StoreFailure):
                 journal.sync()

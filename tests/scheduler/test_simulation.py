@@ -51,7 +51,7 @@ def _reached(events):
 
 
 WANTED = {
-    *EVENT_TYPES.keys() - {"FormatChanged"},
+    *EVENT_TYPES.keys() - {"FormatChanged", "WriterStarted"},
     *("confirmed in place", "confirmed elsewhere", "replaced when reported", "replaced when node-removed"),
     *(
         f"{event_type} {value}"

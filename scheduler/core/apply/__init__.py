@@ -18,6 +18,7 @@ def _no_change(state: State, event: ev.Event) -> None:
 FOLDERS: Final[dict[type[ev.Event], Folder]] = {
     ev.LogOpened: log.opened,
     ev.FormatChanged: _no_change,
+    ev.WriterStarted: _no_change,
     ev.CycleCommitted: log.committed,
     ev.TimePassed: _no_change,
     ev.Rejected: _no_change,

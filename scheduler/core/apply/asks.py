@@ -112,7 +112,7 @@ def withdrawn(state: State, event: ev.AskWithdrawn) -> Ask:
 def release_requested(state: State, event: ev.ReleaseRequested) -> Ask:
     ask = state.asks[event.key]
     assert ask.state == ALLOCATED and ask.release_requested is None, f"{ask} cannot be asked for"
-    ask.release_requested = event.reason
+    ask.release_requested, ask.release_requested_at = event.reason, event.time
     if ask.placeholder and ask.task_group is not None:
         del ask.task_group.free[ask]
     if event.reason == ev.PREEMPTED_BY_SCHEDULER:

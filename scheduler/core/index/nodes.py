@@ -6,7 +6,7 @@ from functools import reduce
 from math import lcm
 from typing import Any, Final, Protocol, TypeVar
 
-from ..constraints import UNCONSTRAINED, Constraints
+from ..constraints import Constraints
 from ..state import Node, State
 from ..vectors import AMOUNT, Lanes, Vector
 
@@ -226,7 +226,7 @@ class NodeIndex:
         def entry_of(node: Node) -> Entry | None:
             if node.reservations or not node.schedulable:
                 return None
-            if (node.taints or constraints is not UNCONSTRAINED) and not node.meets(constraints):
+            if (node.taints or constraints.selector) and not node.meets(constraints):
                 return None
             return self._sign * self.load(node), node.name, node.free, node
 

@@ -1,0 +1,85 @@
+"""Saved states, kept outside the log. They are only a cache: one that does not match is passed over and deleted."""
+
+import hashlib
+import os
+import zlib
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Final
+
+from platformdirs import user_cache_path
+
+from ...journal import Position, Store
+from ...schemas import events
+from .. import core
+from ..core.state import State
+from .freezing import freeze, thaw
+
+MIN_EVENTS_APART: Final = 150_000  # About a second of folding.
+_EVENTS_PER_ENTITY: Final = 4  # So that saving a large state takes a small part of the writer's time.
+_KEPT: Final = 2
+
+
+@cache
+def _release() -> str:
+    """A digest of the code that gives a state its form and meaning: unlike a version number, it cannot be forgotten."""
+    core_folder = Path(core.__file__).parent
+    folders = (core_folder, core_folder / "apply", Path(events.__file__).parent)
+    sources = [*(path for folder in folders for path in folder.glob("*.py")), Path(__file__).with_name("freezing.py")]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:16]
+
+
+class Snapshots:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        log = hashlib.sha256(os.fsencode(store.location)).hexdigest()[:32]
+        self._directory = user_cache_path("schedlog") / "snapshots" / log
+        self._saved_seq: int | None = None
+
+    def _files(self) -> list[Path]:
+        """Newest first."""
+        return sorted(self._directory.glob(f"*-{_release()}.snapshot"), reverse=True)
+
+    def newest(self) -> tuple[State, Position] | None:
+        for file in self._files():
+            if (snapshot := self._load(file)) is not None:
+                return snapshot
+            with suppress(OSError):
+                file.unlink()
+        return None
+
+    def _load(self, file: Path) -> tuple[State, Position] | None:
+        try:
+            checksum, _, content = file.read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        if checksum != b"%08x" % zlib.crc32(content):
+            return None
+        place, _, frozen = content.partition(b"\n")
+        position = Position.load(place.decode())
+        return (thaw(frozen), position) if self._store.holds(position) else None
+
+    def save(self, state: State, position: Position) -> None:
+        """The position must be durable. With no room or no right to write, nothing is saved."""
+        assert state.seq == position.seq
+        self._saved_seq = state.seq
+        content = position.dump().encode() + b"\n" + freeze(state)
+        with suppress(OSError):
+            self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)  # A log may be private, so its state is.
+            try:
+                with NamedTemporaryFile(dir=self._directory, delete=False) as file:
+                    file.write(b"%08x\n" % zlib.crc32(content))
+                    file.write(content)
+                os.replace(file.name, self._directory / f"{state.seq:020}-{_release()}.snapshot")
+            finally:
+                for other in set(self._directory.iterdir()) - set(self._files()[:_KEPT]):
+                    other.unlink()
+
+    def save_if_due(self, state: State, position: Position) -> None:
+        if self._saved_seq is None:
+            self._saved_seq = next((int(file.name.partition("-")[0]) for file in self._files()), 0)
+        entities = len(state.asks) + len(state.apps) + len(state.nodes)
+        if state.seq - self._saved_seq >= max(MIN_EVENTS_APART, _EVENTS_PER_ENTITY * entities):
+            self.save(state, position)

@@ -1,0 +1,56 @@
+"""Turns the bytes in an inbox into inputs. Whatever they are, the writer gets something that it can journal."""
+
+import codecs
+from collections.abc import Callable
+from typing import Any, Final
+
+from .codec import codec_for
+from .errors import BadRecord, BadRequest
+from .events import Input, Rejected
+from .framing import CONFLUENT_BYTES, CONFLUENT_MARKER, SINGLE_OBJECT_MARKER, single_object_frame
+from .rendering import quoting, request_json
+from .requests import MAX_REQUEST_BYTES, build_request, check_size, parse_object
+
+_MAX_ID_CHARS: Final = 256
+
+
+class _UnknownSchema(BadRequest):
+    pass
+
+
+def _avro_fields(raw: bytes, known_frame: Callable[[bytes], bool] | None) -> dict[str, Any]:
+    """As JSON would have given them, so that both forms pass the same checks."""
+    codec = codec_for()
+    if raw.startswith(frame := single_object_frame(codec)):
+        start = len(frame)
+    elif raw.startswith(CONFLUENT_MARKER) and known_frame is not None and known_frame(raw[:CONFLUENT_BYTES]):
+        start = CONFLUENT_BYTES
+    else:
+        raise _UnknownSchema("the Avro record is not written with the log's schema")
+    try:
+        event, end = codec.decode(raw, start)
+        if not isinstance(event, Input) or end != len(raw):
+            raise BadRequest(f"type: {event.type} is no input" if end == len(raw) else "bytes follow the Avro record")
+        return request_json(event)
+    except (BadRecord, OverflowError) as error:
+        raise BadRequest(str(error)) from None
+
+
+def admit(raw: bytes, known_frame: Callable[[bytes], bool] | None = None) -> Input | Rejected:
+    """Takes JSON, or the event record in single-object encoding or, if `known_frame` knows the id, in Confluent's."""
+    fields: dict[str, Any] = {}
+    try:
+        check_size(raw)
+        if raw.startswith((SINGLE_OBJECT_MARKER, CONFLUENT_MARKER)):
+            fields = _avro_fields(raw, known_frame)
+        else:
+            fields = parse_object(raw.removeprefix(codecs.BOM_UTF8))
+        fields.pop("at", None)  # A scenario's clock. The writer has its own.
+        return build_request(dict(fields))
+    except BadRequest as error:
+        reason = "unknown-schema" if isinstance(error, _UnknownSchema) else "malformed"
+        claims = {"request_id": fields.get("request_id"), "request_type": fields.get("type")}
+        usable = {
+            name: text for name, text in claims.items() if isinstance(text, str) and 0 < len(text) <= _MAX_ID_CHARS
+        }
+        return quoting(Rejected, raw, "too-large" if len(raw) > MAX_REQUEST_BYTES else reason, str(error), **usable)

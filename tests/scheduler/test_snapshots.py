@@ -1,0 +1,76 @@
+"""A snapshot saves time, and never changes what happens."""
+
+import os
+import pickle
+import shutil
+
+import pytest
+from platformdirs import user_cache_path
+from schedlog.journal import open_store, read_cycles
+from schedlog.replay.inputs import logged_inputs
+from schedlog.scheduler.core.describe import describe
+from schedlog.scheduler.core.engine import Engine
+from schedlog.scheduler.core.state import State
+from schedlog.scheduler.writer.freezing import freeze, thaw
+from schedlog.scheduler.writer.recovery import Recovery
+from schedlog.scheduler.writer.snapshots import Snapshots
+from schedlog.schemas.events import AppSubmitted, AskSubmitted, NodeAdded
+from support.simulation.runner import play_seed
+
+
+@pytest.fixture
+def saved(tmp_path, monkeypatch):
+    """A store with a snapshot of its tenth cycle, and that cycle's seq."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    play_seed(1, tmp_path / "log")
+    store = open_store(tmp_path / "log")
+    early = Recovery(store)
+    early.take(list(read_cycles(store))[:10])
+    Snapshots(store).save(early.state, early.position)
+    return store, early.state.seq
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_thawed_state_decides_the_same(seed, tmp_path):
+    play_seed(seed, tmp_path / "log")
+    state = State()
+    for cycle in read_cycles(open_store(tmp_path / "log")):
+        *events, commit = cycle.events()
+        state = thaw(freeze(state))
+        assert Engine(state).cycle(commit.time, logged_inputs(events), commit.budget)[:-1] == events
+
+
+def test_a_long_chain_of_references_does_not_overflow_the_stack():
+    engine = Engine()
+    nodes = [NodeAdded(f"n{i}", {"vcore": 2}) for i in range(3001)]
+    apps = [AppSubmitted(f"a{i}", "ann") for i in range(3000)]
+    asks = [AskSubmitted(f"a{i}", f"k{i}-{j}", {"vcore": 1}, node=f"n{i + j}") for i in range(3000) for j in (0, 1)]
+    engine.cycle(0, nodes + apps + asks)
+    assert describe(thaw(freeze(engine.state))) == describe(engine.state)
+
+
+def test_recovery_starts_at_the_snapshot_and_ends_at_the_same_state(saved):
+    store, seq = saved
+    quick, slow = Recovery(store), Recovery(store, use_snapshots=False)
+    assert (quick.state.seq, slow.state.seq) == (seq, 0)
+    quick.catch_up()
+    slow.catch_up()
+    assert quick.position == slow.position and describe(quick.state) == describe(slow.state)
+
+
+def test_a_damaged_snapshot_is_dropped(saved):
+    (file,) = user_cache_path("schedlog").rglob("*.snapshot")
+    file.write_bytes(file.read_bytes()[:-1] + b"x")
+    assert Recovery(saved[0]).position is None and not file.exists()
+
+
+def test_a_snapshot_of_another_log_in_the_same_place_is_dropped(saved):
+    store, _ = saved
+    shutil.rmtree(store.location)
+    play_seed(2, store.location)
+    assert Recovery(store).position is None
+
+
+def test_thawing_runs_no_foreign_code():
+    with pytest.raises(KeyError):
+        thaw(pickle.dumps(os.getpid))
