@@ -24,5 +24,9 @@ class StoreFailure(SchedlogError):
     """The disk or the broker failed. After a failed write, only a new Journal can tell what was kept."""
 
 
+class StoreUnavailable(StoreFailure):
+    """An outage that is worth waiting out, unlike a full disk or a wrong password."""
+
+
 class OtherWriter(SchedlogError):
     """Another writer holds the lock, or has fenced this one."""

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
 
 from ..schemas.codec import Codec
 from ..schemas.errors import SchedlogError
 from .cycle import Cycle, Position
 from .errors import DamagedLog
+from .live import Candidacy, Closing, Follower, Inbox, Outbox
 
 
 class Sink(ABC):
@@ -29,7 +29,7 @@ class Sink(ABC):
         """Lets go of the log, without writing."""
 
 
-class Store(ABC):
+class Store(Closing):
     """Where a log is kept. `location` is canonical and safe to print."""
 
     location: str
@@ -55,23 +55,47 @@ class Store(ABC):
     @abstractmethod
     def open_sink(self) -> Sink: ...
 
+    def end_position(self) -> Position | None:
+        """The last commit, found without reading the log from its start. None in an empty log."""
+        raise NotImplementedError
+
+    def follow(self, after: Position | None) -> Follower:
+        """Raises NoSuchLog, or DamagedLog if the log no longer holds `after`."""
+        raise NotImplementedError
+
+    def open_inbox(self) -> Inbox:
+        """For the writer. Makes the inbox if it is missing."""
+        raise NotImplementedError
+
+    def open_outbox(self) -> Outbox:
+        """Needs no writer. Raises NoSuchLog, and then creates nothing."""
+        raise NotImplementedError
+
+    def inbox_lag(self, inbox_id: str | None, position: int | None) -> int:
+        """How many requests wait after that place, which a commit gives. It creates nothing."""
+        raise NotImplementedError
+
+    def candidacy(self, standby: bool) -> Candidacy:
+        """Makes the log's directory or topics if they are missing."""
+        raise NotImplementedError
+
+    def writer_alive(self) -> bool:
+        """On Kafka, only a writer with a candidacy counts, and it counts for a few seconds after a crash."""
+        raise NotImplementedError
+
     def lost(self, position: Position) -> DamagedLog:
         return DamagedLog(self.location, f"the commit with head {position.head} is no longer there", position.seq)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Ends what the store itself holds open. A read or a Journal closes its own files and connections."""
 
 
-def open_store(location: str | Path) -> Store:
+def open_store(location: str | Path, registry: str | None = None) -> Store:
     """The store at a directory or at kafka://host:9092/name. Nothing is created or contacted yet."""
     scheme, separator, _ = str(location).partition("://")
     if not separator and str(location) and not str(location).lower().startswith("kafka:/"):
+        if registry:
+            raise SchedlogError("A schema registry is for a log on Kafka. A directory's files carry their own schema.")
         from .directory.store import DirectoryStore
 
         return DirectoryStore(Path(location))
@@ -79,7 +103,7 @@ def open_store(location: str | Path) -> Store:
         raise SchedlogError("A log is a directory, or kafka://host:9092/name.")
     from .kafka.store import KafkaStore
 
-    return KafkaStore(str(location))
+    return KafkaStore(str(location), registry)
 
 
 def read_cycles(store: Store, after: Position | None = None) -> Iterator[Cycle]:

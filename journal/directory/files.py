@@ -14,11 +14,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from ..errors import StoreFailure
+from ...schemas.errors import SchedlogError
+from ..errors import OtherWriter, StoreFailure
 
 WRITER_LOCK: Final = "writer.lock"
 DURABLE: Final = "durable"
 TORN: Final = "torn"
+INBOX: Final = "inbox.sqlite"
 
 _SEGMENT_NAME: Final = re.compile(r"[0-9]{20}\.avro")
 _MARK_BYTES: Final = 256
@@ -46,6 +48,23 @@ def list_directory(path: Path) -> Listing:
     return Listing(segments, misnamed, bool(segments) or WRITER_LOCK in names, not names)
 
 
+def make_log_directory(path: Path) -> None:
+    if file := next(filter(Path.is_file, [path, *path.parents]), None):
+        raise SchedlogError(f"{file} is a file, not a directory. A log is a directory of Avro files.")
+    listing = list_directory(path)
+    if not listing.is_log and not listing.is_empty:
+        raise SchedlogError(f"{path} holds other files and is not a log. Choose a new or empty directory.")
+    for directory in reversed([path, *path.parents]):
+        if not directory.is_dir():
+            directory.mkdir(exist_ok=True)
+            sync_path(directory.parent)
+    (path / WRITER_LOCK).open("ab").close()
+
+
+def other_writer(path: Path) -> OtherWriter:
+    return OtherWriter(f"Another writer is at work on {path}. A log has one writer at a time.")
+
+
 class Mark(NamedTuple):
     """The end of what the writer has synced, and the commit there. Segment 0 means nothing yet."""
 
@@ -56,9 +75,11 @@ class Mark(NamedTuple):
     head: str = "-"
 
 
-def write_mark(descriptor: int, mark: Mark) -> None:
-    text = " ".join(map(str, mark)).encode()
-    os.pwrite(descriptor, (b"%s %08x" % (text, zlib.crc32(text))).ljust(_MARK_BYTES - 1) + b"\n", 0)
+def write_mark(descriptor: int, mark: Mark | None) -> None:
+    """None blanks it. The file keeps its size, so a full disk has room for the next mark."""
+    text = " ".join(map(str, mark or ())).encode()
+    line = b"%s %08x" % (text, zlib.crc32(text)) if mark else b""
+    os.pwrite(descriptor, line.ljust(_MARK_BYTES - 1) + b"\n", 0)
 
 
 def read_mark(descriptor: int) -> Mark | None:
@@ -105,9 +126,12 @@ def sync_path(path: Path) -> None:
 
 def write_atomically(path: Path, content: bytes) -> None:
     temporary = path.with_name(".incomplete")
-    temporary.write_bytes(content)
-    sync_path(temporary)
-    temporary.replace(path)
+    try:
+        temporary.write_bytes(content)
+        sync_path(temporary)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
     sync_path(path.parent)
 
 

@@ -1,5 +1,6 @@
 """One pass over a log directory, which accounts for every byte and tells a torn tail from damage."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -76,9 +77,12 @@ class Scan:
         if writing and mark and mark.segment == segments[-1]:
             size = min(size, mark.size)
         elif not mark or (mark.segment, mark.size) != (segments[-1], size):
-            with suppress(OSError):  # A writer may have died before its sync. Read-only media need none.
+            try:  # A writer may have died before its sync.
                 os.fsync(file.fileno())
                 sync_path(self._path)
+            except OSError as error:
+                if error.errno not in (errno.EROFS, errno.EINVAL, errno.ENOTSUP):  # Read-only media need none.
+                    raise
         return segments, Container(file, size)
 
     def _at(self, first_seq: int, offset: int) -> str:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Final
 
 from ...schemas.codec import Codec, codec_for
-from ...schemas.errors import BadRecord, SchedlogError
-from ..chain import COMMIT_PATTERN, is_commit
+from ..chain import COMMIT_PATTERN
 from ..cycle import Position, seq_of
-from ..errors import OtherWriter, StoreFailure
+from ..errors import StoreFailure
 from ..formats import same_schema
 from ..store import Sink
 from . import files
 from .container import SYNC_BYTES, Container, write_block, write_header
+from .end import recent_position
 from .files import Mark, reporting, segment_name
 from .scan import Scan, Tail
 
@@ -30,6 +30,7 @@ class DirectorySink(Sink):
         self._segment = 0
         self._header = b""  # Still to be written, if the segment is new.
         self._size = 0  # Where the next block goes.
+        self._synced_size = 0  # Of this segment.
         self._sync_marker = b""
         self._codec: Codec | None = None
         self._bodies: list[bytes] = []
@@ -44,32 +45,32 @@ class DirectorySink(Sink):
             self._resources = stack.pop_all()
 
     def _lock(self, stack: ExitStack) -> None:
-        if file := next(filter(Path.is_file, [self._path, *self._path.parents]), None):
-            raise SchedlogError(f"{file} is a file, not a directory. A log is a directory of Avro files.")
-        listing = files.list_directory(self._path)
-        if not listing.is_log and not listing.is_empty:
-            raise SchedlogError(f"{self._path} holds other files and is not a log. Choose a new or empty directory.")
-        for directory in reversed([self._path, *self._path.parents]):
-            if not directory.is_dir():
-                directory.mkdir(exist_ok=True)
-                files.sync_path(directory.parent)
+        files.make_log_directory(self._path)
         lock = stack.enter_context((self._path / files.WRITER_LOCK).open("ab"))
         if not files.try_lock(lock.fileno(), fcntl.LOCK_EX):
-            raise OtherWriter(f"Another writer is at work on {self._path}. A log has one writer at a time.")
+            raise files.other_writer(self._path)
         self._durable = os.open(self._path / files.DURABLE, os.O_RDWR | os.O_CREAT, 0o666)
         stack.callback(os.close, self._durable)
 
     def _recover(self) -> None:
-        scan = Scan(self._path, _recent_position(self._path))
+        scan = Scan(self._path, recent_position(self._path))
         for _ in scan.cycles():
             pass
         self.start = start = scan.position
         if lost := scan.lost:  # The old mark is the only trace of those events.
             _keep(self._path, f"lost-{lost[0]}-{lost[-1]}.txt", (self._path / files.DURABLE).read_bytes())
-        os.ftruncate(self._durable, 0)  # From here on, readers wait for the new mark.
-        fcntl.flock(self._durable, fcntl.LOCK_EX)
-        if scan.tail:
-            _cut(self._path, scan.tail, start)
+        old_mark = files.read_mark(self._durable)
+        files.write_mark(self._durable, None)  # From here on, readers wait for the new mark.
+        try:
+            fcntl.flock(self._durable, fcntl.LOCK_EX)
+            self._resume(start, scan.tail)
+        except OSError:
+            files.write_mark(self._durable, old_mark)
+            raise
+
+    def _resume(self, start: Position | None, tail: Tail | None) -> None:
+        if tail:
+            _cut(self._path, tail, start)
         if start:
             self._segment, self._commit_body = start.place[0], start.commit_body
             path = self._path / segment_name(self._segment)
@@ -87,6 +88,7 @@ class DirectorySink(Sink):
         if commit := COMMIT_PATTERN.search(body):
             mark = Mark(self._segment, self._size, seq_of(body), commit[2].decode(), sha256(body).hexdigest())
         files.write_mark(self._durable, mark)
+        self._synced_size = self._size
 
     def add(self, bodies: list[bytes], size: int, codec: Codec) -> tuple[int, ...]:
         if self._failure:
@@ -107,7 +109,7 @@ class DirectorySink(Sink):
         sync_marker = sha256(bodies[-1]).digest()[:SYNC_BYTES]
         header, first_seq = write_header(codec.schema_text, sync_marker), seq_of(bodies[0])
         self._segment, self._size, self._codec = first_seq, len(header), codec
-        self._header, self._sync_marker = header, sync_marker
+        self._header, self._sync_marker, self._synced_size = header, sync_marker, 0
 
     def sync(self) -> None:
         if self._failure:
@@ -134,7 +136,17 @@ class DirectorySink(Sink):
         except OSError as error:
             # A second fsync can succeed although the first one dropped the data.
             self._failure = f"Cannot write to {path}: {error.strerror}. What was synced before is safe."
+            self._take_back(path)
             raise StoreFailure(self._failure) from error
+
+    def _take_back(self, path: Path) -> None:
+        """Unsynced cycles may be in the page cache only. Once the lock is gone, readers would take them as durable."""
+        with suppress(OSError):
+            if self._synced_size:
+                os.truncate(path, self._synced_size)
+            else:
+                path.unlink()
+            files.sync_path(path if self._synced_size else self._path)
 
     def _close_segment(self) -> None:
         descriptor, self._descriptor = self._descriptor, None
@@ -150,29 +162,6 @@ def _write_at(descriptor: int, content: bytes, offset: int) -> None:
     written = 0
     while written < len(content):
         written += os.pwrite(descriptor, content[written:], offset + written)
-
-
-def _recent_position(path: Path) -> Position | None:
-    """The commit that ends the last segment but one, so that opening a long log reads little. None to read it all."""
-    segments, codec = files.list_directory(path).segments, codec_for()
-    if len(segments) < 2:
-        return None
-    with suppress(ValueError, EOFError, BadRecord), ExitStack() as stack:
-        paths = [path / segment_name(first_seq) for first_seq in segments[-2:]]
-        previous, last = [Container(stack.enter_context(each.open("rb")), each.stat().st_size) for each in paths]
-        header = previous.header()
-        if not header.schema == last.header().schema == codec.schema_text.encode():
-            return None
-        block = previous.block(header.size)
-        while block.end < previous.size:
-            block = previous.block(block.end)
-        data = previous.read(block.data_offset, block.data_size)
-        start = end = 0
-        while end < len(data):
-            start, end = end, codec.decode(data, end)[1]
-        if is_commit(data, start):
-            return Position.of(data[start:], (segments[-2], block.offset, end), codec.schema_text)
-    return None
 
 
 def _keep(directory: Path, name: str, content: bytes) -> None:

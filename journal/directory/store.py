@@ -1,16 +1,25 @@
 """The directory store."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ...schemas.codec import codec_for
+from ...schemas.events import CycleCommitted
 from ..cycle import Cycle, Position
 from ..errors import NoSuchLog
+from ..live import Candidacy, Follower, Inbox, Outbox
 from ..store import Sink, Store
+from .candidacy import DirectoryCandidacy
 from .container import Container
-from .files import DURABLE, TORN, list_directory, probe, reporting, segment_name
+from .end import marked_position, recent_position
+from .files import DURABLE, INBOX, TORN, list_directory, make_log_directory, probe, reporting, segment_name
 from .scan import Scan, Tail
 from .sink import DirectorySink
+
+if TYPE_CHECKING:  # Most commands need neither SQLite nor ctypes.
+    from .database import Database
 
 
 class DirectoryStore(Store):
@@ -41,7 +50,7 @@ class DirectoryStore(Store):
         except (OSError, ValueError, EOFError):
             return False
 
-    def read(self, after: Position | None) -> Iterator[Cycle]:
+    def _require(self, after: Position | None = None) -> None:
         if not self.exists():
             cause = "it holds no segments" if self.path.is_dir() else "there is no such directory"
             if self.path.is_file():
@@ -49,6 +58,9 @@ class DirectoryStore(Store):
             raise NoSuchLog(f"There is no log at {self.location}: {cause}.")
         if after and not self.holds(after):
             raise self.lost(after)
+
+    def read(self, after: Position | None) -> Generator[Cycle]:
+        self._require(after)
         self._tail = self._lost = None
         scan = Scan(self.path, after)
         with reporting("read", self.path):
@@ -78,3 +90,57 @@ class DirectoryStore(Store):
 
     def open_sink(self) -> Sink:
         return DirectorySink(self.path)
+
+    def end_position(self) -> Position | None:
+        self._require()
+        with reporting("read", self.path):
+            if position := marked_position(self.path):
+                return position
+            scan = Scan(self.path, recent_position(self.path))
+            for _ in scan.cycles():
+                pass
+        return scan.position
+
+    def follow(self, after: Position | None) -> Follower:
+        from .follower import DirectoryFollower
+
+        self._require(after)
+        return DirectoryFollower(self.path, DirectoryStore(self.path).read, after)
+
+    def open_inbox(self) -> Inbox:
+        from .inbox import DirectoryInbox
+
+        with reporting("write to", self.path):
+            make_log_directory(self.path)
+            return DirectoryInbox(self.path / INBOX)
+
+    def open_outbox(self) -> Outbox:
+        from .inbox import DirectoryOutbox
+
+        return DirectoryOutbox(self._database_for_sending)
+
+    def _database_for_sending(self) -> "Database":
+        """An inbox copied before its log would hand out positions that the log counts as answered."""
+        from .database import Database
+
+        end = self.end_position()
+        commit = codec_for(end.schema_text).decode(end.commit_body)[0] if end else None
+        database = Database(self.path / INBOX)
+        if isinstance(commit, CycleCommitted) and commit.inbox_id == database.id:
+            answered = commit.inbox_position or 0
+            if database.last_position < answered:
+                database.delete_through(answered)
+        return database
+
+    def inbox_lag(self, inbox_id: str | None, position: int | None) -> int:
+        from .database import count_waiting
+
+        self._require()
+        return count_waiting(self.path / INBOX, inbox_id, position)
+
+    def candidacy(self, standby: bool) -> Candidacy:
+        return DirectoryCandidacy(self.path, standby)
+
+    def writer_alive(self) -> bool:
+        with reporting("read", self.path), probe(self.path) as (writing, _):
+            return writing

@@ -17,7 +17,7 @@ Answer = TypeVar("Answer")
 
 
 class KafkaStore(Store):
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, registry: str | None = None) -> None:
         self._where = KafkaLocation.parse(location)
         self.location = str(self._where)
         self._tail: str | None = None

@@ -1,0 +1,66 @@
+"""Find the end of a long log directory without reading it from the start."""
+
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Final
+
+from ...schemas.codec import codec_for
+from ...schemas.errors import BadRecord
+from ..chain import FORMAT_CHANGE_TYPE, is_commit
+from ..cycle import Position
+from .container import SYNC_BYTES, Block, Container
+from .files import list_directory, probe, segment_name
+
+_LAST_BLOCK_BYTES: Final = 2**20
+
+
+def marked_position(path: Path) -> Position | None:
+    """The commit that the writer's mark names, if it is the last one and lies in a block of ordinary size."""
+    with probe(path) as (writing, mark), suppress(OSError, ValueError, EOFError, BadRecord):
+        if not mark or not mark.segment:
+            return None
+        segment = path / segment_name(mark.segment)
+        if not writing and (list_directory(path).segments[-1:], segment.stat().st_size) != ([mark.segment], mark.size):
+            return None
+        with segment.open("rb") as file:
+            container = Container(file, mark.size)
+            header, start = container.header(), max(0, mark.size - _LAST_BLOCK_BYTES)
+            before = container.read(start, mark.size - SYNC_BYTES - start).rindex(header.sync)
+            block = container.block(start + before + SYNC_BYTES)
+            if block.end != mark.size or header.schema != codec_for().schema_text.encode():
+                return None
+            position = _commit_ending(mark.segment, container, block)
+        if position and position.head == mark.head:
+            return position
+    return None
+
+
+def recent_position(path: Path) -> Position | None:
+    """The commit that ends the last segment but one, so that opening a long log reads little. None to read it all."""
+    segments, codec = list_directory(path).segments, codec_for()
+    if len(segments) < 2:
+        return None
+    with suppress(ValueError, EOFError, BadRecord), ExitStack() as stack:
+        paths = [path / segment_name(first_seq) for first_seq in segments[-2:]]
+        previous, last = [Container(stack.enter_context(each.open("rb")), each.stat().st_size) for each in paths]
+        header = previous.header()
+        if not header.schema == last.header().schema == codec.schema_text.encode():
+            return None
+        block = previous.block(header.size)
+        while block.end < previous.size:
+            block = previous.block(block.end)
+        return _commit_ending(segments[-2], previous, block)
+    return None
+
+
+def _commit_ending(segment: int, container: Container, block: Block) -> Position | None:
+    """Of a block in the current format, unless the format may change there."""
+    codec, data = codec_for(), container.read(block.data_offset, block.data_size)
+    if FORMAT_CHANGE_TYPE in data:
+        return None
+    start = end = 0
+    while end < len(data):
+        start, end = end, codec.decode(data, end)[1]
+    return (
+        Position.of(data[start:], (segment, block.offset, end), codec.schema_text) if is_commit(data, start) else None
+    )
