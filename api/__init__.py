@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ..replay.verdict import Finding as Finding
     from ..replay.verdict import Verdict as Verdict
     from ..scheduler.core.config import ConfigError as ConfigError
+    from ..scheduler.writer.control import Control as Control
     from ..schemas.errors import BadRequest as BadRequest
     from ..schemas.errors import SchedlogError as SchedlogError
     from ..schemas.events import Allocated as Allocated
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from ..schemas.events import ReleaseRequested as ReleaseRequested
     from ..schemas.events import ReplacementConfirmed as ReplacementConfirmed
     from ..schemas.events import ReplacementStarted as ReplacementStarted
+    from ..schemas.events import TimePassed as TimePassed
     from ..schemas.quantities import format_amount as format_amount
     from ..schemas.quantities import format_resources as format_resources
     from ..schemas.quantities import parse_amount as parse_amount
@@ -57,6 +59,10 @@ if TYPE_CHECKING:
     from .requests import RequestFile as RequestFile
     from .requests import read_requests as read_requests
     from .requests import resources as resources
+    from .serving import WriterStopped as WriterStopped
+    from .serving import serve as serve
+    from .status import Status as Status
+    from .status import read_status as read_status
     from .writing import Demo as Demo
     from .writing import demo as demo
     from .writing import run_scenario as run_scenario
@@ -89,6 +95,7 @@ _EXPORTS: Final = {
         "Released",
         "ReplacementConfirmed",
         "ReplacementStarted",
+        "TimePassed",
     ],
     "..schemas.quantities": ["format_amount", "format_resources", "parse_amount"],
     "..schemas.rendering": ["AMOUNT_FIELDS", "TIME_FIELDS"],
@@ -102,6 +109,9 @@ _EXPORTS: Final = {
     "..workloads.playing": ["Written"],
     "..workloads.simulation": ["Simulation"],
     "..workloads.tally": ["Tally"],
+    "..scheduler.writer.control": ["Control"],
+    ".serving": ["WriterStopped", "serve"],
+    ".status": ["Status", "read_status"],
     ".writing": ["Demo", "demo", "run_scenario", "simulate"],
 }
 _MODULE_OF: Final = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -4,12 +4,13 @@ A command is a plain function. It ends with `typer.Exit(1)` if a check found som
 an `OSError` go, which is exit 2. Its module loads for `--help`, so it reaches the API as `api.name` when it runs.
 """
 
+from itertools import pairwise
 from typing import Annotated, Any, cast
 
 import typer
 
 from .. import api
-from . import BAD_INPUT, analytics, config, history, writing
+from . import BAD_INPUT, analytics, client, config, history, serving, writing
 from .output import print_error, print_line
 
 # Plain help: rich's takes longer to import than all the rest, and would read brackets as markup.
@@ -45,6 +46,9 @@ def schedlog(
 app.command()(writing.demo)
 app.command()(writing.run)
 app.command()(writing.simulate)
+app.command()(serving.serve)
+app.command()(client.submit)
+app.command()(client.status)
 app.command()(history.events)
 app.command()(history.state)
 app.command()(history.verify)
@@ -61,6 +65,7 @@ def dispatch(arguments: list[str]) -> int:
     # Not typer's own main(), which exits 1 on a closed pipe and prints arguments to the terminal as they came.
     command = typer.main.get_command(app)
     try:
+        _require_utf8(arguments)
         with command.make_context("schedlog", arguments) as context:
             command.invoke(context)
     except typer.Exit as done:
@@ -72,6 +77,17 @@ def dispatch(arguments: list[str]) -> int:
         print_error(str(error))
         return BAD_INPUT
     return 0
+
+
+def _require_utf8(arguments: list[str]) -> None:
+    """Any argument may end up in a log, a query or JSON, all of which are UTF-8."""
+    for before, argument in pairwise(["", *arguments]):
+        try:
+            argument.encode()
+        except UnicodeEncodeError:
+            place = f"after {before}" if before else "at the start"
+            shown = argument.encode(errors="surrogateescape").decode(errors="backslashreplace")
+            raise api.SchedlogError(f"The argument {place} is not UTF-8 text: {shown[:200]}") from None
 
 
 def _explain_usage(misuse: Any) -> None:

@@ -10,6 +10,9 @@ import time
 import urllib.error
 import urllib.request
 
+from schedlog import api
+from schedlog.journal import open_store
+
 TIMEOUT_S = 60
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -101,3 +104,32 @@ class Writer:
 
     def __exit__(self, *_):
         self.kill()
+
+
+def send_raw(location, *requests):
+    """Puts bytes, or dicts as JSON, in the inbox with no check at all."""
+    with open_store(location) as store, store.open_outbox() as outbox:
+        outbox.send([each if isinstance(each, bytes) else json.dumps(each).encode() for each in requests])
+
+
+def logged_events(location, *types):
+    with api.open_log(location) as log:
+        return list(log.events(type=types or None))
+
+
+def answer_to(location, request_id):
+    """Waits for the first event with that id."""
+    with open_store(location) as store, store.follow(None) as follower:
+
+        def found():
+            events = (event for cycle in follower.poll(0.1) for event in cycle.events())
+            return [event for event in events if getattr(event, "request_id", None) == request_id]
+
+        return wait_until(found, what=f"the answer to {request_id}")[0]
+
+
+def assert_verifies(location):
+    with api.open_log(location) as log:
+        verdict = log.verify(strict=True)
+    assert verdict.ok, verdict
+    return verdict

@@ -1,0 +1,52 @@
+"""Run the live writer."""
+
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from ..journal import open_store
+from ..scheduler.writer.control import Control
+from ..scheduler.writer.endpoint import serving_metrics
+from ..scheduler.writer.monitor import Monitor
+from ..scheduler.writer.service import Options, Service
+from ..schemas.errors import SchedlogError
+from .config import read_config
+
+
+class WriterStopped(SchedlogError):
+    """A writer that had started cannot go on. It has logged why, and `__cause__` is the error."""
+
+
+def serve(
+    log: str | Path,
+    *,
+    config: str | Path | None = None,
+    partition: str | None = None,
+    standby: bool = False,
+    registry: str | None = None,
+    metrics: str | int = 0,
+    control: Control | None = None,
+) -> None:
+    """Answers the log's requests on the wall clock, until `control.stop()`. A missing log is created.
+
+    Without a `control`, SIGTERM and SIGINT stop it and SIGHUP submits `config` again. `metrics` is [HOST:]PORT.
+    """
+    if control is None:
+        with (control := Control()).taking_signals():
+            settings = {"partition": partition, "registry": registry}
+            return serve(log, config=config, standby=standby, metrics=metrics, control=control, **settings)
+    options = Options(version("schedlog"), None if config is None else partial(read_config, config), partition, standby)
+    with open_store(log, registry) as store:
+        monitor = Monitor(store.location, options.release)
+        with serving_metrics(str(metrics), monitor) as url:
+            service = Service(store, options, monitor, control)
+            monitor.log.info("starting", release=options.release, metrics=url, standby=standby)
+            try:
+                service.run()
+            except SchedlogError as error:
+                monitor.log.error("stopped", error=str(error))
+                raise WriterStopped(str(error)) from error
+            finally:
+                monitor.become("stopped")
+            monitor.log.info("stopped", seq=monitor.seq)
+    return None

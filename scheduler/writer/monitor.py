@@ -1,0 +1,89 @@
+"""What a writer tells its operator: JSON log lines, Prometheus metrics and its health."""
+
+import sys
+import time
+from collections import Counter as Tally
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Final, Literal, TypeAlias, get_args
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram, Info, ProcessCollector
+
+from ...schemas.events import Event, Refusal
+from ..core.state import State
+
+Role: TypeAlias = Literal["starting", "standby", "writing", "reconnecting", "stopped"]
+
+STALL_S: Final = 10
+_SECONDS: Final = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class _Stderr:
+    """A full disk or a closed pipe under stderr loses log lines, and must not stop the scheduler."""
+
+    def _write(self, line: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(line + "\n")
+            sys.stderr.flush()
+
+    info = warning = error = _write
+
+
+class Monitor:
+    """The writer's thread sets everything here, and the endpoint's threads only read."""
+
+    def __init__(self, location: str, release: str) -> None:
+        processors = structlog.processors
+        steps = [processors.add_log_level, processors.TimeStamper(fmt="iso"), processors.format_exc_info]
+        self.log: Any = structlog.wrap_logger(_Stderr(), [*steps, processors.JSONRenderer()], log=location)
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        ours: dict[str, Any] = {"namespace": "schedlog", "registry": self.registry}
+        Info("writer", "This writer's release and log.", **ours).info({"release": release, "log": location})
+        self._roles = Enum("role", "What this process is doing.", states=list(get_args(Role)), **ours)
+        self.requests = Counter("requests", "Requests from the inbox that were answered.", **ours)
+        self._events = Counter("events", "Events made durable.", ["type"], **ours)
+        self._refusals = Counter("refusals", "Rejected and Ignored requests.", ["type", "reason"], **ours)
+        self.store_failures = Counter("store_failures", "Failed attempts to use the log.", **ours)
+        self.engine_faults = Counter("engine_faults", "Times that the engine raised an exception.", **ours)
+        self.deciding = Histogram("decide_seconds", "Time to decide and encode a batch.", buckets=_SECONDS, **ours)
+        self.syncing = Histogram("sync_seconds", "Time to make a batch durable.", buckets=_SECONDS, **ours)
+        self.inbox_lag = Gauge("inbox_lag", "Requests that wait in the inbox.", **ours)
+        self._seq = Gauge("seq", "The last durable event.", **ours)
+        self._time = Gauge("last_event_timestamp_seconds", "The time of the last durable event.", **ours)
+        self._live = Gauge("live", "What the cluster holds.", ["kind"], **ours)
+        self._beat = time.monotonic()
+        self.role: Role = "starting"
+        self.seq = 0
+        self.problem: str | None = None
+
+    def become(self, role: Role, problem: str | None = None) -> None:
+        self.role, self.problem = role, problem
+        self._roles.state(role)
+        self.beat()
+
+    def beat(self) -> None:
+        self._beat = time.monotonic()
+
+    def count(self, events: Sequence[Event]) -> None:
+        for kind, number in Tally(map(type, events)).items():
+            self._events.labels(kind.__name__).inc(number)
+            if issubclass(kind, Refusal):
+                for reason, times in Tally(event.reason for event in events if isinstance(event, kind)).items():
+                    self._refusals.labels(kind.__name__, reason).inc(times)
+
+    def show(self, state: State) -> None:
+        """Only for a state that is durable."""
+        self.seq = state.seq
+        self._seq.set(state.seq)
+        self._time.set(state.time / 1000)
+        for kind in ("nodes", "queues", "apps", "asks", "timers"):
+            self._live.labels(kind).set(len(getattr(state, kind)))
+
+    def health(self) -> dict[str, Any]:
+        role, problem, silence_s = self.role, self.problem, time.monotonic() - self._beat
+        working = role in ("writing", "standby")
+        if working and silence_s > STALL_S:
+            problem = f"No progress for {silence_s:.0f} s."
+        return {"ok": working and problem is None, "role": role, "seq": self.seq, "problem": problem}

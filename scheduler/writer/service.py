@@ -1,0 +1,220 @@
+"""The life of a live writer: stand by, take the log, serve its inbox, and take the log again after a failure."""
+
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Final
+
+from ...journal import Candidacy, Inbox, Journal, OtherWriter, Position, Store, StoreFailure, StoreUnavailable
+from ...schemas.errors import SchedlogError
+from ...schemas.events import ConfigLoaded, Event, Rejected, WriterStarted
+from ...schemas.formats import opening
+from ..core.state import State
+from . import clock
+from .control import Control
+from .garbage import Sweeper
+from .monitor import Monitor
+from .recovery import Recovery, check_continuable
+from .snapshots import Snapshots
+from .wall import WallWriter
+
+# A batch is whatever came while the last one was being answered, up to these.
+MAX_BATCH_REQUESTS: Final = 2_000
+MAX_BATCH_BYTES: Final = 4 * 2**20
+MAX_FAILURES: Final = 3  # In a row, of the kind that waiting does not cure.
+_TICK_S: Final = 0.5
+_RETRY_S: Final = 0.5
+_NOTHING: Final = Position(0, "", (), b"", "")  # Where an empty log ends.
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """`read_config` is given the log's partition, and returns the text of a valid config or raises."""
+
+    release: str
+    read_config: Callable[[str | None], str] | None = None
+    partition: str | None = None
+    standby: bool = False
+
+
+class Service:
+    def __init__(self, store: Store, options: Options, monitor: Monitor, control: Control) -> None:
+        """Makes every check that needs no lock, so that a start that is bound to fail fences nobody."""
+        self._store, self._options, self._monitor, self._control = store, options, monitor, control
+        self._log = monitor.log
+        self._snapshots, self._sweeper = Snapshots(store), Sweeper()
+        check_continuable(store, "wall", options.partition)
+        self._warm: Recovery | None = Recovery(store)
+        self._warm.catch_up()
+        clock.now_ms(self._warm.state.time)
+        self._config = options.read_config(self._partition(self._warm.state)) if options.read_config else None
+        self._own: list[Event] = []  # Of this writer's making, and not yet durable.
+        self._announced = False
+        self._written: list[Position] | None = None  # After a failure: the last durable commit, and those in doubt.
+        self._failures = 0
+
+    def _partition(self, state: State) -> str | None:
+        return state.opening.partition if state.opening else self._options.partition
+
+    def run(self) -> None:
+        """Returns when told to stop. Raises OtherWriter when replaced."""
+        with self._sweeper, self._store.candidacy(self._options.standby) as candidacy:
+            if self._options.standby:
+                self._stand_by(candidacy)
+            else:
+                candidacy.elected(0)  # Claims the seat. Opening the journal fences, so there is no need to wait.
+            while not self._control.stopping:
+                try:
+                    self._take_log(candidacy)
+                except StoreFailure as failure:
+                    self._ride_out(failure)
+
+    def _stand_by(self, candidacy: Candidacy) -> None:
+        warm, monitor, control = self._warm, self._monitor, self._control
+        assert warm is not None
+        monitor.become("standby")
+        self._log.info("standing by", seq=warm.state.seq)
+        with self._store.follow(warm.position) as follower:
+            while not control.stopping and not (follower.caught_up and candidacy.elected(0)):
+                if cycles := follower.poll(_TICK_S / 2):
+                    warm.take(cycles)
+                    self._sweeper.sweep_if_due()
+                    self._save_if_due(warm.state, warm.position)
+                monitor.show(warm.state)
+                monitor.beat()
+        check_continuable(self._store, "wall", self._options.partition)
+        control.reloading = False
+        self._config = self._config and self._read_config_again(warm.state)  # The file may have changed since.
+
+    def _ride_out(self, failure: StoreFailure) -> None:
+        outage = isinstance(failure, StoreUnavailable)
+        self._failures += not outage
+        if self._failures >= MAX_FAILURES or (self._monitor.role == "starting" and self._written is None):
+            raise failure
+        self._monitor.store_failures.inc()
+        if self._monitor.problem != str(failure):
+            self._log.warning("waiting for the store" if outage else "store failed", error=str(failure))
+        self._monitor.become("reconnecting", str(failure))
+        self._control.pause(_RETRY_S)
+
+    def _require_seat(self, candidacy: Candidacy) -> None:
+        if candidacy.deposed():
+            raise OtherWriter(f"Another writer has taken over {self._store.location}.")
+
+    def _require_no_successor(self, written: list[Position]) -> None:
+        """Opening the journal fences whoever has it. A successor's first act is to write, so the log tells."""
+        end = self._store.end_position()
+        if end and end.seq >= written[0].seq and end.head not in {each.head for each in written}:
+            raise OtherWriter(f"Another writer took over {self._store.location} while this one was cut off.")
+
+    def _take_log(self, candidacy: Candidacy) -> None:
+        if self._written is not None:
+            self._require_no_successor(self._written)
+        if self._monitor.role == "reconnecting":
+            self._require_seat(candidacy)
+        journal = Journal(self._store)
+        try:
+            self._settle_doubt(journal.position)
+            with self._store.open_inbox() as inbox:
+                self._serve(journal, inbox, candidacy)
+        finally:
+            self._control.wake = None
+            journal.close()
+
+    def _settle_doubt(self, end: Position | None) -> None:
+        if self._written is not None and end and end.head in {each.head for each in self._written[1:]}:
+            self._own, self._announced = [], True  # The batch that seemed to fail was kept.
+        self._written = [end or _NOTHING]
+
+    def _recover(self, journal: Journal) -> State:
+        recovery, self._warm = self._warm or Recovery(self._store), None
+        recovery.catch_up()
+        if recovery.state.seq != (journal.position.seq if journal.position else 0):
+            raise StoreUnavailable(f"What can be read of {self._store.location} does not end where its writer is.")
+        return recovery.state
+
+    def _serve(self, journal: Journal, inbox: Inbox, candidacy: Candidacy) -> None:
+        writer = WallWriter(journal, self._recover(journal), inbox.id, self._monitor, lambda: self._recover(journal))
+        state = writer.state
+        inbox.start(state.inbox_position if state.inbox_id == inbox.id else None)
+        if state.inbox_id not in (None, inbox.id):
+            self._log.warning("the inbox is a new one, and is read from its beginning")
+        if not self._announced:
+            self._own = self._first_events(state)
+        del state  # A rebuild replaces it.
+        self._control.wake = inbox.wake
+        try:
+            self._answer(writer, inbox, [])
+            self._announced = True
+            self._monitor.become("writing", writer.problem)
+            self._log.info("writing", seq=writer.state.seq)
+            self._loop(writer, inbox, candidacy)
+        finally:
+            self._written = [writer.durable or _NOTHING, *writer.in_doubt]
+        if writer.durable:
+            self._snapshots.save(writer.state, writer.durable)
+
+    def _first_events(self, state: State) -> list[Event]:
+        events: list[Event] = [WriterStarted(self._options.release)]
+        if not state.seq:
+            events.insert(0, opening("wall", partition=self._options.partition, log_id=str(uuid.uuid4())))
+        if self._config not in (None, state.config_text):
+            events.append(ConfigLoaded(self._config or ""))
+        return events
+
+    def _loop(self, writer: WallWriter, inbox: Inbox, candidacy: Candidacy) -> None:
+        control, next_tick = self._control, 0.0
+        while not control.stopping:
+            if control.reloading:
+                control.reloading = False
+                if (text := self._read_config_again(writer.state)) is not None:
+                    self._own.append(ConfigLoaded(text))
+                    self._answer(writer, inbox, [])
+            requests = inbox.take(MAX_BATCH_REQUESTS, MAX_BATCH_BYTES, min(writer.seconds_to_wakeup(), _TICK_S))
+            if requests or writer.seconds_to_wakeup() == 0:
+                self._answer(writer, inbox, requests)
+            if time.monotonic() >= next_tick:
+                self._tick(writer, inbox, candidacy)
+                next_tick = time.monotonic() + _TICK_S
+
+    def _answer(self, writer: WallWriter, inbox: Inbox, requests: list[tuple[int, bytes]]) -> None:
+        events = writer.answer([*self._own, *requests])
+        if self._own:
+            self._report_config(events)
+        if events:
+            self._own, self._failures = [], 0
+            self._monitor.show(writer.state)
+        if requests:
+            self._monitor.requests.inc(len(requests))
+            inbox.acknowledge(requests[-1][0])
+        self._save_if_due(writer.state, writer.durable)
+
+    def _tick(self, writer: WallWriter, inbox: Inbox, candidacy: Candidacy) -> None:
+        state = writer.state
+        self._require_seat(candidacy)
+        clock.now_ms(state.time)
+        self._sweeper.sweep_if_due()
+        self._monitor.become("writing", writer.problem)
+        self._monitor.inbox_lag.set(inbox.lag(state.inbox_position if state.inbox_id == inbox.id else None))
+
+    def _save_if_due(self, state: State, position: Position | None) -> None:
+        if position:
+            self._snapshots.save_if_due(state, position)
+
+    def _read_config_again(self, state: State) -> str | None:
+        if self._options.read_config is None:
+            self._log.warning("no config to read again: this writer was started without --config")
+            return None
+        try:
+            return self._options.read_config(self._partition(state))
+        except SchedlogError as error:
+            self._log.error("config not submitted", error=str(error))
+            return None
+
+    def _report_config(self, events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event, ConfigLoaded):
+                self._log.info("config loaded", seq=event.seq)
+            elif isinstance(event, Rejected):
+                self._log.error("config rejected", seq=event.seq, reason=event.reason, error=event.text)

@@ -1,0 +1,160 @@
+"""The writer on the wall clock: turns batches of requests into durable cycles, whatever the requests are."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Final, TypeAlias
+
+from ...journal import Journal, OtherWriter, Position, StoreFailure
+from ...schemas.errors import SchedlogError
+from ...schemas.events import Event, Ignored, Input, Rejected
+from ...schemas.inbound import admit
+from ...schemas.rendering import quoting, request_bytes
+from ...schemas.times import iso_time
+from ..core.engine import Engine
+from ..core.state import State
+from . import clock
+from .monitor import Monitor
+from .recovery import brief
+
+ENGINE_FAULT: Final = "engine-fault"
+
+# Bytes at a position in the inbox, or one of the writer's own events.
+Entry: TypeAlias = tuple[int, bytes] | Event
+
+
+class WallWriter:
+    """Lasts as long as its journal. After a StoreFailure its state is ahead of the log, and must be dropped."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        state: State,
+        inbox_id: str,
+        monitor: Monitor,
+        rebuild: Callable[[], State],
+        known_frame: Callable[[bytes], bool] | None = None,
+    ) -> None:
+        self._journal, self._inbox_id, self._monitor = journal, inbox_id, monitor
+        self._rebuild, self._known_frame = rebuild, known_frame
+        self._engine = Engine(state)
+        self._unsynced: list[Event] = []
+        self._faulty_wakeup: int | None = None
+        self.durable = journal.position
+        self.in_doubt: list[Position] = []  # Appended, and not known to be durable.
+
+    @property
+    def state(self) -> State:
+        return self._engine.state
+
+    @property
+    def problem(self) -> str | None:
+        if self._faulty_wakeup is None:
+            return None
+        return f"The engine fails on what is due at {iso_time(self._faulty_wakeup)}, so the log's time is held."
+
+    def seconds_to_wakeup(self) -> float:
+        """Infinite if nothing can happen without a request."""
+        if not self.state.at_rest:
+            return 0
+        wakeup = self._engine.next_wakeup()
+        if wakeup is None or (self._faulty_wakeup is not None and wakeup >= self._faulty_wakeup):
+            return math.inf
+        return clock.seconds_until(wakeup)
+
+    def answer(self, batch: Sequence[Entry]) -> list[Event]:
+        """Returns the events once they are durable. Without entries, it does what is due."""
+        started = time.perf_counter()
+        if self._cycle(self._now(), batch):
+            self._one_by_one(batch)
+        elif self._faulty_wakeup is not None and batch:
+            self._do_what_is_due()  # The batch may have removed the cause.
+        events, self._unsynced = self._unsynced, []
+        if events:
+            decided = time.perf_counter()
+            self._sync()
+            self._monitor.deciding.observe(decided - started)
+            self._monitor.syncing.observe(time.perf_counter() - decided)
+            self._monitor.count(events)
+        return events
+
+    def _now(self) -> int:
+        now = clock.now_ms(self.state.time)
+        return now if self._faulty_wakeup is None else min(now, self._faulty_wakeup - 1)
+
+    def _input(self, entry: Entry) -> Event:
+        """Always a fresh one, since the engine stamps it in place."""
+        if not isinstance(entry, tuple):
+            return copy(entry)
+        request = admit(entry[1], self._known_frame)
+        if isinstance(request, Rejected) and (first := self.state.request_seqs.get(request.request_id or "")):
+            # The engine, which sees to repeats, takes a refusal as given.
+            names = {"request_id": request.request_id, "request_type": request.request_type, "cause_seq": first}
+            return quoting(Ignored, entry[1], "duplicate-request", f"Event {first} answered this request.", **names)
+        return request
+
+    def _cycle(self, now: int, batch: Sequence[Entry], instead: Event | None = None) -> Exception | None:
+        """Appends one cycle. If the engine raises, returns that, with the state as it was before."""
+        place = (self._inbox_id, batch[-1][0]) if batch and isinstance(batch[-1], tuple) else None
+        try:
+            events = self._engine.cycle(now, [instead] if instead else map(self._input, batch), inbox=place)
+            if events:
+                self._journal.append(events)
+        except (StoreFailure, OtherWriter):
+            raise
+        except Exception as error:
+            self._monitor.engine_faults.inc()
+            self._monitor.log.error("engine fault", requests=len(batch), exc_info=error)
+            self._sync()
+            self._engine = Engine(self._rebuild())
+            return error.with_traceback(None)
+        if events and (position := self._journal.position):
+            self._unsynced += events
+            self.in_doubt.append(position)
+        return None
+
+    def _sync(self) -> None:
+        self._journal.sync()
+        self.durable = self._journal.position
+        self.in_doubt.clear()
+
+    def _one_by_one(self, batch: Sequence[Entry]) -> None:
+        """Finds the requests at fault. Timers go first, so that no request is blamed for one."""
+        now = self._do_what_is_due()
+        for entry in batch:
+            if (fault := self._cycle(now, [entry])) is None:
+                continue
+            request = self._input(entry)
+            if not isinstance(request, Input) or self._cycle(now, [entry], _set_aside(request, fault)):
+                raise _beyond_repair(fault)
+            self._monitor.log.error("request set aside", type=request.type, request_id=request.request_id)
+
+    def _do_what_is_due(self) -> int:
+        """Goes from one wake-up to the next, and returns the time reached. That stops short of one that fails."""
+        now = clock.now_ms(self.state.time)
+        while (wakeup := self._engine.next_wakeup()) is not None and wakeup <= now:
+            if wakeup != self._faulty_wakeup and (fault := self._cycle(wakeup, ())):
+                if wakeup <= self.state.time:
+                    raise _beyond_repair(fault)
+                self._faulty_wakeup = wakeup
+            if wakeup == self._faulty_wakeup:
+                return wakeup - 1
+        self._faulty_wakeup = None
+        return now
+
+
+def _set_aside(request: Input, fault: Exception) -> Rejected:
+    """Wrapped, the request is kept as evidence but no longer reads as one, so a replay takes this refusal as given."""
+    original = b'{"set_aside":' + request_bytes(request) + b"}"
+    text = f"The scheduler failed on this request ({brief(fault)}), so it changed nothing. This is a bug in schedlog."
+    text = text.encode(errors="backslashreplace").decode()
+    names = {name: getattr(request, name, None) for name in ("request_id", "app", "key", "node")}
+    return quoting(Rejected, original, ENGINE_FAULT, text, request_type=request.type, **names)
+
+
+def _beyond_repair(fault: Exception) -> SchedlogError:
+    return SchedlogError(
+        f"The engine fails on the state of this log even with no request ({brief(fault)}). This is a bug in "
+        "schedlog. The log is intact, and requests wait in the inbox."
+    )

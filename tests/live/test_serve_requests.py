@@ -1,0 +1,126 @@
+"""No request stops the writer: not a bad one, not a flood, and not one that meets a bug in the engine."""
+
+import gc
+import json
+
+from schedlog.scheduler.writer.garbage import Sweeper
+from schedlog.scheduler.writer.service import MAX_BATCH_REQUESTS
+from support.live import Writer, answer_to, assert_verifies, logged_events, send_raw, wait_until
+
+NODE = {"type": "NodeAdded", "node": "n1", "resources": {"vcore": 4}}
+APP = {"type": "AppSubmitted", "app": "a", "user": "ann"}
+ASK = {"type": "AskSubmitted", "app": "a", "resources": {"vcore": 1}}
+YAML_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
+BAD_REQUESTS = {
+    "garbage": b"\xff\xfe\x00garbage",
+    "empty": b"",
+    "a megabyte": NODE | {"comment": "x" * 1_000_000},
+    "unknown type": {"type": "MakeCoffee"},
+    "a decision": {"type": "Allocated", "app": "a", "key": "k"},
+    "unknown schema": b"\xc3\x01" + bytes(20),
+    "unknown registry id": b"\x00\x00\x00\x00\x63" + bytes(20),
+    "huge amount": NODE | {"resources": {"vcore": 10**400}},
+    "huge exponent": NODE | {"resources": {"memory": "1e999999999"}},
+    "not a number": NODE | {"resources": {"vcore": float("nan")}},
+    "half a character": NODE | {"node": "\ud800"},
+    "deep JSON": b"[" * 200_000,
+    "deep YAML": {"type": "ConfigLoaded", "text": "[" * 200_000},
+    "YAML bomb": {"type": "ConfigLoaded", "text": YAML_BOMB + "partitions: *a59"},
+}
+
+# Bugs, planted where the engine has already changed its state.
+FAULTS = """
+from schedlog.scheduler.core.recorder import Recorder
+record = Recorder.record
+def faulty(self, event):
+    record(self, event)
+    names = [getattr(event, field, None) for field in ("key", "node")]
+    if f"fails-at-{event.type}" in names:
+        raise ZeroDivisionError("planted")
+Recorder.record = faulty
+"""
+
+
+def test_each_bad_request_is_rejected_at_once_and_the_next_is_served(log_location):
+    requests = [each for name, bad in BAD_REQUESTS.items() for each in (bad, NODE | {"node": name, "request_id": name})]
+    with Writer(log_location) as writer:
+        send_raw(log_location, *requests)
+        answer_to(log_location, "YAML bomb")
+        assert writer.metric("schedlog_engine_faults_total") == 0
+        assert writer.metric("schedlog_decide_seconds_sum") < 5
+    answers = logged_events(log_location, "Rejected", "NodeAdded")
+    assert [event.type for event in answers] == ["Rejected", "NodeAdded"] * len(BAD_REQUESTS)
+    assert_verifies(log_location)
+
+
+def test_a_flood_waits_in_the_inbox(tmp_path):
+    log, count = tmp_path / "log", 400
+    with Writer(log) as writer:
+        calm_bytes = writer.metric("process_resident_memory_bytes")
+    send_raw(log, *[NODE | {"comment": "x" * 500_000}] * count, *[NODE] * 3 * MAX_BATCH_REQUESTS)
+    send_raw(log, APP | {"request_id": "last"})
+    with Writer(log) as writer:
+        peak_bytes = 0
+        while writer.metric("schedlog_requests_total") <= count + 3 * MAX_BATCH_REQUESTS:
+            peak_bytes = max(peak_bytes, writer.metric("process_resident_memory_bytes"))
+    assert calm_bytes / 2 < peak_bytes < calm_bytes + 80 * 2**20  # The flood has 200 MB.
+    positions = [commit.inbox_position or 0 for commit in logged_events(log, "CycleCommitted")]
+    assert max(after - before for before, after in zip(positions, positions[1:], strict=False)) <= MAX_BATCH_REQUESTS
+
+
+def test_a_request_that_breaks_the_engine_is_set_aside_and_its_neighbours_are_served(tmp_path):
+    log, keys = tmp_path / "log", ["k1", "fails-at-AskSubmitted", "k2", "fails-at-Allocated", "k3"]
+    asks = [ASK | {"key": key, "request_id": key} for key in keys]
+    with Writer(log, prelude=FAULTS) as writer:
+        send_raw(log, NODE, APP, *asks, asks[1], {"type": "Unknown", "request_id": "bad"}, {"request_id": "bad"})
+        wait_until(lambda: writer.metric("schedlog_requests_total") == 10)
+        assert writer.get("/healthz")[0] == 200
+        assert "ZeroDivisionError: planted" in writer.wait_for("engine fault")["exception"]
+    assert [event.key for event in logged_events(log, "Allocated")] == ["k1", "k2", "k3"]
+    refusals = logged_events(log, "Rejected", "Ignored")
+    assert [(event.request_id, event.reason) for event in refusals] == [
+        (keys[1], "engine-fault"),
+        (keys[3], "engine-fault"),
+        (keys[1], "duplicate-request"),
+        ("bad", "malformed"),
+        ("bad", "duplicate-request"),
+    ]
+    assert json.loads(refusals[0].original) == {"set_aside": asks[1]}
+    assert assert_verifies(log).refusals_taken_as_given == 4
+
+
+def test_a_timer_that_breaks_the_engine_holds_time_and_requests_are_still_served(tmp_path):
+    log, node = tmp_path / "log", "fails-at-TimerFired"
+    with Writer(log, prelude=FAULTS) as writer:
+        drain = {"type": "NodeDecommissionRequested", "node": node, "timeout_s": 0.1}
+        send_raw(log, NODE | {"node": node}, APP, ASK | {"key": "k", "node": node}, drain)
+        wait_until(lambda: writer.get("/healthz")[0] == 503)
+        send_raw(log, NODE | {"request_id": "held"})
+        held = answer_to(log, "held")
+        assert (held.type, held.time) == ("NodeAdded", logged_events(log, "TimerSet")[-1].deadline - 1)
+        send_raw(log, {"type": "NodeRecommissioned", "node": node})
+        wait_until(lambda: writer.get("/healthz")[0] == 200)
+        send_raw(log, NODE | {"node": "n2", "request_id": "free"})
+        assert answer_to(log, "free").time > held.time
+        assert writer.metric("schedlog_engine_faults_total") <= 2
+    assert_verifies(log)
+
+
+def test_old_garbage_with_cycles_is_freed_and_a_steady_heap_is_not_walked():
+    def full_walks():
+        return gc.get_stats()[2]["collections"]
+
+    with Sweeper() as sweeper:
+        walks = full_walks()
+        for _ in range(10):
+            steady = [[] for _ in range(20_000)]
+            sweeper.sweep_if_due()
+        assert full_walks() == walks
+        for _ in range(1_000):
+            steady = [[] for _ in range(20_000)]
+            steady.append(steady)
+            gc.collect(1)  # It is old by the time that it ends.
+            sweeper.sweep_if_due()
+            if full_walks() > walks:
+                break
+        assert full_walks() == walks + 1
