@@ -1,5 +1,6 @@
 """Every setting of the Kafka clients, and the cures that kafka-python 3.0.13 needs."""
 
+import logging
 import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
@@ -7,8 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import Any, Final, TypeVar
 
-from ..errors import OtherWriter, StoreFailure
+from ..errors import OtherWriter, StoreFailure, StoreUnavailable
+from .diagnosis import Witness, causes
 from .location import KafkaLocation
+from .security import security_options
 
 # The library has no type annotations.
 kafka: Final[Any] = import_module("kafka")
@@ -20,8 +23,17 @@ ANSWER_TIMEOUT_S: Final = 8
 WRITE_TIMEOUT_S: Final = 45  # Long enough for a broker to restart.
 MAX_RECORD_BYTES: Final = 1_000_000
 MAX_BATCH_BYTES: Final = 1_048_588  # Kafka's default limit.
+TRANSACTION_TIMEOUT_S: Final = 60
 
 Result = TypeVar("Result")
+
+_FENCED: Final = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
+_SILENCE: Final = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
+_witnesses: Final[dict[tuple[str, ...], Witness]] = {}  # Of the newest client of each cluster.
+
+# At the debug level these print each request, logins included.
+for _logger in ("kafka.net.connection", "kafka.protocol.parser"):
+    logging.getLogger(_logger).addFilter(lambda record: record.levelno > logging.DEBUG)
 
 
 def in_background(work: Callable[[], Result]) -> Future[Result]:
@@ -40,17 +52,34 @@ def in_background(work: Callable[[], Result]) -> Future[Result]:
 
 @contextmanager
 def reporting(action: str, location: KafkaLocation) -> Generator[None]:
+    """Raises OtherWriter, StoreUnavailable for what waiting may cure, or else StoreFailure."""
     try:
         yield
-    except (errors.ProducerFencedError, errors.InvalidProducerEpochError) as error:
-        raise OtherWriter(f"Another writer has taken over {location}, or this one's transaction expired.") from error
-    except (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError) as error:
-        raise StoreFailure(
-            f"Cannot {action} {location}: no answer from Kafka at {', '.join(location.servers)}. "
-            "Check the address, and that the broker is running."
-        ) from error
-    except errors.KafkaError as error:
-        raise StoreFailure(f"Cannot {action} {location}: {error}") from error
+    except (TimeoutError, errors.KafkaError) as error:
+        raise _explained(f"Cannot {action} {location}", location, list(causes(error))[-1], error) from error
+
+
+def taken_over(location: KafkaLocation) -> OtherWriter:
+    return OtherWriter(f"Another writer has taken over {location}.")
+
+
+def _explained(failed: str, location: KafkaLocation, cause: BaseException, error: BaseException) -> Exception:
+    if isinstance(cause, _FENCED):
+        return taken_over(location)
+    if isinstance(cause, errors.AuthorizationError):
+        return StoreFailure(f"{failed}: Kafka denies this user the right ({cause}). docs/kafka.md lists the rights.")
+    if not isinstance(error, _SILENCE) and not isinstance(cause, _SILENCE):
+        passing = getattr(cause, "retriable", False) and not isinstance(cause, errors.UnknownTopicOrPartitionError)
+        return (StoreUnavailable if passing else StoreFailure)(f"{failed}: {cause}")
+    witness = _witnesses.get(location.servers)
+    if witness and (verdict := witness.verdict()):
+        return StoreFailure(f"{failed}: {verdict}")
+    # A bootstrap server may have sent the client on to an address that it cannot reach.
+    silent = sorted(witness.unreachable.copy()) if witness else []
+    return StoreUnavailable(
+        f"{failed}: no answer from Kafka at {', '.join(silent or location.servers)}. "
+        "Check the address, and that the broker is running."
+    )
 
 
 class _ProducerNetClient(_NetClient):
@@ -62,57 +91,60 @@ class _ProducerNetClient(_NetClient):
             return False
 
 
-def _connect(client_type: Any, location: KafkaLocation, net_type: Any = _NetClient, **settings: Any) -> Any:
+def _connect(client_type: Any, location: KafkaLocation, net_type: Any, settings: dict[str, Any]) -> Any:
+    common = {
+        "bootstrap_servers": list(location.servers),
+        "bootstrap_timeout_ms": CONNECT_TIMEOUT_S * 1000,
+        "client_id": "schedlog",
+        "reconnect_backoff_max_ms": 500,
+        "retry_backoff_ms": 5,  # Back-to-back transactions are often told to retry.
+    }
     with ExitStack() as on_failure:
 
         def net_client(**configs: Any) -> Any:
             client = net_type(**configs)
             on_failure.callback(client.close)  # A constructor that fails leaves its network thread running.
+            _witnesses[location.servers] = Witness(client._manager, CONNECT_TIMEOUT_S)
             return client
 
-        client = client_type(
-            bootstrap_servers=list(location.servers),
-            bootstrap_timeout_ms=CONNECT_TIMEOUT_S * 1000,
-            client_id="schedlog",
-            kafka_client=net_client,
-            reconnect_backoff_max_ms=500,
-            retry_backoff_ms=5,  # Back-to-back transactions are often told to retry.
-            **settings,
-        )
+        client = client_type(kafka_client=net_client, **common | settings | security_options())
         on_failure.pop_all()
         return client
 
 
-def new_admin(location: KafkaLocation) -> Any:
-    return _connect(kafka.KafkaAdminClient, location)
+def new_admin(location: KafkaLocation, **settings: Any) -> Any:
+    return _connect(kafka.KafkaAdminClient, location, _NetClient, settings)
 
 
-def new_consumer(location: KafkaLocation, committed_only: bool = True) -> Any:
+def new_consumer(location: KafkaLocation, committed_only: bool = True, **settings: Any) -> Any:
     """Only for topics known to exist: asking a consumer about any other creates it, whatever its settings."""
-    return _connect(
-        kafka.KafkaConsumer,
-        location,
-        isolation_level="read_committed" if committed_only else "read_uncommitted",
-        auto_offset_reset="none",  # Any other value would hide a deleted beginning.
-        enable_auto_commit=False,
-        fetch_max_wait_ms=20,
-        max_poll_records=5000,
-        metrics_enabled=False,
-    )
+    defaults = {
+        "isolation_level": "read_committed" if committed_only else "read_uncommitted",
+        "auto_offset_reset": "none",  # Any other value would hide a deleted beginning.
+        "enable_auto_commit": False,
+        "fetch_max_wait_ms": 20,
+        "max_poll_records": 5000,
+        "metrics_enabled": False,
+    }
+    return _connect(kafka.KafkaConsumer, location, _NetClient, defaults | settings)
 
 
-def new_producer(location: KafkaLocation) -> Any:
-    return _connect(
-        kafka.KafkaProducer,
-        location,
-        _ProducerNetClient,
-        transactional_id=f"schedlog.{location.name}",
-        compression_type="lz4",
-        batch_size=256 * 1024,
-        linger_ms=20,  # A flush does not wait for it.
-        max_block_ms=WRITE_TIMEOUT_S * 1000,
-        metrics_enabled=False,
-    )
+def new_plain_producer(location: KafkaLocation, **settings: Any) -> Any:
+    """Idempotent, so its own retries neither double nor reorder a record."""
+    defaults = {
+        "enable_idempotence": True,
+        "compression_type": "lz4",
+        "batch_size": 256 * 1024,
+        "linger_ms": 20,  # A flush does not wait for it.
+        "max_block_ms": WRITE_TIMEOUT_S * 1000,
+        "metrics_enabled": False,
+    }
+    return _connect(kafka.KafkaProducer, location, _ProducerNetClient, defaults | settings)
+
+
+def new_producer(location: KafkaLocation, **settings: Any) -> Any:
+    defaults = {"transactional_id": location.transactional_id, "transaction_timeout_ms": TRANSACTION_TIMEOUT_S * 1000}
+    return new_plain_producer(location, **defaults | settings)
 
 
 def drop_producer(producer: Any) -> None:

@@ -1,9 +1,12 @@
 """What kafka://host:9092,other:9092/name means."""
 
 import re
-from typing import Final, NamedTuple, Self
+from typing import TYPE_CHECKING, Final, NamedTuple, Self
 
 from ...schemas.errors import SchedlogError
+
+if TYPE_CHECKING:
+    from .registry import Registry
 
 DEFAULT_PORT: Final = 9092
 
@@ -14,9 +17,10 @@ _NAME: Final = re.compile(r"[A-Za-z0-9._-]{1,240}")  # A topic's name has at mos
 class KafkaLocation(NamedTuple):
     servers: tuple[str, ...]
     name: str
+    registry: "Registry | None" = None
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, registry: str | None = None) -> Self:
         """Errors do not quote the text, in case someone has put a password in it."""
         hosts, _, name = text.strip().partition("://")[2].removesuffix("/").partition("/")
         if "@" in text:
@@ -32,7 +36,11 @@ class KafkaLocation(NamedTuple):
                 "A Kafka location ends with the log's name, as in kafka://host:9092/name. "
                 "A name has up to 240 letters, digits, dots, dashes and underscores."
             )
-        return cls(tuple(sorted(servers)), name)
+        if registry is None:
+            return cls(tuple(sorted(servers)), name)
+        from .registry import Registry
+
+        return cls(tuple(sorted(servers)), name, Registry(registry))
 
     @property
     def journal_topic(self) -> str:
@@ -41,6 +49,10 @@ class KafkaLocation(NamedTuple):
     @property
     def requests_topic(self) -> str:
         return f"{self.name}.requests"
+
+    @property
+    def transactional_id(self) -> str:
+        return f"schedlog.{self.name}"
 
     def __str__(self) -> str:
         return f"kafka://{','.join(self.servers)}/{self.name}"

@@ -13,7 +13,7 @@ from ..cycle import Cycle, Position, Source, seq_of
 from ..errors import DamagedLog, StoreFailure
 from ..formats import opening_codec
 from .clients import ANSWER_TIMEOUT_S, WRITE_TIMEOUT_S, kafka, new_consumer
-from .framing import FRAME_BYTES, frame_of
+from .framing import body_of, frame_bytes
 from .location import KafkaLocation
 
 _SETTLE_S: Final = 2
@@ -56,7 +56,7 @@ class Reader:
         return self._end
 
     def _at(self, offset: int) -> str:
-        return f"{self._location}, offset {offset}"
+        return _place(self._location, offset)
 
     def _beginning(self) -> int:
         return self._consumer.beginning_offsets([self._partition], ANSWER_TIMEOUT_S * 1000)[self._partition]
@@ -88,7 +88,7 @@ class Reader:
             return None
         end = self.committed_end()
         for offset, value in self._records(position.place[0], end if position.place[0] < end else self.end):
-            body = value[FRAME_BYTES:]
+            body = value[frame_bytes(value) :]
             if body == position.commit_body:
                 return offset
             try:
@@ -104,43 +104,68 @@ class Reader:
         while window < self.end:
             commits: list[tuple[int, bytes]] = []
             for offset, value in self._records(self.end - window, self.end):
-                if not value.startswith(frame_of(codec)):
+                if (body := body_of(value, codec)) is None:
                     return None
-                if is_commit(value, FRAME_BYTES):
-                    commits = [*commits[-1:], (offset, value[FRAME_BYTES:])]
+                if is_commit(body):
+                    commits = [*commits[-1:], (offset, body)]
             if len(commits) == 2:
                 return Position.of(commits[0][1], (commits[0][0],), codec.schema_text)
             window *= 8
         return None
 
     def cycles(self, after: Position | None, start: int) -> Iterator[Cycle]:
-        chain = Chain(after)
-        offsets: list[int] = []
-        values: list[bytes] = []
-        for offset, value in self._records(start, self.end):
-            offsets.append(offset)
-            values.append(value)
-            if is_commit(value, FRAME_BYTES):
-                yield from self._checked(chain, offsets, values)
-                offsets, values = [], []
-        if values:
-            yield from self._checked(chain, offsets, values)
-            self.tail = f"{self._at(offsets[0])} starts {len(values):,} records that no commit follows."
+        assembler = Assembler(self._location, after)
+        yield from assembler.feed(self._records(start, self.end))
+        self.tail = assembler.finish()
 
-    def _checked(self, chain: Chain, offsets: list[int], values: list[bytes]) -> Iterable[Cycle]:
-        bodies, first_seq = [value[FRAME_BYTES:] for value in values], chain.seq + 1
+
+class Assembler:
+    """Turns the journal topic's records into checked cycles. A cycle may arrive over several calls of `feed`."""
+
+    def __init__(self, location: KafkaLocation, after: Position | None) -> None:
+        self._location = location
+        self._chain = Chain(after)
+        self._offsets: list[int] = []
+        self._values: list[bytes] = []
+
+    def feed(self, records: Iterable[tuple[int, bytes]]) -> Iterator[Cycle]:
+        """The cycles that end among these (offset, value) pairs."""
+        for offset, value in records:
+            self._offsets.append(offset)
+            self._values.append(value)
+            if is_commit(value, frame_bytes(value)):
+                yield from self._checked()
+
+    def finish(self) -> str | None:
+        """Checks the records that no commit follows, and says where they are."""
+        if not self._values:
+            return None
+        tail = (
+            f"{_place(self._location, self._offsets[0])} starts {len(self._values):,} records that no commit follows."
+        )
+        list(self._checked())
+        return tail
+
+    def _checked(self) -> Iterable[Cycle]:
+        chain, location, offsets, values = self._chain, self._location, self._offsets, self._values
+        self._offsets, self._values = [], []
+        codec = chain.codec if chain.seq else _opening_codec(values[0][frame_bytes(values[0]) :])
+        bodies: list[bytes] = []
+        for value in values:
+            if (body := body_of(value, codec)) is None:
+                problem = "the record starts with neither the fingerprint of the log's schema nor a registry's id"
+                raise DamagedLog(_place(location, offsets[len(bodies)]), problem, chain.seq + 1 + len(bodies))
+            bodies.append(body)
         starts = list(accumulate(map(len, bodies[:-1]), initial=0))
 
         def describe(at: int) -> str:
-            return self._at(offsets[bisect_right(starts, at) - 1])
+            return _place(location, offsets[bisect_right(starts, at) - 1])
 
-        source = Source(describe, lambda _: (offsets[-1],), offsets[-1] + 1)
-        frame = frame_of(chain.codec if chain.seq else _opening_codec(bodies[0]))
-        for index, value in enumerate(values):
-            if not value.startswith(frame):
-                problem = "the record does not start with the fingerprint of the log's schema"
-                raise DamagedLog(self._at(offsets[index]), problem, first_seq + index)
-        return chain.feed(b"".join(bodies), len(bodies), source)
+        return chain.feed(b"".join(bodies), len(bodies), Source(describe, lambda _: (offsets[-1],), offsets[-1] + 1))
+
+
+def _place(location: KafkaLocation, offset: int) -> str:
+    return f"{location}, offset {offset}"
 
 
 def _opening_codec(body: bytes) -> Codec:

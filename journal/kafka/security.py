@@ -1,0 +1,137 @@
+"""Turn the client's settings into TLS and SASL options. What cannot be honoured is an error."""
+
+import os
+import re
+import ssl
+from base64 import b64decode
+from collections.abc import Sequence
+from typing import Any, Final
+
+from ...schemas.errors import SchedlogError
+from .properties import PEM_ONLY, Secret, client_settings, unescape
+
+_PROTOCOLS: Final = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
+_MECHANISMS: Final = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+_TLS_VERSIONS: Final = {"TLSV1.2": ssl.TLSVersion.TLSv1_2, "TLSV1.3": ssl.TLSVersion.TLSv1_3}
+
+_JAAS_OPTION: Final = r"""\s*(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s"';=]++)"""
+_JAAS: Final = re.compile(rf"[\w.]*\.(?:Plain|Scram)LoginModule\s+(?i:required)\b((?:{_JAAS_OPTION})*+)\s*;?")
+_CERTIFICATE: Final = re.compile(r"-----BEGIN CERTIFICATE-----([^-]+)-----END CERTIFICATE-----")
+
+Settings = dict[str, Secret]
+
+
+def security_options() -> dict[str, Any]:
+    """For any client of kafka-python. Files are read afresh, so a new connection sees a renewed certificate."""
+    settings = client_settings()
+    protocol = _choice(settings, "security.protocol", _PROTOCOLS, "PLAINTEXT")
+    _choice(settings, "basic.auth.credentials.source", ("USER_INFO", "URL"), "URL")
+    options: dict[str, Any] = {"security_protocol": protocol}
+    for layer, options_of in (("SSL", _tls_options), ("SASL", _sasl_options)):
+        if layer in protocol:
+            options |= options_of(settings)
+        elif unused := sorted(name for name in settings if name.startswith(layer.lower())):
+            wanted = " or ".join(each for each in _PROTOCOLS if layer in each)
+            raise SchedlogError(
+                f"The Kafka setting {unused[0]} would have no effect with {protocol}. "
+                f"Set security.protocol to {wanted}, or remove it."
+            )
+    return options
+
+
+def _choice(settings: Settings, name: str, choices: Sequence[str], default: str = "") -> str:
+    value = settings.get(name, default).strip().upper()
+    if value not in choices:
+        raise SchedlogError(f"The Kafka setting {name} must be one of {', '.join(filter(None, choices))}.")
+    return value
+
+
+def _sasl_options(settings: Settings) -> dict[str, Any]:
+    mechanism = _choice(settings, "sasl.mechanism", _MECHANISMS)
+    login = _jaas_login(settings["sasl.jaas.config"]) if "sasl.jaas.config" in settings else {}
+    user, password = (settings.get(f"sasl.{part}", login.get(part)) for part in ("username", "password"))
+    if not user or not password:
+        raise SchedlogError("SASL needs the Kafka settings sasl.username and sasl.password, or sasl.jaas.config.")
+    if mechanism != "PLAIN":
+        user = Secret(user.replace("=", "=3D").replace(",", "=2C"))  # RFC 5802 asks for it, and the library does not.
+    return {"sasl_mechanism": mechanism, "sasl_plain_username": user, "sasl_plain_password": password}
+
+
+def _jaas_login(config: Secret) -> Settings:
+    entry = _JAAS.fullmatch(config.strip())
+    login = {
+        name: Secret(unescape(value[1:-1]) if value[0] in "\"'" else value)
+        for name, value in re.findall(_JAAS_OPTION, entry[1] if entry else "")
+    }
+    if login.keys() != {"username", "password"}:
+        raise SchedlogError(
+            "The Kafka setting sasl.jaas.config must be a PlainLoginModule or a ScramLoginModule with two options: "
+            'org.apache.kafka.common.security.scram.ScramLoginModule required username="..." password="...";'
+        )
+    return login
+
+
+def _tls_options(settings: Settings) -> dict[str, Any]:
+    for name in ("ssl.truststore.type", "ssl.keystore.type"):
+        if settings.get(name, "PEM").upper() != "PEM":
+            raise SchedlogError(f"The Kafka setting {name} must be PEM. {PEM_ONLY}")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    identification = _choice(settings, "ssl.endpoint.identification.algorithm", ("HTTPS", "NONE", ""), "HTTPS")
+    context.check_hostname = identification == "HTTPS"
+    _limit_versions(context, settings)
+    _trust(context, settings)
+    _identify(context, settings)
+    return {"ssl_context": context}
+
+
+def _limit_versions(context: ssl.SSLContext, settings: Settings) -> None:
+    """As in Java, ssl.protocol is the newest version to use."""
+    newest = _TLS_VERSIONS.get(
+        _choice(settings, "ssl.protocol", ("TLS", *_TLS_VERSIONS), "TLS"), ssl.TLSVersion.TLSv1_3
+    )
+    enabled = settings.get("ssl.enabled.protocols", ",".join(_TLS_VERSIONS)).upper().replace(",", " ").split()
+    versions = [version for name, version in _TLS_VERSIONS.items() if name in enabled and version <= newest]
+    if not versions:
+        raise SchedlogError("The Kafka settings ssl.enabled.protocols and ssl.protocol must allow TLSv1.2 or TLSv1.3.")
+    context.minimum_version, context.maximum_version = min(versions), max(versions)
+
+
+def _file(settings: Settings, name: str, role: str) -> str | None:
+    if name not in settings:
+        return None
+    path = os.path.expanduser(settings[name])
+    if not os.access(path, os.R_OK):
+        shown = "" if "-----" in path else f" {path}"  # A key may have been pasted in place of its path.
+        raise SchedlogError(f"Cannot read Kafka's {role} file{shown}: it is missing, or this user may not read it.")
+    return path
+
+
+def _trust(context: ssl.SSLContext, settings: Settings) -> None:
+    path, inline = _file(settings, "ssl.truststore.location", "CA"), settings.get("ssl.truststore.certificates")
+    try:
+        if path:
+            context.load_verify_locations(*((None, path) if os.path.isdir(path) else (path,)))
+        if inline is not None:  # A properties file joins the lines of a certificate, which OpenSSL would refuse.
+            path = "ssl.truststore.certificates"
+            context.load_verify_locations(cadata=b"".join(map(b64decode, _CERTIFICATE.findall(unescape(inline)))))
+    except (OSError, ValueError):
+        raise SchedlogError(f"There is no CA certificate in {path}. {PEM_ONLY}") from None
+    if not path:
+        context.load_default_certs()
+
+
+def _identify(context: ssl.SSLContext, settings: Settings) -> None:
+    certificate = _file(settings, "ssl.keystore.location", "client certificate")
+    key = _file(settings, "ssl.key.location", "client key")
+    if not certificate:
+        if key or "ssl.key.password" in settings:
+            raise SchedlogError("A client key needs ssl.certificate.location, or ssl.keystore.location, beside it.")
+        return
+    try:
+        # With no password at all, OpenSSL would ask the terminal for one.
+        context.load_cert_chain(certificate, key, settings.get("ssl.key.password", ""))
+    except (OSError, ValueError):
+        raise SchedlogError(
+            f"Cannot load the client certificate {certificate}: its key is missing, belongs to another certificate, "
+            f"or does not open with ssl.key.password. {PEM_ONLY}"
+        ) from None
