@@ -7,9 +7,8 @@ from threading import Condition, Thread
 from typing import Final, Literal, TypeAlias
 
 from ..journal import Cycle, Position, Store, read_cycles
-from ..schemas.codec import codec_for
 from ..schemas.errors import SchedlogError
-from ..schemas.events import CycleCommitted, Decision, Event, Ignored, Input, Refusal, Rejected
+from ..schemas.events import Decision, Event, Ignored, Input, Refusal, Rejected
 
 Outcome: TypeAlias = Literal["accepted", "rejected", "ignored"]
 
@@ -81,10 +80,6 @@ def first_answers(store: Store, answers: list[Answer]) -> list[Answer]:
     return [found.get(repeated_seq(answer.event), answer) for answer in answers]
 
 
-def _commit_at(position: Position) -> Event:
-    return codec_for(position.schema_text).decode(position.commit_body)[0]
-
-
 class Watcher:
     """A thread that follows the journal from its present end, and fills in the tickets that are out."""
 
@@ -93,10 +88,9 @@ class Watcher:
         self._tickets: dict[str, Ticket] = {}
         self._failure: Exception | None = None
         self._closed = False
-        self.inbox: tuple[str | None, int | None] = (None, None)  # Every request up to here has been seen answered.
+        self.inbox: tuple[str, int | None] | None = None  # Its id and position, from the last commit seen with one.
         start = store.end_position()
-        if start:
-            self._passed(_commit_at(start))
+        self._seq = start.seq if start else 0
         self._thread = Thread(target=self._watch, args=(store, start), name="schedlog-answers", daemon=True)
         self._thread.start()
 
@@ -113,6 +107,11 @@ class Watcher:
             if ticket.found is None:
                 self._check()
         return ticket.found
+
+    def reaches(self, position: Position | None, timeout_s: float) -> bool:
+        with self._changed:
+            self._check()
+            return self._changed.wait_for(lambda: position is None or self._seq >= position.seq, timeout_s)
 
     def close(self) -> None:
         with self._changed:
@@ -143,9 +142,7 @@ class Watcher:
                 for answer in _answers_in(cycle, self._tickets) if self._tickets else ():
                     if ticket := self._tickets.pop(answer.request_id, None):
                         ticket.found = answer
-            self._passed(cycles[-1].commit)
+            self._seq, commit = cycles[-1].last_seq, cycles[-1].commit
+            if commit.inbox_id is not None:
+                self.inbox = commit.inbox_id, commit.inbox_position
             self._changed.notify_all()
-
-    def _passed(self, commit: Event) -> None:
-        if isinstance(commit, CycleCommitted) and commit.inbox_id is not None:
-            self.inbox = commit.inbox_id, commit.inbox_position

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Final, Self
 
 from ..journal import open_store, read_cycles
 from ..journal.errors import StoreUnavailable
+from ..journal.live import Outbox
 from ..replay.selection import Names, filters_for, follow_events
 from ..replay.timeline import Timeline
 from ..scheduler.core.apply.log import REMEMBERED_REQUESTS
@@ -19,11 +20,16 @@ from .answers import Answer, Ticket, Watcher, first_answers
 from .requests import Packed, Request, pack
 
 if TYPE_CHECKING:
-    from ..journal.store import Outbox
+    from ..scheduler.writer.recovery import Recovery
 
 DEFAULT_TIMEOUT_S: Final = 30.0
 _BATCH: Final = 1000
 _RETRY_PAUSE_S: Final = 0.2
+_WRITER: Final = {
+    True: "A writer is alive, but behind.",
+    False: "No writer is alive; `schedlog serve` starts one.",
+    None: "The store is out of reach, so whether a writer is alive is unknown.",
+}
 
 
 class Unanswered(SchedlogError):
@@ -38,10 +44,10 @@ class Client:
     """Threads may share one. A `timeout_s` is the longest wait without progress; None waits for ever."""
 
     def __init__(self, location: str | Path) -> None:
-        self._resources = ExitStack()
         self._location = location
         self._sending = Lock()
         self._ends: tuple[Outbox, Watcher] | None = None
+        self._recovery: Recovery | None = None
         with ExitStack() as stack:
             self._store = stack.enter_context(open_store(location))
             self._opening = next((cycle.events()[0] for cycle in read_cycles(self._store)), None)
@@ -110,14 +116,22 @@ class Client:
         store = self._resources.enter_context(open_store(self._location))
         return follow_events(Timeline(store), filters, from_seq, end)
 
-    def _connected(self) -> "tuple[Outbox, Watcher]":
+    def writer_alive(self) -> bool | None:
+        """None if the store is out of reach."""
+        try:
+            with open_store(self._location) as store:
+                return store.writer_alive()
+        except StoreUnavailable:
+            return None
+
+    def _connected(self) -> tuple[Outbox, Watcher]:
         if self._ends is None:
             with self._sending:
                 self._ends = self._ends or self._connect()
         return self._ends
 
-    def _connect(self) -> "tuple[Outbox, Watcher]":
-        if isinstance(self._opening, LogOpened) and (self._opening.clock != "wall"):
+    def _connect(self) -> tuple[Outbox, Watcher]:
+        if isinstance(self._opening, LogOpened) and self._opening.clock != "wall":
             raise SchedlogError(
                 f"{self._store.location} runs on the virtual clock, so no writer would ever answer. "
                 "Add to it with `schedlog run`, or name a log that `schedlog serve` made."
@@ -141,7 +155,7 @@ class Client:
         return tickets
 
     def _deliver(
-        self, outbox: "Outbox", watcher: Watcher, batch: list[tuple[Ticket, bytes]], timeout_s: float | None
+        self, outbox: Outbox, watcher: Watcher, batch: list[tuple[Ticket, bytes]], timeout_s: float | None
     ) -> str | None:
         """Sends what the inbox has not confirmed until it has. If time runs out, returns the cause."""
         started = time.monotonic()
@@ -165,21 +179,24 @@ class Client:
 
         Half of the writer's memory is left for what others send meanwhile.
         """
-        return self._store.inbox_lag(*watcher.inbox) < REMEMBERED_REQUESTS // 2
+        lag = self._store.inbox_lag(*(watcher.inbox or self._answered_up_to()))
+        return lag < REMEMBERED_REQUESTS // 2 and watcher.reaches(self._store.end_position(), _RETRY_PAUSE_S)
+
+    def _answered_up_to(self) -> tuple[str | None, int | None]:
+        """Not every commit names its place in the inbox, but the state does."""
+        from ..scheduler.writer.recovery import Recovery
+
+        recovery = self._recovery = self._recovery or Recovery(self._store)
+        recovery.catch_up()
+        return recovery.state.inbox_id, recovery.state.inbox_position
 
     def _unanswered(self, tickets: Sequence[Ticket], timeout_s: float | None) -> Unanswered:
-        location = self._store.location
-        try:
-            with self._sending:
-                alive = self._store.writer_alive()
-            writer = "A writer is alive, but behind" if alive else "No writer is alive; `schedlog serve` starts one"
-        except StoreUnavailable:
-            alive, writer = None, "The store is out of reach, so whether a writer is alive is unknown"
-        message = f"No answer from {location} within {timeout_s:g} s. {writer}. {_whereabouts(tickets)}"
-        return Unanswered(message, tickets, alive)
+        alive = self.writer_alive()
+        message = f"No answer from {self._store.location} within {timeout_s:g} s. {_WRITER[alive]}"
+        return Unanswered(f"{message} {_whereabouts(tickets)}", tickets, alive)
 
 
-def _hand_over(outbox: "Outbox", due: list[tuple[Ticket, bytes]]) -> None:
+def _hand_over(outbox: Outbox, due: list[tuple[Ticket, bytes]]) -> None:
     for ticket, _ in due:
         ticket.in_inbox = None
     if due:

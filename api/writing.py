@@ -1,6 +1,7 @@
 """Write a log in virtual time: play a scenario file, simulate a trace, or tell the demo's story."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
@@ -136,10 +137,22 @@ def simulate(
     with open_store(log) as store:
         if next(_cycles(store), None):
             raise SchedlogError(f"{store.location} already holds a log. A simulation needs a new one: change --log.")
-        with open_virtual(store, partition) as writer:
+        with _noting_partial_log(store), open_virtual(store, partition) as writer:
             player = Player(writer)
             simulate_workload(player, cluster, arrivals_of(workload, machine, loading), report if progress else None)
         return summarise(workload, machine, cluster, player.written(store.location))
+
+
+@contextmanager
+def _noting_partial_log(store: Store) -> Generator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(
+            f"A partial log remains in {store.location}. It can be read, but a simulation cannot carry on from it: "
+            "delete it or change --log to start again."
+        )
+        raise
 
 
 def demo(log: str | Path | None = None) -> Demo:

@@ -18,8 +18,12 @@ def run(arguments: Sequence[str]) -> int:
 
         status = dispatch(list(arguments))
         sys.stdout.flush()
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         print("Interrupted.", file=sys.stderr)
+        for note in getattr(interrupt, "__notes__", ()):
+            from .output import print_note
+
+            print_note(note)
         return INTERRUPTED
     except BrokenPipeError:
         return PIPE_CLOSED

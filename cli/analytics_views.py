@@ -68,7 +68,7 @@ def _number(value: float | Decimal) -> str:
     return f"{value:,.{0 if abs(value) >= 10_000 else 2}f}".removesuffix(".00")
 
 
-def _duration(seconds: float | Decimal | None) -> str:
+def duration(seconds: float | Decimal | None) -> str:
     if seconds is None:
         return "-"
     name, size = next(((name, size) for name, size in _TIME_UNITS if seconds >= 2 * size), _TIME_UNITS[-1])
@@ -87,7 +87,7 @@ def _resource_time(unit: str, resource_seconds: int | Decimal, log_seconds: int 
 
 
 def print_usage(report: "Usage") -> None:
-    print_line(f"Usage from {report.start} to {report.end} ({_duration(report.seconds)})", "bold")
+    print_line(f"Usage from {report.start} to {report.end} ({duration(report.seconds)})", "bold")
     rows = [
         [queue if index == 0 else "", *_usage_cells(resource, used, report)]
         for queue, resources in report.queues.items()
@@ -99,7 +99,7 @@ def print_usage(report: "Usage") -> None:
     headers = ["queue", "resource", "now", "peak", "mean", "work", "placeholders", "timeline"]
     print_table(headers, rows, right=headers[2:-1])
     print_line()
-    step = _duration(report.step_seconds)
+    step = duration(report.step_seconds)
     print_line(f"A bar is the mean of {step}; a full one is the row's peak. Levels include placeholders.", "dim")
     if idle := [queue for queue, resources in report.queues.items() if not resources]:
         more = f" and {len(idle) - _IDLE_QUEUES_SHOWN:,} more" if len(idle) > _IDLE_QUEUES_SHOWN else ""
@@ -135,7 +135,7 @@ def print_placeholders(report: "Placeholders", every: bool) -> None:
             ("Swaps reversed", total.reversed),
             (
                 "Swap time",
-                ", ".join(f"{name} {_duration(time)}" for name, time in swap_times.items() if time is not None) or "-",
+                ", ".join(f"{name} {duration(time)}" for name, time in swap_times.items() if time is not None) or "-",
             ),
             ("Held idle", _idle(total, report)),
         ],
@@ -169,7 +169,7 @@ def _print_groups(groups: "Sequence[GroupTally]", report: "Placeholders") -> Non
             group.app if namesakes[group.app] == 1 else f"{group.app} (#{group.app_seq})",
             group.task_group,
             *(group.asked, group.replaced, group.reversed, group.timed_out, group.lost, group.open),
-            *(_duration(group.swap_mean_s), _duration(group.swap_max_s), _idle(group, report)),
+            *(duration(group.swap_mean_s), duration(group.swap_max_s), _idle(group, report)),
         ]
         for group in groups
     )

@@ -1,9 +1,10 @@
 """The commands that read a log back: `events`, `state` and `verify`."""
 
 import json
+import signal
 import sys
-from contextlib import nullcontext
-from itertools import chain
+from contextlib import nullcontext, suppress
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -44,12 +45,19 @@ def events(
     limit: Annotated[
         int | None, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, help="Stop after N events.")
     ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Then wait for new events, until Ctrl-C, --to or --limit.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """List a log's events, one a line.
 
     An event must pass every filter. Repeat a filter to let any of several names pass.
     """
+    if follow:
+        filters = {"type": types, "app": app, "key": key, "node": node, "queue": queue}
+        _follow(log, filters, start, end, limit, as_json)
+        return
     # A bar would garble lines that go to the same screen, directly or through a pager.
     bar = progress_bar("Reading") if sys.stdout.seekable() and not sys.stdout.isatty() else nullcontext()
     with api.open_log(log) as opened, bar as progress:
@@ -65,6 +73,23 @@ def events(
             print_json_lines(map(api.event_document, chain([first], found)))
         else:
             print_lines(map(event_line, chain([first], found)))
+
+
+def _follow(
+    log: str, filters: dict[str, list[str] | None], start: str | None, end: str | None, limit: int | None, as_json: bool
+) -> None:
+    """Being stopped is how it normally ends, so Ctrl-C and SIGTERM exit 0."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt), api.connect(log) as client:
+            for event in islice(client.follow(start or 1, end=end, **filters), limit):
+                if as_json:
+                    print_json_lines([api.event_document(event)])
+                else:
+                    print_line(event_line(event))
+                sys.stdout.flush()
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def state(

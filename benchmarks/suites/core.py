@@ -12,8 +12,8 @@ SHAPES = (
 )
 
 
-def measure(bench, script, argument):
-    measured = bench.python(Path(__file__).parents[1] / script, argument)
+def measure(bench, script, *arguments):
+    measured = bench.python(Path(__file__).parents[1] / script, *arguments)
     measured.note = measured.output.strip()
     return measured
 

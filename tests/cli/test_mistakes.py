@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from support.journals import asks, write
 
 ROOT = Path(__file__).parents[2]
 GANG = ROOT / "examples" / "gang.jsonl"
+TRACE = ROOT / "examples" / "trace.swf"
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +67,25 @@ def test_ctrl_c_ends_a_long_query():
             assert (process.communicate(timeout=20)[1], process.returncode) == (b"Interrupted.\n", 130)
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["run", GANG, "--log", "caf\udce9"],
+        ["run", GANG, "--log", "log", "--partition", "caf\udce9"],
+        ["simulate", TRACE, "--log", "log", "--nodes", "caf\udce9"],
+    ],
+)
+def test_an_argument_that_is_not_utf8_is_refused_before_anything_is_written(arguments):
+    message = f"Error: The argument after {arguments[-2]} is not UTF-8 text: caf\\xe9\n"
+    assert (run_cli(*arguments, expect=2).stderr, os.listdir()) == (message, [])
+
+
+def test_ctrl_c_in_a_simulation_says_that_a_partial_log_remains(monkeypatch):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("schedlog.cli.writing.progress_bar", lambda _: nullcontext(interrupt))
+    assert "A partial log remains in" in run_cli("simulate", TRACE, "--log", "log", expect=130).stderr
+    assert run_cli("verify", "log", "--json", expect=0).json["events"] > 0

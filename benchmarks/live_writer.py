@@ -1,0 +1,164 @@
+"""Measures a real `schedlog serve` process from outside, and prints one line. It reads /proc, so it needs Linux."""
+
+import argparse
+import os
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from generated import scenario_lines
+from schedlog import api
+from schedlog.journal import Journal, open_store
+from schedlog.scheduler.core.engine import Engine
+from schedlog.scheduler.writer.collector import seldom_collecting
+from schedlog.scheduler.writer.snapshots import MIN_EVENTS_APART, Snapshots
+from schedlog.schemas.formats import opening
+from schedlog.schemas.requests import build_request
+
+WARM_UP_S = 2
+ASKS_PER_REQUEST = 10 / 12
+
+
+def requests():
+    """100 nodes, then for ever an application of 10 asks, and the removal of the 200th before it."""
+    for line in scenario_lines(sys.maxsize):
+        line.pop("at", None)
+        yield line
+
+
+@contextmanager
+def serving(log):
+    """Ends with a kill, so that nothing is saved on the way out."""
+    with tempfile.NamedTemporaryFile() as stderr:
+        writer = subprocess.Popen([sys.executable, "-m", "schedlog.cli", "serve", log], stderr=stderr)
+        try:
+            while '"writing"' not in (logged := Path(stderr.name).read_text()):
+                if writer.poll() is not None:
+                    sys.exit(f"The writer ended: {logged}")
+                time.sleep(0.01)
+            yield writer.pid
+        finally:
+            writer.kill()
+            writer.wait()
+
+
+def cpu_s(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_mb(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def require_accepted(answers):
+    if refused := [answer.event for answer in answers if not answer.accepted]:
+        sys.exit(f"A request was refused: {refused[0]}")
+
+
+def latency(options):
+    """Open loop: a request counts from when it was due, however late the sender is."""
+    rate, warm_up = options.rate, WARM_UP_S * options.rate
+    total, source = warm_up + options.size * rate, requests()
+    batches, answered_at = queue.SimpleQueue(), []
+
+    def collect(client):
+        while tickets := batches.get():
+            for ticket in tickets:
+                if client.wait([ticket])[0].accepted:
+                    answered_at.append(time.perf_counter())
+
+    with serving(options.log) as pid, api.connect(options.log) as client:
+        require_accepted(client.submit_all(islice(source, 100)))
+        collector = threading.Thread(target=collect, args=(client,), daemon=True)
+        collector.start()
+        sent, start, writer_cpu_s, client_cpu_s = 0, time.perf_counter(), cpu_s(pid), time.process_time()
+        while sent < total:
+            time.sleep(max(0, start + sent / rate - time.perf_counter()))
+            due = min(total, max(sent + 1, int((time.perf_counter() - start) * rate) + 1))
+            batches.put(client.send_all(islice(source, due - sent)))
+            sent = due
+        batches.put(None)
+        collector.join()
+        elapsed_s = time.perf_counter() - start
+        writer, own = (cpu_s(pid) - writer_cpu_s) / elapsed_s, (time.process_time() - client_cpu_s) / elapsed_s
+    if len(answered_at) != total:
+        sys.exit(f"Only {len(answered_at):,} of {total:,} requests were accepted.")
+    waits_ms = sorted((answered_at[index] - start - index / rate) * 1000 for index in range(warm_up, total))
+    p50, p99 = (waits_ms[int(len(waits_ms) * share)] for share in (0.5, 0.99))
+    return (
+        f"{len(waits_ms):,} requests at {rate:,} a second: p50 {p50:.1f} ms, p99 {p99:.1f} ms, "
+        f"longest {waits_ms[-1]:.0f} ms; writer {writer:.0%} and client {own:.0%} of a core"
+    )
+
+
+def write_history(log, events):
+    """As a writer would, but with no inbox to wait for. It stops just before the next snapshot: the worst moment."""
+    source, engine, now_ms = enumerate(requests()), Engine(), time.time_ns() // 10**6
+    state, saved_seq, inputs = engine.state, 0, [opening("wall")]
+    with open_store(log) as store, Journal(store) as journal, seldom_collecting():
+        while state.seq < events:
+            inputs += [build_request(line | {"request_id": f"{number:022}"}) for number, line in islice(source, 120)]
+            journal.append(engine.cycle(now_ms, inputs))
+            inputs = []
+            if not saved_seq and state.seq >= events - MIN_EVENTS_APART:
+                journal.sync()
+                Snapshots(store).save(state, journal.position)
+                saved_seq = state.seq
+    return state.seq, state.seq - saved_seq
+
+
+def restart(options):
+    events, unsaved = write_history(options.log, options.size)
+    start = time.perf_counter()
+    with serving(options.log), api.connect(options.log) as client:
+        require_accepted([client.submit({"type": "NodeCordoned", "node": "n0"})])
+        elapsed_s = time.perf_counter() - start
+    return f"{events:,} events, {unsaved:,} since the snapshot: first answer {elapsed_s:.2f} s after the start"
+
+
+def memory(options):
+    source, sizes_mb = requests(), []
+    steps = round(options.size / ASKS_PER_REQUEST / 1000)
+    with serving(options.log) as pid, api.connect(options.log) as client:
+        start, under_way = time.perf_counter(), []
+        for _ in range(steps):
+            sent = client.send_all(islice(source, 1000))
+            require_accepted(client.wait(under_way))
+            under_way = sent
+            sizes_mb.append(resident_mb(pid))
+        require_accepted(client.wait(under_way))
+        rate = steps * 1000 / (time.perf_counter() - start)
+    fifths = (max(sizes_mb[steps * part // 5 : steps * (part + 1) // 5 + 1]) for part in range(5))
+    sizes = ", ".join(f"{size:.0f}" for size in fifths)
+    return f"{options.size:,} asks, {rate:,.0f} requests a second: the writer's peak in each fifth is {sizes} MB"
+
+
+def idle(options):
+    with serving(options.log) as pid:
+        with api.connect(options.log) as client:
+            require_accepted(client.submit_all(islice(requests(), 2000)))
+        time.sleep(WARM_UP_S)
+        before_s = cpu_s(pid)
+        time.sleep(options.size)
+        return f"{(cpu_s(pid) - before_s) / options.size:.1%} of a core over {options.size} s"
+
+
+if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (latency, restart, memory, idle)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("log", help="where to make a new log")
+    parser.add_argument("size", type=int, help="seconds for latency and idle, events for restart, asks for memory")
+    parser.add_argument("--rate", type=int, default=2000, help="requests a second, for latency")
+    arguments = parser.parse_args()
+    with open_store(arguments.log) as existing:
+        if existing.exists():
+            parser.error(f"{arguments.log} already holds a log")
+    print(measures[arguments.measure](arguments))

@@ -1,0 +1,28 @@
+"""The live writer. The notes have the figures; wall time, CPU and memory include the client and the set-up.
+
+For any other size or rate, run live_writer.py itself.
+"""
+
+from functools import partial
+
+from harness import Case
+
+from .core import measure
+
+SIZES = {
+    "latency": {"small": 3, "large": 20},  # Seconds. The large run crosses a snapshot.
+    "restart": {"small": 300_000, "large": 10_000_000},  # Events.
+    "memory": {"small": 30_000, "large": 1_000_000},  # Asks.
+    "idle": {"small": 3, "large": 10},  # Seconds.
+}
+
+
+def run(bench, name, size, store):
+    return measure(bench, "live_writer.py", name, bench.new_log(store), size)
+
+
+def cases(bench):
+    for store in bench.stores:
+        for name, sizes in SIZES.items():
+            for size in filter(sizes.__contains__, bench.sizes):
+                yield Case(f"live {name} {size} {store}", partial(run, bench, name, sizes[size], store))

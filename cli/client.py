@@ -1,0 +1,155 @@
+"""The commands for a live log: `submit` and `status`."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any, Final
+
+import typer
+
+from .. import api
+from .analytics_views import duration
+from .event_lines import event_line
+from .options import JsonOption, LogArgument
+from .output import counted, print_fields, print_json, print_json_lines, print_line, print_note, print_table
+
+if TYPE_CHECKING:
+    from ..api import Answer, Client, RequestFile, Status, Ticket
+
+_MAX_TIMEOUT_S: Final = 365 * 86_400
+
+
+def submit(
+    log: LogArgument,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="JSON Lines, plain or gzip; - is standard input.")],
+    wait: Annotated[bool, typer.Option("--wait", help="Wait for the answers, and print them.")] = False,
+    timeout: Annotated[
+        float, typer.Option("--timeout", metavar="SECONDS", help="Give up after this long without progress.")
+    ] = 30,
+    as_json: JsonOption = False,
+) -> None:
+    """Send a file of requests to the live scheduler.
+
+    The whole file is checked first, then sent at once and in order: `at` is left out. A rejected request is an answer
+    like any other, and exits 0.
+    """
+    if not 0 < timeout <= _MAX_TIMEOUT_S:
+        raise api.SchedlogError(f"--timeout must be more than 0 and at most {_MAX_TIMEOUT_S:,} seconds (a year).")
+    with api.connect(log) as client:
+        given = _read(file)
+        try:
+            tickets = client.send_all(given.requests, timeout)
+        except KeyboardInterrupt:
+            print_note("The start of the file may be in the inbox, and will then be answered.")
+            raise
+        if wait:
+            _await_answers(client, given, tickets, timeout, as_json)
+            return
+        if as_json:
+            sent = zip(given.lines, tickets, strict=True)
+            print_json_lines({"line": line, "request_id": ticket.request_id} for line, ticket in sent)
+        else:
+            print_line(f"Sent {counted(len(tickets), 'request')}.")
+        if client.writer_alive() is False:
+            print_note("No writer is alive. Requests stay in the inbox until `schedlog serve` runs.")
+
+
+def _read(file: str) -> "RequestFile":
+    try:
+        given = api.read_requests(file)
+    except api.SchedlogError as error:
+        raise api.SchedlogError(f"{error}\nNothing was sent.") from None
+    if not given.requests:
+        raise api.SchedlogError(f"{given.name} has no requests.")
+    if given.timed:
+        print_note("The live scheduler keeps its own time, so `at` is left out and every request is sent now.")
+    return given
+
+
+def _await_answers(
+    client: "Client", given: "RequestFile", tickets: "list[Ticket]", timeout_s: float, as_json: bool
+) -> None:
+    try:
+        answers = client.wait(tickets, timeout_s)
+    except api.Unanswered as error:
+        if error.writer_alive is not None:  # The notice of a repeat cannot be looked up in an outage.
+            done = [(line, ticket) for line, ticket in zip(given.lines, tickets, strict=True) if ticket.found]
+            _print_answers([line for line, _ in done], client.wait([ticket for _, ticket in done]), as_json)
+        raise
+    except KeyboardInterrupt:
+        print_note("Every request was sent, and will be answered all the same.")
+        raise
+    _print_answers(given.lines, answers, as_json)
+
+
+def _answer_document(line: int, answer: "Answer") -> dict[str, Any]:
+    return {
+        "line": line,
+        "request_id": answer.request_id,
+        "outcome": answer.outcome,
+        "event": api.event_document(answer.event),
+        "consequences": [api.event_document(event) for event in answer.consequences],
+    }
+
+
+def _print_answers(lines: list[int], answers: "list[Answer]", as_json: bool) -> None:
+    if as_json:
+        print_json_lines(map(_answer_document, lines, answers))
+        return
+    for line, answer in zip(lines, answers, strict=True):
+        lead = f"line {line:<{len(str(lines[-1]))}}  {answer.outcome:<8}  "
+        print_line(lead + event_line(answer.event), None if answer.accepted else "yellow")
+        for event in answer.consequences:
+            print_line(" " * len(lead) + event_line(event), "dim")
+    if outcomes := Counter(answer.outcome for answer in answers):
+        tally = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items()))
+        print_line(f"{counted(len(answers), 'answer')}: {tally}.")
+
+
+def status(
+    log: LogArgument,
+    limit: Annotated[
+        int, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, help="List N waits and N releases.")
+    ] = 10,
+    as_json: JsonOption = False,
+) -> None:
+    """Show whether a writer is alive, its inbox lag, the longest waits and unconfirmed releases.
+
+    Exits 1 if the log runs on the wall clock and has no writer.
+    """
+    found = api.read_status(log, limit)
+    if as_json:
+        print_json(found)
+    else:
+        _print_status(found)
+    if not found.ok:
+        raise typer.Exit(1)
+
+
+def _print_status(found: "Status") -> None:
+    if found.writer_alive:
+        print_line("A writer is alive.", "green")
+    elif found.ok:
+        print_line("No writer, and none is needed: the log runs on the virtual clock.")
+    else:
+        print_line("NO WRITER is alive. `schedlog serve` starts one.", "red")
+    ago = "" if found.last_event_age_s is None else f" ({duration(found.last_event_age_s)} ago)"
+    sizes = (counted(found.nodes, "node"), counted(found.apps, "application"), counted(found.allocations, "allocation"))
+    print_line()
+    print_fields(
+        [
+            ("log", found.log),
+            *([] if found.inbox_lag is None else [("inbox lag", counted(found.inbox_lag, "request"))]),
+            ("last event", f"#{found.seq}, {found.time}{ago}"),
+            ("head", found.head),
+            ("cluster", ", ".join(sizes)),
+            ("waiting asks", found.waiting),
+            ("unconfirmed releases", found.unconfirmed_releases),
+        ]
+    )
+    if waits := [(ask.key, ask.app, ask.queue, ask.state, duration(ask.age_s)) for ask in found.longest_waits]:
+        print_line()
+        print_table(("key", "app", "queue", "state", "waiting for"), waits, title="Longest waits")
+    oldest = found.oldest_unconfirmed_releases
+    if releases := [(ask.key, ask.app, ask.node, ask.reason, duration(ask.age_s)) for ask in oldest]:
+        print_line()
+        print_table(("key", "app", "node", "reason", "age"), releases, title="Oldest unconfirmed releases")

@@ -1,0 +1,138 @@
+"""`submit`, `status` and `events --follow`, the clients' page, and producers that are not ours."""
+
+import io
+import json
+import re
+import signal
+import subprocess
+import sys
+
+import fastavro
+import pytest
+from schedlog import api
+from schedlog.journal import open_store
+from support.cli import run_cli
+from support.data import REPOSITORY
+from support.live import Writer
+from support.story import STORY, application, ask, events_of, node, play, write_scenario
+
+PAGE = (REPOSITORY / "docs" / "clients.md").read_text(encoding="utf-8")
+
+
+def test_submit_and_status(log_location, tmp_path):
+    swap = [node("n1"), application("gang", gang_total={"vcore": 2}), ask("gang", "p1", 2, task_group="w")]
+    swap[2]["placeholder"] = True
+    rest = [ask("gang", "r1", 2, task_group="w", at=5), ask("gang", "old", 64, created_at=60), ask("none", "k", 1)]
+    with Writer(log_location) as writer:
+        first = run_cli("submit", log_location, write_scenario(tmp_path / "a", swap), "--wait", expect=0)
+        assert (first.stdout.splitlines()[-1], first.stderr) == ("3 answers: 3 accepted.", "")
+        second = run_cli("submit", log_location, write_scenario(tmp_path / "b", rest), "--wait", "--json", expect=0)
+        assert [(answer["line"], answer["outcome"]) for answer in second.json_lines] == [
+            (1, "accepted"),
+            (2, "accepted"),
+            (3, "rejected"),
+        ]
+        assert "`at` is left out" in second.stderr
+        status = run_cli("status", log_location, "--json", expect=0).json
+        assert (status["writer_alive"], status["inbox_lag"], status["waiting"]) == (True, 0, 2)
+        assert [(wait["key"], wait["state"]) for wait in status["longest_waits"]] == [
+            ("old", "pending"),
+            ("r1", "replacing"),
+        ]
+        (release,) = status["oldest_unconfirmed_releases"]
+        assert (release["key"], release["node"], release["reason"]) == ("p1", "n1", "PLACEHOLDER_REPLACED")
+        assert 0 < release["age_s"] < 60
+        writer.stop()
+    sent = run_cli("submit", log_location, tmp_path / "a", expect=0)
+    assert (sent.stdout, "No writer is alive" in sent.stderr) == ("Sent 3 requests.\n", True)
+    late = run_cli("submit", log_location, tmp_path / "a", "--wait", "--timeout", "0.05", expect=2)
+    assert re.search("No writer is alive.*3 requests.*still in the inbox", late.stderr)
+    broken = write_scenario(tmp_path / "c", [node("n2"), {"type": "NodeRemoved"}])
+    assert re.search(r"(?s)2: node: .*Nothing was sent", run_cli("submit", log_location, broken, expect=2).stderr)
+    shown = run_cli("status", log_location, expect=1).stdout
+    assert re.search(r"(?s)NO WRITER.*inbox lag +6 requests.*Longest waits.*old.*releases.*p1", shown)
+    assert run_cli("verify", log_location, "--json", expect=0).json["head"] in shown
+
+
+def test_status_of_a_virtual_log_counts_up_to_its_end(tmp_path):
+    log = play(tmp_path, [*STORY, {"at": "2026-03-01T12:30:00Z", "type": "TimePassed"}])
+    status = run_cli("status", log, "--json", expect=0).json
+    assert [(wait["key"], wait["age_s"]) for wait in status["longest_waits"]] == [("huge", 9000)]
+    assert (status["clock"], status["writer_alive"], status["inbox_lag"]) == ("virtual", False, None)
+    assert run_cli("status", log, "--json", "--limit", "0", expect=0).json["longest_waits"] == []
+
+
+@pytest.mark.parametrize("arguments", [["status"], ["events", "--follow"], ["submit", "-"]])
+def test_a_missing_log_is_not_created(tmp_path, arguments):
+    assert "There is no log" in run_cli(arguments[0], tmp_path / "log", *arguments[1:], expect=2).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--to", "#30"],
+        ["--from", "#25", "--to", "#40"],
+        ["--from", "-2h", "--app", "web", "--limit", "2"],
+        ["--queue", "ml", "--type", "Allocated,Released", "--node", "n1", "--key", "p1", "--to", "+2h"],
+    ],
+)
+def test_following_takes_every_filter(tmp_path, options):
+    log = play(tmp_path)
+    assert events_of(log, "--follow", *options) == events_of(log, *options) != []
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_following_prints_each_event_as_it_comes_and_ends_cleanly(tmp_path, ending):
+    log = play(tmp_path, [node("old")])
+    command = [sys.executable, "-m", "schedlog.cli", "events", log, "--follow", "--type", "NodeAdded", "--json"]
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert json.loads(process.stdout.readline())["node"] == "old"
+            play(tmp_path, [application("web"), node("new")])
+            assert json.loads(process.stdout.readline())["node"] == "new"
+            process.send_signal(ending)
+            assert (*process.communicate(timeout=20), process.returncode) == (b"", b"", 0)
+        finally:
+            process.kill()
+
+
+def test_the_examples_on_the_page_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    assert examples
+    with Writer("cluster"):
+        exec(compile("\n".join(examples), "clients.md", "exec"), {})
+
+
+def test_avro_written_as_the_page_says(tmp_path):
+    schema = fastavro.schema.load_schema(REPOSITORY / "schemas" / "event-1.avsc")
+    fingerprint = fastavro.schema.fingerprint(fastavro.schema.to_parsing_canonical_form(schema), "CRC-64-AVRO")
+    body = io.BytesIO()
+    fastavro.schemaless_writer(body, schema, json.loads(re.search(r'\{"seq": 0.*', PAGE)[0]))
+    log = tmp_path / "log"
+    with Writer(log), open_store(log) as store, store.open_outbox() as outbox, api.connect(log) as client:
+        outbox.send([b"\xc3\x01" + bytes.fromhex(fingerprint) + body.getvalue()])
+        answer = next(client.follow(1, type="NodeAdded,Rejected"))
+    assert (answer.type, answer.request_id, answer.resources) == ("NodeAdded", "add-n1", {"vcore": 4000})
+
+
+def test_kafkas_console_producer(kafka_broker, kafka_location, java_classpath):
+    topic = kafka_location.rpartition("/")[2] + ".requests"
+    lines = [*re.findall(r"^\{\"type\".*", PAGE, re.MULTILINE), "hello"]
+    producer = ["java", "-XX:TieredStopAtLevel=1", "-cp", java_classpath, "org.apache.kafka.tools.ConsoleProducer"]
+    with Writer(kafka_location):
+        arguments = ["--bootstrap-server", kafka_broker, "--topic", topic]
+        subprocess.run([*producer, *arguments], input="\n".join(lines), text=True, check=True, timeout=60)
+        with api.connect(kafka_location) as client:
+            client.submit(api.TimePassed())
+    found = events_of(kafka_location, "--type", "Allocated,Rejected")
+    assert sorted((event["type"], event.get("key") or event["original"]) for event in found) == [
+        ("Allocated", "w1"),
+        ("Rejected", "hello"),
+    ]
