@@ -7,6 +7,7 @@ import time
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.writer.collector import seldom_collecting
 from shapes import SHAPES
+from wide_shapes import WIDE_SHAPES
 
 
 def play(engine, time_ms, inputs):
@@ -35,4 +36,4 @@ def measure(shape):
 
 if __name__ == "__main__":
     with seldom_collecting():
-        print(measure(SHAPES[sys.argv[1]]()))
+        print(measure((SHAPES | WIDE_SHAPES)[sys.argv[1]]()))

@@ -9,6 +9,8 @@ SHAPES = (
     *(f"upstream-{nodes}" for nodes in (500, 1000, 2000, 5000)),
     *("many-apps", "binpack", "gangs", "backlog", "backlog-small", "trickle"),
     *("preempt", "preempt-mixed", "preempt-in-vain"),
+    *("distinct-sizes", "distinct-sizes-binpack", "distinct-backlog", "reserving", "twenty-types", "zone-selectors"),
+    *("host-selectors", "limited-users", "fair-apps", "deep-tree", "reloads", "remove-node", "remove-app"),
 )
 
 

@@ -100,6 +100,9 @@ class Lanes:
         """Lane by lane."""
         return first if first == second else second + self.at_least_zero(first - second)
 
+    def smaller(self, first: int, second: int) -> int:
+        return first - self.at_least_zero(first - second)
+
     def shortfall(self, size: Vector, room: int) -> int:
         """What `room` lacks, in the types of `size`."""
         return only(self.at_least_zero(size.packed - room), size.mask)

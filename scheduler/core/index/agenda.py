@@ -2,27 +2,32 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from ..state import App, Ask, Queue
+from ..vectors import Lanes
+from .families import Families, Family
 from .kinds import PAST, Epoch, Kind
 from .ranking import Rank
 
 Decision: TypeAlias = tuple[Any, ...]  # An action, then its arguments after the recorder.
 Judge: TypeAlias = Callable[[Kind], Decision | None]  # The action, then its arguments after the ask.
 
+_MANY_KINDS: Final = 6
+
 
 class Line:
     """The asks of an application, the applications of a leaf or the children of a parent."""
 
-    __slots__ = ("cursor", "epoch", "kinds", "ranks", "untested")
+    __slots__ = ("cursor", "epoch", "families", "kinds", "ranks", "untested")
 
     def __init__(self) -> None:
         self.ranks: list[Rank] = []
         self.epoch = PAST  # Of the cursor and `untested`.
         self.cursor = 0  # All before it are stuck.
         self.kinds: dict[Kind, int] = {}  # Of the asks below; not kept for parents other than root.
-        self.untested: list[Kind] | None = None  # Kinds not known to be stuck.
+        self.families: Families | None = None  # Kept once there have been many kinds to test.
+        self.untested: list[Kind | Family] | None = None  # What is not known to be stuck.
 
     def move(self, old: Rank | None, new: Rank | None) -> None:
         ranks = self.ranks
@@ -40,24 +45,31 @@ class Line:
     def add_kind(self, kind: Kind) -> bool:
         """True if it is new here."""
         count = self.kinds[kind] = self.kinds.get(kind, 0) + 1
-        if count == 1 and self.untested is not None:
+        if count > 1:
+            return False
+        if self.families is not None:
+            self.families.add(kind)
+        if self.untested is not None:
             self.untested.append(kind)
             if len(self.untested) > 2 * len(self.kinds) + 8:
                 self.untested = None
-        return count == 1
+        return True
 
     def drop_kind(self, kind: Kind) -> bool:
         """True if it was the last."""
         count = self.kinds.pop(kind) - 1
         if count:
             self.kinds[kind] = count
+        elif self.families is not None:
+            self.families.drop(kind)
         return not count
 
 
 class Agenda:
     """Applications, under their queues."""
 
-    def __init__(self, root: Queue) -> None:
+    def __init__(self, root: Queue, lanes: Lanes) -> None:
+        self._lanes = lanes
         self.root = root
         self.top = Line()
         self.lines: dict[App | Queue, Line] = {root: self.top}
@@ -109,15 +121,35 @@ class Agenda:
 
     def _may_move(self, line: Line, judge: Judge) -> bool:
         if line.untested is None:
-            line.untested = [kind for kind in line.kinds if not kind.stuck.is_current]
+            if line.families is None and len(line.kinds) > _MANY_KINDS:
+                line.families = Families(self._lanes, line.kinds)
+            line.untested = list(line.kinds if line.families is None else line.families.by_key.values())
         untested = line.untested
         while untested:
-            kind = untested[-1]
-            if kind in line.kinds and (kind.movable_in == self._walks or self.verdict(kind, judge) is not None):
-                kind.movable_in = self._walks
+            top = untested[-1]
+            if isinstance(top, Kind):
+                if top in line.kinds and self._can_move(top, judge):
+                    return True
+            elif self._any_can_move(top, judge):
                 return True
             untested.pop()
         return False
+
+    def _any_can_move(self, family: Family, judge: Judge) -> bool:
+        if not family.kinds or not self._can_move(family.floor(self._lanes), judge):
+            return False
+        if family.tested_in is not self.epoch:
+            family.tested_in, family.untested = self.epoch, list(family.kinds)
+        left = family.untested
+        while left and not (left[-1] in family.kinds and self._can_move(left[-1], judge)):
+            left.pop()
+        return bool(left)
+
+    def _can_move(self, kind: Kind, judge: Judge) -> bool:
+        if kind.movable_in != self._walks and self.verdict(kind, judge) is None:
+            return False
+        kind.movable_in = self._walks
+        return True
 
     def verdict(self, kind: Kind, judge: Judge) -> Decision | None:
         """Asks the judge unless the kind is known to be stuck. The judge may name a longer epoch for that."""

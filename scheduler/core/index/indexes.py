@@ -22,9 +22,9 @@ class Indexes:
         self.now = now
         self.nodes = NodeIndex(state)
         self.ranking = Ranking(state)
-        self.pending = Backlog(root)
-        self.reserved = Backlog(root)
-        self.swappable = Agenda(root)
+        self.pending = Backlog(root, state.lanes)
+        self.reserved = Backlog(root, state.lanes)
+        self.swappable = Agenda(root, state.lanes)
         self.reserved.epoch = self.swappable.epoch = self.pending.epoch
         self.swappable_groups: dict[App, dict[TaskGroup, None]] = {}
         self.unreported: dict[Kind, dict[Ask, None]] = {}  # Asks that may yet be reported as demand.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, Final
 
 from msgspec import Struct
@@ -49,6 +50,7 @@ class Kind(Struct, eq=False):
     expired: bool = False
     # What is known of it.
     loose: Kind | None = None  # The same with no quota but the cluster's: if that cannot move, neither can this.
+    family: Hashable = None  # Shared with the kinds that can move whenever a larger one of them can.
     stuck: Epoch = PAST
     movable_in: int = -1  # A walk.
     no_victims_at: int = -1  # A version of its own node.
@@ -118,7 +120,9 @@ class Kinds:
         kind = self._known[key] = Kind(*key)
         leaf = kind.gate.queue
         kind.loose = kind
-        moves_despite_quota = kind.priority is not None or kind.lapsed or kind.expired or leaf.settings.backoff_asks
+        backs_off = leaf.settings.leaf and leaf.settings.backoff_asks
+        moves_despite_quota = kind.priority is not None or kind.lapsed or kind.expired or backs_off
+        kind.family = kind if moves_despite_quota or kind.own_node else (kind.gate, kind.size.mask, *key[2:])
         if leaf.parent is not None and not moves_despite_quota:
             loose_key = (Gate(leaf.lineage[-1]), *key[1:])
             kind.loose = self._known.get(loose_key) or self._new(loose_key)

@@ -1,0 +1,109 @@
+"""Workloads that each push one dimension far, to show anything that grows faster than its job."""
+
+import random
+from functools import partial
+
+from schedlog.schemas.events import AppRemoved, AppSubmitted, AskSubmitted, NodeAdded, NodeRemoved, ReleaseReported
+from shapes import SIZES, TWENTY_LEAVES, Shape, apps, config, nodes, size
+
+BIG = size(32, 128)
+
+
+def placing(setup, size_of=lambda k: SIZES[k % 8], fields_of=lambda k: {}, app_count=2_000, count=20_000):
+    asks = [AskSubmitted(f"a{k * app_count // count}", f"k{k}", size_of(k), **fields_of(k)) for k in range(count)]
+    return Shape([(0, setup)], [(1, asks)], count)
+
+
+def odd_size(k):
+    rng = random.Random(k)
+    return {"memory": rng.randrange(2**29, 2**33), "vcore": rng.randrange(250, 2_000)}
+
+
+def distinct_sizes(node_sort):
+    return placing([config(node_sort=node_sort), *nodes(2_000, BIG), *apps(2_000)], odd_size)
+
+
+def twenty_types():
+    extra = {f"r{number}": 100 for number in range(18)}
+    sizes = [shape | dict.fromkeys(extra, 1) for shape in SIZES]
+    return placing([config(), *nodes(2_000, BIG | extra), *apps(2_000)], lambda k: sizes[k % 8])
+
+
+def selectors(label, values):
+    labelled = [NodeAdded(f"n{i}", BIG, {label: str(i % values)}) for i in range(2_000)]
+    return placing(
+        [config(), *labelled, *apps(2_000)],
+        fields_of=lambda k: {"node_selector": {label: [str(k // 8 % values)]}},
+        size_of=lambda k: SIZES[k % 7],
+    )
+
+
+def limited_users():
+    limits = [{"users": [f"u{i}"], "maxresources": {"vcore": 100 + i}} for i in range(5_000)]
+    users = [AppSubmitted(f"a{i}", f"u{i}", "root.q") for i in range(5_000)]
+    return placing([config([{"name": "q", "limits": limits}]), *nodes(2_000, BIG), *users], app_count=5_000)
+
+
+def fair_apps():
+    queue = {"name": "q", "properties": {"application.sort.policy": "fair"}}
+    submitted = [AppSubmitted(f"a{i}", "u", "root.q") for i in range(10_000)]
+    return placing([config([queue]), *nodes(2_000, BIG), *submitted], app_count=10_000)
+
+
+def deep_tree():
+    queues, path = TWENTY_LEAVES, "root"
+    for depth in range(8):
+        queues, path = [{"name": "d", "queues": queues}, {"name": f"idle{depth}"}], f"{path}.d"
+    submitted = [AppSubmitted(f"a{i}", "u", f"{path}.p{i % 20 // 5}.q{i % 20}") for i in range(2_000)]
+    return placing([config(queues), *nodes(2_000, BIG), *submitted])
+
+
+def reloads():
+    shape = placing([config(), *nodes(2_000, BIG), *apps(2_000)])
+    asks = shape.timed[0][1]
+    shape.timed = [(n, [config([*TWENTY_LEAVES, {"name": f"new{n}"}]), *asks[n::10]]) for n in range(10)]
+    return shape
+
+
+def removal(request):
+    running = [AskSubmitted("a0", f"k{k}", SIZES[0], node="n0") for k in range(10_000)]
+    return Shape(
+        [(0, [config(), *nodes(1, size(10_000, 10_000)), *apps(1), *running])], [(1, [request])], 10_000, "Released"
+    )
+
+
+def reserving():
+    """Every node is nearly full, in its own way, and no two waiting asks are alike."""
+    setup = [config(), *nodes(2_000, size(4, 16)), *apps(2_000)]
+    for i in range(2_000):
+        held = {name: size(4, 16)[name] - amount for name, amount in odd_size(i).items()}
+        setup.append(AskSubmitted(f"a{i}", f"r{i}", held, node=f"n{i}"))
+    wanted = [{name: size(2, 8)[name] + amount for name, amount in odd_size(-k).items()} for k in range(10_000)]
+    setup += [AskSubmitted(f"a{k // 5}", f"k{k}", amounts) for k, amounts in enumerate(wanted)]
+    return Shape([(0, setup)], [(3_000, [])], 2_000, "Reserved")
+
+
+def distinct_backlog():
+    """One release a cycle, with 10,000 asks waiting and no two alike."""
+    setup = [config(), *nodes(1_000, size(4, 16)), *apps(1_000)]
+    setup += [AskSubmitted(f"a{i}", f"r{i}", size(4, 16), node=f"n{i}") for i in range(1_000)]
+    wanted = [{name: size(2, 8)[name] + amount for name, amount in odd_size(k).items()} for k in range(10_000)]
+    setup += [AskSubmitted(f"a{k // 10}", f"k{k}", amounts) for k, amounts in enumerate(wanted)]
+    return Shape([(0, setup)], [(1 + i, [ReleaseReported(f"a{i}", f"r{i}")]) for i in range(1_000)], 1_000)
+
+
+WIDE_SHAPES = {
+    "distinct-sizes": partial(distinct_sizes, "fair"),
+    "distinct-sizes-binpack": partial(distinct_sizes, "binpacking"),
+    "twenty-types": twenty_types,
+    "zone-selectors": partial(selectors, "zone", 10),
+    "host-selectors": partial(selectors, "host", 2_000),
+    "limited-users": limited_users,
+    "fair-apps": fair_apps,
+    "deep-tree": deep_tree,
+    "reloads": reloads,
+    "remove-node": partial(removal, NodeRemoved("n0")),
+    "remove-app": partial(removal, AppRemoved("a0")),
+    "reserving": reserving,
+    "distinct-backlog": distinct_backlog,
+}
