@@ -55,33 +55,37 @@ class Store(Closing):
     @abstractmethod
     def open_sink(self) -> Sink: ...
 
+    @abstractmethod
     def end_position(self) -> Position | None:
         """The last commit, found without reading the log from its start. None in an empty log."""
-        raise NotImplementedError
 
+    @abstractmethod
     def follow(self, after: Position | None) -> Follower:
         """Raises NoSuchLog, or DamagedLog if the log no longer holds `after`."""
-        raise NotImplementedError
 
+    @abstractmethod
     def open_inbox(self) -> Inbox:
         """For the writer. Makes the inbox if it is missing."""
-        raise NotImplementedError
 
+    @abstractmethod
     def open_outbox(self) -> Outbox:
         """Needs no writer. Raises NoSuchLog, and then creates nothing."""
-        raise NotImplementedError
 
+    @abstractmethod
     def inbox_lag(self, inbox_id: str | None, position: int | None) -> int:
         """How many requests wait after that place, which a commit gives. It creates nothing."""
-        raise NotImplementedError
 
+    @abstractmethod
     def candidacy(self, standby: bool) -> Candidacy:
         """Makes the log's directory or topics if they are missing."""
-        raise NotImplementedError
 
+    @abstractmethod
     def writer_alive(self) -> bool:
         """On Kafka, only a writer with a candidacy counts, and it counts for a few seconds after a crash."""
-        raise NotImplementedError
+
+    def known_frame(self, prefix: bytes) -> bool:
+        """Whether five bytes are Confluent's frame for our schema, as learnt by `open_sink`. It uses no network."""
+        return False
 
     def lost(self, position: Position) -> DamagedLog:
         return DamagedLog(self.location, f"the commit with head {position.head} is no longer there", position.seq)

@@ -4,21 +4,26 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
+from ...schemas.codec import codec_for
 from ..cycle import Cycle, Position
-from ..errors import NoSuchLog
+from ..errors import NoSuchLog, StoreUnavailable
+from ..live import Candidacy, Follower, Inbox, Outbox
 from ..store import Sink, Store
+from .candidacy import KafkaCandidacy, has_members
 from .clients import ANSWER_TIMEOUT_S, in_background, new_admin, reporting
+from .follower import KafkaFollower
+from .inbox import KafkaInbox, KafkaOutbox, offset_after
 from .location import KafkaLocation
 from .reader import Reader
 from .sink import KafkaSink
-from .topics import ensure_topics, partitions_of
+from .topics import describe_topic, ensure_topics, kept_offsets, partitions_of
 
 Answer = TypeVar("Answer")
 
 
 class KafkaStore(Store):
     def __init__(self, location: str, registry: str | None = None) -> None:
-        self._where = KafkaLocation.parse(location)
+        self._where = KafkaLocation.parse(location, registry)
         self.location = str(self._where)
         self._tail: str | None = None
 
@@ -30,10 +35,13 @@ class KafkaStore(Store):
         topic = self._where.journal_topic
         return self._administer("read", lambda admin: partitions_of(admin, topic), ANSWER_TIMEOUT_S) is not None
 
-    @contextmanager
-    def _reader(self) -> Generator[Reader]:
+    def _require(self) -> None:
         if not self.exists():
             raise NoSuchLog(f"There is no log at {self.location}: Kafka has no topic {self._where.journal_topic}.")
+
+    @contextmanager
+    def _reader(self) -> Generator[Reader]:
+        self._require()
         with reporting("read", self._where), closing(Reader(self._where)) as reader:
             yield reader
 
@@ -54,17 +62,76 @@ class KafkaStore(Store):
     def read(self, after: Position | None) -> Iterator[Cycle]:
         self._tail = None
         with self._reader() as reader:
-            reader.require_beginning()
-            offset = -1
-            if after and (offset := reader.offset_of(after)) is None:
-                raise self.lost(after)
-            yield from reader.cycles(after, offset + 1)
+            yield from reader.cycles(after, self._offset_after(reader, after))
             self._tail = reader.tail
+
+    def _offset_after(self, reader: Reader, after: Position | None) -> int:
+        reader.require_beginning()
+        offset = -1
+        if after and (offset := reader.offset_of(after)) is None:
+            raise self.lost(after)
+        return offset + 1
 
     def uncommitted_tail(self) -> str | None:
         return self._tail
 
-    def open_sink(self) -> Sink:
+    def _ensure_topics(self) -> None:
         topics = [self._where.journal_topic, self._where.requests_topic]
         self._administer("write to", lambda admin: ensure_topics(admin, topics), 4 * ANSWER_TIMEOUT_S)
+
+    def known_frame(self, prefix: bytes) -> bool:
+        return self._where.registry is not None and self._where.registry.knows(prefix, codec_for())
+
+    def open_sink(self) -> Sink:
+        self._ensure_topics()
         return KafkaSink(self._where)
+
+    def end_position(self) -> Position | None:
+        with self._reader() as reader:
+            reader.require_beginning()
+            recent, last = reader.recent_position(), None
+            for cycle in reader.cycles(recent, recent.place[0] + 1 if recent else 0):
+                last = cycle
+            return last.position if last else recent
+
+    def follow(self, after: Position | None) -> Follower:
+        with self._reader() as reader:
+            return KafkaFollower(self._where, after, range(self._offset_after(reader, after), reader.committed_end()))
+
+    def _inbox_id(self) -> str | None:
+        topic = self._where.requests_topic
+        description = self._administer("read", lambda admin: describe_topic(admin, topic), ANSWER_TIMEOUT_S)
+        return str(description["topic_id"]) if description else None
+
+    def _require_inbox(self) -> str:
+        if inbox_id := self._inbox_id():
+            return inbox_id
+        self._require()
+        raise StoreUnavailable(f"Kafka has no topic {self._where.requests_topic}. The log's next writer creates it.")
+
+    def _kept_requests(self) -> range:
+        return self._administer("read", lambda admin: kept_offsets(admin, self._where.requests_topic), ANSWER_TIMEOUT_S)
+
+    def open_inbox(self) -> Inbox:
+        self._ensure_topics()
+        return KafkaInbox(self._where, self._require_inbox(), self._kept_requests)
+
+    def open_outbox(self) -> Outbox:
+        self._require()
+        return KafkaOutbox(self._where, self._require_inbox)
+
+    def inbox_lag(self, inbox_id: str | None, position: int | None) -> int:
+        if not (found_id := self._inbox_id()):
+            self._require()
+            return 0
+        kept = self._kept_requests()
+        return max(0, kept.stop - max(kept.start, offset_after(position if inbox_id == found_id else None)))
+
+    def candidacy(self, standby: bool) -> Candidacy:
+        self._ensure_topics()
+        return KafkaCandidacy(self._where, standby)
+
+    def writer_alive(self) -> bool:
+        return self.exists() and self._administer(
+            "read", lambda admin: has_members(admin, self._where), ANSWER_TIMEOUT_S
+        )

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any, Final
 
 from ...schemas.errors import SchedlogError
-from .clients import ANSWER_TIMEOUT_S, MAX_BATCH_BYTES, errors
+from .clients import ANSWER_TIMEOUT_S, MAX_BATCH_BYTES, errors, kafka
 
 PERMANENT: Final = {
     "retention.ms": "-1",
@@ -18,7 +18,7 @@ _REPLICAS: Final = 3
 _RETRY_S: Final = 0.01
 
 
-def partitions_of(admin: Any, topic: str) -> list[Any] | None:
+def describe_topic(admin: Any, topic: str) -> dict[str, Any] | None:
     """None if there is no such topic. Only the admin client can ask without creating it."""
     (description,) = admin.describe_topics([topic])
     error_type = errors.for_code(description["error_code"])
@@ -26,7 +26,20 @@ def partitions_of(admin: Any, topic: str) -> list[Any] | None:
         return None
     if error_type is not errors.NoError:
         raise error_type(topic)
-    return description["partitions"]
+    return description
+
+
+def partitions_of(admin: Any, topic: str) -> list[Any] | None:
+    description = describe_topic(admin, topic)
+    return description["partitions"] if description else None
+
+
+def kept_offsets(admin: Any, topic: str) -> range:
+    """From the first offset that Kafka still has to the next that it will give."""
+    partition = kafka.TopicPartition(topic, 0)
+    specs = import_module("kafka.admin").OffsetSpec
+    first, end = (admin.list_partition_offsets({partition: spec})[partition] for spec in (specs.EARLIEST, specs.LATEST))
+    return range(first.offset, end.offset)
 
 
 def ensure_topics(admin: Any, topics: list[str]) -> None:

@@ -1,0 +1,109 @@
+"""Both ends of the requests topic. A position is an offset, and the inbox's id is the topic's."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, Final
+
+from ...schemas.errors import SchedlogError
+from ..errors import StoreFailure, StoreUnavailable
+from ..live import Inbox, Outbox, requests_lost
+from . import clients
+from .clients import drop_producer, new_plain_producer, reporting
+from .location import KafkaLocation
+from .tail import Tail
+
+MAX_SENT_BYTES: Final = 1_048_000  # With its headers, such a record fits a batch even if it does not compress.
+_FLUSH_BYTES: Final = 4 * 2**20  # The producer's buffer has no limit of its own.
+
+
+def offset_after(position: int | None) -> int:
+    return 0 if position is None else position + 1
+
+
+class KafkaInbox(Inbox):
+    def __init__(self, location: KafkaLocation, topic_id: str, kept_offsets: Callable[[], range]) -> None:
+        self._location, self.id, self._kept_offsets = location, topic_id, kept_offsets
+        self._end = 0
+        with reporting("read the requests of", location):
+            self._tail = Tail(location, location.requests_topic)
+
+    def start(self, position: int | None) -> None:
+        first, kept, topic = offset_after(position), self._kept_offsets(), self._location.requests_topic
+        if first < kept.start:
+            raise requests_lost(f"the topic {topic}", first, kept.start - 1, "delete the topic")
+        if first > kept.stop:
+            raise StoreFailure(
+                f"The topic {topic} ends at offset {kept.stop}, but the log has answered offset {position}. "
+                "Kafka has lost its end and would use those offsets again. To go on, delete the topic."
+            )
+        self._end = kept.stop
+        self._tail.seek(first)
+
+    def take(self, max_requests: int, max_bytes: int, timeout_s: float) -> list[tuple[int, bytes]]:
+        try:
+            with reporting("read the requests of", self._location):
+                return self._tail.take(max_requests, max_bytes, timeout_s)
+        except StoreUnavailable:
+            return []
+
+    def wake(self) -> None:
+        self._tail.woken = True
+
+    def acknowledge(self, position: int) -> None:
+        """Kafka keeps every request."""
+
+    def lag(self, position: int | None) -> int:
+        return max(0, max(self._end, self._tail.written_end) - offset_after(position))
+
+    def close(self) -> None:
+        self._tail.close()
+
+
+class KafkaOutbox(Outbox):
+    def __init__(self, location: KafkaLocation, require_topic: Callable[[], object]) -> None:
+        self._location, self._require_topic = location, require_topic
+        self._lock = threading.Lock()
+        self._producer: Any = self._connect()
+
+    def _connect(self) -> Any:
+        self._require_topic()
+        with reporting("send to", self._location):
+            return new_plain_producer(self._location)
+
+    def send(self, raws: Sequence[bytes]) -> None:
+        if (largest := max(map(len, raws), default=0)) > MAX_SENT_BYTES:
+            raise SchedlogError(
+                f"A request has {largest:,} bytes, and Kafka takes at most {MAX_SENT_BYTES:,}. Nothing was sent."
+            )
+        with self._lock:
+            self._producer = self._producer or self._connect()
+            try:
+                with reporting("send to", self._location):
+                    self._produce(raws)
+            except BaseException:
+                self._drop()  # Or what it still holds would arrive at some later time.
+                raise
+
+    def _produce(self, raws: Sequence[bytes]) -> None:
+        sent: list[Any] = []
+        size = 0
+        for raw in raws:
+            sent.append(self._producer.send(self._location.requests_topic, raw, partition=0))
+            size += len(raw)
+            if size >= _FLUSH_BYTES:
+                self._confirm(sent)
+                sent, size = [], 0
+        self._confirm(sent)
+
+    def _confirm(self, sent: list[Any]) -> None:
+        self._producer.flush(clients.WRITE_TIMEOUT_S)
+        if failed := next((future for future in sent if not future.succeeded()), None):
+            raise failed.exception or TimeoutError
+
+    def _drop(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            drop_producer(producer)
+
+    def close(self) -> None:
+        self._drop()

@@ -1,0 +1,67 @@
+"""Read a topic's one partition as it grows, in batches of bounded size."""
+
+import time
+from collections import deque
+from typing import Any, Final
+
+from .clients import kafka, new_consumer
+from .location import KafkaLocation
+
+_FETCH_WAIT_MS: Final = 500  # The broker answers as soon as it has a record.
+_WAKE_CHECK_S: Final = 0.1  # Nothing interrupts a poll.
+_POLL_RECORDS: Final = 32  # A small fetch may unpack to hundreds of megabytes, so it is unpacked bit by bit.
+
+
+class Tail:
+    """The topic must exist."""
+
+    def __init__(self, location: KafkaLocation, topic: str) -> None:
+        self._partition = kafka.TopicPartition(topic, 0)
+        self._consumer = new_consumer(location, fetch_max_wait_ms=_FETCH_WAIT_MS)
+        self._consumer.assign([self._partition])
+        self._unpacked: deque[Any] = deque()
+        self.woken = False
+
+    def seek(self, offset: int) -> None:
+        self._unpacked.clear()
+        self._consumer.seek(self._partition, offset)
+
+    @property
+    def offset(self) -> int:
+        """Of the next record or transaction marker."""
+        return self._unpacked[0].offset if self._unpacked else self._consumer.position(self._partition, 0) or 0
+
+    @property
+    def written_end(self) -> int:
+        """As of the last fetch, with any open transaction."""
+        return self._consumer.highwater(self._partition) or 0
+
+    def take(self, max_records: int, max_bytes: int, timeout_s: float) -> list[tuple[int, bytes]]:
+        """Offsets and values. With the broker gone, a poll is merely empty."""
+        deadline, unpacked = time.monotonic() + timeout_s, self._unpacked
+        more = bool(unpacked)
+        while not unpacked:
+            more = self._poll(0 if self.woken else min(max(0, deadline - time.monotonic()), _WAKE_CHECK_S))
+            if not unpacked and (self.woken or time.monotonic() >= deadline):
+                self.woken = False
+                return []
+        batch: list[tuple[int, bytes]] = []
+        size = 0
+        while unpacked and len(batch) < max_records:
+            value = unpacked[0].value or b""
+            size += len(value)
+            if batch and size > max_bytes:
+                break
+            batch.append((unpacked.popleft().offset, value))
+            if more and not unpacked:
+                more = self._poll(0)
+        return batch
+
+    def _poll(self, timeout_s: float) -> bool:
+        """Whether more may have been fetched."""
+        records = self._consumer.poll(timeout_s * 1000, _POLL_RECORDS).get(self._partition, ())
+        self._unpacked += records
+        return len(records) == _POLL_RECORDS
+
+    def close(self) -> None:
+        self._consumer.close()
