@@ -76,6 +76,8 @@ class Agenda:
         self.ranks: dict[Ask | App | Queue, Rank] = {}
         self.epoch = Epoch()
         self._walks = 0
+        self._failed_in = -1  # The last walk that met a stuck member,
+        self._anything_may_move = True  # and what it then found.
 
     def place(self, member: App | Queue, queue: Queue, rank: Rank | None) -> None:
         """Moves a member in its queue's line, where it counts as untried. No rank takes it out."""
@@ -100,6 +102,8 @@ class Agenda:
         if line.epoch is not self.epoch:
             line.epoch, line.cursor, line.untested = self.epoch, 0, None
         ranks = line.ranks
+        if self._failed_in == self._walks and judge and line.kinds and not self._may_move(line, judge):
+            line.cursor = len(ranks)  # Once one member has been stuck, the next probably is too.
         while line.cursor < len(ranks):
             member = ranks[line.cursor][-1]
             if is_leaf:
@@ -116,7 +120,9 @@ class Agenda:
         line.cursor += 1
         if judge is None or line.cursor == len(line.ranks):
             return
-        if not self._may_move(self.top, judge) or (line.kinds and not self._may_move(line, judge)):
+        if self._failed_in != self._walks:
+            self._failed_in, self._anything_may_move = self._walks, self._may_move(self.top, judge)
+        if not self._anything_may_move or (line.kinds and not self._may_move(line, judge)):
             line.cursor = len(line.ranks)
 
     def _may_move(self, line: Line, judge: Judge) -> bool:

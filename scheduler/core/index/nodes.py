@@ -28,19 +28,17 @@ AnyWatcher = TypeVar("AnyWatcher", bound=Watcher)
 class _Block:
     """A run of nodes in order, with what is known of it since it last changed."""
 
-    __slots__ = ("closest", "entries", "most_capacity", "most_free", "refused")
+    __slots__ = ("entries", "most_capacity", "most_free", "refused")
 
     def __init__(self, entries: list[Entry]) -> None:
         self.entries = entries
         self.refused: set[Vector] = set()
-        self.closest: dict[Vector, tuple[int, Node] | None] = {}
         self.most_free: int | None = None
         self.most_capacity: int | None = None
 
     def forget(self) -> None:
         self.most_free = self.most_capacity = None
         self.refused.clear()
-        self.closest.clear()
 
     def bound_free(self, lanes: Lanes) -> int:
         if self.most_free is None:
@@ -81,32 +79,47 @@ class Pool:
                 block.refused.add(size)
         return None
 
-    def closest_fit(self, size: Vector) -> Node | None:
-        """The first of the nodes big enough for `size` that lack the smallest share of it, summed over its types."""
+    def has_capacity_for(self, size: Vector) -> bool:
         if self.stale:
             self._catch_up()
-        lanes = self._lanes
-        common = lcm(*(amount for _, amount in size.lanes))
-        weights = [(shift, common // amount) for shift, amount in size.lanes]
-
-        def lack(free: int) -> int:
-            lacking = lanes.shortfall(size, lanes.at_least_zero(free))
-            return sum([(lacking >> shift & AMOUNT) * weight for shift, weight in weights])
-
-        best: tuple[int, Node] | None = None
         for block in self._blocks:
-            if size not in block.closest:
-                if not size.fits(block.bound_capacity(lanes)) or (best and lack(block.bound_free(lanes)) >= best[0]):
-                    continue
-                if len(block.closest) >= _MAX_MEMO:
-                    block.closest.clear()
-                firsts = {free: node for _, _, free, node in reversed(block.entries) if size.fits(node.capacity)}
-                scored = [(lack(free), self._entries[node]) for free, node in firsts.items()]
-                block.closest[size] = (min(scored)[0], min(scored)[1][3]) if scored else None
-            found = block.closest[size]
-            if found is not None and (best is None or found[0] < best[0]):
-                best = found
-        return None if best is None else best[1]
+            if size.fits(block.entries[0][3].capacity):
+                return True
+            if size.fits(block.bound_capacity(self._lanes)) and any(size.fits(e[3].capacity) for e in block.entries):
+                return True
+        return False
+
+    def closest_fit(self, size: Vector) -> Node:
+        """The first of the nodes big enough for `size` that lack the smallest share of it, summed over its types.
+
+        Only for a size that the pool `has_capacity_for`.
+        """
+        common = lcm(*(amount for _, amount in size.lanes))
+        terms = [(shift, amount, common // amount) for shift, amount in size.lanes]
+        at_least_zero = self._lanes.at_least_zero
+
+        def covered(free: int) -> int:
+            free, share = at_least_zero(free), 0
+            for shift, amount, weight in terms:
+                have = free >> shift & AMOUNT
+                share += have * weight if have < amount else common
+            return share
+
+        # The most promising block first, until none of the others could do better.
+        promise = [(-covered(block.bound_free(self._lanes)), at) for at, block in enumerate(self._blocks)]
+        best: tuple[int, int, Node] | None = None
+        for bound, at in sorted(promise):
+            if best is not None and best[:2] < (bound, at):
+                break
+            seen: set[int] = set()
+            for _, _, free, node in self._blocks[at].entries:
+                if free not in seen and size.fits(node.capacity):
+                    seen.add(free)
+                    share = -covered(free)
+                    if best is None or (share, at) < best[:2]:
+                        best = (share, at, node)
+        assert best is not None
+        return best[2]
 
     def _catch_up(self) -> None:
         entries, rebuilds = self._entries, len(self.stale) * 4 > len(self._entries) + 8
@@ -132,8 +145,7 @@ class Pool:
         del block.entries[bisect_left(block.entries, entry)]
         if block.entries:
             self._lasts[at] = block.entries[-1]
-            if block.closest or block.most_capacity is not None:
-                block.forget()
+            block.most_free = None  # Still a bound, but no longer the best one.
         else:
             del self._blocks[at], self._lasts[at]
 

@@ -6,6 +6,7 @@ from .. import actions
 from ..index.agenda import Decision
 from ..index.indexes import Indexes
 from ..index.kinds import Kind
+from ..index.nodes import Pool
 from ..preemption.guarantee import find_plan
 from ..quotas import is_held, over_limit, over_max
 from ..recorder import Recorder
@@ -17,6 +18,10 @@ _NO_NODE: Final[Decision] = (None,)  # Counts towards a back-off.
 
 def _back_off(recorder: Recorder, app: App) -> None:
     set_timer(recorder, BACKOFF_TIMER, app.name, recorder.now + app.queue.settings.backoff_delay_ms)
+
+
+def _reserve_closest(recorder: Recorder, ask: Ask, pool: Pool) -> None:
+    actions.reserve(recorder, ask, pool.closest_fit(ask.size))
 
 
 def _claim_required_node(recorder: Recorder, ask: Ask, node: Node) -> None:
@@ -67,8 +72,8 @@ class NormalPass:
         pool = self._indexes.nodes.pool(kind.constraints)
         if (node := pool.first_fit(size)) is not None:
             return actions.allocate, node
-        if kind.may_reserve and (node := pool.closest_fit(size)) is not None:
-            return actions.reserve, node
+        if kind.may_reserve and pool.has_capacity_for(size):
+            return _reserve_closest, pool
         counts = gate.queue.settings.backoff_asks and gate.queue.parent is not None
         return self._preempt(kind) or (_NO_NODE if counts else None)
 
