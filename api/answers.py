@@ -7,6 +7,7 @@ from threading import Condition, Thread
 from typing import Final, Literal, TypeAlias
 
 from ..journal import Cycle, Position, Store, read_cycles
+from ..journal.live import Closing, Follower
 from ..schemas.errors import SchedlogError
 from ..schemas.events import Decision, Event, Ignored, Input, Refusal, Rejected
 
@@ -46,7 +47,7 @@ class Ticket:
     found: Answer | None = None  # It may be the notice of a repeat.
 
 
-def repeated_seq(event: Event) -> int | None:
+def _repeated_seq(event: Event) -> int | None:
     """If the event is the notice of a repeated id, the seq of the first answer."""
     return event.cause_seq if type(event) is Ignored and event.reason == "duplicate-request" else None
 
@@ -65,7 +66,7 @@ def _answers_in(cycle: Cycle, request_ids: Collection[str]) -> list[Answer]:
 
 def first_answers(store: Store, answers: list[Answer]) -> list[Answer]:
     """Replaces each notice of a repeat by the answer that it names, in one pass over the log."""
-    sought = {seq: answer.request_id for answer in answers if (seq := repeated_seq(answer.event))}
+    sought = {seq: answer.request_id for answer in answers if (seq := _repeated_seq(answer.event))}
     if not sought:
         return answers
     ahead, request_ids = sorted(sought, reverse=True), set(sought.values())
@@ -77,10 +78,10 @@ def first_answers(store: Store, answers: list[Answer]) -> list[Answer]:
                 ahead.pop()
             if not ahead:
                 break
-    return [found.get(repeated_seq(answer.event), answer) for answer in answers]
+    return [found.get(_repeated_seq(answer.event), answer) for answer in answers]
 
 
-class Watcher:
+class Watcher(Closing):
     """A thread that follows the journal from its present end, and fills in the tickets that are out."""
 
     def __init__(self, store: Store) -> None:
@@ -91,7 +92,7 @@ class Watcher:
         self.inbox: tuple[str, int | None] | None = None  # Its id and position, from the last commit seen with one.
         start = store.end_position()
         self._seq = start.seq if start else 0
-        self._thread = Thread(target=self._watch, args=(store, start), name="schedlog-answers", daemon=True)
+        self._thread = Thread(target=self._watch, args=(store.follow(start),), name="schedlog-answers", daemon=True)
         self._thread.start()
 
     def expect(self, request_ids: list[str]) -> list[Ticket]:
@@ -125,9 +126,9 @@ class Watcher:
         if self._closed:
             raise SchedlogError("The client is closed.")
 
-    def _watch(self, store: Store, start: Position | None) -> None:
+    def _watch(self, follower: Follower) -> None:
         try:
-            with store.follow(start) as follower:
+            with follower:
                 while not self._closed:
                     if cycles := follower.poll(_POLL_S):
                         self._read(cycles)

@@ -5,11 +5,11 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Final, Self
+from typing import TYPE_CHECKING, Final
 
 from ..journal import open_store, read_cycles
 from ..journal.errors import StoreUnavailable
-from ..journal.live import Outbox
+from ..journal.live import Closing, Outbox
 from ..replay.selection import Names, filters_for, follow_events
 from ..replay.timeline import Timeline
 from ..scheduler.core.apply.log import REMEMBERED_REQUESTS
@@ -40,11 +40,10 @@ class Unanswered(SchedlogError):
         self.tickets, self.writer_alive = list(tickets), writer_alive
 
 
-class Client:
+class Client(Closing):
     """Threads may share one. A `timeout_s` is the longest wait without progress; None waits for ever."""
 
     def __init__(self, location: str | Path) -> None:
-        self._location = location
         self._sending = Lock()
         self._ends: tuple[Outbox, Watcher] | None = None
         self._recovery: Recovery | None = None
@@ -52,12 +51,6 @@ class Client:
             self._store = stack.enter_context(open_store(location))
             self._opening = next((cycle.events()[0] for cycle in read_cycles(self._store)), None)
             self._resources = stack.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._resources.close()
@@ -92,10 +85,7 @@ class Client:
             if (answer := watcher.wait(ticket, timeout_s)) is None:
                 raise self._unanswered(tickets, timeout_s)
             answers.append(answer)
-        if not any(answer.reason == "duplicate-request" for answer in answers):
-            return answers
-        with open_store(self._location) as store:
-            return first_answers(store, answers)
+        return first_answers(self._store, answers)
 
     def follow(
         self,
@@ -113,14 +103,12 @@ class Client:
         The filters are those of `Log.events`, and any moment may stand for the seq.
         """
         filters = filters_for(type, app, key, node, queue)
-        store = self._resources.enter_context(open_store(self._location))
-        return follow_events(Timeline(store), filters, from_seq, end)
+        return follow_events(Timeline(self._store), filters, from_seq, end)
 
     def writer_alive(self) -> bool | None:
         """None if the store is out of reach."""
         try:
-            with open_store(self._location) as store:
-                return store.writer_alive()
+            return self._store.writer_alive()
         except StoreUnavailable:
             return None
 
@@ -136,10 +124,10 @@ class Client:
                 f"{self._store.location} runs on the virtual clock, so no writer would ever answer. "
                 "Add to it with `schedlog run`, or name a log that `schedlog serve` made."
             )
-        outbox = self._resources.enter_context(self._store.open_outbox())
-        watcher = Watcher(self._resources.enter_context(open_store(self._location)))
-        self._resources.callback(watcher.close)
-        return outbox, watcher
+        with ExitStack() as stack:
+            ends = stack.enter_context(self._store.open_outbox()), stack.enter_context(Watcher(self._store))
+            self._resources.push(stack.pop_all())
+        return ends
 
     def _send(self, packed: list[Packed], timeout_s: float | None) -> list[Ticket]:
         outbox, watcher = self._connected()

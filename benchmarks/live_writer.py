@@ -1,6 +1,7 @@
 """Measures a real `schedlog serve` process from outside, and prints one line. It reads /proc, so it needs Linux."""
 
 import argparse
+import gc
 import os
 import queue
 import subprocess
@@ -76,6 +77,7 @@ def latency(options):
 
     with serving(options.log) as pid, api.connect(options.log) as client:
         require_accepted(client.submit_all(islice(source, 100)))
+        gc.freeze()  # Or this process's own collections would count as the writer's delays.
         collector = threading.Thread(target=collect, args=(client,), daemon=True)
         collector.start()
         sent, start, writer_cpu_s, client_cpu_s = 0, time.perf_counter(), cpu_s(pid), time.process_time()
