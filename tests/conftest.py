@@ -81,6 +81,12 @@ def kafka_broker(request, java_classpath):
     return brokers.shared_broker(request.config.stash[BROKER_DIRECTORY])
 
 
+@pytest.fixture(scope="session")
+def broker_directory(request, kafka_broker):
+    """Holds the broker's certificates, and listeners.json with the addresses of its secured listeners."""
+    return request.config.stash[BROKER_DIRECTORY]
+
+
 @pytest.fixture
 def kafka_location(kafka_broker):
     """Where a new log can go on Kafka."""

@@ -29,6 +29,8 @@ Result = TypeVar("Result")
 
 _FENCED: Final = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
 _SILENCE: Final = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
+# Kafka forgets a producer that has been idle for seven days. A new one can go on.
+_PASSING: Final = (errors.RetriableError, errors.InvalidProducerIdMappingError)
 _witnesses: Final[dict[tuple[str, ...], Witness]] = {}  # Of the newest client of each cluster.
 
 # At the debug level these print each request, logins included.
@@ -69,7 +71,7 @@ def _explained(failed: str, location: KafkaLocation, cause: BaseException, error
     if isinstance(cause, errors.AuthorizationError):
         return StoreFailure(f"{failed}: Kafka denies this user the right ({cause}). docs/kafka.md lists the rights.")
     if not isinstance(error, _SILENCE) and not isinstance(cause, _SILENCE):
-        passing = getattr(cause, "retriable", False) and not isinstance(cause, errors.UnknownTopicOrPartitionError)
+        passing = isinstance(cause, _PASSING) and not isinstance(cause, errors.UnknownTopicOrPartitionError)
         return (StoreUnavailable if passing else StoreFailure)(f"{failed}: {cause}")
     witness = _witnesses.get(location.servers)
     if witness and (verdict := witness.verdict()):

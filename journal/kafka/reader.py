@@ -140,11 +140,9 @@ class Assembler:
         """Checks the records that no commit follows, and says where they are."""
         if not self._values:
             return None
-        tail = (
-            f"{_place(self._location, self._offsets[0])} starts {len(self._values):,} records that no commit follows."
-        )
+        place, count = _place(self._location, self._offsets[0]), len(self._values)
         list(self._checked())
-        return tail
+        return f"{place} starts {count:,} records that no commit follows."
 
     def _checked(self) -> Iterable[Cycle]:
         chain, location, offsets, values = self._chain, self._location, self._offsets, self._values

@@ -1,16 +1,17 @@
 """Append to the journal topic: whole cycles to a transaction, one event to a record."""
 
+import time
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Final
 
-from ...schemas.codec import Codec
+from ...schemas.codec import Codec, codec_for
 from ...schemas.errors import SchedlogError
 from ..cycle import seq_of
-from ..errors import DamagedLog, StoreFailure
+from ..errors import DamagedLog, OtherWriter, StoreFailure, StoreUnavailable
 from ..store import Sink
 from . import clients
-from .clients import MAX_RECORD_BYTES, drop_producer, in_background, new_producer, reporting
+from .clients import MAX_RECORD_BYTES, drop_producer, errors, in_background, new_admin, new_producer, reporting
 from .framing import frame_of
 from .location import KafkaLocation
 from .reader import Reader
@@ -27,6 +28,10 @@ class KafkaSink(Sink):
         self._buffered = 0
         self._transaction: Future[int] | None = None
         self._failure: SchedlogError | None = None
+        self._began = time.time()  # Unlike the monotonic clock, it runs on while the machine is suspended.
+        if location.registry:  # First, so that a fault in the registry fences nobody.
+            for topic in (location.journal_topic, location.requests_topic):
+                location.registry.frame_for(topic, codec_for())
         with ExitStack() as on_failure, reporting("write to", location):
             self._producer = new_producer(location)
             on_failure.callback(drop_producer, self._producer)
@@ -56,7 +61,9 @@ class KafkaSink(Sink):
             )
         if self._buffered >= TRANSACTION_BYTES:
             self._send()
-        self._values += list(map(frame_of(codec).__add__, bodies))
+        registry = self._location.registry
+        frame = registry.frame_for(self._location.journal_topic, codec) if registry else frame_of(codec)
+        self._values += list(map(frame.__add__, bodies))
         self._buffered += size
         return (self._next_offset + len(self._values) - 1,)
 
@@ -85,11 +92,42 @@ class KafkaSink(Sink):
             # Only a new producer can learn the outcome, and starting one here would fence any successor.
             self._failure = error
             drop_producer(self._producer)
-            raise
+            self._failure = self._coordinators_account() or error
+            raise self._failure from error.__cause__
         self._transaction = None
+
+    def _coordinators_account(self) -> OtherWriter | StoreUnavailable | None:
+        """Kafka answers a fenced producer and an expired one alike, and a frozen one may just see its own timeout.
+
+        Expiry moves the epoch on by one and leaves the transaction aborted. A successor moves it again, or clears it.
+        """
+        location, ours = self._location, self._producer._transaction_manager.producer_id_and_epoch
+        with suppress(SchedlogError, TimeoutError, errors.KafkaError), new_admin(location) as admin:
+            asking = in_background(lambda: admin.describe_transactions([location.transactional_id]))
+            current = asking.result(clients.CONNECT_TIMEOUT_S)[location.transactional_id]
+            moved = current.producer_epoch - ours.epoch if current.producer_id == ours.producer_id else None
+            if moved == 0:
+                return None
+            old_enough = time.time() - self._began >= current.transaction_timeout_ms / 1000
+            if moved == 1 and old_enough and "ABORT" in current.state.name.upper():
+                return StoreUnavailable(
+                    f"Cannot write to {location}: Kafka aborted a transaction that was open for over "
+                    f"{current.transaction_timeout_ms / 1000:g} s. No other writer has taken over."
+                )
+            return clients.taken_over(location)
+        return None
 
     def _transact(self, values: list[bytes]) -> int:
         """The last record's offset."""
+        self._began = time.time()
+        try:
+            return self._commit(values)
+        except errors.KafkaError as error:
+            # After its first error, the library raises a bare KafkaError that holds only that one's text.
+            first = self._producer._transaction_manager._last_error
+            raise (first if first and type(error) is errors.KafkaError else error) from None
+
+    def _commit(self, values: list[bytes]) -> int:
         producer, topic = self._producer, self._location.journal_topic
         producer.begin_transaction()
         sent = [producer.send(topic, value, partition=0) for value in values]

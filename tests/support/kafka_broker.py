@@ -1,12 +1,14 @@
 """One real broker for a whole test run, shared by the processes of pytest-xdist."""
 
 import fcntl
+import json
 import os
 import runpy
 import signal
 from contextlib import suppress
 from types import SimpleNamespace
 
+from support.certificates import secured_listeners
 from support.data import REPOSITORY
 
 # Loaded now, so that the jars stay in the user's cache folder when the tests get one of their own.
@@ -21,8 +23,9 @@ def shared_broker(directory):
     with (directory / "lock").open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not address.exists():
-            broker = tool.Broker(directory, java_options=QUICK_START)
+            broker = tool.Broker(directory, java_options=QUICK_START, **secured_listeners(directory))
             broker.start()
+            (directory / "listeners.json").write_text(json.dumps(broker.addresses))
             (directory / "pid").write_text(str(broker.process.pid))
             address.write_text(broker.address)
             _started.append(broker)
