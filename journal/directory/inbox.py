@@ -50,7 +50,7 @@ class DirectoryInbox(Inbox):
                     self._taken = batch[-1][0]
                     return batch
             if self._database.is_replaced():
-                raise StoreFailure(f"The inbox {self._database.path} was deleted or replaced. Start the writer again.")
+                raise StoreFailure(f"The inbox {self._database.path} was deleted or replaced.")
             self._delete_if_due()
             if (left_s := deadline - time.monotonic()) <= 0 or not self._watch.wait(left_s):
                 return []

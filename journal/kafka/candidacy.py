@@ -14,6 +14,7 @@ from ..errors import StoreFailure, StoreUnavailable
 from ..live import Candidacy
 from .clients import ANSWER_TIMEOUT_S, errors, in_background, new_consumer, reporting
 from .location import KafkaLocation
+from .topics import forbid_creation
 
 SESSION_TIMEOUT_S: Final = 6  # The least that a broker allows by default.
 _HEARTBEAT_S: Final = 1
@@ -77,6 +78,7 @@ class KafkaCandidacy(Candidacy):
                 heartbeat_interval_ms=_HEARTBEAT_S * 1000,
                 retry_backoff_ms=_RETRY_MS,
             )
+            forbid_creation(self._consumer._cluster)
             self._consumer.subscribe([location.requests_topic])
         self._membership = in_background(self._stay)
 

@@ -11,6 +11,7 @@ from . import clients
 from .clients import drop_producer, new_plain_producer, reporting
 from .location import KafkaLocation
 from .tail import Tail
+from .topics import forbid_creation
 
 MAX_SENT_BYTES: Final = 1_048_000  # With its headers, such a record fits a batch even if it does not compress.
 _FLUSH_BYTES: Final = 4 * 2**20  # The producer's buffer has no limit of its own.
@@ -24,6 +25,7 @@ class KafkaInbox(Inbox):
     def __init__(self, location: KafkaLocation, topic_id: str, kept_offsets: Callable[[], range]) -> None:
         self._location, self.id, self._kept_offsets = location, topic_id, kept_offsets
         self._end = 0
+        self._seen_topic = False
         with reporting("read the requests of", location):
             self._tail = Tail(location, location.requests_topic)
 
@@ -42,9 +44,14 @@ class KafkaInbox(Inbox):
     def take(self, max_requests: int, max_bytes: int, timeout_s: float) -> list[tuple[int, bytes]]:
         try:
             with reporting("read the requests of", self._location):
-                return self._tail.take(max_requests, max_bytes, timeout_s)
+                requests = self._tail.take(max_requests, max_bytes, timeout_s)
         except StoreUnavailable:
             return []
+        topic_id = self._tail.topic_id
+        self._seen_topic |= topic_id is not None
+        if self._seen_topic and topic_id != self.id:
+            raise StoreFailure(f"The topic {self._location.requests_topic} was deleted or replaced.")
+        return requests
 
     def wake(self) -> None:
         self._tail.woken = True
@@ -68,7 +75,9 @@ class KafkaOutbox(Outbox):
     def _connect(self) -> Any:
         self._require_topic()
         with reporting("send to", self._location):
-            return new_plain_producer(self._location)
+            producer = new_plain_producer(self._location)
+        forbid_creation(producer._metadata)
+        return producer
 
     def send(self, raws: Sequence[bytes]) -> None:
         if (largest := max(map(len, raws), default=0)) > MAX_SENT_BYTES:

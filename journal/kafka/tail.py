@@ -2,10 +2,12 @@
 
 import time
 from collections import deque
+from contextlib import suppress
 from typing import Any, Final
 
-from .clients import kafka, new_consumer
+from .clients import errors, kafka, new_consumer
 from .location import KafkaLocation
+from .topics import forbid_creation
 
 _FETCH_WAIT_MS: Final = 500  # The broker answers as soon as it has a record.
 _WAKE_CHECK_S: Final = 0.1  # Nothing interrupts a poll.
@@ -18,6 +20,7 @@ class Tail:
     def __init__(self, location: KafkaLocation, topic: str) -> None:
         self._partition = kafka.TopicPartition(topic, 0)
         self._consumer = new_consumer(location, fetch_max_wait_ms=_FETCH_WAIT_MS)
+        forbid_creation(self._consumer._cluster)
         self._consumer.assign([self._partition])
         self._unpacked: deque[Any] = deque()
         self.woken = False
@@ -35,6 +38,12 @@ class Tail:
     def written_end(self) -> int:
         """As of the last fetch, with any open transaction."""
         return self._consumer.highwater(self._partition) or 0
+
+    @property
+    def topic_id(self) -> str | None:
+        """As of the last metadata, which a failed fetch renews."""
+        topic_id = self._consumer._cluster.topic_id(self._partition.topic)
+        return str(topic_id) if topic_id else None
 
     def take(self, max_records: int, max_bytes: int, timeout_s: float) -> list[tuple[int, bytes]]:
         """Offsets and values. With the broker gone, a poll is merely empty."""
@@ -54,7 +63,8 @@ class Tail:
                 break
             batch.append((unpacked.popleft().offset, value))
             if more and not unpacked:
-                more = self._poll(0)
+                with suppress(errors.KafkaError):  # The batch must get out. A lasting error comes again.
+                    more = self._poll(0)
         return batch
 
     def _poll(self, timeout_s: float) -> bool:

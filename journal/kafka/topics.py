@@ -18,8 +18,13 @@ _REPLICAS: Final = 3
 _RETRY_S: Final = 0.01
 
 
+def forbid_creation(cluster: Any) -> None:
+    """Else a client brings a deleted topic back, with the broker's retention. Its own setting never gets this far."""
+    cluster.config["allow_auto_create_topics"] = False
+
+
 def describe_topic(admin: Any, topic: str) -> dict[str, Any] | None:
-    """None if there is no such topic. Only the admin client can ask without creating it."""
+    """None if there is no such topic. Asking does not create it."""
     (description,) = admin.describe_topics([topic])
     error_type = errors.for_code(description["error_code"])
     if error_type is errors.UnknownTopicOrPartitionError:
