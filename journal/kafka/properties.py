@@ -131,4 +131,6 @@ def _read(path: str) -> Secret:
     text = Secret(data.decode("utf-8-sig", "replace"))
     if "\ufffd" in text or "\0" in text:
         raise SchedlogError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    if not text.strip():  # As a failed export leaves it. Going on would mean plaintext.
+        raise SchedlogError(f"{path}, which {FILE_VARIABLE} names, is empty.")
     return text

@@ -30,20 +30,20 @@ class Registry:
     """Remembers what it has registered, so a writer that reopens its log needs no registry. Prints with no password."""
 
     def __init__(self, url: str) -> None:
-        parts = port = None
-        with suppress(ValueError):  # Its message would quote the URL.
-            split = urlsplit(url.strip())
-            parts, port = split, split.port
+        try:
+            parts = urlsplit(url.strip())
+            port = parts.port
+        except ValueError:  # Its message would quote the URL.
+            parts, port = urlsplit(""), None
         # An @ after the host means that a password held a / ? or #, and that its start was taken for the host.
-        if not parts or parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.path:
-            parts = None
-        if not parts or parts.query or parts.fragment:
+        stray = "@" in parts.path or parts.query or parts.fragment
+        if parts.scheme not in ("http", "https") or not parts.hostname or stray:
             raise SchedlogError(
                 "A registry's URL is http[s]://[user:password@]host[:port][/path]. "
                 "In a password, write / ? and # as %2F, %3F and %23."
             )
         self._tls = parts.scheme == "https"
-        self._host, self._port = parts.hostname or "", port or (443 if self._tls else 80)
+        self._host, self._port = parts.hostname, port or (443 if self._tls else 80)
         self._path = quote(parts.path.rstrip("/"), safe="/%")
         self._login = Secret(unquote(f"{parts.username}:{parts.password or ''}")) if parts.username else None
         self._url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self._path}"
@@ -108,7 +108,7 @@ class Registry:
         connection_type = HTTPSConnection if self._tls else HTTPConnection
         try:
             with closing(connection_type(self._host, self._port, timeout=TIMEOUT_S)) as connection:
-                connection.request(method, f"{self._path}/{path}", fields and json.dumps(fields), headers)
+                connection.request(method, f"{self._path}/{path}", json.dumps(fields) if fields else None, headers)
                 response = connection.getresponse()
                 status, body = response.status, response.read(_MAX_REPLY_BYTES)
         except ssl.SSLCertVerificationError as error:

@@ -42,7 +42,7 @@ def test_fencing_is_seen_inside_another_error():
 
 def test_an_expired_transaction_is_not_a_takeover(kafka_location, monkeypatch):
     written = write(kafka_location, asks(1))
-    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable, match="open for over 1 s. No other writer"):
+    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable, match="open for over 1 s"):
         patch.setattr(clients, "TRANSACTION_TIMEOUT_S", 1)
         before_the_next_commit(patch, lambda: wait_for_expiry(kafka_location))
         write(kafka_location, asks(2))

@@ -113,7 +113,7 @@ REFUSED = {
     "plain-password": ("SASL_SSL", JAVA.replace("pa55", "wrong"), "refused the user name or password"),
     "unknown-ca": ("SASL_SSL", SCRAM.replace("ca.pem", "other-ca.pem"), "unknown CA"),
     "system-cas": ("SASL_SSL", SCRAM.replace(CA, ""), "unknown CA"),
-    "plaintext-on-tls": ("SASL_SSL", "", "speaks TLS and this client does not"),
+    "plaintext-on-tls": ("SASL_SSL", "security.protocol=PLAINTEXT", "speaks TLS and this client does not"),
     "tls-on-plaintext": ("PLAINTEXT", SCRAM, "does not speak TLS"),
     "no-login": ("SASL_SSL", TLS, "wants a login"),
     "unwanted-login": ("PLAINTEXT", f"security.protocol=SASL_PLAINTEXT\n{LOGIN}", "takes no SASL login"),
@@ -172,6 +172,7 @@ MISTAKES = [
     (JAVA.replace("';", ";"), "sasl.jaas.config must be"),
     (JAVA.replace("';", "' tokenauth=true;"), "sasl.jaas.config must be"),
     (SCRAM.encode("utf-16"), "not UTF-8"),
+    ("\n", "is empty"),
     ("#" * 2**21, "too large"),
 ]
 
