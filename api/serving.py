@@ -9,12 +9,23 @@ from ..scheduler.writer.control import Control
 from ..scheduler.writer.endpoint import serving_metrics
 from ..scheduler.writer.monitor import Monitor
 from ..scheduler.writer.service import Options, Service
+from ..schemas.codec import codec_for
 from ..schemas.errors import SchedlogError
 from .config import read_config
 
 
 class WriterStopped(SchedlogError):
     """A writer that had started cannot go on. It has logged why, and `__cause__` is the error."""
+
+
+def _registered_frames(location: str, registry: str) -> frozenset[bytes]:
+    """How the registry frames the log's schema. Asked now, so that no request ever waits for a registry."""
+    from ..journal.kafka.location import KafkaLocation
+
+    where = KafkaLocation.parse(location, registry)
+    assert where.registry is not None
+    topics = (where.journal_topic, where.requests_topic)
+    return frozenset(where.registry.frame_for(topic, codec_for()) for topic in topics)
 
 
 def serve(
@@ -35,9 +46,11 @@ def serve(
         with (control := Control()).taking_signals():
             settings = {"partition": partition, "registry": registry}
             return serve(log, config=config, standby=standby, metrics=metrics, control=control, **settings)
-    options = Options(version("schedlog"), None if config is None else partial(read_config, config), partition, standby)
     with open_store(log, registry) as store:
-        monitor = Monitor(store.location, options.release)
+        reading = None if config is None else partial(read_config, config)
+        frames = _registered_frames(store.location, registry) if registry else frozenset[bytes]()
+        options = Options(version("schedlog"), reading, partition, standby, frames)
+        monitor = Monitor(store, options.release)
         with serving_metrics(str(metrics), monitor) as url:
             service = Service(store, options, monitor, control)
             monitor.log.info("starting", release=options.release, metrics=url, standby=standby)

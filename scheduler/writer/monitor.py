@@ -10,12 +10,15 @@ from typing import Any, Final, Literal, TypeAlias, get_args
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram, Info, ProcessCollector
 
+from ...journal import Store
+from ...schemas.errors import SchedlogError
 from ...schemas.events import Event, Refusal
 from ..core.state import State
 
 Role: TypeAlias = Literal["starting", "standby", "writing", "reconnecting", "stopped"]
 
 STALL_S: Final = 10
+_QUIET_S: Final = 5
 _SECONDS: Final = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
@@ -33,7 +36,8 @@ class _Stderr:
 class Monitor:
     """The writer's thread sets everything here, and the endpoint's threads only read."""
 
-    def __init__(self, location: str, release: str) -> None:
+    def __init__(self, store: Store, release: str) -> None:
+        self._store, location = store, store.location
         processors = structlog.processors
         steps = [processors.add_log_level, processors.TimeStamper(fmt="iso"), processors.format_exc_info]
         self.log: Any = structlog.wrap_logger(_Stderr(), [*steps, processors.JSONRenderer()], log=location)
@@ -53,7 +57,7 @@ class Monitor:
         self._seq = Gauge("seq", "The last durable event.", **ours)
         self._time = Gauge("last_event_timestamp_seconds", "The time of the last durable event.", **ours)
         self._live = Gauge("live", "What the cluster holds.", ["kind"], **ours)
-        self._beat = time.monotonic()
+        self._beat = self._moved = time.monotonic()
         self.role: Role = "starting"
         self.seq = 0
         self.problem: str | None = None
@@ -75,7 +79,8 @@ class Monitor:
 
     def show(self, state: State) -> None:
         """Only for a state that is durable."""
-        self.seq = state.seq
+        if state.seq != self.seq:
+            self.seq, self._moved = state.seq, time.monotonic()
         self._seq.set(state.seq)
         self._time.set(state.time / 1000)
         for kind in ("nodes", "queues", "apps", "asks", "timers"):
@@ -86,4 +91,13 @@ class Monitor:
         working = role in ("writing", "standby")
         if working and silence_s > STALL_S:
             problem = f"No progress for {silence_s:.0f} s."
+        elif working and time.monotonic() - self._moved > _QUIET_S:
+            problem = problem or self._store_problem()
         return {"ok": working and problem is None, "role": role, "seq": self.seq, "problem": problem}
+
+    def _store_problem(self) -> str | None:
+        """To an idle writer, a dead broker looks like an empty inbox."""
+        try:
+            return None if self._store.exists() else "The log is gone."
+        except SchedlogError as error:
+            return str(error)

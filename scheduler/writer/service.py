@@ -36,6 +36,7 @@ class Options:
     read_config: Callable[[str | None], str] | None = None
     partition: str | None = None
     standby: bool = False
+    frames: frozenset[bytes] = frozenset()  # Confluent's, under which requests may come.
 
 
 class Service:
@@ -73,17 +74,19 @@ class Service:
     def _stand_by(self, candidacy: Candidacy) -> None:
         warm, monitor, control = self._warm, self._monitor, self._control
         assert warm is not None
+        opened = warm.state.opening is not None
         monitor.become("standby")
         self._log.info("standing by", seq=warm.state.seq)
         with self._store.follow(warm.position) as follower:
-            while not control.stopping and not (follower.caught_up and candidacy.elected(0)):
+            while not control.stopping and not candidacy.elected(0):
                 if cycles := follower.poll(_TICK_S / 2):
                     warm.take(cycles)
                     self._sweeper.sweep_if_due()
                     self._save_if_due(warm.state, warm.position)
                 monitor.show(warm.state)
                 monitor.beat()
-        check_continuable(self._store, "wall", self._options.partition)
+        if not opened:  # Someone else may have opened it since, and in another way.
+            check_continuable(self._store, "wall", self._options.partition)
         control.reloading = False
         self._config = self._config and self._read_config_again(warm.state)  # The file may have changed since.
 
@@ -135,7 +138,7 @@ class Service:
         return recovery.state
 
     def _serve(self, journal: Journal, inbox: Inbox, candidacy: Candidacy) -> None:
-        writer = WallWriter(journal, self._recover(journal), inbox.id, self._monitor, lambda: self._recover(journal))
+        writer = WallWriter(journal, lambda: self._recover(journal), inbox.id, self._monitor, self._options.frames)
         state = writer.state
         inbox.start(state.inbox_position if state.inbox_id == inbox.id else None)
         if state.inbox_id not in (None, inbox.id):

@@ -20,14 +20,23 @@ from schedlog.journal.kafka.location import KafkaLocation
 from schedlog.journal.kafka.topics import partitions_of
 from support.cli import run_cli
 from support.kafka_broker import QUICK_START, tool
-from support.live import Writer, answer_to, assert_verifies, logged_events, send_raw, wait_until
+from support.live import (
+    Writer,
+    answer_to,
+    assert_verifies,
+    broker_faults,
+    kafka_on_demand,
+    logged_events,
+    send_raw,
+    wait_until,
+)
 
 KILLS = int(os.environ.get("SCHEDLOG_KILLS", "3"))
-broker_faults = pytest.mark.skipif(not os.environ.get("SCHEDLOG_BROKER_FAULTS"), reason="set SCHEDLOG_BROKER_FAULTS=1")
 
 NODE = {"type": "NodeAdded", "node": "n1", "resources": {"vcore": 4}}
 APP = {"type": "AppSubmitted", "app": "a", "user": "ann"}
 ASK = {"type": "AskSubmitted", "app": "a", "resources": {"vcore": 4}}
+OUTAGE = "raise schedlog.journal.StoreUnavailable('planted')"
 
 # While the file exists, `fault` runs in place of the function. It finds the function itself as `real`.
 TRAP = """
@@ -180,8 +189,8 @@ def test_a_frozen_writer_keeps_a_directory_and_goes_on_when_thawed(tmp_path):
 
 
 def test_a_writer_that_was_cut_off_does_not_fence_its_successor(kafka_location, tmp_path):
-    cut_off = "os.kill(os.getpid(), signal.SIGSTOP); raise TimeoutError"
-    with Writer(kafka_location, prelude=trap(tmp_path / "x", "kafka", "KafkaProducer.flush", cut_off)) as old:
+    cut_off = f"os.kill(os.getpid(), signal.SIGSTOP); {OUTAGE}"
+    with Writer(kafka_location, prelude=trap(tmp_path / "x", "schedlog.journal", "Journal.sync", cut_off)) as old:
         (tmp_path / "x").touch()
         send_raw(kafka_location, NODE)
         os.waitpid(old.process.pid, os.WUNTRACED)
@@ -193,14 +202,12 @@ def test_a_writer_that_was_cut_off_does_not_fence_its_successor(kafka_location, 
             answer_to(kafka_location, "a")
 
 
-OUTAGE = "raise schedlog.journal.StoreUnavailable('planted')"
-
-
 @pytest.mark.parametrize(
     "fault",
     [OUTAGE, f"real(*args); {OUTAGE}", "real(*args); os.kill(os.getpid(), signal.SIGKILL)"],
     ids=["the append fails", "it only seems to fail", "the writer dies just after it"],
 )
+@kafka_on_demand
 def test_a_release_and_its_placement_are_logged_once(log_location, tmp_path, fault):
     with ExitStack() as stack:
         prelude = trap(tmp_path / "x", "schedlog.journal", "Journal.sync", fault)
@@ -265,7 +272,8 @@ def own_brokers(directory, size):
         ours += f"offsets.topic.replication.factor={size}\ntransaction.state.log.replication.factor={size}\n"
         file.write_text(file.read_text() + ours)  # The last value of a name counts.
         command = ["kafka.tools.StorageTool", "format", "--cluster-id=c2NoZWRsb2ctdGVzdHMtMQ", "-c", file.name]
-        subprocess.run(["java", *QUICK_START, "-cp", tool.classpath(), *command], cwd=file.parent, check=True)
+        java = ["java", *QUICK_START, "-cp", tool.classpath()]
+        subprocess.run([*java, *command], cwd=file.parent, check=True, capture_output=True)
     try:
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda broker: broker.start(), brokers))

@@ -9,7 +9,7 @@ import pytest
 from schedlog.journal import open_store
 from schedlog.scheduler.writer.snapshots import Snapshots
 from support.cli import run_cli
-from support.live import Writer, answer_to, assert_verifies, logged_events, send_raw, wait_until
+from support.live import Writer, answer_to, assert_verifies, kafka_on_demand, logged_events, send_raw, wait_until
 
 CONFIG = "partitions: [{name: default, queues: [{name: root, submitacl: '*', queues: [{name: %s}]}]}]"
 
@@ -22,6 +22,7 @@ def clock_off_by(seconds):
     return f"import time\ntrue_ns = time.time_ns\ntime.time_ns = lambda: true_ns() + {seconds} * 10**9"
 
 
+@kafka_on_demand
 def test_a_writers_life(log_location, tmp_path):
     config = tmp_path / "queues.yaml"
     config.write_text(CONFIG % "first")

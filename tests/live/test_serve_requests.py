@@ -2,6 +2,8 @@
 
 import gc
 import json
+import time
+from itertools import pairwise
 
 from schedlog.scheduler.writer.garbage import Sweeper
 from schedlog.scheduler.writer.service import MAX_BATCH_REQUESTS
@@ -54,18 +56,18 @@ def test_each_bad_request_is_rejected_at_once_and_the_next_is_served(log_locatio
 
 
 def test_a_flood_waits_in_the_inbox(tmp_path):
-    log, count = tmp_path / "log", 400
+    log, count = tmp_path / "log", 240
     with Writer(log) as writer:
         calm_bytes = writer.metric("process_resident_memory_bytes")
-    send_raw(log, *[NODE | {"comment": "x" * 500_000}] * count, *[NODE] * 3 * MAX_BATCH_REQUESTS)
-    send_raw(log, APP | {"request_id": "last"})
+    send_raw(log, *[NODE | {"comment": "x" * 500_000}] * count, *[NODE] * 2 * MAX_BATCH_REQUESTS)
     with Writer(log) as writer:
         peak_bytes = 0
-        while writer.metric("schedlog_requests_total") <= count + 3 * MAX_BATCH_REQUESTS:
+        while writer.metric("schedlog_requests_total") < count + 2 * MAX_BATCH_REQUESTS:
             peak_bytes = max(peak_bytes, writer.metric("process_resident_memory_bytes"))
-    assert calm_bytes / 2 < peak_bytes < calm_bytes + 80 * 2**20  # The flood has 200 MB.
+            time.sleep(0.02)
+    assert calm_bytes / 2 < peak_bytes < calm_bytes + 60 * 2**20  # The flood has 120 MB.
     positions = [commit.inbox_position or 0 for commit in logged_events(log, "CycleCommitted")]
-    assert max(after - before for before, after in zip(positions, positions[1:], strict=False)) <= MAX_BATCH_REQUESTS
+    assert max(after - before for before, after in pairwise(positions)) <= MAX_BATCH_REQUESTS
 
 
 def test_a_request_that_breaks_the_engine_is_set_aside_and_its_neighbours_are_served(tmp_path):

@@ -10,11 +10,17 @@ import time
 import urllib.error
 import urllib.request
 
+import pytest
 from schedlog import api
 from schedlog.journal import open_store
 
 TIMEOUT_S = 60
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+broker_faults = pytest.mark.skipif(not os.environ.get("SCHEDLOG_BROKER_FAULTS"), reason="set SCHEDLOG_BROKER_FAULTS=1")
+kafka_on_demand = pytest.mark.parametrize(
+    "log_location", ["directory", pytest.param("kafka", marks=[pytest.mark.kafka, broker_faults])], indirect=True
+)
 
 
 def wait_until(condition, timeout_s=TIMEOUT_S, what="the condition"):
