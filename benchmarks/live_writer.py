@@ -119,10 +119,13 @@ def write_history(log, events):
 def restart(options):
     events, unsaved = write_history(options.log, options.size)
     start = time.perf_counter()
-    with serving(options.log), api.connect(options.log) as client:
+    with serving(options.log) as pid, api.connect(options.log) as client:
         require_accepted([client.submit({"type": "NodeCordoned", "node": "n0"})])
-        elapsed_s = time.perf_counter() - start
-    return f"{events:,} events, {unsaved:,} since the snapshot: first answer {elapsed_s:.2f} s after the start"
+        elapsed_s, used_s = time.perf_counter() - start, cpu_s(pid)
+    return (
+        f"{events:,} events, {unsaved:,} since the snapshot: "
+        f"first answer {elapsed_s:.2f} s after the start, for {used_s:.2f} s of the writer's CPU"
+    )
 
 
 def memory(options):
