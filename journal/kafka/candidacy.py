@@ -89,7 +89,7 @@ class KafkaCandidacy(Candidacy):
                     # The consumer's own poll would fetch requests. A join that ends between two polls is done again.
                     if not self._consumer._coordinator.poll(_POLL_S * 1000):
                         continue
-                self._leaving.wait(_POLL_S / 2)
+                self._leaving.wait(_POLL_S)
         finally:
             self._consumer.close(autocommit=False, timeout_ms=_LEAVE_TIMEOUT_S * 1000)
 

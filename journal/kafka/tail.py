@@ -9,8 +9,8 @@ from .clients import errors, kafka, new_consumer
 from .location import KafkaLocation
 from .topics import forbid_creation
 
-_FETCH_WAIT_MS: Final = 500  # The broker answers as soon as it has a record.
-_WAKE_CHECK_S: Final = 0.1  # Nothing interrupts a poll.
+_FETCH_WAIT_MS: Final = 1000  # The broker answers as soon as it has a record.
+_WAKE_CHECK_S: Final = 0.25  # Nothing interrupts a poll.
 _POLL_RECORDS: Final = 32  # A small fetch may unpack to hundreds of megabytes, so it is unpacked bit by bit.
 
 
