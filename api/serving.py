@@ -9,23 +9,12 @@ from ..scheduler.writer.control import Control
 from ..scheduler.writer.endpoint import serving_metrics
 from ..scheduler.writer.monitor import Monitor
 from ..scheduler.writer.service import Options, Service
-from ..schemas.codec import codec_for
 from ..schemas.errors import SchedlogError
 from .config import read_config
 
 
 class WriterStopped(SchedlogError):
     """A writer that had started cannot go on. It has logged why, and `__cause__` is the error."""
-
-
-def _registered_frames(location: str, registry: str) -> frozenset[bytes]:
-    """How the registry frames the log's schema. Asked now, so that no request ever waits for a registry."""
-    from ..journal.kafka.location import KafkaLocation
-
-    where = KafkaLocation.parse(location, registry)
-    assert where.registry is not None
-    topics = (where.journal_topic, where.requests_topic)
-    return frozenset(where.registry.frame_for(topic, codec_for()) for topic in topics)
 
 
 def serve(
@@ -48,8 +37,7 @@ def serve(
             return serve(log, config=config, standby=standby, metrics=metrics, control=control, **settings)
     with open_store(log, registry) as store:
         reading = None if config is None else partial(read_config, config)
-        frames = _registered_frames(store.location, registry) if registry else frozenset[bytes]()
-        options = Options(version("schedlog"), reading, partition, standby, frames)
+        options = Options(version("schedlog"), reading, partition, standby)
         monitor = Monitor(store, options.release)
         with serving_metrics(str(metrics), monitor) as url:
             service = Service(store, options, monitor, control)

@@ -36,7 +36,6 @@ class Options:
     read_config: Callable[[str | None], str] | None = None
     partition: str | None = None
     standby: bool = False
-    frames: frozenset[bytes] = frozenset()  # Confluent's, under which requests may come.
 
 
 class Service:
@@ -138,7 +137,7 @@ class Service:
         return recovery.state
 
     def _serve(self, journal: Journal, inbox: Inbox, candidacy: Candidacy) -> None:
-        writer = WallWriter(journal, lambda: self._recover(journal), inbox.id, self._monitor, self._options.frames)
+        writer = WallWriter(journal, lambda: self._recover(journal), inbox.id, self._monitor, self._store.known_frame)
         state = writer.state
         inbox.start(state.inbox_position if state.inbox_id == inbox.id else None)
         if state.inbox_id not in (None, inbox.id):

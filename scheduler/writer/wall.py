@@ -28,11 +28,16 @@ class WallWriter:
     """Lasts as long as its journal. After a StoreFailure its state is ahead of the log, and must be dropped."""
 
     def __init__(
-        self, journal: Journal, rebuild: Callable[[], State], inbox_id: str, monitor: Monitor, frames: frozenset[bytes]
+        self,
+        journal: Journal,
+        rebuild: Callable[[], State],
+        inbox_id: str,
+        monitor: Monitor,
+        known_frame: Callable[[bytes], bool],
     ) -> None:
         """`rebuild` gives the state at the journal's end."""
         self._journal, self._inbox_id, self._monitor = journal, inbox_id, monitor
-        self._rebuild, self._known_frame = rebuild, frames.__contains__
+        self._rebuild, self._known_frame = rebuild, known_frame
         self._engine = Engine(rebuild())
         self._unsynced: list[Event] = []
         self._faulty_wakeup: int | None = None

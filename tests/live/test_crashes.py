@@ -4,7 +4,6 @@ import os
 import random
 import re
 import signal
-import subprocess
 import threading
 import time
 from collections import Counter
@@ -63,7 +62,9 @@ class Load:
 
     def run(self, name):
         with api.connect(self.location) as client:
-            self.submit(client, [NODE | {"node": name}, APP | {"app": name}], name)
+            # With nothing running, the application would complete during a long outage.
+            anchor = ASK | {"app": name, "key": name, "resources": {"vcore": 1}}
+            self.submit(client, [NODE | {"node": name}, APP | {"app": name}, anchor], name)
             for turn in count():
                 keys = [{"app": name, "key": f"{name}-{turn}-{n}"} for n in range(10)]
                 asks = [ASK | {"resources": {"vcore": 1}} | key for key in keys]
@@ -263,31 +264,18 @@ def test_a_failing_disk_acknowledges_nothing_and_damages_nothing(tmp_path, call)
 
 
 @contextmanager
-def own_brokers(directory, size):
-    brokers = [tool.Broker(directory / str(n), java_options=QUICK_START) for n in range(size)]
-    files = [directory / str(n) / "server.properties" for n in range(size)]
-    voters = ",".join(f"{n}@{re.search('voters=1@(.*)', file.read_text())[1]}" for n, file in enumerate(files))
-    for n, file in enumerate(files):
-        ours = f"node.id={n}\ncontroller.quorum.voters={voters}\ntransaction.state.log.min.isr={min(size, 2)}\n"
-        ours += f"offsets.topic.replication.factor={size}\ntransaction.state.log.replication.factor={size}\n"
-        file.write_text(file.read_text() + ours)  # The last value of a name counts.
-        command = ["kafka.tools.StorageTool", "format", "--cluster-id=c2NoZWRsb2ctdGVzdHMtMQ", "-c", file.name]
-        java = ["java", *QUICK_START, "-cp", tool.classpath()]
-        subprocess.run([*java, *command], cwd=file.parent, check=True, capture_output=True)
+def running(brokers):
     try:
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda broker: broker.start(), brokers))
+        brokers.start()
         yield brokers
     finally:
-        for broker in brokers:
-            if hasattr(broker, "process"):
-                broker.kill()
+        brokers.kill()
 
 
 @broker_faults
 @pytest.mark.usefixtures("java_classpath")
 def test_the_writer_waits_for_a_killed_broker(tmp_path):
-    with own_brokers(tmp_path, 1) as (broker,):
+    with running(tool.Broker(tmp_path, java_options=QUICK_START)) as broker:
         location = f"kafka://{broker.address}/log"
         with Writer(location) as writer, under_load(location) as load:
             for outage_s in (1, 60):  # A write gives up during the second, so the writer must take the log again.
@@ -304,14 +292,14 @@ def test_the_writer_waits_for_a_killed_broker(tmp_path):
 @broker_faults
 @pytest.mark.usefixtures("java_classpath")
 def test_the_writer_goes_on_when_the_leader_of_three_replicas_is_killed(tmp_path):
-    with own_brokers(tmp_path, 3) as brokers:
-        location = f"kafka://{','.join(broker.address for broker in brokers)}/log"
+    with running(tool.Cluster(tmp_path, java_options=QUICK_START)) as cluster:
+        location = f"kafka://{cluster.address}/log"
         with Writer(location) as writer, under_load(location) as load:
             load.wait_for_progress()
             with new_admin(KafkaLocation.parse(location)) as admin:
                 (partition,) = partitions_of(admin, "log.journal")
             assert len(partition["replica_nodes"]) == 3
-            brokers[partition["leader_id"]].kill()
+            cluster.nodes[partition["leader_id"]].kill()
             killed = time.monotonic()
             load.wait_for_progress()
             print(f"answers went on after {time.monotonic() - killed:.1f} s\n{writer.stderr}")
