@@ -59,6 +59,8 @@ class Service:
 
     def run(self) -> None:
         """Returns when told to stop. Raises OtherWriter when replaced."""
+        if self._control.stopping:  # Claiming the seat now would end the sitting writer, and leave none.
+            return
         with self._sweeper, self._store.candidacy(self._options.standby) as candidacy:
             if self._options.standby:
                 self._stand_by(candidacy)

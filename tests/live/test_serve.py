@@ -6,6 +6,7 @@ import socket
 import time
 
 import pytest
+from schedlog import api
 from schedlog.journal import open_store
 from schedlog.scheduler.writer.snapshots import Snapshots
 from support.cli import run_cli
@@ -134,6 +135,13 @@ def test_a_metrics_port_in_use_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"127.0.0.1:{port}" in run_cli("serve", tmp_path / "log", "--metrics", port, expect=2).stderr
+
+
+def test_a_writer_stopped_while_it_starts_claims_nothing(tmp_path):
+    control = api.Control()
+    control.stop()
+    api.serve(tmp_path / "log", control=control)
+    assert not (tmp_path / "log").exists()
 
 
 def test_a_virtual_log_is_not_served(tmp_path):
