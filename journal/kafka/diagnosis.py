@@ -6,6 +6,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Any, Final
 
@@ -43,6 +44,8 @@ class Witness:
         self._connect = manager._connect
         self._get_connection = manager.get_connection
         manager._connect, manager.get_connection = self._watch, self._unless_hopeless
+        if "SASL" in self._protocol:
+            manager._build_transport = partial(_keeping_last_words, manager._build_transport)
 
     def _unless_hopeless(self, *arguments: Any, **options: Any) -> Any:
         if (self._refusals or self._drops) and not self._manager.bootstrapped:
@@ -98,6 +101,19 @@ class Witness:
         if tls and reply[4:8] == _API_VERSIONS[8:12]:
             return f"{name} does not speak TLS, which security.protocol asks for. Use the broker's TLS port."
         return None
+
+
+async def _keeping_last_words(build_transport: Any, *arguments: Any, **options: Any) -> Any:
+    """A broker refuses a login and hangs up. If one read finds both, the library throws the refusal away."""
+    transport = await build_transport(*arguments, **options)
+    receive = transport._sock_recv
+
+    def data_first() -> tuple[bytes, Exception | None]:
+        data, error = receive()
+        return data, None if data else error  # The next read finds the end again.
+
+    transport._sock_recv = data_first
+    return transport
 
 
 def _probe(address: Address) -> bytes:

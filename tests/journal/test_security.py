@@ -9,6 +9,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+from kafka.net.transport import KafkaSSLTransport
 from schedlog.journal import StoreFailure, open_store
 from schedlog.journal.errors import StoreUnavailable
 from schedlog.journal.kafka import clients
@@ -133,6 +134,14 @@ def test_each_refusal_has_its_own_quick_error(case, log_on, configure):
     assert time.monotonic() - started < 10
     assert not isinstance(caught.value, StoreUnavailable)
     assert SECRET not in all_that_shows(caught.value)
+
+
+def test_a_refusal_is_heard_by_a_client_so_slow_that_the_broker_has_hung_up(log_on, configure, monkeypatch):
+    receive = KafkaSSLTransport._sock_recv
+    monkeypatch.setattr(KafkaSSLTransport, "_sock_recv", lambda transport: time.sleep(0.1) or receive(transport))
+    configure(JAVA.replace("pa55", "wrong"))
+    with pytest.raises(StoreFailure, match="refused the user name or password"):
+        open_store(log_on("SASL_SSL")).exists()
 
 
 def test_the_host_name_is_checked_unless_that_is_turned_off(log_on, configure):
