@@ -8,6 +8,7 @@ from typing import Any, Final
 from .codec import Codec
 
 SINGLE_OBJECT_MARKER: Final = b"\xc3\x01"  # Then the schema's fingerprint.
+SINGLE_OBJECT_BYTES: Final = 10
 CONFLUENT_MARKER: Final = b"\x00"  # Then a registry's id for it.
 CONFLUENT_BYTES: Final = 5
 
@@ -18,3 +19,19 @@ def single_object_frame(codec: Codec) -> bytes:
     canonical_form = schemas.to_parsing_canonical_form(json.loads(codec.schema_text))
     # fastavro's hex is already little-endian, as the specification asks.
     return SINGLE_OBJECT_MARKER + bytes.fromhex(schemas.fingerprint(canonical_form, "CRC-64-AVRO"))
+
+
+def confluent_frame(schema_id: int) -> bytes:
+    return CONFLUENT_MARKER + schema_id.to_bytes(CONFLUENT_BYTES - 1, "big")
+
+
+def frame_bytes(value: bytes) -> int:
+    """The length of the frame that the first byte announces."""
+    return SINGLE_OBJECT_BYTES if value and value[0] else CONFLUENT_BYTES
+
+
+def body_of(value: bytes, codec: Codec) -> bytes | None:
+    """None if it has neither frame. Any registry id passes: the log holds its schema, and the chain checks the body."""
+    if value.startswith(single_object_frame(codec)):
+        return value[SINGLE_OBJECT_BYTES:]
+    return value[CONFLUENT_BYTES:] if len(value) > CONFLUENT_BYTES and not value[0] else None

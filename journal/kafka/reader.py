@@ -8,12 +8,12 @@ from typing import Any, Final
 
 from ...schemas.codec import Codec, codec_for
 from ...schemas.errors import BadRecord
+from ...schemas.framing import body_of, frame_bytes
 from ..chain import Chain, is_commit
 from ..cycle import Cycle, Position, Source, seq_of
 from ..errors import DamagedLog, StoreFailure
 from ..formats import opening_codec
 from .clients import ANSWER_TIMEOUT_S, WRITE_TIMEOUT_S, kafka, new_consumer
-from .framing import body_of, frame_bytes
 from .location import KafkaLocation
 
 _SETTLE_S: Final = 2

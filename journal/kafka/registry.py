@@ -11,8 +11,8 @@ from urllib.parse import quote, unquote, urlsplit
 
 from ...schemas.codec import Codec
 from ...schemas.errors import SchedlogError
+from ...schemas.framing import confluent_frame
 from ..errors import StoreFailure, StoreUnavailable
-from .framing import confluent_frame
 from .properties import Secret, client_settings
 
 TIMEOUT_S: Final = 5

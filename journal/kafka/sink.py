@@ -7,12 +7,12 @@ from typing import Final
 
 from ...schemas.codec import Codec, codec_for
 from ...schemas.errors import SchedlogError
+from ...schemas.framing import single_object_frame
 from ..cycle import seq_of
 from ..errors import DamagedLog, OtherWriter, StoreFailure, StoreUnavailable
 from ..store import Sink
 from . import clients
 from .clients import MAX_RECORD_BYTES, drop_producer, errors, in_background, new_admin, new_producer, reporting
-from .framing import frame_of
 from .location import KafkaLocation
 from .reader import Reader
 
@@ -62,7 +62,7 @@ class KafkaSink(Sink):
         if self._buffered >= TRANSACTION_BYTES:
             self._send()
         registry = self._location.registry
-        frame = registry.frame_for(self._location.journal_topic, codec) if registry else frame_of(codec)
+        frame = registry.frame_for(self._location.journal_topic, codec) if registry else single_object_frame(codec)
         self._values += list(map(frame.__add__, bodies))
         self._buffered += size
         return (self._next_offset + len(self._values) - 1,)

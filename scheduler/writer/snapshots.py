@@ -17,7 +17,7 @@ from .. import core
 from ..core.state import State
 from .freezing import freeze, thaw
 
-MIN_EVENTS_APART: Final = 150_000  # About a second of folding.
+MIN_EVENTS_APART: Final = 75_000  # About a second of reading and folding, on Kafka.
 _EVENTS_PER_ENTITY: Final = 4  # So that saving a large state takes a small part of the writer's time.
 _KEPT: Final = 2
 

@@ -12,13 +12,13 @@ import pytest
 from kafka.net.compat import KafkaNetClient
 from schedlog.journal import DamagedLog, Journal, OtherWriter, StoreFailure, open_store, read_cycles
 from schedlog.journal.kafka import clients, reader
-from schedlog.journal.kafka.framing import frame_of
 from schedlog.journal.kafka.location import KafkaLocation
 from schedlog.journal.kafka.topics import PERMANENT
 from schedlog.schemas.codec import codec_for
 from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import ConfigLoaded
 from schedlog.schemas.formats import schema_text
+from schedlog.schemas.framing import single_object_frame
 from support.journals import append, asks, read, read_events, stamp, write
 from support.kafka_broker import tool
 
@@ -35,7 +35,7 @@ def admin(kafka_broker):
 
 
 def framed(events):
-    return [frame_of(codec_for()) + codec_for().encode(event) for event in events]
+    return [single_object_frame(codec_for()) + codec_for().encode(event) for event in events]
 
 
 def send(producer, where, values):
@@ -50,7 +50,7 @@ def test_a_plain_consumer_gets_one_single_object_record_an_event(where, admin):
         consumer.assign([kafka.TopicPartition(where.journal_topic, 0)])
         consumer.seek_to_beginning()
         values = [next(consumer).value for _ in cycle]
-    assert {value[:10].hex() for value in values} == {frame_of(codec_for()).hex()}
+    assert {value[:10].hex() for value in values} == {single_object_frame(codec_for()).hex()}
     records = [fastavro.schemaless_reader(io.BytesIO(value[10:]), json.loads(schema_text())) for value in values]
     assert [(record["seq"], record["type"]) for record in records] == [(event.seq, event.type) for event in cycle]
     for topic in (where.journal_topic, where.requests_topic):
@@ -62,7 +62,7 @@ def test_the_fingerprint_is_in_the_specifications_byte_order():
     class IntSchema:
         schema_text = '"int"'
 
-    assert frame_of(IntSchema).hex() == "c3018f5c393f1ad57572"
+    assert single_object_frame(IntSchema).hex() == "c3018f5c393f1ad57572"
 
 
 def test_a_topic_that_would_lose_history_is_refused(where, admin):
