@@ -164,6 +164,8 @@ def _print_verdict(verdict: "Verdict") -> None:
         ("decisions", decided if verdict.redecided_events else verdict.decisions),
     ]
     if given := verdict.refusals_taken_as_given:
-        fields.append(("taken as given", f"{counted(given, 'refusal')} of bytes that are no request or over 64 KiB"))
+        fields.append(
+            ("taken as given", f"{counted(given, 'refusal')} of bytes that are no request, over 64 KiB or set aside")
+        )
     print_line()
     print_fields(fields)

@@ -1,8 +1,9 @@
 """The Kafka store."""
 
+import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
-from typing import Any, TypeVar
+from contextlib import closing, contextmanager, suppress
+from typing import Any, Final, TypeVar
 
 from ...schemas.codec import codec_for
 from ..cycle import Cycle, Position
@@ -10,7 +11,7 @@ from ..errors import NoSuchLog, StoreUnavailable
 from ..live import Candidacy, Follower, Inbox, Outbox
 from ..store import Sink, Store
 from .candidacy import KafkaCandidacy, has_members
-from .clients import ANSWER_TIMEOUT_S, in_background, new_admin, reporting
+from .clients import ANSWER_TIMEOUT_S, errors, in_background, new_admin, reporting
 from .follower import KafkaFollower
 from .inbox import KafkaInbox, KafkaOutbox, offset_after
 from .location import KafkaLocation
@@ -20,6 +21,8 @@ from .topics import describe_topic, ensure_topics, kept_offsets, partitions_of
 
 Answer = TypeVar("Answer")
 
+_ADMIN_RETRIES: Final = 20
+
 
 class KafkaStore(Store):
     def __init__(self, location: str, registry: str | None = None) -> None:
@@ -28,8 +31,16 @@ class KafkaStore(Store):
         self._tail: str | None = None
 
     def _administer(self, action: str, work: Callable[[Any], Answer], timeout_s: float) -> Answer:
+        def persist(admin: Any) -> Answer:
+            # The client picks any broker that it knows of, and one that has just died stays listed for some seconds.
+            for _ in range(_ADMIN_RETRIES):
+                with suppress(errors.KafkaConnectionError, errors.NodeNotReadyError):
+                    return work(admin)
+                time.sleep(0.05)
+            return work(admin)
+
         with reporting(action, self._where), new_admin(self._where) as admin:
-            return in_background(lambda: work(admin)).result(timeout_s)
+            return in_background(lambda: persist(admin)).result(timeout_s)
 
     def exists(self) -> bool:
         topic = self._where.journal_topic
