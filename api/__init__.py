@@ -4,6 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Final
 
 if TYPE_CHECKING:
+    from ..projections.audit.report import AuditFinding as AuditFinding
+    from ..projections.audit.report import AuditReport as AuditReport
+    from ..projections.audit.report import CheckResult as CheckResult
+    from ..projections.audit.report import Findings as Findings
     from ..replay.documents import any_time as any_time
     from ..replay.documents import event_document as event_document
     from ..replay.verdict import Finding as Finding
@@ -69,6 +73,7 @@ if TYPE_CHECKING:
     from .writing import simulate as simulate
 
 _EXPORTS: Final = {
+    "..projections.audit.report": ["AuditFinding", "AuditReport", "CheckResult", "Findings"],
     "..replay.documents": ["any_time", "event_document"],
     "..replay.verdict": ["Finding", "Verdict"],
     "..schemas.errors": ["BadRequest", "SchedlogError"],

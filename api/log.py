@@ -14,6 +14,7 @@ from ..schemas.events import Event
 from ..schemas.moments import When
 
 if TYPE_CHECKING:
+    from ..projections.audit.report import AuditReport
     from ..replay.verdict import Verdict
     from .analytics import Analytics
 
@@ -68,6 +69,12 @@ class Log:
         from ..replay.verify import verify
 
         return verify(Timeline(self.store, progress), chain_only, strict)
+
+    def audit(self, checks: Names = None, *, progress: Progress | None = None) -> "AuditReport":
+        """Runs every check, or those named, as SQL over the events. It uses none of the scheduler's code."""
+        from .auditing import audit
+
+        return audit(self.store, checks, progress)
 
     def span(self) -> Span:
         """The last seq, and the times of the first and the last event."""

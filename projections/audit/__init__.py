@@ -1,0 +1,1 @@
+"""What must hold in any log, as SQL over its events alone."""

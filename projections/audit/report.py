@@ -1,0 +1,50 @@
+"""What an audit answers."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+Status: TypeAlias = Literal["passed", "failed", "not checkable"]
+
+
+@dataclass(frozen=True)
+class AuditFinding:
+    """`seq` and `time` are the event's; `evidence` lists the other events that prove it."""
+
+    seq: int
+    time: str
+    message: str
+    evidence: list[int]
+    age_s: float | None = None  # Of what is still open, at the log's end.
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`count` is of all of them, and `listed` holds the earliest."""
+
+    count: int = 0
+    listed: list[AuditFinding] = field(default_factory=list[AuditFinding])
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """Only `faults` fail a check. `reason` says why it is not checkable."""
+
+    name: str
+    title: str
+    status: Status
+    reason: str | None = None
+    faults: Findings = Findings()
+    overage: Findings = Findings()
+    open: Findings = Findings()
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    """Covers seq 1 to `seq`, the commit whose hash is `head`. `ok` means that no check failed."""
+
+    ok: bool
+    seq: int
+    head: str
+    start: str
+    end: str
+    checks: list[CheckResult]

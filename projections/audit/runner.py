@@ -1,0 +1,79 @@
+"""Runs checks over a projection, keeping each shared fact only while a check still needs it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Final
+
+import duckdb
+
+from ...schemas.errors import SchedlogError
+from ...schemas.times import iso_time
+from ..cache import Projection
+from ..database import Connection
+from .catalog import Query, facts_for, queries
+from .report import AuditFinding, AuditReport, CheckResult, Findings
+
+MOST_LISTED: Final = 100  # Of one kind, for one check.
+
+_FIELD_OF_KIND: Final = {"fault": "faults", "overage": "overage", "open": "open"}
+_TIMES: Final = "SELECT seq, epoch_ms(time) FROM events WHERE seq IN (SELECT unnest(?::BIGINT[]))"
+
+
+def run_checks(projection: Projection, checks: Sequence[Query]) -> AuditReport:
+    connection = projection.connection
+    connection.execute("SET preserve_insertion_order = false")
+    lacking = {need: reason for need, met, reason in connection.execute(_own_sql("needs")).fetchall() if not met}
+    results: list[CheckResult] = []
+    made: set[str] = set()
+    for index, check in enumerate(checks):
+        if reasons := [lacking[need] for need in check.needs if need in lacking]:
+            results.append(CheckResult(check.name, check.title, "not checkable", reasons[0]))
+            continue
+        try:
+            _keep_only(connection, made, {fact for later in checks[index:] for fact in facts_for(later)})
+            _make(connection, made, facts_for(check))
+            results.append(_run(projection, check))
+        except duckdb.Error as error:
+            raise SchedlogError(f"The check {check.name} could not run: {error}") from error
+    _keep_only(connection, made, set())
+    ok = all(result.status != "failed" for result in results)
+    position = projection.position
+    return AuditReport(
+        ok, position.seq, position.head, iso_time(projection.start_ms), iso_time(projection.end_ms), results
+    )
+
+
+def _own_sql(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8")
+
+
+def _make(connection: Connection, made: set[str], facts: list[str]) -> None:
+    for name in facts:
+        if name not in made:
+            connection.execute(f"CREATE TEMP TABLE {name} AS\n{queries('facts')[name].sql}")
+            made.add(name)
+
+
+def _keep_only(connection: Connection, made: set[str], wanted: set[str]) -> None:
+    for name in made - wanted:
+        connection.execute(f"DROP TABLE {name}")
+        made.remove(name)
+
+
+def _run(projection: Projection, check: Query) -> CheckResult:
+    sql = _own_sql("findings").replace("{check}", check.sql)
+    kinds = projection.connection.execute(sql, {"most": MOST_LISTED}).fetchall()
+    found = {_FIELD_OF_KIND[kind]: Findings(count, _listed(projection, kind, rows)) for kind, count, rows in kinds}
+    return CheckResult(check.name, check.title, "failed" if "faults" in found else "passed", None, **found)
+
+
+def _listed(projection: Projection, kind: str, rows: list[tuple[Any, ...]]) -> list[AuditFinding]:
+    times: dict[int, int] = dict(projection.connection.execute(_TIMES, [[row[0] for row in rows]]).fetchall())
+    listed: list[AuditFinding] = []
+    for seq, message, evidence in rows:
+        time_ms = times.get(seq, projection.end_ms)
+        others = sorted({other for other in evidence or () if other not in (None, seq)})
+        age_s = (projection.end_ms - time_ms) / 1000 if kind == "open" else None
+        # SQL makes a whole sentence null if a forged event lacks one of its words.
+        listed.append(AuditFinding(seq, iso_time(time_ms), message or "The event is incomplete.", others, age_s))
+    return listed
