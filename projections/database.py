@@ -11,7 +11,10 @@ import duckdb
 Connection: TypeAlias = duckdb.DuckDBPyConnection
 
 # Each after those that it reads.
-VIEWS: Final = ("events", "allocation_changes", "allocations", "replacements", "placeholders", "queue_usage")
+VIEWS: Final = (
+    *("events", "allocation_changes", "allocations", "replacements", "placeholders", "queue_usage"),
+    *("applications", "asks", "nodes", "node_capacity", "preemptions", "quotas"),
+)
 
 _SQL: Final = Path(__file__).with_name("sql")
 _SETTINGS: Final[dict[str, Any]] = {

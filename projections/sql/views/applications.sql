@@ -1,0 +1,25 @@
+-- One row per application accepted. Names are reused, so each event belongs to the last AppAccepted before it.
+WITH story AS (
+    SELECT seq, time, type, app, queue, "user", charged_group, state, tags AS own_tags,
+        application.groups, application.gang_total, application.gang_style,
+        max(if(type = 'AppAccepted', seq, NULL)) OVER by_app AS app_seq,
+        last_value(if(type = 'AppSubmitted', seq, NULL) IGNORE NULLS) OVER by_app AS submitted_seq,
+        state IN ('Completed', 'Failed') OR type = 'AppLeft' AS ends
+    FROM events
+    WHERE type IN ('AppSubmitted', 'AppAccepted', 'AppStateChanged', 'GroupCharged', 'AppLeft')
+    WINDOW by_app AS (PARTITION BY app ORDER BY seq)
+), course AS (
+    SELECT app_seq,
+        arg_max_null(charged_group, seq) FILTER (type IN ('AppAccepted', 'GroupCharged')) AS charged_group,
+        arg_max(if(type = 'AppLeft', 'Removed', state), seq) AS state,
+        min(time) FILTER (state = 'Running') AS started_at,
+        min(time) FILTER (ends) AS ended_at, min(seq) FILTER (ends) AS end_seq
+    FROM story
+    GROUP BY app_seq
+)
+SELECT accepted.app, accepted.queue, accepted."user", accepted.groups, course.charged_group,
+    coalesce(course.state, 'New') AS state, accepted.time AS accepted_at, started_at, ended_at,
+    accepted.gang_total, accepted.gang_style, submitted.own_tags AS tags, course.app_seq, end_seq
+FROM story AS accepted
+JOIN course ON course.app_seq = accepted.seq
+LEFT JOIN story AS submitted ON submitted.seq = accepted.submitted_seq

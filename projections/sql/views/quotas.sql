@@ -1,0 +1,18 @@
+-- One row per change of a queue's max, guarantee or most applications, or of a user's or a group's limit on it.
+WITH stated AS (
+    SELECT seq, time, queue, "user", charged_group, cause_seq, type IN ('QueueRemoved', 'LimitRemoved') AS removed,
+        CASE WHEN "user" IS NOT NULL THEN 'user' WHEN charged_group IS NOT NULL THEN 'group' ELSE 'queue' END AS kind,
+        quota.max, quota.guaranteed, quota.max_apps
+    FROM events
+    WHERE type IN ('QueueConfigured', 'QueueRemoved', 'LimitSet', 'LimitRemoved')
+), changed AS (
+    FROM stated
+    QUALIFY (max, guaranteed, max_apps, removed) IS DISTINCT FROM
+        lag((max, guaranteed, max_apps, removed)) OVER (PARTITION BY queue, "user", charged_group ORDER BY seq)
+), loads AS (
+    SELECT seq AS cause_seq, request.actor, request.comment FROM events WHERE type = 'ConfigLoaded'
+)
+SELECT seq, time, queue, kind, "user", charged_group, max, guaranteed, max_apps, removed,
+    lead(time) OVER next AS until, lead(seq) OVER next AS until_seq, actor, comment, cause_seq
+FROM changed LEFT JOIN loads USING (cause_seq)
+WINDOW next AS (PARTITION BY queue, "user", charged_group ORDER BY seq)
