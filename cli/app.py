@@ -10,7 +10,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from .. import api
-from . import BAD_INPUT, analytics, client, config, history, serving, writing
+from . import BAD_INPUT, analytics, auditing, client, config, evidence, history, serving, writing
 from .output import print_error, print_line
 
 # Plain help: rich's takes longer to import than all the rest, and would read brackets as markup.
@@ -52,12 +52,20 @@ app.command()(client.status)
 app.command()(history.events)
 app.command()(history.state)
 app.command()(history.verify)
+app.command()(auditing.audit)
+app.command()(evidence.seal)
+app.command()(evidence.copy)
 app.command()(analytics.usage)
+app.command()(analytics.waits)
 app.command()(analytics.placeholders)
 app.command()(analytics.sql)
+app.command()(analytics.export)
 
-_config_commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Check queue configs.")
+_config_commands = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Check queue configs, and list their changes."
+)
 _config_commands.command()(config.check)
+_config_commands.command()(evidence.history)
 app.add_typer(_config_commands, name="config")
 
 

@@ -1,6 +1,7 @@
 """Every command, at each size and on each store."""
 
 import json
+import subprocess
 from functools import cached_property, partial
 
 from generated import write_scenario, write_trace
@@ -52,6 +53,17 @@ class SimulatedLog:
         seq = self.events // 2
         return self._bench.schedlog("state", self.log, "--at", f"#{seq}").with_rate(seq, "events")
 
+    def copy(self, *options):
+        return self.read("copy", self._bench.new_log(self._store), *options)
+
+    def seal(self):
+        key = self._bench.new_path(".pem")
+        subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", key], check=True)
+        return self.read("seal", "--key", key, "--out", self._bench.new_path(".seal"))
+
+    def config_history(self):
+        return self._bench.schedlog("config", "history", self.log).with_rate(self.events, "events")
+
     def cold(self):
         cache = self._bench.new_path()
         measured = self._bench.schedlog("usage", self.log, cache=cache)
@@ -79,6 +91,10 @@ def cases(bench):
                 "simulate": log.simulate,
                 "verify": partial(log.read, "verify"),
                 "verify chain-only": partial(log.read, "verify", "--chain-only"),
+                "seal": log.seal,
+                "copy": log.copy,
+                "copy redact": partial(log.copy, "--redact"),
+                "config history": log.config_history,
                 "state": partial(log.read, "state"),
                 "state midway": log.state_midway,
                 "events": partial(log.read, "events"),
@@ -87,6 +103,7 @@ def cases(bench):
                 "usage cold": log.cold,
                 "usage warm": partial(log.warm, "usage"),
                 "placeholders warm": partial(log.warm, "placeholders"),
+                "audit warm": partial(log.warm, "audit"),
                 "sql warm": partial(log.warm, "sql", QUERY),
             }
             if size in SCENARIO_APPS:

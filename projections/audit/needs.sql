@@ -9,4 +9,4 @@ SELECT 'engine', engine, 'This scheduler did not decide the log, so it has no ti
 UNION ALL
 SELECT 'config', config, 'The log has no queue configuration.' FROM found
 UNION ALL
-SELECT 'beginning', NOT imported, 'The log was imported, and may begin in the middle of what it describes.' FROM found
+SELECT 'beginning', engine AND NOT imported, 'The log was imported, and may begin in the middle of what it describes.' FROM found

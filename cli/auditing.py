@@ -1,0 +1,36 @@
+"""`audit`."""
+
+from pathlib import Path
+from typing import Annotated, Final
+
+import typer
+
+from .. import api
+from .audit_views import html_report, print_report
+from .options import JsonOption, LogArgument
+from .output import print_json, progress_bar
+
+_CHECK_HELP: Final = "Run only this check. May be repeated."
+_HTML_HELP: Final = "Also write the report as one self-contained page."
+
+
+def audit(
+    log: LogArgument,
+    checks: Annotated[list[str] | None, typer.Option("--check", metavar="NAME", help=_CHECK_HELP)] = None,
+    as_json: JsonOption = False,
+    html: Annotated[Path | None, typer.Option("--html", metavar="FILE", help=_HTML_HELP, dir_okay=False)] = None,
+) -> None:
+    """Check a log's books and decisions with SQL over its events alone.
+
+    Exits 1 if a check finds a fault. Lawful overage and what is still open are listed apart, and are no faults.
+    """
+    with api.open_log(log) as opened, progress_bar("Loading events") as progress:
+        report = opened.audit(checks, progress=progress)
+    if html:
+        html.write_text(html_report(report, log), encoding="utf-8")
+    if as_json:
+        print_json(report)
+    else:
+        print_report(report, log)
+    if not report.ok:
+        raise typer.Exit(1)
