@@ -4,10 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Final
 
 if TYPE_CHECKING:
+    from ..journal.copying import Copied as Copied
+    from ..journal.seals import Seal as Seal
     from ..projections.audit.report import AuditFinding as AuditFinding
     from ..projections.audit.report import AuditReport as AuditReport
     from ..projections.audit.report import CheckResult as CheckResult
     from ..projections.audit.report import Findings as Findings
+    from ..replay.config_history import ConfigChange as ConfigChange
+    from ..replay.config_history import Difference as Difference
     from ..replay.documents import any_time as any_time
     from ..replay.documents import event_document as event_document
     from ..replay.verdict import Finding as Finding
@@ -74,6 +78,9 @@ if TYPE_CHECKING:
 
 _EXPORTS: Final = {
     "..projections.audit.report": ["AuditFinding", "AuditReport", "CheckResult", "Findings"],
+    "..journal.copying": ["Copied"],
+    "..journal.seals": ["Seal"],
+    "..replay.config_history": ["ConfigChange", "Difference"],
     "..replay.documents": ["any_time", "event_document"],
     "..replay.verdict": ["Finding", "Verdict"],
     "..schemas.errors": ["BadRequest", "SchedlogError"],

@@ -1,6 +1,6 @@
 """A log, opened for reading. Each method loads only the code that it needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import islice
@@ -14,7 +14,13 @@ from ..schemas.events import Event
 from ..schemas.moments import When
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+    from ..journal.copying import Copied
+    from ..journal.seals import Seal
     from ..projections.audit.report import AuditReport
+    from ..projections.relations import Relations
+    from ..replay.config_history import ConfigChange
     from ..replay.verdict import Verdict
     from .analytics import Analytics
 
@@ -61,14 +67,54 @@ class Log:
 
         return described(state_at(Timeline(self.store, progress), at))
 
-    def verify(self, *, chain_only: bool = False, strict: bool = False, progress: Progress | None = None) -> "Verdict":
+    def verify(
+        self,
+        *,
+        chain_only: bool = False,
+        strict: bool = False,
+        seals: Sequence[str | Path] = (),
+        public_keys: Sequence[str | Path] = (),
+        progress: Progress | None = None,
+    ) -> "Verdict":
         """Checks the chain, decides everything again and compares. Damage is a finding, not an exception.
 
-        With `strict` it is a finding too if any cycle was not decided again.
+        With `strict` it is a finding too if any cycle was not decided again. Each of the `seals` must be signed by
+        one of the `public_keys`, and the log must only have grown since.
         """
         from ..replay.verify import verify
 
-        return verify(Timeline(self.store, progress), chain_only, strict)
+        check = None
+        if seals or public_keys:
+            from ..replay.sealing import SealCheck
+
+            check = SealCheck(seals, public_keys)
+        return verify(Timeline(self.store, progress), chain_only, strict, check)
+
+    def seal(self, key: str | Path, out: str | Path, *, progress: Progress | None = None) -> "Seal":
+        """Checks the chain, signs the head with the Ed25519 PEM file `key`, and writes the new file `out`."""
+        from .evidence import seal_log
+
+        return seal_log(self.store, key, out, progress)
+
+    def copy(
+        self,
+        target: str | Path,
+        *,
+        redact: bool = False,
+        key: str | Path | None = None,
+        registry: str | None = None,
+        progress: Progress | None = None,
+    ) -> "Copied":
+        """Adds to `target` what it lacks. With `redact`, names become pseudonyms under the secret in the file `key`."""
+        from .evidence import copy_log
+
+        return copy_log(self.store, target, redact, key, registry, progress)
+
+    def config_history(self, *, progress: Progress | None = None) -> "list[ConfigChange]":
+        """Each change of the configuration, and each refused one, oldest first."""
+        from ..replay.config_history import config_history
+
+        return list(config_history(Timeline(self.store, progress).cycles()))
 
     def audit(self, checks: Names = None, *, progress: Progress | None = None) -> "AuditReport":
         """Runs every check, or those named, as SQL over the events. It uses none of the scheduler's code."""
@@ -79,6 +125,22 @@ class Log:
     def span(self) -> Span:
         """The last seq, and the times of the first and the last event."""
         return Timeline(self.store).span
+
+    def sql(self, query: str, *, progress: Progress | None = None) -> "DuckDBPyRelation":
+        """One query over the views as a lazy DuckDB relation, which works until the log is closed."""
+        return self._relations.sql(query, progress)
+
+    def view(self, name: str, *, progress: Progress | None = None) -> "DuckDBPyRelation":
+        """One of the views, such as `allocations`, as a relation."""
+        return self._relations.view(name, progress)
+
+    @cached_property
+    def _relations(self) -> "Relations":
+        from ..projections.relations import Relations
+
+        relations = Relations(self.store)
+        self._resources.callback(relations.close)
+        return relations
 
     @cached_property
     def analytics(self) -> "Analytics":

@@ -114,17 +114,27 @@ def verify(
     log: LogArgument,
     chain_only: Annotated[bool, typer.Option("--chain-only", help="Check the hashes, and decide nothing.")] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 1 unless every cycle was decided again.")] = False,
+    seals: Annotated[
+        list[str] | None,
+        typer.Option("--seal", metavar="FILE", help="Check that the log has only grown since. Repeatable."),
+    ] = None,
+    public_keys: Annotated[
+        list[str] | None, typer.Option("--public-key", metavar="FILE", help="A key that may sign seals. Repeatable.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check the hash chain, decide everything again and compare.
 
     Exits 1 and names the place if the log is damaged, has bytes after its last commit, or holds a decision that does
-    not follow from its inputs. Cycles of another engine version are folded, and the report says so.
+    not follow from its inputs. Cycles of another engine version are folded, and the report says so. It also exits
+    1 if a seal's signature is bad, or the log was cut short or rewritten since it was sealed.
     """
     if chain_only and strict:
         raise api.SchedlogError("--strict wants every cycle decided again and --chain-only none; give one of them.")
     with api.open_log(log) as opened, progress_bar("Verifying") as progress:
-        verdict = opened.verify(chain_only=chain_only, strict=strict, progress=progress)
+        verdict = opened.verify(
+            chain_only=chain_only, strict=strict, seals=seals or (), public_keys=public_keys or (), progress=progress
+        )
     if as_json:
         print_json(verdict.to_json())
         for note in verdict.notes:
@@ -167,5 +177,8 @@ def _print_verdict(verdict: "Verdict") -> None:
         fields.append(
             ("taken as given", f"{counted(given, 'refusal')} of bytes that are no request, over 64 KiB or set aside")
         )
+    for seal in verdict.seals:
+        covers = f", #1 to #{seal.seq}, sealed at {seal.sealed_at}" if seal.seq else ""
+        fields.append(("seal", f"{seal.outcome} ({seal.file}{covers})"))
     print_line()
     print_fields(fields)

@@ -7,7 +7,7 @@ from typing import Self
 from ..schemas.codec import Codec, codec_for
 from ..schemas.events import CycleCommitted, Event, FormatChanged, LogOpened
 from .chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE
-from .cycle import Position
+from .cycle import Cycle, Position
 from .formats import codec_after
 from .store import Store
 
@@ -18,10 +18,10 @@ class Journal:
     def __init__(self, store: Store) -> None:
         self._sink = store.open_sink()
         start = self._sink.start
-        self._seq = start.seq if start else 0
-        self._commit_body = start.commit_body if start else b""
+        self._seq: int = start.seq if start else 0
+        self._commit_body: bytes = start.commit_body if start else b""
         self._place = start.place if start else ()
-        self._codec = codec_for(start.schema_text if start else None)
+        self._codec: Codec = codec_for(start.schema_text if start else None)
 
     @property
     def position(self) -> Position | None:
@@ -44,6 +44,13 @@ class Journal:
         bodies.append(codec.encode(commit))
         self._place = self._sink.add(bodies, len(data) + len(bodies[-1]), codec)
         self._seq, self._commit_body, self._codec = commit.seq, bodies[-1], next_codec
+
+    def append_stored(self, cycle: Cycle) -> None:
+        """Buffers a cycle of another log with the same head, byte for byte."""
+        if cycle.previous_commit_body != self._commit_body:
+            raise ValueError(f"{cycle} does not follow this log's head")
+        self._place = self._sink.add(cycle.bodies(), len(cycle.data), cycle.codec)
+        self._seq, self._commit_body, self._codec = cycle.last_seq, cycle.commit_body, cycle.next_codec
 
     def sync(self) -> None:
         """Makes everything appended durable."""

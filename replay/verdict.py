@@ -1,13 +1,15 @@
 """What `verify` found."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from ..schemas.events import Event
 from .documents import event_document
 
 Outcome: TypeAlias = Literal["passed", "failed", "not checkable", "not checked"]
-FindingKind: TypeAlias = Literal["damage", "uncommitted", "difference", "unfoldable", "time", "malformed", "unverified"]
+FindingKind: TypeAlias = Literal[
+    "damage", "uncommitted", "difference", "unfoldable", "time", "malformed", "unverified", "seal"
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,16 @@ class Finding:
         return document
 
 
+@dataclass(frozen=True, slots=True)
+class SealOutcome:
+    """`seq` and `sealed_at` are None if the signature is bad."""
+
+    file: str
+    outcome: Outcome
+    seq: int | None
+    sealed_at: str | None
+
+
 @dataclass(slots=True)
 class Verdict:
     """`events`, `cycles` and `head` describe the log as far as its chain holds.
@@ -57,6 +69,7 @@ class Verdict:
     refusals_taken_as_given: int = 0
     findings: list[Finding] = field(default_factory=list[Finding])
     notes: list[str] = field(default_factory=list[str])
+    seals: list[SealOutcome] = field(default_factory=list[SealOutcome])
 
     @property
     def ok(self) -> bool:
@@ -73,6 +86,7 @@ class Verdict:
             "refusals_taken_as_given": self.refusals_taken_as_given,
             "findings": [finding.to_json() for finding in self.findings],
             "notes": self.notes,
+            **({"seals": [asdict(seal) for seal in self.seals]} if self.seals else {}),
         }
 
 

@@ -9,13 +9,16 @@ from .verdict import Finding, Found, Unconfirmed, Verdict
 
 if TYPE_CHECKING:
     from .redecide import Replayer
+    from .sealing import SealCheck
 
 
-def _counting(timeline: Timeline, verdict: Verdict) -> Generator[Cycle]:
+def _counting(timeline: Timeline, verdict: Verdict, seals: "SealCheck | None") -> Generator[Cycle]:
     """Counts a cycle once its reader has come back for the next, and so has found no damage in it."""
     last: Cycle | None = None
     try:
         for cycle in timeline.cycles():
+            if seals:
+                seals.see(cycle)
             yield cycle
             last = cycle
             verdict.cycles += 1
@@ -27,8 +30,11 @@ def _counting(timeline: Timeline, verdict: Verdict) -> Generator[Cycle]:
 def _why_not_redecided(replayer: "Replayer") -> Iterator[str]:
     from .redecide import ENGINE_VERSION, RELEASE_OF_ENGINE
 
+    opening = replayer.state.opening
     for engine, (count, first_seq, last_seq) in replayer.only_folded.items():
-        if engine is None:
+        if engine is None and opening is not None and opening.origin == "derived":
+            cause = f"the log is derived from the one with head {opening.parent_head}, so there is nothing to re-decide"
+        elif engine is None:
             cause = "the log says that no schedlog engine decided them"
         else:
             release = f"schedlog {RELEASE_OF_ENGINE[engine]}" if engine in RELEASE_OF_ENGINE else None
@@ -66,9 +72,9 @@ def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
         verdict.notes += _why_not_redecided(replayer)
 
 
-def _check(timeline: Timeline, chain_only: bool, by_bytes: bool = False) -> Verdict:
+def _check(timeline: Timeline, chain_only: bool, seals: "SealCheck | None", by_bytes: bool = False) -> Verdict:
     verdict = Verdict()
-    cycles = _counting(timeline, verdict)
+    cycles = _counting(timeline, verdict, seals)
     try:
         if not chain_only:
             _replay(cycles, verdict, by_bytes)
@@ -81,17 +87,21 @@ def _check(timeline: Timeline, chain_only: bool, by_bytes: bool = False) -> Verd
     return verdict
 
 
-def verify(timeline: Timeline, chain_only: bool = False, strict: bool = False) -> Verdict:
+def verify(
+    timeline: Timeline, chain_only: bool = False, strict: bool = False, seals: "SealCheck | None" = None
+) -> Verdict:
     """Damage is a finding. Only a log that is missing, empty or out of reach raises."""
     try:
-        verdict = _check(timeline, chain_only, by_bytes=True)
+        verdict = _check(timeline, chain_only, seals, by_bytes=True)
     except Unconfirmed:
-        verdict = _check(timeline, chain_only)
+        verdict = _check(timeline, chain_only, seals)
+    if seals:
+        seals.conclude(verdict)
     if verdict.chain == "failed":
         return verdict
     if tail := timeline.store.uncommitted_tail():
         verdict.findings.append(Finding("uncommitted", tail, verdict.events + 1))
-    elif not verdict.events:
+    elif not verdict.events and verdict.ok:
         raise timeline.empty()
     if strict and verdict.ok and verdict.decisions != "passed":
         verdict.findings.append(Finding("unverified", "Not every cycle was decided again."))

@@ -1,0 +1,90 @@
+"""Seal a log, and copy it to another store, as it is or redacted."""
+
+import secrets
+import time
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
+
+from ..journal import Store, open_store, read_cycles
+from ..journal.copying import Copied, Transfer, copy_cycles
+from ..replay.timeline import Progress, Timeline
+from ..schemas.errors import SchedlogError
+from ..schemas.events import LogOpened
+from ..schemas.times import iso_time
+
+if TYPE_CHECKING:
+    from ..journal.seals import Seal
+
+MIN_KEY_BYTES: Final = 16
+
+
+def seal_log(store: Store, key: str | Path, out: str | Path, progress: Progress | None) -> "Seal":
+    from ..journal.seals import Seal, fingerprint, read_private_key, require_vacant, write_seal
+    from ..replay.verify import verify
+
+    private_key = read_private_key(key)
+    require_vacant(Path(out))
+    verdict = verify(Timeline(store, progress), chain_only=True)
+    if not verdict.ok or verdict.head is None:
+        raise SchedlogError(f"Nothing was sealed. {verdict.findings[0].message}")
+    first_head = next(read_cycles(store)).position.head
+    now = iso_time(int(time.time()) * 1000)
+    seal = Seal(verdict.events, verdict.head, first_head, now, fingerprint(private_key.public_key()))
+    write_seal(Path(out), seal, private_key)
+    return seal
+
+
+def _redaction_key(path: str | Path | None) -> bytes:
+    from ..journal.seals import read_small_file
+
+    if path is None:
+        return secrets.token_bytes(32)
+    key = read_small_file(path, "key").rstrip(b"\r\n")  # An editor's line end must not change every pseudonym.
+    if len(key) < MIN_KEY_BYTES:
+        raise SchedlogError(
+            f"The key {path} has {len(key)} bytes. With fewer than {MIN_KEY_BYTES} it could be guessed, and then the "
+            "names too: `openssl rand -hex -out FILE 32` makes a good one."
+        )
+    return key
+
+
+def _parent_of(store: Store) -> str | None:
+    first = next(read_cycles(store), None) if store.exists() else None
+    opening = first.events()[0] if first else None
+    return opening.parent_head if isinstance(opening, LogOpened) else None
+
+
+def _copy_redacted(source: Timeline, target: Store, key: bytes) -> Copied | None:
+    from ..replay.redaction import Redaction
+
+    if (end := source.store.end_position()) is None:
+        return None
+    parent_head = _parent_of(target) or end.head  # A copy that is continued keeps its first event.
+    cycles = takewhile(lambda cycle: cycle.last_seq <= end.seq, source.cycles())
+    copied = copy_cycles(cycles, target, Redaction(key, parent_head))
+    return replace(copied, parent_head=parent_head) if copied else None
+
+
+def copy_log(
+    store: Store,
+    target: str | Path,
+    redact: bool,
+    key: str | Path | None,
+    registry: str | None,
+    progress: Progress | None,
+) -> Copied:
+    if key is not None and not redact:
+        raise SchedlogError("--key is the key of the pseudonyms, so it needs --redact. Nothing was copied.")
+    source = Timeline(store, progress)
+    with open_store(target, registry) as to:
+        if to.location == store.location:
+            raise SchedlogError(f"The source and the target are the same log, {to.location}.")
+        if redact:
+            copied = _copy_redacted(source, to, _redaction_key(key))
+        else:
+            copied = copy_cycles(source.cycles(), to, Transfer())
+    if copied is None:
+        raise source.empty()
+    return replace(copied, note=store.uncommitted_tail())

@@ -1,0 +1,99 @@
+"""Bring one log up to date with another. The target is only read until it has proved to be a prefix of the source."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Final
+
+from ..schemas.errors import SchedlogError
+from .cycle import Cycle, Position
+from .errors import OtherWriter, StoreFailure
+from .store import Store, read_cycles
+from .writer import Journal
+
+_ELECTION_TIMEOUT_S: Final = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Copied:
+    """`events` and `head` are the target's. `note` says what lies past the source's last commit, if anything does."""
+
+    log: str
+    added: int
+    events: int
+    head: str
+    parent_head: str | None = None
+    note: str | None = None
+
+
+class Transfer:
+    """How a cycle of the source becomes one of the target. By default, byte for byte."""
+
+    remedy = "Name a new log."
+
+    def matches(self, cycle: Cycle, copy: Cycle) -> bool:
+        return cycle.data == copy.data
+
+    def append(self, cycle: Cycle, journal: Journal) -> None:
+        journal.append_stored(cycle)
+
+
+def _confirmed(cycles: Iterable[Cycle]) -> Iterator[Cycle]:
+    """Stays one cycle behind, since it is the next cycle's hash that shows a commit to be undamaged."""
+    held: Cycle | None = None
+    for cycle in cycles:
+        if held:
+            yield held
+        held = cycle
+    if held:
+        yield held
+
+
+def _skip_prefix(cycles: Iterator[Cycle], target: Store, transfer: Transfer) -> Position | None:
+    """Takes from `cycles` as many as the target has."""
+    last: Cycle | None = None
+    for last in read_cycles(target) if target.exists() else ():
+        cycle = next(cycles, None)
+        if cycle is None or not transfer.matches(cycle, last):
+            how = f"it differs in the cycle from #{last.first_seq}" if cycle else "it is longer"
+            raise SchedlogError(
+                f"{target.location} is not a prefix of the source: {how}. Nothing was written. {transfer.remedy}"
+            )
+    return last.position if last else None
+
+
+@contextmanager
+def _sole_writer(target: Store, end: Position | None) -> Generator[Journal]:
+    """Opening a journal on Kafka fences its writer. So this stands as a standby, which never unseats one."""
+    busy = OtherWriter(f"Another writer is at work on {target.location}, so nothing was copied. Stop it first.")
+    if target.writer_alive():
+        raise busy
+    with target.candidacy(standby=True) as candidacy:
+        if not candidacy.elected(_ELECTION_TIMEOUT_S) or _head(target.end_position()) != _head(end):
+            raise busy
+        with Journal(target) as journal:
+            if _head(journal.position) != _head(end):
+                raise busy
+            try:
+                yield journal
+            except (SchedlogError, KeyboardInterrupt) as error:
+                if not isinstance(error, StoreFailure):
+                    journal.sync()
+                raise
+
+
+def _head(position: Position | None) -> str | None:
+    return position.head if position else None
+
+
+def copy_cycles(source: Iterable[Cycle], target: Store, transfer: Transfer) -> Copied | None:
+    """None if both are empty. Only whole cycles are written, so any failure leaves a valid prefix."""
+    cycles = _confirmed(source)
+    end = start = _skip_prefix(cycles, target, transfer)
+    if first := next(cycles, None):
+        with _sole_writer(target, start) as journal:
+            for cycle in chain([first], cycles):
+                transfer.append(cycle, journal)
+            end = journal.position
+    return Copied(target.location, end.seq - (start.seq if start else 0), end.seq, end.head) if end else None

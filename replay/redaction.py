@@ -1,0 +1,211 @@
+"""Replace every name in an event by a keyed pseudonym, and drop its free text.
+
+Each field that can hold text has a rule here, and an event with a field that has none is refused. Words are kept only
+if they are on a list, so an unforeseen one becomes a pseudonym.
+"""
+
+import hmac
+import re
+from collections.abc import Callable, Collection
+from functools import lru_cache, partial
+from hashlib import sha256
+from typing import Any, Final, TypeAlias, cast, get_args
+
+from msgspec import structs
+
+from ..journal import Cycle, Journal
+from ..journal.copying import Transfer
+from ..scheduler.core.config.properties import PROPERTIES, property_value
+from ..schemas import events as ev
+from ..schemas.errors import SchedlogError
+from ..schemas.rendering import AMOUNT_FIELDS
+
+Rule: TypeAlias = Callable[[Any], Any]
+
+STANDARD_RESOURCES: Final = frozenset(
+    {"vcore", "cpu", "memory", "pods", "gpu", "nvidia.com/gpu", "amd.com/gpu"}
+    | {"ephemeral-storage", "hugepages-2Mi", "hugepages-1Gi"}
+)
+_VOCABULARY: Final = (
+    "New Accepted Running Completing Resuming Failing Completed Failed Hard Soft wall virtual "
+    "scheduled swap restored external incompatible placeholder-timeout leftover guarantee required-node quota "
+    "reported app-removed node-removed drain-timeout ask-withdrawn placeholder-released no-room preemption "
+    "placed withdrawn node-changed outgrown displaced moved expired removed drained timed-out "
+    "placeholder completing backoff decommission fifo fair binpacking default fence disabled "
+    "provided user tag fixed recovery"
+)
+_WORDS: Final = frozenset({*_VOCABULARY.split(), *ev.RELEASE_REASONS, *ev.EVENT_TYPES})
+_REFUSAL_CODE: Final = re.compile("[a-z]+(-[a-z]+)*")  # Always the writer's own word, never the sender's.
+_RELEASE: Final = re.compile(r"[0-9]+(\.[0-9]+)*")
+_FORCE_TAG: Final = "application.create.force"
+_RECOVERY_QUEUE: Final = "@recovery@"
+_HEX_DIGITS: Final = 20  # Among a billion names, two share a pseudonym less than once in a million logs.
+_REMEMBERED_NAMES: Final = 2**15
+
+
+def _each(rule: Rule) -> Rule:
+    return lambda values: list(map(rule, values))
+
+
+def _always(value: object) -> Rule:
+    return lambda _: value
+
+
+def _unchanged(value: object) -> object:
+    return value
+
+
+def _holds_text(annotation: object) -> bool:
+    return not set(get_args(annotation) or [annotation]) <= {int, float, bool, type(None)}
+
+
+def _tags(tags: dict[str, str]) -> dict[str, str] | None:
+    """What the others meant to the scheduler is in its decisions."""
+    forced = any(name.lower() == _FORCE_TAG and text.lower() == "true" for name, text in tags.items())
+    return {_FORCE_TAG: "true"} if forced else None
+
+
+class Redaction(Transfer):
+    remedy = "Only a copy that was redacted from this log with the same --key can be continued. Name a new log."
+
+    def __init__(self, key: bytes, parent_head: str) -> None:
+        self._key, self._parent_head = key, parent_head
+        self._user, self._group = self._namer("user", "*"), self._namer("group", "*")
+        self._label, self._value = self._namer("label"), self._namer("value")
+        self._level = self._namer("q", _RECOVERY_QUEUE)
+        self._resource = self._namer("resource", *STANDARD_RESOURCES)
+        self._word = self._namer("word", *_WORDS)
+        self.rules = self._name_rules() | self._text_rules()
+        self._rules_by_type: dict[type[ev.Event], dict[str, Rule]] = {
+            ev.LogOpened: {"text": _unchanged},  # The schema.
+            ev.FormatChanged: {"text": _unchanged},
+            ev.AppSubmitted: {"queue": lambda path: self._queue(path.lower())},
+            ev.Rejected: {"reason": partial(self._if_shaped, _REFUSAL_CODE)},
+            ev.Ignored: {"reason": partial(self._if_shaped, _REFUSAL_CODE)},
+        }
+        self._plans: dict[type[ev.Event], list[tuple[str, Rule]]] = {}
+
+    def _namer(self, kind: str, *kept: str) -> Callable[[str], str]:
+        exempt: Collection[str] = {"", *kept}
+
+        @lru_cache(maxsize=_REMEMBERED_NAMES)
+        def pseudonym(name: str) -> str:
+            if name in exempt:
+                return name
+            return f"{kind}-{hmac.digest(self._key, f'{kind}:{name}'.encode(), 'sha256').hex()[:_HEX_DIGITS]}"
+
+        return pseudonym
+
+    def _name_rules(self) -> dict[str, Rule]:
+        fields_by_rule: list[tuple[Rule, Collection[str]]] = [
+            (self._namer("app"), ["app"]),
+            (self._namer("key"), ["key", "partner_key"]),
+            (self._namer("node"), ["node", "partner_node", "required_node"]),
+            (lru_cache(_REMEMBERED_NAMES)(self._queue), ["queue", "partner_queue"]),
+            (self._user, ["user", "actor"]),
+            (_each(self._user), ["submit_users", "admin_users", "filter_users"]),
+            (self._group, ["charged_group"]),
+            (_each(self._group), ["groups", "submit_groups", "admin_groups", "filter_groups"]),
+            (self._namer("tasks"), ["task_group"]),
+            (self._namer("partition"), ["partition"]),
+            (self._namer("id"), ["request_id", "log_id", "inbox_id"]),
+            (self._namer("pattern"), ["user_pattern", "group_pattern"]),
+            (self._amounts, [*AMOUNT_FIELDS, "node_weights"]),
+            (_each(self._taint), ["taints", "tolerations"]),
+            (partial(self._by_label, self._value), ["labels"]),
+            (partial(self._by_label, _each(self._value)), ["node_selector"]),
+            (self._word, ["reason", "detail", "state", "gang_style", "request_type", "clock", "name"]),
+            (self._word, ["sort_policy", "preemption_policy", "node_sort"]),
+            (_each(_each(self._placement_rule)), ["placement_rules"]),
+            (self._value, ["value"]),
+        ]
+        return {name: rule for rule, names in fields_by_rule for name in names}
+
+    def _text_rules(self) -> dict[str, Rule]:
+        return {
+            "text": _always(""),
+            "comment": _always(None),
+            "tags": _tags,
+            "properties": self._properties,
+            "release": partial(self._if_shaped, _RELEASE),
+            # With the length or the hash of a request, a guess at its names could be confirmed.
+            "original": _always(b""),
+            "original_length": _always(0),
+            "original_sha256": _always(sha256().hexdigest()),
+            "length": _always(0),
+            "sha256": _always(""),
+            "origin": _always("derived"),
+            "parent_head": _always(self._parent_head),
+            # Names break ties, so no engine would decide these events from these inputs. The budget stays, and
+            # tells a reader that this scheduler decided the parent.
+            "engine": _always(None),
+        }
+
+    def _if_shaped(self, shape: re.Pattern[str], text: str) -> str:
+        return text if shape.fullmatch(text) else self._word(text)
+
+    def _queue(self, path: str) -> str:
+        first, *rest = path.split(".")
+        return ".".join([first if first == "root" else self._level(first), *map(self._level, rest)])
+
+    def _amounts(self, amounts: ev.Resources) -> ev.Resources:
+        if amounts.keys() <= STANDARD_RESOURCES:
+            return amounts
+        return {self._resource(name): amount for name, amount in amounts.items()}
+
+    def _taint(self, taint: str) -> str:
+        key, equals, value = taint.partition("=")
+        return taint if taint == "*" else self._label(key) + equals + self._value(value)
+
+    def _by_label(self, rule: Rule, values: dict[str, Any]) -> dict[str, Any]:
+        return {self._label(label): rule(value) for label, value in values.items()}
+
+    def _properties(self, properties: dict[str, str]) -> dict[str, str]:
+        return dict(
+            (name, text)
+            if name in PROPERTIES and property_value(name, text) is not None
+            else (self._label(name), self._value(text))
+            for name, text in properties.items()
+        )
+
+    def _placement_rule(self, rule: dict[str, Any]) -> dict[str, Any]:
+        redacted = {
+            name: value if value is None or isinstance(value, bool) else self._rule_for(name)(value)
+            for name, value in rule.items()
+        }
+        return redacted | ({"value": self._queue(rule["value"].lower())} if rule["name"] == "fixed" else {})
+
+    def _rule_for(self, name: str) -> Rule:
+        if name not in self.rules:
+            raise SchedlogError(f"There is no rule for redacting the field {name}, so this log cannot be redacted.")
+        return self.rules[name]
+
+    def plan(self, event_type: type[ev.Event]) -> list[tuple[str, Rule]]:
+        """The fields that change, each with its rule."""
+        own = self._rules_by_type.get(event_type, {})
+        return [
+            (field.name, own.get(field.name) or self._rule_for(field.name))
+            for field in structs.fields(event_type)
+            if field.name in self.rules or _holds_text(field.type)
+        ]
+
+    def _redacted(self, cycle: Cycle) -> list[ev.Event]:
+        events, plans = cycle.events(), self._plans
+        for event in events:
+            if (plan := plans.get(type(event))) is None:
+                plan = plans[type(event)] = self.plan(type(event))
+            for name, rule in plan:
+                if (value := getattr(event, name)) is not None:
+                    setattr(event, name, rule(value))
+        if isinstance(events[0], ev.LogOpened):
+            events[0].parent_head = self._parent_head
+        return events
+
+    def matches(self, cycle: Cycle, copy: Cycle) -> bool:
+        events, stored = self._redacted(cycle), copy.commit
+        commit = cast(ev.CycleCommitted, events[-1])
+        commit.length, commit.sha256 = stored.length, stored.sha256
+        return b"".join(map(cycle.codec.encode, events)) == copy.data
+
+    def append(self, cycle: Cycle, journal: Journal) -> None:
+        journal.append(self._redacted(cycle))

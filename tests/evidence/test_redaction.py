@@ -1,0 +1,155 @@
+import json
+
+import pytest
+from schedlog import api
+from schedlog.replay.redaction import Redaction
+from schedlog.scheduler.core.constraints import constraints_of
+from schedlog.schemas.events import EVENT_TYPES
+from schedlog.schemas.formats import schema_text
+from support.cli import run_cli
+from support.forgery import cycles_of, write_forged
+from support.simulation.runner import play_seed
+
+# Every name and all free text below has these letters in it.
+MARK = "zq"
+CONFIG = """# zq comment
+partitions:
+- name: zqpart
+  nodesortpolicy: {type: fair, resourceweights: {zq.com/fpga: 2}}
+  placementrules:
+  - {name: provided, create: true, filter: {type: allow, users: [zqann, zqbob], groups: ["zq.*"]}}
+  - {name: tag, value: zqtag, create: true, parent: {name: fixed, value: root.zqorg}}
+  queues:
+  - name: root
+    submitacl: zqann,zqbob zqstaff
+    adminacl: zqboss zqadmins
+    queues:
+    - name: zqorg
+      parent: true
+      properties: {zqowner: zqfinance, preemption.delay: zqsoon, application.sort.policy: fifo}
+      childtemplate: {properties: {zqa: zqb}, resources: {max: {zq.com/fpga: 9}}}
+      limits:
+      - {limit: zqlimit, users: [zqann], maxapplications: 5}
+      - {groups: [zqstaff], maxresources: {zq.com/fpga: 8}}
+      - {users: ["*"], maxapplications: 3}
+"""
+ASK = {"type": "AskSubmitted", "app": "zqapp", "resources": {"vcore": 1, "zq.com/fpga": 1}, "tags": {"zqk": "zqv"}}
+INPUTS = [
+    {"type": "ConfigLoaded", "text": CONFIG, "actor": "zqboss", "comment": "zq ticket", "request_id": "zq1"},
+    {"type": "ConfigLoaded", "text": "zq: [", "actor": "zqboss"},
+    {"type": "NodeAdded", "node": "zqn", "resources": {"vcore": 9, "zq.com/fpga": 9}}
+    | {"labels": {"zqzone": "zqeast"}, "taints": ["zqonly=zqus"]},
+    {"type": "AppSubmitted", "app": "zqapp", "user": "zqann", "groups": ["zqstaff"], "queue": "root.ZQorg.zqteam"}
+    | {"tags": {"zqtag": "zqns"}, "gang_style": "zqstyle"},
+    ASK | {"key": "zqk1", "tolerations": ["zqonly"], "node_selector": {"zqzone": ["zqeast"]}, "task_group": "zqg"},
+    ASK | {"key": "zqk2", "tolerations": ["zqonly=zqus"], "required_node": "zqn"},
+    ASK | {"key": "zqk3", "tolerations": ["*"]},
+    ASK | {"key": "zqk4", "tolerations": ["zqonly=zqthem"]},
+    ASK | {"key": "zqk5", "tolerations": ["*"], "node_selector": {"zqzone": ["zqwest"]}},
+    {"type": "AppRemoved", "app": "zqunknown"},
+    {"type": "ForeignAllocationReported", "key": "zqf", "node": "zqn", "resources": {"vcore": 1}},
+]
+WORDS = ("type", "seq", "time", "reason", "detail", "state", "resources", "request_type", "sort_policy", "node_sort")
+
+
+def events_of(log, kind=None):
+    with api.open_log(log) as opened:
+        return list(opened.events(type=kind))
+
+
+def redacted(log, target, *options):
+    run_cli("copy", log, target, "--redact", *options, expect=0)
+    return target
+
+
+@pytest.fixture(scope="module")
+def named(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("named")
+    (folder / "inputs").write_text("\n".join(map(json.dumps, INPUTS)))
+    run_cli("run", folder / "inputs", "--log", folder / "log", "--partition", "zqpart")
+    assert len(events_of(folder / "log", "Allocated")) == 3
+    return folder / "log", redacted(folder / "log", folder / "copy")
+
+
+def text_fields(schema, name=None):
+    """The names of the fields that hold a string, bytes or a map, at any depth."""
+    if isinstance(schema, list):
+        return {found for each in schema for found in text_fields(each, name)}
+    if isinstance(schema, str):
+        return {name} if schema in ("string", "bytes") else set()
+    if schema["type"] == "record":
+        return {found for field in schema["fields"] for found in text_fields(field["type"], field["name"])}
+    return {name} if schema["type"] == "map" else text_fields(schema.get("items", schema["type"]), name)
+
+
+def test_every_field_that_can_hold_text_has_a_rule():
+    redaction = Redaction(b"key", "head")
+    assert text_fields(json.loads(schema_text())) - redaction.rules.keys() == {"type"}
+    for event_type in EVENT_TYPES.values():
+        redaction.plan(event_type)
+    del redaction.rules["labels"]
+    with pytest.raises(api.SchedlogError, match="no rule for redacting the field labels"):
+        redaction.plan(api.NodeAdded)
+
+
+def test_no_name_is_in_the_bytes(named):
+    log, copy = named
+    (segment,) = copy.glob("*.avro")
+    content = segment.read_bytes()
+    sync_marker = content[-16:]
+    # A stray pair of letters can be a length or an amount, so look for the mark along with what follows it.
+    source = next(log.glob("*.avro")).read_bytes().lower()
+    names = {(MARK.encode() + rest[:1]) for rest in source.split(MARK.encode())[1:]}
+    assert len(names) > 15
+    assert [name for name in names if name in content.replace(sync_marker, b"").lower()] == []
+    refusals = events_of(log, "Rejected,Ignored")
+    assert len(refusals) == 2
+    assert not any(refusal.original_sha256.encode() in content for refusal in refusals)
+
+
+def test_constraints_and_paths_match_as_before(named):
+    def fits(log):
+        (node,) = events_of(log, "NodeAdded")
+        rules = [constraints_of(ask.node_selector, ask.tolerations) for ask in events_of(log, "AskSubmitted")]
+        return [not (each.unmet_label(node.labels) or each.untolerated(node.taints)) for each in rules]
+
+    log, copy = named
+    assert fits(copy) == fits(log) == [True, True, True, False, False]
+    submitted, accepted = events_of(copy, "AppSubmitted,AppAccepted")
+    assert submitted.queue == accepted.queue
+    limits = events_of(copy, "LimitSet")
+    assert {limit.queue for limit in limits} == {accepted.queue.rpartition(".")[0]}
+    assert {limit.user or limit.charged_group for limit in limits} == {"*", accepted.user, accepted.charged_group}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_folds_sums_and_audits_the_same(seed, tmp_path):
+    play_seed(seed, log := tmp_path / "log")
+    copy = redacted(log, tmp_path / "copy")
+
+    def facts(log):
+        words = [[getattr(event, name, None) for name in WORDS] for event in events_of(log)]
+        queues = run_cli("usage", log, "--json", expect=0).json["queues"]
+        state = run_cli("state", log, "--json", expect=0).json
+        return words, sorted(map(json.dumps, queues.values())), sorted(map(json.dumps, state["queues"].values()))
+
+    assert facts(copy) == facts(log)
+    verdict = run_cli("verify", copy, "--json", expect=0).json
+    assert verdict["checks"] == {"chain": "passed", "fold": "passed", "decisions": "not checkable"}
+    assert "nothing to re-decide" in verdict["notes"][0]
+    assert events_of(copy)[0].parent_head == run_cli("verify", log, "--json").json["head"]
+
+
+def test_only_the_same_key_continues_a_copy(good_log, log_location, tmp_path):
+    (key := tmp_path / "key").write_text("0123456789abcdef" * 2)
+    early = write_forged(tmp_path / "early", cycles_of(good_log)[:5])
+    redacted(early, log_location, "--key", key)
+    assert "same --key" in run_cli("copy", good_log, log_location, "--redact", expect=2).stderr
+    redacted(good_log, log_location, "--key", key)
+    whole = redacted(good_log, tmp_path / "whole", "--key", key)
+    assert events_of(log_location, "Allocated") == events_of(whole, "Allocated")
+
+
+def test_each_copy_without_a_key_has_its_own_pseudonyms(named, tmp_path):
+    log, copy = named
+    assert events_of(copy, "NodeAdded")[0].node != events_of(redacted(log, tmp_path / "again"), "NodeAdded")[0].node

@@ -1,0 +1,142 @@
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from schedlog import api
+from support.cli import run_cli
+from support.forgery import cycles_of, write_forged
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/evidence.md").read_text(encoding="utf-8")
+SCRIPT = ROOT / "examples/check_chain.py"
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory, good_log):
+    folder = tmp_path_factory.mktemp("keys")
+    for command in [
+        "genpkey -algorithm ed25519 -out key.pem",
+        "genpkey -algorithm ed25519 -out other.pem",
+        "genpkey -algorithm ed25519 -aes256 -pass pass:secret -out encrypted.pem",
+        "genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out ec.pem",
+        "pkey -in key.pem -pubout -out public.pem",
+        "pkey -in other.pem -pubout -out other-public.pem",
+        "pkey -in ec.pem -pubout -out ec-public.pem",
+    ]:
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True)
+    run_cli("seal", good_log, "--key", folder / "key.pem", "--out", folder / "monday.seal", expect=0)
+    return folder
+
+
+def verify(log, keys, *options, seal="monday.seal", key="public.pem", expect):
+    return run_cli("verify", log, "--seal", keys / seal, "--public-key", keys / key, *options, expect=expect)
+
+
+def test_seals_hold_while_the_log_grows_and_moves(good_log, keys, log_location, tmp_path):
+    early = write_forged(tmp_path / "early", cycles_of(good_log)[:5])
+    with api.open_log(early) as log:
+        seal = log.seal(keys / "other.pem", tmp_path / "early.seal")
+    run_cli("copy", good_log, log_location, expect=0)
+    more = ["--seal", tmp_path / "early.seal", "--public-key", keys / "other-public.pem", "--json"]
+    report = verify(log_location, keys, *more, expect=0).json
+    assert [(each["outcome"], each["seq"]) for each in report["seals"]] == [
+        ("passed", report["events"]),
+        ("passed", seal.seq),
+    ]
+
+
+@pytest.mark.parametrize("options", [[], ["--chain-only"]])
+@pytest.mark.parametrize("fault", ["cut short", "rewritten at or before", "another log"])
+def test_a_log_with_a_valid_chain_fails_its_seal(good_log, keys, tmp_path, fault, options):
+    cycles = cycles_of(good_log)
+    if fault == "cut short":
+        cycles.pop()
+    else:
+        inputs = [event for cycle in cycles for event in cycle if hasattr(event, "comment")]
+        inputs[0 if fault == "another log" else -1].comment = "added later"
+    forged = write_forged(tmp_path / "forged", cycles)
+    run_cli("verify", forged, *options, expect=0)
+    assert fault in verify(forged, keys, *options, expect=1).stdout
+
+
+def test_an_emptied_log_fails_its_seal(keys, tmp_path):
+    assert "cut short" in verify(write_forged(tmp_path / "empty", []), keys, expect=1).stdout
+
+
+def test_any_altered_line_or_another_key_is_a_bad_signature(good_log, keys, tmp_path):
+    assert "signature is bad" in verify(good_log, keys, key="other-public.pem", expect=1).stdout
+    lines = (keys / "monday.seal").read_text().splitlines()
+    for index in range(1, len(lines)):
+        for replacement in ([], [lines[index].replace(": ", ": 1")]):
+            (tmp_path / "altered").write_text("\n".join(lines[:index] + replacement + lines[index + 1 :]))
+            assert "signature is bad" in verify(good_log, keys, seal=tmp_path / "altered", expect=1).stdout
+
+
+def test_files_as_windows_saves_them(good_log, keys, tmp_path):
+    for name in ("monday.seal", "public.pem"):
+        (tmp_path / name).write_text((keys / name).read_text() + "\n", encoding="utf-8-sig", newline="\r\n")
+    verify(good_log, tmp_path, expect=0)
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ("encrypted.pem", "is encrypted"),
+        ("ec.pem", "seals use Ed25519"),
+        ("public.pem", "is a public key"),
+        ("monday.seal", "not a private key"),
+        ("missing.pem", "No such file"),
+    ],
+)
+def test_wrong_private_keys(good_log, keys, tmp_path, key, message):
+    assert message in run_cli("seal", good_log, "--key", keys / key, "--out", tmp_path / "out", expect=2).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_wrong_files_for_verify(good_log, keys):
+    assert "is a private key" in verify(good_log, keys, key="key.pem", expect=2).stderr
+    assert "seals use Ed25519" in verify(good_log, keys, key="ec-public.pem", expect=2).stderr
+    assert "is not a seal" in verify(good_log, keys, seal="public.pem", expect=2).stderr
+    assert "--public-key" in run_cli("verify", good_log, "--seal", keys / "monday.seal", expect=2).stderr
+    assert "--seal" in run_cli("verify", good_log, "--public-key", keys / "public.pem", expect=2).stderr
+
+
+@pytest.mark.parametrize("name", ["key.pem", "monday.seal"])
+def test_no_file_is_replaced(good_log, keys, name):
+    before = (keys / name).read_bytes()
+    assert "exists" in run_cli("seal", good_log, "--key", keys / "key.pem", "--out", keys / name, expect=2).stderr
+    assert (keys / name).read_bytes() == before
+
+
+def test_a_damaged_log_is_not_sealed(damaged_log, keys, tmp_path):
+    result = run_cli("seal", damaged_log, "--key", keys / "key.pem", "--out", tmp_path / "out", expect=2)
+    assert "damaged" in result.stderr
+    assert not (tmp_path / "out").exists()
+    assert "damaged within" in verify(damaged_log, keys, expect=1).stdout
+
+
+def test_the_documented_openssl_commands_check_a_seal(keys, tmp_path):
+    (commands,) = (block for block in re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL) if "pkeyutl" in block)
+    (tmp_path / "public.pem").write_text((keys / "public.pem").read_text())
+    seal = (keys / "monday.seal").read_text()
+    for text, status in [(seal, 0), (seal.replace("seq: ", "seq: 1"), 1)]:
+        (tmp_path / "monday.seal").write_text(text)
+        assert subprocess.run(["sh", "-ec", commands], cwd=tmp_path, capture_output=True).returncode == status
+
+
+def test_the_documented_script_checks_a_chain(good_log, damaged_log, monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", [str(SCRIPT), *map(str, arguments)])
+        runpy.run_path(str(SCRIPT))
+
+    assert SCRIPT.read_text(encoding="utf-8") in PAGE
+    report = run_cli("verify", good_log, "--chain-only", "--json").json
+    run(good_log, report["head"])
+    assert capsys.readouterr().out == f"OK: {report['events']} events, head {report['head']}\n"
+    with pytest.raises(SystemExit, match="never had the head"):
+        run(good_log, "0" * 64)
+    with pytest.raises(SystemExit, match="does not match its hash"):
+        run(damaged_log)
