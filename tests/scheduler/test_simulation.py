@@ -13,10 +13,12 @@ from schedlog.scheduler.core.state import State
 from schedlog.scheduler.writer.recovery import fold
 from schedlog.schemas.events import EVENT_TYPES
 from schedlog.schemas.quantities import json_amounts
+from support.auditing import faults
 from support.simulation.runner import Outcome, play_seed
 
 SEEDS = int(os.environ.get("SEEDS", 100))
 SEEDS_A_TEST = 100
+AUDIT_EVERY = 1 if os.environ.get("AUDIT_ALL") else 33  # Planning an audit's queries costs more than a seed.
 
 
 def check_views(log):
@@ -80,6 +82,7 @@ def test_hostile_histories(first_seed, tmp_path):
             with api.open_log(location) as log:
                 assert log.verify(strict=True).ok
                 check_views(log)
+                assert seed % AUDIT_EVERY or faults(log.audit()) == []
         except Exception as error:
             scenario = tmp_path / f"seed-{seed}.jsonl"
             scenario.write_text("\n".join(map(json.dumps, outcome.lines)))

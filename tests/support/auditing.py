@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import structs
 from schedlog import api
-
 from support import golden
 from support.forgery import cycles_of, write_forged
 

@@ -2,7 +2,7 @@
 -- needs: beginning
 -- uses: ask_records
 -- An event about an ask is held to the ask's own application, queue and node by asks-keep-identity.
-WITH mentions AS (
+WITH mentions AS NOT MATERIALIZED (
     SELECT seq, type, 'Node' AS what, node AS name, CASE type WHEN 'NodeAdded' THEN 1 WHEN 'NodeLeft' THEN -1 END AS change
     FROM events
     WHERE node IS NOT NULL AND type NOT IN ('Rejected', 'Ignored', 'AskSubmitted', 'ReleaseRequested', 'Released')
@@ -17,11 +17,20 @@ WITH mentions AS (
     FROM events
     WHERE queue IS NOT NULL AND type IN ('QueueConfigured', 'QueueRemoved', 'AppAccepted', 'UsageReported', 'LimitSet',
         'LimitRemoved', 'TemplateSet', 'QuotaEnforced', 'TimerSet', 'TimerCancelled', 'TimerFired')
+), changes AS MATERIALIZED (
+    -- `life` is the seq that created the name or, negated, ended it.
+    SELECT seq, what, name, change * seq AS life FROM mentions WHERE change IS NOT NULL
+), first_lives AS (
+    SELECT what, name, min(seq) FILTER (life > 0) AS born_seq, min(seq) FILTER (life < 0) AS ended_seq
+    FROM changes GROUP BY ALL
+), suspects AS (
+    -- Most names live once, which spares sorting their mentions.
+    SELECT mentions.* FROM mentions LEFT JOIN first_lives USING (what, name)
+    WHERE born_seq IS NULL OR seq < born_seq OR seq > ended_seq OR (change = 1 AND seq > born_seq)
 ), lives AS (
-    -- The seq that last created the name or, negated, ended it.
-    SELECT *, last_value(change * seq IGNORE NULLS) OVER (
-        PARTITION BY what, name ORDER BY seq ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS life
-    FROM mentions
+    SELECT suspects.*, life
+    FROM suspects ASOF LEFT JOIN changes
+        ON suspects.what = changes.what AND suspects.name = changes.name AND suspects.seq > changes.seq
 ), about_asks AS (
     SELECT seq, type, key, ask_seq FROM events
     WHERE type NOT IN ('Rejected', 'Ignored') AND ask_seq <> seq
