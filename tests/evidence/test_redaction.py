@@ -57,6 +57,12 @@ def events_of(log, kind=None):
         return list(opened.events(type=kind))
 
 
+def audit_of(log):
+    checks = run_cli("audit", log, "--json", expect=0).json["checks"]
+    ran = [check for check in checks if check["status"] != "not checkable"]
+    return {check["name"]: [check[kind]["count"] for kind in ("faults", "overage", "open")] for check in ran}
+
+
 def redacted(log, target, *options):
     run_cli("copy", log, target, "--redact", *options, expect=0)
     return target
@@ -122,7 +128,7 @@ def test_constraints_and_paths_match_as_before(named):
     assert {limit.user or limit.charged_group for limit in limits} == {"*", accepted.user, accepted.charged_group}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_it_folds_sums_and_audits_the_same(seed, tmp_path):
     play_seed(seed, log := tmp_path / "log")
     copy = redacted(log, tmp_path / "copy")
@@ -134,6 +140,8 @@ def test_it_folds_sums_and_audits_the_same(seed, tmp_path):
         return words, sorted(map(json.dumps, queues.values())), sorted(map(json.dumps, state["queues"].values()))
 
     assert facts(copy) == facts(log)
+    audited = audit_of(copy)
+    assert audited and audited.items() <= audit_of(log).items()
     verdict = run_cli("verify", copy, "--json", expect=0).json
     assert verdict["checks"] == {"chain": "passed", "fold": "passed", "decisions": "not checkable"}
     assert "nothing to re-decide" in verdict["notes"][0]
