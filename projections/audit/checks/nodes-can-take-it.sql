@@ -1,0 +1,41 @@
+-- title: Work is placed, swapped and reserved only on a node that is open to it, and placed only where there is room.
+-- needs: engine
+-- uses: node_standing node_room required_nodes
+WITH decided AS (
+    SELECT seq, type, node, ask_seq, key, node = partner_node AS in_place
+    FROM events
+    WHERE type IN ('Reserved', 'ReplacementStarted') OR (type = 'Allocated' AND reason = 'scheduled')
+), overfull AS (
+    SELECT * FROM node_room WHERE used > capacity AND (change > 0 OR restated)
+)
+SELECT decided.seq,
+    concat('Node ', node, ' is ', coalesce(nullif(status, 'active'), if(cordoned, 'cordoned', 'unknown')), ', yet ', key,
+        CASE decided.type WHEN 'Reserved' THEN ' reserves it.' WHEN 'Allocated' THEN ' is placed on it.'
+            ELSE ' starts a swap on it.' END) AS message,
+    [standing.seq, decided.seq] AS evidence, 'fault' AS kind
+FROM decided
+ASOF LEFT JOIN (SELECT seq, node, status, cordoned FROM node_standing) standing USING (node, seq)
+LEFT JOIN required_nodes required USING (ask_seq, node)
+WHERE status IS DISTINCT FROM 'active' OR (cordoned AND in_place IS NOT true AND required.ask_seq IS NULL)
+UNION ALL
+SELECT overfull.seq,
+    concat('Node ', overfull.node, ' has ', capacity, ' ', resource, ', and ', used, ' is in use after ',
+        CASE WHEN events.type = 'NodeUpdated' THEN 'it was resized.'
+            WHEN events.type = 'NodeRecommissioned' THEN 'its drain was called off.'
+            WHEN events.type = 'Resized' THEN concat(key, ' was resized.')
+            WHEN events.type = 'ReplacementStarted' OR reason = 'scheduled' THEN concat(key, ' was placed there.')
+            ELSE concat(key, ' was reported as running there.') END),
+    [standing.seq, overfull.seq], if(events.type = 'ReplacementStarted' OR reason = 'scheduled', 'fault', 'overage')
+FROM overfull
+JOIN events USING (seq)
+ASOF JOIN (SELECT seq, node FROM node_standing WHERE sized) standing
+    ON overfull.node = standing.node AND overfull.seq >= standing.seq
+-- A swap's room was judged when it started.
+WHERE reason IS DISTINCT FROM 'swap' AND (change > 0 OR resources IS NOT NULL OR events.type = 'NodeRecommissioned')
+UNION ALL
+-- These reasons exempt a placement from every limit, so each needs the report that it claims.
+SELECT placed.seq, concat(key, ' is booked on ', node, ' unchecked, but nobody reported it as running there.'),
+    [placed.seq], 'fault'
+FROM (SELECT * FROM events WHERE type = 'Allocated' AND reason NOT IN ('scheduled', 'swap')) placed
+ANTI JOIN (SELECT seq AS cause_seq, ask_seq, node FROM events WHERE type = 'AskSubmitted' AND node IS NOT NULL)
+    USING (cause_seq, ask_seq, node)

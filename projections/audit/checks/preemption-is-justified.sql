@@ -1,0 +1,78 @@
+-- title: Each victim names what it serves, a guarantee takes only what another can spare, and the victims just suffice.
+-- needs: engine
+-- uses: evictions preemption_stakes queue_lineage queue_settings node_room
+WITH sides AS MATERIALIZED (
+    -- A side is a leaf and its ancestors, without those that the other leaf shares.
+    SELECT seq, stakes.*, size[resource] AS taken, stakes.queue = asker_queue AS is_asker,
+        starts_with(asker_queue || '.', stakes.queue || '.') AS above_ask,
+        starts_with(evictions.queue || '.', stakes.queue || '.') AS above_victim
+    FROM evictions JOIN preemption_stakes stakes USING (start_seq)
+), entitled AS (
+    SELECT seq
+    FROM (SELECT * FROM sides WHERE above_ask AND NOT above_victim
+        QUALIFY is_asker OR NOT bool_or(is_asker AND has_guarantee) OVER (PARTITION BY seq))
+    GROUP BY seq
+    HAVING bool_and(claim + wanted <= guarantee)
+), remains AS (
+    SELECT *, net - sum(taken) OVER (PARTITION BY start_seq, queue, resource ORDER BY seq) AS kept
+    FROM sides
+    WHERE above_victim AND NOT above_ask AND has_guarantee
+), unspared AS (
+    SELECT seq
+    FROM (SELECT seq, bool_and(kept >= guarantee) FILTER (taken > 0) AS spared FROM remains GROUP BY seq, resource)
+    GROUP BY seq
+    HAVING bool_or(spared) IS NOT true
+), plans AS MATERIALIZED (
+    SELECT DISTINCT start_seq, start_seq AS seq, asker_node AS node, unnest(map_keys(wanted)) AS resource,
+        unnest(map_values(wanted)) AS amount
+    FROM evictions
+), needs AS (
+    SELECT start_seq, resource, amount - coalesce(capacity - used, 0) AS on_node, greatest(on_node, in_queues) AS in_all
+    FROM plans
+    ASOF LEFT JOIN (SELECT * FROM node_room SEMI JOIN plans USING (node)) USING (node, resource, seq)
+    LEFT JOIN (SELECT start_seq, resource, max(claim + wanted - max) AS in_queues FROM sides WHERE above_ask GROUP BY ALL)
+        USING (start_seq, resource)
+), margins AS MATERIALIZED (
+    SELECT seq, start_seq, key, asker_key, coalesce(size[resource], 0) AS gives, if(node = asker_node, gives, 0) AS gives_there,
+        sum(gives) OVER plan - in_all AS spare, sum(gives_there) OVER plan - on_node AS spare_there
+    FROM evictions JOIN needs USING (start_seq)
+    WINDOW plan AS (PARTITION BY start_seq, resource)
+), over_quota AS (
+    SELECT victims.seq
+    FROM (SELECT seq, cause_seq, partner_queue AS queue, unnest(map_keys(size)) AS resource FROM evictions
+        WHERE starts_with(evictions.queue || '.', partner_queue || '.')) victims
+    SEMI JOIN (SELECT seq AS cause_seq, queue FROM events WHERE type = 'TimerFired') USING (cause_seq, queue)
+    ASOF JOIN queue_settings USING (queue, seq)
+    ASOF JOIN (SELECT * FROM queue_usage WHERE queue IN (SELECT partner_queue FROM evictions)) USING (queue, resource, seq)
+    WHERE allocated > max[resource]
+), judged AS (
+    SELECT seq, start_seq, key, CASE
+        WHEN mechanism = 'quota' THEN
+            if(seq IN (SELECT seq FROM over_quota), NULL, 'no queue above it has stayed over its max until its deadline')
+        WHEN mechanism IS DISTINCT FROM started_for OR start_seq IS NULL
+            OR seq - start_seq <> row_number() OVER (PARTITION BY start_seq ORDER BY seq)
+            THEN 'it names no ask that has just begun such a preemption'
+        WHEN mechanism = 'required-node' THEN NULL
+        WHEN seq NOT IN (SELECT seq FROM entitled)
+            THEN concat(asker_key, ' is within no guarantee that ', queue, ' does not share')
+        WHEN seq IN (SELECT seq FROM unspared) THEN concat('a guarantee of ', queue, ' cannot spare it') END AS objection
+    FROM evictions
+)
+SELECT seq, concat(key, ' is preempted, but ', objection, '.') AS message, [start_seq, seq] AS evidence, 'fault' AS kind
+FROM judged
+WHERE objection IS NOT NULL
+UNION ALL
+SELECT start_seq, concat(asker_key, ' preempts, but would not fit even with its victims gone.'),
+    list_sort(list_distinct(list(seq) || [start_seq])), 'fault'
+FROM margins
+GROUP BY start_seq, asker_key
+HAVING min(least(spare, spare_there)) < 0
+UNION ALL
+SELECT seq, concat(key, ' is preempted, but ', asker_key, ' would fit without that.'), [start_seq, seq], 'fault'
+FROM margins
+GROUP BY seq, start_seq, key, asker_key
+HAVING bool_and(spare >= gives AND spare_there >= gives_there)
+UNION ALL
+SELECT seq, concat(key, ' begins a preemption that has no victim.'), [seq], 'fault'
+FROM events ANTI JOIN evictions ON events.seq = start_seq
+WHERE type = 'PreemptionStarted'

@@ -1,0 +1,45 @@
+-- uses: node_standing
+-- One row per change of a node's use or standing, per resource. Use is allocations, swaps' holds and foreign work.
+WITH reports AS (
+    SELECT seq, node, resources, lead(seq) OVER (PARTITION BY key ORDER BY seq) AS next_seq
+    FROM events
+    WHERE type = 'ForeignAllocationReported' OR (type = 'ReleaseReported' AND app IS NULL)
+), foreign_work AS (
+    SELECT reports.*, least(next_seq, gone.seq) AS end_seq
+    FROM reports
+    ASOF LEFT JOIN (SELECT seq, node FROM node_standing WHERE type = 'NodeLeft') gone
+        ON reports.node = gone.node AND reports.seq < gone.seq
+    WHERE reports.node IS NOT NULL
+), others AS (
+    SELECT seq, node, resources, 1 AS sign FROM foreign_work
+    UNION ALL
+    SELECT end_seq, node, resources, -1 FROM foreign_work WHERE end_seq IS NOT NULL
+    UNION ALL
+    SELECT seq, node, resources, if(type = 'ReplacementStarted', 1, -1)
+    FROM events
+    WHERE type IN ('ReplacementStarted', 'ReplacementConfirmed', 'ReplacementReversed') AND node <> partner_node
+), changes AS MATERIALIZED (
+    SELECT seq, node, resource, change FROM allocation_changes
+    UNION ALL
+    SELECT seq, node, resource, sum(change)::BIGINT
+    FROM (SELECT seq, node, unnest(map_keys(resources)) AS resource, sign * unnest(map_values(resources)) AS change
+        FROM others)
+    GROUP BY ALL
+), types AS (
+    SELECT DISTINCT node, resource FROM changes
+    UNION
+    SELECT node, unnest(map_keys(declared)) FROM node_standing
+), entries AS (
+    SELECT *, NULL::BIGINT AS declared FROM changes
+    UNION ALL
+    -- -1 stands for a drain, so that one column carries both facts through the window.
+    SELECT seq, node, resource, 0,
+        CASE status WHEN 'gone' THEN 0 WHEN 'draining' THEN -1 ELSE coalesce(declared[resource], 0) END
+    FROM node_standing JOIN types USING (node)
+), running AS (
+    SELECT seq, node, resource, change, declared IS NOT NULL AS restated, sum(change) OVER so_far AS used,
+        coalesce(last_value(declared IGNORE NULLS) OVER so_far, 0) AS stated
+    FROM entries
+    WINDOW so_far AS (PARTITION BY node, resource ORDER BY seq, change ROWS UNBOUNDED PRECEDING)
+)
+SELECT * EXCLUDE (stated), stated = -1 AS draining, if(stated = -1, used, stated) AS capacity FROM running

@@ -1,0 +1,34 @@
+-- uses: rest_points
+-- At each rest point, the asks that do not run yet and the placeholders. `state` is pending, swapping, free or leaving.
+WITH spans AS (
+    SELECT ask_seq, min(seq) FILTER (type <> 'AskSubmitted') AS end_seq
+    FROM events
+    WHERE type IN ('AskSubmitted', 'AskWithdrawn') OR type = if(placeholder, 'Released', 'Allocated')
+    GROUP BY ask_seq
+), present AS MATERIALIZED (
+    -- The points are few, so this is linear.
+    SELECT seq AS point, ask_seq FROM spans JOIN rest_points ON seq > ask_seq AND seq < coalesce(end_seq, seq + 1)
+), story AS (
+    SELECT point, ask_seq,
+        arg_max(CASE type WHEN 'ReplacementStarted' THEN 'swapping' WHEN 'ReplacementReversed' THEN 'pending'
+            WHEN 'Allocated' THEN 'free' WHEN 'ReleaseRequested' THEN 'leaving' END, seq) AS state,
+        arg_max(resources, seq) FILTER (type = 'Resized') AS resized,
+        arg_max(node, seq) FILTER (type = 'Allocated') AS node,
+        arg_max_null(if(type = 'Reserved', node, NULL), seq) FILTER (type IN ('Reserved', 'Unreserved')) AS reserved,
+        arg_max(type = 'PreemptionStarted', seq)
+            FILTER (type IN ('PreemptionStarted', 'PreemptionLapsed', 'Unreserved')) AS preempting
+    FROM events JOIN present USING (ask_seq)
+    WHERE seq < point AND type IN ('ReplacementStarted', 'ReplacementReversed', 'Allocated', 'ReleaseRequested',
+        'Resized', 'Reserved', 'Unreserved', 'PreemptionStarted', 'PreemptionLapsed')
+    GROUP BY ALL
+), asked AS (
+    SELECT seq AS ask_seq, app, task_group, placeholder, resources, ask.required_node, ask.node_selector, ask.tolerations
+    FROM events
+    WHERE type = 'AskSubmitted'
+)
+-- Asks that are alike stand or fall together, so the oldest speaks for them.
+SELECT point AS seq, min(ask_seq) AS ask_seq, app, task_group, placeholder, coalesce(story.state, 'pending') AS state,
+    coalesce(resized, resources) AS size, node, reserved, coalesce(story.preempting, false) AS preempting,
+    required_node, node_selector, tolerations
+FROM present JOIN asked USING (ask_seq) LEFT JOIN story USING (point, ask_seq)
+GROUP BY ALL

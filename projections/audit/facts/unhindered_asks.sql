@@ -1,0 +1,36 @@
+-- uses: resting_asks app_phases user_slots app_meters meter_ceilings meter_levels queue_claims cluster_room timer_steps
+-- The pending asks at each rest point that no quota, gang or back-off keeps from a node.
+WITH backoffs AS (
+    SELECT seq, name AS app, type = 'TimerSet' AS backing_off FROM timer_steps WHERE timer = 'backoff'
+), pending AS MATERIALIZED (
+    SELECT asks.*, meters, phase.state = 'Accepted' AS starting, phase.slot AS queue_slot,
+        coalesce(user_slots.slot, 0) AS user_slot
+    FROM resting_asks asks
+    ASOF JOIN app_phases phase USING (app, seq)
+    ASOF JOIN app_meters USING (app, seq)
+    ASOF LEFT JOIN user_slots USING (app, seq)
+    ASOF LEFT JOIN backoffs USING (app, seq)
+    LEFT JOIN (SELECT DISTINCT seq, app, task_group, true AS has_placeholders FROM resting_asks WHERE placeholder)
+        USING (seq, app, task_group)
+    WHERE asks.state = 'pending' AND phase.state NOT IN ('Resuming', 'Failing')
+        -- Neither a back-off nor a gang holds an ask that has a reservation.
+        AND (reserved IS NOT NULL OR (backing_off IS NOT true AND (placeholder OR has_placeholders IS NULL)))
+), wants AS (
+    SELECT *, unnest(map_keys(size) || ['']) AS resource, unnest(map_values(size) || [1]) AS wanted FROM pending
+), over_meter AS (
+    SELECT seq, ask_seq
+    FROM (SELECT * EXCLUDE (meters, size), unnest(meters, recursive := true) FROM wants)
+    ASOF JOIN meter_ceilings USING (queue, holder, name, seq)
+    ASOF LEFT JOIN meter_levels USING (queue, holder, name, resource, seq)
+    ASOF LEFT JOIN queue_claims USING (queue, resource, seq)
+    WHERE coalesce(used, 0) + wanted + if(holder = 'queue' AND NOT preempting, coalesce(waiting, 0), 0) > CASE
+        WHEN resource <> '' THEN max[resource]
+        WHEN starting AND if(holder = 'queue', queue_slot, user_slot) = 0 THEN max_apps END
+), root_levels AS (
+    SELECT seq, resource, allocated FROM queue_usage WHERE queue = 'root'
+), over_cluster AS (
+    SELECT seq, ask_seq
+    FROM wants ASOF JOIN cluster_room USING (resource, seq) ASOF LEFT JOIN root_levels USING (resource, seq)
+    WHERE coalesce(allocated, 0) + wanted > capacity
+)
+SELECT * EXCLUDE (meters) FROM pending ANTI JOIN over_meter USING (seq, ask_seq) ANTI JOIN over_cluster USING (seq, ask_seq)
