@@ -1,16 +1,37 @@
 """SQL over a log, and the reports that are built on it."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from ..journal import Store
+from ..projections.breakdown import BREAKDOWN_VIEWS, Breakdown, UsageRow, usage_breakdown
 from ..projections.cache import Progress, open_projection
+from ..projections.dimensions import OF_ALLOCATIONS, OF_ASKS, parse_dimensions
+from ..projections.export import EXPORT_VIEWS, Exported, export_events
 from ..projections.placeholders import PLACEHOLDER_VIEWS, GroupTally, Placeholders, Tally, audit_placeholders
 from ..projections.query import Answer, run_query
+from ..projections.rates import read_rates
 from ..projections.usage import USAGE_VIEWS, ResourceUsage, Usage, queue_usage
+from ..projections.waits import WAIT_VIEWS, WaitReport, WaitRow, ask_waits
+from ..projections.window import find_window, find_zone
+from ..schemas.moments import When
 
-__all__ = ["Analytics", "Answer", "GroupTally", "Placeholders", "ResourceUsage", "Tally", "Usage"]
+__all__ = [
+    "Analytics",
+    "Answer",
+    "Breakdown",
+    "Exported",
+    "GroupTally",
+    "Placeholders",
+    "ResourceUsage",
+    "Tally",
+    "Usage",
+    "UsageRow",
+    "WaitReport",
+    "WaitRow",
+]
 
 
 class Analytics:
@@ -30,10 +51,60 @@ class Analytics:
         with open_projection(self._store, progress=progress) as projection:
             yield run_query(projection, query)
 
-    def usage(self, *, queue: str | None = None, points: int = 30, progress: Progress | None = None) -> Usage:
-        """Use over time of every queue, or of one and those below it, in series of at most `points` steps."""
+    def usage(
+        self,
+        *,
+        queue: str | None = None,
+        start: When | None = None,
+        end: When | None = None,
+        tz: str = "UTC",
+        points: int = 30,
+        progress: Progress | None = None,
+    ) -> Usage:
+        """Use over time of every queue, or of one and those below it, in series of at most `points` steps.
+
+        The window runs from `start` up to `end`. `tz` is the zone of the report, and of moments that name none.
+        """
+        zone = find_zone(tz)
         with open_projection(self._store, USAGE_VIEWS, progress) as projection:
-            return queue_usage(projection, queue, points)
+            return queue_usage(projection, find_window(projection, start, end, zone), queue, points)
+
+    def usage_by(
+        self,
+        by: str | Sequence[str] = "queue",
+        *,
+        queue: str | None = None,
+        start: When | None = None,
+        end: When | None = None,
+        tz: str = "UTC",
+        rates: str | Path | None = None,
+        progress: Progress | None = None,
+    ) -> Breakdown:
+        """Resource-time by any of queue, user, group, app, node, label:NAME, day and month, priced by a rates file."""
+        dimensions, zone = parse_dimensions(by or "queue", OF_ALLOCATIONS), find_zone(tz)
+        prices = None if rates is None else read_rates(rates)
+        with open_projection(self._store, BREAKDOWN_VIEWS, progress) as projection:
+            return usage_breakdown(projection, find_window(projection, start, end, zone), dimensions, queue, prices)
+
+    def waits(
+        self,
+        by: str | Sequence[str] = "queue",
+        *,
+        queue: str | None = None,
+        start: When | None = None,
+        end: When | None = None,
+        tz: str = "UTC",
+        progress: Progress | None = None,
+    ) -> WaitReport:
+        """How long the asks made in a window waited, by any of queue, user, group, app, day and month."""
+        dimensions, zone = parse_dimensions(by or "queue", OF_ASKS), find_zone(tz)
+        with open_projection(self._store, WAIT_VIEWS, progress) as projection:
+            return ask_waits(projection, find_window(projection, start, end, zone), dimensions, queue)
+
+    def export(self, directory: str | Path, *, progress: Progress | None = None) -> Exported:
+        """Adds the committed events that `directory` lacks, as Parquet files."""
+        with open_projection(self._store, EXPORT_VIEWS, progress) as projection:
+            return export_events(projection, Path(directory), progress)
 
     def placeholders(
         self, *, app: str | None = None, queue: str | None = None, progress: Progress | None = None

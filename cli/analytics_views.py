@@ -80,7 +80,7 @@ def _scale(unit: str, amount: float | Decimal) -> tuple[str, int]:
     return next(((name, size) for name, size in _BYTE_UNITS if unit == "byte" and amount >= size), (unit, 1))
 
 
-def _resource_time(unit: str, resource_seconds: int | Decimal, log_seconds: int | Decimal) -> str:
+def resource_time(unit: str, resource_seconds: int | Decimal, log_seconds: int | Decimal) -> str:
     period, length = ("hours", _HOUR_S) if log_seconds > 10 * _HOUR_S else ("seconds", 1)
     name, size = _scale(unit, resource_seconds / length)
     return f"{_number(resource_seconds / (length * size))} {name}-{period}"
@@ -96,7 +96,7 @@ def print_usage(report: "Usage") -> None:
     if not rows:
         print_line("Nothing was allocated.")
         return
-    headers = ["queue", "resource", "now", "peak", "mean", "work", "placeholders", "timeline"]
+    headers = ["queue", "resource", "now", "peak", "mean", "work", "of it preempted", "placeholders", "timeline"]
     print_table(headers, rows, right=headers[2:-1])
     print_line()
     step = duration(report.step_seconds)
@@ -113,8 +113,8 @@ def _usage_cells(resource: str, used: "ResourceUsage", report: "Usage") -> list[
     top = len(_BARS) - 1
     heights = (max(point.mean > 0, round(top * point.mean / float(used.peak or 1))) for point in used.series)
     timeline = "".join(_BARS[min(top, height)] for height in heights)
-    totals = (used.resource_seconds, used.placeholder_resource_seconds)
-    times = [_resource_time(used.unit, total, report.seconds) if total else "-" for total in totals]
+    totals = (used.resource_seconds, used.preempted_resource_seconds, used.placeholder_resource_seconds)
+    times = [resource_time(used.unit, total, report.seconds) if total else "-" for total in totals]
     return [label, *levels, *times, timeline]
 
 
@@ -178,7 +178,7 @@ def _print_groups(groups: "Sequence[GroupTally]", report: "Placeholders") -> Non
 
 def _idle(tally: "Tally", report: "Placeholders") -> str:
     def held(resource: str, resource_seconds: int | Decimal) -> str:
-        text = _resource_time(report.units[resource], resource_seconds, report.seconds)
+        text = resource_time(report.units[resource], resource_seconds, report.seconds)
         return text if resource in ("vcore", "memory") else f"{text} of {resource}"
 
     return ", ".join(held(*item) for item in tally.idle_resource_seconds.items() if item[1]) or "nothing"

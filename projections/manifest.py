@@ -83,5 +83,5 @@ def _seal(body: bytes) -> bytes:
 def release() -> bytes:
     """Changes with any code that could change the cache, so that nobody has to remember to raise a version."""
     package = Path(__file__).parent
-    sources = sorted([*package.glob("*.py"), *package.rglob("*.sql")])
+    sources = sorted([*package.glob("*.py"), *package.glob("sql/**/*.sql")])
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()

@@ -24,3 +24,11 @@ def find_queue(queues: list[str], wanted: str) -> str:
 def check_app(connection: Connection, app: str) -> None:
     if not rows(connection, "app_exists", app=app.encode(errors="replace").decode()):
         raise SchedlogError(f"The log has no application {app[:200]!r}.")
+
+
+def check_labels(connection: Connection, wanted: list[str]) -> None:
+    known: list[str] = [label for (label,) in rows(connection, "node_labels")] if wanted else []
+    for label in wanted:
+        if label not in known:
+            hint = f"; nearest: {', '.join(get_close_matches(label[:200], known, n=5, cutoff=0))}" if known else ""
+            raise SchedlogError(f"No node ever had the label {label[:200]!r}{hint}.")

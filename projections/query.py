@@ -43,8 +43,8 @@ def run_query(projection: Projection, query: str) -> Answer:
     connection = projection.connection
     connection.execute("SET allowed_paths = ?", [[str(file) for file in projection.files]])
     connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-    with _explained():
-        _check(connection, query)
+    with explained():
+        check_query(connection, query)
         description = _interruptibly(connection, lambda: connection.execute(query)).description
     timed = [index for index, column in enumerate(description) if "TIMESTAMP" in str(column[1])]
     return Answer(_unique([column[0] for column in description]), _rows(connection, timed))
@@ -60,7 +60,7 @@ def _interruptibly(connection: Connection, work: Callable[[], _Result]) -> _Resu
             raise
 
 
-def _check(connection: Connection, query: str) -> None:
+def check_query(connection: Connection, query: str) -> None:
     try:
         query.encode()
     except UnicodeEncodeError as error:
@@ -74,7 +74,7 @@ def _check(connection: Connection, query: str) -> None:
 
 
 @contextmanager
-def _explained() -> Generator[None]:
+def explained() -> Generator[None]:
     try:
         yield
     except duckdb.PermissionException:
@@ -99,7 +99,7 @@ def _unique(names: list[str]) -> list[str]:
 
 def _rows(connection: Connection, timed: list[int]) -> Iterator[tuple[Any, ...]]:
     while True:
-        with _explained():
+        with explained():
             fetched = _interruptibly(connection, lambda: connection.fetchmany(_ROWS_PER_FETCH))
         if not fetched:
             return

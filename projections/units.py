@@ -9,9 +9,11 @@ Exact: TypeAlias = int | Decimal
 
 
 def _shifted(number: int, places: int) -> Exact:
-    whole, rest = divmod(number, 10**places)
+    whole, rest = divmod(abs(number), 10**places)
+    if not rest:
+        return whole if number >= 0 else -whole
     # From text, since arithmetic on a Decimal rounds to 28 digits.
-    return Decimal(f"{Decimal(f'{number}e-{places}'):f}".rstrip("0")) if rest else whole
+    return Decimal(f"{'-' * (number < 0)}{whole}.{rest:0{places}}".rstrip("0"))
 
 
 def amount(resource: str, stored: int) -> Exact:
@@ -32,3 +34,7 @@ def mean_amount(resource: str, stored_ms: int, duration_ms: int) -> float:
 
 def unit_of(resource: str) -> str:
     return {VCORE: "core", "memory": "byte", "ephemeral-storage": "byte"}.get(resource, "unit")
+
+
+def money(millionths: int) -> Exact:
+    return _shifted(millionths, 6)

@@ -1,17 +1,17 @@
 """Each queue's use of each resource, in total and step by step."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
 from ..schemas.errors import SchedlogError
-from ..schemas.times import iso_time
 from .cache import Projection
 from .database import rows
 from .names import all_queues, find_queue
 from .units import Exact, amount, mean_amount, resource_seconds, seconds, unit_of
+from .window import Heading, Window
 
-USAGE_VIEWS: Final = ("events",)
+USAGE_VIEWS: Final = ("events", "allocation_changes")
 MAX_POINTS: Final = 10_000
 
 _SECOND, _MINUTE, _HOUR, _DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -37,7 +37,8 @@ class Point:
 class ResourceUsage:
     """Amounts count the `unit`: cores, bytes or plain units.
 
-    Levels include placeholders, as quotas do. `resource_seconds` is real work only.
+    Levels include placeholders, as quotas do. `resource_seconds` is real work only, and the preempted time is a
+    part of it. `now` is the level at the window's end.
     """
 
     unit: str
@@ -46,18 +47,14 @@ class ResourceUsage:
     mean: float
     resource_seconds: Exact
     placeholder_resource_seconds: Exact
+    preempted_resource_seconds: Exact
     series: list[Point]
 
 
 @dataclass(frozen=True)
-class Usage:
-    """From the log's first event to its last. `queues` is in tree order; one that was never used has no resources."""
+class Usage(Heading):
+    """`queues` is in tree order; one that was never used has no resources."""
 
-    seq: int
-    head: str
-    start: str
-    end: str
-    seconds: Exact
     step_seconds: Exact
     queues: dict[str, dict[str, ResourceUsage]]
 
@@ -79,28 +76,43 @@ class _Changes(NamedTuple):
     placeholder_gained: int = 0
 
 
-def queue_usage(projection: Projection, queue: str | None, points: int) -> Usage:
+def queue_usage(projection: Projection, window: Window, queue: str | None, points: int) -> Usage:
     if not 1 <= points <= MAX_POINTS:
         raise SchedlogError(f"A timeline has from 1 to {MAX_POINTS:,} points, not {points}.")
-    connection, start_ms, end_ms = projection.connection, projection.start_ms, projection.end_ms
+    connection, start_ms, end_ms = projection.connection, window.start_ms, window.end_ms
     queues = all_queues(connection)
     if queue is not None:
         queue = find_queue(queues, queue)
         queues = [name for name in queues if f"{name}.".startswith(f"{queue}.")]
     step_ms = _round_step(end_ms - start_ms, points)
     starts = range(start_ms, max(end_ms, start_ms + 1), step_ms)
-    steps = [_Step(start, min(step_ms, end_ms - start), iso_time(start)) for start in starts]
+    steps = [_Step(start, min(step_ms, end_ms - start), window.text(start)) for start in starts]
 
     changes: dict[str, dict[str, dict[int, _Changes]]] = defaultdict(lambda: defaultdict(dict))
-    window = {"start_ms": start_ms, "end_ms": end_ms, "step_ms": step_ms, "steps": len(steps)}
-    for name, resource, step, *figures in rows(connection, "usage_steps", queue=queue, **window):
+    stepping = {"start_ms": start_ms, "end_ms": end_ms, "step_ms": step_ms, "steps": len(steps)}
+    found = rows(connection, "usage_steps", queue=queue, before_ms=window.before_ms, **stepping)
+    for name, resource, step, *figures in found:
         changes[name][resource][step] = _Changes(*figures)
+    preempted = _preempted(projection, window)
     used = {
-        name: {resource: _integrate(resource, steps, by_step) for resource, by_step in sorted(changes[name].items())}
+        name: {
+            resource: _integrate(resource, steps, by_step, preempted[name, resource])
+            for resource, by_step in sorted(changes[name].items())
+        }
         for name in sorted({*queues, *changes}, key=lambda name: name.split("."))
     }
-    period = iso_time(start_ms), iso_time(end_ms), seconds(end_ms - start_ms), seconds(step_ms)
-    return Usage(projection.position.seq, projection.position.head, *period, used)
+    return Usage(*window.heading(projection), seconds(step_ms), used)
+
+
+def _preempted(projection: Projection, window: Window) -> Counter[tuple[str, str]]:
+    """By queue and resource, parents too."""
+    preempted = Counter[tuple[str, str]]()
+    found = rows(projection.connection, "usage_preempted", start_ms=window.start_ms, end_ms=window.end_ms)
+    for queue, resource, stored_ms in found:
+        while queue:
+            preempted[queue, resource] += stored_ms
+            queue = queue.rpartition(".")[0]
+    return preempted
 
 
 def _round_step(duration_ms: int, points: int) -> int:
@@ -108,7 +120,7 @@ def _round_step(duration_ms: int, points: int) -> int:
     return next((step for step in _ROUND_STEPS_MS if step >= shortest_ms), -(-shortest_ms // _DAY) * _DAY)
 
 
-def _integrate(resource: str, steps: list[_Step], by_step: dict[int, _Changes]) -> ResourceUsage:
+def _integrate(resource: str, steps: list[_Step], by_step: dict[int, _Changes], preempted_ms: int) -> ResourceUsage:
     def mean(stored_ms: int, duration_ms: int) -> float:
         # A log of one instant has only its final level.
         return mean_amount(resource, stored_ms, duration_ms) if duration_ms else mean_amount(resource, level, 1)
@@ -116,7 +128,9 @@ def _integrate(resource: str, steps: list[_Step], by_step: dict[int, _Changes]) 
     def apart(stored_ms: int, idle_ms: int) -> tuple[Exact, Exact]:
         return resource_seconds(resource, stored_ms - idle_ms), resource_seconds(resource, idle_ms)
 
-    level = placeholder_level = total = total_idle = 0
+    opening = by_step.get(-1, _Changes())
+    level, placeholder_level = opening.change, opening.placeholder_change
+    total = total_idle = 0
     series: list[Point] = []
     for index, step in enumerate(steps):
         changes = by_step.get(index, _Changes())
@@ -129,4 +143,5 @@ def _integrate(resource: str, steps: list[_Step], by_step: dict[int, _Changes]) 
         series.append(Point(step.time, mean(used, step.length_ms), amount(resource, peak), *apart(used, idle)))
     levels = amount(resource, level), max(point.peak for point in series)
     duration_ms = sum(step.length_ms for step in steps)
-    return ResourceUsage(unit_of(resource), *levels, mean(total, duration_ms), *apart(total, total_idle), series)
+    times = *apart(total, total_idle), resource_seconds(resource, preempted_ms)
+    return ResourceUsage(unit_of(resource), *levels, mean(total, duration_ms), *times, series)

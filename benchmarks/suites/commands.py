@@ -3,12 +3,14 @@
 import json
 import subprocess
 from functools import cached_property, partial
+from pathlib import Path
 
 from generated import write_scenario, write_trace
 from harness import Case
 
 TRACE_JOBS = {"small": 300, "large": 10_000}
 SCENARIO_APPS = {"small": 100, "large": 10_000}
+CHORES = Path(__file__).resolve().parents[1] / "log_chores.py"
 QUERY = "SELECT queue, count(*), max(ended_at - started_at) FROM allocations GROUP BY queue"
 
 
@@ -70,6 +72,22 @@ class SimulatedLog:
         self._warm_cache = cache
         return measured.with_rate(self.events, "events")
 
+    def bare_decode(self):
+        """The yardstick for a cold load."""
+        measured = self._bench.python(CHORES, "decode", self.log)
+        return measured.with_rate(int(measured.output), "events")
+
+    def catch_up(self):
+        """On a copy, so that the other cases keep their log."""
+        log, cache = self._bench.new_log(self._store), self._bench.new_path()
+        self._bench.schedlog("copy", self.log, log)
+        self._bench.schedlog("sql", log, "SELECT 1", cache=cache)
+        self._bench.python(CHORES, "grow", log, 1000)
+        return self._bench.schedlog("sql", log, "SELECT max(seq) FROM events", cache=cache)
+
+    def export(self):
+        return self.warm("export", self._bench.new_path()).with_rate(self.events, "events")
+
     def warm(self, command, *options):
         if self._warm_cache is None:
             self.cold()
@@ -102,10 +120,17 @@ def cases(bench):
                 "events one-app": partial(log.read, "events", "--app", "job-100"),
                 "usage cold": log.cold,
                 "usage warm": partial(log.warm, "usage"),
+                "usage window warm": partial(log.warm, "usage", "--from", "+1h", "--to", "-1h"),
+                "usage by warm": partial(log.warm, "usage", "--by", "user,month", "--csv"),
+                "waits warm": partial(log.warm, "waits"),
+                "export warm": log.export,
+                "catch-up": log.catch_up,
                 "placeholders warm": partial(log.warm, "placeholders"),
                 "audit warm": partial(log.warm, "audit"),
                 "sql warm": partial(log.warm, "sql", QUERY),
             }
+            if store == "dir":
+                measures["fastavro decode"] = log.bare_decode
             if size in SCENARIO_APPS:
                 measures["run"] = partial(run_scenario, bench, size, store)
             yield from (Case(f"{name} {size} {store}", measure) for name, measure in measures.items())

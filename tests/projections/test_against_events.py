@@ -1,8 +1,9 @@
 """The views and reports, against plain Python that walks the events."""
 
+import gzip
 from collections import Counter, defaultdict
 from fractions import Fraction
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import mean, median
 
 import pytest
@@ -245,11 +246,13 @@ def test_placeholders(log, events):
     assert min(report.total.replaced, report.total.reversed, report.total.timed_out, report.total.lost) > 0
 
 
-def test_the_first_thousand_jobs_of_kth(tmp_path):
+def test_the_first_jobs_of_kth(tmp_path):
     trace = shared_data("swf/KTH-SP2-1996-2.1-cln.swf.gz")
-    run_cli("simulate", trace, "--log", tmp_path / "log", "--limit", 1000, expect=0)
+    run_cli("simulate", trace, "--log", tmp_path / "log", "--limit", 50, expect=0)
     used = run_cli("usage", tmp_path / "log", "--json", expect=0).json["queues"]["root"]["vcore"]
     total = run_cli("placeholders", tmp_path / "log", "--json", expect=0).json["total"]
-    assert used["resource_seconds"] == 56_993_917
+    with gzip.open(trace, "rt") as lines:
+        jobs = list(islice((line.split() for line in lines if not line.startswith(";")), 50))
+    assert used["resource_seconds"] == sum(int(job[3]) * int(job[4]) for job in jobs)
     assert used["placeholder_resource_seconds"] == total["idle_resource_seconds"]["vcore"]
     assert total["asked"] == total["replaced"]

@@ -1,0 +1,80 @@
+"""Resource-time and its cost, by any dimensions. Each allocation counts once, so the rows add up."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Final
+
+from .cache import Projection
+from .database import rows
+from .dimensions import calendar_of, key_positions, labels_in
+from .names import all_queues, check_labels, find_queue
+from .rates import Rates
+from .units import Exact, money, resource_seconds, unit_of
+from .window import Heading, Window
+
+BREAKDOWN_VIEWS: Final = ("events", "allocation_changes")
+
+
+@dataclass(slots=True)
+class UsageRow:
+    """`resource_seconds` is real work, and the preempted time is a part of it. Costs are None without rates.
+
+    `total_cost` is `cost` plus `placeholder_cost`.
+    """
+
+    key: dict[str, str | None]
+    resource: str
+    unit: str
+    resource_seconds: Exact
+    placeholder_resource_seconds: Exact
+    preempted_resource_seconds: Exact
+    cost: Exact | None = None
+    placeholder_cost: Exact | None = None
+    preempted_cost: Exact | None = None
+    total_cost: Exact | None = None
+
+
+@dataclass(frozen=True)
+class Breakdown(Heading):
+    """`totals` has a row per resource. Every total is exactly the sum of its rows."""
+
+    by: list[str]
+    rows: list[UsageRow]
+    totals: list[UsageRow]
+    total_cost: Exact | None
+
+
+def usage_breakdown(
+    projection: Projection, window: Window, by: list[str], queue: str | None, rates: Rates | None
+) -> Breakdown:
+    connection, labels = projection.connection, labels_in(by)
+    check_labels(connection, labels)
+    found = rows(
+        connection,
+        "usage_breakdown",
+        queue=None if queue is None else find_queue(all_queues(connection), queue),
+        key=key_positions(by),
+        labels=labels,
+        by_label=bool(labels),
+        **{f"by_{name}": name in by for name in ("queue", "user", "group", "app", "node")},
+        **calendar_of(window, by),
+    )
+    prices = rates.prices_for({row[1] for row in found}) if rates else None
+    listed: list[UsageRow] = []
+    figures_of: dict[str, list[list[int]]] = defaultdict(list)
+    for key, resource, *figures in found:
+        if prices is not None:
+            figures += [prices[resource].millionths(held) for held in figures]
+        listed.append(_row(dict(zip(by, key, strict=True)), resource, figures))
+        figures_of[resource].append(figures)
+    sums = {name: [sum(column) for column in zip(*figures_of[name], strict=True)] for name in sorted(figures_of)}
+    total_cost = money(sum(sum(figures[3:5]) for figures in sums.values())) if rates else None
+    totals = [_row({}, resource, figures) for resource, figures in sums.items()]
+    return Breakdown(*window.heading(projection), by, listed, totals, total_cost)
+
+
+def _row(key: dict[str, str | None], resource: str, figures: list[int]) -> UsageRow:
+    """`figures` is the three resource-times in stored units, then their costs if there are rates."""
+    times = [resource_seconds(resource, held) for held in figures[:3]]
+    costs = [money(cost) for cost in (*figures[3:], sum(figures[3:5]))] if figures[3:] else []
+    return UsageRow(key, resource, unit_of(resource), *times, *costs)

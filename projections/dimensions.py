@@ -1,0 +1,43 @@
+"""What the rows of a report can be told apart by."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from ..schemas.errors import SchedlogError
+from .window import Window
+
+LABEL: Final = "label:"
+OF_ASKS: Final = ("queue", "user", "group", "app", "day", "month")
+OF_ALLOCATIONS: Final = (*OF_ASKS, "node", f"{LABEL}NAME")
+
+
+def parse_dimensions(by: str | Sequence[str], known: Sequence[str]) -> list[str]:
+    """Each item is one name, or several with commas between them."""
+    items = [by] if isinstance(by, str) else by
+    return list(dict.fromkeys(_dimension(name.strip(), known) for item in items for name in item.split(",")))
+
+
+def _dimension(name: str, known: Sequence[str]) -> str:
+    kind, colon, label = name.partition(":")
+    if label and f"{kind.lower()}:NAME" in known:
+        return LABEL + label
+    if not colon and name.lower() in known:
+        return name.lower()
+    raise SchedlogError(f"Cannot group by {name[:60]!r}; choose from {', '.join(known)}.")
+
+
+def key_positions(by: Sequence[str]) -> list[int]:
+    """Where each dimension stands, counting from 1, in the list of all of them that the queries build."""
+    labels = labels_in(by)
+    order = [*OF_ALLOCATIONS[:-1], *(LABEL + label for label in labels)]
+    return [order.index(name) + 1 for name in by]
+
+
+def labels_in(by: Sequence[str]) -> list[str]:
+    return [name.removeprefix(LABEL) for name in by if name.startswith(LABEL)]
+
+
+def calendar_of(window: Window, by: Sequence[str]) -> dict[str, object]:
+    """The window and its dates, as the queries' parameters."""
+    days = window.days(monthly="day" not in by) if "day" in by or "month" in by else {window.start_ms: ""}
+    return {"start_ms": window.start_ms, "end_ms": window.end_ms, "midnights": list(days), "days": list(days.values())}

@@ -1,0 +1,107 @@
+"""Copies a log's events into a directory of Parquet files.
+
+The files are the whole state: each appears by a rename, is named after its seqs, ends in a commit and never changes.
+"""
+
+import fcntl
+import os
+import re
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+import duckdb
+
+from ..schemas.errors import SchedlogError
+from .cache import Progress, Projection
+from .database import rows, sql_text
+
+EXPORT_VIEWS: Final = ("events",)
+FILE_EVENTS: Final = 1_000_000
+
+_FILE_NAME: Final = re.compile(r"events-([0-9]{20})-([0-9]{20})\.parquet")
+_DRAFT: Final = ".schedlog-draft"  # Readers of a folder pass over names that start with . or _.
+
+
+@dataclass(frozen=True)
+class Exported:
+    """The directory now holds the events from 1 to `seq`."""
+
+    directory: str
+    seq: int
+    head: str
+    new_events: int
+    new_files: list[str]
+
+
+def export_events(projection: Projection, directory: Path, progress: Progress | None) -> Exported:
+    position = projection.position
+    written: list[str] = []
+    with _claimed(directory) as folder:
+        done = before = _exported_up_to(projection, directory)
+        for (last,) in rows(projection.connection, "export_ends", after=before, size=FILE_EVENTS):
+            written.append(f"events-{done + 1:020}-{last:020}.parquet")
+            _write(projection, directory / written[-1], done + 1, last)
+            os.fsync(folder)  # Or a crash could keep a later file and lose this one.
+            done = last
+            if progress:
+                progress(done - before, position.seq - before)
+    return Exported(str(directory), position.seq, position.head, done - before, written)
+
+
+@contextmanager
+def _claimed(directory: Path) -> Generator[int]:
+    """Exports into one directory take turns."""
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        folder = os.open(directory, os.O_RDONLY)
+    except OSError as error:
+        cause = "it is not a directory" if isinstance(error, FileExistsError) else error.strerror
+        raise SchedlogError(f"Cannot export to {directory}: {cause}.") from None
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def _exported_up_to(projection: Projection, directory: Path) -> int:
+    def refusal(cause: str) -> SchedlogError:
+        return SchedlogError(f"Cannot export to {directory}: {cause}. Nothing was changed; choose an empty directory.")
+
+    files = sorted(file for file in directory.absolute().iterdir() if not file.name.startswith((".", "_")))
+    ends = [0]
+    for file in files:
+        if not (match := _FILE_NAME.fullmatch(file.name)):
+            raise refusal(f"it holds {file.name}, which is no part of an export")
+        if int(match[1]) != ends[-1] + 1:
+            raise refusal(f"no file starts at seq {ends[-1] + 1}, and the next is {file.name}")
+        ends.append(int(match[2]))
+    if not files:
+        return 0
+    try:
+        ((agreeing,),) = rows(projection.connection, "export_agrees", files=list(map(str, files)), ends=ends)
+    except duckdb.Error as error:
+        raise refusal(f"a file there is damaged ({str(error).splitlines()[0]})") from None
+    if agreeing != len(files):
+        raise refusal("it holds the export of another log, or of events that this log no longer has")
+    return ends[-1]
+
+
+def _write(projection: Projection, file: Path, first: int, last: int) -> None:
+    draft = file.absolute().with_name(_DRAFT)
+    try:
+        draft.unlink(missing_ok=True)
+        projection.connection.execute(
+            f"COPY (\n{sql_text('export_events')}) TO $file (FORMAT parquet, COMPRESSION zstd)",
+            {"first": first, "last": last, "file": str(draft)},
+        )
+        with draft.open("rb") as handle:
+            os.fsync(handle.fileno())
+        draft.replace(file)
+    except duckdb.IOException as error:
+        raise SchedlogError(f"Cannot write {file}: {error}") from None
+    finally:
+        draft.unlink(missing_ok=True)

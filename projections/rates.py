@@ -1,0 +1,121 @@
+"""A price list: a CSV file of what an hour of each resource costs."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Final
+
+from ..schemas.errors import SchedlogError
+from ..schemas.quantities import parse_amount
+from .units import unit_of
+
+MAX_BYTES: Final = 2**20
+_HOUR_MS: Final = 3_600_000
+_COLUMNS: Final = {"resource": "resource", "rate": "rate", "price": "rate", "per": "per"}
+_SIGN: Final = r"[$€£¥₹]|[A-Z]{3}|kr"
+_RATE: Final = re.compile(rf"({_SIGN})?\s*([0-9.,][0-9.,'\u2019\s]{{0,40}}?(?:[eE][+-]?[0-9]{{1,2}})?)\s*({_SIGN})?")
+_ONE_MARK_BEFORE_THREE: Final = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_GROUPED: Final = re.compile(r"[1-9][0-9]{0,2}([.,'\u2019\s])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]*)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """In millionths of the currency, for one stored unit and one millisecond."""
+
+    numerator: int
+    denominator: int
+
+    def millionths(self, stored_ms: int) -> int:
+        """The only rounding that money sees: half up."""
+        return (2 * stored_ms * self.numerator + self.denominator) // (2 * self.denominator)
+
+
+@dataclass(frozen=True)
+class Rates:
+    file: str
+    prices: dict[str, Price]  # By resource, in lower case.
+
+    def prices_for(self, resources: Collection[str]) -> dict[str, Price]:
+        """A misspelt resource must not make a bill smaller."""
+        if missing := sorted(name for name in resources if name.lower() not in self.prices):
+            raise SchedlogError(f"{self.file} has no rate for {', '.join(missing)}; add a row, with 0 if it is free.")
+        return {name: self.prices[name.lower()] for name in resources}
+
+
+def read_rates(path: str | Path) -> Rates:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SchedlogError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise SchedlogError(f"{path} is larger than 1 MiB, the most for a rates file.")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SchedlogError(f"{path} is not UTF-8 text at byte {error.start + 1}; save it as CSV UTF-8.") from None
+    for separator in ",;\t|":
+        lines = _lines(str(path), text, separator)
+        for _, cells in lines:
+            header = [_COLUMNS.get(cell.lower(), "") for cell in cells]
+            if {"resource", "rate"} <= set(header):
+                return Rates(str(path), _prices(str(path), header, lines, separator))
+    raise SchedlogError(f"{path} has no header row. Rates are CSV: the line resource,rate then lines like vcore,0.04")
+
+
+def _lines(file: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and not cells[0].startswith("#"):
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise SchedlogError(f"{file}, line {reader.line_num}: {error}.") from None
+
+
+def _prices(file: str, header: list[str], lines: Iterator[tuple[int, list[str]]], separator: str) -> dict[str, Price]:
+    if twice := next((name for name in header if name and header.count(name) > 1), None):
+        raise SchedlogError(f"{file} has more than one {twice} column; keep one.")
+    prices: dict[str, Price] = {}
+    currencies: set[str] = set()
+    for number, cells in lines:
+        row = dict(zip(header, cells, strict=False))
+        resource = row.get("resource", "").lower()
+        try:
+            if any(cells[len(header) :]):
+                raise ValueError("there are more cells than in the header; write a rate as 0.04, or quote it")
+            if not resource or resource in prices:
+                raise ValueError(f"{resource[:60]} has a rate already" if resource else "the resource is missing")
+            rate, currency = _rate(row.get("rate", ""), separator)
+            currencies |= {currency} - {""}
+            if len(currencies) > 1:
+                raise ValueError(f"the rates mix {' and '.join(sorted(currencies))}")
+            per = parse_amount(resource, row.get("per") or ("1Gi" if unit_of(resource) == "byte" else "1"))
+            if per <= 0:
+                raise ValueError("`per` must be more than 0")
+        except ValueError as error:
+            raise SchedlogError(f"{file}, line {number}: {error}.") from None
+        prices[resource] = Price(*(rate * 10**6 / (per * _HOUR_MS)).as_integer_ratio())
+    return prices
+
+
+def _rate(cell: str, separator: str) -> tuple[Fraction, str]:
+    """The number and its currency sign, if it has one."""
+    problem = f"{cell[:60]!r} is not a rate: write a number from 0 up, such as 0.04"
+    if not (match := _RATE.fullmatch(cell)):
+        raise ValueError(problem)
+    number = match[2]
+    if lone := _ONE_MARK_BEFORE_THREE.fullmatch(number):
+        if (lone[1], separator) != (".", ","):
+            raise ValueError(f"{number} is ambiguous: write {number}0 for a fraction, or {number.replace(lone[1], '')}")
+    elif grouped := _GROUPED.fullmatch(number):
+        number = number.replace(grouped[1], "")
+    try:
+        return Fraction(number.replace(",", ".")), match[1] or match[3] or ""
+    except ValueError:
+        raise ValueError(problem) from None

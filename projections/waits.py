@@ -1,0 +1,60 @@
+"""How long asks waited for a node."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from .cache import Projection
+from .database import rows
+from .dimensions import calendar_of, key_positions
+from .names import all_queues, find_queue
+from .units import Exact, seconds
+from .window import Heading, Window
+
+WAIT_VIEWS: Final = ("events", "asks")
+
+
+@dataclass(frozen=True)
+class WaitRow:
+    """asked = placed + waiting + withdrawn. The times are of the placed asks, but for `longest_waiting_s`."""
+
+    key: dict[str, str | None]
+    placeholder: bool
+    asked: int
+    placed: int
+    waiting: int
+    withdrawn: int
+    mean_s: float | None
+    p50_s: Exact | None
+    p90_s: Exact | None
+    p95_s: Exact | None
+    p99_s: Exact | None
+    max_s: Exact | None
+    longest_waiting_s: Exact | None
+
+
+@dataclass(frozen=True)
+class WaitReport(Heading):
+    """Real asks and placeholders have rows of their own, in `totals` too."""
+
+    by: list[str]
+    rows: list[WaitRow]
+    totals: list[WaitRow]
+
+
+def ask_waits(projection: Projection, window: Window, by: list[str], queue: str | None) -> WaitReport:
+    connection = projection.connection
+    found = rows(
+        connection,
+        "waits",
+        queue=None if queue is None else find_queue(all_queues(connection), queue),
+        key=key_positions(by),
+        by_group="group" in by,
+        before_ms=window.before_ms,
+        **calendar_of(window, by),
+    )
+    report = WaitReport(*window.heading(projection), by, [], [])
+    for key, *figures, percentiles, longest_ms in found:
+        times = [None if time is None else seconds(time) for time in (*(percentiles or [None] * 5), longest_ms)]
+        row = WaitRow(dict(zip(by, key or (), strict=False)), *(*figures, *times))
+        (report.totals if key is None else report.rows).append(row)
+    return report

@@ -1,0 +1,146 @@
+"""Rates in; CSV, relations and Parquet out."""
+
+import csv
+import gc
+from fractions import Fraction
+
+import duckdb
+import pyarrow.parquet
+import pytest
+from schedlog.api import SchedlogError, open_log
+from schedlog.projections import export
+from schedlog.projections.rates import read_rates
+from support.cli import run_cli
+from support.ledger import allocated, append
+
+CORE = {"vcore": 1000}
+
+
+@pytest.fixture
+def log(tmp_path):
+    return append(tmp_path / "log", (0, allocated(CORE)), (3600,))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "resource,rate\nvcore,1250.5\nmemory,0.005\n",
+        "\ufeffPrices for 2026;;\r\n;;\r\nRate;Note;Resource\r\n1.250,50 €;new;VCore\r\n\r\n0,005 €;;memory\r\n",
+        'resource, price, per\n# By the hour\nvcore, "$625.25", 500m\nmemory,5E-03,1Gi',
+        'resource\trate\nvcore\t"1,250.50"\nmemory\t.005',
+    ],
+)
+def test_rates_as_people_save_them(tmp_path, text):
+    (tmp_path / "rates").write_bytes(text.encode())
+    prices = read_rates(tmp_path / "rates").prices
+    hourly = [prices[name].millionths(stored * 3_600_000) for name, stored in [("vcore", 1000), ("memory", 2**30)]]
+    assert hourly == [Fraction("1250.5") * 10**6, 5000]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("vcore: 1", "no header row"),
+        ("resource,rate\nvcore,0,04", "line 2: there are more cells"),
+        ("resource;rate\nvcore;1,250", "line 2: 1,250 is ambiguous"),
+        ("resource,rate\nvcore,-1", "is not a rate"),
+        ("resource,rate\nvcore,1\nVCORE,2", "line 3: vcore has a rate already"),
+        ("resource,rate\nvcore,$1\ngpu,2 EUR", "mix $ and EUR"),
+        ("resource,rate,per\nvcore,1,0", "more than 0"),
+        ("resource,rate\ncpu,1", "no rate for vcore"),
+    ],
+)
+def test_bad_rates(log, tmp_path, text, message):
+    (tmp_path / "rates").write_text(text)
+    assert message in run_cli("usage", log, "--rates", tmp_path / "rates", expect=2).stderr
+
+
+def test_names_stay_text(tmp_path):
+    shown = {"=1+1": "'=1+1", "'=1+1": "''=1+1", " @A1": "' @A1", "a;-1": "a;'-1", "\t=1": "\\t=1"}
+    shown |= {"\x1b[2J\n": "\\x1b[2J\\n", '<b>,"x"': '<b>,"x"', "x'); DROP VIEW events": "x'); DROP VIEW events"}
+    log = append(tmp_path / "log", (0, *(allocated(CORE, app) for app in shown)), (1,))
+    header, *rows = csv.reader(run_cli("usage", log, "--by", "app", "--csv", expect=0).stdout.splitlines())
+    assert header[:4] == ["app", "resource", "unit", "resource_seconds"]
+    assert sorted(rows) == sorted([name, "vcore", "core", "1", "0", "0"] for name in shown.values())
+    assert "\x1b" not in run_cli("usage", log, "--by", "app", expect=0).stdout
+    assert {row["key"]["app"] for row in run_cli("usage", log, "--by", "app", "--json").json["rows"]} == set(shown)
+
+
+def test_a_relation_outlives_the_call_and_the_handle(log):
+    relation = open_log(log).view("allocations").select("app")
+    gc.collect()
+    assert relation.to_arrow_table().to_pylist() == [{"app": "app"}]
+
+
+def test_relations_follow_the_log_and_join(log):
+    with open_log(log) as opened:
+        earlier = opened.view("allocations")
+        append(log, (3601, allocated(CORE, "later")))
+        later = opened.sql("SELECT seq AS start_seq FROM events WHERE time > '1970-01-01 01:00'")
+        assert earlier.join(later, "start_seq").select("app").fetchall() == [("later",)]
+        for mistake in (lambda: opened.sql("DROP VIEW events"), lambda: opened.view("nope")):
+            with pytest.raises(SchedlogError):
+                mistake()
+    with pytest.raises(duckdb.Error):
+        later.fetchall()
+
+
+def exported_seqs(directory):
+    return pyarrow.parquet.read_table(directory, columns=["seq"])["seq"].to_pylist()
+
+
+def contents(directory):
+    return {file.name: file.read_bytes() for file in directory.iterdir()}
+
+
+def test_export_adds_only_what_is_new(tmp_path):
+    log = tmp_path / "log"
+    lake = tmp_path / "it's a=lake [1]"
+    assert run_cli("export", append(log, (1,)), lake, "--json", expect=0).json["new_events"] == 5
+    before = contents(lake)
+    assert "Nothing is new" in run_cli("export", log, lake, expect=0).stdout
+    assert "Added 2 events in 1 file" in run_cli("export", append(log, (2, allocated(CORE))), lake).stdout
+    assert before.items() < contents(lake).items()
+    assert exported_seqs(lake) == list(range(1, 8))
+
+
+def test_export_leaves_out_a_cycle_that_is_not_committed(log, tmp_path):
+    (segment,) = log.glob("*.avro")
+    durable = (log / "durable").read_bytes()
+    append(log, (3601, allocated(CORE)))
+    segment.write_bytes(segment.read_bytes()[:-40])
+    (log / "durable").write_bytes(durable)
+    run_cli("export", log, tmp_path / "lake", expect=0)
+    assert exported_seqs(tmp_path / "lake") == list(range(1, 8))
+
+
+def test_an_interrupted_export_carries_on(log, tmp_path, monkeypatch):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    lake = tmp_path / "lake"
+    monkeypatch.setattr(export, "FILE_EVENTS", 2)
+    with open_log(log) as opened:
+        opened.analytics.sql("SELECT 1")
+        with pytest.raises(KeyboardInterrupt):
+            opened.analytics.export(lake, progress=interrupt)
+        (lake / ".schedlog-draft").write_bytes(b"PAR1 cut short by a kill")
+        assert exported_seqs(lake) == [1, 2, 3, 4]
+        assert opened.analytics.export(lake).new_events == 3
+    assert (exported_seqs(lake), len(contents(lake))) == (list(range(1, 8)), 3)
+
+
+@pytest.mark.parametrize("harm", ["another log", "notes.txt", "no file starts at seq 1", "damaged"])
+def test_export_refuses_a_directory_that_is_not_its_own(log, tmp_path, monkeypatch, harm):
+    lake = tmp_path / "lake"
+    monkeypatch.setattr(export, "FILE_EVENTS", 2)
+    run_cli("export", log, lake, expect=0)
+    if harm == "another log":
+        log = append(tmp_path / "other", (0, allocated(CORE, "ppa")), (3600,), (3601,))
+    elif harm == "notes.txt":
+        (lake / harm).write_text("mine")
+    else:
+        min(lake.iterdir()).write_bytes(b"PAR1") if harm == "damaged" else min(lake.iterdir()).unlink()
+    before = contents(lake)
+    assert harm in run_cli("export", log, lake, expect=2).stderr
+    assert contents(lake) == before
