@@ -18,7 +18,7 @@ from .events import EVENT_TYPES, Event
 from .formats import schema_text
 
 _HEADER_FIELDS: Final = 3  # seq, time and type: the only ones that cannot be null.
-_UNDECODABLE: Final = (IndexError, ValueError, EOFError, OverflowError, MemoryError)
+_UNDECODABLE: Final = (LookupError, TypeError, ValueError, EOFError, OverflowError, MemoryError)
 
 
 class _Field(NamedTuple):
@@ -176,7 +176,7 @@ class Codec:
         try:
             encoder = self._encoders[type(event)]
         except KeyError:
-            encoder = self._encoders[type(event)] = _Compiler(type(event), self._layout).encoder()
+            encoder = self._encoders[type(event)] = self._compiled(type(event), _Compiler.encoder)
         return encoder(event)
 
     def decode(self, data: bytes, at: int = 0) -> tuple[Event, int]:
@@ -204,8 +204,14 @@ class Codec:
         event_type = EVENT_TYPES.get(name.decode(errors="replace"))
         if event_type is None:
             raise ValueError(f"this release knows no type {name.decode(errors='replace')!r}")
-        decoder = self._decoders[name] = _Compiler(event_type, self._layout).decoder()
+        decoder = self._decoders[name] = self._compiled(event_type, _Compiler.decoder)
         return decoder
+
+    def _compiled(self, event_type: type[Event], half: Callable[[_Compiler], Any]) -> Any:
+        try:
+            return half(_Compiler(event_type, self._layout))
+        except Exception as error:  # The schema comes from the log, and fastavro has no one error for a bad one.
+            raise BadRecord(f"the log's schema cannot hold a {event_type.__name__}: {error!r}") from error
 
 
 _current_text: Final = cache(schema_text)

@@ -1,6 +1,7 @@
 -- One row per thing that a check may need: whether this log has it, and what to say if not.
 WITH found AS (
-    SELECT bool_or(cycle.engine IS NOT NULL) AS engine, bool_or(type = 'PartitionConfigured') AS config,
+    SELECT bool_or(coalesce(cycle.engine, cycle.budget) IS NOT NULL) AS engine,  -- A redacted copy keeps the budget.
+        bool_or(type = 'PartitionConfigured') AS config,
         bool_or(type = 'LogOpened' AND log.origin = 'imported') AS imported
     FROM events
     WHERE type IN ('LogOpened', 'PartitionConfigured', 'CycleCommitted')

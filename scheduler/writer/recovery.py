@@ -47,6 +47,8 @@ def check_continuable(store: Store, clock: Clock, partition: str | None) -> None
     assert opening is not None
     if opening.origin == "imported":
         raise SchedlogError(f"{store.location} is imported history, which no scheduler can continue. Name a new log.")
+    if opening.origin == "derived" and first.commit.engine is None:
+        raise SchedlogError(f"{store.location} is a redacted copy, which no scheduler can continue. Name a new log.")
     if opening.clock != clock:
         raise SchedlogError(
             f"{store.location} runs on the {opening.clock} clock, and a log keeps its clock. "

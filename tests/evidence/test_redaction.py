@@ -140,8 +140,7 @@ def test_it_folds_sums_and_audits_the_same(seed, tmp_path):
         return words, sorted(map(json.dumps, queues.values())), sorted(map(json.dumps, state["queues"].values()))
 
     assert facts(copy) == facts(log)
-    audited = audit_of(copy)
-    assert audited and audited.items() <= audit_of(log).items()
+    assert audit_of(copy) == audit_of(log)
     verdict = run_cli("verify", copy, "--json", expect=0).json
     assert verdict["checks"] == {"chain": "passed", "fold": "passed", "decisions": "not checkable"}
     assert "nothing to re-decide" in verdict["notes"][0]
@@ -156,6 +155,11 @@ def test_only_the_same_key_continues_a_copy(good_log, log_location, tmp_path):
     redacted(good_log, log_location, "--key", key)
     whole = redacted(good_log, tmp_path / "whole", "--key", key)
     assert events_of(log_location, "Allocated") == events_of(whole, "Allocated")
+
+
+def test_no_writer_continues_a_redacted_copy(named):
+    log, copy = named
+    assert "redacted copy" in run_cli("run", log.with_name("inputs"), "--log", copy, expect=2).stderr
 
 
 def test_each_copy_without_a_key_has_its_own_pseudonyms(named, tmp_path):
