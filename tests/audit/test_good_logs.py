@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from schedlog.projections.audit.catalog import queries
 from support.auditing import SCENARIOS, audit, faults
+from support.story import application, ask, events_of, node, play
 
 EVERY_SCENARIO = [str(path.relative_to(SCENARIOS).with_suffix("")) for path in sorted(SCENARIOS.rglob("*.txt"))]
 
@@ -20,3 +21,19 @@ def test_a_scenario_has_no_fault(good_log, name):
 def test_the_manual_lists_every_check():
     manual = (Path(__file__).parents[2] / "docs" / "audit.md").read_text(encoding="utf-8")
     assert [name for name in queries("checks") if f"| `{name}` |" not in manual] == []
+
+
+def test_a_reservation_may_be_honoured_after_its_task_group_gains_a_placeholder(tmp_path):
+    lines = [
+        node("n1"),
+        application("a"),
+        ask("a", "first", 3),
+        node("n2", 3, at=0.5),
+        ask("a", "real", 4, task_group="w", at=1),
+        {"at": 10, "type": "TimePassed"},
+        ask("a", "late", 8, task_group="w", placeholder=True, at=11),
+        {"at": 12, "type": "ReleaseReported", "app": "a", "key": "first"},
+    ]
+    log = play(tmp_path, lines)
+    assert [event["reason"] for event in events_of(log, "--type", "Allocated", "--key", "real")] == ["scheduled"]
+    assert faults(audit(log, "placeholders-add-up")) == []

@@ -37,8 +37,8 @@ def mutate(log, rng):
         near = [*log.events[max(1, at - 20) : at], *log.events[at + 2 : at + 20]]
         log.move(event, before=rng.choice(near))
     else:
-        names = [name for name in event.__struct_fields__[2:] if isinstance(getattr(event, name), int | str | dict)]
-        how += " " + (name := rng.choice([name for name in names if name != "properties"]))
+        names = [name for name in event.__struct_fields__ if isinstance(getattr(event, name), int | str | dict)]
+        how += " " + (name := rng.choice([name for name in names if name not in ("seq", "time", "properties")]))
         setattr(event, name, _other_value(log, name, getattr(event, name), rng))
     return how, event
 

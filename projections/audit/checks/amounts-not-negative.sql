@@ -4,5 +4,6 @@ WITH lowest AS (
         list_min(map_values(amounts.pending)), list_min(map_values(amounts.old_resources))) AS amount
     FROM events WHERE resources IS NOT NULL
 )
-SELECT seq, concat(type, ' of ', name, ' has the negative amount ', amount, '.') AS message, [] AS evidence, 'fault' AS kind
+SELECT seq, concat(type, ' of ', name, ' has the negative amount ', amount, '.') AS message, [] AS evidence,
+    'fault' AS kind
 FROM lowest WHERE amount < 0

@@ -31,12 +31,14 @@ WITH rules (type, by_swap, required, result) AS (
     FROM ask_records SEMI JOIN (SELECT key FROM ask_records GROUP BY key HAVING count(*) > 1) USING (key)
     WINDOW by_key AS (PARTITION BY key ORDER BY ask_seq)
 )
-SELECT seq, concat(type, ' needs ask ', coalesce(key, concat('#', ask_seq)), ' to be ', required, ', but it is ', state, '.') AS message,
+SELECT seq, concat(type, ' needs ask ', coalesce(key, concat('#', ask_seq)), ' to be ', required, ', but it is ',
+    state, '.') AS message,
     [ask_seq, seq_before] AS evidence, 'fault' AS kind
 FROM wrong LEFT JOIN ask_records USING (ask_seq)
 UNION ALL
 SELECT ask_seq, concat('Key ', key, ' is given to a new ask while an earlier one still has it.'), [earlier_seq], 'fault'
 FROM keys WHERE earlier_seq IS NOT NULL AND coalesce(earlier_end_seq > ask_seq, true)
 UNION ALL
-SELECT placed_seq, concat('Ask ', key, ' is placed although its application ', ask.app, ' is failing.'), [failing_seq], 'fault'
+SELECT placed_seq, concat('Ask ', key, ' is placed although its application ', ask.app, ' is failing.'), [failing_seq],
+    'fault'
 FROM ask_records AS ask JOIN app_records USING (app_seq) WHERE placed_seq > failing_seq

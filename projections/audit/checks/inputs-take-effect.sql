@@ -25,14 +25,18 @@ WITH causes AS (
         WHEN e.reason = 'removed' OR e.detail = 'node-removed' THEN c.type = 'NodeRemoved' AND c.node = e.node
         WHEN e.reason = 'timed-out' OR e.detail = 'drain-timeout' THEN c.type = 'TimerFired' AND c.node = e.node
         WHEN e.type = 'Allocated' THEN c.type = 'AskSubmitted' AND c.ask_seq = e.ask_seq AND c.node = e.node
-        WHEN e.type = 'Resized' THEN c.key = e.key AND list_sort(map_entries(c.resources)) = list_sort(map_entries(e.resources))
-        WHEN e.detail = 'placeholder-timeout' THEN e.type = 'AskWithdrawn' AND c.reason = 'placeholder' AND c.app = e.app
+        WHEN e.type = 'Resized' THEN c.key = e.key
+            AND list_sort(map_entries(c.resources)) = list_sort(map_entries(e.resources))
+        WHEN e.detail = 'placeholder-timeout' THEN e.type = 'AskWithdrawn' AND c.reason = 'placeholder'
+            AND c.app = e.app
         WHEN e.detail = 'reported' THEN c.type = 'ReleaseReported' AND c.app = e.app
             AND coalesce(c.key = e.key, true) AND coalesce(c.ask_seq = e.ask_seq, true)
-            AND (e.reason = c.reason OR (e.reason = 'STOPPED_BY_RM' AND coalesce(c.reason = 'PLACEHOLDER_REPLACED', true)))
+            AND (e.reason = c.reason OR (e.reason = 'STOPPED_BY_RM'
+                AND coalesce(c.reason = 'PLACEHOLDER_REPLACED', true)))
     END, false) AS called_for,
         -- What must follow the input, whatever else does.
-        CASE c.type WHEN 'AppRemoved' THEN e.type = 'AppLeft' WHEN 'NodeRemoved' THEN e.type = 'NodeLeft' AND e.node = c.node
+        CASE c.type WHEN 'AppRemoved' THEN e.type = 'AppLeft' WHEN 'NodeRemoved' THEN e.type = 'NodeLeft'
+            AND e.node = c.node
             WHEN 'ReleaseReported' THEN e.type <> 'NodeLeft' ELSE true END AS main_effect
     FROM effects AS e LEFT JOIN causes AS c ON e.cause_seq = c.seq
 )
@@ -40,6 +44,7 @@ SELECT seq, concat('No input or timer calls for this ', type, ' of ', name, '.')
     'fault' AS kind
 FROM judged WHERE NOT called_for
 UNION ALL
-SELECT seq, concat('The ', type, ' of ', coalesce(key, app, node), ' was accepted, but its effect is missing.'), [], 'fault'
+SELECT seq, concat('The ', type, ' of ', coalesce(key, app, node), ' was accepted, but its effect is missing.'), [],
+    'fault'
 FROM causes ANTI JOIN (SELECT cause_seq FROM judged WHERE called_for AND main_effect) ON seq = cause_seq
 WHERE needs_effect

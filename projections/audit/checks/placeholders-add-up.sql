@@ -17,6 +17,9 @@ WITH endings AS (
 ), grouped AS (
     SELECT seq, ask.key, app_seq, ask.task_group
     FROM events AS e JOIN ask_records AS ask USING (ask_seq)
+    -- A reservation from before the placeholder was asked for is still honoured.
+    ANTI JOIN (SELECT seq AS unreserved_seq, ask_seq AS holder_seq FROM events WHERE type = 'Unreserved')
+        ON seq = unreserved_seq + 1 AND e.ask_seq = holder_seq
     WHERE type = 'Allocated' AND reason = 'scheduled' AND NOT ask.placeholder AND ask.task_group IS NOT NULL
 ), lasting AS (
     -- Of the group's placeholders so far, the one that ends last.
@@ -24,12 +27,15 @@ WITH endings AS (
         OVER (PARTITION BY app_seq, task_group ORDER BY ask_seq) AS longest
     FROM ask_records SEMI JOIN grouped USING (app_seq, task_group) WHERE placeholder
 )
-SELECT seq, concat('Placeholder ', key, ' ', fault, '.') AS message, [ask_seq, start_seq, ended_seq] AS evidence, 'fault' AS kind
+SELECT seq, concat('Placeholder ', key, ' ', fault, '.') AS message, [ask_seq, start_seq, ended_seq] AS evidence,
+    'fault' AS kind
 FROM endings WHERE fault IS NOT NULL
 UNION ALL
 SELECT ask_seq, concat('Placeholder ', key, ' belongs to no task group.'), [], 'fault'
 FROM ask_records WHERE placeholder AND task_group IS NULL
 UNION ALL
-SELECT seq, concat('Ask ', key, ' takes new room while task group ', grouped.task_group, ' still has a placeholder.'), [longest[2]], 'fault'
-FROM grouped ASOF JOIN lasting ON grouped.app_seq = lasting.app_seq AND grouped.task_group = lasting.task_group AND seq > ask_seq
+SELECT seq, concat('Ask ', key, ' takes new room while task group ', grouped.task_group, ' still has a placeholder.'),
+    [longest[2]], 'fault'
+FROM grouped ASOF JOIN lasting ON grouped.app_seq = lasting.app_seq AND grouped.task_group = lasting.task_group
+    AND seq > ask_seq
 WHERE longest[1] > seq

@@ -2,10 +2,12 @@
 WITH moves AS NOT MATERIALIZED (
     SELECT seq, type, ask_seq, key FROM events WHERE type IN ('Allocated', 'Released')
 ), suspects AS (
-    SELECT ask_seq, min(seq) FILTER (type = 'Allocated') AS placed_seq, min(seq) FILTER (type = 'Released') AS released_seq
+    SELECT ask_seq, min(seq) FILTER (type = 'Allocated') AS placed_seq,
+        min(seq) FILTER (type = 'Released') AS released_seq
     FROM moves
     GROUP BY ask_seq
-    HAVING count(*) FILTER (type = 'Allocated') > 1 OR count(*) FILTER (type = 'Released') > 1 OR released_seq < placed_seq
+    HAVING count(*) FILTER (type = 'Allocated') > 1 OR count(*) FILTER (type = 'Released') > 1
+        OR released_seq < placed_seq
 )
 SELECT seq, concat('Allocation ', key, ' is ', CASE
         WHEN type = 'Allocated' THEN 'placed again.'
