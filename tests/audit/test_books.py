@@ -219,6 +219,12 @@ def test_a_cycle_hides_its_totals(incident):
     log.assert_caught("queue-totals-match", commit, "does not report")
 
 
+def test_a_cycle_reports_a_queue_twice(incident):
+    log = incident("withdrawal-crosses-placement")
+    log.insert(like(report := log.find("UsageReported")), after=report)
+    log.assert_caught("queue-totals-match", report, "is repeated")
+
+
 def test_a_total_wraps_around(incident):
     log = incident("swap-confirmed-three-times")
     for event in (*log.all("AskSubmitted", placeholder=True), *log.all("Allocated", placeholder=True)):

@@ -65,7 +65,7 @@ def test_a_check_says_what_an_imported_log_lacks(forge):
     log.find("LogOpened").origin = "imported"
     log.drop(*log.all("UsageReported"), *log.all("NodeAdded"), *log.all("AppAccepted"))
     for commit in log.all("CycleCommitted"):
-        commit.engine = None
+        commit.engine = commit.budget = None
     report = audit(log.write(), "released-once", "references-exist", "queue-totals-match")
     assert report.ok and [check.status for check in report.checks] == ["passed", "not checkable", "not checkable"]
     assert "imported" in report.checks[1].reason and "no reported totals" in report.checks[2].reason

@@ -19,6 +19,8 @@ WITH causes AS (
         OR (type = 'Allocated' AND reason NOT IN ('scheduled', 'swap'))
 ), judged AS MATERIALIZED (
     SELECT e.seq, e.type, e.cause_seq, coalesce(e.key, e.app, e.node) AS name, coalesce(c.seq < e.seq AND CASE
+        WHEN e.detail <> 'reported' AND e.reason <> if(e.detail = 'placeholder-timeout', 'TIMEOUT', 'STOPPED_BY_RM')
+            THEN false
         WHEN e.type = 'AppAccepted' THEN c.type = 'AppSubmitted' AND c.app = e.app
         WHEN e.type = 'AppLeft' OR e.detail = 'app-removed' THEN c.type = 'AppRemoved' AND c.app = e.app
         WHEN e.type = 'NodeLeft' AND e.reason = 'drained' THEN true

@@ -51,6 +51,9 @@ WITH reports AS MATERIALIZED (
         sum(jump) OVER (PARTITION BY queue, resource, what ORDER BY report_seq) AS error
     FROM (SELECT *, unnest(['in use', 'pending']) AS what, unnest([usage, pending]) AS jump FROM jumps)
     JOIN reports USING (report_seq)
+), closing AS (
+    SELECT seq, type, queue, lead({'seq': seq, 'queue': queue}) OVER (ORDER BY seq) AS next
+    FROM events WHERE type IN ('UsageReported', 'CycleCommitted')
 ), unreported AS (
     SELECT queue, first_seq, commit_seq
     FROM (SELECT queue, report_seq, min(first_seq) AS first_seq FROM summed GROUP BY ALL)
@@ -63,3 +66,8 @@ FROM errors WHERE jump <> 0 AND error <> 0
 UNION ALL
 SELECT commit_seq, concat('The cycle changes the totals of ', queue, ' and does not report them.'), [first_seq], 'fault'
 FROM unreported
+UNION ALL
+SELECT seq, concat('The report on ', queue, ' is repeated, or is not at the end of its cycle.'), [seq + 1], 'fault'
+FROM closing
+-- Reports go by name, and only the commit follows them.
+WHERE type = 'UsageReported' AND (next.seq <> seq + 1 OR next.queue <= queue)
