@@ -11,7 +11,7 @@ from ..projections.cache import Progress, open_projection
 from ..projections.dimensions import OF_ALLOCATIONS, OF_ASKS, parse_dimensions
 from ..projections.export import EXPORT_VIEWS, Exported, export_events
 from ..projections.placeholders import PLACEHOLDER_VIEWS, GroupTally, Placeholders, Tally, audit_placeholders
-from ..projections.query import Answer, run_query
+from ..projections.query import Answer, run_query, views_for
 from ..projections.rates import read_rates
 from ..projections.usage import USAGE_VIEWS, ResourceUsage, Usage, queue_usage
 from ..projections.waits import WAIT_VIEWS, WaitReport, WaitRow, ask_waits
@@ -48,7 +48,7 @@ class Analytics:
     @contextmanager
     def stream(self, query: str, *, progress: Progress | None = None) -> Generator[Answer]:
         """Like `sql`, for more rows than fit in memory. Read them inside the block."""
-        with open_projection(self._store, progress=progress) as projection:
+        with open_projection(self._store, views_for(query), progress) as projection:
             yield run_query(projection, query)
 
     def usage(

@@ -13,7 +13,7 @@ import duckdb
 
 from ..schemas.errors import SchedlogError
 from .cache import Projection
-from .database import VIEWS, Connection
+from .database import VIEWS, Connection, sql_text
 
 _Result = TypeVar("_Result")
 
@@ -22,6 +22,10 @@ _MAX_MESSAGE_CHARS: Final = 2_000
 # A PIVOT counts as MULTI. Both it and an EXPLAIN can wrap a statement that writes a file.
 _WRAPPERS: Final = ("EXPLAIN", "MULTI")
 _WRITES_FILES: Final = re.compile(r"\b(copy|export|attach)\b", re.IGNORECASE)
+# These reach views without naming them.
+_READS_CATALOG: Final = re.compile(
+    r"\b(show|describe|information_schema|duckdb_|pg_|sqlite_|pragma_|query|json_execute)"
+)
 
 
 class BadQuery(SchedlogError):
@@ -37,6 +41,17 @@ class Answer:
 
     def records(self) -> Iterator[dict[str, Any]]:
         return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
+
+
+def views_for(query: str) -> list[str]:
+    """Those that it may read. Each view looks at every file of the cache when it is defined."""
+    text = query.lower()
+    if _READS_CATALOG.search(text):
+        return list(VIEWS)
+    for view in reversed(VIEWS):
+        if view in text:
+            text += sql_text(f"views/{view}")
+    return [view for view in VIEWS if view in text]
 
 
 def run_query(projection: Projection, query: str) -> Answer:

@@ -107,6 +107,8 @@ def queue_usage(projection: Projection, window: Window, queue: str | None, point
 def _preempted(projection: Projection, window: Window) -> Counter[tuple[str, str]]:
     """By queue and resource, parents too."""
     preempted = Counter[tuple[str, str]]()
+    if not rows(projection.connection, "any_preempted"):  # Far cheaper than reading every size.
+        return preempted
     found = rows(projection.connection, "usage_preempted", start_ms=window.start_ms, end_ms=window.end_ms)
     for queue, resource, stored_ms in found:
         while queue:

@@ -54,7 +54,7 @@ def ask_waits(projection: Projection, window: Window, by: list[str], queue: str 
     )
     report = WaitReport(*window.heading(projection), by, [], [])
     for key, *figures, percentiles, longest_ms in found:
-        times = [None if time is None else seconds(time) for time in (*(percentiles or [None] * 5), longest_ms)]
-        row = WaitRow(dict(zip(by, key or (), strict=False)), *(*figures, *times))
+        figures += [None if time is None else seconds(time) for time in (*(percentiles or [None] * 5), longest_ms)]
+        row = WaitRow(dict(zip(by, key or (), strict=False)), *figures)
         (report.totals if key is None else report.rows).append(row)
     return report

@@ -91,9 +91,9 @@ def test_sql_explains_what_it_cannot_do(story, tmp_path, query, message):
 def test_usage_of_a_short_log(tmp_path):
     log = append(tmp_path / "log", (5, allocated({"vcore": 1500, "memory": 2**31, "gpu": 1})), (10,))
     assert cells(run_cli("usage", log, "--queue", "default", "--points", 10, expect=0).stdout)[2:5] == [
-        ["root.default", "gpu", "1", "1", "0.50", "5 unit-seconds", "-", "·····█████"],
-        ["memory (GiB)", "2", "2", "1", "10 GiB-seconds", "-", "·····█████"],
-        ["vcore (cores)", "1.50", "1.50", "0.75", "7.50 core-seconds", "-", "·····█████"],
+        ["root.default", "gpu", "1", "1", "0.50", "5 unit-seconds", "-", "-", "·····█████"],
+        ["memory (GiB)", "2", "2", "1", "10 GiB-seconds", "-", "-", "·····█████"],
+        ["vcore (cores)", "1.50", "1.50", "0.75", "7.50 core-seconds", "-", "-", "·····█████"],
     ]
 
 

@@ -144,3 +144,10 @@ def test_export_refuses_a_directory_that_is_not_its_own(log, tmp_path, monkeypat
     before = contents(lake)
     assert harm in run_cli("export", log, lake, expect=2).stderr
     assert contents(lake) == before
+
+
+def test_a_query_finds_each_view_by_name_and_in_the_catalog(log):
+    with open_log(log) as opened:
+        listed = [row["name"] for row in opened.analytics.sql("SHOW TABLES")]
+        assert len(listed) == 12
+        assert opened.analytics.sql("SELECT count(*) AS n FROM NODE_CAPACITY") == [{"n": 0}]
