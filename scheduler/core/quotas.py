@@ -1,5 +1,6 @@
-"""Whether quotas let an ask run. Each check returns what is in the way, or None."""
+"""Whether quotas let an ask run. Each check returns all that is in the way."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .state import ACCEPTED, FAILING, RESUMING, App, Meter, Queue, State
@@ -30,39 +31,36 @@ def gate_fields(app: App) -> tuple[Queue, tuple[Meter, ...], bool, bool, bool, b
     )
 
 
-def lacks_slot(gate: Gate) -> Queue | Meter | None:
-    """A queue, user or group that already runs as many applications as it may."""
+def full_of_apps(gate: Gate) -> list[Queue | Meter]:
+    """The queues, user and group that already run as many applications as they may."""
+    full: list[Queue | Meter] = []
     if gate.needs_slot:
-        for queue in gate.queue.app_limited:
-            if queue.slots_taken >= queue.settings.max_apps:
-                return queue
+        full += [queue for queue in gate.queue.app_limited if queue.slots_taken >= queue.settings.max_apps]
     if gate.needs_user_slot:
-        for meter in gate.meters:
-            if 0 < meter.limit.max_apps <= meter.running_apps:
-                return meter
-    return None
+        full += [meter for meter in gate.meters if 0 < meter.limit.max_apps <= meter.running_apps]
+    return full
 
 
 def is_held(gate: Gate) -> bool:
-    return gate.halted or lacks_slot(gate) is not None
+    return gate.halted or ((gate.needs_slot or gate.needs_user_slot) and bool(full_of_apps(gate)))
 
 
-def over_limit(gate: Gate, size: Vector) -> Meter | None:
-    for meter in gate.meters:
-        if not size.fits_under(meter.limit.max, meter.allocated):
-            return meter
-    return None
+def over_limit(gate: Gate, size: Vector) -> Sequence[Meter]:
+    return gate.meters and [meter for meter in gate.meters if not size.fits_under(meter.limit.max, meter.allocated)]
 
 
-def over_max(state: State, leaf: Queue, size: Vector, waiting: bool) -> Queue | None:
+def over_max(state: State, leaf: Queue, size: Vector, waiting: bool) -> list[Queue]:
     """Quota that victims free is kept for the asks that wait for it, so other asks see less."""
+    over: list[Queue] = []
     for queue in leaf.capped:
         assert queue.max is not None
         if not size.fits_under(queue.max, queue.allocated if waiting else queue.allocated + queue.waiting):
-            return queue
+            over.append(queue)
     root = leaf.lineage[-1]
     mask = size.mask & state.capacity_mask
-    return None if (state.capacity - root.allocated + size.need) & mask == mask else root
+    if (state.capacity - root.allocated + size.need) & mask != mask:
+        over.append(root)
+    return over
 
 
 def exceeded_types(state: State, queue: Queue, used: int) -> dict[str, int]:

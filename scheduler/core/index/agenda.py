@@ -1,7 +1,7 @@
 """What one pass has to look at, kept in scheduling order, and how far it has already looked in vain."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Final, TypeAlias
 
 from ..state import App, Ask, Queue
@@ -186,6 +186,15 @@ class Backlog(Agenda):
             self.top.drop_kind(kind.loose)
         if not line.ranks:
             del lines[app]
+
+    def app_lines(self, queue: Queue | None = None) -> Iterator[Line]:
+        """In scheduling order."""
+        queue = queue or self.root
+        for rank in self.lines[queue].ranks:
+            if queue.settings.leaf:
+                yield self.lines[rank[-1]]
+            else:
+                yield from self.app_lines(rank[-1])
 
     def first_ask(self, app: App, judge: Judge) -> Decision | None:
         line, epoch = self.lines[app], self.epoch

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ..index.agenda import Backlog, Line
 from ..index.indexes import Indexes
 from ..index.kinds import Kind
 from ..quotas import is_held
@@ -53,7 +52,7 @@ def unreported_demand(indexes: Indexes) -> list[Ask]:
 
 def _within_quota(indexes: Indexes, quotas: _Quotas, contenders: list[Kind]) -> Iterator[Ask]:
     """Asks ahead use quota up, reported or not. The walk ends when none is left for an unreported one."""
-    for line in _app_lines(indexes.pending, indexes.pending.root):
+    for line in indexes.pending.app_lines():
         fitting = {kind: None for kind in line.kinds if _has_quota(kind)}
         for *_, kind, ask in line.ranks:
             if not fitting:
@@ -68,11 +67,3 @@ def _within_quota(indexes: Indexes, quotas: _Quotas, contenders: list[Kind]) -> 
             contenders.pop()
         if not contenders:
             return
-
-
-def _app_lines(backlog: Backlog, queue: Queue) -> Iterator[Line]:
-    for rank in backlog.lines[queue].ranks:
-        if queue.settings.leaf:
-            yield backlog.lines[rank[-1]]
-        else:
-            yield from _app_lines(backlog, rank[-1])

@@ -9,7 +9,7 @@ from ..constraints import Constraints
 from ..index.nodes import NodeIndex
 from ..state import Ask, Node, Queue, State
 from ..vectors import Vector
-from .standing import Sparing, Standing, donors, queue_shortfall, scope_of, spare_types, standing
+from .standing import Sparing, Standing, can_spare_any, donors, queue_shortfall, scope_of, standing
 from .survey import Block, Bounds, Candidate, Score, Survey
 from .victims import select
 
@@ -29,11 +29,10 @@ def find_plan(
     state: State, nodes: NodeIndex, leaf: Queue, size: Vector, constraints: Constraints, priority: int
 ) -> Plan | None:
     scope = scope_of(leaf, size)
-    one_of_each = sum(1 << shift for shift, _ in size.lanes)
     standings: dict[Queue, Standing] = {}
     for donor in donors(leaf, size, scope):
         towards = standing(leaf, donor)
-        if not towards.guarantors or spare_types(state.lanes, towards.guarantors, {}, one_of_each) & size.mask:
+        if can_spare_any(state.lanes, towards, size):
             standings[donor] = towards
     if not standings:
         return None

@@ -101,6 +101,12 @@ def spare_types(lanes: Lanes, guarantors: Sequence[Queue], taken: dict[Queue, in
     return named & holding
 
 
+def can_spare_any(lanes: Lanes, towards: Standing, size: Vector) -> bool:
+    """Whether a leaf is above its guarantees at all, in a type that the ask wants."""
+    one_of_each = sum(1 << shift for shift, _ in size.lanes)
+    return not towards.guarantors or bool(spare_types(lanes, towards.guarantors, {}, one_of_each) & size.mask)
+
+
 class Sparing:
     """Lets victims be taken, one after another, while their queues stay at their guarantees."""
 

@@ -1,0 +1,1 @@
+"""Why an application or an ask is pending, where it is, or gone."""

@@ -1,0 +1,134 @@
+"""The things that an operator can do about an obstacle, each as the events that would do it."""
+
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+from msgspec import Struct, structs
+
+from ...scheduler.core.explain import reasons
+from ...scheduler.core.index.kinds import RESERVATION_EXPIRY_MS
+from ...scheduler.core.state import ACTIVE, Ask, Limit, Node, State
+from ...schemas import events as ev
+from ...schemas.quantities import format_resources
+from ...schemas.times import iso_time
+
+Action: TypeAlias = Literal[
+    "raise-max", "raise-max-apps", "end-backoff", "add-nodes", "change-node", "reopen-node", "confirm", "wait"
+]
+
+
+class Step(Struct):
+    """A later step with the same action and subject takes an earlier one's place."""
+
+    action: Action
+    subject: str
+    sentence: str
+    events: list[ev.Event] = []
+    until: int | None = None
+
+
+def _wait_until(time_ms: int) -> Step:
+    return Step("wait", "", f"wait until {iso_time(time_ms)}", until=time_ms)
+
+
+def steps_for(state: State, ask: Ask, obstacles: list[reasons.Obstacle], factor: int, added: int) -> Iterator[Step]:
+    """Makes room for `factor` asks of this size. `state` already has the earlier steps, `added` nodes among them."""
+    lacks_nodes = False
+    for obstacle in obstacles:
+        match obstacle:
+            case reasons.OverQuota(holder="cluster"):
+                reopened = any(isinstance(other, reasons.NoNode) and _reopens(other) for other in obstacles)
+                lacks_nodes |= not reopened
+            case reasons.OverQuota() | reasons.TooManyApps():
+                yield _raise(state, ask, obstacle, factor)
+            case reasons.NoNode() if _reopens(obstacle):
+                yield _reopen(state.nodes[obstacle.closest.node if obstacle.closest else ""])
+            case reasons.NoNode(required_node=str(name)):
+                yield _fit_required_node(state, ask, name, factor)
+                holders = state.nodes[name].reservations if name in state.nodes and factor > 1 else ()
+                if others := [holder.reserved_at for holder in holders if holder is not ask]:
+                    yield _wait_until(max(others) + RESERVATION_EXPIRY_MS + 1)  # More room did not move them.
+            case reasons.NoNode():
+                lacks_nodes = True
+            case reasons.BackingOff():
+                yield _wait_until(obstacle.until)
+                if factor > 1:  # It backs off again before it gets to this ask.
+                    settings = structs.replace(ask.app.queue.settings, backoff_asks=0)
+                    yield Step("end-backoff", settings.queue, f"turn back-off off in {settings.queue}", [settings])
+            case reasons.AwaitsSwap(free=0, blocker=None) | reasons.AppHalted() | reasons.AwaitsVictims():
+                yield Step("confirm", "", "have the resource manager confirm the releases that were requested")
+            case _:
+                pass
+    if lacks_nodes and not any(isinstance(obstacle, reasons.AwaitsVictims) for obstacle in obstacles):
+        yield _add_nodes(state, ask, added + factor)
+
+
+def _raise(state: State, ask: Ask, obstacle: reasons.OverQuota | reasons.TooManyApps, factor: int) -> Step:
+    queue, name = state.queues[obstacle.queue], obstacle.name
+    event: ev.QueueConfigured | ev.LimitSet
+    if obstacle.holder == "queue":
+        event, whose = structs.replace(queue.settings), queue.path
+    else:
+        limit: Limit = queue.meters[obstacle.holder, name].limit
+        user, group = (name, None) if obstacle.holder == "user" else (None, name)
+        event = ev.LimitSet(queue.path, user, group, limit.max.amounts, limit.max_apps, limit.rank)
+        whose = f"{obstacle.holder} {name} in {queue.path}"
+    if isinstance(obstacle, reasons.TooManyApps):
+        event.max_apps = obstacle.running + factor
+        return Step("raise-max-apps", whose, f"raise maxapplications of {whose} to {event.max_apps}", [event])
+    more = {name: short + (factor - 1) * ask.size.amounts[name] for name, short in obstacle.short.items()}
+    event.max = {name: amount + more.get(name, 0) for name, amount in event.max.items()}
+    return Step("raise-max", whose, f"raise the max of {whose} to {format_resources(event.max)}", [event])
+
+
+def _reopens(obstacle: reasons.NoNode) -> bool:
+    """Whether a cordon or a drain is all that is wrong with the closest node, or the first thing, if it is required."""
+    closed = [fault.cause in ("cordoned", "draining") for fault in obstacle.closest.faults] if obstacle.closest else []
+    return any(closed) and (all(closed) or obstacle.required_node is not None)
+
+
+def _reopen(node: Node) -> Step:
+    events: list[ev.Event] = [ev.NodeUncordoned(node.name)] if node.cordoned else []
+    verbs = ["uncordon"] * node.cordoned
+    if node.state != ACTIVE:
+        events.append(ev.NodeRecommissioned(node.name))
+        verbs.append("recommission")
+    return Step("reopen-node", node.name, f"{' and '.join(verbs)} {node.name}", events)
+
+
+def _wanted_labels(ask: Ask, labels: dict[str, str]) -> dict[str, str]:
+    unmet = {
+        label: allowed[0] for label, allowed in ask.constraints.selector if allowed and labels.get(label) not in allowed
+    }
+    return labels | unmet
+
+
+def _shown(resources: ev.Resources, labels: dict[str, str]) -> str:
+    return ", ".join([format_resources(resources), *(f"{label}={value}" for label, value in sorted(labels.items()))])
+
+
+def _fit_required_node(state: State, ask: Ask, name: str, factor: int) -> Step:
+    node = state.nodes.get(name)
+    declared, used = (node.declared.packed, node.allocated + node.occupied) if node else (0, 0)
+    resources = state.lanes.unpack(state.lanes.larger(declared, used + factor * ask.size.packed))
+    labels = _wanted_labels(ask, node.labels if node else {})
+    taints = [taint for taint in (node.taints if node else []) if ask.constraints.untolerated([taint]) is None]
+    # Whichever of the two does not apply has no effect.
+    events: list[ev.Event] = [ev.NodeAdded(name, resources, labels), ev.NodeUpdated(name, resources, labels, taints)]
+    untainted = ", without the taints that the ask does not tolerate" if node and taints != node.taints else ""
+    return Step("change-node", name, f"have a node {name} with {_shown(resources, labels)}{untainted}", events)
+
+
+def _add_nodes(state: State, ask: Ask, count: int) -> Step:
+    suitable = (
+        node for node in state.nodes.values() if ask.size.fits(node.declared.packed) and node.meets(ask.constraints)
+    )
+    model = next(suitable, None)
+    resources = model.declared.amounts if model else ask.size.amounts
+    labels = _wanted_labels(ask, {})
+    events: list[ev.Event] = [
+        ev.NodeAdded(f"added for {ask.key} {number}", resources, labels) for number in range(count)
+    ]
+    like = f"like {model.name} " if model and not model.name.startswith("added for ") else ""
+    sentence = f"add {count:,} node{'s' * (count > 1)} {like}with {_shown(resources, labels)}"
+    return Step("add-nodes", ask.key, sentence, events)

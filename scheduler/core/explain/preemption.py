@@ -1,0 +1,94 @@
+"""Why an ask has not evicted anything. A failed attempt is never logged, so its cause is worked out again."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+
+from ..index.indexes import Indexes
+from ..index.kinds import preempts_from
+from ..preemption.guarantee import find_plan
+from ..preemption.standing import Sparing, donors, is_entitled, scope_of, standing
+from ..preemption.victims import can_be_victim, for_required_node
+from ..state import ALLOCATED, Ask, Queue, State
+from .reasons import AwaitsVictims, NoNode, NoPreemption, Obstacle, OverQuota, Protection
+
+
+def why_no_preemption(indexes: Indexes, ask: Ask, obstacles: list[Obstacle]) -> NoPreemption:
+    state, leaf = indexes.state, ask.app.queue
+    assert state.partition is not None
+    if ask.victims is not None:
+        return NoPreemption("under-way")
+    curable = ("queue", "cluster") if ask.required_node is None else ()
+    for obstacle in obstacles:
+        if not isinstance(obstacle, NoNode | AwaitsVictims | OverQuota):
+            return NoPreemption("not-tried")
+        if isinstance(obstacle, OverQuota) and obstacle.holder not in curable:
+            return NoPreemption("not-tried", obstacle.queue)
+    if ask.required_node is not None:
+        return _on_required_node(state, ask)
+    if (allowed_from := preempts_from(state, ask)) is None:
+        if not state.partition.preemption_enabled:
+            return NoPreemption("switched-off")
+        return NoPreemption("no-guarantee", leaf.path) if ask.may_preempt else NoPreemption("opted-out")
+    verdict = _for_guarantee(indexes, ask)
+    # Age is the cause only if nothing else would be.
+    return (
+        NoPreemption("too-young", until=allowed_from)
+        if verdict.cause == "possible" and indexes.now < allowed_from
+        else verdict
+    )
+
+
+def _tally(protections: Iterable[Protection | None], has_plan: bool) -> NoPreemption:
+    counts = Counter(protections)
+    protected: dict[Protection, int] = {cause: count for cause, count in counts.most_common() if cause is not None}
+    cause = "possible" if has_plan else "not-enough" if counts[None] else "no-victims"
+    return NoPreemption(cause, protected=protected, evictable=counts[None])
+
+
+def _on_required_node(state: State, ask: Ask) -> NoPreemption:
+    node = ask.reservation
+    if node is None:
+        return NoPreemption("not-tried")
+    protections: list[Protection | None] = [
+        "pinned-or-leaving" if not can_be_victim(other) else "outranks" if other.priority > ask.priority else None
+        for other in node.asks
+    ]
+    return _tally(protections, for_required_node(state.lanes, node, ask.size, ask.priority) is not None)
+
+
+def _for_guarantee(indexes: Indexes, ask: Ask) -> NoPreemption:
+    state, leaf, size = indexes.state, ask.app.queue, ask.size
+    scope = scope_of(leaf, size)
+    fenced = scope.settings.preemption_policy == "fence"
+    if scope is leaf:
+        return NoPreemption("fenced" if fenced else "at-max", leaf.path)
+    height = leaf.lineage.index(scope)
+    if not any(is_entitled(leaf.lineage[:top], size) for top in range(1, height + 1)):
+        for queue in leaf.lineage[:height]:
+            if queue.guaranteed is not None and not size.fits_under(queue.guaranteed, queue.claim):
+                used = state.lanes.unpack(queue.claim)
+                return NoPreemption("over-guarantee", queue.path, guaranteed=queue.guaranteed.amounts, used=used)
+        return NoPreemption("no-guarantee", leaf.path)
+    standings = {donor: standing(leaf, donor) for donor in donors(leaf, size, scope)}
+
+    @cache
+    def out_of_reach(other: Queue) -> Protection:
+        if other is leaf or scope not in other.lineage:
+            return "own-queue" if other is leaf else "outside-scope"
+        return "disabled" if other.settings.preemption_policy == "disabled" else "shared-guarantee"
+
+    def protection(other: Ask) -> Protection | None:
+        if not can_be_victim(other):
+            return "pinned-or-leaving"
+        if (towards := standings.get(other.app.queue)) is None:
+            return out_of_reach(other.app.queue)
+        if towards.rank(other.priority) > ask.priority:
+            return "outranks"
+        return None if Sparing(state.lanes, standings, size, ask.priority).take(other) else "at-guarantee"
+
+    rivals = [other for other in state.asks.values() if other.state == ALLOCATED and other.size.mask & size.mask]
+    plan = find_plan(state, indexes.nodes, leaf, size, ask.constraints, ask.priority)
+    verdict = _tally(map(protection, rivals), plan is not None)
+    verdict.queue = scope.path
+    return verdict

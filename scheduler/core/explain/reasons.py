@@ -1,0 +1,132 @@
+"""What can stand in an ask's way. Amounts are in stored units, and times in milliseconds."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from ....schemas.events import Resources
+
+
+class Obstacle(Struct, tag_field="kind"):
+    """In JSON, `kind` is the name of the class."""
+
+
+class AppHalted(Obstacle):
+    """A gang that timed out gets nothing until the releases of its placeholders are confirmed."""
+
+    state: str
+    unconfirmed: list[str]
+
+
+class BackingOff(Obstacle):
+    until: int
+
+
+class TooManyApps(Obstacle):
+    """`holder` is queue, user or group."""
+
+    queue: str
+    holder: str
+    name: str
+    max_apps: int
+    running: int
+
+
+class OverQuota(Obstacle):
+    """`holder` is queue, user or group; or cluster, whose `max` is its capacity. `kept` is for asks that preempted."""
+
+    queue: str
+    holder: str
+    name: str
+    max: Resources
+    used: Resources
+    kept: Resources
+    short: Resources
+
+
+class AwaitsSwap(Obstacle):
+    """The counts are of its task group's placeholders. `blocker` is the pending ask that must move first, if any."""
+
+    task_group: str
+    pending_placeholders: int
+    free: int
+    unconfirmed: list[str]
+    blocker: str | None
+
+
+class AwaitsVictims(Obstacle):
+    node: str
+    victims: list[str]
+
+
+Cause: TypeAlias = Literal["resource", "too-small", "label", "taint", "cordoned", "draining", "reserved"]
+
+
+class NodeFault(Struct, frozen=True, order=True):
+    """`subject` is the resource type, label or taint."""
+
+    cause: Cause
+    subject: str = ""
+
+
+class NodesFailing(Struct):
+    cause: Cause
+    subject: str
+    nodes: int
+
+
+class ClosestNode(Struct):
+    node: str
+    faults: list[NodeFault]
+    short: Resources
+    reserved_for: list[str]
+
+
+class NoNode(Obstacle):
+    """A node counts once for each of its faults. With a `required_node`, only that one is considered."""
+
+    nodes: int
+    failing: list[NodesFailing]
+    closest: ClosestNode | None
+    required_node: str | None
+
+
+Hindrance: TypeAlias = Literal[
+    "under-way",  # It has preempted, and waits for its victims.
+    "not-tried",  # Evicting others would not remove one of its obstacles.
+    "switched-off",
+    "opted-out",
+    "no-guarantee",
+    "too-young",
+    "fenced",
+    "at-max",
+    "over-guarantee",
+    "no-victims",
+    "not-enough",  # There are victims, but on no node would they make room.
+    "possible",
+]
+Protection: TypeAlias = Literal[
+    "own-queue", "outside-scope", "shared-guarantee", "disabled", "pinned-or-leaving", "at-guarantee", "outranks"
+]
+
+
+class NoPreemption(Struct):
+    """Why the ask evicts nobody. `protected` counts the allocations that cannot be its victims, by the first cause."""
+
+    cause: Hindrance
+    queue: str | None = None
+    until: int | None = None
+    guaranteed: Resources | None = None
+    used: Resources | None = None
+    protected: dict[Protection, int] = {}
+    evictable: int = 0
+
+
+class Wait(Struct):
+    """No obstacle means that the ask's turn is coming in this very cycle."""
+
+    obstacles: list[Obstacle]
+    preemption: NoPreemption
+    ahead: int
+    first_ahead: list[str]
+    reserved_node: str | None

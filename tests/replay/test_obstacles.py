@@ -1,0 +1,60 @@
+"""On hostile histories: at rest every pending ask has an obstacle, and the remedy that `why` states gets it placed."""
+
+import os
+import random
+from collections import Counter
+
+from schedlog.journal import open_store, read_cycles
+from schedlog.replay.why.remedy import carry_out, find_remedy
+from schedlog.scheduler.core.engine import Engine
+from schedlog.scheduler.core.explain.obstacles import explain_wait
+from schedlog.scheduler.core.explain.reasons import AwaitsSwap, Obstacle
+from schedlog.scheduler.core.index.indexes import Indexes
+from schedlog.scheduler.core.state import State
+from schedlog.scheduler.writer.recovery import fold
+from support.simulation.runner import play_seed
+
+SEEDS = int(os.environ.get("SEEDS", 30))
+
+
+def check_obstacles(state, seen):
+    indexes = Indexes(state, state.time)
+    indexes.refresh()
+    for ask in (ask for ask in state.asks.values() if ask.state == "pending"):
+        wait = explain_wait(indexes, ask)
+        assert wait.obstacles, ask
+        assert wait.preemption.cause != "possible" or not state.capacity, (ask, wait)
+        for swap in (obstacle for obstacle in wait.obstacles if isinstance(obstacle, AwaitsSwap)):
+            assert swap.blocker or swap.unconfirmed or len(wait.obstacles) > 1, (ask, wait)
+        seen.update([wait.preemption.cause, *(type(obstacle).__name__ for obstacle in wait.obstacles)])
+
+
+def check_remedy(events, rng, seen):
+    fold(state := State(), events)
+    if not (pending := [ask for ask in state.asks.values() if ask.state == "pending"]):
+        return
+    ask = rng.choice(pending)
+    remedy = find_remedy(state, state.time, [ask])
+    followed = carry_out(Engine(state), state.time, remedy.steps, ask.app.name)
+    fate = {(event.type, getattr(event, "detail", None)) for event in followed if getattr(event, "key", "") == ask.key}
+    assert remedy.steps and remedy.works == bool(fate & {("Allocated", None), ("ReplacementStarted", None)})
+    # Nothing can help if its gang times out before a back-off ends, or if the cluster is as large as 64 bits allow.
+    overflows = any(getattr(event, "reason", None) == "overflow" for event in followed)
+    assert remedy.works or overflows or ("AskWithdrawn", "placeholder-timeout") in fate, (ask, remedy.steps)
+    seen.update([remedy.works, *(step.action for step in remedy.steps)])
+
+
+def test_every_wait_has_a_cause_and_a_cure(tmp_path):
+    seen = Counter()
+    for seed in range(SEEDS):
+        play_seed(seed, tmp_path / str(seed))
+        state, events, rng = State(), [], random.Random(seed)
+        for cycle in read_cycles(open_store(tmp_path / str(seed))):
+            events += cycle.events()
+            fold(state, events[state.seq :])
+            if state.at_rest and rng.random() < 0.15:
+                check_obstacles(state, seen)
+                check_remedy(events, rng, seen)
+    assert {obstacle.__name__ for obstacle in Obstacle.__subclasses__()} <= seen.keys()
+    assert {"raise-max", "raise-max-apps", "add-nodes", "change-node", "reopen-node", "confirm", "wait"} <= seen.keys()
+    assert seen[True] > 20 * seen[False]
