@@ -10,6 +10,7 @@ from .location import KafkaLocation
 from .topics import forbid_creation
 
 _FETCH_WAIT_MS: Final = 1000  # The broker answers as soon as it has a record.
+_REFETCH_S: Final = 0.003
 _WAKE_CHECK_S: Final = 0.25  # Nothing interrupts a poll.
 _POLL_RECORDS: Final = 32  # A small fetch may unpack to hundreds of megabytes, so it is unpacked bit by bit.
 
@@ -49,6 +50,9 @@ class Tail:
         """Offsets and values. With the broker gone, a poll is merely empty."""
         deadline, unpacked = time.monotonic() + timeout_s, self._unpacked
         more = bool(unpacked)
+        if not unpacked and not (more := self._poll(0)) and unpacked:
+            # The library fetched these ahead, while the caller was busy. What has come since belongs in this batch.
+            more = self._poll(_REFETCH_S)
         while not unpacked:
             more = self._poll(0 if self.woken else min(max(0, deadline - time.monotonic()), _WAKE_CHECK_S))
             if not unpacked and (self.woken or time.monotonic() >= deadline):
