@@ -14,8 +14,14 @@ if TYPE_CHECKING:
     from ..replay.config_history import Difference as Difference
     from ..replay.documents import any_time as any_time
     from ..replay.documents import event_document as event_document
+    from ..replay.scenario_export import Divergence as Divergence
+    from ..replay.scenario_export import ScenarioExport as ScenarioExport
+    from ..replay.shrink.outcome import Shrunk as Shrunk
     from ..replay.verdict import Finding as Finding
     from ..replay.verdict import Verdict as Verdict
+    from ..replay.why.answer import Account as Account
+    from ..replay.why.answer import Explanation as Explanation
+    from ..replay.why.answer import Statement as Statement
     from ..scheduler.core.config import ConfigError as ConfigError
     from ..scheduler.writer.control import Control as Control
     from ..schemas.errors import BadRequest as BadRequest
@@ -82,7 +88,10 @@ _EXPORTS: Final = {
     "..journal.seals": ["Seal"],
     "..replay.config_history": ["ConfigChange", "Difference"],
     "..replay.documents": ["any_time", "event_document"],
+    "..replay.scenario_export": ["Divergence", "ScenarioExport"],
+    "..replay.shrink.outcome": ["Shrunk"],
     "..replay.verdict": ["Finding", "Verdict"],
+    "..replay.why.answer": ["Account", "Explanation", "Statement"],
     "..schemas.errors": ["BadRequest", "SchedlogError"],
     "..schemas.events": [
         "Allocated",

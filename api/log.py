@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from ..projections.audit.report import AuditReport
     from ..projections.relations import Relations
     from ..replay.config_history import ConfigChange
+    from ..replay.scenario_export import ScenarioExport
+    from ..replay.shrink.outcome import Shrunk
     from ..replay.verdict import Verdict
+    from ..replay.why.answer import Explanation
     from .analytics import Analytics
 
 
@@ -66,6 +69,12 @@ class Log:
         from ..replay.folding import described, state_at
 
         return described(state_at(Timeline(self.store, progress), at))
+
+    def why(self, name: str, at: When | None = None, *, progress: Progress | None = None) -> "Explanation":
+        """Why the application or ask of this name is pending, where it is, or gone; by default at the log's end."""
+        from ..replay.why.accounts import why
+
+        return why(Timeline(self.store, progress), name, at)
 
     def verify(
         self,
@@ -121,6 +130,28 @@ class Log:
         from .auditing import audit
 
         return audit(self.store, checks, progress)
+
+    def as_scenario(self, *, progress: Progress | None = None) -> "ScenarioExport":
+        """Iterates over the inputs as a scenario's lines, and then says whether `run` decides as the log did."""
+        from ..replay.scenario_export import as_scenario
+
+        return as_scenario(self.store, progress)
+
+    def shrink(
+        self,
+        *,
+        pending: str | None = None,
+        check: str | None = None,
+        crash: bool = False,
+        at: When | None = None,
+        anonymise: bool = False,
+        time_limit_s: float = 300,
+        progress: Progress | None = None,
+    ) -> "Shrunk":
+        """A small scenario in which an ask is still `pending`, an audit `check` fails or the engine has a `crash`."""
+        from .shrinking import shrink
+
+        return shrink(self.store, pending, check, crash, at, anonymise, time_limit_s, progress)
 
     def span(self) -> Span:
         """The last seq, and the times of the first and the last event."""

@@ -23,6 +23,7 @@ from .output import (
     print_note,
     progress_bar,
 )
+from .shrinking import export_scenario
 from .state_view import print_state
 
 if TYPE_CHECKING:
@@ -48,12 +49,20 @@ def events(
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Then wait for new events, until Ctrl-C, --to or --limit.")
     ] = False,
+    as_scenario: Annotated[
+        bool, typer.Option("--as-scenario", help="Print the inputs as a scenario that `run` plays.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """List a log's events, one a line.
 
     An event must pass every filter. Repeat a filter to let any of several names pass.
     """
+    if as_scenario:
+        if any((types, app, key, node, queue, start, end, follow)) or limit is not None:
+            raise api.SchedlogError("--as-scenario exports the whole log and takes no filter; `shrink` cuts one down.")
+        export_scenario(log, as_json)
+        return
     if follow:
         filters = {"type": types, "app": app, "key": key, "node": node, "queue": queue}
         _follow(log, filters, start, end, limit, as_json)

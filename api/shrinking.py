@@ -1,0 +1,72 @@
+"""Shrinks a log to a small scenario that shows the same symptom."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..journal import Journal, Position, Store, open_store, read_cycles
+from ..replay.shrink import outcome, symptoms
+from ..replay.timeline import Progress, Timeline
+from ..scheduler.writer.collector import seldom_collecting
+from ..schemas.errors import SchedlogError
+from ..schemas.events import Event
+from ..schemas.moments import When
+
+
+def shrink(
+    store: Store,
+    pending: str | None,
+    check: str | None,
+    crash: bool,
+    at: When | None,
+    anonymise: bool,
+    time_limit_s: float,
+    progress: Progress | None,
+) -> outcome.Shrunk:
+    if (pending is not None) + (check is not None) + crash != 1:
+        raise SchedlogError("Say what the scenario must still show: one of --pending KEY, --check NAME and --crash.")
+    timeline = Timeline(store)
+    with seldom_collecting():
+        if pending is not None:
+            sighting = symptoms.find_pending(timeline, at, pending)
+        elif check is not None:
+            fault = _first_logged_fault(store, check)
+            sighting = symptoms.find_failure(timeline, at, check, fault, partial(_first_fault, check))
+        else:
+            sighting = symptoms.find_crash(timeline, at)
+        return outcome.shrink(sighting, anonymise, time_limit_s, progress)
+
+
+def _first_logged_fault(store: Store, check: str) -> int:
+    from .auditing import audit
+
+    (result,) = audit(store, check, None).checks
+    if result.status != "failed":
+        verdict = f"cannot be run on this log ({result.reason})" if result.reason else "passes on this log"
+        raise SchedlogError(f"The check {check} {verdict}, so there is nothing to shrink.")
+    return result.faults.listed[0].seq
+
+
+def _first_fault(check: str, cycles: Sequence[list[Event]]) -> str | None:
+    """The audit reads only stored logs. This one and its tables are thrown away, and stay out of the user's cache."""
+    from ..projections.audit.catalog import select_checks
+    from ..projections.audit.runner import run_checks
+    from ..projections.cache import Projection
+    from ..projections.database import VIEWS, connect, define_views
+    from ..projections.loading import load
+
+    with TemporaryDirectory(prefix="schedlog-") as name, open_store(Path(name, "log")) as store:
+        with Journal(store) as journal:
+            for events in cycles:
+                journal.append(events)
+        tables = Path(name)
+        manifest = load(read_cycles(store), tables, None, {}, lambda _: None)
+        event_files, usage_files = zip(*(part.files(tables) for part in manifest.parts), strict=True)
+        with connect(tables) as connection:
+            define_views(connection, VIEWS, event_files=event_files, usage_files=usage_files)
+            projection = Projection(
+                connection, [], Position.load(manifest.position), manifest.start_ms, manifest.end_ms
+            )
+            (result,) = run_checks(projection, select_checks([check])).checks
+    return next((fault.message for fault in result.faults.listed), None)

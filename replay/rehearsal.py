@@ -1,0 +1,97 @@
+"""Plays a log's inputs in memory exactly as `run` would play them from a scenario file, and spells that file."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, Final, NamedTuple, TypeAlias, cast
+
+from ..journal import Journal
+from ..scheduler.core.state import State
+from ..scheduler.writer.virtual import VirtualWriter
+from ..schemas.events import AskSubmitted, Event, Input, ReleaseReported, TimePassed
+from ..schemas.formats import opening
+from ..schemas.rendering import request_json
+from ..schemas.times import iso_time
+from .inputs import GIVEN_TYPES, as_given
+
+Batch: TypeAlias = tuple[int, list[Input]]  # The time and the inputs of one cycle.
+
+_NO_ASK: Final = 1  # The seq of a log's opening.
+
+
+class Step(NamedTuple):
+    """An input with the `seq` and `time` that it had in the log. Those with the same `cycle` are answered together."""
+
+    cycle: int
+    request: Input
+
+
+def steps_of(events: Sequence[Event]) -> Iterator[Step]:
+    """Of one logged cycle, refused inputs included."""
+    for event in events:
+        if type(event) in GIVEN_TYPES and isinstance(request := as_given(copy(event)), Input):
+            request.seq, request.time = event.seq, event.time
+            yield Step(events[0].seq, request)
+
+
+def waiting_until(time_ms: int) -> Step:
+    return Step(0, TimePassed(time=time_ms))
+
+
+def batches(steps: Iterable[Step]) -> Iterator[Batch]:
+    """In a scenario a cycle ends at a new time or with a TimePassed, so one is added or dropped where needed."""
+    time_ms = 0
+    held: list[Input] = []
+    for _, group in groupby(steps, attrgetter("cycle")):
+        *others, last = (step.request for step in group)
+        if held:
+            needs_end = last.time == time_ms and type(held[-1]) is not TimePassed
+            yield time_ms, [*held, TimePassed()] if needs_end else held
+        time_ms, held = last.time, [*(other for other in others if type(other) is not TimePassed), last]
+    if held:
+        yield time_ms, held
+
+
+class Rehearsal(VirtualWriter):
+    """Encodes nothing, unless `keep` does so with the cycles that it is given. The inputs are left as they are."""
+
+    def __init__(self, partition: str | None, keep: Callable[[list[Event]], object] | None = None) -> None:
+        super().__init__(cast(Journal, None), State(), opening("virtual", partition=partition))
+        self.now = 0
+        self._keep = keep
+        self._new_seqs: dict[int, int] = {}  # Of submitted asks, by their seq in the log.
+        self._ask_seqs: dict[int, int] = {}  # What each release says here, by its seq in the log, if that differs.
+
+    def play_all(self, steps: Iterable[Step]) -> None:
+        for time_ms, inputs in batches(steps):
+            self.play(time_ms, inputs)
+
+    def lines(self, time_ms: int, inputs: Sequence[Input]) -> Iterator[dict[str, Any]]:
+        """The scenario's lines for a batch that has been played."""
+        for request in inputs:
+            line = {"at": iso_time(time_ms), **request_json(request)}
+            if request.seq in self._ask_seqs:
+                line["ask_seq"] = self._ask_seqs[request.seq]
+            yield line
+
+    def _cycle(self, time_ms: int, inputs: Sequence[Event]) -> list[Event]:
+        self.now = time_ms
+        events = self.engine.cycle(time_ms, self._renumbered(inputs), self._budget)
+        if events and self._keep:
+            self._keep(events)
+        return events
+
+    def _renumbered(self, inputs: Sequence[Event]) -> Iterator[Event]:
+        """A release may name its ask by seq, and seqs move when anything before them is added or left out."""
+        for request in inputs:
+            given = copy(request)
+            given.seq = 0
+            if type(given) is ReleaseReported and (logged := given.ask_seq) is not None:
+                live = self.state.asks.get(given.key or "")
+                given.ask_seq = self._new_seqs.get(logged) or (_NO_ASK if live and live.seq == logged else logged)
+                if given.ask_seq != logged:
+                    self._ask_seqs[request.seq] = given.ask_seq
+            yield given
+            if type(given) is AskSubmitted and given.seq:
+                self._new_seqs[request.seq] = given.seq

@@ -1,0 +1,50 @@
+"""Shrinks a sighting of a symptom, and spells the result."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ..rehearsal import Rehearsal, batches
+from ..scenario_export import scenario_text
+from ..timeline import Progress
+from .search import Search
+from .symptoms import Case, Sighting
+
+
+@dataclass(frozen=True, slots=True)
+class Shrunk:
+    """`minimal` says that no single input can be left out; it is false if the time limit came first."""
+
+    symptom: str
+    inputs_before: int
+    inputs: int
+    tries: int
+    minimal: bool
+    anonymised: bool
+    partition: str | None
+    scenario: list[dict[str, Any]]
+
+    def text(self) -> str:
+        """The scenario file."""
+        return "".join(f"{line}\n" for line in scenario_text(self.scenario, self.partition, [self.symptom]))
+
+
+def _lines(case: Case) -> list[dict[str, Any]]:
+    rehearsal = Rehearsal(case.partition)
+    with suppress(Exception):  # A crash may be the symptom.
+        rehearsal.play_all(case.steps)
+    return [line for batch in batches(case.steps) for line in rehearsal.lines(*batch)]
+
+
+def shrink(sighting: Sighting, anonymise: bool, time_limit_s: float, progress: Progress | None) -> Shrunk:
+    symptom = sighting.symptom
+    search = Search(symptom, sighting.case, time_limit_s, progress)
+    minimal = search.run(sighting.state)
+    case = search.case
+    if anonymise:
+        from .anonymity import anonymised
+
+        symptom, case = anonymised(symptom, case)
+    lines = _lines(case)
+    before = sum(step.request.seq > 0 for step in sighting.case.steps)
+    return Shrunk(symptom.describe(case), before, len(lines), search.tries, minimal, anonymise, case.partition, lines)

@@ -1,0 +1,130 @@
+"""Delta debugging: leaves out ever smaller parts of a case for as long as the symptom stays."""
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Any, Final, TypeVar
+
+from msgspec import structs
+
+from ...scheduler.core.state import State
+from ...schemas import events as ev
+from ..rehearsal import Step
+from ..timeline import Progress
+from .configs import Place, places_at, read_config, without, write_config
+from .symptoms import Case, Symptom
+
+Part = TypeVar("Part", bound=Hashable)
+
+_REMARKS: Final = ("request_id", "actor", "comment", "sent_at", "ask_seq", "tags", "groups", "labels", "created_at")
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def _app_of(step: Step) -> str | None:
+    return getattr(step.request, "app", None)
+
+
+def _node_of(step: Step) -> str | None:
+    return getattr(step.request, "node", None)
+
+
+def _key_of(step: Step) -> str | None:
+    return getattr(step.request, "key", None)
+
+
+def _itself(step: Step) -> tuple[int, int]:
+    return step.cycle, step.request.seq
+
+
+class Search:
+    """`case` always shows the symptom, and only gets smaller."""
+
+    def __init__(self, symptom: Symptom, case: Case, time_limit_s: float, progress: Progress | None) -> None:
+        self.case, self.tries = case, 0
+        self._symptom, self._progress, self._total = symptom, progress, len(case.steps)
+        self._deadline = time.monotonic() + time_limit_s
+
+    def run(self, end: State) -> bool:
+        """True if no single input can be left out, and False if time ran out first."""
+        with suppress(_OutOfTime):
+            self._forget_history(end)
+            while True:
+                before = self.case
+                for part_of in (_node_of, _app_of, _key_of, _itself):
+                    self._remove_inputs(part_of)
+                self._tidy()
+                if self.case is before:
+                    return True
+        return False
+
+    def _attempt(self, steps: list[Step]) -> bool:
+        if time.monotonic() > self._deadline:
+            raise _OutOfTime
+        case = Case(steps, self.case.partition)
+        if not steps or steps == self.case.steps:
+            return False
+        self.tries += 1
+        if shows := self._symptom.shows(case):
+            self.case = case
+        if self._progress:
+            self._progress(self._total - len(self.case.steps), self._total)
+        return shows
+
+    def _forget_history(self, end: State) -> None:
+        """Most of a long log is about what has since gone, and one try can often drop it all."""
+        for part_of, live in ((_app_of, end.apps), (_key_of, end.asks.keys() | end.foreign), (_node_of, end.nodes)):
+            last = part_of(self.case.steps[-1])
+            self._attempt([step for step in self.case.steps if (part := part_of(step)) in live or part in (None, last)])
+
+    def _minimise(self, parts: Sequence[Part], lacking: Callable[[set[Part]], list[Step]]) -> None:
+        """Tries without each half of the parts, then each quarter, down to each one."""
+        gone: set[Part] = set()
+        size = len(parts)
+        while left := [part for part in parts if part not in gone]:
+            size = (min(size, len(left)) + 1) // 2
+            for start in range(0, len(left), size):
+                fewer = gone.union(left[start : start + size])
+                if self._attempt(lacking(fewer)):
+                    gone = fewer
+            if size == 1:
+                return
+
+    def _remove_inputs(self, part_of: Callable[[Step], Hashable]) -> None:
+        labelled = [(part_of(step), step) for step in self.case.steps]
+        needed = (None, self._symptom.app if part_of is _app_of else None)
+        parts = list(dict.fromkeys(part for part, _ in labelled if part not in needed))
+        self._minimise(parts, lambda gone: [step for part, step in labelled if part not in gone])
+
+    def _tidy(self) -> None:
+        """Joins cycles of the same time, and drops the optional fields and the settings that play no part."""
+        firsts: dict[int, int] = {}
+        self._attempt([Step(firsts.setdefault(request.time, cycle), request) for cycle, request in self.case.steps])
+        for name in _REMARKS:
+            self._attempt([_changed(step, name, None) for step in self.case.steps])
+        for index, step in enumerate(self.case.steps):
+            if isinstance(step.request, ev.ConfigLoaded):
+                self._prune_config(index)
+
+    def _prune_config(self, index: int) -> None:
+        def lacking(document: dict[str, Any], gone: set[Place]) -> list[Step]:
+            steps = list(self.case.steps)
+            text = write_config(without(document, gone))
+            steps[index] = _changed(steps[index], "text", text)
+            return steps if read_config(text) else []
+
+        for depth in count():
+            document = read_config(getattr(self.case.steps[index].request, "text", ""))
+            if document is None or not (places := list(places_at(document, depth))):
+                return
+            self._minimise(places, partial(lacking, document))
+
+
+def _changed(step: Step, name: str, value: object) -> Step:
+    if getattr(step.request, name, value) == value:
+        return step
+    return Step(step.cycle, structs.replace(step.request, **{name: value}))

@@ -1,0 +1,280 @@
+"""What a shrunk scenario must still show, and where in a log each kind of symptom is found."""
+
+import traceback
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Final, TypeAlias
+
+from ...scheduler.core.explain import reasons
+from ...scheduler.core.explain.obstacles import find_obstacles
+from ...scheduler.core.index.indexes import Indexes
+from ...scheduler.core.state import PENDING, Ask, State
+from ...scheduler.writer.recovery import brief
+from ...scheduler.writer.wall import ENGINE_FAULT
+from ...schemas import events as ev
+from ...schemas.errors import BadRequest, SchedlogError
+from ...schemas.moments import AtTime, When
+from ...schemas.requests import parse_request
+from ...schemas.times import MAX_TIME_MS
+from ..folding import state_at
+from ..rehearsal import Rehearsal, Step, steps_of, waiting_until
+from ..scenario_export import as_scenario, first_event
+from ..timeline import Timeline
+
+Rename: TypeAlias = Callable[[str, str], str]  # Given an event's field and a name in it.
+Cause: TypeAlias = tuple[str, tuple[tuple[str, str], ...]]  # A kind, and its subjects with the field that each is of.
+Audit: TypeAlias = Callable[[Sequence[list[ev.Event]]], str | None]  # Of cycles: the check's first fault.
+
+_SUBJECT_FIELD: Final = {"label": "label", "taint": "taint", "resource": "resource", "too-small": "resource"}
+
+
+@dataclass(frozen=True)
+class Case:
+    """Inputs, and what else it takes to play them."""
+
+    steps: list[Step]
+    partition: str | None
+
+
+class Symptom:
+    app: str | None = None  # Without which it cannot show.
+
+    def shows(self, case: Case) -> bool:
+        raise NotImplementedError
+
+    def describe(self, case: Case) -> str:
+        raise NotImplementedError
+
+    def renamed(self, rename: Rename) -> "Symptom":
+        return self
+
+
+def _played(case: Case, keep: Callable[[list[ev.Event]], object] | None = None) -> Rehearsal | Exception:
+    rehearsal = Rehearsal(case.partition, keep)
+    try:
+        rehearsal.play_all(case.steps)
+    except Exception as error:  # Any fault of the engine.
+        return error
+    return rehearsal
+
+
+def _causes_of(obstacle: reasons.Obstacle) -> Iterator[Cause]:
+    match obstacle:
+        case reasons.OverQuota() | reasons.TooManyApps():
+            holder = obstacle.holder
+            who = ((holder, obstacle.name),) if holder in ("user", "group") else ()
+            whose = (*who, ("queue", obstacle.queue))
+            if isinstance(obstacle, reasons.TooManyApps):
+                yield f"{holder} at maxapplications", whose
+            else:
+                yield from ((f"{holder} at max", (*whose, ("resource", name))) for name in obstacle.short)
+        case reasons.NoNode():
+            if obstacle.required_node is not None:
+                yield "required node", (("node", obstacle.required_node),)
+            if not obstacle.nodes:
+                yield "no node", ()
+            for failing in obstacle.failing:
+                subject = ((_SUBJECT_FIELD[failing.cause], failing.subject),) if failing.subject else ()
+                yield f"node {failing.cause}", subject
+        case reasons.AwaitsSwap():
+            yield "awaits swap", (("task_group", obstacle.task_group),)
+        case reasons.AwaitsVictims():
+            yield "awaits victims", (("node", obstacle.node),)
+        case reasons.AppHalted():
+            yield f"application {obstacle.state}", ()
+        case reasons.BackingOff():
+            yield "backing off", ()
+        case _:
+            yield type(obstacle).__name__, ()
+
+
+def _causes(state: State, now: int, ask: Ask) -> frozenset[Cause]:
+    indexes = Indexes(state, now)
+    indexes.refresh()
+    return frozenset(cause for obstacle in find_obstacles(indexes, ask) for cause in _causes_of(obstacle))
+
+
+@dataclass
+class StillPending(Symptom):
+    """The ask is pending at the end, with the same kinds of obstacle on the same subjects: no fewer and no more."""
+
+    key: str
+    causes: frozenset[Cause]
+    app: str | None = field()
+
+    def shows(self, case: Case) -> bool:
+        played = _played(case)
+        if isinstance(played, Exception):
+            return False
+        ask = played.state.asks.get(self.key)
+        if ask is None or ask.state != PENDING or ask.app.name != self.app:
+            return False
+        return _causes(played.state, played.now, ask) == self.causes
+
+    def describe(self, case: Case) -> str:
+        causes = (" ".join([kind, *(name for _, name in subjects)]) for kind, subjects in sorted(self.causes))
+        return f"{self.key} is pending: {'; '.join(causes)}"
+
+    def renamed(self, rename: Rename) -> Symptom:
+        causes = ((kind, tuple((of, rename(of, name)) for of, name in subjects)) for kind, subjects in self.causes)
+        return StillPending(rename("key", self.key), frozenset(causes), rename("app", self.app or ""))
+
+
+@dataclass
+class StillFails(Symptom):
+    check: str
+    audit: Audit
+
+    def _fault(self, case: Case) -> str | None:
+        cycles: list[list[ev.Event]] = []
+        return None if isinstance(_played(case, cycles.append), Exception) or not cycles else self.audit(cycles)
+
+    def shows(self, case: Case) -> bool:
+        return self._fault(case) is not None
+
+    def describe(self, case: Case) -> str:
+        return f"the check {self.check} fails: {self._fault(case)}"
+
+
+def _signature(error: Exception) -> Hashable:
+    """Not its message, which may hold names and counts."""
+    return type(error), [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)][-1]
+
+
+@dataclass
+class StillCrashes(Symptom):
+    signature: Hashable
+
+    def shows(self, case: Case) -> bool:
+        return isinstance(error := _played(case), Exception) and _signature(error) == self.signature
+
+    def describe(self, case: Case) -> str:
+        error = _played(case)
+        assert isinstance(error, Exception)
+        return f"the engine raises {brief(error)}"
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """`state` is the log's at the end of the case."""
+
+    symptom: Symptom
+    case: Case
+    state: State
+
+
+@dataclass(frozen=True)
+class _Past:
+    case: Case
+    state: State
+    now: int
+    set_aside: ev.Rejected | None  # The last.
+
+
+def _read(timeline: Timeline, at: When | None) -> _Past:
+    """Up to the end of the cycle that holds the moment."""
+    state = state_at(timeline, at)
+    steps: list[Step] = []
+    set_aside = None
+    for cycle in timeline.cycles():
+        events = cycle.events()
+        steps += steps_of(events)
+        for event in events:
+            if type(event) is ev.Rejected and event.reason == ENGINE_FAULT:
+                set_aside = event
+        if cycle.last_seq >= state.seq:
+            state = state if cycle.last_seq == state.seq else state_at(timeline, f"#{cycle.last_seq}")
+            break
+    moment = timeline.resolve(at)
+    now = max(state.time, moment.time_ms if isinstance(moment, AtTime) else 0)
+    if not steps or steps[-1].request.time < now:
+        steps.append(waiting_until(now))
+    return _Past(Case(steps, first_event(timeline).partition), state, now, set_aside)
+
+
+def _not_reproduced(timeline: Timeline, claim: str) -> SchedlogError:
+    export = as_scenario(timeline.store)
+    next((None for _ in export if export.divergence or export.crash), None)
+    if export.crash:
+        cause = f"The engine fails on them ({export.crash}); shrink that with --crash."
+    elif export.divergence:
+        event = export.divergence.recorded
+        place = f"at event #{event.seq} ({event.type})" if event else "after the log's last decision"
+        late = "a live writer acted on a deadline late, or " * export.live
+        cause = (
+            f"This engine first decides otherwise {place}: {late}the log was changed, redacted or written by another "
+            "engine. `schedlog verify` says more."
+        )
+    else:
+        cause = "This engine makes the same decisions, so the cause is in the log's totals, stamps or timing."
+    return SchedlogError(f"{claim}, but not when its inputs are played again, so no scenario can show it. {cause}")
+
+
+def _pending_ask(past: _Past, name: str) -> Ask:
+    """An application stands for its first pending ask."""
+    state = past.state
+    named = [state.asks[name]] if name in state.asks else list(state.apps[name].asks) if name in state.apps else []
+    for ask in named:
+        if ask.state == PENDING:
+            return ask
+    requests = [step.request for step in past.case.steps if isinstance(step.request, ev.AskSubmitted | ev.AppSubmitted)]
+    known = {getattr(request, "key", request.app) for request in requests}
+    if name in known:
+        raise SchedlogError(f"{name} is not pending at event #{state.seq}. Name a moment at which it was with --at.")
+    pending = [ask.key for ask in state.asks.values() if ask.state == PENDING]
+    near = get_close_matches(name[:200], pending) or get_close_matches(name[:200], known)
+    hint = f" Did you mean {' or '.join(near)}?" if near else ""
+    raise SchedlogError(f"There is no ask or application {name[:200]!r} up to event #{state.seq}.{hint}")
+
+
+def find_pending(timeline: Timeline, at: When | None, name: str) -> Sighting:
+    past = _read(timeline, at)
+    ask = _pending_ask(past, name)
+    symptom = StillPending(ask.key, _causes(past.state, past.now, ask), ask.app.name)
+    if not symptom.shows(past.case):
+        raise _not_reproduced(timeline, f"In the log {symptom.describe(past.case)}")
+    return Sighting(symptom, past.case, past.state)
+
+
+def find_failure(timeline: Timeline, at: When | None, check: str, first_fault: int, audit: Audit) -> Sighting:
+    """What follows the first fault is left out at once, unless the check needs it to see the fault."""
+    whole, symptom = _read(timeline, at), StillFails(check, audit)
+    if first_fault > whole.state.seq:
+        raise SchedlogError(f"The check {check} first fails at event #{first_fault}, which is after --at.")
+    for past in (_read(timeline, f"#{first_fault}"), whole) if first_fault > 0 else (whole,):
+        if symptom.shows(past.case):
+            return Sighting(symptom, past.case, past.state)
+    raise _not_reproduced(timeline, f"The check {check} fails on the log at event #{first_fault}")
+
+
+def _with_request_set_aside(case: Case, refusal: ev.Rejected) -> Case:
+    try:
+        request = parse_request(refusal.original.removeprefix(b'{"set_aside":').removesuffix(b"}"))
+    except BadRequest:
+        raise SchedlogError(f"Event #{refusal.seq} does not hold the whole request that was set aside.") from None
+    request.seq, request.time = refusal.seq, refusal.time
+    before = [step for step in case.steps if 0 < step.request.seq < refusal.seq]
+    return Case([*before, Step(refusal.seq, request)], case.partition)
+
+
+def _with_what_is_due(case: Case) -> Case:
+    """A writer that fails on a deadline holds the log's time just before it."""
+    played = _played(case)
+    if isinstance(played, Exception):
+        return case
+    due = [played.now, played.engine.next_wakeup() or 0, *(timer.deadline for timer in played.state.timers.values())]
+    return Case([*case.steps, Step(-1, ev.TimePassed(time=min(max(due), MAX_TIME_MS)))], case.partition)
+
+
+def find_crash(timeline: Timeline, at: When | None) -> Sighting:
+    past = _read(timeline, at)
+    refusal = past.set_aside
+    case = _with_request_set_aside(past.case, refusal) if refusal else _with_what_is_due(past.case)
+    error = _played(case)
+    if isinstance(error, Exception) and (refusal is None or f"({type(error).__name__}" in refusal.text):
+        return Sighting(StillCrashes(_signature(error)), case, past.state)
+    if refusal is None:
+        raise SchedlogError("No request was set aside in this log, and the engine plays its inputs without a crash.")
+    outcome = f"fails in another way ({brief(error)})" if isinstance(error, Exception) else "plays it without a crash"
+    raise SchedlogError(f"Event #{refusal.seq} says: {refusal.text}\nThis engine {outcome}, so no scenario shows it.")
