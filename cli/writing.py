@@ -193,10 +193,12 @@ def _print_next_steps(told: "Demo") -> None:
     print_line()
     print_line("Try next", "bold")
     for purpose, command in (
-        (f"{told.stuck_gang}, 40 minutes into its wait", f"state {log}"),
+        (f"why {told.stuck_gang} is still pending, and what would unblock it", f"why {log} {told.stuck_gang}"),
+        ("the cluster, 40 minutes into that wait", f"state {log}"),
         ("the cluster in the middle of a drain", f"state {log} --at 2026-03-02T09:24"),
         ("the node that the gang is missing", f"events {log} --node {told.drained_node} --from 2026-03-02T09:35"),
         ("every swap and how it ended", f'sql {log} "{query}"'),
+        ("the books and decisions, checked without the scheduler's code", f"audit {log}"),
     ):
         print_line(f"  # {purpose}", "dim")
         print_line(f"  schedlog {command}")

@@ -5,7 +5,7 @@ import subprocess
 from functools import cached_property, partial
 from pathlib import Path
 
-from generated import write_scenario, write_trace
+from generated import write_scenario, write_stuck_scenario, write_trace
 from harness import Case
 
 TRACE_JOBS = {"small": 300, "large": 10_000}
@@ -55,6 +55,11 @@ class SimulatedLog:
         seq = self.events // 2
         return self._bench.schedlog("state", self.log, "--at", f"#{seq}").with_rate(seq, "events")
 
+    def asked_again(self, command, *options):
+        cache = self._bench.new_path()
+        self._bench.schedlog(command, self.log, *options, cache=cache)
+        return self._bench.schedlog(command, self.log, *options, cache=cache)
+
     def copy(self, *options):
         return self.read("copy", self._bench.new_log(self._store), *options)
 
@@ -99,9 +104,19 @@ def run_scenario(bench, size, store):
     return bench.schedlog("run", scenario, "--log", log).with_rate(events_in(bench, log), "events")
 
 
+def shrink(bench, by_quota):
+    scenario, log = write_stuck_scenario(bench.new_path(".jsonl"), by_quota), bench.new_log("dir")
+    bench.schedlog("run", scenario, "--log", log)
+    measured = bench.schedlog("shrink", log, "--pending", "stuck", "--json")
+    return measured.with_rate(json.loads(measured.output)["inputs_before"], "inputs")
+
+
 def cases(bench):
     yield Case("help", partial(bench.schedlog, "--help"))
     yield Case("demo", lambda: bench.schedlog("demo", "--log", bench.new_log("dir")))
+    if "large" in bench.sizes:
+        yield Case("shrink full nodes", partial(shrink, bench, by_quota=False))
+        yield Case("shrink full queue", partial(shrink, bench, by_quota=True))
     for store in bench.stores:
         for size in bench.sizes:
             log = SimulatedLog(bench, size, store)
@@ -115,8 +130,10 @@ def cases(bench):
                 "config history": log.config_history,
                 "state": partial(log.read, "state"),
                 "state midway": log.state_midway,
+                "why warm": partial(log.asked_again, "why", "job-100"),
                 "events": partial(log.read, "events"),
                 "events json": partial(log.read, "events", "--json"),
+                "events as-scenario": partial(log.read, "events", "--as-scenario"),
                 "events one-app": partial(log.read, "events", "--app", "job-100"),
                 "usage cold": log.cold,
                 "usage warm": partial(log.warm, "usage"),

@@ -1,0 +1,77 @@
+"""`why`."""
+
+import textwrap
+from typing import TYPE_CHECKING, Annotated, Final
+
+import typer
+
+from .. import api
+from .options import AtOption, JsonOption, LogArgument
+from .output import counted, print_json, print_line, progress_bar, safe
+
+if TYPE_CHECKING:
+    from ..api import Account, Statement
+
+_LABELS: Final = {"lost-room": "lost room", "remedy": "to unblock"}
+_LABEL_WIDTH: Final = 14
+_WIDTH: Final = 116
+_SORTS_SHOWN: Final = 12
+_ALIKE_SHOWN: Final = 3
+
+
+def why(
+    log: LogArgument,
+    name: Annotated[str, typer.Argument(metavar="APP_OR_KEY", help="An application's id or an ask's key.")],
+    at: AtOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Explain why an application or an ask is pending, where it is, or gone.
+
+    For a pending one it lists every obstacle, says why nothing was preempted, and ends with a remedy that it has tried
+    on a copy of the cluster. Without --at it is the log's end.
+    """
+    with api.open_log(log) as opened, progress_bar("Folding") as progress:
+        explanation = opened.why(name, at, progress=progress)
+    if as_json:
+        print_json(explanation)
+        return
+    print_line(f"At {explanation.time}, after #{explanation.seq}", "dim")
+    if len(explanation.accounts) > 1:
+        print_line(f"{name} is both an application and a key. Both follow.", "yellow")
+    for account in explanation.accounts:
+        _print_account(account)
+
+
+def _wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
+    return textwrap.wrap(
+        safe(text), _WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _print_account(account: "Account") -> None:
+    print_line()
+    for line in _wrapped(account.summary):
+        print_line(line, "bold")
+    if alike := account.alike:
+        more = f" and {len(alike) - _ALIKE_SHOWN:,} more" if len(alike) > _ALIKE_SHOWN else ""
+        print_line(f"  {'like it':{_LABEL_WIDTH - 2}}{', '.join(alike[:_ALIKE_SHOWN])}{more}")
+    _print_statements([each for each in account.statements if each.topic != "remedy"])
+    for ask in account.asks[:_SORTS_SHOWN]:
+        _print_account(ask)
+    if hidden := sum(1 + len(ask.alike) for ask in account.asks[_SORTS_SHOWN:]):
+        print_line()
+        print_line(f"And {counted(hidden, 'more ask')}, which --json lists.")
+    if remedies := [each for each in account.statements if each.topic == "remedy"]:
+        print_line()
+        _print_statements(remedies)
+
+
+def _print_statements(statements: "list[Statement]") -> None:
+    margin = " " * _LABEL_WIDTH
+    for statement in statements:
+        label = f"  {_LABELS.get(statement.topic, statement.topic)}".ljust(_LABEL_WIDTH)
+        lines = _wrapped(statement.text, label, margin)
+        for detail in statement.details:
+            lines += _wrapped(detail, f"{margin}  ", f"{margin}    ")
+        for line in lines:
+            print_line(line)

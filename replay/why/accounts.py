@@ -1,0 +1,178 @@
+"""Finds the latest life of a name, and puts its account together."""
+
+import difflib
+from collections import Counter
+from collections.abc import Collection, Hashable
+from functools import cached_property
+from typing import Final, Literal
+
+from ...scheduler.core.index.indexes import Indexes
+from ...scheduler.core.state import COMPLETED, FAILED
+from ...schemas import events as ev
+from ...schemas.errors import SchedlogError
+from ...schemas.moments import When
+from ...schemas.quantities import format_resources
+from ..documents import any_time
+from ..timeline import Timeline
+from .answer import Account, Explanation, Statement
+from .ended import tell_app_end, tell_end, tell_refusal, tell_request
+from .lives import Life, last_of, last_refusal, lives_in
+from .past import Past
+from .pending import indexes_of, tell_gang, tell_pending, tell_remedy
+from .placed import tell_placed
+from .words import claimed, length, number, stamp
+
+_STATUSES: Final = ("pending", "swapping", "placed", "ended")
+_SORTS_IN_FULL: Final = 8
+_PLACEMENTS_IN_FULL: Final = 2  # Each needs the state at another moment.
+
+
+def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
+    past = Past(timeline, when)
+    teller = _Teller(past)
+    accounts = [account for account in (teller.application(name), teller.key(name)) if account]
+    if not accounts:
+        raise _unknown(past, name)
+    return Explanation(name, past.seq, any_time(past.now), accounts)
+
+
+def _unknown(past: Past, name: str) -> SchedlogError:
+    text = f"There is no application or ask {name[:200]!r}"
+    for later in (past.later(app=name), past.later(key=name)):
+        if first := next(later, None):
+            return SchedlogError(
+                f"{text} yet at {any_time(past.now)} (#{past.seq}). It first appears at {stamp(first)}."
+            )
+    if name in past.state.nodes:
+        return SchedlogError(f"{text}. It is a node, whose story `schedlog events --for` tells.")
+    near = difflib.get_close_matches(name[:200], past.recent_names())
+    return SchedlogError(f"{text}. Did you mean {' or '.join(near)}?" if near else f"{text} in this log.")
+
+
+def _refused(kind: Literal["application", "ask"], name: str, refusal: ev.Refusal) -> Account:
+    summary = f"{kind.capitalize()} {name} was {refusal.type.lower()} at {stamp(refusal)}."
+    return Account(kind, name, "rejected", summary, [tell_refusal(refusal)])
+
+
+class _Teller:
+    def __init__(self, past: Past) -> None:
+        self._past = past
+
+    @cached_property
+    def _indexes(self) -> Indexes:
+        return indexes_of(self._past.state, self._past.now)
+
+    def key(self, key: str) -> Account | None:
+        past = self._past
+        events = past.events(key=key)
+        life = next(reversed(lives_in(events).values()), None)
+        if life is None or life.end:
+            ended = life.end.seq if life and life.end else 0
+            refusal, foreign = (
+                last_refusal(events, "AskSubmitted", ended),
+                last_of(events, ev.ForeignAllocationReported),
+            )
+            if foreign and (key in past.state.foreign or foreign.seq > (refusal.seq if refusal else ended)):
+                status = "placed" if key in past.state.foreign else "ended"
+                report = f"last reported on {foreign.node} at {stamp(foreign)}{claimed(foreign)}"
+                return Account("foreign", key, status, f"{key} is another scheduler's work ({status}), {report}.")
+            if life is None or refusal:
+                return refusal and _refused("ask", key, refusal)
+        account = self._ask(life, in_full=True, with_placement=True)
+        if life.status == "pending":
+            account.statements += [*tell_gang(past, past.state.asks[key].app), tell_remedy(past, [life])]
+        return account
+
+    def _ask(self, life: Life, in_full: bool, with_placement: bool, told: Collection[str] = ()) -> Account:
+        past = self._past
+        account = Account("ask", life.submitted.key, life.status, self._summary(life))
+        if not in_full:
+            return account
+        if with_placement and life.placement:
+            account.statements += tell_placed(past, life)
+        if end := life.end:
+            account.statements += tell_end(past, life, end)
+        elif account.status == "pending":
+            account.statements += tell_pending(past, self._indexes, life, told)
+        elif request := life.last(ev.ReleaseRequested):
+            account.statements.append(leaving := tell_request(past, request))
+            leaving.details.append(f"its release has not been confirmed for {length(past.now - request.time)}")
+        return account
+
+    def _summary(self, life: Life) -> str:
+        asked, allocated, now = life.submitted, life.last(ev.Allocated), self._past.now
+        size = format_resources((life.last(ev.Resized) or asked).resources)
+        subject = f"{'Placeholder' if asked.placeholder else 'Ask'} {asked.key} of {asked.app} ({size})"
+        if end := life.end:
+            course = (
+                f"{length(end.time - (allocated or asked).time)} {f'on {allocated.node}' if allocated else 'unplaced'}"
+            )
+            return f"{subject} ended at {stamp(end)}, after {course}."
+        if allocated:
+            return f"{subject} has been on {allocated.node} since {stamp(allocated)}."
+        if swap := life.swap:
+            return f"{subject} has been swapping onto {swap.node} since {stamp(swap)}."
+        return f"{subject} has been pending for {length(now - life.pending_since.time)}."
+
+    def application(self, name: str) -> Account | None:
+        past = self._past
+        events = past.events(app=name)
+        submitted = last_of(events, ev.AppSubmitted)
+        events = [event for event in events if submitted is None or event.seq >= submitted.seq]
+        changed = last_of(events, ev.AppStateChanged)
+        end = last_of(events, ev.AppLeft) or (changed if changed and changed.state in (COMPLETED, FAILED) else None)
+        if (submitted is None or end) and (refusal := last_refusal(events, "AppSubmitted", end.seq if end else 0)):
+            return _refused("application", name, refusal)
+        if submitted is None:
+            return None
+        lives = list(lives_in(events).values())
+        counts = Counter(life.status for life in lives)
+        tally = ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
+        asks = f"{number(len(lives), 'ask')}: {tally}" if lives else "no asks"
+        accepted, app = last_of(events, ev.AppAccepted), past.state.apps.get(name)
+        subject = f"Application {name} of {submitted.user}" + (f" in {accepted.queue}" if accepted else "")
+        if end:
+            summary = f"{subject} ended at {stamp(end)}. It had {asks}."
+            return Account("application", name, "ended", summary, [tell_app_end(past, events, end)], self._sorts(lives))
+        status = next((status for status in _STATUSES[:-1] if counts[status]), "idle")
+        statements: list[Statement] = list(tell_gang(past, app)) if app else []
+        if pending := [life for life in lives if life.status == "pending"]:
+            statements.append(tell_remedy(past, pending))
+        summary = f"{subject} is {app.state if app else 'being submitted'}, with {asks}."
+        return Account("application", name, status, summary, statements, self._sorts(lives))
+
+    def _sort_of(self, life: Life) -> Hashable:
+        """Asks of one sort have the same explanation, but for names and times."""
+        asked, request = life.submitted, life.last(ev.ReleaseRequested)
+        common = (life.status, asked.placeholder, asked.task_group, request and request.detail)
+        if end := life.end:
+            preemptor = request and request.detail != "swap" and request.partner_seq
+            return *common, end.type, end.reason, end.detail, preemptor, end.detail != "reported" and end.cause_seq
+        ask, allocated = self._past.state.asks[asked.key], life.last(ev.Allocated)
+        common = (*common, ask.size.packed, ask.constraints, ask.required_node)
+        if life.status != "pending":
+            return *common, allocated and allocated.reason
+        return (
+            *common,
+            ask.priority,
+            ask.may_preempt,
+            ask.reservation is None,
+            ask.victims is None,
+            life.pending_since.type,
+        )
+
+    def _sorts(self, lives: list[Life]) -> list[Account]:
+        by_sort: dict[Hashable, list[Life]] = {}
+        for life in lives:
+            by_sort.setdefault(self._sort_of(life), []).append(life)
+        sorts = sorted(by_sort.values(), key=lambda alike: _STATUSES.index(alike[0].status))
+        told = {life.submitted.key for alike in sorts[:_SORTS_IN_FULL] for life in alike if life.status == "pending"}
+        # Each sort is shown by the ask that waited longest, and placements only while nothing is pending.
+        shown = [max(alike, key=lambda life: life.waited_ms) for alike in sorts]
+        placements = [life for life in shown[:_SORTS_IN_FULL] if life.placement and (life.waited_ms or not life.end)]
+        placements = [] if told else sorted(placements, key=lambda life: -life.waited_ms)[:_PLACEMENTS_IN_FULL]
+        accounts: list[Account] = []
+        for at, (life, alike) in enumerate(zip(shown, sorts, strict=True)):
+            accounts.append(account := self._ask(life, at < _SORTS_IN_FULL, life in placements, told))
+            account.alike = [other.submitted.key for other in alike if other is not life]
+        return accounts

@@ -1,0 +1,68 @@
+"""Sorts a name's events into lives, since names are used again."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from ...schemas import events as ev
+
+AnyEvent = TypeVar("AnyEvent", bound=ev.Event)
+
+
+@dataclass(slots=True, eq=False)
+class Life:
+    """One ask, from its submission on."""
+
+    submitted: ev.AskSubmitted
+    events: list[ev.Event] = field(default_factory=list[ev.Event])
+
+    def last(self, kind: type[AnyEvent]) -> AnyEvent | None:
+        return last_of(self.events, kind)
+
+    @property
+    def end(self) -> ev.Released | ev.AskWithdrawn | None:
+        return self.last(ev.Released) or self.last(ev.AskWithdrawn)
+
+    @property
+    def swap(self) -> ev.ReplacementStarted | None:
+        """The swap that is under way or was completed."""
+        started, reversal = self.last(ev.ReplacementStarted), self.last(ev.ReplacementReversed)
+        return started if started and not (reversal and reversal.seq > started.seq) else None
+
+    @property
+    def pending_since(self) -> ev.AskSubmitted | ev.ReplacementReversed:
+        return self.last(ev.ReplacementReversed) or self.submitted
+
+    @property
+    def placement(self) -> ev.ReplacementStarted | ev.Allocated | None:
+        """The decision that gave it a node."""
+        return self.swap or self.last(ev.Allocated)
+
+    @property
+    def waited_ms(self) -> int:
+        """Until its placement; 0 if it had none."""
+        return placement.time - self.pending_since.time if (placement := self.placement) else 0
+
+    @property
+    def status(self) -> str:
+        return "ended" if self.end else "placed" if self.last(ev.Allocated) else "swapping" if self.swap else "pending"
+
+
+def last_of(events: list[ev.Event], kind: type[AnyEvent]) -> AnyEvent | None:
+    return next((event for event in reversed(events) if isinstance(event, kind)), None)
+
+
+def lives_in(events: Iterable[ev.Event]) -> dict[int, Life]:
+    """By the seq of their submission, oldest first."""
+    lives: dict[int, Life] = {}
+    for event in events:
+        if isinstance(event, ev.AskSubmitted) and event.ask_seq == event.seq:
+            lives[event.seq] = Life(event)
+        elif isinstance(event, ev.Decision) and (life := lives.get(getattr(event, "ask_seq", 0))):
+            life.events.append(event)
+    return lives
+
+
+def last_refusal(events: list[ev.Event], request_type: str, after: int) -> ev.Refusal | None:
+    refusals = (event for event in reversed(events) if isinstance(event, ev.Refusal) and event.seq > after)
+    return next((refusal for refusal in refusals if refusal.request_type == request_type), None)

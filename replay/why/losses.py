@@ -1,0 +1,147 @@
+"""The changes, still in force, that took away room which a pending ask could have used."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import inf
+from typing import Final
+
+from ...scheduler.core.explain import reasons
+from ...scheduler.core.state import Ask
+from ...schemas import events as ev
+from ...schemas.quantities import format_amount, format_resources
+from .answer import Statement
+from .past import Past
+from .words import NAMED, claimed, evidence, number, stamp
+
+_VERBS: Final[dict[type[ev.Event], str]] = {
+    ev.NodeUpdated: "changed so that it no longer suits",
+    ev.NodeCordoned: "cordoned",
+    ev.NodeDecommissionRequested: "drained",
+    ev.NodeRemoved: "removed",
+}
+
+
+@dataclass(slots=True)
+class _Node:
+    name: str
+    resources: ev.Resources
+    labels: dict[str, str]
+    taints: list[str]
+    cordon: ev.Event | None = None
+    drain: ev.Event | None = None
+    removal: ev.Event | None = None
+    change: ev.Event | None = None  # The update since which it does not suit the ask.
+    left: ev.Event | None = None
+
+    def suits(self, ask: Ask) -> bool:
+        return (
+            ask.required_node in (None, self.name)
+            and all(self.resources.get(name, 0) >= amount for name, amount in ask.size.amounts.items())
+            and ask.constraints.unmet_label(self.labels) is None
+            and ask.constraints.untolerated(self.taints) is None
+        )
+
+    def update(self, event: ev.NodeUpdated, ask: Ask) -> None:
+        suited = self.suits(ask)
+        if event.resources is not None and self.drain is None:
+            self.resources = event.resources
+        self.labels = self.labels if event.labels is None else event.labels
+        self.taints = self.taints if event.taints is None else event.taints
+        self.change = None if self.suits(ask) else event if suited else self.change
+
+
+def lost_room(past: Past, ask: Ask, obstacles: list[reasons.Obstacle]) -> Iterator[Statement]:
+    quotas = [each for each in obstacles if isinstance(each, reasons.OverQuota | reasons.TooManyApps)]
+    if any(isinstance(each, reasons.NoNode) for each in obstacles) or any(q.holder == "cluster" for q in quotas):
+        yield from _lost_nodes(past, ask)
+    for quota in quotas:
+        if quota.holder != "cluster":
+            yield from _lowered(past, quota)
+
+
+def _follow_nodes(past: Past, ask: Ask) -> dict[str, _Node]:
+    nodes: dict[str, _Node] = {}
+    for event in past.node_changes:
+        match event:
+            case ev.NodeAdded():
+                nodes[event.node] = _Node(event.node, event.resources, event.labels or {}, event.taints or [])
+            case ev.NodeUpdated():
+                nodes[event.node].update(event, ask)
+            case ev.NodeCordoned() if ask.required_node is None:
+                nodes[event.node].cordon = nodes[event.node].cordon or event
+            case ev.NodeUncordoned():
+                nodes[event.node].cordon = None
+            case ev.NodeDecommissionRequested():
+                nodes[event.node].drain = nodes[event.node].drain or event
+            case ev.NodeRecommissioned():
+                nodes[event.node].drain = None
+            case ev.NodeRemoved():
+                nodes[event.node].removal = event
+            case ev.NodeLeft():
+                nodes[event.node].left = event
+            case _:
+                pass
+    return nodes
+
+
+def _lost_nodes(past: Past, ask: Ask) -> Iterator[Statement]:
+    lost: list[tuple[list[ev.Event], _Node]] = []
+    for node in _follow_nodes(past, ask).values():
+        blows = [event for event in (node.change, node.cordon, node.drain, node.removal) if event]
+        if blows and (node.change or node.suits(ask)):
+            lost.append((sorted(blows, key=lambda event: event.seq), node))
+    lost.sort(key=lambda each: -each[0][-1].seq)
+    for blows, node in lost[:NAMED]:
+        details = [f"{_VERBS[type(event)]} at {stamp(event)}{claimed(event)}" for event in blows]
+        details += [f"left the cluster at {stamp(node.left)}"] if node.left and not node.removal else []
+        text = f"It could have used {node.name}" + ("." if node.change else f" ({format_resources(node.resources)}).")
+        yield Statement("lost-room", text, details, {"node": node.name, **evidence(*blows, node.left)})
+    if earlier := [node.name for _, node in lost[NAMED:]]:
+        yield Statement("lost-room", f"It lost {number(len(earlier), 'more node')} earlier.", facts={"nodes": earlier})
+
+
+def _settings(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> list[ev.QueueConfigured | ev.LimitSet]:
+    """Each version of the quota. A limit begins as none, when its queue is made."""
+    versions: list[ev.QueueConfigured | ev.LimitSet] = []
+    own = False
+    for event in past.quota_changes:
+        if isinstance(event, ev.QueueRemoved) and event.queue == quota.queue:
+            versions, own = [], False
+        elif isinstance(event, ev.QueueConfigured) and event.queue == quota.queue:
+            if quota.holder == "queue":
+                versions.append(event)
+            elif not versions:
+                versions.append(ev.LimitSet(event.queue, cause_seq=event.cause_seq))
+        elif isinstance(event, ev.LimitSet) and event.queue == quota.queue and quota.holder != "queue":
+            name = event.user if quota.holder == "user" else event.charged_group
+            if name == quota.name or (name == "*" and not own):
+                own |= name == quota.name
+                versions.append(event)
+    return versions
+
+
+def _lowered(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> Iterator[Statement]:
+    """The latest lowering from a value above today's."""
+    versions = _settings(past, quota)
+
+    def caps(version: ev.QueueConfigured | ev.LimitSet) -> dict[str, float]:
+        if isinstance(quota, reasons.TooManyApps):
+            return {"maxapplications": version.max_apps or inf}
+        return {name: version.max.get(name, inf) for name in quota.short}
+
+    for before, after in reversed(list(pairwise(versions))):
+        old, new, current = caps(before), caps(after), caps(versions[-1])
+        cuts = [
+            f"{name} from {'unlimited' if old[name] == inf else format_amount(name, old[name])} "
+            f"to {format_amount(name, new[name])}"
+            for name in old
+            if max(new[name], current[name]) < old[name]
+        ]
+        if cuts and before.cause_seq != after.cause_seq:
+            cause = past.cause_of(after)
+            who = f"The tags of {cause.app}" if isinstance(cause, ev.AppSubmitted) else "A reload"
+            whose = quota.queue if quota.holder == "queue" else f"{quota.holder} {quota.name} in {quota.queue}"
+            text = f"{who} lowered the quota of {whose} at {stamp(cause or after)}{claimed(cause)}."
+            yield Statement("lost-room", text, cuts, {"cause_seq": after.cause_seq, **evidence(after)})
+            return

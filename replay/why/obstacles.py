@@ -1,0 +1,157 @@
+"""A sentence for each obstacle, and for each cause of no preemption."""
+
+from typing import Final
+
+from ...scheduler.core.explain import reasons
+from ...scheduler.core.state import Ask
+from ...schemas.quantities import format_amount, format_resources
+from .answer import Statement
+from .words import deadline, facts_of, number, some
+
+_PROTECTIONS: Final[dict[reasons.Protection, str]] = {
+    "own-queue": "in its own queue",
+    "outside-scope": "outside {scope}, beyond which a fence or a max lets it take nothing",
+    "shared-guarantee": "in queues against which it has no unused guarantee of its own",
+    "disabled": "in queues with preemption.policy disabled",
+    "pinned-or-leaving": "tied to a required node, in a swap or already asked back",
+    "at-guarantee": "needed to keep their queues at their guarantees",
+    "outranks": "of a higher priority",
+}
+
+
+def tell_obstacle(obstacle: reasons.Obstacle, ask: Ask, now: int) -> Statement:
+    details: list[str] = []
+    match obstacle:
+        case reasons.AppHalted():
+            text = f"Its gang timed out and is {obstacle.state}: it gets nothing until its placeholders are released."
+            details = [f"not confirmed yet: {some(obstacle.unconfirmed)}"] if obstacle.unconfirmed else []
+        case reasons.BackingOff():
+            text = f"Its application found no node, and backs off until {deadline(obstacle.until, now)}."
+        case reasons.TooManyApps():
+            running = number(obstacle.running, "application")
+            text = f"{_holder(obstacle)} already runs {running}, and its maxapplications is {obstacle.max_apps:,}."
+        case reasons.OverQuota():
+            text, details = _over_quota(obstacle, ask)
+        case reasons.AwaitsSwap():
+            text = _awaits_swap(obstacle)
+        case reasons.AwaitsVictims():
+            victims = number(len(obstacle.victims), "victim")
+            text = (
+                f"It waits on {obstacle.node} for the release of {victims} to be confirmed: {some(obstacle.victims)}."
+            )
+        case _:
+            assert isinstance(obstacle, reasons.NoNode)
+            text, details = _no_node(obstacle, ask)
+    return Statement("obstacle", text, details, {"kind": type(obstacle).__name__, "key": ask.key, **facts_of(obstacle)})
+
+
+def _holder(obstacle: reasons.OverQuota | reasons.TooManyApps) -> str:
+    if obstacle.holder == "queue":
+        return f"Queue {obstacle.queue}"
+    return f"{obstacle.holder.capitalize()} {obstacle.name} in {obstacle.queue}"
+
+
+def _over_quota(obstacle: reasons.OverQuota, ask: Ask) -> tuple[str, list[str]]:
+    details: list[str] = []
+    for name in obstacle.short:
+        amounts = (obstacle.used, obstacle.max, obstacle.kept, ask.size.amounts)
+        used, cap, kept, wanted = (format_amount(name, each.get(name, 0)) for each in amounts)
+        keeps = f", {kept} kept for asks that preempted" if obstacle.kept.get(name) else ""
+        details.append(f"{name}: {used} of {cap} in use{keeps}, and it wants {wanted}")
+    short = format_resources(obstacle.short)
+    if obstacle.holder == "cluster":
+        return f"The cluster as a whole is short of {short}.", details
+    return (
+        f"{_holder(obstacle)} would go over its {'max' if obstacle.holder == 'queue' else 'limit'} by {short}.",
+        details,
+    )
+
+
+def _awaits_swap(swap: reasons.AwaitsSwap) -> str:
+    counts = f"{swap.free:,} free, {swap.pending_placeholders:,} pending, {len(swap.unconfirmed):,} asked back"
+    text = f"It must replace a placeholder of task group {swap.task_group} ({counts})."
+    if swap.free:
+        turn = f"only {swap.blocker}, which is first, may move" if swap.blocker else "it needs another node"
+        return f"{text} Unless a free one's node suits it, {turn}."
+    if swap.blocker:
+        return f"{text} The next one, {swap.blocker}, is itself pending."
+    return f"{text} It can run once the release of {some(swap.unconfirmed)} is confirmed." if swap.unconfirmed else text
+
+
+def _fault(cause: reasons.Cause, subject: str, ask: Ask) -> str:
+    match cause:
+        case "resource":
+            return f"too full, with less than {format_amount(subject, ask.size.amounts[subject])} {subject} free"
+        case "too-small":
+            return f"too small, with less than {format_amount(subject, ask.size.amounts[subject])} {subject} in all"
+        case "label":
+            return f"no label {subject}={'|'.join(dict(ask.constraints.selector)[subject])}"
+        case "taint":
+            return f"the taint {subject}, which it does not tolerate"
+        case "reserved":
+            return "reserved for another ask"
+        case _:
+            return cause
+
+
+def _no_node(obstacle: reasons.NoNode, ask: Ask) -> tuple[str, list[str]]:
+    closest, required = obstacle.closest, obstacle.required_node
+    if closest is None:
+        return f"It requires {required}, which is not in the cluster." if required else "The cluster has no nodes.", []
+    faults = [f"short of {format_resources(closest.short)}"] if closest.short else []
+    for fault in closest.faults:
+        if fault.cause == "reserved":
+            faults.append(f"reserved for {some(closest.reserved_for)}")
+        elif fault.cause != "resource":
+            faults.append(_fault(fault.cause, fault.subject, ask))
+    if required:
+        return f"It requires {required}, which cannot take it.", faults
+    details = [f"{number(each.nodes, 'node')}: {_fault(each.cause, each.subject, ask)}" for each in obstacle.failing]
+    details.append(f"closest is {closest.node}: {'; '.join(faults)}")
+    return f"No node can take it, of {obstacle.nodes:,} in the cluster.", details
+
+
+def tell_no_preemption(why: reasons.NoPreemption, ask: Ask, now: int) -> Statement:
+    details = [
+        f"{number(count, 'allocation')}: {_PROTECTIONS[protection].format(scope=why.queue)}"
+        for protection, count in why.protected.items()
+    ]
+    return Statement("preemption", _hindrance(why, ask, now), details, facts_of(why))
+
+
+def _hindrance(why: reasons.NoPreemption, ask: Ask, now: int) -> str:
+    where = f" on {ask.required_node}" if ask.required_node else ""
+    match why.cause:
+        case "under-way":
+            return "It has preempted already, and does not do so again while it waits for those victims."
+        case "not-tried":
+            quota = f"the quota in {why.queue}" if why.queue else "what holds it back"
+            return f"Not tried: evicting others is no cure for {quota}."
+        case "switched-off":
+            return "Preemption is switched off for the partition."
+        case "opted-out":
+            return "It was submitted with may_preempt false."
+        case "no-guarantee":
+            return f"Only a guarantee entitles an ask to evict, and {why.queue} has none that covers it."
+        case "too-young":
+            return f"It has victims, but must wait out preemption.delay, until {deadline(why.until or now, now)}."
+        case "fenced":
+            return f"{why.queue} is a preemption fence, and an ask never evicts from its own queue."
+        case "at-max":
+            return f"It would take {why.queue} over its max, and an ask never evicts from its own queue."
+        case "over-guarantee":
+            guaranteed = why.guaranteed or {}
+            after = {name: (why.used or {}).get(name, 0) + ask.size.amounts.get(name, 0) for name in guaranteed}
+            figures = (
+                f"is guaranteed {format_resources(guaranteed)}; with this ask it would use {format_resources(after)}"
+            )
+            return f"An ask may evict only within its queue's guarantee. {why.queue} {figures}."
+        case "no-victims":
+            return f"It may evict, but nothing{where} can be its victim."
+        case "not-enough":
+            victims = number(why.evictable, "allocation")
+            return (
+                f"It could evict {victims}{where}, but that would not make enough room{'' if where else ' anywhere'}."
+            )
+        case "possible":
+            return f"It can make room by evicting{where}, and has not had its turn to do so."

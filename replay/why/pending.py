@@ -1,0 +1,150 @@
+"""Why an ask is pending, how its gang stands, and what would unblock it."""
+
+from collections.abc import Collection, Iterator
+from typing import Final
+
+from ...scheduler.core.explain import reasons
+from ...scheduler.core.explain.obstacles import explain_wait, find_obstacles
+from ...scheduler.core.index.indexes import Indexes
+from ...scheduler.core.state import (
+    ACCEPTED,
+    ALLOCATED,
+    BACKOFF_TIMER,
+    COMPLETING_TIMER,
+    PENDING,
+    PLACEHOLDER_TIMER,
+    App,
+    Ask,
+    State,
+)
+from ...scheduler.writer.freezing import freeze, thaw
+from ...scheduler.writer.recovery import fold
+from ...schemas import events as ev
+from ...schemas.quantities import format_resources, json_amounts
+from ..documents import any_time
+from .answer import Statement
+from .lives import Life
+from .losses import lost_room
+from .obstacles import tell_no_preemption, tell_obstacle
+from .past import Past
+from .remedy import find_remedy
+from .words import claimed, deadline, evidence, number, some, stamp
+
+_REVERSALS: Final = {
+    "node-removed": "a node of the swap was removed",
+    "drain-timeout": "the drain of a node of the swap timed out",
+    "ask-withdrawn": "the ask was withdrawn",
+    "placeholder-released": "the placeholder ended",
+    "app-removed": "the application was removed",
+    "placeholder-timeout": "the gang timed out",
+}
+
+
+def indexes_of(state: State, now: int) -> Indexes:
+    indexes = Indexes(state, now)
+    indexes.refresh()
+    return indexes
+
+
+def blocker_of(state: State, obstacles: list[reasons.Obstacle]) -> Ask | None:
+    keys = (each.blocker for each in obstacles if isinstance(each, reasons.AwaitsSwap))
+    return next((state.asks[key] for key in keys if key is not None), None)
+
+
+def tell_obstacles(indexes: Indexes, ask: Ask, told: Collection[str] = ()) -> Iterator[Statement]:
+    """Its own, then those of the ask that its swap waits for, unless that is `told` elsewhere."""
+    obstacles = find_obstacles(indexes, ask)
+    yield from (tell_obstacle(obstacle, ask, indexes.now) for obstacle in obstacles)
+    if (blocker := blocker_of(indexes.state, obstacles)) and blocker.key not in told:
+        for statement in tell_obstacles(indexes, blocker, {*told, ask.key}):
+            if statement.facts["key"] == blocker.key:
+                statement.text = f"For {blocker.key}: {statement.text}"
+            yield statement
+
+
+def tell_pending(past: Past, indexes: Indexes, life: Life, told: Collection[str] = ()) -> Iterator[Statement]:
+    ask = past.state.asks[life.submitted.key]
+    wait = explain_wait(indexes, ask)
+    root, root_wait = ask, wait
+    if (blocker := blocker_of(past.state, wait.obstacles)) and blocker.key not in told:
+        root, root_wait = blocker, explain_wait(indexes, blocker)
+    yield tell_beginning(past, life)
+    yield from lost_room(past, root, root_wait.obstacles)
+    yield from tell_obstacles(indexes, ask, told)
+    if not wait.obstacles:
+        yield Statement("obstacle", "None: the scheduler has not finished deciding, and its turn has not come yet.")
+    if wait.reserved_node:
+        text = f"It has reserved {wait.reserved_node} since {any_time(ask.reserved_at)}."
+        yield Statement("node", text, facts={"node": wait.reserved_node, "reason": "reservation"})
+    if root_wait.obstacles:
+        preemption = tell_no_preemption(root_wait.preemption, root, past.now)
+        preemption.text = preemption.text if root is ask else f"For {root.key}: {preemption.text}"
+        yield preemption
+    ahead = (
+        f"{number(wait.ahead, 'pending ask is', 'pending asks are')} tried first: {some(wait.first_ahead, wait.ahead)}."
+    )
+    facts = {"count": wait.ahead, "first": wait.first_ahead}
+    yield Statement("ahead", ahead if wait.ahead else "No pending ask is ahead of it.", facts=facts)
+
+
+def tell_beginning(past: Past, life: Life) -> Statement:
+    began = life.pending_since
+    if isinstance(began, ev.AskSubmitted):
+        return Statement("began", f"Submitted at {stamp(began)}{claimed(began)}.", facts=evidence(began))
+    cause = past.cause_of(began)
+    node = f" ({cause.node})" if isinstance(cause, ev.NodeRemoved | ev.TimerFired) and cause.node else ""
+    reason = f"{_REVERSALS.get(began.reason, began.reason)}{node}{claimed(cause)}"
+    text = f"Its swap with {began.partner_key} was reversed at {stamp(began)}, because {reason}."
+    return Statement("began", text, [f"first submitted at {stamp(life.submitted)}"], evidence(cause, began))
+
+
+def tell_gang(past: Past, app: App) -> Iterator[Statement]:
+    groups = [
+        {
+            "task_group": group.name,
+            "asked": group.asked,
+            "held": sum(ask.placeholder and ask.task_group is group and ask.state == ALLOCATED for ask in app.asks),
+            "pending": sum(ask.placeholder and ask.task_group is group and ask.state == PENDING for ask in app.asks),
+            "replaced": group.replaced,
+            "lost": group.lost,
+        }
+        for group in app.task_groups.values()
+        if group.asked
+    ]
+    if groups or app.gang_total:
+        held, total = past.state.lanes.unpack(app.placeholders), app.gang_total.amounts if app.gang_total else None
+        wanted = f"; the gang needs {format_resources(total)}" if total and not app.has_run else ""
+        line = "{task_group}: {asked:,} asked, {held:,} held, {pending:,} pending, {replaced:,} replaced, {lost:,} lost"
+        facts = {"held": json_amounts(held), "gang_total": total and json_amounts(total), "task_groups": groups}
+        text = f"Its placeholders hold {format_resources(held)}{wanted}."
+        yield Statement("gang", text, [line.format(**group) for group in groups], facts)
+    fate = "the gang fails (Hard)" if app.gang_style == "Hard" else "it goes on without them (Soft)"
+    for kind, text in (
+        (PLACEHOLDER_TIMER, "The placeholders time out at {}" + (f"; then {fate}." if app.state == ACCEPTED else ".")),
+        (COMPLETING_TIMER, "Unless an ask arrives, the application completes at {}."),
+        (BACKOFF_TIMER, "The back-off ends at {}."),
+    ):
+        if timer := past.state.timers.get((kind, app.name)):
+            facts = {"timer": kind, "deadline": any_time(timer.deadline)}
+            yield Statement("timer", text.format(deadline(timer.deadline, past.now)), facts=facts)
+
+
+def tell_remedy(past: Past, lives: list[Life]) -> Statement:
+    state = past.state
+    if past.rest_of_cycle:  # The engine can only start between cycles.
+        fold(state := thaw(freeze(state)), past.rest_of_cycle)
+    seqs = {life.submitted.seq for life in lives}
+    asks = [ask for ask in state.asks.values() if ask.seq in seqs and ask.state == PENDING]
+    if not asks:
+        text = f"Nothing is needed: the wait ends within this cycle, by #{state.seq}."
+        return Statement("remedy", text, facts={"works": True, "steps": []})
+    remedy = find_remedy(state, past.now, asks)
+    placed = "the ask" if len(asks) == 1 else f"all {len(asks):,} pending asks"
+    if not remedy.works:
+        text = f"No sure remedy was found. On a copy of the cluster, these steps did not place {placed}:"
+    elif remedy.steps:
+        text = f"Tried on a copy of the cluster, this placed {placed}:"
+    else:
+        text = f"Nothing is needed: on a copy of the cluster, the next cycle placed {placed}."
+    steps = [{"action": step.action, "subject": step.subject, "text": step.sentence} for step in remedy.steps]
+    return Statement("remedy", text, [step.sentence for step in remedy.steps], {"works": remedy.works, "steps": steps})

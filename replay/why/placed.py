@@ -1,0 +1,102 @@
+"""Why an ask runs where it does, and what it waited for."""
+
+from collections.abc import Iterator
+
+from ...scheduler.core.index.nodes import NodeIndex
+from ...schemas import events as ev
+from ..documents import any_time
+from .answer import Statement
+from .lives import Life, lives_in
+from .past import Past
+from .pending import indexes_of, tell_beginning, tell_obstacles
+from .words import NAMED, claimed, evidence, length, number, stamp
+
+_RESERVED_FOR = {"no-room": "when no node had room", "preemption": "to preempt there"}
+
+
+def tell_placed(past: Past, life: Life) -> Iterator[Statement]:
+    decision = life.placement
+    assert decision is not None
+    wait = _tell_wait(past, life, decision)  # First, so that its state is folded on to the decision.
+    yield tell_beginning(past, life)
+    if isinstance(decision, ev.ReplacementStarted):
+        yield from _tell_swap(past, life, decision)
+    else:
+        yield _tell_node(past, life, decision)
+    yield from wait
+
+
+def _tell_wait(past: Past, life: Life, decision: ev.Allocated | ev.ReplacementStarted) -> list[Statement]:
+    waited = life.waited_ms
+    facts = {"seconds": waited / 1000, "since": any_time(life.pending_since.time)}
+    if waited <= 0:
+        return [Statement("wait", "It did not wait for its node.", facts=facts)]
+    state = past.state_until(decision)
+    obstacles = list(tell_obstacles(indexes_of(state, decision.time - 1), state.asks[decision.key]))
+    details = [line for each in obstacles for line in (each.text, *(f"  {detail}" for detail in each.details))]
+    text = f"It waited {length(waited)}." + (" This is how things stood just before the wait ended:" if details else "")
+    told = [Statement("wait", text, details, {**facts, "obstacles": [each.facts for each in obstacles]})]
+    if preempted := life.last(ev.PreemptionStarted):
+        text = f"It preempted on {preempted.node} at {stamp(preempted)}, under the {preempted.reason} rule."
+        told.append(Statement("preemption", text, facts=evidence(preempted)))
+    return told
+
+
+def _tell_swap(past: Past, life: Life, swap: ev.ReplacementStarted) -> Iterator[Statement]:
+    facts = {"node": swap.node, "reason": "swap", "placeholder": swap.partner_key, **evidence(swap)}
+    allocated = life.last(ev.Allocated)
+    text = f"It {'replaced' if allocated else 'replaces'} the placeholder {swap.partner_key} on {swap.partner_node}"
+    if swap.node == swap.partner_node:
+        yield Statement("node", f"{text}, the oldest free one whose node suited it.", facts=facts)
+    else:
+        yield Statement("node", f"{text}, but no free placeholder's node suited it.", facts=facts)
+        yield _tell_node(past, life, swap)
+    held = lives_in(past.events(key=swap.partner_key, start=swap.partner_seq))[swap.partner_seq]
+    if placed := held.last(ev.Allocated):
+        waited = placed.time - held.submitted.time
+        after = f"after a wait of {length(waited)}" if waited else "without a wait"
+        text = f"The placeholder was placed at {stamp(placed)}, {after}."
+        yield Statement("wait", text, facts={"placeholder_seconds": waited / 1000, **evidence(placed)})
+    took = (allocated.time if allocated else past.now) - swap.time
+    text = "The swap took {}." if allocated else "The placeholder's release has not been confirmed for {}."
+    yield Statement("wait", text.format(length(took)), facts={"swap_seconds": took / 1000})
+
+
+def _tell_node(past: Past, life: Life, decision: ev.Allocated | ev.ReplacementStarted) -> Statement:
+    def because(reason: str, text: str) -> Statement:
+        return Statement("node", text, facts={"node": decision.node, "reason": reason, **evidence(decision)})
+
+    if isinstance(decision, ev.Allocated) and decision.reason != "scheduled":
+        reporter = claimed(past.cause_of(decision))
+        text = f"The scheduler did not choose: it was reported as already running on {decision.node}{reporter}."
+        return because(decision.reason, text)
+    if life.submitted.required_node is not None:
+        return because("required-node", f"It requires {decision.node}.")
+    reserved, freed = life.last(ev.Reserved), life.last(ev.Unreserved)
+    if reserved and freed and freed.reason == "placed" and reserved.node == decision.node:
+        purpose = _RESERVED_FOR.get(reserved.reason, reserved.reason)
+        return because("reservation", f"It had reserved {decision.node} at {stamp(reserved)}, {purpose}.")
+    return _tell_order(past, decision)
+
+
+def _tell_order(past: Past, decision: ev.Allocated | ev.ReplacementStarted) -> Statement:
+    state = past.state_before(decision)
+    assert state.partition is not None
+    ask, index, policy = state.asks[decision.key], NodeIndex(state), state.partition.node_sort
+    sign, best = (-1, "highest") if policy == "binpacking" else (1, "lowest")
+    fitting = sorted(
+        (sign * index.load(node), node.name)
+        for node in state.nodes.values()
+        if node.schedulable and not node.reservations and node.meets(ask.constraints) and ask.size.fits(node.free)
+    )
+    loads = {name: abs(load) for load, name in fitting[:NAMED]}
+    if not fitting or fitting[0][1] != decision.node:
+        text = f"The log puts it on {decision.node}, which is not the node that this version would choose."
+    elif len(fitting) == 1:
+        text = f"{decision.node} was the only open node with room for it, of {number(len(state.nodes), 'node')}."
+    else:
+        order = f"The {policy} order takes the {best} load, then the first name."
+        text = f"{decision.node} came first of {len(fitting):,} open nodes with room for it. {order}"
+    details = [f"{name}: load {load:.1%}" for name, load in loads.items()]
+    facts = {"node": decision.node, "reason": "node-order", "policy": policy, "fitting": len(fitting), "loads": loads}
+    return Statement("node", text, details, {**facts, **evidence(decision)})

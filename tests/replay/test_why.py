@@ -1,0 +1,201 @@
+import os
+import random
+
+import pytest
+from schedlog.api import open_log
+from support.cli import run_cli
+from support.simulation.runner import play_seed
+from support.story import application, ask, node, play
+
+SEEDS = int(os.environ.get("SEEDS", 6))
+
+
+def config(*queues, **fields):
+    text = f'partitions: [{{name: default, queues: [{{name: root, submitacl: "*", queues: [{", ".join(queues)}]}}]}}]'
+    return {"type": "ConfigLoaded", "text": text, **fields}
+
+
+def release(app, key, **fields):
+    return {"type": "ReleaseReported", "app": app, "key": key, **fields}
+
+
+def told(log, name, *options):
+    """The output, with its lines joined."""
+    return " ".join(run_cli("why", log, name, *options, expect=0).stdout.split())
+
+
+def account_of(log, name, *options):
+    (account,) = run_cli("why", log, name, "--json", *options, expect=0).json["accounts"]
+    return account
+
+
+def facts(account, topic):
+    return [statement["facts"] for statement in account["statements"] if statement["topic"] == topic]
+
+
+def test_every_obstacle_and_the_changes_behind_them(tmp_path):
+    limit = "limits: [{limit: l, users: [ann], maxresources: {vcore: 3}}]"
+    lines = [
+        config("{name: a, resources: {max: {vcore: 10}}}", at=0),
+        *(node(name, labels={"zone": "x"}) for name in ("full", "closed", "back")),
+        node("tainted", labels={"zone": "x"}, taints=["gpu"]),
+        node("elsewhere"),
+        node("tiny", 1, labels={"zone": "x"}),
+        application("app", queue="root.a"),
+        ask("app", "first", 2, required_node="full"),
+        {"at": 10, "type": "NodeCordoned", "node": "closed", "actor": "ops"},
+        {"type": "NodeRemoved", "node": "tiny"},
+        {"type": "NodeRemoved", "node": "back"},
+        node("back", 2, labels={"zone": "x"}),
+        config(f"{{name: a, resources: {{max: {{vcore: 4}}}}, {limit}}}", at=20, actor="admin"),
+        ask("app", "urgent", 64, priority=9, at=30),
+        ask("app", "late", "2500m", node_selector={"zone": ["x"]}),
+        {"at": 150, "type": "TimePassed"},
+    ]
+    log = play(tmp_path, lines)
+    account = account_of(log, "late")
+    user, queue, nodes = facts(account, "obstacle")
+    assert (user["name"], user["short"], queue["name"], queue["short"]) == (
+        "ann",
+        {"vcore": 1.5},
+        "root.a",
+        {"vcore": 0.5},
+    )
+    causes = {each["cause"]: each["nodes"] for each in nodes["failing"]}
+    assert causes == dict.fromkeys(["resource", "cordoned", "taint", "label", "too-small"], 1)
+    assert [each["node"] for each in facts(account, "lost-room") if "node" in each] == ["closed"]
+    assert account["statements"][-1]["facts"]["works"]
+    text = told(log, "late")
+    for part in (
+        "has been pending for 2 min.",
+        "Queue root.a would go over its max by vcore 0.5. vcore: 2 of 4 in use, and it wants 2.5",
+        "claimed actor admin. vcore from 10 to 4",
+        "claimed actor admin. vcore from unlimited to 3",
+        "1 pending ask is tried first: urgent.",
+        "uncordon closed",
+    ):
+        assert part in text
+    assert "has been pending for 1 min 10 s." in told(log, "late", "--at", "+100s")
+
+
+def test_a_real_ask_is_followed_to_its_placeholder_and_equal_asks_are_told_once(tmp_path):
+    gang = [ask("g", f"p{number}", 8, task_group="w", placeholder=True) for number in range(100)]
+    log = play(tmp_path, [node("n1", at=0), application("g"), *gang, ask("g", "real", 1, task_group="w")])
+    assert "For p0: No node can take it" in told(log, "real")
+    text = told(log, "g")
+    assert text.count("No node can take it") == 1
+    assert "like it p1, p2, p3 and 96 more" in text
+    assert "w: 100 asked, 0 held, 100 pending" in text
+
+
+@pytest.mark.parametrize(("policy", "loads"), [("fair", {"n2": 0, "n1": 0.25}), ("binpacking", {"n1": 0.25, "n2": 0})])
+def test_the_runners_up_have_their_loads_from_just_before(tmp_path, policy, loads):
+    loaded = config("{name: default}", at=0)
+    loaded["text"] = loaded["text"].replace("queues:", f"nodesortpolicy: {{type: {policy}}}, queues:", 1)
+    lines = [loaded, node("n1"), node("n2"), application("a"), ask("a", "k1", 2), ask("a", "k2", 1), ask("a", "k3", 1)]
+    (choice,) = facts(account_of(play(tmp_path, lines), "k2"), "node")
+    assert list(choice["loads"].items()) == list(loads.items())
+    assert choice["node"] == next(iter(loads))
+
+
+def test_a_preemption_from_both_sides(tmp_path):
+    lines = [
+        config("{name: a, resources: {guaranteed: {vcore: 4}}}", "{name: b}", at=0),
+        node("n1"),
+        application("squatter", queue="root.b"),
+        ask("squatter", "victim", 4),
+        application("owner", queue="root.a", at=10),
+        ask("owner", "claim", 4),
+        release("squatter", "victim", reason="PREEMPTED_BY_SCHEDULER", actor="rm", at=100),
+    ]
+    log = play(tmp_path, lines)
+    assert "wait out preemption.delay, until 1970-01-01T00:00:40Z, in 20 s" in told(log, "claim", "--at", "+20s")
+    assert "not been confirmed for 20 s" in told(log, "victim", "--at", "+60s")
+    victim, claim = told(log, "victim"), told(log, "claim")
+    assert "under the guarantee rule by claim of owner in root.a" in victim
+    assert "confirmed the release" in victim and "claimed actor rm" in victim
+    assert "It had reserved n1" in claim and "It waited 1 min 30 s." in claim
+    assert "release of 1 victim to be confirmed: victim" in claim
+
+
+def test_a_reversed_swap_begins_the_wait_and_a_timeout_ends_it(tmp_path):
+    lines = [
+        node("n1", at=0),
+        node("n2", 1),
+        application("g", gang_total={"vcore": 9}, gang_style="Hard", placeholder_timeout_s=60),
+        *(ask("g", key, 4, task_group="w", placeholder=True) for key in ("p1", "p2")),
+        ask("g", "p3", 1, task_group="other", placeholder=True),
+        ask("g", "real", 4, task_group="w", at=5),
+        {"at": 10, "type": "NodeRemoved", "node": "n1", "actor": "ops", "comment": "fire"},
+        release("g", "p3", reason="TIMEOUT", at=100),
+    ]
+    log = play(tmp_path, lines)
+    assert "It replaces the placeholder p1 on n1" in told(log, "real", "--at", "+7s")
+    waiting = told(log, "real", "--at", "+30s")
+    assert "pending for 20 s" in waiting and 'was removed (n1), claimed actor ops: "fire"' in waiting
+    assert "in 30 s; then the gang fails (Hard)" in waiting
+    assert "Its node n1 was removed" in told(log, "p1")
+    assert "placeholder timeout of 1 min ran out at 1970-01-01T00:01:00Z" in told(log, "g")
+
+
+def test_names_that_are_used_again(tmp_path):
+    lines = [
+        config("{name: a}", at=0),
+        node("n1"),
+        application("x", queue="root.a"),
+        ask("x", "k", 1),
+        application("x", queue="root.a", at=5),
+        {"at": 10, "type": "AppRemoved", "app": "x", "actor": "ann"},
+        application("x", queue="root.nowhere", actor="bot", at=20),
+        application("x", queue="root.a", at=30),
+        ask("x", "k", 64),
+        ask("x", "x", 1),
+    ]
+    log = play(tmp_path, lines)
+    moments = [("--at", f"+{seconds}s") for seconds in (6, 15, 25)]
+    assert [account_of(log, "x", *at)["status"] for at in moments] == ["placed", "ended", "rejected"]
+    assert [account_of(log, "k", *at)["status"] for at in [*moments, ()]] == ["placed", "ended", "ended", "pending"]
+    assert "claimed actor bot" in told(log, "x", *moments[2])
+    both = told(log, "x")
+    assert "both an application and a key" in both and "with 2 asks" in both and "Ask x of x" in both
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["gnag"], "Did you mean gang?"),
+        (["n1"], "It is a node"),
+        (["web", "--at", "+1m"], "It first appears at 2026-03-01T10:00:00Z"),
+        (["web", "--at", "2020-01-01"], "outside the log, which covers"),
+    ],
+)
+def test_mistakes(story, arguments, message):
+    assert message in run_cli("why", story, *arguments, expect=2).stderr
+
+
+def test_names_stay_text(tmp_path):
+    name = "a\x1b[2J\nforged"
+    log = play(tmp_path, [node("n1", at=0), application(name), ask(name, name, 64, actor=name)])
+    shown = run_cli("why", log, name, expect=0).stdout
+    assert shown.replace("\n", "").isprintable() and r"a\x1b[2J\nforged" in shown
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_any_name_at_any_seq_agrees_with_the_state(tmp_path, seed):
+    play_seed(seed, tmp_path / "log")
+    rng = random.Random(seed)
+    with open_log(tmp_path / "log") as log:
+        decisions = [event for event in log.events() if getattr(event, "ask_seq", None)]
+        for event in rng.sample(decisions, min(10, len(decisions))):
+            at = min(event.seq + rng.choice([0, 1, 30]), decisions[-1].seq)
+            live = log.state(at)["asks"].get(event.key, {}).get("state")
+            (account,) = log.why(event.key, at).accounts
+            statuses = {"pending": ["pending"], "replacing": ["swapping"], "allocated": ["placed"]}
+            assert account.status in statuses.get(live, ["ended", "rejected"])
+            topics = [statement.topic for statement in account.statements]
+            assert {"pending": "obstacle", "placed": "node", "swapping": "node"}.get(account.status, "end") in topics
+            assert (topics[-1] == "remedy") == (live == "pending")
+            for statement in account.statements:
+                if loads := statement.facts.get("loads"):
+                    assert next(iter(loads)) == statement.facts["node"]
+            assert log.why(event.app, at).accounts
