@@ -19,10 +19,10 @@ from msgspec import structs
 from platformdirs import user_cache_path
 
 from ..journal import Position, Store, read_cycles
-from ..journal.directory.store import DirectoryStore
+from ..journal.segments import Segments, segments_of, touched
 from ..schemas.errors import SchedlogError
 from .database import VIEWS, Connection, connect, define_views
-from .manifest import FILE_NAME, Manifest, Segments, read_manifest
+from .manifest import FILE_NAME, Manifest, read_manifest
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 
@@ -85,7 +85,7 @@ def _caught_up(store: Store, directory: Path, progress: Progress | None) -> Mani
         if progress:
             progress(done, total)
 
-    segments = _segments_of(store)
+    segments = segments_of(store)
     manifest = read_manifest(directory)
     if manifest and not store.holds(Position.load(manifest.position)):
         manifest = None
@@ -105,17 +105,11 @@ def _caught_up(store: Store, directory: Path, progress: Progress | None) -> Mani
     return manifest
 
 
-def _segments_of(store: Store) -> Segments:
-    if not isinstance(store, DirectoryStore):
-        return {}
-    return {file.name: ((stat := file.stat()).st_size, stat.st_ctime_ns) for file in store.path.glob("*.avro")}
-
-
 def _disturbed(before: Segments, now: Segments) -> bool:
     """Whether anything happened to the files but growth of the last one."""
     last = max(before, default="")
     grown = last in now and now[last][0] > before[last][0]
-    return any(now.get(name) != stat for name, stat in before.items() if not (grown and name == last))
+    return any(name in before and not (grown and name == last) for name in touched(before, now))
 
 
 def _sweep(directory: Path, manifest: Manifest | None) -> None:

@@ -8,10 +8,10 @@ from typing import Final, TypeAlias
 
 import msgspec
 
+from ..journal.segments import Segments
+
 # The non-zero levels of queue_usage at one moment: queue, resource and amount.
 Levels: TypeAlias = list[tuple[str, str, int]]
-# The size and time of last change of each of a directory log's files, when they were last found sound.
-Segments: TypeAlias = dict[str, tuple[int, int]]
 
 FILE_NAME: Final = "manifest"
 
@@ -42,7 +42,7 @@ class Manifest(msgspec.Struct, frozen=True):
     end_ms: int
     opening: Levels
     closing: Levels
-    segments: Segments
+    segments: Segments  # As they were when the log was last found sound.
 
     def save(self, directory: Path) -> None:
         # No fsync: whatever a crash tears fails a checksum, and is loaded again.

@@ -9,6 +9,7 @@ from ..scheduler.writer.collector import seldom_collecting
 from ..scheduler.writer.recovery import brief, fold
 from ..schemas.errors import SchedlogError
 from ..schemas.moments import AtSeq, AtTime, When
+from .marks import Mark, Marks
 from .timeline import Timeline
 
 
@@ -21,19 +22,27 @@ def _reaches(state: State, moment: AtSeq | AtTime) -> bool:
     return moment.time_ms <= max(state.time, time.time() * 1000 if live else 0)
 
 
+def _precedes(mark: Mark, moment: AtSeq | AtTime | None) -> bool:
+    if isinstance(moment, AtSeq):
+        return mark.seq < moment.seq
+    return moment is None or mark.latest_ms <= moment.time_ms
+
+
 def state_at(timeline: Timeline, when: When | None) -> State:
     """After the event `#seq`, which may be in mid-cycle, or after the last cycle at or before a time."""
     moment = timeline.resolve(when)
-    state = State()
+    marks = Marks(timeline)
     passed = False
     with seldom_collecting():
-        for cycle in timeline.cycles():
+        state, position = marks.resume(lambda mark: _precedes(mark, moment))
+        for cycle in timeline.cycles(position):
             if isinstance(moment, AtSeq) and cycle.last_seq >= moment.seq:
                 fold(state, (event for event in cycle.events() if event.seq <= moment.seq))
                 break
             if passed := isinstance(moment, AtTime) and cycle.commit.time > moment.time_ms:
                 break
-            fold(state, cycle.events())
+            fold(state, events := cycle.events())
+            marks.folded(state, cycle, events)
     if moment is not None and not (state.seq and (passed or _reaches(state, moment))):
         raise timeline.outside(moment)
     if not state.seq:

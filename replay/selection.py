@@ -1,7 +1,7 @@
 """Choosing events from a log. A cycle whose bytes cannot hold a match is never decoded."""
 
 import difflib
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
@@ -10,7 +10,7 @@ from ..schemas.errors import SchedlogError
 from ..schemas.events import EVENT_TYPES, Event
 from ..schemas.moments import AtSeq, AtTime, When
 from ..schemas.wire import write_string
-from .timeline import Timeline
+from .timeline import NAME_FIELDS, Timeline
 
 Names: TypeAlias = str | Iterable[str] | None
 _Bound: TypeAlias = tuple[int, int]  # A seq and a time.
@@ -22,6 +22,7 @@ _NO_END: Final = 2**63
 class Filter:
     may_match: Callable[[bytes], bool]  # Of a cycle's bytes. It may say yes in vain, never no.
     matches: Callable[[Event], bool]
+    names: Collection[str] = ()  # If given, a match has one of them as its type or in one of NAME_FIELDS.
 
 
 def _listed(names: Names) -> list[str]:
@@ -39,11 +40,24 @@ def _type_named(name: str) -> str:
     raise SchedlogError(f"There is no event type {name[:60]!r}. {hint if near else everything}")
 
 
+def _bytes_naming(names: Iterable[str]) -> Callable[[bytes], bool]:
+    try:
+        needles = [write_string(name) for name in names]
+    except UnicodeEncodeError as error:
+        raise SchedlogError(f"The name {error.object!r} is not UTF-8 text, as every name in a log is.") from None
+    return lambda data: any(map(data.__contains__, needles))
+
+
 def _field_filter(field: str, names: list[str]) -> Filter:
     wanted = frozenset(names)
-    needles = [write_string(name) for name in names]
+    return Filter(_bytes_naming(wanted), lambda event: getattr(event, field, None) in wanted, wanted)
+
+
+def naming(names: Names) -> Filter:
+    """Events that name any of these as application, key or node, their own or their partner's."""
+    wanted = frozenset(_listed(names))
     return Filter(
-        lambda data: any(map(data.__contains__, needles)), lambda event: getattr(event, field, None) in wanted
+        _bytes_naming(wanted), lambda event: any(getattr(event, field, None) in wanted for field in NAME_FIELDS), wanted
     )
 
 
@@ -64,10 +78,7 @@ def _queue_filter(names: list[str]) -> Filter:
 def filters_for(types: Names, app: Names, key: Names, node: Names, queue: Names) -> list[Filter]:
     type_names = [_type_named(name) for names in _listed(types) for name in names.split(",")]
     exact = {"type": type_names, "app": _listed(app), "key": _listed(key), "node": _listed(node)}
-    try:
-        filters = [_field_filter(field, names) for field, names in exact.items() if names]
-    except UnicodeEncodeError as error:
-        raise SchedlogError(f"The name {error.object!r} is not UTF-8 text, as every name in a log is.") from None
+    filters = [_field_filter(field, names) for field, names in exact.items() if names]
     queues = _listed(queue)
     return [*filters, _queue_filter(queues)] if queues else filters
 
@@ -88,7 +99,28 @@ def _during(cycles: Iterable[Cycle], first_ms: int, last_ms: int) -> Iterator[Cy
 
 def select_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Iterator[Event]:
     """The events that pass every filter, from `start` to `end` inclusive."""
-    yield from _select(timeline.cycles(), filters, *_range(timeline, start, end))
+    first, last = _range(timeline, start, end)
+    yield from _select(cycles_for(timeline, filters, first, last), filters, first, last)
+
+
+def cycles_for(
+    timeline: Timeline, filters: list[Filter], first: _Bound = (-_NO_END, -_NO_END), last: _Bound = (_NO_END, _NO_END)
+) -> Iterator[Cycle]:
+    """Leaves out the stretches that the marks of earlier folds rule out."""
+    wanted = [each.names for each in filters if each.names]
+    if not wanted and max(first) == -_NO_END:
+        return timeline.cycles()
+    from .marks import Mark, Marks  # It loads the scheduler's books.
+
+    marks = Marks(timeline)
+
+    def needless(mark: Mark) -> bool:
+        if mark.seq >= last[0] or mark.latest_ms > last[1]:  # Reading stops in this one.
+            return False
+        early = mark.seq < first[0] or mark.latest_ms < first[1]
+        return early or not all(marks.may_name(mark, names) for names in wanted)
+
+    return marks.cycles(needless)
 
 
 def follow_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Generator[Event]:

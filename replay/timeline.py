@@ -1,17 +1,19 @@
 """Walking a log's cycles, and placing a moment in it."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
-from ..journal import Cycle, Store, read_cycles
+from ..journal import Cycle, Position, Store, read_cycles
 from ..schemas.errors import SchedlogError
 from ..schemas.moments import AtSeq, AtTime, When, resolve_moment
+from ..schemas.wire import read_long
 from .documents import any_time
 
 Progress: TypeAlias = Callable[[int, int | None], None]
+
+NAME_FIELDS: Final = ("app", "key", "node", "partner_key", "partner_node")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +35,9 @@ class Timeline:
         self.store = store
         self._progress = progress
 
-    def cycles(self) -> Iterator[Cycle]:
+    def cycles(self, after: Position | None = None) -> Iterator[Cycle]:
         total = self.store.size_hint() if self._progress and self.store.exists() else None
-        for cycle in read_cycles(self.store):
+        for cycle in read_cycles(self.store, after):
             if self._progress:
                 self._progress(cycle.progress, total)
             yield cycle
@@ -48,9 +50,12 @@ class Timeline:
 
     @cached_property
     def span(self) -> Span:
-        """Reads the whole log, but decodes only its first and last commits."""
-        last = (deque(self.cycles(), maxlen=1) or [self._first])[0].commit
-        return Span(last.seq, self._first.commit.time, last.time)
+        """Reads only the log's two ends."""
+        first = self._first
+        end = self.store.end_position() or first.position
+        # In every format a record starts with its seq and its time.
+        last_ms, _ = read_long(end.commit_body, read_long(end.commit_body, 0)[1])
+        return Span(end.seq, first.commit.time, last_ms)
 
     def resolve(self, when: When | None) -> AtSeq | AtTime | None:
         if when is None:

@@ -6,7 +6,7 @@ import zlib
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import mkstemp
 from typing import Final
 
 from platformdirs import user_cache_path
@@ -23,24 +23,52 @@ _KEPT: Final = 2
 
 
 @cache
-def _release() -> str:
+def release(*more_sources: Path) -> str:
     """A digest of the code that gives a state its form and meaning: unlike a version number, it cannot be forgotten."""
     core_folder = Path(core.__file__).parent
     folders = (core_folder, core_folder / "apply", Path(events.__file__).parent)
     sources = [*(path for folder in folders for path in folder.glob("*.py")), Path(__file__).with_name("freezing.py")]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:16]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in [*sorted(sources), *more_sources])).hexdigest()[:16]
+
+
+def cache_directory(store: Store, kind: str) -> Path:
+    return user_cache_path("schedlog") / kind / hashlib.sha256(os.fsencode(store.location)).hexdigest()[:32]
+
+
+def read_checked(file: Path) -> bytes | None:
+    """None unless the file is as `write_checked` left it."""
+    try:
+        checksum, _, content = file.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    return content if checksum == b"%08x" % zlib.crc32(content) else None
+
+
+def write_checked(file: Path, content: bytes) -> None:
+    """Replaces the file whole, or raises OSError."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # A log may be private, so its state is.
+    descriptor, draft = mkstemp(dir=file.parent)
+    try:
+        with open(descriptor, "wb") as stream:
+            stream.writelines([b"%08x\n" % zlib.crc32(content), content])
+        os.replace(draft, file)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def entities_in(state: State) -> int:
+    return len(state.asks) + len(state.apps) + len(state.nodes)
 
 
 class Snapshots:
     def __init__(self, store: Store) -> None:
         self._store = store
-        log = hashlib.sha256(os.fsencode(store.location)).hexdigest()[:32]
-        self._directory = user_cache_path("schedlog") / "snapshots" / log
+        self._directory = cache_directory(store, "snapshots")
         self._saved_seq: int | None = None
 
     def _files(self) -> list[Path]:
         """Newest first."""
-        return sorted(self._directory.glob(f"*-{_release()}.snapshot"), reverse=True)
+        return sorted(self._directory.glob(f"*-{release()}.snapshot"), reverse=True)
 
     def newest(self) -> tuple[State, Position] | None:
         for file in self._files():
@@ -51,11 +79,7 @@ class Snapshots:
         return None
 
     def _load(self, file: Path) -> tuple[State, Position] | None:
-        try:
-            checksum, _, content = file.read_bytes().partition(b"\n")
-        except OSError:
-            return None
-        if checksum != b"%08x" % zlib.crc32(content):
+        if (content := read_checked(file)) is None:
             return None
         place, _, frozen = content.partition(b"\n")
         position = Position.load(place.decode())
@@ -67,12 +91,8 @@ class Snapshots:
         self._saved_seq = state.seq
         content = position.dump().encode() + b"\n" + freeze(state)
         with suppress(OSError):
-            self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)  # A log may be private, so its state is.
             try:
-                with NamedTemporaryFile(dir=self._directory, delete=False) as file:
-                    file.write(b"%08x\n" % zlib.crc32(content))
-                    file.write(content)
-                os.replace(file.name, self._directory / f"{state.seq:020}-{_release()}.snapshot")
+                write_checked(self._directory / f"{state.seq:020}-{release()}.snapshot", content)
             finally:
                 for other in set(self._directory.iterdir()) - set(self._files()[:_KEPT]):
                     other.unlink()
@@ -80,6 +100,5 @@ class Snapshots:
     def save_if_due(self, state: State, position: Position) -> None:
         if self._saved_seq is None:
             self._saved_seq = next((int(file.name.partition("-")[0]) for file in self._files()), 0)
-        entities = len(state.asks) + len(state.apps) + len(state.nodes)
-        if state.seq - self._saved_seq >= max(MIN_EVENTS_APART, _EVENTS_PER_ENTITY * entities):
+        if state.seq - self._saved_seq >= max(MIN_EVENTS_APART, _EVENTS_PER_ENTITY * entities_in(state)):
             self.save(state, position)

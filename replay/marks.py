@@ -1,0 +1,201 @@
+"""Marks along a log, left by folding it. Each has the state there, and the names used since the mark before.
+
+They are only a cache. Every file is replaced whole, has a checksum and is named by the commit that it is true of, so
+commands need no lock, and a missing file only costs time.
+"""
+
+import os
+import shutil
+import zlib
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, Final
+
+import msgspec
+
+from ..journal import Cycle, Position
+from ..journal.segments import Segments, segments_of, touched
+from ..scheduler.core.state import State
+from ..scheduler.writer.freezing import freeze, thaw
+from ..scheduler.writer.snapshots import cache_directory, entities_in, read_checked, release, write_checked
+from ..schemas.errors import SchedlogError
+from ..schemas.events import EVENT_TYPES, Event
+from .timeline import NAME_FIELDS, Timeline
+
+EVENTS_APART = 30_000  # Well under half a second of folding.
+LOG_BYTES = 2**30  # Of one log's states. Past it, every other one goes.
+CACHE_BYTES = 2**31  # Of all logs. Past it, those least recently used go.
+
+_NO_TIME: Final = -(2**63)
+_NAMES_OF: Final[dict[type[Event], Callable[[Event], tuple[Any, ...]]]] = {
+    # Twice, so that the getter always gives a tuple.
+    cls: attrgetter("__class__", "__class__", *(field for field in NAME_FIELDS if field in cls.__struct_fields__))
+    for cls in EVENT_TYPES.values()
+}
+
+
+class Mark(msgspec.Struct, frozen=True):
+    """Ends the stretch of the log that follows the commit `after_seq`."""
+
+    after_seq: int
+    seq: int
+    head: str
+    latest_ms: int  # Of all commits so far, since a forged log's clock may run backwards.
+
+
+class _Index(msgspec.Struct):
+    marks: list[Mark] = []
+    segments: Segments = {}  # As they were when the log was last found sound up to the last mark.
+    stride: int = 1  # Every so many marks have a state.
+
+
+def _digest(name: str) -> int:
+    return zlib.crc32(name.encode(errors="surrogatepass"))
+
+
+def _size(files: Iterable[Path]) -> int:
+    return sum(file.stat().st_size for file in files)
+
+
+class Marks:
+    """Those that are true of the log as it is now."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._directory = cache_directory(timeline.store, "marks") / release(Path(__file__))
+        self._index = _Index()
+        self._names: set[Any] = set()
+        self._passed, self._latest_ms = 0, _NO_TIME  # Where the fold is: how many marks lie behind it.
+        self._due = EVENTS_APART
+        segments: Segments = {}
+        with suppress(OSError, SchedlogError):  # Reading without marks reports it, if the question reaches that far.
+            segments = segments_of(timeline.store)
+            if content := read_checked(self._directory / "index"):
+                index = msgspec.json.decode(content, type=_Index)
+                if self._sound(index, segments):
+                    self._index = index
+                    os.utime(self._directory)
+        if self._index.segments != segments:
+            self._index.segments = segments
+            if self._index.marks:
+                self._save_index()
+
+    def _sound(self, index: _Index, segments: Segments) -> bool:
+        """Checks the chain again from the first file that was touched to the last mark."""
+        last = index.marks[-1]
+        position = self._position(last)
+        if position is None or not self._timeline.store.holds(position):
+            return False
+        if not segments:  # Kafka changes no record, but it may drop the oldest.
+            return next(self._timeline.cycles(), None) is not None
+        stems = [name.removesuffix(".avro") for name in touched(index.segments, segments)]
+        first_touched = min((int(stem) if stem.isdecimal() else 0 for stem in stems), default=last.seq + 1)
+        if first_touched > last.seq:
+            return True
+        before = [mark for mark in index.marks if mark.seq < first_touched]
+        for cycle in self._timeline.cycles(self._position(before[-1]) if before else None):
+            if cycle.last_seq >= last.seq:
+                return cycle.position.head == last.head
+        return False
+
+    def _file(self, mark: Mark, kind: str) -> Path:
+        return self._directory / f"{mark.after_seq}-{mark.seq}-{mark.head[:32]}.{kind}"
+
+    def _position(self, mark: Mark) -> Position | None:
+        content = read_checked(self._file(mark, "place"))
+        return Position.load(zlib.decompress(content).decode()) if content else None
+
+    def may_name(self, mark: Mark, names: Collection[str]) -> bool:
+        """Whether the mark's stretch may use any of these names or event types. It may say yes in vain, never no."""
+        content = read_checked(self._file(mark, "names"))
+        if content is None:
+            return True
+        digests = memoryview(content).cast("I")
+        return any(
+            (at := bisect_left(digests, digest)) < len(digests) and digests[at] == digest
+            for digest in map(_digest, names)
+        )
+
+    def cycles(self, needless: Callable[[Mark], bool]) -> Iterator[Cycle]:
+        """The log's cycles, perhaps without those of the needless stretches."""
+        after: Position | None = None
+        reading: Iterator[Cycle] | None = None
+        skipped: Mark | None = None
+        for mark in [*self._index.marks, None]:
+            if mark and needless(mark):
+                skipped = mark
+                continue
+            if skipped and (after := self._position(skipped)):
+                reading = None
+            skipped, reading = None, reading or self._timeline.cycles(after)
+            for cycle in reading:
+                yield cycle
+                if mark and cycle.last_seq >= mark.seq:
+                    break
+
+    def resume(self, usable: Callable[[Mark], bool]) -> tuple[State, Position | None]:
+        """Where to start a fold: at the last usable mark that has its state."""
+        for passed, mark in reversed(list(enumerate(self._index.marks, 1))):
+            if usable(mark) and (frozen := read_checked(self._file(mark, "state"))) and (at := self._position(mark)):
+                self._passed, self._latest_ms, self._due = passed, mark.latest_ms, mark.seq + EVENTS_APART
+                return thaw(zlib.decompress(frozen)), at
+        return State(), None
+
+    def folded(self, state: State, cycle: Cycle, events: list[Event]) -> None:
+        """Call it after each whole cycle since `resume`."""
+        note = self._names.update
+        for event in events:
+            note(_NAMES_OF[type(event)](event))
+        self._latest_ms = max(self._latest_ms, state.time)
+        if state.seq < self._due:
+            return
+        marks = self._index.marks
+        after_seq = marks[self._passed - 1].seq if self._passed else 0
+        if self._passed < len(marks):
+            if state.seq < marks[self._passed].seq:
+                return
+        elif state.seq - after_seq < entities_in(state):  # Saving a large state must not outweigh folding.
+            return
+        else:
+            marks.append(Mark(after_seq, state.seq, cycle.position.head, self._latest_ms))
+        self._passed += 1
+        with suppress(OSError):
+            self._save(marks[self._passed - 1], state, cycle.position)
+        self._names, self._due = set(), state.seq + EVENTS_APART
+
+    def _save(self, mark: Mark, state: State, position: Position) -> None:
+        names = (name if isinstance(name, str) else name.__name__ for name in self._names if name is not None)
+        write_checked(self._file(mark, "place"), zlib.compress(position.dump().encode()))
+        write_checked(self._file(mark, "names"), array("I", sorted(map(_digest, names))).tobytes())
+        if self._passed % self._index.stride == 0:
+            write_checked(self._file(mark, "state"), zlib.compress(freeze(state), 1))
+        if self._passed == len(self._index.marks):
+            self._save_index()
+            self._thin()
+            if self._passed % 8 == 1:
+                self._evict_other_logs()
+
+    def _save_index(self) -> None:
+        with suppress(OSError):
+            write_checked(self._directory / "index", msgspec.json.encode(self._index))
+
+    def _thin(self) -> None:
+        index = self._index
+        while _size(self._directory.glob("*.state")) > LOG_BYTES:
+            kept = {self._file(mark, "state") for mark in index.marks[index.stride - 1 :: index.stride]}
+            if not (spare := set(self._directory.glob("*.state")) - kept):
+                index.stride *= 2
+                self._save_index()
+            for file in spare:
+                file.unlink(missing_ok=True)
+
+    def _evict_other_logs(self) -> None:
+        total = 0
+        for directory in sorted(self._directory.parents[1].glob("*/*"), key=os.path.getmtime, reverse=True):
+            total += _size(directory.iterdir())
+            if total > CACHE_BYTES and directory != self._directory:
+                shutil.rmtree(directory, ignore_errors=True)

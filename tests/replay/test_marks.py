@@ -1,0 +1,105 @@
+"""Whatever the cache holds, the answers are those of a plain reading."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+from schedlog.api import SchedlogError, open_log
+from schedlog.replay import marks
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(marks, "EVENTS_APART", 4)
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def log(story, tmp_path):
+    with open_log(shutil.copytree(story, tmp_path / "log")) as opened:
+        yield opened
+
+
+def outcome(ask):
+    try:
+        return ask()
+    except SchedlogError as error:
+        return str(error)
+
+
+def answers(log, events):
+    times = sorted({event.time + step for event in events for step in (-1, 0)})
+    moments = [None, "-1s", "+1s", *range(0, len(events) + 3, 5)]
+    moments += [datetime.fromtimestamp(time / 1000, UTC) for time in times]
+    names = {(field, getattr(event, field, None)) for event in events for field in ("app", "key", "node", "type")}
+    questions = [{field: name} for field, name in sorted(names, key=str) if name]
+    questions += [{"start": moment} for moment in moments] + [{"end": 60, **each} for each in questions]
+    return [outcome(lambda at=at: log.state(at)) for at in moments] + [
+        outcome(lambda each=each: list(log.events(**each))) for each in questions
+    ]
+
+
+def plain_answers(log, events):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", f"{log.store.location}/writer.lock/nowhere")
+        patch.setattr(marks, "EVENTS_APART", 10**9)
+        return answers(log, events)
+
+
+def test_marks_change_no_answer_even_when_their_files_are_spoilt(log, cache):
+    events = list(log.events())
+    expected = plain_answers(log, events)
+    assert answers(log, events) == expected
+    files = sorted(cache.rglob("*-*.*"))
+    assert len(files) > 9
+    for file in files[:-1:4]:
+        file.write_bytes(file.read_bytes()[:-1])
+    assert answers(log, events) == expected
+
+
+def test_marks_spare_the_reading(log, cache):
+    def cycles_read(ask):
+        reports = []
+        ask(lambda *report: reports.append(report))
+        return len(reports)
+
+    last = log.span().last_seq
+    questions = [
+        lambda progress: list(log.events(start=last, progress=progress)),
+        lambda progress: list(log.events(app="nobody", progress=progress)),
+        lambda progress: log.state(progress=progress),
+    ]
+    cold, warm = ([cycles_read(ask) for ask in questions] for _ in range(2))
+    assert all(after < before / 2 for before, after in zip(cold, warm, strict=True))
+
+
+def test_damage_before_a_mark_gives_the_same_error(log, cache):
+    events = list(log.events())
+    log.state()
+    (segment,) = log.store.path.glob("*.avro")
+    content = bytearray(segment.read_bytes())
+    content[content.index(b"\x12NodeAdded") + 3] ^= 1
+    segment.write_bytes(content)
+    found = answers(log, events)
+    assert isinstance(found[0], str)
+    assert found == plain_answers(log, events)
+
+
+def test_an_unwritable_cache_and_commands_at_once(log, cache):
+    cache.write_text("in the way")
+    expected = log.state()
+    cache.unlink()
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: open_log(log.store.location).state(), range(8))) == [expected] * 8
+
+
+def test_the_cache_is_bounded(log, story, cache, monkeypatch):
+    expected = open_log(story).state()
+    unbounded = [file.stat().st_size for file in cache.rglob("*.state")]
+    monkeypatch.setattr(marks, "LOG_BYTES", 2 * max(unbounded))
+    monkeypatch.setattr(marks, "CACHE_BYTES", 1)
+    assert log.state() == log.state() == expected
+    assert len(list(cache.rglob("index"))) == 1
+    assert 0 < len(list(cache.rglob("*.state"))) < len(unbounded)
