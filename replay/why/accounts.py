@@ -8,6 +8,7 @@ from typing import Final, Literal
 
 from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.state import COMPLETED, FAILED
+from ...scheduler.writer.collector import seldom_collecting
 from ...schemas import events as ev
 from ...schemas.errors import SchedlogError
 from ...schemas.moments import When
@@ -28,9 +29,10 @@ _PLACEMENTS_IN_FULL: Final = 2  # Each needs the state at another moment.
 
 
 def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
-    past = Past(timeline, when)
-    teller = _Teller(past)
-    accounts = [account for account in (teller.application(name), teller.key(name)) if account]
+    with seldom_collecting():
+        past = Past(timeline, when)
+        teller = _Teller(past)
+        accounts = [account for account in (teller.application(name), teller.key(name)) if account]
     if not accounts:
         raise _unknown(past, name)
     return Explanation(name, past.seq, any_time(past.now), accounts)
@@ -80,7 +82,7 @@ class _Teller:
                 return refusal and _refused("ask", key, refusal)
         account = self._ask(life, in_full=True, with_placement=True)
         if life.status == "pending":
-            account.statements += [*tell_gang(past, past.state.asks[key].app), tell_remedy(past, [life])]
+            account.statements += [*tell_gang(past, past.state.asks[key].app), tell_remedy(past, self._indexes, [life])]
         return account
 
     def _ask(self, life: Life, in_full: bool, with_placement: bool, told: Collection[str] = ()) -> Account:
@@ -137,7 +139,7 @@ class _Teller:
         status = next((status for status in _STATUSES[:-1] if counts[status]), "idle")
         statements: list[Statement] = list(tell_gang(past, app)) if app else []
         if pending := [life for life in lives if life.status == "pending"]:
-            statements.append(tell_remedy(past, pending))
+            statements.append(tell_remedy(past, self._indexes, pending))
         summary = f"{subject} is {app.state if app else 'being submitted'}, with {asks}."
         return Account("application", name, status, summary, statements, self._sorts(lives))
 

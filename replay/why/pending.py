@@ -23,6 +23,7 @@ from ...schemas import events as ev
 from ...schemas.quantities import format_resources, json_amounts
 from ..documents import any_time
 from .answer import Statement
+from .backlog import remedy_for_backlog
 from .lives import Life
 from .losses import lost_room
 from .obstacles import tell_no_preemption, tell_obstacle
@@ -129,7 +130,7 @@ def tell_gang(past: Past, app: App) -> Iterator[Statement]:
             yield Statement("timer", text.format(deadline(timer.deadline, past.now)), facts=facts)
 
 
-def tell_remedy(past: Past, lives: list[Life]) -> Statement:
+def tell_remedy(past: Past, indexes: Indexes, lives: list[Life]) -> Statement:
     state = past.state
     if past.rest_of_cycle:  # The engine can only start between cycles.
         fold(state := thaw(freeze(state)), past.rest_of_cycle)
@@ -138,7 +139,8 @@ def tell_remedy(past: Past, lives: list[Life]) -> Statement:
     if not asks:
         text = f"Nothing is needed: the wait ends within this cycle, by #{state.seq}."
         return Statement("remedy", text, facts={"works": True, "steps": []})
-    remedy = find_remedy(state, past.now, asks)
+    remedy = remedy_for_backlog(indexes if state is past.state else indexes_of(state, past.now), asks)
+    remedy = remedy or find_remedy(state, past.now, asks)
     placed = "the ask" if len(asks) == 1 else f"all {len(asks):,} pending asks"
     if not remedy.works:
         text = f"No sure remedy was found. On a copy of the cluster, these steps did not place {placed}:"

@@ -88,6 +88,14 @@ def test_a_real_ask_is_followed_to_its_placeholder_and_equal_asks_are_told_once(
     assert "w: 100 asked, 0 held, 100 pending" in text
 
 
+@pytest.mark.parametrize(("quota", "remedy"), [(1000, "add 75 nodes like n1"), (8, "add 2 nodes like n1")])
+def test_the_remedy_makes_room_for_the_part_of_a_backlog_that_can_run(tmp_path, quota, remedy):
+    lines = [config(f"{{name: a, resources: {{max: {{vcore: {quota}}}}}}}", "{name: b}", at=0), node("n1")]
+    lines += [application("big", queue="root.a"), *(ask("big", f"k{n}", 1, priority=1) for n in range(303))]
+    lines += [application("small", queue="root.b"), ask("small", "last", 1)]
+    assert f"this placed the ask: {remedy}" in told(play(tmp_path, lines), "last")
+
+
 @pytest.mark.parametrize(("policy", "loads"), [("fair", {"n2": 0, "n1": 0.25}), ("binpacking", {"n1": 0.25, "n2": 0})])
 def test_the_runners_up_have_their_loads_from_just_before(tmp_path, policy, loads):
     loaded = config("{name: default}", at=0)
