@@ -1,5 +1,6 @@
 """Seal a log, and copy it to another store, as it is or redacted."""
 
+import re
 import secrets
 import time
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Final
 
 from ..journal import Store, open_store, read_cycles
 from ..journal.copying import Copied, Transfer, copy_cycles
+from ..journal.small_files import read_small_file
 from ..replay.timeline import Progress, Timeline
 from ..schemas.errors import SchedlogError
 from ..schemas.events import LogOpened
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from ..journal.seals import Seal
 
 MIN_KEY_BYTES: Final = 16
+_PUBLISHED: Final = re.compile(rb"BEGIN [A-Z0-9 ]*(PUBLIC KEY|CERTIFICATE)|ssh-(rsa|ed25519) |schedlog seal ")
 
 
 def seal_log(store: Store, key: str | Path, out: str | Path, progress: Progress | None) -> "Seal":
@@ -37,11 +40,14 @@ def seal_log(store: Store, key: str | Path, out: str | Path, progress: Progress 
 
 
 def _redaction_key(path: str | Path | None) -> bytes:
-    from ..journal.seals import read_small_file
-
     if path is None:
         return secrets.token_bytes(32)
     key = read_small_file(path, "key").rstrip(b"\r\n")  # An editor's line end must not change every pseudonym.
+    if _PUBLISHED.search(key):
+        raise SchedlogError(
+            f"{path} is a public key, a certificate or a seal, and whoever has it could test guesses at the names. "
+            "--key takes a secret: `openssl rand -hex -out FILE 32` makes one."
+        )
     if len(key) < MIN_KEY_BYTES:
         raise SchedlogError(
             f"The key {path} has {len(key)} bytes. With fewer than {MIN_KEY_BYTES} it could be guessed, and then the "

@@ -19,13 +19,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from ..schemas.errors import SchedlogError
 from .directory.files import sync_path
+from .small_files import read_small_file
 
 _TITLE: Final = "schedlog seal 1"
 _SIGNATURE: Final = "signature: "
 _STATEMENT: Final = re.compile(
     _TITLE + r"\nseq: ([0-9]{1,19})\nhead: ([0-9a-f]{64})\nfirst-head: ([0-9a-f]{64})\nsealed-at: (\S+)\nkey: (\S+)\n"
 )
-_MAX_FILE_BYTES: Final = 64 * 1024
 _MAKE_KEY: Final = "`openssl genpkey -algorithm ed25519 -out key.pem` makes one"
 _MAKE_PUBLIC_KEY: Final = "`openssl pkey -in key.pem -pubout -out public.pem` writes one"
 
@@ -45,17 +45,6 @@ class Seal:
             f"{_TITLE}\nseq: {self.seq}\nhead: {self.head}\nfirst-head: {self.first_head}\n"
             f"sealed-at: {self.sealed_at}\nkey: {self.key}\n"
         )
-
-
-def read_small_file(path: str | Path, what: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            content = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise SchedlogError(f"Cannot read the {what} {path}: {error.strerror}.") from error
-    if len(content) > _MAX_FILE_BYTES:
-        raise SchedlogError(f"{path} is over {_MAX_FILE_BYTES // 1024} KiB, which is too large for a {what}.")
-    return content
 
 
 def _read_lines(path: str | Path, what: str) -> list[str]:

@@ -9,6 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Final
 
+from ..journal.small_files import read_small_file
 from ..schemas.errors import SchedlogError
 from ..schemas.quantities import parse_amount
 from .units import unit_of
@@ -47,13 +48,7 @@ class Rates:
 
 
 def read_rates(path: str | Path) -> Rates:
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise SchedlogError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > MAX_BYTES:
-        raise SchedlogError(f"{path} is larger than 1 MiB, the most for a rates file.")
+    data = read_small_file(path, "rates file", MAX_BYTES)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -113,6 +113,14 @@ class Reader:
             window *= 8
         return None
 
+    def end_position(self) -> Position | None:
+        """The last commit. Afterwards `tail` says whether records follow it."""
+        self.require_beginning()
+        recent, last = self.recent_position(), None
+        for cycle in self.cycles(recent, recent.place[0] + 1 if recent else 0):
+            last = cycle
+        return last.position if last else recent
+
     def cycles(self, after: Position | None, start: int) -> Iterator[Cycle]:
         assembler = Assembler(self._location, after)
         yield from assembler.feed(self._records(start, self.end))

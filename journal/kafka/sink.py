@@ -41,11 +41,7 @@ class KafkaSink(Sink):
 
     def _find_end(self) -> None:
         with closing(Reader(self._location, for_writer=True)) as reader:
-            reader.require_beginning()
-            recent, last = reader.recent_position(), None
-            for cycle in reader.cycles(recent, recent.place[0] + 1 if recent else 0):
-                last = cycle
-            self.start = last.position if last else recent
+            self.start = reader.end_position()
             if reader.tail:
                 problem = "it ends with records that no commit follows, which no writer of schedlog leaves"
                 raise DamagedLog(str(self._location), problem, self.start.seq + 1 if self.start else 1)

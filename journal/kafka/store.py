@@ -99,11 +99,7 @@ class KafkaStore(Store):
 
     def end_position(self) -> Position | None:
         with self._reader() as reader:
-            reader.require_beginning()
-            recent, last = reader.recent_position(), None
-            for cycle in reader.cycles(recent, recent.place[0] + 1 if recent else 0):
-                last = cycle
-            return last.position if last else recent
+            return reader.end_position()
 
     def follow(self, after: Position | None) -> Follower:
         with self._reader() as reader:
