@@ -165,3 +165,26 @@ def test_no_writer_continues_a_redacted_copy(named):
 def test_each_copy_without_a_key_has_its_own_pseudonyms(named, tmp_path):
     log, copy = named
     assert events_of(copy, "NodeAdded")[0].node != events_of(redacted(log, tmp_path / "again"), "NodeAdded")[0].node
+
+
+def test_the_audit_does_not_depend_on_how_pseudonyms_sort(tmp_path):
+    queues = [f"q{number}" for number in range(12)]
+    root = {"name": "root", "submitacl": "*", "queues": [{"name": queue} for queue in queues]}
+    lines = [{"type": "ConfigLoaded", "text": json.dumps({"partitions": [{"name": "default", "queues": [root]}]})}]
+    for queue in queues:
+        lines.append({"type": "AppSubmitted", "app": queue, "user": "ann", "queue": f"root.{queue}"})
+        lines.append({"type": "AskSubmitted", "app": queue, "key": queue, "resources": {"vcore": 1}})
+    (inputs := tmp_path / "inputs").write_text("\n".join(map(json.dumps, lines)))
+    api.run_scenario(inputs, log := tmp_path / "log")
+    copy = redacted(log, tmp_path / "copy")
+    assert len(events_of(copy, "UsageReported")) == 12
+    run_cli("audit", copy, "--check", "queue-totals-match", expect=0)
+
+
+@pytest.mark.parametrize(
+    "text", ["-----BEGIN PUBLIC KEY-----", "-----BEGIN CERTIFICATE-----", "ssh-ed25519 AAAA", "schedlog seal 1"]
+)
+def test_what_is_handed_out_is_no_key(good_log, tmp_path, text):
+    (key := tmp_path / "key").write_text(f"{text}\n{'A' * 40}")
+    assert "takes a secret" in run_cli("copy", good_log, tmp_path / "copy", "--redact", "--key", key, expect=2).stderr
+    assert not (tmp_path / "copy").exists()

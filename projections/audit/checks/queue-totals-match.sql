@@ -52,7 +52,8 @@ WITH reports AS MATERIALIZED (
     FROM (SELECT *, unnest(['in use', 'pending']) AS what, unnest([usage, pending]) AS jump FROM jumps)
     JOIN reports USING (report_seq)
 ), closing AS (
-    SELECT seq, type, queue, lead({'seq': seq, 'queue': queue}) OVER (ORDER BY seq) AS next
+    SELECT seq, type, queue, lead(seq) OVER (ORDER BY seq) AS next_seq,
+        count(*) FILTER (type = 'CycleCommitted') OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS cycle_number
     FROM events WHERE type IN ('UsageReported', 'CycleCommitted')
 ), unreported AS (
     SELECT queue, first_seq, commit_seq
@@ -68,6 +69,6 @@ SELECT commit_seq, concat('The cycle changes the totals of ', queue, ' and does 
 FROM unreported
 UNION ALL
 SELECT seq, concat('The report on ', queue, ' is repeated, or is not at the end of its cycle.'), [seq + 1], 'fault'
-FROM closing
--- Reports go by name, and only the commit follows them.
-WHERE type = 'UsageReported' AND (next.seq <> seq + 1 OR next.queue <= queue)
+FROM closing WHERE type = 'UsageReported'
+-- Only the commit follows the reports. Their order says nothing, since redaction changes how names sort.
+QUALIFY next_seq <> seq + 1 OR lead(cycle_number) OVER (PARTITION BY queue ORDER BY seq) = cycle_number
