@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ class Analytics:
         queue: str | None = None,
         start: When | None = None,
         end: When | None = None,
-        tz: str = "UTC",
+        tz: str | tzinfo = "UTC",
         points: int = 30,
         progress: Progress | None = None,
     ) -> Usage:
@@ -76,7 +77,7 @@ class Analytics:
         queue: str | None = None,
         start: When | None = None,
         end: When | None = None,
-        tz: str = "UTC",
+        tz: str | tzinfo = "UTC",
         rates: str | Path | None = None,
         progress: Progress | None = None,
     ) -> Breakdown:
@@ -93,7 +94,7 @@ class Analytics:
         queue: str | None = None,
         start: When | None = None,
         end: When | None = None,
-        tz: str = "UTC",
+        tz: str | tzinfo = "UTC",
         progress: Progress | None = None,
     ) -> WaitReport:
         """How long the asks made in a window waited, by any of queue, user, group, app, day and month."""

@@ -4,6 +4,7 @@ The files are the whole state: each appears by a rename, is named after its seqs
 """
 
 import fcntl
+import glob
 import os
 import re
 from collections.abc import Generator
@@ -22,6 +23,7 @@ EXPORT_VIEWS: Final = ("events",)
 FILE_EVENTS: Final = 1_000_000
 
 _FILE_NAME: Final = re.compile(r"events-([0-9]{20})-([0-9]{20})\.parquet")
+_URL: Final = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")  # A Path keeps only one of the two slashes.
 _DRAFT: Final = ".schedlog-draft"  # Readers of a folder pass over names that start with . or _.
 
 
@@ -54,6 +56,8 @@ def export_events(projection: Projection, directory: Path, progress: Progress | 
 @contextmanager
 def _claimed(directory: Path) -> Generator[int]:
     """Exports into one directory take turns."""
+    if url := _URL.match(str(directory)):
+        raise SchedlogError(f"Cannot export to {url[1]}://. Export to a local directory, and upload its files.")
     try:
         directory.mkdir(parents=True, exist_ok=True)
         folder = os.open(directory, os.O_RDONLY)
@@ -81,8 +85,9 @@ def _exported_up_to(projection: Projection, directory: Path) -> int:
         ends.append(int(match[2]))
     if not files:
         return 0
+    patterns = [glob.escape(str(file)) for file in files]  # DuckDB takes each name as a pattern.
     try:
-        ((agreeing,),) = rows(projection.connection, "export_agrees", files=list(map(str, files)), ends=ends)
+        ((agreeing,),) = rows(projection.connection, "export_agrees", files=patterns, ends=ends)
     except duckdb.Error as error:
         raise refusal(f"a file there is damaged ({str(error).splitlines()[0]})") from None
     if agreeing != len(files):

@@ -60,7 +60,9 @@ class Window:
             days[midnight_ms] = day.isoformat()
 
 
-def find_zone(name: str) -> tzinfo:
+def find_zone(name: str | tzinfo) -> tzinfo:
+    if isinstance(name, tzinfo):
+        return name
     wanted = name.strip().lower()
     if wanted == "utc":
         return UTC

@@ -3,6 +3,7 @@
 import csv
 import gc
 from fractions import Fraction
+from zoneinfo import ZoneInfo
 
 import duckdb
 import pyarrow.parquet
@@ -151,3 +152,23 @@ def test_a_query_finds_each_view_by_name_and_in_the_catalog(log):
         listed = [row["name"] for row in opened.analytics.sql("SHOW TABLES")]
         assert len(listed) == 12
         assert opened.analytics.sql("SELECT count(*) AS n FROM NODE_CAPACITY") == [{"n": 0}]
+
+
+def test_export_does_not_take_a_url_for_a_directory(log, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "local directory" in run_cli("export", log, "s3://bucket/events", expect=2).stderr
+    assert not (tmp_path / "s3:").exists()
+
+
+def test_export_does_not_take_its_directory_for_a_pattern(tmp_path):
+    ours, theirs = append(tmp_path / "ours", (1,)), append(tmp_path / "theirs", (2,))
+    run_cli("export", ours, tmp_path / "lake1", expect=0)
+    run_cli("export", theirs, tmp_path / "lake[1]", expect=0)
+    assert "another log" in run_cli("export", ours, tmp_path / "lake[1]", expect=2).stderr
+    run_cli("export", theirs, tmp_path / "lake[1]", expect=0)
+
+
+def test_a_zone_may_be_an_object(log):
+    with open_log(log) as opened:
+        by_day = opened.analytics.usage_by
+        assert by_day("day", tz=ZoneInfo("America/Lima")) == by_day("day", tz="America/Lima") != by_day("day")
