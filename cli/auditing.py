@@ -24,6 +24,8 @@ def audit(
 
     Exits 1 if a check finds a fault. Lawful overage and what is still open are listed apart, and are no faults.
     """
+    if html and html.exists() and html.suffix != ".html" and html.resolve().is_relative_to(Path(log).resolve()):
+        raise api.SchedlogError(f"{html} is one of the log's own files. Give --html another name.")
     with api.open_log(log) as opened, progress_bar("Loading events") as progress:
         report = opened.audit(checks, progress=progress)
     if html:

@@ -36,7 +36,7 @@ def queries(folder: str) -> dict[str, Query]:
 
 def select_checks(names: Iterable[str] | None) -> list[Query]:
     known = queries("checks")
-    wanted = list(dict.fromkeys(names or known))
+    wanted = list(dict.fromkeys(name.strip().lower() for listed in names or known for name in listed.split(",")))
     for name in wanted:
         if name not in known:
             raise SchedlogError(f"There is no check {name[:200]!r}. The checks are {', '.join(known)}.")

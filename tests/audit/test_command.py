@@ -69,3 +69,15 @@ def test_a_check_says_what_an_imported_log_lacks(forge):
     report = audit(log.write(), "released-once", "references-exist", "queue-totals-match")
     assert report.ok and [check.status for check in report.checks] == ["passed", "not checkable", "not checkable"]
     assert "imported" in report.checks[1].reason and "no reported totals" in report.checks[2].reason
+
+
+def test_checks_may_be_listed_with_commas(forge):
+    log = forge("incidents/victim-end-reported-twice").write()
+    assert len(run_cli("audit", log, "--check", "Released-once, limits-hold", "--json", expect=0).json["checks"]) == 2
+
+
+def test_the_page_never_replaces_a_file_of_the_log(forge):
+    (segment,) = (log := forge("incidents/victim-end-reported-twice").write()).glob("*.avro")
+    before = segment.read_bytes()
+    assert "log's own files" in run_cli("audit", log, "--html", segment, expect=2).stderr
+    assert segment.read_bytes() == before
