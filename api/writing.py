@@ -165,7 +165,7 @@ def demo(log: str | Path | None = None) -> Demo:
     names = chain([DEMO_LOG], (f"{DEMO_LOG}-{number}" for number in count(2))) if log is None else [str(log)]
     for name in names:
         with open_store(name) as store:
-            if _is_vacant(name, store):
+            if is_vacant(name, store):
                 _tell_story(store)
                 return Demo(name, written.head, written.events, False, scenes)
             if _head_of(store) == written.head:
@@ -180,7 +180,7 @@ def _tell_story(store: Store) -> tuple[list[Scene], Written]:
     return scenes, player.written(store.location)
 
 
-def _is_vacant(name: str, store: Store) -> bool:
+def is_vacant(name: str, store: Store) -> bool:
     path = Path(name)
     return not store.exists() and (not path.exists() or (path.is_dir() and not any(path.iterdir())))
 

@@ -1,11 +1,32 @@
 """A workload: what reaches a cluster and when, with nothing in it that depends on the scheduler's answers."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import Self, TypeAlias
 
-from ..schemas.events import Input, Resources
+from msgspec import Struct
+
+from ..schemas.events import AppRemoved, AppSubmitted, AskResized, AskSubmitted, Input, ReleaseReported, Resources
 from .tally import Tally
+
+# A time, and the turn within it: the scheduler comes to rest after each turn's inputs.
+Moment: TypeAlias = tuple[int, int]
+
+
+class Cue(Struct, frozen=True, gc=False):
+    """How long after something an input comes. With no delay, `turn` counts on from that thing's turn."""
+
+    delay_ms: int
+    turn: int
+    order: int  # Among the inputs of one turn.
+
+    @classmethod
+    def between(cls, anchor: Moment, moment: Moment, order: int) -> Self:
+        delay_ms = max(0, moment[0] - anchor[0])
+        return cls(delay_ms, moment[1] if delay_ms else moment[1] - anchor[1], order)
+
+    def after(self, anchor: Moment) -> Moment:
+        return (anchor[0] + self.delay_ms, self.turn) if self.delay_ms else (anchor[0], anchor[1] + self.turn)
 
 
 @dataclass(slots=True)
@@ -33,9 +54,62 @@ class Change:
 
     at_ms: int
     request: Input
+    turn: int = 0
+    order: int = 0
 
 
-Arrival: TypeAlias = Job | Change
+class Sweep(Struct, eq=False):
+    """An input that ends all of an application's asks. It waits for those that still have to run."""
+
+    request: AppRemoved | ReleaseReported
+    order: int
+    cue: Cue | None = None  # None if it ended running asks: it then comes when they have run for their time.
+
+
+class Amendment(Struct):
+    """A later input about an ask: a resize, a placement from outside, or its withdrawal."""
+
+    request: AskResized | AskSubmitted | ReleaseReported
+    cue: Cue
+    from_allocation: bool  # Otherwise from the ask's submission.
+
+
+class Ask(Struct, eq=False, gc=False):
+    """`shape` holds all fields but the names, and is shared between equal asks."""
+
+    key: str
+    shape: AskSubmitted
+    cue: Cue
+    ran: bool = False  # In the record.
+    end: Cue | None = None  # From its allocation; None if it runs on.
+    ending: Sweep | str | None = None  # What ends it, or the reason given.
+    asked_back: str | None = None  # The reason of the scheduler's request, which `confirmation` answers.
+    confirmation: Cue | None = None
+    answer: str | None = None  # The reason that the confirmation gives.
+    lost: bool = False  # A placeholder that was lost while its gang gathered.
+    substitute: "Ask | None" = None  # What was asked for then, with its cue from the loss.
+    amendments: tuple[Amendment, ...] = ()
+
+
+@dataclass(slots=True)
+class Application:
+    """Any application, ask by ask. The cues of `opening` count from its submission.
+
+    Those of `once_whole` count from when its gang is whole, or goes on without its placeholders; those of
+    `if_started` only from the former.
+    """
+
+    at_ms: int
+    turn: int
+    order: int
+    request: AppSubmitted
+    opening: list[Ask | Sweep]
+    once_whole: list[Ask | Sweep]
+    if_started: list[Ask | Sweep] = field(default_factory=list[Ask | Sweep])
+    recorded_wait_ms: int | None = None
+
+
+Arrival: TypeAlias = Job | Application | Change
 
 
 @dataclass(slots=True)

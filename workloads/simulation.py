@@ -20,6 +20,7 @@ from .tally import Tally
 
 MAX_GANG_SIZE: Final = 250_000
 _RESERVATION_LIFE_MS: Final = 3_600_000
+_NO_TIMEOUT_MS: Final = 365 * 86_400_000  # A gang's timeout that is further off stands for none.
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +55,9 @@ def simulate_workload(
     cluster: SimulatedCluster,
     arrivals: Iterator[Arrival],
     after_step: Callable[[], None] | None = None,
+    until_ms: int | None = None,
 ) -> None:
-    """Runs until nothing is left to arrive or to end, and no waiting job can still get anywhere."""
+    """Runs until nothing is left to arrive or to end, and no waiting job can still get anywhere; or to `until_ms`."""
     engine = player.writer.engine
     arrival = next(arrivals, None)
     now_ms = active_ms = 0
@@ -71,12 +73,14 @@ def simulate_workload(
             due_ms = min(time_ms for time_ms in (due_ms, wakeup_ms) if time_ms is not None)
         assert due_ms is not None
         now_ms = max(now_ms, due_ms)
+        if until_ms is not None and now_ms > until_ms:
+            return
         if now_ms > MAX_TIME_MS:
             raise SchedlogError("The simulation has reached the year 9000, where log time ends. Check the run times.")
-        inputs: list[Input] = cluster.take_due(now_ms)
         while arrival is not None and arrival.at_ms <= now_ms:
-            inputs.append(cluster.submit(arrival) if isinstance(arrival, Job) else arrival.request)
+            cluster.admit(arrival)
             arrival = next(arrivals, None)
+        inputs = cluster.take_due(now_ms)
         if inputs:
             active_ms = now_ms
         elif (wakeup_ms := engine.next_wakeup()) is None or wakeup_ms > now_ms:
@@ -87,14 +91,14 @@ def simulate_workload(
 
 
 def _only_waiting(state: State, wakeup_ms: int, active_ms: int) -> bool:
-    """With nothing running or to come: is the next wake-up a gang's timeout, or a back-off that can change nothing?
+    """With nothing running or to come: is the next wake-up a far-off timeout, or a back-off that changes nothing?
 
     Back-offs re-arm for ever, so they are followed only until every other delay since the last input has run out.
     """
     deadlines: dict[str, list[int]] = {PLACEHOLDER_TIMER: [], BACKOFF_TIMER: []}
     for (kind, _), timer in state.timers.items():
         deadlines.setdefault(kind, []).append(timer.deadline)
-    if any(deadline <= wakeup_ms for deadline in deadlines.pop(PLACEHOLDER_TIMER)):
+    if any(active_ms + _NO_TIMEOUT_MS < deadline <= wakeup_ms for deadline in deadlines.pop(PLACEHOLDER_TIMER)):
         return True
     if not deadlines.pop(BACKOFF_TIMER) or deadlines:
         return False

@@ -54,7 +54,7 @@ def about(kind, key, time, *more):
 
 def gathering(confirm_delay_ms=0):
     cluster = SimulatedCluster(confirm_delay_ms)
-    cluster.submit(JOB)
+    cluster.admit(JOB)
     cluster.observe([AppAccepted("job", "root.default", "user", [], None, JOB.total, "Soft", 1.0)])
     cluster.take_due(0)
     cluster.observe([about(Allocated, "job-p1", 0, "scheduled")])

@@ -1,0 +1,148 @@
+"""The `whatif` command."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Final
+
+import typer
+
+from .. import api
+from .options import WHEN_HELP, ConfigOption, JsonOption, LogArgument
+from .output import counted, print_json, print_line, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from ..api import Comparison, Figures, Mover, WhatIf
+
+_LISTED: Final = 10
+_WASTE_UNITS: Final = {"vcore": ("core", 1), "memory": ("GiB", 2**30)}
+
+
+def whatif(
+    source: LogArgument,
+    config: ConfigOption = None,
+    add_nodes: Annotated[
+        list[str] | None, typer.Option("--add-nodes", metavar="N:like=NODE", help="Add N copies of a node.")
+    ] = None,
+    remove_node: Annotated[
+        list[str] | None, typer.Option("--remove-node", metavar="GLOB", help="Take these nodes away.")
+    ] = None,
+    resize_node: Annotated[
+        list[str] | None,
+        typer.Option("--resize-node", metavar="GLOB=RESOURCE:AMOUNT", help="Set one resource of these nodes."),
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="WHEN", help=f"Make the changes only then: {WHEN_HELP}")
+    ] = None,
+    log: Annotated[str | None, typer.Option("--log", metavar="LOG", help="Keep the derived log here.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Try other queues or nodes on a log's own load.
+
+    It simulates the load under the original set-up and under the changed one, and compares. The node options repeat.
+    """
+    with api.open_log(source) as opened, progress_bar("Simulating") as progress:
+        result = opened.whatif(
+            config=config,
+            add_nodes=add_nodes or (),
+            remove_nodes=remove_node or (),
+            resize_nodes=resize_node or (),
+            start=start,
+            log=log,
+            progress=progress,
+        )
+    if as_json:
+        print_json(result)
+        return
+    _print_headline(result)
+    scopes = {"all queues": result.total, **(result.queues if len(result.queues) > 1 else {})}
+    print_line()
+    print_table(["queue", "measure", "before", "after"], _rows(scopes), right=("before", "after"))
+    _print_movers("Biggest winners", result.winners)
+    _print_movers("Biggest losers", result.losers)
+    _print_unstarted(result)
+    _print_basis(result)
+
+
+def _print_headline(result: "WhatIf") -> None:
+    if not result.fidelity.trusted:
+        print_line("Do not trust this comparison: with nothing changed, the simulation is far from the record.", "red")
+    before, after = result.total.before, result.total.after
+    started = [side.applications - side.never_started for side in (before, after)]
+    total = counted(after.applications, "application")
+    print_line(f"{started[1]:,} of {total} start with the change, {started[0]:,} without.", "bold")
+    print_line(f"Compared from {result.start} to {result.end}.")
+
+
+def _measures(figures: "Figures") -> dict[str, str]:
+    measures = {"applications started": f"{figures.applications - figures.never_started:,}"}
+    if waits := figures.waits:
+        measures |= {"mean wait, s": f"{waits.mean_s:,.2f}", "95% wait, s": f"{waits.p95_s:,.2f}"}
+    if figures.ask_waits:
+        measures["mean wait of an ask, s"] = f"{figures.ask_waits.mean_s:,.2f}"
+    if figures.asks_never_placed:
+        measures["asks never placed"] = f"{figures.asks_never_placed:,}"
+    measures |= {f"utilisation, {name}": f"{share:.1%}" for name, share in figures.utilisation.items()}
+    measures["preemptions"] = f"{figures.preemptions:,}"
+    for name, seconds in figures.placeholder_waste.items():
+        unit, size = _WASTE_UNITS.get(name, (name, 1))
+        measures[f"placeholder waste, {unit}-hours"] = f"{seconds / size / 3600:,.2f}"
+    return measures
+
+
+def _rows(scopes: "dict[str, Comparison]") -> Iterator[list[str]]:
+    for scope, comparison in scopes.items():
+        before, after = _measures(comparison.before), _measures(comparison.after)
+        for number, name in enumerate(max(before, after, key=len) | before | after):
+            yield ["" if number else scope, name, before.get(name, "-"), after.get(name, "-")]
+
+
+def _wait(seconds: float, started: bool) -> str:
+    return f"{seconds:,.2f}" if started else "never started"
+
+
+def _print_movers(title: str, movers: "list[Mover]") -> None:
+    if movers:
+        waits = ("wait before, s", "wait after, s")
+        rows = (
+            [m.app, m.queue, _wait(m.wait_before_s, m.started_before), _wait(m.wait_after_s, m.started_after)]
+            for m in movers
+        )
+        print_line()
+        print_table(["application", "queue", *waits], rows, title=title, right=waits)
+
+
+def _print_unstarted(result: "WhatIf") -> None:
+    if unstarted := [app for app in result.never_started if app.after]:
+        rows = ([app.app, app.queue, app.before or "started", app.after] for app in unstarted[:_LISTED])
+        print_line()
+        print_table(["application", "queue", "before", "after"], rows, title="Never started (left out of the waits)")
+        if len(unstarted) > _LISTED:
+            print_line(f"and {len(unstarted) - _LISTED:,} more, which --json lists", "dim")
+
+
+def _print_basis(result: "WhatIf") -> None:
+    fit, times = result.fidelity, result.run_times
+    allocations = counted(fit.recorded_allocations, "allocation")
+    print_line()
+    if fit.identical:
+        print_line(f"With nothing changed, the simulation repeats the record's {allocations} exactly.")
+    else:
+        means = [
+            "none" if mean is None else f"{mean:,.2f} s"
+            for mean in (fit.baseline_mean_wait_s, fit.recorded_mean_wait_s)
+        ]
+        print_line(f"With nothing changed, the simulation repeats {fit.same_allocations:,} of {allocations} exactly.")
+        print_line(
+            f"{fit.close_applications:,} of {counted(fit.applications, 'application')} wait about as long as recorded. "
+            f"The mean wait is {means[0]}, and {means[1]} in the record."
+        )
+    causes = {
+        "still running at the end": times.still_running,
+        "evicted": times.evicted,
+        "never placed": times.never_placed,
+        "assumed for gangs that never started": times.assumed,
+    }
+    unknown = sum(causes.values())
+    listed = ", ".join(f"{count:,} {cause}" for cause, count in causes.items() if count)
+    print_line(f"Run times unknown: {unknown:,} of {unknown + times.known:,}{f' ({listed})' if listed else ''}.")
+    if result.written:
+        print_line(f"The derived log is {result.written.log}, with {counted(result.written.events, 'event')}.")

@@ -1,0 +1,1 @@
+"""A log's workload, played again under another set-up."""

@@ -1,0 +1,86 @@
+"""What a log does not show, estimated from what it does."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ...workloads.model import Application, Ask, Cue
+
+
+@dataclass(slots=True)
+class Unknowns:
+    """Real asks, by what the log says of their run time. `assumed` are those of gangs that never sent theirs."""
+
+    known: int = 0
+    still_running: int = 0
+    evicted: int = 0
+    never_placed: int = 0
+    assumed: int = 0
+
+
+def _median_above(ranked: list[int], floor: int = -1) -> int | None:
+    start = bisect_right(ranked, floor)
+    return ranked[(start + len(ranked) - 1) // 2] if start < len(ranked) else None
+
+
+class Estimates:
+    def __init__(self) -> None:
+        self.unknowns = Unknowns()
+        self.confirm_delays: list[int] = []
+        self.gang_delays: list[int] = []  # From a gang being whole to its next input.
+        self._run_times: dict[str, list[int]] = defaultdict(list)
+        self._unfinished: list[tuple[Ask, str, int]] = []
+        self._unconfirmed: list[tuple[Ask, int]] = []
+        self._gangs: list[tuple[Application, str]] = []
+
+    def ran(self, queue: str, run_ms: int) -> None:
+        self.unknowns.known += 1
+        self._run_times[queue].append(run_ms)
+
+    def evicted(self, ask: Ask, queue: str, ran_ms: int) -> None:
+        self.unknowns.evicted += 1
+        self._unfinished.append((ask, queue, ran_ms))
+
+    def never_placed(self, ask: Ask, queue: str) -> None:
+        self.unknowns.never_placed += 1
+        self._unfinished.append((ask, queue, -1))
+
+    def unconfirmed(self, ask: Ask, waited_ms: int) -> None:
+        self._unconfirmed.append((ask, waited_ms))
+
+    def unstarted_gang(self, gang: Application, queue: str) -> None:
+        self._gangs.append((gang, queue))
+
+    def confirm_delay_ms(self) -> int:
+        return _median_above(sorted(self.confirm_delays)) or 0
+
+    def fill(self) -> Unknowns:
+        """Every estimate is longer than what was seen, so none contradicts the record."""
+        for times in (self.confirm_delays, self.gang_delays, *self._run_times.values()):
+            times.sort()
+        for gang, queue in self._gangs:
+            self._assume_members(gang, queue)
+        everywhere = sorted(time for times in self._run_times.values() for time in times)
+        for ask, queue, ran_ms in self._unfinished:
+            run_ms = _median_above(self._run_times[queue], ran_ms)
+            if run_ms is not None or (run_ms := _median_above(everywhere, ran_ms)) is not None:
+                ask.end = Cue(run_ms, 0, ask.cue.order)
+        for ask, waited_ms in self._unconfirmed:
+            delay_ms = _median_above(self.confirm_delays, waited_ms) or waited_ms + 1
+            ask.confirmation, ask.answer = Cue(delay_ms, 0, ask.cue.order), ask.asked_back
+        return self.unknowns
+
+    def _assume_members(self, gang: Application, queue: str) -> None:
+        """A gang that never got so far as to send its real asks would send one for each placeholder."""
+        asks = [step for step in (*gang.opening, *gang.once_whole) if isinstance(step, Ask)]
+        if not all(ask.shape.placeholder for ask in asks):
+            return
+        delay_ms = _median_above(self.gang_delays) or 0
+        for ask in asks:
+            shape = replace(ask.shape, placeholder=False, node=None)
+            member = Ask(f"{ask.key}~real", shape, Cue(delay_ms, 0 if delay_ms else 1, ask.cue.order))
+            gang.if_started.append(member)
+            self.unknowns.assumed += 1
+            self._unfinished.append((member, queue, -1))

@@ -1,0 +1,282 @@
+"""Takes the workload out of a log: its inputs, each tied to what it answered instead of to the clock."""
+
+from array import array
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from sys import intern
+from typing import Any
+
+from msgspec import Struct
+
+from ...journal import Cycle
+from ...schemas import events as ev
+from ...workloads.model import Amendment, Application, Ask, Change, Cue, Moment, Sweep
+from ...workloads.scripted_run import WHOLE_STATES, loses_room
+from ..inputs import as_given
+from .estimates import Estimates, Unknowns
+
+
+def fingerprint(key: str, event: ev.Allocated) -> int:
+    """Equal within one process for the same ask on the same node at the same time."""
+    return hash((key, event.node, event.time))
+
+
+@dataclass(slots=True)
+class Record:
+    """`open_ended` says that asks were still live at the end, so that nothing is known of the time after it."""
+
+    changes: list[Change] = field(default_factory=list[Change])
+    apps: list[Application] = field(default_factory=list[Application])
+    allocations: "array[int]" = field(default_factory=lambda: array("q"))
+    partition: str | None = None
+    head: str = ""
+    first_ms: int = 0
+    last_ms: int = 0
+    open_ended: bool = False
+    confirm_delay_ms: int = 0
+    unknowns: Unknowns = field(default_factory=Unknowns)
+
+
+class _App(Struct, eq=False):
+    script: Application
+    queue: str = ""
+    gang: bool = False
+    whole_at: Moment | None = None
+    shape: ev.AskSubmitted | None = None
+    sweep: Sweep | None = None
+    lost: list[tuple[Ask, Moment]] = []
+
+
+class _Live(Struct, gc=False):
+    ask: Ask
+    app: _App
+    asked_at: Moment
+    placed_at: Moment | None = None
+    told_at: Moment | None = None
+
+
+class _Names(set[str]):
+    """A name may come free later in a what-if than it did in the record, so each further use gets a suffix."""
+
+    def unique(self, name: str, seq: int) -> str:
+        while name in self:
+            name = f"{name}~{seq}"
+        self.add(name)
+        return name
+
+
+class Extractor:
+    def __init__(self) -> None:
+        self._record = Record()
+        self._estimates = Estimates()
+        self._now: Moment = (-1, 0)
+        self._apps: dict[str, _App] = {}
+        self._refused_apps: dict[str, _App] = {}
+        self._asks: dict[str, _Live] = {}
+        self._app_names, self._keys = _Names(), _Names()
+        self._report: ev.ReleaseReported | None = None  # The latest that names one ask.
+        self._handlers: dict[type[ev.Event], Callable[[Any], None]] = {
+            **{kind: self._on_change for kind in ev.EVENT_TYPES.values() if issubclass(kind, ev.Input)},
+            ev.LogOpened: self._on_opened,
+            ev.AppSubmitted: self._on_app,
+            ev.AppAccepted: self._on_accepted,
+            ev.AppStateChanged: self._on_state_changed,
+            ev.AppRemoved: self._on_sweep,
+            ev.AppLeft: self._on_left,
+            ev.AskSubmitted: self._on_ask,
+            ev.AskResized: self._amend,
+            ev.Allocated: self._on_allocated,
+            ev.ReleaseRequested: self._on_release_requested,
+            ev.ReleaseReported: self._on_report,
+            ev.Released: self._on_ended,
+            ev.AskWithdrawn: self._on_ended,
+            ev.Rejected: self._on_rejected,
+        }
+
+    def read(self, cycles: Iterable[Cycle]) -> Record:
+        handler_of, at_rest, cycle = self._handlers.get, True, None
+        for cycle in cycles:
+            commit = cycle.commit
+            self._now = (commit.time, 0) if commit.time > self._now[0] else (self._now[0], self._now[1] + at_rest)
+            at_rest = commit.at_rest
+            for event in cycle.events():
+                if handler := handler_of(type(event)):
+                    handler(event)
+        record = self._record
+        record.head, record.last_ms = cycle.position.head if cycle else "", self._now[0]
+        record.open_ended = bool(self._asks)
+        for live in self._asks.values():
+            self._leave_open(live, log_ended=True)
+        for app in self._apps.values():
+            self._close(app)
+        record.unknowns, record.confirm_delay_ms = self._estimates.fill(), self._estimates.confirm_delay_ms()
+        return record
+
+    def _on_opened(self, event: ev.LogOpened) -> None:
+        self._record.partition, self._record.first_ms = event.partition, event.time
+
+    def _on_change(self, event: ev.Input) -> None:
+        order = event.seq
+        self._record.changes.append(Change(self._now[0], _bare(event), self._now[1], order))
+
+    def _new_app(self, request: ev.AppSubmitted, seq: int) -> _App:
+        request.app = self._app_names.unique(request.app, seq)
+        _bare(request)
+        self._record.apps.append(script := Application(*self._now, seq, request, [], []))
+        return _App(script, gang=bool(request.gang_total))
+
+    def _on_app(self, event: ev.AppSubmitted) -> None:
+        name = event.app
+        self._refused_apps.pop(name, None)
+        self._apps[name] = self._new_app(event, event.seq)
+
+    def _on_accepted(self, event: ev.AppAccepted) -> None:
+        self._apps[event.app].queue = event.queue
+
+    def _on_rejected(self, event: ev.Rejected) -> None:
+        """An application that was turned away is still load, since another configuration may take it."""
+        name, seq = event.app or "", event.seq
+        if name in self._apps or event.request_type not in (ev.AppSubmitted.__name__, ev.AskSubmitted.__name__):
+            return
+        request = as_given(event)
+        if isinstance(request, ev.AppSubmitted):
+            self._refused_apps[name] = self._new_app(request, seq)
+        elif isinstance(request, ev.AskSubmitted) and (app := self._refused_apps.get(name)):
+            self._leave_open(self._new_ask(app, request, seq))
+
+    def _on_state_changed(self, event: ev.AppStateChanged) -> None:
+        app = self._apps[event.app]
+        if event.state in ("Completed", "Failed"):
+            self._on_left(event)
+        elif event.state in WHOLE_STATES:
+            if app.gang and app.whole_at is None:
+                app.whole_at = self._now
+            if event.state == "Running" and app.script.recorded_wait_ms is None:
+                app.script.recorded_wait_ms = self._now[0] - app.script.at_ms
+
+    def _on_left(self, event: ev.AppLeft | ev.AppStateChanged) -> None:
+        self._close(self._apps.pop(event.app))
+
+    def _close(self, app: _App) -> None:
+        if app.gang and app.script.recorded_wait_ms is None:
+            self._estimates.unstarted_gang(app.script, app.queue)
+
+    def _next_step(self, app: _App, seq: int) -> tuple[list[Ask | Sweep], Cue]:
+        script = app.script
+        if app.whole_at is None:
+            return script.opening, Cue.between((script.at_ms, script.turn), self._now, seq)
+        cue = Cue.between(app.whole_at, self._now, seq)
+        if not script.once_whole:
+            self._estimates.gang_delays.append(cue.delay_ms)
+        return script.once_whole, cue
+
+    def _on_ask(self, event: ev.AskSubmitted) -> None:
+        key = event.key
+        if key in self._asks:
+            self._amend(event)
+        else:
+            self._asks[key] = self._new_ask(self._apps[event.app], event, event.seq)
+
+    def _new_ask(self, app: _App, request: ev.AskSubmitted, seq: int) -> _Live:
+        key = self._keys.unique(request.key, seq)
+        request.app = request.key = ""
+        if _bare(request) != app.shape or app.shape is None:
+            app.shape = request
+        if request.placeholder and app.script.recorded_wait_ms is None:
+            app.gang = True
+        if request.placeholder and app.lost and app.lost[-1][0].shape.task_group == request.task_group:
+            lost, lost_at = app.lost.pop()
+            ask = lost.substitute = Ask(key, app.shape, Cue.between(lost_at, self._now, seq))
+        else:
+            steps, cue = self._next_step(app, seq)
+            steps.append(ask := Ask(key, app.shape, cue))
+        return _Live(ask, app, self._now)
+
+    def _amend(self, event: ev.AskResized | ev.AskSubmitted | ev.ReleaseReported) -> None:
+        live = self._asks[event.key or ""]
+        cue = Cue.between(live.placed_at or live.asked_at, self._now, event.seq)
+        _bare(event)
+        live.ask.amendments += (Amendment(event, cue, live.placed_at is not None),)
+
+    def _on_allocated(self, event: ev.Allocated) -> None:
+        live = self._asks[event.key]
+        live.placed_at, live.ask.ran = self._now, True
+        self._record.allocations.append(fingerprint(live.ask.key, event))
+
+    def _on_release_requested(self, event: ev.ReleaseRequested) -> None:
+        live = self._asks[event.key]
+        self._note_loss(live, event)
+        live.told_at, live.ask.asked_back = self._now, intern(event.reason)
+
+    def _note_loss(self, live: _Live, event: ev.Released | ev.ReleaseRequested) -> None:
+        if event.placeholder and live.app.whole_at is None and not live.ask.lost and loses_room(event):
+            live.ask.lost = True
+            live.app.lost.append((live.ask, self._now))
+
+    def _on_report(self, event: ev.ReleaseReported) -> None:
+        if event.app is None:
+            self._on_change(event)
+        elif event.key is None:
+            self._on_sweep(event)
+        else:
+            self._report, self._apps[event.app].sweep = event, None
+
+    def _on_sweep(self, event: ev.AppRemoved | ev.ReleaseReported) -> None:
+        app, seq = self._apps[event.app or ""], event.seq
+        _bare(event)
+        steps, cue = self._next_step(app, seq)
+        app.sweep = Sweep(event, seq, cue)
+        steps.append(app.sweep)
+
+    def _on_ended(self, event: ev.Released | ev.AskWithdrawn) -> None:
+        live = self._asks[event.key]
+        sweep, report = live.app.sweep, self._report
+        if event.detail not in ("reported", "app-removed"):
+            if isinstance(event, ev.Released):
+                self._note_loss(live, event)
+            self._leave_open(live)
+        elif sweep and live.placed_at and not event.placeholder and not live.told_at:
+            sweep.cue = None
+            self._ran(live, live.placed_at, sweep.order, sweep)
+        elif sweep or report is None:
+            self._leave_open(live)
+        elif live.placed_at is None:
+            self._amend(report)
+            self._leave_open(live)
+        elif live.told_at:
+            live.ask.confirmation = Cue.between(live.told_at, self._now, report.seq)
+            live.ask.answer = report.reason and intern(report.reason)
+            self._estimates.confirm_delays.append(live.ask.confirmation.delay_ms)
+            self._leave_open(live)
+        else:
+            self._ran(live, live.placed_at, report.seq, report.reason)
+        del self._asks[event.key]
+
+    def _ran(self, live: _Live, placed_at: Moment, order: int, ending: Sweep | str | None) -> None:
+        ask = live.ask
+        ask.end, ask.ending = Cue.between(placed_at, self._now, order), ending
+        if not ask.shape.placeholder:
+            self._estimates.ran(live.app.queue, ask.end.delay_ms)
+
+    def _leave_open(self, live: _Live, log_ended: bool = False) -> None:
+        """For an ask whose own end the log does not show."""
+        ask, now_ms = live.ask, self._now[0]
+        if live.told_at and ask.confirmation is None:
+            self._estimates.unconfirmed(ask, now_ms - live.told_at[0])
+        if ask.shape.placeholder:
+            return
+        if live.placed_at is None:
+            self._estimates.never_placed(ask, live.app.queue)
+        elif log_ended and not live.told_at:
+            self._estimates.unknowns.still_running += 1
+        else:
+            self._estimates.evicted(ask, live.app.queue, now_ms - live.placed_at[0])
+
+
+def _bare(request: ev.Input) -> ev.Input:
+    """Without what ties it to its place in the record."""
+    as_given(request)
+    request.request_id = None
+    if isinstance(request, ev.ReleaseReported):
+        request.ask_seq = None
+    return request

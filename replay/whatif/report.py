@@ -1,0 +1,204 @@
+"""Two simulations side by side, and the first beside the record."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Final
+
+from ...schemas.quantities import VCORE
+from ...schemas.times import iso_time
+from ...workloads.outcomes import Waits
+from ...workloads.playing import Written
+from .estimates import Unknowns
+from .extraction import Record
+from .ledger import Fate, Ledger, QueueBooks
+
+_MOVERS: Final = 10
+_CLOSE_SHARE: Final = 0.1
+_CLOSE_MS: Final = 1000
+_TRUSTED_SHARE: Final = 0.9
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """`waits` are of the applications that started, `ask_waits` of the real asks that were placed.
+
+    `utilisation` is the share of the whole cluster that real asks used. `placeholder_waste` is what placeholders held,
+    times seconds, with vcore in cores and memory in bytes.
+    """
+
+    applications: int
+    never_started: int
+    waits: Waits | None
+    asks_never_placed: int
+    ask_waits: Waits | None
+    utilisation: dict[str, float]
+    preemptions: int
+    placeholder_waste: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    before: Figures
+    after: Figures
+
+
+@dataclass(frozen=True, slots=True)
+class Mover:
+    """The wait of an application that never started runs to the end of the comparison."""
+
+    app: str
+    queue: str | None
+    wait_before_s: float
+    wait_after_s: float
+    started_before: bool
+    started_after: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Unstarted:
+    """`before` and `after` are the cause, or None where it did start."""
+
+    app: str
+    queue: str | None
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Fidelity:
+    """The baseline against the record, over the whole log."""
+
+    trusted: bool
+    identical: bool
+    recorded_allocations: int
+    same_allocations: int
+    applications: int
+    close_applications: int
+    recorded_mean_wait_s: float | None
+    baseline_mean_wait_s: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class WhatIf:
+    """Before is the baseline: the same simulation under the original set-up. `written` is the derived log, if kept."""
+
+    parent_head: str
+    start: str
+    end: str
+    total: Comparison
+    queues: dict[str, Comparison]
+    winners: list[Mover]
+    losers: list[Mover]
+    never_started: list[Unstarted]
+    fidelity: Fidelity
+    run_times: Unknowns
+    written: Written | None
+
+
+def _wait_ms(fate: Fate) -> int | None:
+    return None if fate.started_ms is None else fate.started_ms - fate.submitted_ms
+
+
+def _waits(waits_ms: Iterable[int | None]) -> Waits | None:
+    return Waits.of(array("q", (wait for wait in waits_ms if wait is not None)))
+
+
+def _concerned(ledger: Ledger) -> dict[str, Fate]:
+    """Those that had neither started nor ended when the changes began."""
+
+    def settled(fate: Fate) -> bool:
+        return any(time_ms is not None and time_ms < ledger.from_ms for time_ms in (fate.started_ms, fate.ended_ms))
+
+    return {app: fate for app, fate in ledger.fates.items() if not settled(fate)}
+
+
+def _figures(fates: list[Fate], books: list[QueueBooks], capacity: Counter[str], end_ms: int) -> Figures:
+    used = sum((queue.used.until(end_ms) for queue in books), Counter[str]())
+    held = sum((queue.held.until(end_ms) for queue in books), Counter[str]())
+    return Figures(
+        applications=len(fates),
+        never_started=sum(fate.started_ms is None for fate in fates),
+        waits=_waits(map(_wait_ms, fates)),
+        asks_never_placed=sum(len(queue.unplaced) for queue in books),
+        ask_waits=_waits(wait for queue in books for wait in queue.ask_waits_ms),
+        utilisation={name: used[name] / capacity[name] for name in sorted(used) if capacity[name]},
+        preemptions=sum(queue.preemptions for queue in books),
+        placeholder_waste={name: held[name] / (1_000_000 if name == VCORE else 1000) for name in sorted(held)},
+    )
+
+
+def _by_queue(ledger: Ledger, queues: list[str], end_ms: int) -> list[Figures]:
+    """The total, then each queue."""
+    fates, capacity = list(_concerned(ledger).values()), ledger.capacity.until(end_ms)
+    members: dict[str | None, list[Fate]] = defaultdict(list)
+    for fate in fates:
+        members[fate.queue].append(fate)
+    total = _figures(fates, list(ledger.queues.values()), capacity, end_ms)
+    return [total, *(_figures(members[queue], [ledger.queues[queue]], capacity, end_ms) for queue in queues)]
+
+
+def _cause(fate: Fate) -> str | None:
+    if fate.started_ms is not None:
+        return None
+    if not fate.asked:
+        return fate.setback or "the log has no ask of it"
+    return fate.setback or ("still waiting at the end" if fate.ended_ms is None else "withdrawn while it waited")
+
+
+def _mover(app: str, before: Fate, after: Fate, end_ms: int) -> Mover:
+    waits = [((end_ms if f.started_ms is None else f.started_ms) - f.submitted_ms) / 1000 for f in (before, after)]
+    started = before.started_ms is not None, after.started_ms is not None
+    return Mover(app, after.queue or before.queue, waits[0], waits[1], *started)
+
+
+def _gain(mover: Mover) -> tuple[int, float]:
+    return mover.started_after - mover.started_before, mover.wait_before_s - mover.wait_after_s
+
+
+def _close(recorded: float | None, simulated: float | None) -> bool:
+    if recorded is None or simulated is None:
+        return recorded == simulated
+    return abs(recorded - simulated) <= max(_CLOSE_MS, recorded * _CLOSE_SHARE)
+
+
+def _fidelity(record: Record, baseline: Ledger) -> Fidelity:
+    recorded = [app.recorded_wait_ms for app in record.apps]
+    simulated = [_wait_ms(baseline.fates[app.request.app]) for app in record.apps]
+    close = sum(map(_close, recorded, simulated))
+    means = [waits.mean_s if (waits := _waits(side)) else None for side in (recorded, simulated)]
+    identical = record.allocations == baseline.allocations
+    same = len(record.allocations) if identical else len(set(record.allocations).intersection(baseline.allocations))
+    return Fidelity(
+        trusted=close >= _TRUSTED_SHARE * len(recorded) and _close(*(mean and mean * 1000 for mean in means)),
+        identical=same == len(record.allocations) == len(baseline.allocations),
+        recorded_allocations=len(record.allocations),
+        same_allocations=same,
+        applications=len(recorded),
+        close_applications=close,
+        recorded_mean_wait_s=means[0],
+        baseline_mean_wait_s=means[1],
+    )
+
+
+def compare(record: Record, before: Ledger, after: Ledger, written: Written | None) -> WhatIf:
+    end_ms = max(record.last_ms, before.end_ms, after.end_ms)
+    queues = sorted({fate.queue for side in (before, after) for fate in side.fates.values() if fate.queue})
+    total, *each = map(Comparison, _by_queue(before, queues, end_ms), _by_queue(after, queues, end_ms))
+    pairs = [(app, fate, after.fates[app]) for app, fate in _concerned(before).items()]
+    movers = [_mover(app, old, new, end_ms) for app, old, new in pairs if old.started_ms != new.started_ms]
+    unstarted = [Unstarted(app, new.queue or old.queue, _cause(old), _cause(new)) for app, old, new in pairs]
+    return WhatIf(
+        parent_head=record.head,
+        start=iso_time(before.from_ms),
+        end=iso_time(end_ms),
+        total=total,
+        queues=dict(zip(queues, each, strict=True)),
+        winners=sorted((mover for mover in movers if _gain(mover) > (0, 0)), key=_gain, reverse=True)[:_MOVERS],
+        losers=sorted((mover for mover in movers if _gain(mover) < (0, 0)), key=_gain)[:_MOVERS],
+        never_started=sorted((u for u in unstarted if u.before or u.after), key=lambda u: u.before is not None),
+        fidelity=_fidelity(record, before),
+        run_times=record.unknowns,
+        written=written,
+    )

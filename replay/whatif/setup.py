@@ -1,0 +1,152 @@
+"""The changes that a what-if makes to a log's nodes and configuration."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import Final
+
+from msgspec.structs import replace
+
+from ...schemas import events as ev
+from ...schemas.errors import SchedlogError
+from ...schemas.quantities import parse_amount
+from ...workloads.machine import MAX_NODES
+from ...workloads.model import Ask, Change
+from .extraction import Record
+
+_ADDITION: Final = re.compile(r"\s*([0-9]{1,20})\s*:\s*like\s*=\s*(.+?)\s*", re.IGNORECASE)
+_RESIZE: Final = re.compile(r"\s*(.+?)\s*=\s*([^=]+?)\s*:\s*([^:=]+?)\s*")
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    config_text: str | None
+    additions: list[tuple[int, str]]
+    removals: list[str]
+    resizes: list[tuple[str, str, int]]
+
+
+def parse_setup(config_text: str | None, add: Sequence[str], remove: Sequence[str], resize: Sequence[str]) -> Setup:
+    return Setup(config_text, [*map(_parse_addition, add)], [*remove], [*map(_parse_resize, resize)])
+
+
+def _parse_addition(text: str) -> tuple[int, str]:
+    if not (match := _ADDITION.fullmatch(text)):
+        raise SchedlogError(f"--add-nodes: write N:like=NODE, such as 2:like=gpu-1, not {text[:100]!r}.")
+    if not 0 < int(match[1]) <= MAX_NODES:
+        raise SchedlogError(f"--add-nodes: the count must be between 1 and {MAX_NODES:,}, not {match[1]}.")
+    return int(match[1]), match[2]
+
+
+def _parse_resize(text: str) -> tuple[str, str, int]:
+    if not (match := _RESIZE.fullmatch(text)):
+        raise SchedlogError(f"--resize-node: write GLOB=RESOURCE:AMOUNT, such as 'cpu-*=vcore:32', not {text[:100]!r}.")
+    try:
+        amount = parse_amount(match[2], match[3])
+    except ValueError as error:
+        raise SchedlogError(f"--resize-node {text[:100]}: {error}") from None
+    if amount < 0:
+        raise SchedlogError(f"--resize-node {text[:100]}: the amount is negative.")
+    return match[1], match[2], amount
+
+
+def _unknown(problem: str, name: str, known: Iterable[str]) -> SchedlogError:
+    nearest = get_close_matches(name[:200], sorted(known), n=5, cutoff=0)
+    return SchedlogError(f"{problem} {name[:200]}{'; nearest: ' if nearest else ''}{', '.join(nearest)}.")
+
+
+def _matching(option: str, glob: str, nodes: Iterable[str]) -> list[str]:
+    if matches := [node for node in nodes if node == glob or fnmatchcase(node, glob)]:
+        return matches
+    raise _unknown(f"{option}: no node of the log, in the time that is changed, matches", glob, nodes)
+
+
+def _check_resource(record: Record, resource: str) -> None:
+    sizes = (getattr(change.request, "resources", None) or () for change in record.changes)
+    known: set[str] = {name for size in sizes for name in size}
+    if resource not in known:
+        steps = (step for app in record.apps for step in (*app.opening, *app.once_whole))
+        known.update(name for step in steps if isinstance(step, Ask) for name in step.shape.resources)
+    if resource not in known:
+        raise _unknown("--resize-node: no node or ask of the log has the resource", resource, known)
+
+
+def _nodes_after(changes: Iterable[Change]) -> dict[str, ev.NodeAdded]:
+    nodes: dict[str, ev.NodeAdded] = {}
+    for request in (change.request for change in changes):
+        if isinstance(request, ev.NodeAdded):
+            nodes[request.node] = request
+        elif isinstance(request, ev.NodeUpdated) and request.node in nodes:
+            given = {name: getattr(request, name) for name in ("resources", "labels", "taints")}
+            nodes[request.node] = replace(nodes[request.node], **{k: v for k, v in given.items() if v is not None})
+    return nodes
+
+
+def changed(record: Record, setup: Setup, from_ms: int, present: Iterable[str]) -> list[Change]:
+    """The record's changes under the set-up, in order of time. `present` are the nodes just before `from_ms`."""
+    earlier = [change for change in record.changes if change.at_ms < from_ms]
+    later = record.changes[len(earlier) :]
+    past = _nodes_after(earlier)
+    nodes = {name: Change(from_ms, past[name]) for name in present}
+    there = set(nodes)
+    for change in later:
+        if isinstance(change.request, ev.NodeAdded):
+            nodes.setdefault(change.request.node, change)
+    removed = {node: None for glob in setup.removals for node in _matching("--remove-node", glob, nodes)}
+    if removed and len(removed) == len(nodes) and not setup.additions:
+        raise SchedlogError("--remove-node leaves no node, so nothing could run.")
+    sizes: dict[str, ev.Resources] = {}
+    for glob, resource, amount in setup.resizes:
+        _check_resource(record, resource)
+        for node in _matching("--resize-node", glob, nodes):
+            sizes.setdefault(node, {})[resource] = amount
+    first: list[ev.Input] = [] if setup.config_text is None else [ev.ConfigLoaded(setup.config_text)]
+    first += [ev.NodeRemoved(node) for node in removed if node in there]
+    first += [
+        _resized(ev.NodeUpdated(node, past[node].resources), size)
+        for node, size in sizes.items()
+        if node in there and node not in removed
+    ]
+    kept = _rewritten(later, setup, removed, sizes)
+    added = _added(setup, {name: Change(from_ms, node) for name, node in past.items()} | nodes)
+    changes = [*earlier, *(Change(from_ms, request) for request in first), *kept, *added]
+    return sorted(changes, key=lambda change: change.at_ms)
+
+
+def _resized(request: ev.NodeAdded | ev.NodeUpdated, size: ev.Resources) -> ev.Input:
+    if request.resources is None:
+        return request
+    return replace(request, resources={name: amount for name, amount in (request.resources | size).items() if amount})
+
+
+def _rewritten(
+    changes: list[Change], setup: Setup, removed: dict[str, None], sizes: dict[str, ev.Resources]
+) -> Iterator[Change]:
+    for change in changes:
+        request = change.request
+        if isinstance(request, ev.ConfigLoaded) and setup.config_text is not None:
+            continue
+        if getattr(request, "node", None) in removed:
+            continue
+        if isinstance(request, ev.NodeAdded | ev.NodeUpdated) and request.node in sizes:
+            request = _resized(request, sizes[request.node])
+        yield Change(change.at_ms, request, change.turn, change.order)
+
+
+def _added(setup: Setup, nodes: dict[str, Change]) -> Iterator[Change]:
+    """Copies join with their model, and share nothing of what happens to it later."""
+    taken = set(nodes)
+    for count, like in setup.additions:
+        if like not in nodes:
+            raise _unknown("--add-nodes: the log has no node", like, nodes)
+        joined, number = nodes[like], 0
+        model = joined.request
+        assert isinstance(model, ev.NodeAdded)
+        for _ in range(count):
+            while (name := f"{like}-extra-{(number := number + 1)}") in taken:
+                pass
+            taken.add(name)
+            node = ev.NodeAdded(name, model.resources, model.labels, model.taints)
+            yield Change(joined.at_ms, node, joined.turn, joined.order)

@@ -1,0 +1,141 @@
+"""Plays a log's workload twice: under its own set-up, and under the changed one."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+
+from ...journal import Journal, Position, Store
+from ...scheduler.core.state import State
+from ...scheduler.writer.collector import seldom_collecting
+from ...scheduler.writer.virtual import VirtualWriter
+from ...schemas.errors import SchedlogError
+from ...schemas.events import Event, Input, LogOpened, TimePassed
+from ...schemas.formats import opening
+from ...schemas.moments import AtSeq, When
+from ...schemas.times import iso_time
+from ...workloads.cluster import SimulatedCluster
+from ...workloads.model import Arrival, Change
+from ...workloads.playing import Player
+from ...workloads.simulation import simulate_workload
+from ..timeline import Progress, Timeline
+from .extraction import Extractor, Record
+from .ledger import Ledger
+from .report import WhatIf, compare
+from .setup import Setup, changed
+
+
+class _Unkept(Journal):
+    """For a simulation whose log nobody wants, which saves encoding it."""
+
+    def __init__(self) -> None:
+        pass
+
+    @property
+    def position(self) -> Position | None:
+        return None
+
+    def append(self, events: Sequence[Event]) -> None:
+        pass
+
+
+class _Trial(Player):
+    def __init__(self, record: Record, from_ms: int, journal: Journal) -> None:
+        first = opening("virtual", "derived", partition=record.partition, parent_head=record.head)
+        super().__init__(VirtualWriter(journal, State(), first))
+        self.ledger = Ledger(from_ms)
+        self._record = record
+
+    def play(self, time_ms: int, inputs: list[Input]) -> list[Event]:
+        events = super().play(time_ms, inputs)
+        self.ledger.observe(time_ms, events)
+        return events
+
+    def run(self, changes: list[Change], progress: Progress | None) -> Ledger:
+        record = self._record
+        closing = [Change(record.last_ms, TimePassed())] if record.open_ended else []
+        arrivals: Iterator[Arrival] = iter(heapq.merge(changes, record.apps, closing, key=attrgetter("at_ms")))
+        simulate_workload(
+            self,
+            SimulatedCluster(record.confirm_delay_ms),
+            arrivals,
+            progress and (lambda: progress(len(self.ledger.fates), len(record.apps))),
+            record.last_ms if record.open_ended else None,
+        )
+        return self.ledger
+
+
+def partition_of(store: Store) -> str | None:
+    """Also refuses a log whose configuration cannot be loaded again."""
+    timeline = Timeline(store)
+    for cycle in timeline.cycles():
+        first = cycle.events()[0]
+        assert isinstance(first, LogOpened)
+        if first.origin == "derived" and cycle.commit.engine is None:
+            raise SchedlogError(f"{store.location} is a redacted copy, without the text of its configuration.")
+        return first.partition
+    raise timeline.empty()
+
+
+def _start_ms(timeline: Timeline, record: Record, when: When | None) -> int:
+    moment = timeline.resolve(when)
+    if moment is None:
+        return record.first_ms
+    if not isinstance(moment, AtSeq):
+        if record.first_ms <= moment.time_ms <= record.last_ms:
+            return moment.time_ms
+    elif moment.seq > 0:
+        for cycle in timeline.cycles():
+            if cycle.last_seq >= moment.seq:
+                return cycle.commit.time
+    raise timeline.outside(moment)
+
+
+def _extract(timeline: Timeline) -> Record:
+    try:
+        record = Extractor().read(timeline.cycles())
+    except KeyError as error:
+        raise SchedlogError(f"The log speaks of {error}, which was not live then. Run `schedlog verify`.") from None
+    if not record.apps:
+        raise SchedlogError(f"{timeline.store.location} has no application, so there is no load to try a change on.")
+    return record
+
+
+def _check_meaning(after: Ledger, setup: Setup) -> None:
+    if setup.config_text is not None and after.refused_config:
+        raise SchedlogError(f"--config cannot be loaded at {iso_time(after.from_ms)}: {after.refused_config}")
+    fates = {app: fate for app, fate in after.fates.items() if fate.submitted_ms >= after.from_ms}
+    if fates and not any(fate.queue for fate in fates.values()):
+        app, fate = next(iter(fates.items()))
+        raise SchedlogError(
+            f"No queue takes any of the {len(fates):,} applications, so there is nothing to compare. "
+            f"The first, {app}, is {fate.setback}"
+        )
+
+
+def _phase(progress: Progress | None, number: int) -> Progress | None:
+    """One bar for reading and both simulations."""
+    if progress is None:
+        return None
+    return lambda done, total: progress(1000 * number + (1000 * done // total if total else 0), 3000)
+
+
+def what_if(store: Store, setup: Setup, start: When | None, target: Store | None, progress: Progress | None) -> WhatIf:
+    """Writes the derived log to `target`, which is not to be kept if this raises."""
+    with seldom_collecting():
+        record = _extract(Timeline(store, _phase(progress, 0)))
+        from_ms = _start_ms(Timeline(store), record, start)
+        # With no nodes before the start, a bad name is refused before anything is simulated.
+        changes = changed(record, setup, from_ms, ()) if from_ms == record.first_ms else None
+        before = _Trial(record, from_ms, _Unkept()).run(record.changes, _phase(progress, 1))
+        if changes is None:
+            changes = changed(record, setup, from_ms, before.nodes_at_start)
+        written = None
+        if target is None:
+            after = _Trial(record, from_ms, _Unkept()).run(changes, _phase(progress, 2))
+        else:
+            with Journal(target) as journal:
+                trial = _Trial(record, from_ms, journal)
+                after = trial.run(changes, _phase(progress, 2))
+            written = trial.written(target.location)
+        _check_meaning(after, setup)
+        return compare(record, before, after, written)
