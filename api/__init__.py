@@ -12,13 +12,22 @@ if TYPE_CHECKING:
     from ..projections.audit.report import Findings as Findings
     from ..replay.config_history import ConfigChange as ConfigChange
     from ..replay.config_history import Difference as Difference
+    from ..replay.diff import Diff as Diff
+    from ..replay.diff import Parting as Parting
     from ..replay.documents import any_time as any_time
     from ..replay.documents import event_document as event_document
+    from ..replay.outcome_changes import Change as Change
+    from ..replay.outcome_changes import OutcomeChanges as OutcomeChanges
     from ..replay.scenario_export import Divergence as Divergence
     from ..replay.scenario_export import ScenarioExport as ScenarioExport
     from ..replay.shrink.outcome import Shrunk as Shrunk
+    from ..replay.story import StoryLine as StoryLine
     from ..replay.verdict import Finding as Finding
     from ..replay.verdict import Verdict as Verdict
+    from ..replay.whatif.report import Comparison as Comparison
+    from ..replay.whatif.report import Figures as Figures
+    from ..replay.whatif.report import Mover as Mover
+    from ..replay.whatif.report import WhatIf as WhatIf
     from ..replay.why.answer import Account as Account
     from ..replay.why.answer import Explanation as Explanation
     from ..replay.why.answer import Statement as Statement
@@ -87,11 +96,15 @@ _EXPORTS: Final = {
     "..journal.copying": ["Copied"],
     "..journal.seals": ["Seal"],
     "..replay.config_history": ["ConfigChange", "Difference"],
+    "..replay.diff": ["Diff", "Parting"],
+    "..replay.outcome_changes": ["Change", "OutcomeChanges"],
+    "..replay.story": ["StoryLine"],
     "..replay.documents": ["any_time", "event_document"],
     "..replay.scenario_export": ["Divergence", "ScenarioExport"],
     "..replay.shrink.outcome": ["Shrunk"],
     "..replay.verdict": ["Finding", "Verdict"],
     "..replay.why.answer": ["Account", "Explanation", "Statement"],
+    "..replay.whatif.report": ["Comparison", "Figures", "Mover", "WhatIf"],
     "..schemas.errors": ["BadRequest", "SchedlogError"],
     "..schemas.events": [
         "Allocated",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -21,9 +22,13 @@ if TYPE_CHECKING:
     from ..projections.audit.report import AuditReport
     from ..projections.relations import Relations
     from ..replay.config_history import ConfigChange
+    from ..replay.diff import Diff
+    from ..replay.outcome_changes import OutcomeChanges
     from ..replay.scenario_export import ScenarioExport
     from ..replay.shrink.outcome import Shrunk
+    from ..replay.story import StoryLine
     from ..replay.verdict import Verdict
+    from ..replay.whatif.report import WhatIf
     from ..replay.why.answer import Explanation
     from .analytics import Analytics
 
@@ -64,17 +69,72 @@ class Log:
         filters = filters_for(type, app, key, node, queue)
         return islice(select_events(Timeline(self.store, progress), filters, start, end), limit)
 
-    def state(self, at: When | None = None, *, progress: Progress | None = None) -> dict[str, Any]:
-        """The cluster at a moment, by default the log's end, as `schedlog state --json` prints it."""
-        from ..replay.folding import described, state_at
+    def story(
+        self, name: str, *, start: When | None = None, end: When | None = None, progress: Progress | None = None
+    ) -> "Iterator[StoryLine]":
+        """An application's, ask's or node's events as sentences, with their causes, swap partners and preemptors."""
+        from ..replay.story import story
 
-        return described(state_at(Timeline(self.store, progress), at))
+        return story(Timeline(self.store, progress), name, start, end)
+
+    def diff(self, other: "Log", *, outcomes: bool = True, progress: Progress | None = None) -> "Diff":
+        """Where this log, A, and the other, B, part. With `outcomes`, logs that differ are read to their ends."""
+        from ..replay.diff import diff
+
+        found = diff(Timeline(self.store, progress), Timeline(other.store))
+        if outcomes and found.parting:
+            return replace(found, outcomes=self.outcome_changes(other, progress=progress))
+        return found
+
+    def outcome_changes(self, other: "Log", *, progress: Progress | None = None) -> "OutcomeChanges":
+        """The applications and queues that fared differently in this log, A, and the other, B."""
+        from ..replay.outcome_changes import outcome_changes
+
+        return outcome_changes(Timeline(self.store, progress), Timeline(other.store, progress))
+
+    def state(
+        self,
+        at: When | None = None,
+        *,
+        queue: Names = None,
+        app: Names = None,
+        node: Names = None,
+        user: Names = None,
+        progress: Progress | None = None,
+    ) -> dict[str, Any]:
+        """The cluster at a moment, by default the log's end, as `schedlog state --json` prints it.
+
+        The filters keep only what concerns those names. A queue includes those below it.
+        """
+        from ..replay.folding import described, state_at
+        from ..replay.narrowing import narrowed
+
+        return narrowed(described(state_at(Timeline(self.store, progress), at)), queue, app, node, user)
 
     def why(self, name: str, at: When | None = None, *, progress: Progress | None = None) -> "Explanation":
         """Why the application or ask of this name is pending, where it is, or gone; by default at the log's end."""
         from ..replay.why.accounts import why
 
         return why(Timeline(self.store, progress), name, at)
+
+    def whatif(
+        self,
+        *,
+        config: str | Path | None = None,
+        add_nodes: str | Sequence[str] = (),
+        remove_nodes: str | Sequence[str] = (),
+        resize_nodes: str | Sequence[str] = (),
+        start: When | None = None,
+        log: str | Path | None = None,
+        progress: Progress | None = None,
+    ) -> "WhatIf":
+        """Simulates the log's load with and without the changes, which are written as on the command line.
+
+        They take effect at `start`. `log` names a new log to keep the changed run in.
+        """
+        from .whatif import try_changes
+
+        return try_changes(self.store, config, (add_nodes, remove_nodes, resize_nodes), start, log, progress)
 
     def verify(
         self,

@@ -10,7 +10,21 @@ from typing import Annotated, Any, cast
 import typer
 
 from .. import api
-from . import BAD_INPUT, analytics, auditing, client, config, evidence, history, serving, shrinking, why, writing
+from . import (
+    BAD_INPUT,
+    analytics,
+    auditing,
+    client,
+    config,
+    diffing,
+    evidence,
+    history,
+    serving,
+    shrinking,
+    whatif,
+    why,
+    writing,
+)
 from .output import print_error, print_line
 
 # Plain help: rich's takes longer to import than all the rest, and would read brackets as markup.
@@ -53,6 +67,8 @@ app.command()(history.events)
 app.command()(history.state)
 app.command()(why.why)
 app.command()(shrinking.shrink)
+app.command()(diffing.diff)
+app.command()(whatif.whatif)
 app.command()(history.verify)
 app.command()(auditing.audit)
 app.command()(evidence.seal)

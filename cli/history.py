@@ -3,7 +3,7 @@
 import json
 import signal
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,6 +13,7 @@ from .. import api
 from .event_lines import event_line
 from .options import AtOption, FromOption, JsonOption, LogArgument, ToOption
 from .output import (
+    Progress,
     counted,
     logger,
     print_fields,
@@ -41,6 +42,9 @@ def events(
     key: Annotated[list[str] | None, _filter("key", "Only events of this ask.")] = None,
     node: Annotated[list[str] | None, _filter("node", "Only events on this node.")] = None,
     queue: Annotated[list[str] | None, _filter("queue", "Only events that name this queue or one below it.")] = None,
+    subject: Annotated[
+        str | None, typer.Option("--for", metavar="NAME", help="Tell this application's, ask's or node's story.")
+    ] = None,
     start: FromOption = None,
     end: ToOption = None,
     limit: Annotated[
@@ -59,17 +63,20 @@ def events(
     An event must pass every filter. Repeat a filter to let any of several names pass.
     """
     if as_scenario:
-        if any((types, app, key, node, queue, start, end, follow)) or limit is not None:
+        if any((types, app, key, node, queue, subject, start, end, follow)) or limit is not None:
             raise api.SchedlogError("--as-scenario exports the whole log and takes no filter; `shrink` cuts one down.")
         export_scenario(log, as_json)
+        return
+    if subject is not None:
+        if types or app or key or node or queue or follow:
+            raise api.SchedlogError("--for chooses its own events. It goes only with --from, --to, --limit and --json.")
+        _tell(log, subject, start, end, limit, as_json)
         return
     if follow:
         filters = {"type": types, "app": app, "key": key, "node": node, "queue": queue}
         _follow(log, filters, start, end, limit, as_json)
         return
-    # A bar would garble lines that go to the same screen, directly or through a pager.
-    bar = progress_bar("Reading") if sys.stdout.seekable() and not sys.stdout.isatty() else nullcontext()
-    with api.open_log(log) as opened, bar as progress:
+    with api.open_log(log) as opened, _bar_beside_lines() as progress:
         found = opened.events(
             type=types, app=app, key=key, node=node, queue=queue, start=start, end=end, limit=limit, progress=progress
         )
@@ -82,6 +89,26 @@ def events(
             print_json_lines(map(api.event_document, chain([first], found)))
         else:
             print_lines(map(event_line, chain([first], found)))
+
+
+def _tell(log: str, name: str, start: str | None, end: str | None, limit: int | None, as_json: bool) -> None:
+    with api.open_log(log) as opened, _bar_beside_lines() as progress:
+        lines = islice(opened.story(name, start=start, end=end, progress=progress), limit)
+        if (first := next(lines, None)) is None:
+            if limit != 0:
+                print_note(f"Nothing happened to {name} in that range. The log covers {opened.span()}.")
+        elif as_json:
+            print_json_lines(line.to_json() for line in chain([first], lines))
+        else:
+            print_lines(
+                f"#{line.event.seq:<7} {api.any_time(line.event.time)}  {line.sentence}"
+                for line in chain([first], lines)
+            )
+
+
+def _bar_beside_lines() -> AbstractContextManager[Progress | None]:
+    """A bar would garble lines that go to the same screen, directly or through a pager."""
+    return progress_bar("Reading") if sys.stdout.seekable() and not sys.stdout.isatty() else nullcontext()
 
 
 def _follow(
@@ -104,6 +131,10 @@ def _follow(
 def state(
     log: LogArgument,
     at: AtOption = None,
+    queue: Annotated[list[str] | None, _filter("queue", "Only this queue and those below it.")] = None,
+    app: Annotated[list[str] | None, _filter("app", "Only this application, with its asks and nodes.")] = None,
+    node: Annotated[list[str] | None, _filter("node", "Only this node, with what runs or waits on it.")] = None,
+    user: Annotated[list[str] | None, _filter("user", "Only this user's applications.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="List every row, however many there are.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -112,7 +143,7 @@ def state(
     The state is rebuilt from the events, and nothing is decided. Without --at it is the log's end.
     """
     with api.open_log(log) as opened, progress_bar("Folding") as progress:
-        described = opened.state(at, progress=progress)
+        described = opened.state(at, queue=queue, app=app, node=node, user=user, progress=progress)
     if as_json:
         print_json(described)
     else:

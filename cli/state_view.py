@@ -9,6 +9,7 @@ from typing import Any, Final, TypeAlias
 
 from .. import api
 from .output import counted, print_line, print_table
+from .usage_bars import usage_bar
 
 Entry: TypeAlias = tuple[str, dict[str, Any]]
 Row: TypeAlias = Sequence[object]
@@ -69,7 +70,14 @@ class _View:
         used = (_amounts(queue["allocated"]), None, _amounts(queue["pending"]))
         most = dict.fromkeys(queue["forbidden"], 0) | queue["max"]
         limits = map(_amounts, (queue["preempting"], queue["guaranteed"], most))
-        yield (lead + path, "draining" if queue["draining"] else None, None, *used, *limits)
+        yield (
+            lead + path,
+            "draining" if queue["draining"] else None,
+            None,
+            *used,
+            *limits,
+            usage_bar(path, self._state["queues"]),
+        )
         idle_last = sorted(self._children[path], key=lambda child: not (child[1]["allocated"] or child[1]["pending"]))
         children, more_children = self._split(idle_last, self._most_children)
         leaves = list(self._app_rows(path))
@@ -95,6 +103,7 @@ class _View:
     def print_queues(self) -> None:
         rows = [row for path, queue in self._children[""] for row in self._queue_rows(path, queue, "", "")]
         headers = ("name", "state", "user", "allocated", "placeholders", "pending", "preempting", "guaranteed", "max")
+        headers += ("use",)
         apps = self._state["apps"]
         _print_filled(f"Queues and applications ({_by_state(apps.items())})" if apps else "Queues", headers, rows)
 

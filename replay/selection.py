@@ -25,7 +25,7 @@ class Filter:
     names: Collection[str] = ()  # If given, a match has one of them as its type or in one of NAME_FIELDS.
 
 
-def _listed(names: Names) -> list[str]:
+def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
@@ -55,7 +55,7 @@ def _field_filter(field: str, names: list[str]) -> Filter:
 
 def naming(names: Names) -> Filter:
     """Events that name any of these as application, key or node, their own or their partner's."""
-    wanted = frozenset(_listed(names))
+    wanted = frozenset(listed(names))
     return Filter(
         _bytes_naming(wanted), lambda event: any(getattr(event, field, None) in wanted for field in NAME_FIELDS), wanted
     )
@@ -76,10 +76,10 @@ def _queue_filter(names: list[str]) -> Filter:
 
 
 def filters_for(types: Names, app: Names, key: Names, node: Names, queue: Names) -> list[Filter]:
-    type_names = [_type_named(name) for names in _listed(types) for name in names.split(",")]
-    exact = {"type": type_names, "app": _listed(app), "key": _listed(key), "node": _listed(node)}
+    type_names = [_type_named(name) for names in listed(types) for name in names.split(",")]
+    exact = {"type": type_names, "app": listed(app), "key": listed(key), "node": listed(node)}
     filters = [_field_filter(field, names) for field, names in exact.items() if names]
-    queues = _listed(queue)
+    queues = listed(queue)
     return [*filters, _queue_filter(queues)] if queues else filters
 
 

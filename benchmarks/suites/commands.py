@@ -21,6 +21,8 @@ def events_in(bench, log):
 class SimulatedLog:
     """One trace on one store. The commands that read share the log of the last `simulate`."""
 
+    _marked_log = _marks = None
+
     def __init__(self, bench, size, store):
         self._bench, self._size, self._store = bench, size, store
         self._log = None
@@ -59,6 +61,16 @@ class SimulatedLog:
         cache = self._bench.new_path()
         self._bench.schedlog(command, self.log, *options, cache=cache)
         return self._bench.schedlog(command, self.log, *options, cache=cache)
+
+    def marked(self, command, *options):
+        """After a fold of the whole log."""
+        if self._marked_log != self.log:
+            self._marked_log, self._marks = self.log, self._bench.new_path()
+            self._bench.schedlog("state", self.log, cache=self._marks)
+        return self._bench.schedlog(command, self.log, *options, cache=self._marks)
+
+    def diff_with_itself(self):
+        return self.read("diff", self.log)
 
     def copy(self, *options):
         return self.read("copy", self._bench.new_log(self._store), *options)
@@ -131,6 +143,9 @@ def cases(bench):
                 "state": partial(log.read, "state"),
                 "state midway": log.state_midway,
                 "why warm": partial(log.asked_again, "why", "job-100"),
+                "state warm": partial(log.marked, "state", "--at", "-1h"),
+                "events for warm": partial(log.marked, "events", "--for", "job-100"),
+                "diff same": log.diff_with_itself,
                 "events": partial(log.read, "events"),
                 "events json": partial(log.read, "events", "--json"),
                 "events as-scenario": partial(log.read, "events", "--as-scenario"),

@@ -76,3 +76,27 @@ def test_a_large_cluster_is_summed_up_unless_all_is_asked_for(tmp_path):
 def test_the_api_gives_what_the_command_prints(story):
     with open_log(story) as log:
         assert log.state(at=20) == state_of(story, "--at", "#20")
+
+
+@pytest.mark.parametrize(
+    ("options", "queues", "apps", "asks", "nodes"),
+    [
+        (["--queue", "ML"], ["root", "root.ml", "root.ml.train"], ["gang"], ["r1"], ["n1"]),
+        (["--app", "web"], ["root", "root.mlops"], ["web"], ["w1", "huge"], ["n2"]),
+        (["--node", "n2"], ["root", "root.mlops"], ["web"], ["w1"], ["n2"]),
+        (["--user", "ann", "--node", "n1"], ["root", "root.ml", "root.ml.train"], ["gang"], ["r1"], ["n1"]),
+        (["--app", "web", "--queue", "ml"], ["root", "root.ml"], [], [], []),
+    ],
+)
+def test_filters(story, options, queues, apps, asks, nodes):
+    state = state_of(story, "--at", "+1h", *options)
+    assert [list(state[part]) for part in ("queues", "apps", "asks", "nodes")] == [queues, apps, asks, nodes]
+    assert ("gang" in run_cli("state", story, "--at", "+1h", *options, expect=0).stdout) == ("gang" in apps)
+
+
+def test_an_unknown_name_suggests_near_ones(story):
+    assert "no application 'wbe'. Did you mean web?" in run_cli("state", story, "--app", "wbe", expect=2).stderr
+
+
+def test_a_bar_shows_use_against_the_guarantee_and_the_max(story):
+    assert "███░|░░░░░░░░ vcore 25% of max, 75% of guaranteed" in run_cli("state", story, "--at", "+1h").stdout

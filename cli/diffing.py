@@ -1,0 +1,103 @@
+"""The command `diff`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any, Final
+
+import typer
+
+from .. import api
+from .event_lines import event_line
+from .options import JsonOption
+from .output import counted, print_json, print_line, print_lines, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from ..api import Change, Diff, OutcomeChanges, Parting
+
+_MOST_ROWS: Final = 20
+_VERDICTS: Final = {
+    "same": "The logs are the same.",
+    "a-is-prefix": "A is a prefix of B: they agree until A ends.",
+    "b-is-prefix": "B is a prefix of A: they agree until B ends.",
+    "different": "The logs differ.",
+}
+
+
+def diff(
+    log_a: Annotated[str, typer.Argument(metavar="LOG_A", help="A directory, or kafka://host:9092/name.")],
+    log_b: Annotated[str, typer.Argument(metavar="LOG_B", help="The log to compare it with.")],
+    first: Annotated[bool, typer.Option("--first", help="Stop where they part, without the outcomes.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="List every outcome that differs.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show where two logs part, and what differs in outcome.
+
+    Inputs and decisions are compared in order, with their times; openings, commits, seqs and senders are not. Exits 1
+    if the logs differ, also if one is a prefix of the other.
+    """
+    with api.open_log(log_a) as a, api.open_log(log_b) as b:
+        with progress_bar("Comparing") as progress:
+            found = a.diff(b, outcomes=as_json and not first, progress=progress)
+        if as_json:
+            print_json(found.to_json())
+        else:
+            _print_diff(found, log_a, log_b)
+            if found.parting and not first:
+                sys.stdout.flush()  # The outcomes take a reading of both logs to their ends.
+                with progress_bar("Reading outcomes") as progress:
+                    changes = a.outcome_changes(b, progress=progress)
+                _print_outcomes(changes, everything)
+    if found.parting:
+        raise typer.Exit(1)
+
+
+def _print_diff(found: "Diff", log_a: str, log_b: str) -> None:
+    print_line(_VERDICTS[found.relation], "red" if found.parting else "green")
+    print_lines([f"A is {log_a}", f"B is {log_b}"])
+    print_line(found.compared, "dim")
+    if found.parting:
+        _print_parting("Where they part", found.parting)
+    if found.decision:
+        _print_parting("The first decision about an application that differs", found.decision)
+
+
+def _print_parting(title: str, parting: "Parting") -> None:
+    print_line()
+    print_line(f"{title} (in {', '.join(parting.fields)})" if parting.fields else title, "bold")
+    for label, side in (("A", parting.a), ("B", parting.b)):
+        print_lines(f"{label}   {event_line(event)}" for event in side.before)
+        print_line(f"{label} > {event_line(side.event) if side.event else '(no more)'}", "yellow")
+        print_lines(f"{label}   {event_line(event)}" for event in side.after)
+        if label == "A":
+            print_line()
+
+
+def _figure(value: Any) -> str:
+    if isinstance(value, int | float):
+        return f"{value:,}".removesuffix(".0")
+    return "none" if value is None else value
+
+
+def _difference(change: "Change") -> str:
+    a, b = change.a, change.b
+    if a is None or b is None:
+        return f"only in {'A' if b is None else 'B'}"
+    parts = [
+        f"{name.removesuffix('_s').replace('_', ' ')} {_figure(a[name])} → {_figure(b[name])}"
+        + (" s" if name.endswith("_s") and b[name] is not None else "")
+        for name in a
+        if a[name] != b[name] and name != "placements"
+    ]
+    return ", ".join(parts) or "placed on other nodes or at other times"
+
+
+def _print_outcomes(changes: "OutcomeChanges", everything: bool) -> None:
+    print_line()
+    total = counted(changes.apps_compared, "application")
+    print_line(f"The outcome differs for {len(changes.apps):,} of {total}.", "bold")
+    for noun, entries in (("application", changes.apps), ("queue", changes.queues)):
+        shown = entries if everything else entries[:_MOST_ROWS]
+        if shown:
+            print_line()
+            print_table((noun, "A → B"), [(each.name, _difference(each)) for each in shown], right=())
+        if more := len(entries) - len(shown):
+            print_line(f"… {more:,} more; --all or --json lists everything.", "dim")

@@ -1,0 +1,72 @@
+"""The part of a described state that concerns some queues, applications, nodes or users."""
+
+from collections.abc import Collection
+from typing import Any
+
+from ..scheduler.core.state import ALLOCATED, DECOMMISSION_TIMER, QUOTA_TIMER
+from ..schemas.errors import SchedlogError
+from .selection import Names, listed
+from .suggestions import did_you_mean
+
+
+def _lineage(path: str) -> set[str]:
+    parts = path.split(".")
+    return {".".join(parts[:length]) for length in range(1, len(parts) + 1)}
+
+
+def _queue_path(name: str, paths: Collection[str]) -> str:
+    """Queue names have no case, and `root.` may be left out."""
+    wanted = name.lower().removesuffix(".")
+    return next((path for path in paths if path.lower() in (wanted, f"root.{wanted}")), name)
+
+
+def _existing(state: dict[str, Any], section: str, noun: str, names: list[str]) -> set[str]:
+    for name in names:
+        if name not in state[section]:
+            hint = did_you_mean(name, state[section])
+            raise SchedlogError(f"At #{state['seq']}, {state['time']}, there is no {noun} {name[:100]!r}.{hint}")
+    return set(names)
+
+
+def narrowed(state: dict[str, Any], queue: Names, app: Names, node: Names, user: Names) -> dict[str, Any]:
+    """Entries are left out, but none is changed: a queue or a node still shows all that it holds."""
+    queues = _existing(state, "queues", "queue", [_queue_path(name, state["queues"]) for name in listed(queue)])
+    apps = _existing(state, "apps", "application", listed(app))
+    nodes = _existing(state, "nodes", "node", listed(node))
+    users = _existing(state, "users", "application of the user", listed(user))
+    if not (queues or apps or nodes or users):
+        return state
+    below = {path for path in state["queues"] if not queues or queues & _lineage(path)}
+    kept_apps = {
+        name: each
+        for name, each in state["apps"].items()
+        if each["queue"] in below and (not apps or name in apps) and (not users or each["user"] in users)
+    }
+    asks = {
+        key: ask
+        for key, ask in state["asks"].items()
+        if ask["app"] in kept_apps and (not nodes or nodes & {ask["node"], ask["reserved_node"]})
+    }
+    if nodes:
+        kept_apps = {ask["app"]: kept_apps[ask["app"]] for ask in asks.values()}
+    paths = queues | {each["queue"] for each in kept_apps.values()} if apps or nodes or users else below
+    kept = {
+        "apps": kept_apps,
+        "asks": asks,
+        "nodes": nodes or {ask[field] for ask in asks.values() for field in ("node", "reserved_node")},
+        "queues": {ancestor for path in paths for ancestor in _lineage(path)},
+        "users": users | {each["user"] for each in kept_apps.values()},
+        "groups": {each["charged_group"] for each in kept_apps.values()},
+    }
+    owners = {DECOMMISSION_TIMER: "nodes", QUOTA_TIMER: "queues"}
+    running = [ask for ask in asks.values() if ask["state"] == ALLOCATED]
+    return {
+        **state,
+        **{part: {name: each for name, each in state[part].items() if name in kept[part]} for part in kept},
+        "timers": [timer for timer in state["timers"] if timer["of"] in kept[owners.get(timer["timer"], "apps")]],
+        "counts": {
+            "allocations": len(running),
+            "placeholders": sum(ask["placeholder"] for ask in running),
+            "reservations": sum(ask["reserved_node"] is not None for ask in asks.values()),
+        },
+    }

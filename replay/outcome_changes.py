@@ -1,0 +1,133 @@
+"""What became of each application and queue in two logs, where that differs."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+from zlib import crc32
+
+from ..scheduler.core.state import COMPLETED, FAILED, NEW
+from ..scheduler.writer.collector import seldom_collecting
+from ..schemas import events as ev
+from .documents import any_time
+from .timeline import Timeline
+
+Figures: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Change:
+    """`a` or `b` is None if that log has no such application or queue."""
+
+    name: str
+    a: Figures | None
+    b: Figures | None
+
+
+@dataclass(frozen=True)
+class OutcomeChanges:
+    """Applications come with the largest change first. `apps_compared` counts the unchanged too."""
+
+    apps: list[Change]
+    queues: list[Change]
+    apps_compared: int
+
+    def to_json(self) -> dict[str, Any]:
+        changes = {"apps": list(map(vars, self.apps)), "queues": list(map(vars, self.queues))}
+        return {"apps_compared": self.apps_compared, **changes}
+
+
+@dataclass(slots=True)
+class _App:
+    queue: str | None
+    state: str
+    submitted_ms: int
+    wait_ms: int | None = None
+    ended_ms: int | None = None
+    allocations: int = 0
+    preempted: int = 0
+    placements: int = 0  # A sum over which ask went where and when, whatever their order.
+
+    def take(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Allocated):
+            self.placements += crc32(repr((event.key, event.node, event.time)).encode())
+            if not event.placeholder:
+                self.allocations += 1
+                if self.wait_ms is None:
+                    self.wait_ms = event.time - self.submitted_ms
+        elif isinstance(event, ev.ReleaseRequested):
+            self.preempted += event.reason == ev.PREEMPTED_BY_SCHEDULER
+        else:
+            self.state = event.state if isinstance(event, ev.AppStateChanged) else "Removed"
+            if self.state in (COMPLETED, FAILED, "Removed"):
+                self.ended_ms = event.time
+
+    def figures(self) -> Figures:
+        return {
+            "queue": self.queue,
+            "state": self.state,
+            "submitted": any_time(self.submitted_ms),
+            "wait_s": None if self.wait_ms is None else self.wait_ms / 1000,
+            "ended": None if self.ended_ms is None else any_time(self.ended_ms),
+            "allocations": self.allocations,
+            "preempted": self.preempted,
+            "placements": f"{self.placements % 2**32:08x}",
+        }
+
+
+def _apps_of(timeline: Timeline) -> dict[tuple[str, int], _App]:
+    """By name and by which use of that name it is."""
+    uses: dict[str, list[_App]] = defaultdict(list)
+    live: dict[str, _App] = {}
+    for cycle in timeline.cycles():
+        for event in cycle.events():
+            if isinstance(event, (ev.Allocated, ev.ReleaseRequested, ev.AppStateChanged, ev.AppLeft)):
+                if app := live.get(event.app):
+                    app.take(event)
+            elif isinstance(event, ev.AppAccepted):
+                live[event.app] = _App(event.queue, NEW, event.time)
+                uses[event.app].append(live[event.app])
+            elif isinstance(event, ev.Rejected) and event.request_type == "AppSubmitted" and event.app:
+                uses[event.app].append(_App(None, "Rejected", event.time))
+    return {(name, use): app for name, apps in uses.items() for use, app in enumerate(apps, 1)}
+
+
+def _queue_figures(apps: list[_App]) -> Figures:
+    waits = [app.wait_ms for app in apps if app.wait_ms is not None]
+    return {
+        "apps": len(apps),
+        "started": len(waits),
+        "failed": sum(app.state == FAILED for app in apps),
+        "mean_wait_s": round(sum(waits) / len(waits) / 1000, 3) if waits else None,
+        "max_wait_s": max(waits) / 1000 if waits else None,
+        "allocations": sum(app.allocations for app in apps),
+        "preempted": sum(app.preempted for app in apps),
+    }
+
+
+def _queues_of(apps: dict[tuple[str, int], _App]) -> dict[str, Figures]:
+    by_queue: dict[str, list[_App]] = defaultdict(list)
+    for app in apps.values():
+        if app.queue:
+            by_queue[app.queue].append(app)
+    return {queue: _queue_figures(members) for queue, members in by_queue.items()}
+
+
+def _weight(change: Change) -> tuple[bool, float]:
+    """Starting in only one log counts for more than any change in the wait."""
+    a, b = ((side or {}).get("wait_s") for side in (change.a, change.b))
+    return (a is None) != (b is None), abs((a or 0) - (b or 0))
+
+
+def outcome_changes(first: Timeline, second: Timeline) -> OutcomeChanges:
+    with seldom_collecting():
+        apps_a, apps_b = _apps_of(first), _apps_of(second)
+    everyone = apps_a | apps_b
+    apps = [
+        Change(name if use == 1 else f"{name} (use {use})", a and a.figures(), b and b.figures())
+        for name, use in everyone
+        if (a := apps_a.get((name, use))) != (b := apps_b.get((name, use)))
+    ]
+    queues_a, queues_b = _queues_of(apps_a), _queues_of(apps_b)
+    queues = [Change(name, queues_a.get(name), queues_b.get(name)) for name in sorted(queues_a | queues_b)]
+    changed = [queue for queue in queues if queue.a != queue.b]
+    return OutcomeChanges(sorted(apps, key=_weight, reverse=True), changed, len(everyone))

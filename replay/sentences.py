@@ -1,0 +1,108 @@
+"""An event as a plain sentence."""
+
+import re
+from typing import Any, Final
+
+from ..schemas import events as ev
+from ..schemas.quantities import format_resources
+from ..schemas.rendering import AMOUNT_FIELDS, TIME_FIELDS
+from .documents import any_time
+
+# A part in brackets is left out unless all its fields are set. {field?} only tests the field.
+_TIMER: Final = "The {reason} timer of [{app}][{node}][{queue}]"
+_TEMPLATES: Final[dict[type[ev.Event], str]] = {
+    ev.ConfigLoaded: "A new configuration was loaded",
+    ev.NodeAdded: "Node {node} joined with {resources}[{cordoned?}, cordoned]",
+    ev.NodeUpdated: "Node {node} was updated[, to {resources}][, with labels {labels}][, with taints {taints}]",
+    ev.NodeCordoned: "Node {node} was cordoned",
+    ev.NodeUncordoned: "Node {node} was uncordoned",
+    ev.NodeDecommissionRequested: "Node {node} began to drain[, with a timeout of {timeout_s} s]",
+    ev.NodeRecommissioned: "The drain of {node} was called off",
+    ev.NodeRemoved: "Node {node} was reported gone",
+    ev.NodeLeft: "Node {node} left the cluster ({reason})",
+    ev.AppSubmitted: "{user} submitted {app}[ to {queue}][, a gang of {gang_total}]",
+    ev.AppAccepted: "{app} was accepted into {queue}",
+    ev.AppStateChanged: "{app} became {state}",
+    ev.AppRemoved: "{app} was removed",
+    ev.AppLeft: "{app} left {queue}",
+    ev.GroupCharged: "The group charged for {app} changed[ to {charged_group}]",
+    ev.AskSubmitted: "{app} asked for {resources} as {ask}[ in task group {task_group}][, only on {required_node}]"
+    "[, with priority {priority}][, already running on {node}]",
+    ev.AskResized: "{app} asked to resize {key} to {resources}",
+    ev.Resized: "{ask} went from {old_resources} to {resources}[ on {node}]",
+    ev.ForeignAllocationReported: "Another scheduler's {key} took {resources} on {node}",
+    ev.ReleaseReported: "The cluster reported the end of {released}[ ({reason})]",
+    ev.Allocated: "{ask} of {app} was placed on {node} with {resources}[, in place of placeholder {partner_key}]",
+    ev.ReleaseRequested: "{ask} of {app} was asked to leave {node} {purpose}",
+    ev.Released: "{ask} of {app} left {node}: {ending}[ by {partner_key}]",
+    ev.AskWithdrawn: "{ask} of {app} ended without having run: {ending}",
+    ev.ReplacementStarted: "{key}, bound for {node}, began to replace placeholder {partner_key} on {partner_node}",
+    ev.ReplacementConfirmed: "Placeholder {partner_key} made way for {key}",
+    ev.ReplacementReversed: "The swap of {key} for placeholder {partner_key} was undone ({reason})",
+    ev.Reserved: "Node {node} was reserved for {key} of {app} ({reason})",
+    ev.Unreserved: "Node {node} was no longer reserved for {key} ({reason})",
+    ev.PreemptionStarted: "{key} of {app} in {queue} began to preempt on {node} ({reason})",
+    ev.PreemptionLapsed: "The victims of {key} were gone, but it still could not run",
+    ev.DemandReported: "{key} of {app} was within its quotas, but no node had room for {resources}",
+    ev.TimerSet: _TIMER + " was set for {deadline}",
+    ev.TimerCancelled: _TIMER + " was cancelled",
+    ev.TimerFired: _TIMER + " ran out",
+    ev.Rejected: "A request[ ({request_type})] was rejected: {text}",
+    ev.Ignored: "A request[ ({request_type})] was ignored: {text}",
+}
+_PURPOSES: Final = {
+    "swap": "for {partner_key} to replace it",
+    "incompatible": "because [{partner_key}, ]a real ask of its task group[{partner_key?},] cannot use it",
+    "placeholder-timeout": "because its gang timed out",
+    "leftover": "because no real ask needed it",
+    "guarantee": "for {partner_key}, which preempted it to reach its queue's guarantee",
+    "required-node": "for {partner_key}, which preempted it because it can run only there",
+    "quota": "because {partner_queue} was over its max",
+}
+_ENDINGS: Final = {
+    "app-removed": "its application was removed",
+    "node-removed": "the node was removed",
+    "drain-timeout": "the drain timed out",
+    "placeholder-timeout": "its gang timed out",
+    ev.STOPPED_BY_RM: "the cluster ended it",
+    ev.TIMEOUT: "it timed out",
+    ev.PREEMPTED_BY_SCHEDULER: "it was preempted",
+    ev.PLACEHOLDER_REPLACED: "it was replaced",
+}
+_OPTIONAL: Final = re.compile(r"\[([^]]*)\]")
+_FIELD: Final = re.compile(r"\{(\w+)(\??)\}")
+
+
+def _word(event: Any, field: str) -> str:
+    match field:
+        case "ask":
+            return f"placeholder {event.key}" if event.placeholder else event.key
+        case "released":
+            return event.key or f"all that {event.app} held"
+        case "purpose":
+            return _fill(_PURPOSES.get(event.detail, "({detail})"), event)
+        case "ending":
+            return _ENDINGS.get(event.detail) or _ENDINGS.get(event.reason) or event.reason
+        case _:
+            value = getattr(event, field)
+    if field in AMOUNT_FIELDS:
+        return format_resources(value)
+    if field == "labels":
+        return ", ".join(map("=".join, value.items()))
+    if field == "taints":
+        return ", ".join(value)
+    return any_time(value) if field in TIME_FIELDS else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _fill(template: str, event: ev.Event) -> str:
+    def if_set(part: re.Match[str]) -> str:
+        return part[1] if all(getattr(event, field) for field, _ in _FIELD.findall(part[1])) else ""
+
+    return _FIELD.sub(lambda field: "" if field[2] else _word(event, field[1]), _OPTIONAL.sub(if_set, template))
+
+
+def sentence(event: ev.Event) -> str:
+    text = _fill(_TEMPLATES.get(type(event), "{type}"), event).removesuffix(".")
+    if isinstance(event, ev.Input):
+        text += _fill("[ (sent by {actor})][ ({comment})]", event)
+    return f"{'P' + text[1:] if text.startswith('placeholder ') else text}."

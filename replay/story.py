@@ -1,0 +1,77 @@
+"""One application's, ask's or node's story: its events, their causes, and its partners in swaps and preemption."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..schemas import events as ev
+from ..schemas.events import Event
+from ..schemas.moments import When
+from ..schemas.wire import write_string
+from .documents import event_document
+from .selection import Filter, naming, select_events
+from .sentences import sentence
+from .suggestions import unknown_name
+from .timeline import Timeline
+
+
+@dataclass(frozen=True, slots=True)
+class StoryLine:
+    event: Event
+    sentence: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {**event_document(self.event), "sentence": self.sentence}
+
+
+class _Cast:
+    """The name, and the allocations that were asked to make way for it and have not gone yet."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._is_own = name, naming(name).matches
+        self._victims: dict[int, str] = {}
+        self._needles = {name: write_string(name)}
+        # It passes whole cycles, and follows the cast as that changes.
+        self.filter = Filter(
+            lambda data: any(map(data.__contains__, self._needles.values())), lambda _: True, self._needles.keys()
+        )
+
+    def concerning(self, cycle: list[Event]) -> Iterator[Event]:
+        own = list(filter(self._is_own, cycle))
+        own_seqs = {event.seq for event in own}
+        causes = {getattr(event, "cause_seq", None) for event in own}
+        preemptors = {event.partner_seq for event in own if isinstance(event, ev.ReleaseRequested)}
+        preempting = {event.ask_seq for event in own if isinstance(event, ev.PreemptionStarted)}
+        for event in cycle:
+            related = event.seq in causes
+            if isinstance(event, ev.PreemptionStarted):
+                related = event.ask_seq in preemptors
+            elif isinstance(event, ev.ReleaseRequested) and event.partner_seq in preempting:
+                related, self._victims[event.ask_seq] = True, event.key
+                self._needles[event.key] = write_string(event.key)
+            elif isinstance(event, ev.Released) and event.ask_seq in self._victims:
+                related = True
+                if self._victims.pop(event.ask_seq) != self._name:
+                    self._needles.pop(event.key, None)
+            if related or event.seq in own_seqs:
+                yield event
+
+
+def _cycles(events: Iterator[Event]) -> Iterator[list[Event]]:
+    cycle: list[Event] = []
+    for event in events:
+        cycle.append(event)
+        if isinstance(event, ev.CycleCommitted):
+            yield cycle
+            cycle = []
+    yield cycle
+
+
+def story(timeline: Timeline, name: str, start: When | None, end: When | None) -> Iterator[StoryLine]:
+    cast, told = _Cast(name), False
+    for cycle in _cycles(select_events(timeline, [cast.filter], start, end)):
+        for event in cast.concerning(cycle):
+            told = True
+            yield StoryLine(event, sentence(event))
+    if not told and not any(select_events(timeline, [naming(name)], None, None)):
+        raise unknown_name(timeline, name)
