@@ -38,3 +38,18 @@ def write_scenario(path, apps):
     with path.open("w") as file:
         file.writelines(json.dumps(line) + "\n" for line in scenario_lines(apps))
     return path
+
+
+def write_stuck_scenario(path, by_quota, apps=4200):
+    """50,000 inputs. The last ask finds no node empty or, `by_quota`, its queue filled by 2,000 others."""
+    queue = {"name": "default", "resources": {"max": {"vcore": 3020 if by_quota else 10_000}}}
+    config = {"partitions": [{"name": "default", "queues": [{"name": "root", "submitacl": "*", "queues": [queue]}]}]}
+    lines = [{"at": 0, "type": "ConfigLoaded", "text": json.dumps(config)}, *scenario_lines(apps)]
+    if by_quota:
+        lines.append(
+            {"at": apps + 1, "type": "NodeAdded", "node": "spare", "resources": {"vcore": 32, "memory": "128Gi"}}
+        )
+    lines.append({"at": apps + 1, "type": "AppSubmitted", "app": "late", "user": "u0"})
+    lines.append({"type": "AskSubmitted", "app": "late", "key": "stuck", "resources": {"vcore": 32}})
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path

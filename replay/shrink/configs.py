@@ -7,6 +7,7 @@ import yaml
 
 from ...scheduler.core.config import ConfigError, parse_config, unwrap_config
 from ...scheduler.core.config.document import Mapping, Node, Null, Scalar, Sequence, read_documents
+from ...schemas.quantities import VCORE, parse_quantity
 
 Place: TypeAlias = tuple[str | int, ...]
 
@@ -59,3 +60,21 @@ def without(value: Any, places: Collection[Place], above: Place = ()) -> Any:
     members = _members(value)
     kept = {key: without(member, places, (*above, key)) for key, member in members if (*above, key) not in places}
     return kept if isinstance(value, dict) else list(kept.values()) if members else value
+
+
+def _half(resource: str, text: str) -> str:
+    try:
+        return f"{(parse_quantity(resource, text) + 1) // 2}{'m' * (resource == VCORE)}"
+    except ValueError:  # A leaf's template may hold anything.
+        return text
+
+
+def with_half_the_limits(value: Any, key: object = None) -> Any:
+    """Rounds up, since zero means no limit."""
+    if key == "maxapplications" and isinstance(value, int):
+        return (value + 1) // 2
+    members = _members(value)
+    if key in ("max", "guaranteed", "maxresources") and members:
+        return {resource: _half(resource, text) for resource, text in members}
+    halved = {inner: with_half_the_limits(member, inner) for inner, member in members}
+    return halved if isinstance(value, dict) else list(halved.values()) if members else value

@@ -1,5 +1,6 @@
 """Delta debugging: leaves out ever smaller parts of a case for as long as the symptom stays."""
 
+import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -13,11 +14,13 @@ from ...scheduler.core.state import State
 from ...schemas import events as ev
 from ..rehearsal import Step
 from ..timeline import Progress
-from .configs import Place, places_at, read_config, without, write_config
+from .configs import Place, places_at, read_config, with_half_the_limits, without, write_config
 from .symptoms import Case, Symptom
 
 Part = TypeVar("Part", bound=Hashable)
 
+_SMALL: Final = 40  # Inputs. A case of this size keeps its real limits.
+_ROUGH_PIECES: Final = 8
 _REMARKS: Final = ("request_id", "actor", "comment", "sent_at", "ask_seq", "tags", "groups", "labels", "created_at")
 
 
@@ -47,20 +50,40 @@ class Search:
     def __init__(self, symptom: Symptom, case: Case, time_limit_s: float, progress: Progress | None) -> None:
         self.case, self.tries = case, 0
         self._symptom, self._progress, self._total = symptom, progress, len(case.steps)
+        self._tried: set[str] = set()
         self._deadline = time.monotonic() + time_limit_s
 
     def run(self, end: State) -> bool:
         """True if no single input can be left out, and False if time ran out first."""
         with suppress(_OutOfTime):
             self._forget_history(end)
-            while True:
-                before = self.case
-                for part_of in (_node_of, _app_of, _key_of, _itself):
-                    self._remove_inputs(part_of)
-                self._tidy()
-                if self.case is before:
-                    return True
+            while len(self.case.steps) > _SMALL and (self._sweep(_ROUGH_PIECES) or self._halve_limits()):
+                pass
+            while self._sweep(math.inf) | self._tidy():
+                pass
+            return True
         return False
+
+    def _sweep(self, most_pieces: float) -> bool:
+        """Nodes go first: a smaller cluster is full with fewer applications."""
+        before = self.case
+        for part_of in (_node_of, _app_of, _key_of, _itself):
+            self._remove_inputs(part_of, most_pieces)
+        return self.case is not before
+
+    def _halve_limits(self) -> bool:
+        """It takes many asks to reach a high limit, and none of them can be left out."""
+        steps = list(self.case.steps)
+        for index, step in enumerate(steps):
+            document = read_config(step.request.text) if isinstance(step.request, ev.ConfigLoaded) else None
+            if document and (halved := with_half_the_limits(document)) != document:
+                steps[index] = _changed(step, "text", write_config(halved))
+        if steps == self.case.steps:
+            return False
+        # If the nodes are full as well, they stay so only if half of them go too.
+        nodes = [node for node in dict.fromkeys(map(_node_of, steps)) if node is not None]
+        halves: list[set[str]] = [set(), set(nodes[len(nodes) // 2 :]), set(nodes[: len(nodes) // 2]), set(nodes[::2])]
+        return any(self._attempt([step for step in steps if _node_of(step) not in gone]) for gone in halves)
 
     def _attempt(self, steps: list[Step]) -> bool:
         if time.monotonic() > self._deadline:
@@ -68,6 +91,10 @@ class Search:
         case = Case(steps, self.case.partition)
         if not steps or steps == self.case.steps:
             return False
+        if len(steps) <= _SMALL:  # Here an application, its ask and an input are often the same part.
+            if (spelling := repr(steps)) in self._tried:
+                return False
+            self._tried.add(spelling)
         self.tries += 1
         if shows := self._symptom.shows(case):
             self.case = case
@@ -81,12 +108,16 @@ class Search:
             last = part_of(self.case.steps[-1])
             self._attempt([step for step in self.case.steps if (part := part_of(step)) in live or part in (None, last)])
 
-    def _minimise(self, parts: Sequence[Part], lacking: Callable[[set[Part]], list[Step]]) -> None:
-        """Tries without each half of the parts, then each quarter, down to each one."""
+    def _minimise(
+        self, parts: Sequence[Part], lacking: Callable[[set[Part]], list[Step]], most_pieces: float = math.inf
+    ) -> None:
+        """Tries without each half of the parts, then each quarter, down to each one or to `most_pieces`."""
         gone: set[Part] = set()
         size = len(parts)
         while left := [part for part in parts if part not in gone]:
             size = (min(size, len(left)) + 1) // 2
+            if len(left) > size * most_pieces:
+                return
             for start in range(0, len(left), size):
                 fewer = gone.union(left[start : start + size])
                 if self._attempt(lacking(fewer)):
@@ -94,14 +125,15 @@ class Search:
             if size == 1:
                 return
 
-    def _remove_inputs(self, part_of: Callable[[Step], Hashable]) -> None:
+    def _remove_inputs(self, part_of: Callable[[Step], Hashable], most_pieces: float) -> None:
         labelled = [(part_of(step), step) for step in self.case.steps]
         needed = (None, self._symptom.app if part_of is _app_of else None)
         parts = list(dict.fromkeys(part for part, _ in labelled if part not in needed))
-        self._minimise(parts, lambda gone: [step for part, step in labelled if part not in gone])
+        self._minimise(parts, lambda gone: [step for part, step in labelled if part not in gone], most_pieces)
 
-    def _tidy(self) -> None:
+    def _tidy(self) -> bool:
         """Joins cycles of the same time, and drops the optional fields and the settings that play no part."""
+        before = self.case
         firsts: dict[int, int] = {}
         self._attempt([Step(firsts.setdefault(request.time, cycle), request) for cycle, request in self.case.steps])
         for name in _REMARKS:
@@ -109,6 +141,7 @@ class Search:
         for index, step in enumerate(self.case.steps):
             if isinstance(step.request, ev.ConfigLoaded):
                 self._prune_config(index)
+        return self.case is not before
 
     def _prune_config(self, index: int) -> None:
         def lacking(document: dict[str, Any], gone: set[Place]) -> list[Step]:

@@ -59,7 +59,7 @@ def _played(case: Case, keep: Callable[[list[ev.Event]], object] | None = None) 
     return rehearsal
 
 
-def _causes_of(obstacle: reasons.Obstacle) -> Iterator[Cause]:
+def _causes_of(obstacle: reasons.Obstacle, ask: Ask) -> Iterator[Cause]:
     match obstacle:
         case reasons.OverQuota() | reasons.TooManyApps():
             holder = obstacle.holder
@@ -68,7 +68,9 @@ def _causes_of(obstacle: reasons.Obstacle) -> Iterator[Cause]:
             if isinstance(obstacle, reasons.TooManyApps):
                 yield f"{holder} at maxapplications", whose
             else:
-                yield from ((f"{holder} at max", (*whose, ("resource", name))) for name in obstacle.short)
+                for name, most in obstacle.max.items():
+                    kind = "max too-small" if most < ask.size.amounts.get(name, 0) else "at max"
+                    yield f"{holder} {kind}", (*whose, ("resource", name))
         case reasons.NoNode():
             if obstacle.required_node is not None:
                 yield "required node", (("node", obstacle.required_node),)
@@ -92,7 +94,7 @@ def _causes_of(obstacle: reasons.Obstacle) -> Iterator[Cause]:
 def _causes(state: State, now: int, ask: Ask) -> frozenset[Cause]:
     indexes = Indexes(state, now)
     indexes.refresh()
-    return frozenset(cause for obstacle in find_obstacles(indexes, ask) for cause in _causes_of(obstacle))
+    return frozenset(cause for obstacle in find_obstacles(indexes, ask) for cause in _causes_of(obstacle, ask))
 
 
 @dataclass
