@@ -9,6 +9,10 @@ from ..schemas.errors import SchedlogError
 from .verdict import Finding, SealOutcome, Verdict
 
 
+def _listed(paths: Sequence[str | Path] | Path) -> Sequence[str | Path]:
+    return [paths] if isinstance(paths, str | Path) else paths
+
+
 class SealCheck:
     """Reads the files at once, so that a mistake in them shows before a long log is read."""
 
@@ -17,8 +21,8 @@ class SealCheck:
             raise SchedlogError("A seal proves nothing without the signer's key: give --public-key too.")
         if not seals:
             raise SchedlogError("A public key is for checking seals: give --seal too.")
-        keys = [read_public_key(path) for path in public_keys]
-        self._seals = {str(path): read_seal(path, keys) for path in seals}
+        keys = [read_public_key(path) for path in _listed(public_keys)]
+        self._seals = {str(path): read_seal(path, keys) for path in _listed(seals)}
         self._wanted = {seal.seq for seal in self._seals.values() if seal}
         self._heads: dict[int, str] = {}
         self._first_head: str | None = None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from fractions import Fraction
 from typing import Final, TypeAlias
 
@@ -45,8 +45,8 @@ class Offset:
 
 
 Moment: TypeAlias = AtSeq | AtTime | Offset
-When: TypeAlias = str | int | datetime
-"""What the API takes for a moment: text as on the command line, a seq, or a datetime (UTC without a zone)."""
+When: TypeAlias = str | int | date
+"""What the API takes for a moment: text as on the command line, a seq, a date or a datetime (UTC without a zone)."""
 
 
 def parse_duration(text: str) -> int:
@@ -59,8 +59,8 @@ def parse_duration(text: str) -> int:
 
 def _parse_date(text: str) -> datetime:
     text = re.sub(r"\s*(UTC|GMT)$", "Z", text.upper())
-    if date := _YEAR_FIRST.fullmatch(text):
-        year, month, day, hour, rest = date.groups()
+    if parts := _YEAR_FIRST.fullmatch(text):
+        year, month, day, hour, rest = parts.groups()
         return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour or 0:0>2}{(rest or '').replace(' ', '')}")
     if _YEAR_LAST.match(text):
         raise ValueError("day and month could be either way round; put the year first, as in 2026-01-31")
@@ -74,7 +74,7 @@ def parse_moment(when: When) -> Moment:
         return AtTime(from_datetime(when))
     if isinstance(when, int):
         return AtSeq(when)
-    text = when.strip()
+    text = str(when).strip()  # A date reads as its ISO form.
     try:
         if seq := _SEQ.fullmatch(text):
             return AtSeq(int(re.sub("[,_]", "", seq[1])))
@@ -82,7 +82,7 @@ def parse_moment(when: When) -> Moment:
             return Offset(parse_duration(text[1:]), from_end=text[0] == "-")
         return AtTime(from_datetime(_parse_date(text)))
     except (ValueError, OverflowError) as error:
-        raise SchedlogError(f"{when[:60]!r} is not a moment: {error}.") from None
+        raise SchedlogError(f"{text[:60]!r} is not a moment: {error}.") from None
 
 
 def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[], int]) -> AtSeq | AtTime:

@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.moments import AtSeq, AtTime, Offset, parse_moment
@@ -18,6 +20,7 @@ NINE = AtTime(1_772_355_600_000)  # 2026-03-01T09:00:00Z
         ("20260301T090000Z", NINE),
         ("2026-03-01T09:00:00.250Z", AtTime(NINE.time_ms + 250)),
         ("2026-03-01", AtTime(NINE.time_ms - 9 * 3_600_000)),
+        (date(2026, 3, 1), AtTime(NINE.time_ms - 9 * 3_600_000)),
         ("-2h", Offset(7_200_000, from_end=True)),
         ("-1H30M", Offset(5_400_000, from_end=True)),
         ("+1.5 days", Offset(129_600_000, from_end=False)),
