@@ -1,6 +1,5 @@
 """Finds the latest life of a name, and puts its account together."""
 
-import difflib
 from collections import Counter
 from collections.abc import Collection, Hashable
 from functools import cached_property
@@ -14,13 +13,15 @@ from ...schemas.errors import SchedlogError
 from ...schemas.moments import When
 from ...schemas.quantities import format_resources
 from ..documents import any_time
+from ..selection import naming, select_events
+from ..suggestions import unknown_name
 from ..timeline import Timeline
 from .answer import Account, Explanation, Statement
 from .ended import tell_app_end, tell_end, tell_refusal, tell_request
 from .lives import Life, last_of, last_refusal, lives_in
 from .past import Past
-from .pending import indexes_of, tell_gang, tell_pending, tell_remedy
-from .placed import tell_placed
+from .pending import indexes_of, tell_beginning, tell_gang, tell_pending, tell_remedy
+from .placed import tell_placed, tell_wait
 from .words import claimed, length, number, stamp
 
 _STATUSES: Final = ("pending", "swapping", "placed", "ended")
@@ -45,10 +46,9 @@ def _unknown(past: Past, name: str) -> SchedlogError:
             return SchedlogError(
                 f"{text} yet at {any_time(past.now)} (#{past.seq}). It first appears at {stamp(first)}."
             )
-    if name in past.state.nodes:
-        return SchedlogError(f"{text}. It is a node, whose story `schedlog events --for` tells.")
-    near = difflib.get_close_matches(name[:200], past.recent_names())
-    return SchedlogError(f"{text}. Did you mean {' or '.join(near)}?" if near else f"{text} in this log.")
+    if any(select_events(past.timeline, [naming(name)], None, None)):
+        return SchedlogError(f"{text}. To see what the log says of this name, use `schedlog events --for`.")
+    return unknown_name(past.timeline, name)
 
 
 def _refused(kind: Literal["application", "ask"], name: str, refusal: ev.Refusal) -> Account:
@@ -80,18 +80,20 @@ class _Teller:
                 return Account("foreign", key, status, f"{key} is another scheduler's work ({status}), {report}.")
             if life is None or refusal:
                 return refusal and _refused("ask", key, refusal)
-        account = self._ask(life, in_full=True, with_placement=True)
+        account = self._ask(life, in_full=True, with_course=True)
         if life.status == "pending":
             account.statements += [*tell_gang(past, past.state.asks[key].app), tell_remedy(past, self._indexes, [life])]
         return account
 
-    def _ask(self, life: Life, in_full: bool, with_placement: bool, told: Collection[str] = ()) -> Account:
+    def _ask(self, life: Life, in_full: bool, with_course: bool, told: Collection[str] = ()) -> Account:
         past = self._past
         account = Account("ask", life.submitted.key, life.status, self._summary(life))
         if not in_full:
             return account
-        if with_placement and life.placement:
+        if with_course and life.placement:
             account.statements += tell_placed(past, life)
+        elif with_course and life.end and life.waited_ms:
+            account.statements += [tell_beginning(past, life), *tell_wait(past, life, life.end)]
         if end := life.end:
             account.statements += tell_end(past, life, end)
         elif account.status == "pending":
@@ -171,7 +173,7 @@ class _Teller:
         told = {life.submitted.key for alike in sorts[:_SORTS_IN_FULL] for life in alike if life.status == "pending"}
         # Each sort is shown by the ask that waited longest, and placements only while nothing is pending.
         shown = [max(alike, key=lambda life: life.waited_ms) for alike in sorts]
-        placements = [life for life in shown[:_SORTS_IN_FULL] if life.placement and (life.waited_ms or not life.end)]
+        placements = [life for life in shown[:_SORTS_IN_FULL] if life.waited_ms or (life.placement and not life.end)]
         placements = [] if told else sorted(placements, key=lambda life: -life.waited_ms)[:_PLACEMENTS_IN_FULL]
         accounts: list[Account] = []
         for at, (life, alike) in enumerate(zip(shown, sorts, strict=True)):

@@ -40,8 +40,8 @@ class Life:
 
     @property
     def waited_ms(self) -> int:
-        """Until its placement; 0 if it had none."""
-        return placement.time - self.pending_since.time if (placement := self.placement) else 0
+        """Until it was placed or gave up; 0 while it is pending."""
+        return over.time - self.pending_since.time if (over := self.placement or self.end) else 0
 
     @property
     def status(self) -> str:

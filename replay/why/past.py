@@ -14,7 +14,6 @@ from ..selection import Names, filters_for, select_events
 from ..timeline import Timeline
 
 _FOLD_REACH: Final = 10_000  # Events. Beyond this, starting from a snapshot is as quick.
-_RECENT: Final = 50_000  # Events.
 _NODE_CHANGES: Final = [name for name in ev.EVENT_TYPES if name.startswith("Node")]
 
 
@@ -34,13 +33,6 @@ class Past:
 
     def later(self, *, app: Names = None, key: Names = None) -> Iterator[ev.Event]:
         return select_events(self.timeline, filters_for(None, app, key, None, None), self.seq + 1, None)
-
-    def recent_names(self) -> set[str]:
-        """The applications and keys that are live, or were submitted not long before."""
-        names = {*self.state.apps, *self.state.asks}
-        for event in self.events(types="AppSubmitted,AskSubmitted,Rejected", start=max(1, self.seq - _RECENT)):
-            names.update(filter(None, (getattr(event, field, None) for field in ("app", "key"))))
-        return names
 
     @cached_property
     def node_changes(self) -> list[ev.Event]:

@@ -17,22 +17,22 @@ _RESERVED_FOR = {"no-room": "when no node had room", "preemption": "to preempt t
 def tell_placed(past: Past, life: Life) -> Iterator[Statement]:
     decision = life.placement
     assert decision is not None
-    wait = _tell_wait(past, life, decision)  # First, so that its state is folded on to the decision.
+    wait = tell_wait(past, life, decision)  # First, so that its state is folded on to the decision.
     yield tell_beginning(past, life)
     if isinstance(decision, ev.ReplacementStarted):
-        yield from _tell_swap(past, life, decision)
+        yield from [*_tell_swap(past, life, decision), *wait, *_tell_swap_times(past, life, decision)]
     else:
-        yield _tell_node(past, life, decision)
-    yield from wait
+        yield from [_tell_node(past, life, decision), *wait]
 
 
-def _tell_wait(past: Past, life: Life, decision: ev.Allocated | ev.ReplacementStarted) -> list[Statement]:
+def tell_wait(past: Past, life: Life, decision: ev.Decision) -> list[Statement]:
+    """The `decision` ended the wait."""
     waited = life.waited_ms
     facts = {"seconds": waited / 1000, "since": any_time(life.pending_since.time)}
     if waited <= 0:
         return [Statement("wait", "It did not wait for its node.", facts=facts)]
     state = past.state_until(decision)
-    obstacles = list(tell_obstacles(indexes_of(state, decision.time - 1), state.asks[decision.key]))
+    obstacles = list(tell_obstacles(indexes_of(state, decision.time - 1), state.asks[life.submitted.key]))
     details = [line for each in obstacles for line in (each.text, *(f"  {detail}" for detail in each.details))]
     text = f"It waited {length(waited)}." + (" This is how things stood just before the wait ended:" if details else "")
     told = [Statement("wait", text, details, {**facts, "obstacles": [each.facts for each in obstacles]})]
@@ -49,8 +49,12 @@ def _tell_swap(past: Past, life: Life, swap: ev.ReplacementStarted) -> Iterator[
     if swap.node == swap.partner_node:
         yield Statement("node", f"{text}, the oldest free one whose node suited it.", facts=facts)
     else:
-        yield Statement("node", f"{text}, but no free placeholder's node suited it.", facts=facts)
+        yield Statement("node", f"{text}. No free placeholder's node suited it, so it moved.", facts=facts)
         yield _tell_node(past, life, swap)
+
+
+def _tell_swap_times(past: Past, life: Life, swap: ev.ReplacementStarted) -> Iterator[Statement]:
+    allocated = life.last(ev.Allocated)
     held = lives_in(past.events(key=swap.partner_key, start=swap.partner_seq))[swap.partner_seq]
     if placed := held.last(ev.Allocated):
         waited = placed.time - held.submitted.time

@@ -142,6 +142,7 @@ def test_a_reversed_swap_begins_the_wait_and_a_timeout_ends_it(tmp_path):
     waiting = told(log, "real", "--at", "+30s")
     assert "pending for 20 s" in waiting and 'was removed (n1), claimed actor ops: "fire"' in waiting
     assert "in 30 s; then the gang fails (Hard)" in waiting
+    assert "It waited 1 min. This is how things stood just before the wait ended: The cluster" in told(log, "p2")
     assert "Its node n1 was removed" in told(log, "p1")
     assert "placeholder timeout of 1 min ran out at 1970-01-01T00:01:00Z" in told(log, "g")
 
@@ -172,7 +173,7 @@ def test_names_that_are_used_again(tmp_path):
     ("arguments", "message"),
     [
         (["gnag"], "Did you mean gang?"),
-        (["n1"], "It is a node"),
+        (["n1"], "events --for"),
         (["web", "--at", "+1m"], "It first appears at 2026-03-01T10:00:00Z"),
         (["web", "--at", "2020-01-01"], "outside the log, which covers"),
     ],
