@@ -5,7 +5,7 @@ It knows the scheduler only by its events, as a real cluster would, and has no c
 
 from collections.abc import Callable, Iterable
 from copy import copy
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from ..schemas import events as ev
 from .agenda import verbatim
@@ -39,9 +39,8 @@ class SimulatedCluster(Site):
 
     def observe(self, events: Iterable[ev.Event]) -> None:
         handler_of, run_of = _HANDLERS.get, self.runs.get
-        event: Any
         for event in events:
-            if (handler := handler_of(type(event))) and (run := run_of(event.app)):
+            if (handler := handler_of(type(event))) and (run := run_of(cast(Any, event).app)):
                 handler(run, event)
 
     def next_due(self, now_ms: int) -> int | None:

@@ -1,6 +1,7 @@
 """An application from a log in the simulated cluster: each of its inputs comes at its delay after its cause."""
 
 from copy import copy
+from typing import Final
 
 from msgspec.structs import replace
 
@@ -8,7 +9,7 @@ from ..schemas import events as ev
 from .model import Amendment, Application, Ask, Cue, Moment, Sweep
 from .run import Run, Site
 
-WHOLE_STATES = ("Running", "Resuming")
+WHOLE_STATES: Final = ("Running", "Resuming")
 
 
 def loses_room(event: ev.Released | ev.ReleaseRequested) -> bool:

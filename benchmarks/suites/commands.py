@@ -136,6 +136,7 @@ def cases(bench):
                 "simulate": log.simulate,
                 "verify": partial(log.read, "verify"),
                 "verify chain-only": partial(log.read, "verify", "--chain-only"),
+                "whatif": partial(log.read, "whatif", "--resize-node", "*=vcore:120"),
                 "seal": log.seal,
                 "copy": log.copy,
                 "copy redact": partial(log.copy, "--redact"),

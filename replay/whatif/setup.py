@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import Final
 
@@ -14,6 +13,7 @@ from ...schemas.errors import SchedlogError
 from ...schemas.quantities import parse_amount
 from ...workloads.machine import MAX_NODES
 from ...workloads.model import Ask, Change
+from ..suggestions import did_you_mean
 from .extraction import Record
 
 _ADDITION: Final = re.compile(r"\s*([0-9]{1,20})\s*:\s*like\s*=\s*(.+?)\s*", re.IGNORECASE)
@@ -53,8 +53,7 @@ def _parse_resize(text: str) -> tuple[str, str, int]:
 
 
 def _unknown(problem: str, name: str, known: Iterable[str]) -> SchedlogError:
-    nearest = get_close_matches(name[:200], sorted(known), n=5, cutoff=0)
-    return SchedlogError(f"{problem} {name[:200]}{'; nearest: ' if nearest else ''}{', '.join(nearest)}.")
+    return SchedlogError(f"{problem} {name[:200]!r}.{did_you_mean(name, sorted(known))}")
 
 
 def _matching(option: str, glob: str, nodes: Iterable[str]) -> list[str]:

@@ -100,14 +100,16 @@ def _extract(timeline: Timeline) -> Record:
     return record
 
 
-def _check_meaning(after: Ledger, setup: Setup) -> None:
+def _check_meaning(before: Ledger, after: Ledger, setup: Setup) -> None:
     if setup.config_text is not None and after.refused_config:
         raise SchedlogError(f"--config cannot be loaded at {iso_time(after.from_ms)}: {after.refused_config}")
     fates = {app: fate for app, fate in after.fates.items() if fate.submitted_ms >= after.from_ms}
-    if fates and not any(fate.queue for fate in fates.values()):
+    if any(fate.queue for fate in fates.values()):
+        return
+    if len(fates) == len(after.fates) or any(before.fates[app].queue for app in fates):
         app, fate = next(iter(fates.items()))
         raise SchedlogError(
-            f"No queue takes any of the {len(fates):,} applications, so there is nothing to compare. "
+            f"No queue takes the applications ({len(fates):,} in all), so there is nothing to compare. "
             f"The first, {app}, is {fate.setback}"
         )
 
@@ -137,5 +139,5 @@ def what_if(store: Store, setup: Setup, start: When | None, target: Store | None
                 trial = _Trial(record, from_ms, journal)
                 after = trial.run(changes, _phase(progress, 2))
             written = trial.written(target.location)
-        _check_meaning(after, setup)
+        _check_meaning(before, after, setup)
         return compare(record, before, after, written)
