@@ -1,30 +1,57 @@
-"""A remedy for asks behind a long backlog, where growing the cluster try by try is slow and may stop short."""
+"""A remedy for asks behind a long backlog, where making room try by try is slow and may stop short."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import Final
 
 from ...scheduler.core.engine import Engine
 from ...scheduler.core.explain.obstacles import find_obstacles
+from ...scheduler.core.explain.reasons import NoNode, Obstacle, OverQuota
 from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.index.kinds import awaits_swap
-from ...scheduler.core.state import Ask
+from ...scheduler.core.state import Ask, State
 from ...scheduler.writer.freezing import freeze, thaw
 from ...schemas import events as ev
 from .remedy import Remedy, carry_out
-from .steps import steps_for
+from .steps import Step, steps_for
 
 _LONG: Final = 200  # Asks.
+_NO_ROOM: Final[list[Obstacle]] = [NoNode(0, [], None, None)]
 
 
-def _nodes_for(sizes: Iterable[ev.Resources], node: ev.Resources) -> int:
-    """Leaves out what cannot fit such a node."""
-    per_node = (min(node.get(name, 0) // amount for name, amount in size.items() if amount) for size in sizes)
-    return max(1, ceil(round(sum(1 / count for count in per_node if count), 6)))
+def _how_many(size: ev.Resources, room: ev.Resources) -> int:
+    return min(room.get(name, 0) // amount for name, amount in size.items() if amount)
+
+
+def _counts_against(ask: Ask, quota: OverQuota) -> bool:
+    if quota.holder == "queue":
+        return any(queue.path == quota.queue for queue in ask.app.queue.lineage)
+    return any((m.queue.path, m.kind, m.name) == (quota.queue, quota.holder, quota.name) for m in ask.app.meters)
+
+
+def _steps(state: State, first: Ask, obstacles: list[Obstacle], backlog: list[Ask]) -> Iterator[Step]:
+    """Quota and nodes for the whole backlog."""
+    quotas = [each for each in obstacles if isinstance(each, OverQuota) and each.holder != "cluster"]
+    for quota in quotas:
+        wanted = state.lanes.unpack(sum(ask.size.packed for ask in backlog if _counts_against(ask, quota)))
+        factor = max(ceil(wanted.get(name, 1) / first.size.amounts[name]) for name in quota.short)
+        yield from steps_for(state, first, [quota], factor, 0)
+    model = next(steps_for(state, first, _NO_ROOM, 1, 0)).events[0]
+    assert isinstance(model, ev.NodeAdded)
+    per_node = (_how_many(ask.size.amounts, model.resources) for ask in backlog)
+    nodes = sum(1 / count for count in per_node if count)
+    if len(quotas) == len(obstacles):  # There is room now, which the backlog takes first.
+        rooms = (node.free for node in state.nodes.values() if node.schedulable and node.meets(first.constraints))
+        places = sum(
+            _how_many(first.size.amounts, state.lanes.unpack(state.lanes.at_least_zero(room))) for room in rooms
+        )
+        nodes -= places / _how_many(first.size.amounts, model.resources)
+    if (count := ceil(round(nodes, 6))) > 0:
+        yield from steps_for(state, first, _NO_ROOM, count, 0)
 
 
 def remedy_for_backlog(indexes: Indexes, asks: Sequence[Ask]) -> Remedy | None:
-    """Adds nodes for everything that is ahead, if nodes are all that is missing and that proves enough."""
+    """Makes room for everything that is ahead, if quota and nodes are all that is missing and that proves enough."""
     state, app, wanted = indexes.state, asks[0].app, {ask.seq for ask in asks}
     backlog: list[Ask] = []
     for line in indexes.pending.app_lines():
@@ -35,19 +62,19 @@ def remedy_for_backlog(indexes: Indexes, asks: Sequence[Ask]) -> Remedy | None:
     if len(backlog) < _LONG or first is None:
         return None
     obstacles = find_obstacles(indexes, first)
-    steps = list(steps_for(state, first, obstacles, 1, 0))
-    if [step.action for step in steps] != ["add-nodes"] or not isinstance(model := steps[0].events[0], ev.NodeAdded):
+    actions = {step.action for step in steps_for(state, first, obstacles, 1, 0)}
+    if not actions or actions - {"add-nodes", "raise-max"}:
         return None
     frozen, remedy = freeze(state), None
-    count = _nodes_for((ask.size.amounts for ask in backlog), model.resources)
-    for _ in range(2):  # Quotas may hold back part of the backlog, so the second try is for what did go first.
-        steps = list(steps_for(state, first, obstacles, count, 0))
+    for _ in range(2):  # Other quotas may hold back part of the backlog, so the second try is for what did go first.
+        steps = list(_steps(state, first, obstacles, backlog))
+        if remedy and [step.sentence for step in steps] == [step.sentence for step in remedy.steps]:
+            break
         events = carry_out(Engine(thaw(frozen)), indexes.now, steps, app.name)
-        placed = [event for event in events if isinstance(event, ev.Allocated | ev.ReplacementStarted)]
-        turns = [at for at, event in enumerate(placed, 1) if event.ask_seq in wanted]
+        placed = [event.ask_seq for event in events if isinstance(event, ev.Allocated | ev.ReplacementStarted)]
+        turns = [at for at, seq in enumerate(placed, 1) if seq in wanted]
         if len(turns) < len(wanted):
             break
-        remedy, tried = Remedy(steps, works=True), count
-        if (count := _nodes_for((event.resources for event in placed[: turns[-1]]), model.resources)) >= tried:
-            break
+        remedy, went_first = Remedy(steps, works=True), set(placed[: turns[-1]])
+        backlog = [ask for ask in backlog if ask.seq in went_first]
     return remedy

@@ -96,6 +96,14 @@ def test_the_remedy_makes_room_for_the_part_of_a_backlog_that_can_run(tmp_path, 
     assert f"this placed the ask: {remedy}" in told(play(tmp_path, lines), "last")
 
 
+@pytest.mark.parametrize(("vcore", "nodes"), [(1000, []), (100, ["add 3 nodes like n1 with memory 8Gi, vcore 100"])])
+def test_the_remedy_raises_a_max_for_a_whole_backlog(tmp_path, vcore, nodes):
+    lines = [config("{name: a, resources: {max: {vcore: 8}}}", at=0), node("n1", vcore)]
+    log = play(tmp_path, [*lines, application("big", queue="root.a"), *(ask("big", f"k{n}", 1) for n in range(303))])
+    remedy = account_of(log, "big")["statements"][-1]
+    assert remedy["facts"]["works"] and remedy["details"] == ["raise the max of root.a to vcore 303", *nodes]
+
+
 @pytest.mark.parametrize(("policy", "loads"), [("fair", {"n2": 0, "n1": 0.25}), ("binpacking", {"n1": 0.25, "n2": 0})])
 def test_the_runners_up_have_their_loads_from_just_before(tmp_path, policy, loads):
     loaded = config("{name: default}", at=0)
