@@ -171,8 +171,8 @@ def test_a_gathering_gang_asks_again_for_a_placeholder_that_it_now_loses(tried):
 
 def test_a_new_queue_takes_what_was_rejected(tried, tmp_path):
     (tmp_path / "q.yaml").write_text(ONLY_OTHER)
-    lines = [line(0, "ConfigLoaded", text=ONLY_OTHER.replace("other", "default")), node("n", 1)]
-    lines += [*job(0, "a"), end(9, "a"), *job(20, "b", queue="root.other")]
+    lines = [line(0, "ConfigLoaded", text=ONLY_OTHER.replace("other", "first")), node("n", 1)]
+    lines += [*job(0, "a", queue="root.first"), end(9, "a"), *job(20, "b", queue="root.other")]
     result, ran = tried(lines, config=tmp_path / "q.yaml")
     assert ran == {"b1": [20, 29]}
     assert [(app.app, app.after and app.after[:8]) for app in result.never_started] == [("a", "rejected"), ("b", None)]
