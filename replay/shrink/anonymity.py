@@ -52,7 +52,7 @@ class _Renaming(Redaction):
                 return name
             self._met[family].add(folded)
             self._people.get(kind, set()).add(name)
-            new = self._new.get((family, folded), name)
+            new = self._new.get((family, folded), family)
             is_valid = not shared or (is_queue_name(folded) if kind == "q" else IS_NAME_OF[kind](name))
             return new if is_valid else f"{new}!"
 

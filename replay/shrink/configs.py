@@ -62,9 +62,15 @@ def without(value: Any, places: Collection[Place], above: Place = ()) -> Any:
     return kept if isinstance(value, dict) else list(kept.values()) if members else value
 
 
+def half_of(resource: str, amount: int) -> int:
+    """Rounded up, and whole cores stay whole."""
+    unit = 1000 if resource == VCORE and amount % 1000 == 0 else 1
+    return (amount // unit + 1) // 2 * unit
+
+
 def _half(resource: str, text: str) -> str:
     try:
-        return f"{(parse_quantity(resource, text) + 1) // 2}{'m' * (resource == VCORE)}"
+        return f"{half_of(resource, parse_quantity(resource, text))}{'m' * (resource == VCORE)}"
     except ValueError:  # A leaf's template may hold anything.
         return text
 

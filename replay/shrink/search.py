@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any, Final, TypeVar
 
 from msgspec import structs
@@ -14,12 +14,12 @@ from ...scheduler.core.state import State
 from ...schemas import events as ev
 from ..rehearsal import Step
 from ..timeline import Progress
-from .configs import Place, places_at, read_config, with_half_the_limits, without, write_config
+from .configs import Place, half_of, places_at, read_config, with_half_the_limits, without, write_config
 from .symptoms import Case, Symptom
 
 Part = TypeVar("Part", bound=Hashable)
 
-_SMALL: Final = 40  # Inputs. A case of this size keeps its real limits.
+_SMALL: Final = 40  # Inputs. A case of this size keeps its real limits and nodes.
 _ROUGH_PIECES: Final = 8
 _REMARKS: Final = ("request_id", "actor", "comment", "sent_at", "ask_seq", "tags", "groups", "labels", "created_at")
 
@@ -57,7 +57,7 @@ class Search:
         """True if no single input can be left out, and False if time ran out first."""
         with suppress(_OutOfTime):
             self._forget_history(end)
-            while len(self.case.steps) > _SMALL and (self._sweep(_ROUGH_PIECES) or self._halve_limits()):
+            while len(self.case.steps) > _SMALL and (self._sweep(_ROUGH_PIECES) or self._scale_down()):
                 pass
             while self._sweep(math.inf) | self._tidy():
                 pass
@@ -71,19 +71,16 @@ class Search:
             self._remove_inputs(part_of, most_pieces)
         return self.case is not before
 
-    def _halve_limits(self) -> bool:
-        """It takes many asks to reach a high limit, and none of them can be left out."""
-        steps = list(self.case.steps)
-        for index, step in enumerate(steps):
-            document = read_config(step.request.text) if isinstance(step.request, ev.ConfigLoaded) else None
-            if document and (halved := with_half_the_limits(document)) != document:
-                steps[index] = _changed(step, "text", write_config(halved))
-        if steps == self.case.steps:
-            return False
-        # If the nodes are full as well, they stay so only if half of them go too.
+    def _scale_down(self) -> bool:
+        """It takes many asks to fill a big queue or node, and none of them can be left out."""
+        steps = self.case.steps
+        lower = list(map(_with_lower_limits, steps))
+        # If the queue and the nodes are both full, they stay so only if both get smaller.
         nodes = [node for node in dict.fromkeys(map(_node_of, steps)) if node is not None]
-        halves: list[set[str]] = [set(), set(nodes[len(nodes) // 2 :]), set(nodes[: len(nodes) // 2]), set(nodes[::2])]
-        return any(self._attempt([step for step in steps if _node_of(step) not in gone]) for gone in halves)
+        halves = (set(nodes[len(nodes) // 2 :]), set(nodes[: len(nodes) // 2]), set(nodes[::2]))
+        fewer_nodes = ([step for step in lower if _node_of(step) not in gone] for gone in halves)
+        smaller_nodes = (list(map(_with_smaller_node, each)) for each in (steps, lower))
+        return any(map(self._attempt, chain([lower], fewer_nodes, smaller_nodes)))
 
     def _attempt(self, steps: list[Step]) -> bool:
         if time.monotonic() > self._deadline:
@@ -161,3 +158,16 @@ def _changed(step: Step, name: str, value: object) -> Step:
     if getattr(step.request, name, value) == value:
         return step
     return Step(step.cycle, structs.replace(step.request, **{name: value}))
+
+
+def _with_lower_limits(step: Step) -> Step:
+    document = read_config(step.request.text) if isinstance(step.request, ev.ConfigLoaded) else None
+    if document is None or (halved := with_half_the_limits(document)) == document:
+        return step
+    return _changed(step, "text", write_config(halved))
+
+
+def _with_smaller_node(step: Step) -> Step:
+    if not isinstance(step.request, ev.NodeAdded | ev.NodeUpdated) or not (resources := step.request.resources):
+        return step
+    return _changed(step, "resources", {name: half_of(name, amount) for name, amount in resources.items()})

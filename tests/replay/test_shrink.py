@@ -5,6 +5,7 @@ from schedlog import api
 from schedlog.journal import Journal, open_store
 from schedlog.scheduler.core import actions
 from schedlog.scheduler.core.engine import Engine
+from schedlog.scheduler.core.intake import deadlines
 from schedlog.scheduler.core.state import Node
 from schedlog.scheduler.writer.monitor import Monitor
 from schedlog.scheduler.writer.recovery import Recovery
@@ -132,6 +133,12 @@ def test_a_high_limit_is_lowered_and_unused_queues_go(played):
         assert not opened.shrink(pending="j24-1", time_limit_s=0).minimal
 
 
+def test_a_big_node_is_made_smaller(played):
+    log = played([node("n", 24), *(line for n in range(25) for line in job(f"j{n}"))])
+    scenario = run_cli("shrink", log, "--pending", "j24-1", "--json", expect=0).json["scenario"]
+    assert (scenario[0]["resources"], len(scenario)) == ({"vcore": 12}, 1 + 2 * 13)
+
+
 def test_a_past_moment_and_wrong_names(played):
     log = played([node("n"), *job("first", 2), *job("second"), {"at": 60, "type": "AppRemoved", "app": "first"}])
     assert run_cli("shrink", log, "--pending", "second-1", "--at", "+30s", "--json", expect=0).json["inputs"] == 5
@@ -209,3 +216,12 @@ def test_a_request_that_was_set_aside_is_shrunk_to_its_crash(tmp_path, monkeypat
         with pytest.raises(ZeroDivisionError):
             played(result.stdout)
     assert "plays it without a crash" in run_cli("shrink", log, "--crash", expect=2).stderr
+
+
+def test_a_crash_on_a_deadline_that_is_still_due_is_shrunk(tmp_path, monkeypatch):
+    drain = {"type": "NodeDecommissionRequested", "node": "n", "timeout_s": 60}
+    log = live_log(tmp_path / "log", [(0, [node("n"), *job("a"), *job("b")]), (1000, [drain])])
+    monkeypatch.setattr(deadlines, "fire", lambda *_: 1 / 0)
+    scenario = run_cli("shrink", log, "--crash", "--json", expect=0).json["scenario"]
+    assert len(scenario) == 5
+    assert scenario[-1] == {"at": "1970-01-01T00:01:01Z", "type": "TimePassed"}
