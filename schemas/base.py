@@ -17,6 +17,7 @@ EVENT_TYPES: Final[dict[str, "type[Event]"]] = {}
 class Event(Struct, kw_only=True, gc=False):
     seq: int = 0
     time: int = 0
+    inferred: bool | None = None  # In an imported log: a guess, not something that the source recorded.
 
     def __init_subclass__(cls) -> None:
         if cls.__module__ != __name__:

@@ -59,7 +59,7 @@ from .settings import (
     QueueRemoved,
     TemplateSet,
 )
-from .structure import Clock, CycleCommitted, FormatChanged, LogOpened, Origin, WriterStarted
+from .structure import Clock, CycleCommitted, Discrepancy, FormatChanged, Gap, LogOpened, Origin, WriterStarted
 
 __all__ = [
     "EVENT_TYPES",
@@ -82,9 +82,11 @@ __all__ = [
     "CycleCommitted",
     "Decision",
     "DemandReported",
+    "Discrepancy",
     "Event",
     "ForeignAllocationReported",
     "FormatChanged",
+    "Gap",
     "GroupCharged",
     "Ignored",
     "Input",

@@ -43,6 +43,7 @@ def event_json(event: Event) -> dict[str, Any]:
 def request_json(request: Input) -> dict[str, Any]:
     """Without what the writer stamps, and without fields at their defaults."""
     fields = _json_fields(request)
+    fields.pop("inferred", None)
     for name, default in _defaults(type(request)):
         if fields.get(name) == default:
             del fields[name]

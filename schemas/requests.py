@@ -97,7 +97,7 @@ _FORMS: Final[dict[str, Any]] = {
 
 
 def _field_names(input_type: type[Input]) -> list[str]:
-    stamped = ("seq", "time", "ask_seq") if input_type is AskSubmitted else ("seq", "time")
+    stamped = ("seq", "time", "inferred", *(["ask_seq"] if input_type is AskSubmitted else []))
     return [name for name in input_type.__struct_fields__ if name not in stamped]
 
 

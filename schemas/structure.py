@@ -36,6 +36,24 @@ class WriterStarted(Event):
     release: str
 
 
+class Gap(Event):
+    """In an imported log: history is missing here. `reason` is a code, and `lost` counts the source's records."""
+
+    reason: str
+    text: str
+    lost: int | None = None
+
+
+class Discrepancy(Event):
+    """In an imported log: the source contradicts itself. Inferred events that reconcile the two follow."""
+
+    text: str
+    app: str | None = None
+    key: str | None = None
+    node: str | None = None
+    queue: str | None = None
+
+
 class CycleCommitted(Event):
     """Ends a cycle. `length` and `sha256` cover all event bytes from the start of the previous commit up to this one.
 

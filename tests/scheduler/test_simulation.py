@@ -53,7 +53,7 @@ def _reached(events):
 
 
 WANTED = {
-    *EVENT_TYPES.keys() - {"FormatChanged", "WriterStarted"},
+    *EVENT_TYPES.keys() - {"FormatChanged", "WriterStarted", "Gap", "Discrepancy"},
     *("confirmed in place", "confirmed elsewhere", "replaced when reported", "replaced when node-removed"),
     *(
         f"{event_type} {value}"

@@ -19,6 +19,8 @@ FOLDERS: Final[dict[type[ev.Event], Folder]] = {
     ev.LogOpened: log.opened,
     ev.FormatChanged: _no_change,
     ev.WriterStarted: _no_change,
+    ev.Gap: _no_change,
+    ev.Discrepancy: _no_change,
     ev.CycleCommitted: log.committed,
     ev.TimePassed: _no_change,
     ev.Rejected: _no_change,
