@@ -14,6 +14,7 @@ from ..schemas.requests import MAX_REQUEST_BYTES
 
 STANDARD_INPUT: Final = "-"
 MAX_LINE_CHARS: Final = MAX_REQUEST_BYTES
+_HEAD_CHARS: Final = 65_536
 _GZIP_MAGIC: Final = b"\x1f\x8b"
 
 
@@ -46,14 +47,24 @@ class TextFile:
     def bytes_read(self) -> int:
         return 0 if self.size is None else self._raw.tell()
 
+    def head(self) -> str:
+        """The start of the text, for telling its format. It may end in the middle of a line."""
+        try:
+            return self._open_text().read(_HEAD_CHARS)
+        except (OSError, EOFError, zlib.error) as error:
+            raise SchedlogError(f"Cannot read {self.name}: {error}.") from None
+
+    def _open_text(self) -> io.TextIOWrapper:
+        data = gzip.GzipFile(fileobj=self._raw) if self._raw.peek(2).startswith(_GZIP_MAGIC) else self._raw
+        # Bad bytes are kept, so that the error comes at their line and not at the start of their block.
+        self._text = io.TextIOWrapper(data, encoding="utf-8-sig", errors="surrogateescape")
+        return self._text
+
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line that is not blank, stripped, with its number."""
         number = 0
         try:
-            data = gzip.GzipFile(fileobj=self._raw) if self._raw.peek(2).startswith(_GZIP_MAGIC) else self._raw
-            # Bad bytes are kept, so that the error comes at their line and not at the start of their block.
-            self._text = io.TextIOWrapper(data, encoding="utf-8-sig", errors="surrogateescape")
-            read_line = self._text.readline
+            read_line = self._open_text().readline
             while line := read_line(MAX_LINE_CHARS + 1):
                 number += 1
                 if len(line) > MAX_LINE_CHARS:

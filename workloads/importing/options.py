@@ -1,0 +1,66 @@
+"""What a reader of history is given, and what it gives back."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final, TypeAlias
+
+from ...scheduler.core.config.names import DEFAULT_QUEUE, NAME_FORMS, ROOT, is_queue_name
+from ...schemas.errors import SchedlogError
+from ..tally import Tally
+
+Progress: TypeAlias = Callable[[int, int | None], None]  # How much is done, and of how much.
+
+_FIELD: Final = re.compile(r"\{([^{}]*)\}")
+_NOT_IN_NAME: Final = re.compile(r"[^a-z0-9_:#/@-]")
+
+
+@dataclass(frozen=True, slots=True)
+class ImportOptions:
+    """None means not given. `queue` is a template, and `columns` the names, with commas, of a file with no header."""
+
+    queue: str | None = None
+    columns: str | None = None
+    delimiter: str | None = None
+    tz: str | None = None
+    nodes: str | Path | None = None
+    limit: int | None = None
+    partition: str | None = None
+
+
+@dataclass(slots=True)
+class Imported:
+    """`rows` counts all that was read. Those in `skipped` left nothing in the log; those in `adjusted` were used."""
+
+    rows: int = 0
+    skipped: Tally = field(default_factory=Tally)
+    adjusted: Tally = field(default_factory=Tally)
+    notes: list[str] = field(default_factory=list[str])
+
+
+class QueueTemplate:
+    """A queue path such as root.{Account}, in any letter case. `fields` are those used, as `known` spells them."""
+
+    def __init__(self, template: str | None, known: Iterable[str], default: str = DEFAULT_QUEUE) -> None:
+        spelling = {name.lower(): name for name in known}
+        text = (template or default).strip().lower()
+        if not text.startswith(f"{ROOT}."):
+            text = f"{ROOT}.{text}"
+        parts = _FIELD.split(text)
+        if unknown := [name for name in parts[1::2] if name not in spelling]:
+            choices = ", ".join(f"{{{name}}}" for name in spelling.values()) or "none"
+            raise SchedlogError(f"--queue: this file has no field {{{unknown[0]}}}. It has {choices}.")
+        if not all(map(is_queue_name, _FIELD.sub("x", text).split("."))):
+            raise SchedlogError(f"--queue: {template} is not a queue path; {NAME_FORMS['queue']}.")
+        self.fields = [spelling[name] for name in parts[1::2]]
+        self._pattern = _FIELD.sub("{}", text)
+        self._paths: dict[tuple[str, ...], str] = {}
+
+    def path(self, values: Mapping[str, str]) -> str:
+        """A value never adds a level: what a name cannot hold becomes _, and an empty one is `unknown`."""
+        key = tuple([values[name] for name in self.fields])
+        if key not in self._paths:
+            path = self._pattern.format(*(_NOT_IN_NAME.sub("_", value.strip().lower()) or "unknown" for value in key))
+            self._paths[key] = ".".join(name[:64] for name in path.split("."))
+        return self._paths[key]

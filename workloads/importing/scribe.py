@@ -1,0 +1,181 @@
+"""Writes history that another scheduler decided, in the shapes of a decided log."""
+
+from collections import Counter
+from typing import Any, Final, TypeVar
+
+from msgspec import structs
+
+from ...journal import Journal
+from ...scheduler.core.apply import apply
+from ...scheduler.core.config.names import DEFAULT_PARTITION, ROOT
+from ...scheduler.core.state import ACCEPTED, ALLOCATED, COMPLETED, COMPLETING, NEW, RUNNING, App, Ask, State
+from ...schemas import events as ev
+from ...schemas.formats import opening
+
+E = TypeVar("E", bound=ev.Event)
+
+_CYCLE_EVENTS: Final = 20_000  # Past this, `at` ends a cycle even though the time stands still.
+_PLACEHOLDER_TIMEOUT_S: Final = 900.0
+
+
+class Scribe:
+    """Each event is stamped and applied as it is recorded, so `state` is always up to date.
+
+    Every commit carries `source`, the source's instance and its last record. To resume from there, set it as each
+    record is done, since `at` commits too.
+    """
+
+    def __init__(self, journal: Journal, state: State, partition: str | None = None) -> None:
+        self.state = state
+        self.now = state.time
+        self.partition = partition
+        self.source: tuple[str, int] | None = None
+        self.counts = Counter[type[ev.Event]]()  # Of the events committed.
+        self._journal = journal
+        self._events: list[ev.Event] = []
+
+    def at(self, time_ms: int) -> None:
+        """Moves the clock, never back."""
+        if time_ms > self.now or len(self._events) >= _CYCLE_EVENTS:
+            self.commit()
+            self.now = max(self.now, time_ms)
+
+    def record(self, event: E) -> E:
+        state = self.state
+        if not state.seq and not isinstance(event, ev.LogOpened):
+            self.record(opening("virtual", "imported", partition=self.partition))
+        event.seq, event.time = state.seq + 1, self.now
+        apply(state, event)
+        self._events.append(event)
+        return event
+
+    def commit(self, source: tuple[str, int] | None = None) -> None:
+        """Ends the cycle, if it has events or the source has moved on."""
+        self.source = source or self.source
+        inbox_id, position = self.source or (None, None)
+        moved = self.state.seq and self.source not in (None, (self.state.inbox_id, self.state.inbox_position))
+        if self._events or (source and moved):
+            self.record(ev.CycleCommitted(inbox_id=inbox_id, inbox_position=position))
+            self._journal.append(self._events)
+            self.counts.update(map(type, self._events))
+            self._events = []
+
+    def sync(self) -> None:
+        """Makes what is committed durable."""
+        self._journal.sync()
+
+    def finish(self) -> None:
+        self.commit()
+        self.sync()
+
+    def ensure_queue(self, path: str, *, leaf: bool = True, inferred: bool | None = None) -> None:
+        """Makes the queue and its ancestors if they are missing. The partition's settings come with the root."""
+        if path in self.state.queues:
+            return
+        if parent := path.rpartition(".")[0]:
+            self.ensure_queue(parent, leaf=False, inferred=inferred)
+            if (settings := self.state.queues[parent].settings).leaf:
+                self.record(structs.replace(settings, leaf=False, inferred=True))
+        self.record(ev.QueueConfigured(path, leaf=leaf and path != ROOT, inferred=inferred))
+        if self.state.partition is None:
+            name, weights = self.partition or DEFAULT_PARTITION, {"memory": 1, "vcore": 1}
+            self.record(ev.PartitionConfigured(name, "fair", weights, True, False, [], inferred=True))
+
+    def submit_app(
+        self,
+        app: str,
+        user: str,
+        queue: str,
+        *,
+        groups: list[str] | None = None,
+        tags: dict[str, str] | None = None,
+        gang_total: ev.Resources | None = None,
+        gang_style: str | None = None,
+        placeholder_timeout_s: float | None = None,
+        inferred: bool | None = None,
+    ) -> App:
+        """Leaves it in state New, in a queue that is made if need be."""
+        self.ensure_queue(queue, inferred=inferred)
+        request = ev.AppSubmitted(app, user, queue, groups, tags, gang_total, gang_style, placeholder_timeout_s)
+        request.inferred = inferred
+        self.record(request)
+        gang = (gang_total, gang_style or "Soft", placeholder_timeout_s or _PLACEHOLDER_TIMEOUT_S)
+        self.record(
+            ev.AppAccepted(app, queue, user, groups or [], None, *gang, cause_seq=request.seq, inferred=inferred)
+        )
+        return self.state.apps[app]
+
+    def change_state(self, app: str, state: str, *, inferred: bool | None = None) -> None:
+        """Does nothing if the application is in that state."""
+        live = self.state.apps[app]
+        if live.state != state:
+            self.record(ev.AppStateChanged(app, live.queue.path, live.user, state, inferred=inferred))
+
+    def submit_ask(self, app: str, key: str, resources: ev.Resources, *, advance: bool = True, **fields: Any) -> Ask:
+        """`fields` are AskSubmitted's. With `advance`, a New application becomes Accepted."""
+        self.record(ev.AskSubmitted(app, key, resources, ask_seq=self.state.seq + 1, **fields))
+        ask = self.state.asks[key]
+        if advance and ask.app.state == NEW:
+            self.change_state(app, ACCEPTED, inferred=fields.get("inferred"))
+        return ask
+
+    def allocate(
+        self,
+        key: str,
+        node: str,
+        *,
+        reason: str = "scheduled",
+        replaced: Ask | None = None,
+        advance: bool = True,
+        inferred: bool | None = None,
+    ) -> None:
+        """With `advance`, a real ask makes its application Running."""
+        ask = self.state.asks[key]
+        partner = (replaced.key, replaced.seq) if replaced else (None, None)
+        self.record(ev.Allocated(*allocation_fields(ask, node), reason, *partner, inferred=inferred))
+        if advance and not ask.placeholder and ask.app.state in (ACCEPTED, COMPLETING):
+            self.change_state(ask.app.name, RUNNING, inferred=inferred)
+
+    def end(
+        self, key: str, reason: str = ev.STOPPED_BY_RM, detail: str = "reported", *, inferred: bool | None = None
+    ) -> None:
+        """Releases an allocation or withdraws a pending ask. The detail `reported` puts a ReleaseReported first."""
+        ask, cause_seq = self.state.asks[key], None
+        if detail == "reported":
+            cause_seq = self.record(ev.ReleaseReported(ask.app.name, key, reason, ask.seq, inferred=inferred)).seq
+        self._end(ask, reason, detail, cause_seq, inferred)
+
+    def _end(self, ask: Ask, reason: str, detail: str, cause_seq: int | None, inferred: bool | None) -> None:
+        app = ask.app
+        names = (app.name, ask.key, ask.seq, app.queue.path)
+        if ask.reservation is not None:
+            self.record(ev.Unreserved(*names, ask.reservation.name, "withdrawn", inferred=inferred))
+        if ask.state == ALLOCATED and ask.node is not None:
+            partner = (ask.partner.key, ask.partner.seq) if ask.partner else (None, None)
+            event = ev.Released(*allocation_fields(ask, ask.node.name), reason, detail, *partner)
+        else:
+            event = ev.AskWithdrawn(*names, app.user, ask.size.amounts, ask.placeholder, ask.group_name, reason, detail)
+        event.cause_seq, event.inferred = cause_seq, inferred
+        self.record(event)
+
+    def end_app(self, app: str, final_state: str | None = None, *, inferred: bool | None = None) -> None:
+        """Ends its asks, none of which may be in a swap. With no final state, the application is removed."""
+        live, cause_seq = self.state.apps[app], None
+        if final_state is None:
+            cause_seq = self.record(ev.AppRemoved(app, inferred=inferred)).seq
+        elif live.asks:
+            cause_seq = self.record(ev.ReleaseReported(app, None, ev.STOPPED_BY_RM, inferred=inferred)).seq
+        for ask in list(live.asks):
+            self._end(ask, ev.STOPPED_BY_RM, "reported" if final_state else "app-removed", cause_seq, inferred)
+        if final_state is None:
+            self.record(ev.AppLeft(app, live.queue.path, live.user, cause_seq=cause_seq, inferred=inferred))
+            return
+        if final_state == COMPLETED:
+            self.change_state(app, COMPLETING, inferred=inferred)
+        self.change_state(app, final_state, inferred=inferred)
+
+
+def allocation_fields(ask: Ask, node: str) -> tuple[str, str, int, str, str, str, ev.Resources, bool, str | None]:
+    """The first fields of Allocated, ReleaseRequested, Released and Resized."""
+    app = ask.app
+    return app.name, ask.key, ask.seq, app.queue.path, app.user, node, ask.size.amounts, ask.placeholder, ask.group_name
