@@ -1,9 +1,10 @@
 """Reading and checking queue configs."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Final, cast
 
 from msgspec import structs
 
@@ -12,19 +13,25 @@ from ..scheduler.core.config.bounds import MAX_FILE_BYTES
 from ..schemas.errors import SchedlogError
 from ..schemas.events import AppSubmitted, Decision
 from ..schemas.quantities import json_amounts
+from ..workloads.files import MAX_TITLE_LINES, TextFile
 
 if TYPE_CHECKING:
     from ..scheduler.core.placement import Placement
 
+# Lines of plain words above the first key. YAML would refuse them, so no valid file has any.
+_TITLE: Final = re.compile(
+    rf"(?:\n*+(?![^\n]*:\s)[\w=*][^\n]*+\n){{1,{MAX_TITLE_LINES}}}+(?=(?:\s*+#[^\n]*+)*+\n*+(?:\w+:\s|---|\{{))"
+)
+
 
 def _file_text(path: str | Path) -> str:
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            return file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise SchedlogError(f"cannot read the config {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise SchedlogError(f"cannot read the config {path}: it is not UTF-8 text; save it as UTF-8") from None
+    """A title's lines are left empty, so that errors keep their line numbers."""
+    with TextFile(path) as file:
+        text = next(file.blocks(MAX_FILE_BYTES + 1), "")
+    if re.search("[\udc80-\udcff]", text):
+        raise SchedlogError(f"cannot read the config {path}: it is not UTF-8 text; save it as UTF-8")
+    title = _TITLE.match(text)
+    return "\n" * title[0].count("\n") + text[title.end() :] if title else text
 
 
 def read_config(path: str | Path, partition: str | None = None) -> str:
@@ -34,7 +41,7 @@ def read_config(path: str | Path, partition: str | None = None) -> str:
         parse_config(text, partition)
     except ConfigError as error:
         raise ConfigError(error.problems, str(path)) from None
-    return unwrap_config(text)
+    return unwrap_config(text.lstrip("\n"))
 
 
 def _settings(event: Decision) -> dict[str, Any]:

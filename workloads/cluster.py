@@ -14,6 +14,7 @@ from .model import Arrival, Change, Job
 from .outcomes import Outcomes
 from .run import Run, Site
 from .scripted_run import ScriptedRun
+from .task_run import TaskRun
 
 _HANDLERS: Final[dict[type[ev.Event], Callable[[Run, Any], None]]] = {
     ev.AppAccepted: lambda run, event: run.on_accepted(event),
@@ -31,7 +32,8 @@ class SimulatedCluster(Site):
     def admit(self, arrival: Arrival) -> None:
         """Before anything is taken at the arrival's time."""
         if isinstance(arrival, Job):
-            self.agenda.items((arrival.at_ms, 0), 0, verbatim).append(GangRun(self, arrival).submission())
+            run = TaskRun(self, arrival) if arrival.tasks else GangRun(self, arrival)
+            self.agenda.items((arrival.at_ms, 0), 0, verbatim).append(run.submission())
         elif isinstance(arrival, Change):  # A copy, since the writer stamps what it is given.
             self.agenda.items((arrival.at_ms, arrival.turn), arrival.order, verbatim).append(copy(arrival.request))
         else:

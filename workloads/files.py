@@ -14,6 +14,7 @@ from ..schemas.requests import MAX_REQUEST_BYTES
 
 STANDARD_INPUT: Final = "-"
 MAX_LINE_CHARS: Final = MAX_REQUEST_BYTES
+MAX_TITLE_LINES: Final = 10
 _HEAD_CHARS: Final = 65_536
 _GZIP_MAGIC: Final = b"\x1f\x8b"
 
@@ -49,8 +50,14 @@ class TextFile:
 
     def head(self) -> str:
         """The start of the text, for telling its format. It may end in the middle of a line."""
+        return next(self.blocks(_HEAD_CHARS), "")
+
+    def blocks(self, chars: int) -> Iterator[str]:
+        """The text in pieces of that size, for a format whose lines may have any length."""
         try:
-            return self._open_text().read(_HEAD_CHARS)
+            text = self._open_text()
+            while block := text.read(chars):
+                yield block
         except (OSError, EOFError, zlib.error) as error:
             raise SchedlogError(f"Cannot read {self.name}: {error}.") from None
 
@@ -60,8 +67,8 @@ class TextFile:
         self._text = io.TextIOWrapper(data, encoding="utf-8-sig", errors="surrogateescape")
         return self._text
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line that is not blank, stripped, with its number."""
+    def lines(self, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
+        """Each line that is not blank, with its number. It is stripped, unless a tab at an end may part two cells."""
         number = 0
         try:
             read_line = self._open_text().readline
@@ -69,8 +76,8 @@ class TextFile:
                 number += 1
                 if len(line) > MAX_LINE_CHARS:
                     raise BadLine(self.name, number, f"the line is longer than {MAX_LINE_CHARS:,} characters")
-                if line := line.strip():
-                    yield number, line
+                if stripped := line.strip():
+                    yield number, line.rstrip("\n") if keep_ends else stripped
         except (OSError, EOFError, zlib.error) as error:
             raise BadLine(self.name, number + 1, f"the file cannot be read from here on: {error}") from None
 

@@ -6,7 +6,7 @@ from ..schemas import events as ev
 from ..schemas.quantities import VCORE
 from .agenda import verbatim
 from .model import Job
-from .run import Run, Site
+from .run import Run, Site, setback_of
 
 GANG_TIMEOUT_S: Final = 100 * 365.25 * 86_400
 _TASK_GROUP: Final = "members"
@@ -87,9 +87,7 @@ class GangRun(Run):
         self.held.discard(event.key)
         if not event.placeholder:
             self.site.outcomes.vcore_ms += event.time * self.vcore
-            if event.reason != ev.STOPPED_BY_RM or event.detail != "reported":
-                preempted = event.reason == ev.PREEMPTED_BY_SCHEDULER
-                self.setback = self.setback or ("preempted" if preempted else event.detail)
+            self.setback = self.setback or setback_of(event)
         elif self.gathered:
             self._lose_placeholder(event)
 
@@ -111,8 +109,7 @@ class GangRun(Run):
 
     def on_rejected(self, event: ev.Rejected) -> None:
         if event.request_type == ev.AppSubmitted.__name__:
-            self.site.outcomes.rejected.add(event.reason, f"{event.app}: {event.text}")
-            self.leave()
+            self.reject(event)
         else:
             self._give_up(f"an ask was rejected ({event.reason})")
 

@@ -29,9 +29,23 @@ class Cue(Struct, frozen=True, gc=False):
         return (anchor[0] + self.delay_ms, self.turn) if self.delay_ms else (anchor[0], anchor[1] + self.turn)
 
 
+@dataclass(frozen=True, slots=True)
+class Task:
+    """`count` equal asks that need not run together. They are made `delay_ms` after all earlier stages have ended."""
+
+    resources: Resources
+    run_ms: int
+    count: int = 1
+    delay_ms: int = 0
+    stage: int = 0
+    priority: int = 0
+    node_selector: dict[str, list[str]] | None = None
+    tolerations: list[str] | None = None
+
+
 @dataclass(slots=True)
 class Job:
-    """A gang of `size` equal members, each of which runs for `run_ms` from its own allocation.
+    """A gang of `size` equal members, each of which runs for `run_ms` from its own allocation; or else its `tasks`.
 
     Jobs share their `member` and `total` amounts, so nothing may change them.
     """
@@ -46,6 +60,12 @@ class Job:
     total: Resources
     run_ms: int
     recorded_wait_ms: int | None
+    failed: bool = field(default=False, kw_only=True)  # In the record.
+    tasks: tuple[Task, ...] = ()
+
+    @classmethod
+    def of_tasks(cls, at_ms: int, app: str, user: str, queue: str, tasks: tuple[Task, ...]) -> Self:
+        return cls(at_ms, app, user, None, queue, sum(task.count for task in tasks), {}, {}, 0, None, tasks)
 
 
 @dataclass(slots=True)

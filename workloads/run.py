@@ -7,6 +7,13 @@ from .agenda import Agenda
 from .outcomes import Outcomes
 
 
+def setback_of(event: ev.Released) -> str | None:
+    """Why a real ask ended early, if it did."""
+    if event.reason == ev.STOPPED_BY_RM and event.detail == "reported":
+        return None
+    return "preempted" if event.reason == ev.PREEMPTED_BY_SCHEDULER else event.detail
+
+
 class Site:
     """What the runs share. `confirm_delay_ms` holds for every release that has no delay of its own."""
 
@@ -55,6 +62,10 @@ class Run(ABC):
     def abandon(self) -> None:
         """The simulation ends before the application does."""
         self.close()
+
+    def reject(self, event: ev.Rejected) -> None:
+        self.site.outcomes.rejected.add(event.reason, f"{event.app}: {event.text}")
+        self.leave()
 
     def leave(self) -> None:
         del self.site.runs[self.app]

@@ -9,9 +9,10 @@ from ..schemas.errors import BadRequest
 from ..schemas.events import Input, TimePassed
 from ..schemas.requests import MAX_REQUEST_BYTES, build_request, parse_object
 from ..schemas.times import iso_time, parse_time
-from .files import BadLine, TextFile
+from .files import MAX_TITLE_LINES, BadLine, TextFile
 
 _STRING_OR_BRACE: Final = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]')
+_SIGN_OF_JSON: Final = re.compile(r'^\[\s*\]?$|[{}]|"\s*:')
 _JSON_PLACE: Final = re.compile(r" at line (\d+) column (\d+)$")
 _BETWEEN_OBJECTS: Final = " \t,[]"  # So a JSON array of the same objects is the same scenario.
 
@@ -27,7 +28,7 @@ class Entry(NamedTuple):
 def read_entries(file: TextFile, from_line: int = 1) -> Iterator[Entry]:
     """Raises BadLine on reaching one, after yielding everything before it."""
     lines = (numbered for numbered in file.lines() if numbered[1][0] != "#")
-    for number, fields in _objects(file, dropwhile(lambda numbered: numbered[0] < from_line, lines)):
+    for number, fields in _objects(file, dropwhile(lambda numbered: numbered[0] < from_line, _below_title(lines))):
         try:
             at_ms = parse_time(fields.pop("at")) if "at" in fields else None
         except ValueError as error:
@@ -36,6 +37,17 @@ def read_entries(file: TextFile, from_line: int = 1) -> Iterator[Entry]:
             yield Entry(number, at_ms, build_request(fields))
         except BadRequest as error:
             raise BadLine(file.name, number, str(error)) from None
+
+
+def _below_title(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """A title is a few lines with nothing of JSON in them, right above the first object. All else is an error."""
+    title: list[tuple[int, str]] = []
+    for numbered in lines:
+        if len(title) == MAX_TITLE_LINES or _SIGN_OF_JSON.search(numbered[1]):
+            yield from chain(() if numbered[1][0] in "{[" else title, [numbered], lines)
+            return
+        title.append(numbered)
+    yield from title
 
 
 def group_cycles(name: str, entries: Iterable[Entry], start_ms: int) -> Iterator[tuple[int, list[Input]]]:

@@ -109,6 +109,8 @@ def _only_waiting(state: State, wakeup_ms: int, active_ms: int) -> bool:
 
 def arrivals_of(workload: Workload, machine: Machine, first: Iterable[Input]) -> Iterator[Arrival]:
     """`first`, the nodes, and the jobs that the machine could hold, in order of time."""
+    for place in machine.nameless:
+        workload.adjusted.add("an entry of the node file names no node, so it is left out", place)
     changes = [*(Change(workload.start_ms, request) for request in first), *machine.changes(workload.start_ms)]
     return iter(heapq.merge(changes, _fitting(workload, machine), key=attrgetter("at_ms")))
 
@@ -116,7 +118,9 @@ def arrivals_of(workload: Workload, machine: Machine, first: Iterable[Input]) ->
 def _fitting(workload: Workload, machine: Machine) -> Iterator[Job]:
     # A gang that can never be whole would take every core that comes free and keep it, so no later job would run.
     for job in workload.jobs:
-        if job.size > (room := machine.room_for(job.member)):
+        if cause := next(filter(None, map(machine.why_unfit, job.tasks)), None):
+            workload.skipped.add(cause, job.app)
+        elif not job.tasks and job.size > (room := machine.room_for(job.member)):
             workload.skipped.add("larger than the machine", f"{job.app} (needs {job.size:,} of {room:,})")
         elif job.size > MAX_GANG_SIZE:
             workload.skipped.add(f"over the limit of {MAX_GANG_SIZE:,} members", f"{job.app} ({job.size:,})")
