@@ -9,7 +9,7 @@ from typing import Final
 from .. import api
 from .output import counted, print_fields, print_line, print_table, safe
 
-_SECTIONS: Final = {"faults": "Faults", "overage": "Lawful overage", "open": "Still open"}
+_SECTIONS: Final = {"faults": "Faults", "overage": "Lawful overage", "open": "Still open", "gaps": "Missing history"}
 _MOST_PRINTED: Final = 10
 _PAGE: Final = """<!doctype html>
 <html lang="en">

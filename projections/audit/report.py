@@ -36,6 +36,7 @@ class CheckResult:
     faults: Findings = Findings()
     overage: Findings = Findings()
     open: Findings = Findings()
+    gaps: Findings = Findings()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from .report import AuditFinding, AuditReport, CheckResult, Findings
 
 MOST_LISTED: Final = 100  # Of one kind, for one check.
 
-_FIELD_OF_KIND: Final = {"fault": "faults", "overage": "overage", "open": "open"}
+_FIELD_OF_KIND: Final = {"fault": "faults", "overage": "overage", "open": "open", "gap": "gaps"}
 _TIMES: Final = "SELECT seq, epoch_ms(time) FROM events WHERE seq IN (SELECT unnest(?::BIGINT[]))"
 
 

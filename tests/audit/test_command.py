@@ -63,12 +63,12 @@ def test_an_unknown_check_lists_the_known_ones(good_log):
 def test_a_check_says_what_an_imported_log_lacks(forge):
     log = forge("incidents/node-name-reused")
     log.find("LogOpened").origin = "imported"
-    log.drop(*log.all("UsageReported"), *log.all("NodeAdded"), *log.all("AppAccepted"))
+    log.drop(*log.all("UsageReported"))
     for commit in log.all("CycleCommitted"):
         commit.engine = commit.budget = None
     report = audit(log.write(), "released-once", "references-exist", "queue-totals-match")
-    assert report.ok and [check.status for check in report.checks] == ["passed", "not checkable", "not checkable"]
-    assert "imported" in report.checks[1].reason and "no reported totals" in report.checks[2].reason
+    assert report.ok and [check.status for check in report.checks] == ["passed", "passed", "not checkable"]
+    assert "reported totals" in report.checks[2].reason
 
 
 def test_checks_may_be_listed_with_commas(forge):

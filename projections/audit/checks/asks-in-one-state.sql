@@ -1,6 +1,5 @@
 -- title: An ask is pending, in a swap, placed or ended, and moves only as its state allows; a key names one live ask.
--- needs: beginning
--- uses: ask_records app_records
+-- uses: ask_records app_records own_decisions
 WITH rules (type, by_swap, required, result) AS (
     VALUES ('AskSubmitted', false, NULL, 'pending'),
         ('Allocated', false, 'pending', 'placed'),
@@ -41,4 +40,4 @@ FROM keys WHERE earlier_seq IS NOT NULL AND coalesce(earlier_end_seq > ask_seq, 
 UNION ALL
 SELECT placed_seq, concat('Ask ', key, ' is placed although its application ', ask.app, ' is failing.'), [failing_seq],
     'fault'
-FROM ask_records AS ask JOIN app_records USING (app_seq) WHERE placed_seq > failing_seq
+FROM ask_records AS ask JOIN app_records USING (app_seq) WHERE placed_seq > failing_seq AND EXISTS (FROM own_decisions)

@@ -1,5 +1,4 @@
 -- title: Every decision about an ask gives its own application, queue, user, task group, node and current size.
--- needs: beginning
 -- uses: ask_records
 WITH compared AS NOT MATERIALIZED (
     SELECT e.seq, e.type, e.ask_seq, ask.key, ask.resized, ask.placed_seq, ask.resources AS submitted,

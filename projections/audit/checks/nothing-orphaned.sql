@@ -1,5 +1,4 @@
 -- title: A node, queue or application that ends leaves no allocation, pending ask, swap or reservation behind.
--- needs: beginning
 -- uses: ask_records app_records swap_records
 WITH reservations AS (
     SELECT seq, type, ask_seq, key, node, lead(seq) OVER (PARTITION BY ask_seq ORDER BY seq) AS ended_seq

@@ -1,6 +1,5 @@
 -- title: Each placeholder ends once, counts as replaced only if its swap was confirmed, and holds back its task group's real asks until then.
--- needs: beginning
--- uses: ask_records swap_records
+-- uses: ask_records swap_records own_decisions
 WITH endings AS (
     SELECT seq, e.key, e.ask_seq, ended_seq, start_seq, CASE
         WHEN seq > ended_seq THEN 'ends a second time'
@@ -21,6 +20,7 @@ WITH endings AS (
     ANTI JOIN (SELECT seq AS unreserved_seq, ask_seq AS holder_seq FROM events WHERE type = 'Unreserved')
         ON seq = unreserved_seq + 1 AND e.ask_seq = holder_seq
     WHERE type = 'Allocated' AND reason = 'scheduled' AND NOT ask.placeholder AND ask.task_group IS NOT NULL
+        AND EXISTS (FROM own_decisions)
 ), lasting AS (
     -- Of the group's placeholders so far, the one that ends last.
     SELECT app_seq, task_group, ask_seq, max((coalesce(ended_seq, 9223372036854775807), ask_seq))

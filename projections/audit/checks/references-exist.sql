@@ -1,5 +1,4 @@
 -- title: Every node, queue, application and ask that an event names exists at that moment, and none is created twice.
--- needs: beginning
 -- uses: ask_records
 -- An event about an ask is held to the ask's own application, queue and node by asks-keep-identity.
 WITH mentions AS NOT MATERIALIZED (

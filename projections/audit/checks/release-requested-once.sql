@@ -1,5 +1,4 @@
 -- title: The scheduler asks for an allocation back at most once, and only while it runs.
--- needs: beginning
 -- uses: ask_records
 WITH requests AS (
     SELECT e.seq, e.key, e.reason, ask_seq, placed_seq, requested_seq, ended_seq, CASE

@@ -1,5 +1,4 @@
 -- title: A swap ends once, no later than either of its sides; a confirmation releases the placeholder and places the real ask in one step.
--- needs: beginning
 -- uses: ask_records swap_records
 WITH swaps AS (
     SELECT swap.*, held.ended_seq AS released_seq, held.end_cause_seq AS release_cause_seq,

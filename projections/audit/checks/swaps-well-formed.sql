@@ -1,5 +1,4 @@
 -- title: A swap pairs a real ask with a running, unclaimed placeholder of its task group that is at least as large, and neither changes size.
--- needs: beginning
 -- uses: ask_records swap_records
 WITH resizes AS (
     SELECT seq AS resize_seq, ask_seq, key, resources FROM events WHERE type = 'Resized'

@@ -29,17 +29,19 @@ WITH reports AS (
     SELECT DISTINCT node, resource FROM changes
     UNION
     SELECT node, unnest(map_keys(declared)) FROM node_standing
-), entries AS (
-    SELECT *, NULL::BIGINT AS declared FROM changes
-    UNION ALL
-    -- -1 stands for a drain, so that one column carries both facts through the window.
-    SELECT seq, node, resource, 0,
-        CASE status WHEN 'gone' THEN 0 WHEN 'draining' THEN -1 ELSE coalesce(declared[resource], 0) END
+), statements AS (
+    -- -1 stands for a drain.
+    SELECT seq, node, resource,
+        CASE status WHEN 'gone' THEN 0 WHEN 'draining' THEN -1 ELSE coalesce(declared[resource], 0) END AS stated
     FROM node_standing JOIN types USING (node)
+), entries AS (
+    SELECT *, false AS restated FROM changes
+    UNION ALL
+    SELECT seq, node, resource, 0, true FROM statements
 ), running AS (
-    SELECT seq, node, resource, change, declared IS NOT NULL AS restated, sum(change) OVER so_far AS used,
-        coalesce(last_value(declared IGNORE NULLS) OVER so_far, 0) AS stated
+    SELECT *, sum(change) OVER (PARTITION BY node, resource ORDER BY seq, change ROWS UNBOUNDED PRECEDING) AS used
     FROM entries
-    WINDOW so_far AS (PARTITION BY node, resource ORDER BY seq, change ROWS UNBOUNDED PRECEDING)
 )
-SELECT * EXCLUDE (stated), stated = -1 AS draining, if(stated = -1, used, stated) AS capacity FROM running
+-- Not last_value(stated IGNORE NULLS): it looks back over all the nulls from each row, and a node is seldom restated.
+SELECT running.*, coalesce(stated = -1, false) AS draining, if(stated = -1, used, coalesce(stated, 0)) AS capacity
+FROM running ASOF LEFT JOIN statements USING (node, resource, seq)
