@@ -76,6 +76,8 @@ if TYPE_CHECKING:
     from .config import ConfigReport as ConfigReport
     from .config import check_config as check_config
     from .config import read_config as read_config
+    from .importing import ImportSummary as ImportSummary
+    from .importing import import_history as import_history
     from .log import Log as Log
     from .log import open_log as open_log
     from .requests import Amounts as Amounts
@@ -138,6 +140,7 @@ _EXPORTS: Final = {
     ".answers": ["Answer", "Ticket"],
     ".client": ["Client", "Unanswered", "connect"],
     ".requests": ["Amounts", "RequestFile", "read_requests", "resources"],
+    ".importing": ["ImportSummary", "import_history"],
     ".log": ["Log", "open_log"],
     "..workloads.outcomes": ["Waits"],
     "..workloads.playing": ["Written"],

@@ -13,18 +13,23 @@ from ..scheduler.writer.virtual import open_virtual
 from ..schemas.errors import SchedlogError
 from ..schemas.events import ConfigLoaded, Input, LogOpened
 from ..schemas.quantities import VCORE
+from ..workloads.arrivals import oldest_first, sped_up
 from ..workloads.cluster import SimulatedCluster
 from ..workloads.files import BadLine, TextFile
-from ..workloads.machine import equal_nodes, read_machine
+from ..workloads.formats import format_of
+from ..workloads.importing.options import ImportOptions
+from ..workloads.machine import HOW_TO_GIVE_NODES, equal_nodes, read_machine
 from ..workloads.playing import Player, Written
+from ..workloads.queue_config import open_config
 from ..workloads.scenario import Entry, group_cycles, read_entries
 from ..workloads.simulation import Simulation, arrivals_of, simulate_workload, summarise
 from ..workloads.story import DRAINED_NODE, STUCK_GANG, Scene, play_story
-from ..workloads.swf import read_swf
+from .drafts import is_vacant
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 
 DEMO_LOG: Final = "demo-log"
+MAX_SPEEDUP: Final = 1_000_000
 MAX_CONFIRM_DELAY_S: Final = 365 * 86_400
 
 
@@ -109,6 +114,12 @@ def simulate(
     partition: str | None = None,
     limit: int | None = None,
     confirm_delay_s: float = 0,
+    format: str | None = None,
+    queue: str | None = None,
+    speedup: float = 1,
+    columns: str | None = None,
+    delimiter: str | None = None,
+    tz: str | None = None,
     progress: Progress | None = None,
 ) -> Simulation:
     """Plays the first `limit` jobs of a trace against a simulated cluster, into a new log.
@@ -119,12 +130,23 @@ def simulate(
         raise SchedlogError(f"--limit must be at least 1, not {limit}.")
     if not 0 <= confirm_delay_s <= MAX_CONFIRM_DELAY_S:
         raise SchedlogError(f"--confirm-delay must be between 0 and {MAX_CONFIRM_DELAY_S:,} seconds (a year).")
+    if not 1 / MAX_SPEEDUP <= speedup <= MAX_SPEEDUP:
+        raise SchedlogError(
+            f"--speedup must be above 0 and at most {MAX_SPEEDUP:,}; 2 halves the time between arrivals."
+        )
     loading = _config_inputs(config, partition)
     machine = None if nodes is None else read_machine(nodes)
-    workload = read_swf(trace, limit)
+    options = ImportOptions(queue, columns, delimiter, tz, nodes, limit, partition)
+    chosen = format_of([Path(trace)], format, options, "simulate")
+    workload = chosen.reader()(Path(trace), options)
+    if not loading and (queue or chosen.name == "sls"):  # The built-in config would put them all in one queue.
+        loading.append(ConfigLoaded(open_config(partition=partition)))
+        workload.jobs = oldest_first(workload.jobs)
+    if speedup != 1:
+        workload.jobs = sped_up(workload.jobs, workload.start_ms, speedup)
     if machine is None:
         if workload.machine is None:
-            raise SchedlogError(f"{trace} has no MaxProcs in its header. Give the machine, as in --nodes 1xvcore=128.")
+            raise SchedlogError(f"{trace} names no machine. {HOW_TO_GIVE_NODES}")
         machine = equal_nodes(1, workload.machine)
     if not machine.room_for({VCORE: 1000}):
         raise SchedlogError("--nodes: no job could run: no node without cordon or taints has a whole vcore.")
@@ -178,11 +200,6 @@ def _tell_story(store: Store) -> tuple[list[Scene], Written]:
         player = Player(writer)
         scenes = play_story(player)
     return scenes, player.written(store.location)
-
-
-def is_vacant(name: str, store: Store) -> bool:
-    path = Path(name)
-    return not store.exists() and (not path.exists() or (path.is_dir() and not any(path.iterdir())))
 
 
 def _head_of(store: Store) -> str | None:

@@ -19,6 +19,7 @@ from . import (
     diffing,
     evidence,
     history,
+    importing,
     serving,
     shrinking,
     whatif,
@@ -60,6 +61,7 @@ def schedlog(
 app.command()(writing.demo)
 app.command()(writing.run)
 app.command()(writing.simulate)
+app.command("import")(importing.import_history)
 app.command()(serving.serve)
 app.command()(client.submit)
 app.command()(client.status)

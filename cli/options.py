@@ -28,3 +28,20 @@ AppOption: TypeAlias = Annotated[str | None, typer.Option("--app", metavar="APP"
 QueueOption: TypeAlias = Annotated[
     str | None, typer.Option("--queue", metavar="QUEUE", help="Only this queue and those below it.")
 ]
+FormatOption: TypeAlias = Annotated[
+    str | None,
+    typer.Option("--format", metavar="NAME", help="yunikorn, sacct, swf, openb or sls. By default the content tells."),
+]
+TemplateOption: TypeAlias = Annotated[
+    str | None,
+    typer.Option("--queue", metavar="TEMPLATE", help="Each job's queue, from its fields, such as 'root.{Account}'."),
+]
+ColumnsOption: TypeAlias = Annotated[
+    str | None, typer.Option("--columns", metavar="NAMES", help="sacct: the columns of a file with no header.")
+]
+DelimiterOption: TypeAlias = Annotated[
+    str | None, typer.Option("--delimiter", metavar="TEXT", help="sacct: what separates the columns.")
+]
+ZoneOption: TypeAlias = Annotated[
+    str | None, typer.Option("--tz", metavar="ZONE", help="sacct: the zone of its times, such as Europe/Oslo.")
+]

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .. import api
-from .options import ConfigOption, JsonOption, LogOption, PartitionOption
+from .options import (
+    ColumnsOption,
+    ConfigOption,
+    DelimiterOption,
+    FormatOption,
+    JsonOption,
+    LogOption,
+    PartitionOption,
+    TemplateOption,
+    ZoneOption,
+)
 from .output import counted, print_fields, print_json, print_line, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -37,19 +47,21 @@ def run(
         return
     print_line(f"Played {counted(written.inputs, 'input')}, which led to {counted(written.allocations, 'allocation')}.")
     _print_refusals(written, log)
-    _print_log(written)
+    print_log(written)
 
 
 def simulate(
-    trace: Annotated[str, typer.Argument(metavar="TRACE", help="A Standard Workload Format file, plain or gzip.")],
+    trace: Annotated[
+        str, typer.Argument(metavar="TRACE", help="An SWF, sacct, Alibaba GPU or YARN SLS file, plain or gzip.")
+    ],
     log: LogOption,
     nodes: Annotated[
         str | None,
         typer.Option(
             "--nodes",
             metavar="NODES",
-            help="A file of NodeAdded lines, or COUNTxRESOURCES such as 4xvcore=32,memory=128Gi. "
-            "By default one node of the trace's MaxProcs cores.",
+            help="A file of nodes, or COUNTxRESOURCES such as 4xvcore=32,memory=128Gi. "
+            "By default the trace's own machine, if it names one.",
         ),
     ] = None,
     config: ConfigOption = None,
@@ -60,11 +72,19 @@ def simulate(
     confirm_delay: Annotated[
         float, typer.Option("--confirm-delay", metavar="SECONDS", help="How long a release takes to be confirmed.")
     ] = 0,
+    format_name: FormatOption = None,
+    queue: TemplateOption = None,
+    speedup: Annotated[
+        float, typer.Option("--speedup", metavar="FACTOR", help="Jobs arrive this much faster, and run as long.")
+    ] = 1,
+    columns: ColumnsOption = None,
+    delimiter: DelimiterOption = None,
+    tz: ZoneOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Play a real trace against a simulated cluster, into a new log.
 
-    Each job is a gang of one-core placeholders, whose real asks follow when it is whole.
+    A parallel job is a gang of placeholders, whose real asks follow when it is whole.
     """
     with progress_bar("Simulating") as progress:
         result = api.simulate(
@@ -75,6 +95,12 @@ def simulate(
             partition=partition,
             limit=limit,
             confirm_delay_s=confirm_delay,
+            format=format_name,
+            queue=queue,
+            speedup=speedup,
+            columns=columns,
+            delimiter=delimiter,
+            tz=tz,
             progress=progress,
         )
     if as_json:
@@ -85,10 +111,10 @@ def simulate(
     print_line(f"They used {result.core_seconds:,} core-seconds.")
     _print_waits(result)
     _print_setbacks(result, log)
-    _print_log(result.written)
+    print_log(result.written)
 
 
-def _print_log(written: "Written") -> None:
+def print_log(written: "Written") -> None:
     print_line()
     print_fields(
         [
@@ -100,7 +126,7 @@ def _print_log(written: "Written") -> None:
     )
 
 
-def _print_tally(title: str, tally: "Tally") -> None:
+def print_tally(title: str, tally: "Tally") -> None:
     if tally:
         print_line()
         print_line(f"{title}: {tally.total:,}", "yellow")
@@ -113,8 +139,8 @@ def _print_tally(title: str, tally: "Tally") -> None:
 
 
 def _print_refusals(written: "Written", log: str) -> None:
-    _print_tally("Rejected inputs", written.rejected_by_reason)
-    _print_tally("Ignored inputs", written.ignored_by_reason)
+    print_tally("Rejected inputs", written.rejected_by_reason)
+    print_tally("Ignored inputs", written.ignored_by_reason)
     if written.rejected or written.ignored:
         print_line(f"To list them: schedlog events {shlex.quote(log)} --type Rejected,Ignored")
 
@@ -142,17 +168,17 @@ def _print_waits(result: "Simulation") -> None:
 
 
 def _print_setbacks(result: "Simulation", log: str) -> None:
-    _print_tally("Rows that cannot run", result.skipped)
-    _print_tally("Jobs rejected by the scheduler", result.rejected)
+    print_tally("Rows that cannot run", result.skipped)
+    print_tally("Jobs rejected by the scheduler", result.rejected)
     if "no-queue" in result.rejected:
-        print_line("Jobs ask for root.default. Let them submit to a leaf of that name, or add a placement rule.")
-    _print_tally("Jobs that never started", result.never_started)
+        print_line("Give the config a leaf for each queue that jobs ask for, or a placement rule, or change --queue.")
+    print_tally("Jobs that never started", result.never_started)
     if result.cores_stuck:
         print_line(f"Gangs that never became whole hold {result.cores_stuck:,} cores, which no other job could use.")
     if result.never_started:
         print_line(f"The waits leave these jobs out. To see where they stand: schedlog state {shlex.quote(log)}")
-    _print_tally("Jobs that started but lost members", result.cut_short)
-    _print_tally("Rows adjusted", result.adjusted)
+    print_tally("Jobs that started but lost members", result.cut_short)
+    print_tally("Rows adjusted", result.adjusted)
     if result.written.rejected > result.jobs_rejected or result.written.ignored:
         _print_refusals(result.written, log)
 

@@ -81,6 +81,7 @@ class Redaction(Transfer):
             ev.FormatChanged: {"text": _unchanged},
             ev.AppSubmitted: {"queue": lambda path: self._queue(path.lower())},
             ev.Rejected: {"reason": partial(self._if_shaped, _REFUSAL_CODE)},
+            ev.Gap: {"reason": partial(self._if_shaped, _REFUSAL_CODE)},
             ev.Ignored: {"reason": partial(self._if_shaped, _REFUSAL_CODE)},
         }
         self._plans: dict[type[ev.Event], list[tuple[str, Rule]]] = {}

@@ -35,7 +35,7 @@ def _why_not_redecided(replayer: "Replayer") -> Iterator[str]:
         if engine is None and opening is not None and opening.origin == "derived":
             cause = f"the log is derived from the one with head {opening.parent_head}, so there is nothing to re-decide"
         elif engine is None:
-            cause = "the log says that no schedlog engine decided them"
+            cause = "the log is imported, and no schedlog engine decided them, so there is nothing to re-decide"
         else:
             release = f"schedlog {RELEASE_OF_ENGINE[engine]}" if engine in RELEASE_OF_ENGINE else None
             remedy = f"{release} decides them again" if release else "only a later release can decide them again"

@@ -42,9 +42,11 @@ class GangRun(Run):
         agenda.items(agenda.next_turn(), _REPLIES, verbatim).extend(requests)
 
     def _ask_placeholders(self, count: int) -> None:
-        app, member = self.app, self.job.member
+        app, member, priority = self.app, self.job.member, self.job.priority
         numbers = range(self.asked + 1, self.asked + count + 1)
-        self._reply([ev.AskSubmitted(app, f"{app}-p{number}", member, _TASK_GROUP, True) for number in numbers])
+        self._reply(
+            [ev.AskSubmitted(app, f"{app}-p{number}", member, _TASK_GROUP, True, priority) for number in numbers]
+        )
         self.asked += count
 
     def on_allocated(self, event: ev.Allocated) -> None:

@@ -61,6 +61,7 @@ class Job:
     run_ms: int
     recorded_wait_ms: int | None
     failed: bool = field(default=False, kw_only=True)  # In the record.
+    priority: int = field(default=0, kw_only=True)  # Of a gang's placeholders.
     tasks: tuple[Task, ...] = ()
 
     @classmethod

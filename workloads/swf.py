@@ -8,7 +8,7 @@ import heapq
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -20,6 +20,9 @@ from ..schemas.events import Resources
 from ..schemas.quantities import VCORE
 from ..schemas.times import MAX_TIME_MS
 from .files import BadLine, TextFile
+from .importing.options import Imported, ImportOptions, Progress, QueueTemplate
+from .importing.recorded_jobs import record_jobs
+from .importing.scribe import Scribe
 from .model import Job, Workload
 from .tally import Tally
 
@@ -35,9 +38,11 @@ _USED_FIELDS: Final = {
     11: "user",
     12: "group",
 }
+_QUEUE_FIELDS: Final = {"user": 11, "group": 12, "queue": 14, "partition": 15}
 _TIME_FIELDS: Final = (1, 2, 3)
 _MAX_VALUE: Final = 10**15
 _MAX_TITLE_LINES: Final = 10
+_FAILED: Final = 0
 _PARTIAL_RUN: Final = (2, 3, 4)  # The statuses of a row that is one stretch of a job that was swapped out.
 _HEADER: Final = re.compile(r";+\s*(UnixStartTime|MaxProcs|MaxNodes)\s*:\s*(\S+)", re.IGNORECASE)
 
@@ -52,6 +57,7 @@ class _Row(NamedTuple):
     status: int
     user: int
     group: int
+    queue: str
 
 
 @dataclass(slots=True)
@@ -61,14 +67,31 @@ class _Survey:
     numbers_rise: bool = True
 
 
-def read_swf(path: str | Path, limit: int | None = None) -> Workload:
-    """The workload of the file's first `limit` job rows."""
+def looks_like_swf(head: str) -> bool:
+    return any(_HEADER.match(line.strip()) or _has_numbers(line.split()) for line in head.splitlines()[:500])
+
+
+def _has_numbers(fields: list[str]) -> bool:
+    """Half of a row is enough, so that a damaged one is refused as a row."""
+    return sum(text.lstrip("-").isdigit() for text in fields) >= max(_FIELD_COUNT, len(fields)) // 2
+
+
+def import_swf(files: Sequence[Path], scribe: Scribe, options: ImportOptions, progress: Progress | None) -> Imported:
+    if len(files) > 1:
+        raise SchedlogError("An SWF trace is one file, with its own clock and job numbers. Import one at a time.")
+    workload = read_swf(files[0], options)
+    return record_jobs(workload, scribe, progress)
+
+
+def read_swf(path: str | Path, options: ImportOptions) -> Workload:
+    """The workload of the file's first `options.limit` job rows."""
     header: dict[str, int] = {}
-    survey = _survey(path, header, limit)
+    template = QueueTemplate(options.queue, _QUEUE_FIELDS)
+    survey = _survey(path, header, template, options.limit)
     start_ms = max(0, header.get("unixstarttime", 0)) * 1000
     cores = next((header[key] for key in ("maxprocs", "maxnodes") if header.get(key, 0) > 0), None)
     workload = Workload(start_ms, None if cores is None else _cores(cores), survey.rows, (), Tally(), Tally())
-    workload.jobs = _jobs(path, survey, workload)
+    workload.jobs = _jobs(path, template, survey, workload)
     return workload
 
 
@@ -77,14 +100,14 @@ def _cores(count: int) -> Resources:
     return {VCORE: count * 1000}
 
 
-def _survey(path: str | Path, header: dict[str, int], limit: int | None) -> _Survey:
+def _survey(path: str | Path, header: dict[str, int], template: QueueTemplate, limit: int | None) -> _Survey:
     survey = _Survey()
     latest_ms, last_number = 0, -_MAX_VALUE
     with TextFile(path) as file:
         if not Path(path).is_file():
             raise SchedlogError(f"A trace is read twice, so {file.name} must be a file, not a pipe. It may be gzip.")
-        for row in islice(_rows(file, header), limit):
-            if max(0, header.get("unixstarttime", 0)) * 1000 + max(0, row.submit_ms) + row.run_ms > MAX_TIME_MS:
+        for row in islice(_rows(file, header, template), limit):
+            if max(0, header.get("unixstarttime", 0)) * 1000 + max(0, row.submit_ms) + _length_ms(row) > MAX_TIME_MS:
                 problem = "submit time, run time: the job would end after the year 9000"
                 raise BadLine(file.name, row.line, f"{problem}; these and UnixStartTime count seconds")
             survey.rows += 1
@@ -98,6 +121,10 @@ def _survey(path: str | Path, header: dict[str, int], limit: int | None) -> _Sur
     return survey
 
 
+def _length_ms(row: _Row) -> int:
+    return max(0, row.wait_ms) + row.run_ms
+
+
 def _not_a_trace(file: TextFile) -> SchedlogError:
     return SchedlogError(
         f"{file.name} has no jobs in the Standard Workload Format: one a line, as {_FIELD_COUNT} numbers separated by "
@@ -105,7 +132,7 @@ def _not_a_trace(file: TextFile) -> SchedlogError:
     )
 
 
-def _rows(file: TextFile, header: dict[str, int]) -> Iterator[_Row]:
+def _rows(file: TextFile, header: dict[str, int], template: QueueTemplate) -> Iterator[_Row]:
     """Fills `header` on the way."""
     titles, begun = 0, False
     for number, line in file.lines():
@@ -114,7 +141,7 @@ def _rows(file: TextFile, header: dict[str, int]) -> Iterator[_Row]:
                 header[match[1].lower()] = _number(file, number, match[1], match[2], 1)
             continue
         fields = line.partition(";")[0].split()
-        if not begun and not line[0].isdigit() and sum(text.lstrip("-").isdigit() for text in fields) < 9:
+        if not begun and not line[0].isdigit() and not _has_numbers(fields):
             file.require_utf8(number, line[:2])
             titles += 1
             if titles > _MAX_TITLE_LINES:
@@ -128,9 +155,13 @@ def _rows(file: TextFile, header: dict[str, int]) -> Iterator[_Row]:
             _number(file, number, name, fields[index], 1000 if index in _TIME_FIELDS else 1)
             for index, name in _USED_FIELDS.items()
         )
-        yield _Row(
-            submit_ms, number, job, wait_ms, run_ms, allocated if allocated > 0 else requested, status, user, group
-        )
+        processors = allocated if allocated > 0 else requested
+        queue = template.path({name: _named(name, fields[_QUEUE_FIELDS[name]]) for name in template.fields})
+        yield _Row(submit_ms, number, job, wait_ms, run_ms, processors, status, user, group, queue)
+
+
+def _named(kind: str, number: str) -> str:
+    return f"{kind}-{'unknown' if number.startswith('-') else number}"
 
 
 def _number(file: TextFile, line: int, field: str, text: str, scale: int) -> int:
@@ -145,11 +176,11 @@ def _number(file: TextFile, line: int, field: str, text: str, scale: int) -> int
     return round(value * scale)
 
 
-def _jobs(path: str | Path, survey: _Survey, workload: Workload) -> Iterator[Job]:
+def _jobs(path: str | Path, template: QueueTemplate, survey: _Survey, workload: Workload) -> Iterator[Job]:
     held: list[tuple[int, int, Job]] = []
     latest_ms = 0
     with TextFile(path) as file:
-        for row, app in _runnable(islice(_rows(file, {}), survey.rows), survey, workload):
+        for row, app in _runnable(islice(_rows(file, {}, template), survey.rows), survey, workload):
             if row.submit_ms < latest_ms:
                 workload.adjusted.add("out of order, so sorted by submit time", f"{app} (line {row.line})")
             latest_ms = max(latest_ms, row.submit_ms)
@@ -195,10 +226,11 @@ def _job(row: _Row, app: str, start_ms: int) -> Job:
         app=app,
         user=f"user-{row.user}" if row.user >= 0 else "user-unknown",
         groups=[f"group-{row.group}"] if row.group >= 0 else None,
-        queue="root.default",
+        queue=row.queue,
         size=row.processors,
         member=_cores(1),
         total=_cores(row.processors),
         run_ms=row.run_ms,
         recorded_wait_ms=row.wait_ms if row.wait_ms >= 0 else None,
+        failed=row.status == _FAILED,
     )

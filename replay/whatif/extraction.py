@@ -14,6 +14,7 @@ from ...workloads.model import Amendment, Application, Ask, Change, Cue, Moment,
 from ...workloads.scripted_run import WHOLE_STATES, loses_room
 from ..inputs import as_given
 from .estimates import Estimates, Unknowns
+from .imported import RecordedQueues
 
 
 def fingerprint(key: str, event: ev.Allocated) -> int:
@@ -114,6 +115,20 @@ class Extractor:
 
     def _on_opened(self, event: ev.LogOpened) -> None:
         self._record.partition, self._record.first_ms = event.partition, event.time
+        if event.origin == "imported":
+            self._follow_queues(RecordedQueues(event.partition, self._record.changes), event)
+
+    def _follow_queues(self, queues: RecordedQueues, opening: ev.LogOpened) -> None:
+        def on_config(event: ev.ConfigLoaded) -> None:
+            queues.see(event)
+            self._on_change(event)
+
+        queues.see(opening)
+        self._handlers |= {
+            ev.QueueConfigured: queues.see,
+            ev.PartitionConfigured: queues.see,
+            ev.ConfigLoaded: on_config,
+        }
 
     def _on_change(self, event: ev.Input) -> None:
         order = event.seq
@@ -276,7 +291,7 @@ class Extractor:
 def _bare(request: ev.Input) -> ev.Input:
     """Without what ties it to its place in the record."""
     as_given(request)
-    request.request_id = None
+    request.request_id = request.inferred = None
     if isinstance(request, ev.ReleaseReported):
         request.ask_seq = None
     return request

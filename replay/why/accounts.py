@@ -22,6 +22,7 @@ from .lives import Life, last_of, last_refusal, lives_in
 from .past import Past
 from .pending import indexes_of, tell_beginning, tell_gang, tell_pending, tell_remedy
 from .placed import tell_placed, tell_wait
+from .recorded import tell_recorded, tell_recorded_end, tell_source
 from .words import claimed, length, number, stamp
 
 _STATUSES: Final = ("pending", "swapping", "placed", "ended")
@@ -36,6 +37,8 @@ def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
         accounts = [account for account in (teller.application(name), teller.key(name)) if account]
     if not accounts:
         raise _unknown(past, name)
+    if past.imported:
+        accounts[0].statements.append(tell_source(past))
     return Explanation(name, past.seq, any_time(past.now), accounts)
 
 
@@ -81,7 +84,7 @@ class _Teller:
             if life is None or refusal:
                 return refusal and _refused("ask", key, refusal)
         account = self._ask(life, in_full=True, with_course=True)
-        if life.status == "pending":
+        if life.status == "pending" and not past.imported:
             account.statements += [*tell_gang(past, past.state.asks[key].app), tell_remedy(past, self._indexes, [life])]
         return account
 
@@ -89,6 +92,9 @@ class _Teller:
         past = self._past
         account = Account("ask", life.submitted.key, life.status, self._summary(life))
         if not in_full:
+            return account
+        if past.imported:
+            account.statements += tell_recorded(life)
             return account
         if with_course and life.placement:
             account.statements += tell_placed(past, life)
@@ -137,10 +143,11 @@ class _Teller:
         subject = f"Application {name} of {submitted.user}" + (f" in {accepted.queue}" if accepted else "")
         if end:
             summary = f"{subject} ended at {stamp(end)}. It had {asks}."
-            return Account("application", name, "ended", summary, [tell_app_end(past, events, end)], self._sorts(lives))
+            ending = tell_recorded_end(end) if past.imported else tell_app_end(past, events, end)
+            return Account("application", name, "ended", summary, [ending], self._sorts(lives))
         status = next((status for status in _STATUSES[:-1] if counts[status]), "idle")
         statements: list[Statement] = list(tell_gang(past, app)) if app else []
-        if pending := [life for life in lives if life.status == "pending"]:
+        if not past.imported and (pending := [life for life in lives if life.status == "pending"]):
             statements.append(tell_remedy(past, self._indexes, pending))
         summary = f"{subject} is {app.state if app else 'being submitted'}, with {asks}."
         return Account("application", name, status, summary, statements, self._sorts(lives))

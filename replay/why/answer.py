@@ -4,7 +4,19 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 Topic: TypeAlias = Literal[
-    "began", "lost-room", "obstacle", "preemption", "ahead", "gang", "timer", "node", "wait", "leaving", "end", "remedy"
+    "began",
+    "lost-room",
+    "obstacle",
+    "preemption",
+    "ahead",
+    "gang",
+    "timer",
+    "node",
+    "wait",
+    "leaving",
+    "end",
+    "remedy",
+    "source",
 ]
 
 

@@ -35,6 +35,12 @@ class Past:
         return select_events(self.timeline, filters_for(None, app, key, None, None), self.seq + 1, None)
 
     @cached_property
+    def imported(self) -> bool:
+        """Also true of a redacted copy of an import. One of a decided log keeps its budgets."""
+        commit = next(iter(self.timeline.cycles())).commit
+        return commit.engine is None and commit.budget is None
+
+    @cached_property
     def node_changes(self) -> list[ev.Event]:
         return self.events(types=_NODE_CHANGES)
 

@@ -155,7 +155,7 @@ def test_a_rejected_job_blocks_nothing(simulate):
 def test_a_config_with_no_queue_for_the_jobs_is_explained(simulate):
     output = simulate(CLEAN, config="partitions: [{name: default, queues: [{name: root}]}]", text=True)
     assert "Ran 0 of 2 jobs" in output
-    assert "Jobs ask for root.default" in output
+    assert "a leaf for each queue that jobs ask for" in output
 
 
 def test_the_same_trace_gives_the_same_head_on_kafka(simulate, tmp_path, kafka_broker):

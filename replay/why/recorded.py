@@ -1,0 +1,59 @@
+"""What an imported log recorded of an ask. Another scheduler decided it, so no reason is worked out."""
+
+from collections.abc import Iterator
+
+from ...schemas import events as ev
+from ...schemas.quantities import format_resources
+from .answer import Statement, Topic
+from .lives import Life
+from .past import Past
+from .words import evidence, length, stamp
+
+_GAPS_LISTED = 5
+
+
+def _step(event: ev.Event, life: Life) -> tuple[Topic, str] | None:
+    match event:
+        case ev.AskSubmitted():
+            return "began", "Submitted"
+        case ev.Reserved():
+            return "node", f"Reserved {event.node}"
+        case ev.ReplacementStarted():
+            return "node", f"Paired with the placeholder {event.partner_key} on {event.partner_node}"
+        case ev.ReplacementReversed():
+            return "node", f"Parted from {event.partner_key} ({event.reason})"
+        case ev.Allocated():
+            wait = f"after a wait of {length(life.waited_ms)}" if life.waited_ms else "without a wait"
+            return "node", f"Placed on {event.node}, {wait},"
+        case ev.Resized():
+            return "node", f"Resized to {format_resources(event.resources)}"
+        case ev.ReleaseRequested():
+            return "leaving", f"Asked back ({event.reason})"
+        case ev.Released():
+            return "end", f"Released ({event.reason}, {event.detail})"
+        case ev.AskWithdrawn():
+            return "end", f"Withdrawn ({event.reason}, {event.detail})"
+        case _:
+            return None
+
+
+def _told(topic: Topic, what: str, event: ev.Event) -> Statement:
+    text = f"{what} at {stamp(event)}." + " This is inferred: the source did not record it." * bool(event.inferred)
+    return Statement(topic, text, facts={"inferred": bool(event.inferred), **evidence(event)})
+
+
+def tell_recorded(life: Life) -> Iterator[Statement]:
+    for event in (life.submitted, *life.events):
+        if step := _step(event, life):
+            yield _told(*step, event)
+
+
+def tell_recorded_end(end: ev.AppLeft | ev.AppStateChanged) -> Statement:
+    return _told("end", "It was removed" if isinstance(end, ev.AppLeft) else f"It became {end.state}", end)
+
+
+def tell_source(past: Past) -> Statement:
+    gaps = [event for event in past.events(types="Gap") if isinstance(event, ev.Gap)]
+    details = [f"history is missing at {stamp(gap)}: {gap.text or gap.reason}" for gap in gaps[-_GAPS_LISTED:]]
+    text = "The log is imported. This is what its source recorded, which does not say why."
+    return Statement("source", text, details, {"gaps": len(gaps)})
