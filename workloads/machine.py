@@ -21,6 +21,9 @@ _SHORTHAND: Final = re.compile(r"\s*([0-9]{1,20})\s*[xX]\s*(.*=.*)")
 _ANYWHERE: Final = Constraints(tolerations=("*",))
 _NODE_FILES: Final = "A node file holds NodeAdded lines, an openb node list or the racks of YARN's simulator."
 _EXAMPLE: Final = "4xvcore=32,memory=128Gi"
+HOW_TO_GIVE_NODES: Final = (
+    f"Give one with --nodes {_EXAMPLE} or --nodes FILE (or, in SWF, with MaxProcs in the header). {_NODE_FILES}"
+)
 
 
 class Machine:

@@ -114,6 +114,8 @@ def _pod(row: Fields, queue: str) -> Row:
     started_ms = created_ms if scheduled_ms is None else scheduled_ms
     if not created_ms <= started_ms <= deleted_ms:
         return Row(row.line, name, None, "its times run backwards")
+    if not row.text("cpu_milli") or not row.text("memory_mib"):
+        return Row(row.line, name, None, "no cpu_milli or memory_mib")
     if not resources:
         return Row(row.line, name, None, "asks for nothing")
     models = sorted({model.strip().upper() for model in row.text("gpu_spec").split("|")} - {""})
@@ -128,8 +130,8 @@ def _pod(row: Fields, queue: str) -> Row:
 def openb_nodes(file: TextFile) -> Iterator[tuple[int, NodeAdded]]:
     """Each node with its line."""
     for row in _table(file, "node list", _NODE_COLUMNS):
-        if not (name := row.text("sn")):
-            raise row.error("sn", "the node has no name")
+        if empty := [name for name in sorted(_NODE_COLUMNS) if not row.text(name)]:
+            raise row.error(empty[0], "a node needs a value here")
         model = row.text("model").upper()
         resources = _resources(row, row.number_or("gpu", 0, _MAX_CARDS) * 1000)
-        yield row.line, NodeAdded(name, resources, {GPU_MODEL: model} if model else None)
+        yield row.line, NodeAdded(row.text("sn"), resources, {GPU_MODEL: model} if model else None)
