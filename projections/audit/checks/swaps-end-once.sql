@@ -1,5 +1,5 @@
 -- title: A swap ends once, no later than either of its sides; a confirmation releases the placeholder and places the real ask in one step.
--- uses: ask_records swap_records
+-- uses: ask_records swap_records own_decisions
 WITH swaps AS (
     SELECT swap.*, held.ended_seq AS released_seq, held.end_cause_seq AS release_cause_seq,
         ask.placed_seq, ask.node AS placed_on, ask.ended_seq AS withdrawn_seq
@@ -9,7 +9,9 @@ WITH swaps AS (
 ), judged AS (
     SELECT *, CASE
         WHEN released_seq IS NOT NULL AND NOT coalesce(end_seq < released_seq
-            OR (confirmed AND end_cause_seq = release_cause_seq), false)
+            -- An imported log may name no causes, so there a step is events in a row.
+            OR (confirmed AND if(EXISTS (FROM own_decisions), end_cause_seq = release_cause_seq,
+                end_seq = released_seq + 1)), false)
             THEN (released_seq, 'stays open although its placeholder is released')
         WHEN withdrawn_seq IS NOT NULL AND coalesce(end_seq > withdrawn_seq, true)
             THEN (withdrawn_seq, 'stays open although its real ask has ended')
