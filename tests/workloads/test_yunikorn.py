@@ -1,0 +1,196 @@
+"""Importing YuniKorn's records and dumps, on a made-up history."""
+
+import gzip
+import json
+import random
+
+import pytest
+from support.yunikorn import START, Buffer, Story, events_of, gang_story, serving, usage_of
+
+from schedlog import api
+from schedlog.schemas.errors import SchedlogError
+
+NODES = {"n1": {"vcore": 2800}, "n2": {"vcore": 2000}}
+QUEUE = ({"vcore": 4800}, {"vcore": 700})
+USAGE = ({"root": QUEUE, "root.a": QUEUE}, NODES)
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Imports documents or bytes, one to a file."""
+
+    def load(*documents):
+        folder = tmp_path / str(len(list(tmp_path.iterdir())))
+        folder.mkdir()
+        for number, document in enumerate(documents):
+            (folder / str(number)).write_bytes(
+                document if isinstance(document, bytes) else json.dumps(document).encode()
+            )
+        return api.import_history([folder / str(number) for number in range(len(documents))], folder / "log").written
+
+    return load
+
+
+def stream(records, instance="one"):
+    return "\n".join(map(json.dumps, [{"InstanceUUID": instance}, *records])).encode()
+
+
+def gaps(log):
+    return [(gap.reason, gap.lost) for gap in events_of(log, "Gap")]
+
+
+def test_swaps_are_paired_and_marked_from_events_alone(load):
+    log = load(gang_story().batch()).log
+    assert usage_of(log) == USAGE
+    swaps = [(e.key, e.partner_key, e.node, e.inferred) for e in events_of(log, "ReplacementConfirmed")]
+    assert swaps == [("real-1", "ph-1", "n1", True), ("real-2", "ph-2", "n2", True)]
+    assert [ask.key for ask in events_of(log, "AskSubmitted") if ask.placeholder and ask.inferred] == ["ph-1", "ph-2"]
+    assert {app.user for app in events_of(log, "AppAccepted")} == {"ann"}
+
+
+def test_any_mix_order_and_spelling_gives_one_log(load):
+    story = gang_story()
+    batch, dump = story.batch(), story.dump()
+    pretty = b"\xef\xbb\xbf" + json.dumps(batch, indent=2).replace("\n", "\r\n").encode()
+    pages = [story.batch(30), dump, story.batch(0, 20), stream(story.records[5:25]), story.batch(20, 35)]
+    forms = [[batch, dump], [dump, gzip.compress(pretty)], [stream(story.records), dump, batch, dump], pages]
+    forms.append([stream(story.records) + b'\n{"type":2,"obj', dump])
+    assert len({load(*form).head for form in forms}) == 1
+
+
+@pytest.mark.parametrize("lowest", range(3, 50, 5))
+def test_a_dump_seeds_a_history_that_starts_late(load, lowest):
+    story = gang_story()
+    log = load(story.batch(lowest, lowest=lowest), story.dump()).log
+    assert (gaps(log), events_of(log, "Discrepancy"), usage_of(log)) == ([("overflow", lowest)], [], USAGE)
+    assert [queue.max for queue in events_of(log, "QueueConfigured") if queue.queue == "root.a"] == [{"vcore": 12000}]
+
+
+def test_a_lost_release_is_a_discrepancy_and_is_reconciled(load):
+    story = gang_story()
+    del story.pods["db-1"]
+    log = load(story.batch(), story.dump()).log
+    assert [(each.key, each.node) for each in events_of(log, "Discrepancy")] == [("db-1", "n1")]
+    assert usage_of(log)[1]["n1"] == {"vcore": 1800}
+
+
+@pytest.mark.parametrize("announced", [True, False])
+def test_a_new_size_is_a_discrepancy_only_if_usage_did_not_move(load, announced):
+    story = gang_story()
+    story.pods["db-1"]["resource"]["vcore"] -= 250
+    if announced:
+        story.say(5, "ann", 2, 603, "root.a", -250)
+    log = load(story.batch(), story.dump()).log
+    assert len(events_of(log, "Discrepancy")) == (0 if announced else 1)
+    assert usage_of(log)[1]["n1"] == {"vcore": 2550}
+
+
+def test_an_ask_in_mid_swap_is_no_discrepancy(load):
+    story = gang_story()
+    story.run("gang", "ph-3", 900, "n2", placeholder=True)
+    del story.pods["waiting"]
+    log = load(story.batch(), story.dump()).log
+    assert not events_of(log, "Discrepancy")
+    assert events_of(log, "ReplacementStarted")[-1].partner_key == "ph-3"
+
+
+def test_a_dump_taken_after_the_events_stop_is_a_gap(load):
+    story = gang_story()
+    batch = story.batch()
+    story.say(2, "db", 0, 213)
+    story.app("late")
+    story.run("late", "late-1", 100, "n2")
+    log = load(batch, story.dump()).log
+    assert (gaps(log), events_of(log, "Discrepancy")) == ([("no-events", None)], [])
+    assert usage_of(log)[1]["n2"] == {"vcore": 2100}
+
+
+def test_unknown_codes_are_counted(tmp_path):
+    story = gang_story()
+    story.say(9, "x", 1, 999)
+    (tmp_path / "events").write_bytes(stream(story.records))
+    summary = api.import_history(tmp_path / "events", tmp_path / "log")
+    assert {cause: each.count for cause, each in summary.skipped.items()} == {
+        "unknown code: type 9, change 1, detail 999": 1
+    }
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_dump_mends_any_loss_of_records(load, seed):
+    story, chance = gang_story(), random.Random(seed)
+    kept = [record for record in story.records if chance.random() < 0.75]
+    assert usage_of(load(stream(kept), story.dump()).log) == USAGE
+
+
+def test_a_bad_record_is_refused_by_line(load):
+    with pytest.raises(SchedlogError, match=r"line 3: .*timestampNano"):
+        load(stream([Story().records[0], {"objectID": "x", "timestampNano": "soon"}]))
+
+
+def test_resuming_after_every_record_loses_and_repeats_nothing(tmp_path):
+    story, buffer, log = gang_story(), Buffer(capacity=7, cap=3), tmp_path / "log"
+    with serving(buffer) as url:
+        for record in story.records:
+            buffer.records.append(record)
+            api.import_history(url, log)
+    assert (gaps(log), usage_of(log)) == ([], USAGE)
+    assert [e.key for e in events_of(log, "Allocated")] == ["db-1", "db-2", "ph-1", "ph-2", "real-1", "real-2"]
+    assert [e.partner_key for e in events_of(log, "ReplacementConfirmed")] == ["ph-1", "ph-2"]
+
+
+class Steps:
+    """Stands in for the stop event: each wait between polls runs the next step."""
+
+    def __init__(self, steps):
+        self._steps = iter(steps)
+
+    def wait(self, _):
+        return next(self._steps, "done") == "done"
+
+
+def test_following_survives_an_outage_an_overflow_and_a_restart(tmp_path):
+    story, log = gang_story(), tmp_path / "log"
+    buffer = Buffer(story.records[:19], capacity=20, cap=4)
+    again = Story(START + 10**12)
+    again.node("n1")
+    again.app("db")
+    again.pods["db-1"] = story.pods["db-1"]
+    again.charge_node("db-1", "n1")
+    again.allocated("db-1", "n1")
+
+    def steps():
+        buffer.status = 503
+        yield
+        buffer.status, buffer.records, buffer.dump = 200, story.records, story.dump()
+        yield
+        assert usage_of(log) == USAGE
+        buffer.instance, buffer.records, buffer.dump = "two", again.records, again.dump()
+        yield
+        yield
+
+    with serving(buffer) as url:
+        api.import_history(url, log, follow=True, stop=Steps(steps()))
+    assert gaps(log) == [("overflow", len(story.records) - 39), ("restart", None)]
+    assert (events_of(log, "Discrepancy"), usage_of(log)[1]) == ([], {"n1": {"vcore": 1000}})
+    assert [e.key for e in events_of(log, "Allocated")].count("db-1") == 1
+
+
+def test_following_takes_over_from_files(load):
+    story = gang_story()
+    log = load(story.batch(0, 19) | {"HighestID": 18}).log
+    with serving(Buffer(story.records)) as url:
+        assert api.import_history(url, log).rows == len(story.records) - 19
+    assert usage_of(log) == USAGE
+
+
+def test_secrets_in_the_url_are_sent_but_never_shown(tmp_path):
+    buffer = Buffer(gang_story().records, capacity=20)
+    with serving(buffer) as url:
+        url = url.replace("//", "//ann:hunter2@") + "/?token=hunter2"
+        summary = api.import_history(url, tmp_path / "log")
+        buffer.status = 500
+        with pytest.raises(SchedlogError, match="switched off") as error:
+            api.import_history(url, tmp_path / "other")
+    assert buffer.logins == {"Basic YW5uOmh1bnRlcjI="}
+    assert "hunter2" not in f"{summary} {error.value} {events_of(tmp_path / 'log')}"
+    assert not (tmp_path / "other").exists()

@@ -1,0 +1,137 @@
+"""Answers what a record leaves unsaid from the records around it and from state dumps."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Final
+
+from . import records as yk
+from .dumps import Dump, DumpedApp, DumpedAsk
+from .records import Kind, Record
+
+NEARBY: Final = 64  # The records of one step lie within this many of each other.
+
+
+class Outlook:
+    """`at` is the index of the record in hand, and `after` looks from there."""
+
+    def __init__(self, records: Sequence[Record], dumps: Sequence[Dump], apps: Iterable[DumpedApp] = ()) -> None:
+        self.records, self.dumps, self.at = records, dumps, -1
+        self.keys, self.apps = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+        self.nodes, self.queues = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
+        self.charges: dict[int, Record] = {}  # The usage record that goes with an allocation or a release.
+        self.partners: dict[int, int] = {}  # A placeholder's release and its replacement's allocation, both ways.
+        self.resizes: set[int] = set()  # Usage that rose with no allocation.
+        self._index()
+        self._dumped_apps = defaultdict[str, list[DumpedApp]](list)
+        self._dumped_asks: dict[tuple[str, str], DumpedAsk] = {}
+        for app in [*(app for dump in dumps for app in dump.all_apps), *apps]:
+            self._dumped_apps[app.name].append(app)
+            for ask in app.asks:
+                self._dumped_asks.setdefault((app.name, ask.allocation_key), ask)
+
+    def _index(self) -> None:
+        replaced: dict[str, int] = {}
+        claimed: set[int] = set()
+        for index, record in enumerate(self.records):
+            kind = record.kind
+            if key := record.key:
+                self.keys[key].append(index)
+            if app := record.app:
+                self.apps[app].append(index)
+            elif kind[0] == yk.NODE:
+                self.nodes[record.name].append(index)
+            elif kind[0] == yk.QUEUE:
+                self.queues[record.name].append(index)
+            if kind == yk.USAGE_UP:
+                self.resizes.add(index)
+            elif kind == yk.ALLOCATED or kind in yk.RELEASES:
+                self._claim_charge(index, yk.USAGE_UP if kind == yk.ALLOCATED else yk.USAGE_DOWN, claimed)
+            if kind == yk.REPLACED:
+                replaced[app] = index
+            elif kind == yk.ALLOCATED and (other := replaced.pop(app, None)) is not None:
+                self.partners[index], self.partners[other] = other, index
+        self.resizes -= claimed
+
+    def _claim_charge(self, index: int, kind: Kind, claimed: set[int]) -> None:
+        for earlier in range(index - 1, max(index - NEARBY, -1), -1):
+            charge = self.records[earlier]
+            if charge.kind == kind and earlier not in claimed and charge.amounts == self.records[index].amounts:
+                claimed.add(earlier)
+                self.charges[index] = charge
+                return
+
+    def after(
+        self, index: dict[str, list[int]], name: str, until: Container[Kind] = ()
+    ) -> Iterator[tuple[int, Record]]:
+        """The later records about one thing, stopping before a kind in `until`."""
+        places = index.get(name, ())
+        for place in range(bisect_right(places, self.at), len(places)):
+            record = self.records[places[place]]
+            if record.kind in until:
+                return
+            yield places[place], record
+
+    def before(self, index: dict[str, list[int]], name: str) -> tuple[int, Record] | None:
+        places = index.get(name, ())
+        place = bisect_left(places, self.at)
+        return (places[place - 1], self.records[places[place - 1]]) if place else None
+
+    def next_of_key(self, key: str, kinds: Container[Kind]) -> tuple[int, Record] | None:
+        """Within the life of the ask that has the key now."""
+        return next((found for found in self.after(self.keys, key, [yk.ASKED]) if found[1].kind in kinds), None)
+
+    def partner(self, key: str, kind: Kind) -> Record | None:
+        """The other side of the swap that the key's next record of this kind is in."""
+        found = self.next_of_key(key, [kind])
+        return self.records[self.partners[found[0]]] if found and found[0] in self.partners else None
+
+    def next_dump(self, nanos: int) -> Dump | None:
+        return next((dump for dump in self.dumps if dump.nanos >= nanos), None)
+
+    def dumped_app(self, name: str, nanos: int) -> DumpedApp | None:
+        """Ids are reused, so this is the one submitted nearest to that moment."""
+        return min(self._dumped_apps.get(name, ()), key=lambda app: abs(app.submission_time - nanos), default=None)
+
+    def dumped_ask(self, app: str, key: str) -> DumpedAsk | None:
+        return self._dumped_asks.get((app, key))
+
+    def is_placeholder(self, key: str) -> bool:
+        """Only a placeholder is replaced, times out once placed, or is found not to match."""
+        placed = False
+        for _, record in self.after(self.keys, key, [yk.ASKED]):
+            placed = placed or record.kind == yk.ALLOCATED
+            if record.kind in (yk.REPLACED, yk.TIMED_OUT) or "not matching placeholder" in record.message:
+                return True
+            if placed and record.kind == yk.ASK_TIMED_OUT:
+                return True
+        return False
+
+    def owner(self, app: str) -> tuple[str | None, str | None]:
+        """The user and the queue that the application's later records point to."""
+        queue = None
+        for index, record in self.after(self.apps, app):
+            if record.kind == yk.APP_GONE:
+                break
+            if record.kind in (yk.JOINED, yk.LEFT):
+                queue = queue or record.name
+            elif (charge := self.charges.get(index)) and queue in (None, charge.reference):
+                return charge.name, charge.reference
+        return None, queue
+
+    def node_of(self, key: str) -> str | None:
+        """Where an allocation is that was placed before the records begin."""
+        real = self.partner(key, yk.REPLACED)
+        if freed := self.next_of_key(key, [yk.FREED]):
+            return freed[1].name
+        if real and not self.next_of_key(real.key, [yk.PLACED]):
+            dumped = self.dumped_ask(real.app, real.key)
+            if dumped and dumped.node_id:
+                return dumped.node_id
+            if freed := self.next_of_key(real.key, [yk.FREED]):
+                return freed[1].name
+            key = real.key
+        if lost := self.next_of_key(key, [yk.LOST_WITH_NODE, yk.REPLACED]):
+            later = (self.records[index] for index in range(lost[0], min(lost[0] + 50 * NEARBY, len(self.records))))
+            return next((record.name for record in later if record.kind == yk.NODE_GONE), None)
+        return None
