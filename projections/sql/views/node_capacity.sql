@@ -45,8 +45,8 @@ WITH marks AS MATERIALIZED (
         FROM uses
     )
 ), levels AS (
-    SELECT seq, time, node, resource, node_seq, last_value(becomes IGNORE NULLS) OVER so_far AS state,
-        CASE state WHEN 'active' THEN last_value(declared IGNORE NULLS) OVER so_far
+    SELECT seq, time, node, resource, node_seq, arg_max(becomes, seq) OVER so_far AS state,
+        CASE state WHEN 'active' THEN arg_max(declared, seq) OVER so_far
             WHEN 'draining' THEN sum(change) OVER so_far ELSE 0 END AS capacity
     FROM steps
     WINDOW so_far AS (PARTITION BY node_seq, resource ORDER BY seq)
