@@ -28,6 +28,7 @@ def test_the_readmes_commands_run():
     Path("examples").symlink_to(ROOT / "examples")
     commands = re.findall(r"^schedlog (.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
     assert commands
+    run_cli("demo", expect=0)  # The README begins with it.
     for command in commands:
         run_cli(*shlex.split(command, comments=True), expect=0)
 
