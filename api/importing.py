@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 
 from ..journal import Journal, Position, Store, StoreFailure, open_store, read_cycles
@@ -141,7 +140,8 @@ def _check_imported(log: str, store: Store, partition: str | None) -> None:
 def _import_url(
     url: str, log: str, store: Store, options: ImportOptions, stop: threading.Event, follow: bool
 ) -> ImportSummary:
-    follow_yunikorn = import_module("..workloads.yunikorn", __package__).follow_yunikorn
+    from ..workloads.yunikorn import follow_yunikorn
+
     _check_imported(log, store, options.partition)
     with Journal(store) if store.exists() else _JournalOnDemand(store) as journal:
         recovery = Recovery(store, use_snapshots=False)

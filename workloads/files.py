@@ -59,7 +59,7 @@ class TextFile:
             while block := text.read(chars):
                 yield block
         except (OSError, EOFError, zlib.error) as error:
-            raise SchedlogError(f"Cannot read {self.name}: {error}.") from None
+            raise SchedlogError(f"{self.name} cannot be read: {error}.") from None
 
     def _open_text(self) -> io.TextIOWrapper:
         data = gzip.GzipFile(fileobj=self._raw) if self._raw.peek(2).startswith(_GZIP_MAGIC) else self._raw

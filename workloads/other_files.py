@@ -10,7 +10,7 @@ _SIGNS: Final = (
     (r"\A\s*\Z", "an empty file"),
     (r"\APK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save it as text"),
     (r"\A(BZh|.7zXZ|\(./)|\A[\s\S]{257}ustar", "an archive that is not plain gzip; unpack it"),
-    (r"\A\udcff\udcfe|\A\udcfe\udcff", "UTF-16 text; save it as UTF-8"),
+    (r"\A\udcff\udcfe|\A\udcfe\udcff", "UTF-16, not UTF-8 text; save it as UTF-8"),
     (r"\x00", "binary data"),
     (r"\A\s*<", "XML or HTML"),
     (r'"type"\s*:\s*"(Node|App|Ask|Config|Release|Time)[A-Z]', "a scenario file, which is for `schedlog run`"),
