@@ -53,7 +53,7 @@ WITH reports AS MATERIALIZED (
     JOIN reports USING (report_seq)
 ), closing AS (
     SELECT seq, type, queue, lead(seq) OVER (ORDER BY seq) AS next_seq,
-        count(*) FILTER (type = 'CycleCommitted') OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS cycle_number
+        sum((type = 'CycleCommitted')::INT) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS cycle_number
     FROM events WHERE type IN ('UsageReported', 'CycleCommitted')
 ), unreported AS (
     SELECT queue, first_seq, commit_seq
