@@ -164,6 +164,7 @@ class Buffer:
 
     def __init__(self, records=(), capacity=100_000, cap=10_000):
         self.records, self.capacity, self.cap = list(records), capacity, cap
+        self.apps = []
         self.instance, self.dump, self.status, self.logins = "one", None, 200, set()
 
     def batch(self, start, count):
@@ -179,7 +180,8 @@ class Buffer:
     def answer(self, path, query):
         if path == "/ws/v1/events/batch":
             return self.batch(int(query.get("start", 0)), int(query.get("count", self.cap)))
-        return self.dump if path == "/debug/fullstatedump" else None
+        replies = {f"/ws/v1/partition/default/application/{app['applicationID']}": app for app in self.apps}
+        return self.dump if path == "/debug/fullstatedump" else replies.get(path)
 
 
 @contextmanager

@@ -5,10 +5,9 @@ import json
 import random
 
 import pytest
-from support.yunikorn import START, Buffer, Story, events_of, gang_story, serving, usage_of
-
 from schedlog import api
 from schedlog.schemas.errors import SchedlogError
+from support.yunikorn import START, Buffer, Story, events_of, gang_story, serving, usage_of
 
 NODES = {"n1": {"vcore": 2800}, "n2": {"vcore": 2000}}
 QUEUE = ({"vcore": 4800}, {"vcore": 700})
@@ -135,7 +134,30 @@ def test_resuming_after_every_record_loses_and_repeats_nothing(tmp_path):
             api.import_history(url, log)
     assert (gaps(log), usage_of(log)) == ([], USAGE)
     assert [e.key for e in events_of(log, "Allocated")] == ["db-1", "db-2", "ph-1", "ph-2", "real-1", "real-2"]
-    assert [e.partner_key for e in events_of(log, "ReplacementConfirmed")] == ["ph-1", "ph-2"]
+    assert [e.partner_key for e in events_of(log, "Allocated") if e.inferred] == ["ph-1", "ph-2"]
+    with api.open_log(log) as opened:
+        assert opened.audit().ok
+
+
+def test_a_placeholder_that_was_looked_up_is_swapped_in_a_later_poll(tmp_path):
+    story, log = Story(), tmp_path / "log"
+    buffer = Buffer()
+    story.node("n1")
+    story.app("gang")
+
+    def steps():
+        story.run("gang", "ph", 2000, "n1", placeholder=True)
+        buffer.records, buffer.apps = story.records, story.dump()["applications"]
+        yield
+        story.ask("gang", "real", 2000)
+        story.confirm_swap("ph", "real", "n1")
+        yield
+
+    with serving(buffer) as url:
+        api.import_history(url, log, follow=True, stop=Steps(steps()))
+    assert [(e.key, e.partner_key, e.task_group) for e in events_of(log, "ReplacementConfirmed")] == [
+        ("real", "ph", "workers")
+    ]
 
 
 class Steps:

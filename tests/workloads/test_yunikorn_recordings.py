@@ -4,11 +4,10 @@ import gzip
 import json
 
 import pytest
+from schedlog import api
 from support.cli import run_cli
 from support.data import shared_data
 from support.yunikorn import Buffer, events_of, serving, usage_in, usage_of
-
-from schedlog import api
 
 DATA = shared_data("yunikorn")
 FULL, OVERFLOW = DATA / "recorded" / "full", DATA / "recorded" / "overflow"
@@ -80,3 +79,13 @@ def test_paging_through_a_small_buffer_with_restarts_of_our_own(tmp_path):
         buffer.dump = dump(FULL / "dump-end.json")
         assert api.import_history(url, log).rows == 1
     assert not events_of(log, "Gap", "Discrepancy")
+
+
+def test_a_history_that_takes_up_again_in_mid_swap_passes_the_audit(tmp_path):
+    for first, end in [(0, 500), (648, 760), (860, 1175)]:
+        batch = {"InstanceUUID": "i", "LowestID": first, "HighestID": end - 1, "EventRecords": records()[first:end]}
+        (tmp_path / f"{first}.json").write_text(json.dumps(batch))
+    api.import_history([*tmp_path.glob("*.json"), FULL / "dump-end.json"], tmp_path / "log")
+    assert [gap.lost for gap in events_of(tmp_path / "log", "Gap")] == [148, 100]
+    assert usage_of(tmp_path / "log") == usage_in(dump(FULL / "dump-end.json"))
+    run_cli("audit", tmp_path / "log", expect=0)

@@ -32,9 +32,10 @@ def import_yunikorn(
     history = History(scribe, imported)
     history.progress = progress
     history.total = imported.rows + sum(len(stretch.records) for stretch in stretches) + len(dumps)
+    apps = [app for dump in dumps for app in dump.all_apps]
     starts = [stretch.records[0].nanos for stretch in stretches]
     for number, stretch in enumerate([Stretch(None, None, []), *stretches]):
-        history.play(stretch, [dump for dump in dumps if bisect_right(starts, dump.nanos) == number])
+        history.play(stretch, [dump for dump in dumps if bisect_right(starts, dump.nanos) == number], apps)
     if not dumps:
         imported.notes.append("With a state dump too, the log would have quotas, priorities and exact task groups.")
     scribe.commit(_last_record(stretches, documents.newest))

@@ -28,7 +28,7 @@ class History:
 
     def __init__(self, scribe: Scribe, imported: Imported, *, live: bool = False) -> None:
         self.scribe, self.imported, self.live = scribe, imported, live
-        self.mirror = Mirror(scribe, imported)
+        self.mirror = Mirror(scribe, imported, live)
         self.progress: Progress | None = None
         self.total: int | None = None
         self._whole = True  # Nothing is known to be missing since the last dump, or since YuniKorn started.

@@ -20,7 +20,8 @@ UNKNOWN: Final = "unknown"
 class Mirror:
     """All that lasts from one record to the next is in `state`, so a log can be taken up again at any commit."""
 
-    def __init__(self, scribe: Scribe, imported: Imported) -> None:
+    def __init__(self, scribe: Scribe, imported: Imported, live: bool) -> None:
+        self.live = live
         self.scribe, self.state, self.imported = scribe, scribe.state, imported
         self.queues = Queues(scribe, imported)
         self.outlook = Outlook([], [])
@@ -115,7 +116,7 @@ class Mirror:
 
     def _guessed_fields(self, app: App, key: str, size: ev.Resources) -> dict[str, Any]:
         outlook = self.outlook
-        if outlook.is_placeholder(key):
+        if outlook.is_placeholder(key) or self._is_unplaced_placeholder(app, key):
             real = outlook.partner(key, yk.REPLACED)
             dumped = outlook.dumped_ask(app.name, real.key) if real else None
             return {"placeholder": True, "task_group": (dumped and dumped.task_group_name) or self._group(app, size)}
@@ -123,6 +124,14 @@ class Mirror:
             held = self.state.asks.get(replaced.key)
             return {"task_group": (held and held.group_name) or self._group(app, replaced.size)}
         return {}
+
+    def _is_unplaced_placeholder(self, app: App, key: str) -> bool:
+        """A gang's timeout withdraws real asks too, but those come after its placeholders, which a dump may count."""
+        if not self.outlook.next_of_key(key, [yk.ASK_TIMED_OUT]):
+            return False
+        dumped = self.outlook.dumped_app(app.name, self.nanos)
+        counted = sum(group.count for group in (dumped and dumped.placeholder_data) or ())
+        return dumped is None or sum(group.asked for group in app.task_groups.values()) < counted
 
     def _group(self, app: App, size: ev.Resources) -> str:
         """A task group's placeholders are all of one size."""
@@ -190,39 +199,54 @@ class Mirror:
         self.request_release(victim, ev.PREEMPTED_BY_SCHEDULER, mechanism, preemptor)
 
     def begin_swap(self, real: Ask, node: str | None) -> bool:
-        """For a swap known to be under way, with no `node` if it is in place. False if no placeholder can be found."""
-        replaced = self.outlook.partner(real.key, yk.ALLOCATED)
-        free = [ask for ask in real.app.asks if ask.state == ALLOCATED and ask.partner is None]
-        known = [ask for ask in free if replaced and ask.key == replaced.key]
-        likely = [
-            ask
-            for ask in free
-            if ask.placeholder and real.group_name in (None, ask.group_name) and real.size.fits(ask.size.packed)
-        ]
-        if placeholder := next(iter(known or likely), None):
-            self._pair(real, placeholder, node)
-            if known:
-                self.request_release(placeholder, ev.PLACEHOLDER_REPLACED, "swap", real, inferred=True)
-        return placeholder is not None
+        """For a swap under way, with no `node` if it is in place. False if its placeholder cannot be told yet.
 
-    def _pair(self, real: Ask, placeholder: Ask, node: str | None) -> None:
+        A placeholder is claimed for good, so one is guessed only if no record can come to say otherwise.
+        """
+        outlook, options = self.outlook, replaceable(real)
+        if replaced := outlook.partner(real.key, yk.ALLOCATED):
+            held = self.state.asks.get(replaced.key)
+            options = [held] if held and held.placeholder and held.state == ALLOCATED else []
+        elif self.live or any(outlook.after(outlook.keys, real.key)):
+            return False
+        else:
+            options = [ask for ask in options if not any(outlook.after(outlook.keys, ask.key))]
+        if options:
+            self._pair(real, options[0], node)
+        return bool(options)
+
+    def _pair(self, real: Ask, placeholder: Ask, node: str | None) -> Ask:
         assert placeholder.node is not None
         target = self.node(node) if node else placeholder.node
-        if real.partner is not placeholder or real.node is not target:
-            self.undo_swap(real, "placeholder-released")
-            self.undo_swap(placeholder, "placeholder-released")
-            self.unreserve(real, "swap")
-            self.scribe.record(ev.ReplacementStarted(*_swap(real, target, placeholder), inferred=True))
+        if real.partner is placeholder and real.node is target:
+            return real
+        self.undo_swap(real, "placeholder-released")
+        self.undo_swap(placeholder, "placeholder-released")
+        self.unreserve(real, "swap")
+        if real.group_name != placeholder.group_name:  # It was logged before its task group was known.
+            self.end(real, inferred=True)
+            same: dict[str, Any] = {"priority": real.priority, "created_at": real.created_at, "inferred": True}
+            real = self.scribe.submit_ask(
+                real.app.name, real.key, real.size.amounts, task_group=placeholder.group_name, **same
+            )
+        self.scribe.record(ev.ReplacementStarted(*_swap(real, target, placeholder), inferred=True))
+        self.request_release(placeholder, ev.PLACEHOLDER_REPLACED, "swap", real, inferred=True)
+        return real
 
     def swap(self, real: Ask, placeholder: Ask, node: str | None) -> None:
-        self._pair(real, placeholder, node)
-        assert real.node is not None
-        self.request_release(placeholder, ev.PLACEHOLDER_REPLACED, "swap", real, inferred=True)
+        assert placeholder.node is not None
+        node = node or placeholder.node.name
+        if not placeholder.placeholder:  # Logged as ordinary work, which no swap can take: only the key links them.
+            self.end(placeholder, ev.PLACEHOLDER_REPLACED)
+            self.undo_swap(real, "placeholder-released")
+            self.unreserve(real, "swap")
+            fields = allocation_fields(real, self.node(node).name)
+            self.scribe.record(ev.Allocated(*fields, "scheduled", placeholder.key, inferred=True))
+            return
+        real = self._pair(real, placeholder, node)
         self.scribe.end(placeholder.key, ev.PLACEHOLDER_REPLACED)
-        self.scribe.record(ev.ReplacementConfirmed(*_swap(real, real.node, placeholder), inferred=True))
-        self.scribe.allocate(
-            real.key, real.node.name, reason="swap", replaced=placeholder, advance=False, inferred=True
-        )
+        self.scribe.record(ev.ReplacementConfirmed(*_swap(real, self.node(node), placeholder), inferred=True))
+        self.scribe.allocate(real.key, node, reason="swap", replaced=placeholder, advance=False, inferred=True)
 
     def undo_swap(self, side: Ask, reason: str) -> None:
         if side.partner is not None:
@@ -233,13 +257,19 @@ class Mirror:
             )
 
 
+def replaceable(real: Ask) -> list[Ask]:
+    """The placeholders that a swap for this ask could take."""
+    free = (ask for ask in real.app.asks if ask.placeholder and ask.state == ALLOCATED and not ask.release_requested)
+    return [ask for ask in free if real.group_name in (None, ask.group_name) and real.size.fits(ask.size.packed)]
+
+
 def _names(ask: Ask) -> tuple[str, str, int, str]:
     return ask.app.name, ask.key, ask.seq, ask.app.queue.path
 
 
 def _swap(real: Ask, node: Node, placeholder: Ask) -> tuple[Any, ...]:
     assert placeholder.node is not None
-    group = real.group_name or placeholder.group_name or UNKNOWN
+    group = real.group_name
     return *_names(real), node.name, real.size.amounts, group, placeholder.key, placeholder.seq, placeholder.node.name
 
 

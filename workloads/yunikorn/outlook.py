@@ -82,7 +82,9 @@ class Outlook:
         return next((found for found in self.after(self.keys, key, [yk.ASKED]) if found[1].kind in kinds), None)
 
     def partner(self, key: str, kind: Kind) -> Record | None:
-        """The other side of the swap that the key's next record of this kind is in."""
+        """The other side of the swap that the key's record of this kind, in hand or next, is in."""
+        if self.at in self.partners and (self.records[self.at].key, self.records[self.at].kind) == (key, kind):
+            return self.records[self.partners[self.at]]
         found = self.next_of_key(key, [kind])
         return self.records[self.partners[found[0]]] if found and found[0] in self.partners else None
 

@@ -6,7 +6,7 @@ from ...scheduler.core.state import COMPLETED, FAILED, NEW, PENDING, REPLACING, 
 from ...schemas import events as ev
 from . import records as yk
 from .dumps import Dump, DumpedAsk, positive
-from .mirror import UNKNOWN, Mirror
+from .mirror import UNKNOWN, Mirror, replaceable
 from .records import Record
 from .seeding import placed_on, put_dumped
 
@@ -40,8 +40,8 @@ class Reconciling:
         self._queues()
         self._nodes()
         self._apps()
-        for ask in [ask for key, ask in self.state.asks.items() if key not in self.dump.asks]:
-            self._absent_ask(ask)
+        for key in [key for key in self.state.asks if key not in self.dump.asks]:
+            self._absent_ask(self.state.asks[key])
         for ask in self.dump.asks.values():
             self._ask(ask)
         self._swaps()
@@ -103,7 +103,7 @@ class Reconciling:
         if not node and not ask.placeholder and self.dump.has_placeholders(app):  # In mid-swap.
             if ask.state == REPLACING or key in self.dump.swapping or self.mirror.begin_swap(ask, None):
                 return
-            if not any(each.placeholder for each in ask.app.asks):
+            if replaceable(ask) or not any(each.placeholder for each in ask.app.asks):
                 return
         text = f"The events have {key} of {app} {_place(node)}, but the dump does not have it."
         self._found(text, app=app, key=key, node=node or None, queue=ask.app.queue.path)
@@ -133,6 +133,7 @@ class Reconciling:
                     dumped.application_id, key, dumped.size, inferred=True
                 )
                 if ask.state == PENDING and not self.mirror.begin_swap(ask, dumped.node_id):
+                    self.mirror.reserve(ask, dumped.node_id, "no-room", inferred=True)
                     self.quiet = False  # Its room on the node cannot be booked.
 
     def _foreign(self) -> None:

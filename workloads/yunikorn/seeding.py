@@ -31,8 +31,7 @@ class Seeding:
             if not self._first(outlook.apps, app.name) and not (dump and app.name in dump.apps):
                 mirror.end_app(app, inferred=True)
         for key, ask in list(state.asks.items()):
-            swapping = dump and ask.state != ALLOCATED and dump.has_placeholders(ask.app.name)
-            if not self._first(outlook.keys, key) and not (dump and key in dump.asks) and not swapping:
+            if not self._first(outlook.keys, key) and not (dump and (key in dump.asks or key in dump.swapping)):
                 mirror.end(ask, inferred=True)
         for key in list(state.foreign):
             if not self._first(outlook.keys, key) and not (dump and key in dump.foreign):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from hashlib import sha256
+from itertools import takewhile
 from typing import Final
 
 from msgspec import structs
@@ -86,7 +87,9 @@ def _placed(mirror: Mirror, record: Record) -> None:
             mirror.put_foreign(record.key, record.name, record.size)
     elif ask.state != ALLOCATED and (allocated is None or allocated in outlook.partners):
         mirror.undo_swap(ask, "node-removed")
-        if not mirror.begin_swap(ask, record.name):
+        until = takewhile(lambda found: found[0] < (allocated or 0), outlook.after(outlook.nodes, record.name))
+        void = following is not None and (allocated is None or any(each.kind == yk.NODE_GONE for _, each in until))
+        if void or not mirror.begin_swap(ask, record.name):
             mirror.reserve(ask, record.name, "no-room", inferred=True)  # Keeps the node for the allocation to come.
 
 
@@ -178,7 +181,7 @@ def _ask_ended(mirror: Mirror, record: Record) -> None:
             mirror.end(ask)
     elif ask.state != ALLOCATED:
         mirror.end(ask, ev.TIMEOUT, "placeholder-timeout")
-    elif ask.placeholder:
+    elif ask.placeholder and not mirror.outlook.next_of_key(ask.key, [yk.REPLACED]):
         mirror.request_release(ask, ev.TIMEOUT, "placeholder-timeout")
 
 
