@@ -161,10 +161,11 @@ def test_values_become_queue_names(bring):
         (export({"NodeList": "@all"}), {}, "not a list of nodes"),
         (export({"JobID": "1_[1-999999]", **WAITING}), {}, "more than 100,000"),
         (export({"ReqMem": "lots"}), {}, "line 2: ReqMem"),
-        (export({}, {"Start": "01/03/2025 10:00"}), {}, "line 3: Start"),
+        (export({}, {"Start": "01/03/2025 10:00"}), {}, "line 3: Start.*such as 2026-"),
+        (export({"NCPUS": "1.200"}), {}, "NCPUS.*not a whole number"),
         (export({}) + "2|fit|ann|lab|COMP", {}, "line 3: there are 14 columns"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_refusals_name_their_cause(bring, text, options, message):
     with pytest.raises(SchedlogError, match=message):

@@ -27,12 +27,13 @@ _FREE_TEXT: Final = (
     *("jobname", "submitline", "comment", "constraints", "workdir", "admincomment", "systemcomment", "extra"),
     *("stdout", "stderr", "stdin", "wckey", "container"),
 )
+_TIME_COLUMNS: Final = ("submit", "eligible", "start", "end")
 _TIME: Final = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*|\d{9,11}|unknown|none|"
 _SHAPES: Final = {  # Loose: they only tell which cell is which.
     name: re.compile(pattern, re.IGNORECASE).fullmatch
     for pattern, names in (
         (r"\d+([_+.]\S+)?", "jobid jobidraw"),
-        (_TIME, "submit eligible start end"),
+        (_TIME, " ".join(_TIME_COLUMNS)),
         (r"[a-z_]*( by \d*)?\+?", "state"),
         (r"[\d.]*[kmg]?", "nnodes ncpus alloccpus allocnodes reqcpus reqnodes elapsedraw"),
         (r"[\d:.-]*|invalid", "elapsed exitcode"),
@@ -170,7 +171,7 @@ class Table:
         cells = self._split(text.partition("\n")[0])
         at = self._misfit(cells)
         if at is not None and len(cells) - len(self._keys) in (0, 1):
-            example = " such as 2026-01-31T09:00:00" if _SHAPES[self._keys[at]] is _SHAPES["start"] else ""
+            example = " such as 2026-01-31T09:00:00" if self._keys[at] in _TIME_COLUMNS else ""
             problem = f"{self.names[at]}: {cells[at][:40]!r} is not a value of this column{example}"
         else:
             problem = (

@@ -39,6 +39,8 @@ def _scaled(text: str, bare_unit: int, most: int) -> int:
 
 @lru_cache(maxsize=4096)
 def count(text: str) -> int:
+    if "." in text.removesuffix(".0") and text[-1].isdigit():
+        raise ValueError(f"{text[:40]!r} is not a whole number; write it without a point")
     return _scaled(text, 1, _MAX_COUNT) if text else 0
 
 
