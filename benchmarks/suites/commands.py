@@ -50,6 +50,11 @@ class SimulatedLog:
         self._log, self._warm_cache = log, None
         return measured.with_rate(self.events, "events")
 
+    def import_trace(self):
+        log = self._bench.new_log(self._store)
+        measured = self._bench.schedlog("import", self._trace, "--log", log)
+        return measured.with_rate(events_in(self._bench, log), "events")
+
     def read(self, command, *options):
         return self._bench.schedlog(command, self.log, *options).with_rate(self.events, "events")
 
@@ -134,6 +139,7 @@ def cases(bench):
             log = SimulatedLog(bench, size, store)
             measures = {
                 "simulate": log.simulate,
+                "import": log.import_trace,
                 "verify": partial(log.read, "verify"),
                 "verify chain-only": partial(log.read, "verify", "--chain-only"),
                 "whatif": partial(log.read, "whatif", "--resize-node", "*=vcore:120"),
