@@ -164,7 +164,9 @@ def _print_waits(result: "Simulation") -> None:
         print_line(
             "The simulated waits are far from the recorded ones: this is not how the real machine ran.", "yellow"
         )
-        print_line("Within a queue, gangs start first come, first served; real machines usually backfill.")
+        print_line(
+            "Here a gang that waits holds up those behind it; real machines backfill, and have limits of their own."
+        )
 
 
 def _print_setbacks(result: "Simulation", log: str) -> None:
