@@ -147,8 +147,9 @@ def _charged_here(mirror: Mirror, ask: Ask) -> bool:
 
 
 def _release_replaced(mirror: Mirror, record: Record) -> None:
+    """What replaced it is lost, and a log cannot hold half a swap."""
     if ask := _ask(mirror, record):
-        mirror.end(ask, ev.PLACEHOLDER_REPLACED)
+        mirror.end(ask, inferred=True)
 
 
 def _replaced(mirror: Mirror, record: Record) -> None:
