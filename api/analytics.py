@@ -16,8 +16,9 @@ from ..projections.query import Answer, run_query, views_for
 from ..projections.rates import read_rates
 from ..projections.usage import USAGE_VIEWS, ResourceUsage, Usage, queue_usage
 from ..projections.waits import WAIT_VIEWS, WaitReport, WaitRow, ask_waits
-from ..projections.window import find_window, find_zone
+from ..projections.window import find_window
 from ..schemas.moments import When
+from ..schemas.zones import find_zone
 
 __all__ = [
     "Analytics",

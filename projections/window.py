@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Final
-from zoneinfo import ZoneInfo, available_timezones
 
 from ..schemas.errors import SchedlogError
 from ..schemas.moments import AtSeq, AtTime, When, parse_moment, resolve_moment
@@ -58,20 +57,6 @@ class Window:
             if (midnight_ms := from_datetime(datetime.combine(day, time(), self.zone))) >= self.before_ms:
                 return days
             days[midnight_ms] = day.isoformat()
-
-
-def find_zone(name: str | tzinfo) -> tzinfo:
-    if isinstance(name, tzinfo):
-        return name
-    wanted = name.strip().lower()
-    if wanted == "utc":
-        return UTC
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        if found := next((zone for zone in available_timezones() if zone.lower() == wanted), None):
-            return ZoneInfo(found)
-    raise SchedlogError(f"There is no time zone {name[:60]!r}; give a name such as Europe/Stockholm or UTC.")
 
 
 def find_window(projection: Projection, start: When | None, end: When | None, zone: tzinfo) -> Window:

@@ -13,9 +13,10 @@ from msgspec import msgpack
 
 from ...schemas.errors import SchedlogError
 from ...schemas.events import Resources
+from ...schemas.zones import find_zone
 from ..files import BadLine, TextFile
 from ..importing.options import Imported, ImportOptions, Progress, QueueTemplate
-from .jobs import Row, SlurmJob, Unusable, array_members, find_zone, job_id, read_job
+from .jobs import Row, SlurmJob, Unusable, array_members, job_id, read_job
 from .rows import IDEAL_EXPORT, Table
 
 _CREATE = "CREATE TABLE runs (app, submit, start, known, job, PRIMARY KEY (app, submit, start))"
@@ -45,7 +46,7 @@ class History:
     ) -> None:
         self.report = Imported()
         self.size = 0
-        self._zone = find_zone(options.tz)
+        self._zone = find_zone(options.tz or "UTC")
         self._whole_arrays = whole_arrays
         self._database = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._database.close)

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from datetime import UTC, datetime, tzinfo
 from itertools import product
 from typing import Final, TypeVar
-from zoneinfo import ZoneInfo, available_timezones
 
 from msgspec import Struct
 
-from ...schemas.errors import SchedlogError
 from ...schemas.events import Resources
 from ...schemas.quantities import VCORE
 from ...schemas.times import MAX_TIME_MS, from_datetime
@@ -48,15 +46,6 @@ class SlurmJob(Struct, array_like=True, gc=False):
     nodes: int
     node_list: str
     guessed_end: bool
-
-
-def find_zone(name: str | None) -> tzinfo:
-    wanted = (name or "utc").strip().lower()
-    if wanted == "utc":
-        return UTC
-    if found := next((zone for zone in available_timezones() if zone.lower() == wanted), None):
-        return ZoneInfo(found)
-    raise SchedlogError(f"--tz: there is no time zone {wanted[:60]!r}; give a name such as Europe/Oslo or UTC.")
 
 
 def job_id(row: Row) -> str:
