@@ -54,6 +54,8 @@ def test_any_mix_order_and_spelling_gives_one_log(load):
     pages = [story.batch(30), dump, story.batch(0, 20), stream(story.records[5:25]), story.batch(20, 35)]
     forms = [[batch, dump], [dump, gzip.compress(pretty)], [stream(story.records), dump, batch, dump], pages]
     forms.append([stream(story.records) + b'\n{"type":2,"obj', dump])
+    retyped = [each | {"timestampNano": str(each["timestampNano"])} for each in story.records]
+    forms.append([stream(retyped).replace(b'true"', b'true "'), dump])
     assert len({load(*form).head for form in forms}) == 1
 
 

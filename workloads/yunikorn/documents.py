@@ -107,13 +107,13 @@ class Documents:
     def _take(self, file: str, value: dict[str, Any]) -> None:
         if "timestampNano" in value or "objectID" in value:
             stream = self._stream or self._open_stream(None)
-            stream.records.append(msgspec.convert(value, WireRecord).compact(self._shared))
+            stream.records.append(msgspec.convert(value, WireRecord, strict=False).compact(self._shared))
         elif "LowestID" in value:
-            self._take_batch(msgspec.convert(value, Batch))
+            self._take_batch(msgspec.convert(value, Batch, strict=False))
         elif "InstanceUUID" in value:
             self._open_stream(msgspec.convert(value["InstanceUUID"], str))
         elif "timestamp" in value and "queues" in value:
-            self.dumps.append(Dump(msgspec.convert(value, WireDump), self._partition))
+            self.dumps.append(Dump(msgspec.convert(value, WireDump, strict=False), self._partition))
         elif "status_code" in value and self._stream:
             self._imported.rows += 1
             self._imported.skipped.add("the error with which YuniKorn ended a stream", file)

@@ -97,7 +97,7 @@ class Record(Struct, frozen=True, gc=False):
 
     @property
     def says_true(self) -> bool:
-        return self.message.endswith("true")
+        return self.message.rstrip().endswith("true")
 
 
 class WireRecord(Struct, gc=False):
