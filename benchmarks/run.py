@@ -22,7 +22,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("picks", nargs="*", metavar="CASE", help="run the cases whose name has every word of a CASE: 'verify large'")
-    add("--size", action="append", choices=["small", "large", "trace"], help="only this size; may be repeated")
+    add("--size", action="append", choices=["small", "large", "huge", "trace"], help="only this size; may be repeated")
     add("--trace", type=Path, help="a real trace in the Standard Workload Format, as a third size named trace")
     add("--kafka", metavar="kafka://HOST:PORT", help="run on this broker too; it keeps the bench-* topics")
     add("--repeat", type=int, default=1, metavar="N", help="report the fastest of N runs")

@@ -8,7 +8,7 @@ from pathlib import Path
 from generated import write_scenario, write_stuck_scenario, write_trace
 from harness import Case
 
-TRACE_JOBS = {"small": 300, "large": 10_000}
+TRACE_JOBS = {"small": 300, "large": 10_000, "huge": 93_000}  # Huge is 10 million events, and runs only if named.
 SCENARIO_APPS = {"small": 100, "large": 10_000}
 CHORES = Path(__file__).resolve().parents[1] / "log_chores.py"
 QUERY = "SELECT queue, count(*), max(ended_at - started_at) FROM allocations GROUP BY queue"
