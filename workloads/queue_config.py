@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from ..scheduler.core.config.names import DEFAULT_PARTITION, ROOT
-from ..schemas.events import QueueConfigured, Resources
+from ..scheduler.core.config.names import DEFAULT_PARTITION, EVERYONE, ROOT
+from ..schemas.events import LimitSet, QueueConfigured, Resources
 from ..schemas.quantities import VCORE
 
 
@@ -18,7 +18,25 @@ def _amounts(amounts: Resources) -> dict[str, str]:
     return {name: f"{amount}m" if name == VCORE else str(amount) for name, amount in amounts.items()}
 
 
-def open_config(queues: Iterable[QueueConfigured] = (), partition: str | None = None, node_sort: str = "fair") -> str:
+def _limit_entry(limit: LimitSet, queues: dict[str, QueueConfigured]) -> dict[str, Any]:
+    """Cut down to the quotas over it: a lowered quota is recorded at once, but its limits only with the next dump."""
+    most, max_apps, path = limit.max, limit.max_apps, limit.queue
+    while path:
+        if queue := queues.get(path):
+            quota = {} if path == ROOT else queue.max
+            most = {name: min(amount, quota.get(name, amount)) for name, amount in most.items()}
+            max_apps = min(max_apps, queue.max_apps or max_apps)
+        path = path.rpartition(".")[0]
+    who = {"users": [limit.user]} if limit.user else {"groups": [limit.charged_group]}
+    return {**who, "maxresources": _amounts(most if any(most.values()) else limit.max), "maxapplications": max_apps}
+
+
+def open_config(
+    queues: Iterable[QueueConfigured] = (),
+    partition: str | None = None,
+    node_sort: str = "fair",
+    limits: Iterable[LimitSet] = (),
+) -> str:
     """JSON, which is YAML too. Anyone may submit anywhere."""
     entries: dict[str, dict[str, Any]] = {ROOT: {"name": ROOT, "submitacl": "*"}}
 
@@ -29,11 +47,14 @@ def open_config(queues: Iterable[QueueConfigured] = (), partition: str | None = 
             entry_of(parent or ROOT).setdefault("queues", []).append(entries[path])
         return entries[path]
 
-    for queue in queues:
+    by_path = {queue.queue: queue for queue in queues}
+    for queue in by_path.values():
         entry = entry_of(queue.queue)
         entry.update(parent=not queue.leaf, maxapplications=queue.max_apps, properties=queue.properties)
         if queue.queue != ROOT:
             entry["resources"] = {"max": _amounts(queue.max), "guaranteed": _amounts(queue.guaranteed)}
+    for limit in sorted(limits, key=lambda limit: (EVERYONE in (limit.user, limit.charged_group), limit.rank)):
+        entry_of(limit.queue).setdefault("limits", []).append(_limit_entry(limit, by_path))
     settings = {
         "name": partition or DEFAULT_PARTITION,
         "nodesortpolicy": {"type": node_sort},

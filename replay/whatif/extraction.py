@@ -127,6 +127,8 @@ class Extractor:
         self._handlers |= {
             ev.QueueConfigured: queues.see,
             ev.PartitionConfigured: queues.see,
+            ev.LimitSet: queues.see,
+            ev.LimitRemoved: queues.see,
             ev.ConfigLoaded: on_config,
         }
 

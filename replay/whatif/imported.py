@@ -11,6 +11,8 @@ class RecordedQueues:
     def __init__(self, partition: str | None, changes: list[Change]) -> None:
         self._partition, self._changes = partition, changes
         self._queues: dict[str, ev.QueueConfigured] = {}
+        self._plain: dict[str, ev.QueueConfigured] = {}  # With no settings: named only if they have limits.
+        self._limits: dict[tuple[str, str | None, str | None], ev.LimitSet] = {}
         self._node_sort = "fair"
         self._latest: Change | None = None
         self._text = ""
@@ -21,17 +23,24 @@ class RecordedQueues:
             self._superseded = True
         elif isinstance(event, ev.PartitionConfigured):
             self._node_sort = event.node_sort
+        elif isinstance(event, ev.LimitSet):
+            self._limits[event.queue, event.user, event.charged_group] = event
+        elif isinstance(event, ev.LimitRemoved):
+            self._limits.pop((event.queue, event.user, event.charged_group), None)
         elif isinstance(event, ev.QueueConfigured):
             if has_settings(event):
                 self._queues[event.queue] = event
-            elif not self._queues.pop(event.queue, None):
-                return
+            else:
+                self._plain[event.queue] = event
+                if not self._queues.pop(event.queue, None):
+                    return
         if not self._superseded:
             self._load(event.time)
 
     def _load(self, time_ms: int) -> None:
         """One load a moment, before all else of that moment."""
-        text = open_config(self._queues.values(), self._partition, self._node_sort)
+        limited = {path: self._plain[path] for path, _, _ in self._limits if path in self._plain}
+        text = open_config((limited | self._queues).values(), self._partition, self._node_sort, self._limits.values())
         if text == self._text:
             return
         self._text = text

@@ -1,0 +1,29 @@
+"""The baseline of an imported log keeps the user and group limits that its source recorded."""
+
+from schedlog import api
+from schedlog.schemas import events as ev
+from schedlog.workloads.queue_config import open_config
+from support.cli import run_cli
+from support.data import shared_data
+
+
+def test_an_ask_over_its_users_recorded_limit_is_not_placed(tmp_path):
+    folder = shared_data("yunikorn", "recorded", "full")
+    files = [folder / "events-batch.json.gz", *folder.glob("dump-*.json")]
+    api.import_history(files, str(tmp_path / "log"))
+    with api.open_log(str(tmp_path / "log")) as log:
+        result = log.whatif()
+    assert [each.app for each in result.never_started] == ["tune"]
+    assert result.fidelity.trusted
+
+
+def test_limits_load_in_any_order_and_under_a_quota_lowered_since(tmp_path):
+    queue = ev.QueueConfigured("root.a", leaf=True, max={"vcore": 2000}, max_apps=2)
+    limits = [
+        ev.LimitSet("root.a", user="*", max={"vcore": 1000}),
+        ev.LimitSet("root.a", user="di", max={"vcore": 8000}, max_apps=5),
+        ev.LimitSet("root.a", charged_group="research", max_apps=1),
+        ev.LimitSet("root", charged_group="web", max={"vcore": 9000}),
+    ]
+    (tmp_path / "queues.yaml").write_text(open_config([queue], limits=limits))
+    run_cli("config", "check", tmp_path / "queues.yaml", expect=0)
