@@ -1,6 +1,7 @@
 """Takes the workload out of a log: its inputs, each tied to what it answered instead of to the clock."""
 
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from sys import intern
@@ -71,6 +72,7 @@ class Extractor:
         self._record = Record()
         self._estimates = Estimates()
         self._now: Moment = (-1, 0)
+        self._imported = False
         self._apps: dict[str, _App] = {}
         self._refused_apps: dict[str, _App] = {}
         self._asks: dict[str, _Live] = {}
@@ -116,6 +118,7 @@ class Extractor:
     def _on_opened(self, event: ev.LogOpened) -> None:
         self._record.partition, self._record.first_ms = event.partition, event.time
         if event.origin == "imported":
+            self._imported = True
             self._follow_queues(RecordedQueues(event.partition, self._record.changes), event)
 
     def _follow_queues(self, queues: RecordedQueues, opening: ev.LogOpened) -> None:
@@ -168,6 +171,8 @@ class Extractor:
         elif event.state in WHOLE_STATES:
             if app.gang and app.whole_at is None:
                 app.whole_at = self._now
+                if self._imported and not app.script.request.gang_total:
+                    app.script.request.gang_total = _placeholder_total(app.script)
             if event.state == "Running" and app.script.recorded_wait_ms is None:
                 app.script.recorded_wait_ms = self._now[0] - app.script.at_ms
 
@@ -288,6 +293,15 @@ class Extractor:
             self._estimates.unknowns.still_running += 1
         else:
             self._estimates.evicted(ask, live.app.queue, now_ms - live.placed_at[0])
+
+
+def _placeholder_total(script: Application) -> ev.Resources | None:
+    """For a source that did not record a gang's total: without one it is never whole, and its real asks never come."""
+    total = Counter[str]()
+    for step in script.opening:
+        if isinstance(step, Ask) and step.shape.placeholder:
+            total.update(step.shape.resources)
+    return dict(total) or None
 
 
 def _bare(request: ev.Input) -> ev.Input:

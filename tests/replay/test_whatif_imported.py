@@ -1,4 +1,4 @@
-"""The baseline of an imported log keeps the user and group limits that its source recorded."""
+"""The baseline of an imported log: the limits that its source recorded, and the gang totals that it did not."""
 
 from schedlog import api
 from schedlog.schemas import events as ev
@@ -27,3 +27,9 @@ def test_limits_load_in_any_order_and_under_a_quota_lowered_since(tmp_path):
     ]
     (tmp_path / "queues.yaml").write_text(open_config([queue], limits=limits))
     run_cli("config", "check", tmp_path / "queues.yaml", expect=0)
+
+
+def test_gangs_start_when_no_dump_gives_their_totals(tmp_path):
+    api.import_history([shared_data("yunikorn", "recorded", "full", "events-batch.json.gz")], str(tmp_path / "log"))
+    with api.open_log(str(tmp_path / "log")) as log:
+        assert log.whatif().never_started == []
