@@ -164,9 +164,7 @@ def _print_waits(result: "Simulation") -> None:
         print_line(
             "The simulated waits are far from the recorded ones: this is not how the real machine ran.", "yellow"
         )
-        print_line(
-            "Here a gang that waits holds up those behind it; real machines backfill, and have limits of their own."
-        )
+        print_line("The real one may have had other nodes, backfill, or limits that the trace does not show.")
 
 
 def _print_setbacks(result: "Simulation", log: str) -> None:

@@ -121,7 +121,8 @@ def _fitting(workload: Workload, machine: Machine) -> Iterator[Job]:
         if cause := next(filter(None, map(machine.why_unfit, job.tasks)), None):
             workload.skipped.add(cause, job.app)
         elif not job.tasks and job.size > (room := machine.room_for(job.member)):
-            workload.skipped.add("larger than the machine", f"{job.app} (needs {job.size:,} of {room:,})")
+            lack = f"needs {job.size:,} of {room:,}" if room else "no node has all that one member asks for"
+            workload.skipped.add("larger than the machine", f"{job.app} ({lack})")
         elif job.size > MAX_GANG_SIZE:
             workload.skipped.add(f"over the limit of {MAX_GANG_SIZE:,} members", f"{job.app} ({job.size:,})")
         else:

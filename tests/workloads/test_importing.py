@@ -230,3 +230,12 @@ def test_recorded_swaps_raise_nothing_false_and_take_a_what_if(tmp_path):
     run_cli("audit", log, "--check", "swaps-end-once,swaps-well-formed,placeholders-add-up", expect=0)
     result = run_cli("whatif", log, "--config", recorded / "queues.yaml", "--json", expect=0).json
     assert result["fidelity"]["applications"] >= 21 and result["total"]["after"]["waits"]["jobs"] > 10
+
+
+def test_a_job_that_no_node_could_hold_is_skipped_in_plain_words(tmp_path):
+    export = tmp_path / "jobs.txt"
+    times = "2024-01-01T00:00:00|2024-01-01T00:00:00|2024-01-01T00:01:00"
+    rows = [f"1|COMPLETED|{times}|cpu=1,node=1", f"2|COMPLETED|{times}|cpu=1,gres/gpu=1,node=1"]
+    export.write_text("\n".join(["JobID|State|Submit|Start|End|AllocTRES", *rows, ""]))
+    told = run_cli("simulate", export, "--nodes", "1xvcore=4", "--log", tmp_path / "log", expect=0).stdout
+    assert "job-2 (no node has all that one member asks for)" in told
