@@ -230,3 +230,9 @@ def test_public_exports(bring, name, columns, delimiter):
 def test_a_public_export_without_sizes_is_refused(bring):
     with pytest.raises(SchedlogError, match=r"(?s)Submit; AllocTRES.*sacct --allusers"):
         bring(SHARED / "gcm-four-columns.txt")
+
+
+def test_a_limit_counts_jobs_and_not_their_steps(tmp_path):
+    rows = [{"JobID": f"{job}{step}"} for job in (1, 2, 3) for step in ("", ".batch", ".extern")]
+    (tmp_path / "jobs.txt").write_text(export(*rows))
+    assert simulate(tmp_path / "jobs.txt", tmp_path / "log", nodes="1xvcore=8", limit=2).jobs_run == 2

@@ -7,6 +7,7 @@ import random
 import pytest
 from schedlog import api
 from schedlog.schemas.errors import SchedlogError
+from support.data import shared_data
 from support.yunikorn import START, Buffer, Story, events_of, gang_story, serving, usage_of
 
 NODES = {"n1": {"vcore": 2800}, "n2": {"vcore": 2000}}
@@ -218,3 +219,11 @@ def test_secrets_in_the_url_are_sent_but_never_shown(tmp_path):
     assert buffer.logins == {"Basic YW5uOmh1bnRlcjI="}
     assert "hunter2" not in f"{summary} {error.value} {events_of(tmp_path / 'log')}"
     assert not (tmp_path / "other").exists()
+
+
+def test_a_gang_whose_start_was_lost_runs_from_its_first_swap(tmp_path):
+    folder = shared_data("yunikorn", "recorded", "overflow")
+    api.import_history([folder / "events-batch.json", folder / "dump-end.json"], tmp_path / "log")
+    with api.open_log(tmp_path / "log") as log:
+        swapped = next(log.events(type="ReplacementConfirmed", app="train"))
+        assert log.state(at=api.iso_time(swapped.time))["apps"]["train"]["state"] == "Running"

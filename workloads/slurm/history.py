@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from msgspec import msgpack
@@ -26,6 +25,7 @@ SELECT job, row_number() OVER (PARTITION BY app ORDER BY submit, start = -1, sta
 FROM runs ORDER BY submit, length(app), app, run
 """
 _NEVER = -1
+_STEP = "a step, which runs inside its job's allocation"
 
 
 class Step(IntEnum):
@@ -66,7 +66,10 @@ class History:
     def _read(self, file: TextFile, options: ImportOptions, progress: Progress | None) -> None:
         table, report = Table(file, options), self.report
         queues = QueueTemplate(options.queue, filter(None, table.names))
-        for line, row in islice(table, None if options.limit is None else options.limit - report.rows):
+        for line, row in table:
+            steps = report.skipped[_STEP].count if _STEP in report.skipped else 0
+            if options.limit is not None and report.rows - steps >= options.limit:
+                break
             report.rows += 1
             file.require_utf8(line, "".join(row.values()))
             place = f"{job_id(row)[:60]} (line {line})"
@@ -82,7 +85,7 @@ class History:
     def _add(self, row: Row, queues: QueueTemplate, adjust: Callable[[str], None]) -> None:
         name = job_id(row)
         if "." in name.rpartition("[")[0] or ("." in name and "[" not in name):
-            raise Unusable("a step, which runs inside its job's allocation")
+            raise Unusable(_STEP)
         job = read_job(row, self._zone, queues, adjust)
         members = array_members(name) if self._whole_arrays else [name]
         if len(members) > 1:

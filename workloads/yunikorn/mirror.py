@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any, Final
 
 from ...scheduler.core.config.names import ROOT
-from ...scheduler.core.state import ALLOCATED, FAILED, PENDING, REPLACING, STOPPING, App, Ask, Node
+from ...scheduler.core.state import ACCEPTED, ALLOCATED, FAILED, PENDING, REPLACING, RUNNING, STOPPING, App, Ask, Node
 from ...schemas import events as ev
 from ..importing.options import Imported
 from ..importing.scribe import Scribe, allocation_fields
@@ -153,6 +153,12 @@ class Mirror:
         self.undo_swap(ask, "placeholder-released")
         self.unreserve(ask, "placed")
         self.scribe.allocate(ask.key, node, advance=False, inferred=inferred)
+        self._infer_running(ask)
+
+    def _infer_running(self, placed: Ask) -> None:
+        """The record that said so may lie before the start of the history, or in a gap."""
+        if not placed.placeholder and placed.app.state == ACCEPTED:
+            self.scribe.change_state(placed.app.name, RUNNING, inferred=True)
 
     def end(
         self, ask: Ask, reason: str = ev.STOPPED_BY_RM, detail: str = "reported", inferred: bool | None = None
@@ -247,6 +253,7 @@ class Mirror:
         self.scribe.end(placeholder.key, ev.PLACEHOLDER_REPLACED)
         self.scribe.record(ev.ReplacementConfirmed(*_swap(real, self.node(node), placeholder), inferred=True))
         self.scribe.allocate(real.key, node, reason="swap", replaced=placeholder, advance=False, inferred=True)
+        self._infer_running(real)
 
     def undo_swap(self, side: Ask, reason: str) -> None:
         if side.partner is not None:
