@@ -5,7 +5,7 @@ from ..state import COMPLETED, COMPLETING, FAILED, RUNNING, App, State
 from . import books
 
 
-def accepted(state: State, event: ev.AppAccepted) -> App:
+def accepted(state: State, event: ev.AppAccepted) -> None:
     assert event.app not in state.apps, f"application {event.app} is accepted twice"
     queue = state.queues[event.queue]
     gang_total = state.lanes.vector(event.gang_total) if event.gang_total else None
@@ -22,7 +22,6 @@ def accepted(state: State, event: ev.AppAccepted) -> App:
         event.placeholder_timeout_s,
     )
     books.attach_meters(app)
-    return app
 
 
 def state_changed(state: State, event: ev.AppStateChanged) -> App:

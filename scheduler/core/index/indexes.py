@@ -59,7 +59,6 @@ class Indexes:
             ev.NodeRemoved: self._node_relaxed,
             ev.ForeignAllocationReported: self._foreign_changed,
             ev.ReleaseReported: self._foreign_changed,
-            ev.AppAccepted: self._unaffected,
             ev.AppStateChanged: self._app_state_changed,
             ev.AppLeft: self._app_left,
             ev.AskSubmitted: self._submitted,
@@ -123,9 +122,6 @@ class Indexes:
 
     def _app_left(self, event: Any, app: App) -> None:
         self.relaxed = True
-
-    def _unaffected(self, event: Any, touched: Any) -> None:
-        pass
 
     def _app_state_changed(self, event: ev.AppStateChanged, app: App) -> None:
         self.app_changed(app)
