@@ -16,6 +16,7 @@ from msgspec import structs
 from ..journal import Cycle, Journal
 from ..journal.copying import Transfer
 from ..scheduler.core.config.properties import PROPERTIES, property_value
+from ..scheduler.core.placement import FORCE_TAG
 from ..schemas import events as ev
 from ..schemas.errors import SchedlogError
 from ..schemas.rendering import AMOUNT_FIELDS
@@ -37,7 +38,6 @@ _VOCABULARY: Final = (
 _WORDS: Final = frozenset({*_VOCABULARY.split(), *ev.RELEASE_REASONS, *ev.EVENT_TYPES})
 _REFUSAL_CODE: Final = re.compile("[a-z]+(-[a-z]+)*")  # Always the writer's own word, never the sender's.
 _RELEASE: Final = re.compile(r"[0-9]+(\.[0-9]+)*")
-_FORCE_TAG: Final = "application.create.force"
 _RECOVERY_QUEUE: Final = "@recovery@"
 _HEX_DIGITS: Final = 20  # Among a billion names, two share a pseudonym less than once in a million logs.
 _REMEMBERED_NAMES: Final = 2**15
@@ -61,8 +61,8 @@ def _holds_text(annotation: object) -> bool:
 
 def _tags(tags: dict[str, str]) -> dict[str, str] | None:
     """What the others meant to the scheduler is in its decisions."""
-    forced = any(name.lower() == _FORCE_TAG and text.lower() == "true" for name, text in tags.items())
-    return {_FORCE_TAG: "true"} if forced else None
+    forced = any(name.lower() == FORCE_TAG and text.lower() == "true" for name, text in tags.items())
+    return {FORCE_TAG: "true"} if forced else None
 
 
 class Redaction(Transfer):

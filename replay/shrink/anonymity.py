@@ -10,8 +10,9 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any, Final
 
-from ...scheduler.core import dynamic_queues
 from ...scheduler.core.config.names import DEFAULT_PARTITION, IS_NAME_OF, is_queue_name, pattern_search
+from ...scheduler.core.dynamic_queues import GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, tag_quota
+from ...scheduler.core.placement import FORCE_TAG
 from ...schemas import events as ev
 from ...schemas.errors import SchedlogError
 from ..redaction import Redaction, Rule
@@ -23,9 +24,7 @@ from .symptoms import Case, Symptom
 _SHARED_KINDS: Final = ("user", "group", "q")
 _BUILT_IN: Final = frozenset({"root", "default", "nobody", "nogroup"})
 _REFUSED_CONFIG: Final = "partitions: []\n"
-_FORCE_TAG: Final = "application.create.force"
-_COUNT_TAG: Final = "namespace.resourcemaxapps"
-_QUOTA_TAGS: Final = ("namespace.resourcequota", "namespace.resourceguaranteed")
+_QUOTA_TAGS: Final = (MAX_TAG, GUARANTEED_TAG)
 
 
 class _Renaming(Redaction):
@@ -86,9 +85,9 @@ class _Renaming(Redaction):
         for name, text in sorted(tags.items(), reverse=True):
             if (name := name.lower()) in self._placing_tags:
                 kept[self._tag(name)] = self._asked_queue(text)
-            elif name in _QUOTA_TAGS and (amounts := dynamic_queues._quota(text)):  # pyright: ignore[reportPrivateUsage]
+            elif name in _QUOTA_TAGS and (amounts := tag_quota(text)):
                 kept[name] = json.dumps({"resources": {n: {"value": a} for n, a in self._amounts(amounts).items()}})
-            elif name in (_FORCE_TAG, _COUNT_TAG) and (text.isdecimal() or text.lower() in ("t", "true")):
+            elif name in (FORCE_TAG, MAX_APPS_TAG) and (text.isdecimal() or text.lower() in ("t", "true")):
                 kept[name] = text
         return kept or None
 

@@ -12,9 +12,9 @@ from .config.bounds import MAX_RESOURCE_NAME_CHARS, MAX_RESOURCE_TYPES
 from .config.properties import parse_count, set_properties, unless_all_zero
 from .state import Queue
 
-_MAX_APPS_TAG: Final = "namespace.resourcemaxapps"
-_MAX_TAG: Final = "namespace.resourcequota"
-_GUARANTEED_TAG: Final = "namespace.resourceguaranteed"
+MAX_APPS_TAG: Final = "namespace.resourcemaxapps"
+MAX_TAG: Final = "namespace.resourcequota"
+GUARANTEED_TAG: Final = "namespace.resourceguaranteed"
 # Where deep JSON overflows the stack depends on the caller, so it is refused by a count instead.
 _MOST_BRACKETS: Final = MAX_RESOURCE_TYPES + 2
 
@@ -27,7 +27,7 @@ class _Quota(Struct):
     resources: dict[str, _Quantity]
 
 
-def _quota(text: str | None) -> Resources:
+def tag_quota(text: str | None) -> Resources:
     """The amounts in a tag; nothing if they are malformed, out of range or all zero."""
     if not text or text.count("{") + text.count("[") > _MOST_BRACKETS:
         return {}
@@ -41,8 +41,8 @@ def _quota(text: str | None) -> Resources:
 
 def with_tags(leaf: QueueConfigured, tags: dict[str, str]) -> QueueConfigured | None:
     """A dynamic leaf's settings after these tags (names in lower case), as a new event. None if nothing changes."""
-    max_apps = (_MAX_APPS_TAG in tags and parse_count(tags[_MAX_APPS_TAG])) or leaf.max_apps
-    quota = _quota(tags.get(_MAX_TAG)), _quota(tags.get(_GUARANTEED_TAG))
+    max_apps = (MAX_APPS_TAG in tags and parse_count(tags[MAX_APPS_TAG])) or leaf.max_apps
+    quota = tag_quota(tags.get(MAX_TAG)), tag_quota(tags.get(GUARANTEED_TAG))
     most, guaranteed = quota if any(quota) else (leaf.max, leaf.guaranteed)
     if (max_apps, most, guaranteed) == (leaf.max_apps, leaf.max, leaf.guaranteed):
         return None

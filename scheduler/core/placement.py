@@ -25,7 +25,7 @@ from .config.problems import quoted
 from .dynamic_queues import new_queues, with_tags
 from .state import Queue, State
 
-_FORCE_TAG: Final = "application.create.force"
+FORCE_TAG: Final = "application.create.force"
 _TRUE: Final = ("1", "t", "T", "true", "True", "TRUE")
 
 _OUTCOMES: Final = {
@@ -96,7 +96,7 @@ def identify(request: AppSubmitted) -> Identity:
     user = request.user
     if is_user_name(user):
         return Identity(user, request.groups or [user])
-    if not user and _folded(request.tags).get(_FORCE_TAG) in _TRUE:
+    if not user and _folded(request.tags).get(FORCE_TAG) in _TRUE:
         return Identity("nobody", ["nogroup"])
     sentence = f"{quoted(user)} is not allowed: {NAME_FORMS['user']}" if user else "the application has no user"
     return Identity(user, request.groups or [], ("bad-user", sentence))
@@ -198,7 +198,7 @@ def _accept(state: State, placement: Placement, path: str, tags: dict[str, str])
 def _fall_back(state: State, placement: Placement, tags: dict[str, str]) -> Placement:
     """No rule placed the application."""
     steps = placement.steps
-    if tags.get(_FORCE_TAG) in _TRUE:
+    if tags.get(FORCE_TAG) in _TRUE:
         steps.append(Step(None, "recovery", "placed", RECOVERY_QUEUE))
         placement.queue = RECOVERY_QUEUE
         if RECOVERY_QUEUE not in state.queues:
