@@ -1,13 +1,19 @@
-"""Times the engine on one shape, inputs in and events out with nothing encoded: core_shape.py NAME"""
+"""Times the engine on one shape, inputs in and events out with nothing encoded: core_shape.py NAME, or --list"""
 
+import json
 import statistics
 import sys
 import time
 
+from preemption_shapes import PREEMPTION_SHAPES
+from scale_shapes import SCALE_SHAPES
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.writer.collector import seldom_collecting
 from shapes import SHAPES
 from wide_shapes import WIDE_SHAPES
+
+GROUPS = {"peer": SHAPES, "wide": WIDE_SHAPES | PREEMPTION_SHAPES, "scale": SCALE_SHAPES}
+ALL_SHAPES = {name: shape for group in GROUPS.values() for name, shape in group.items()}
 
 
 def play(engine, time_ms, inputs):
@@ -27,13 +33,16 @@ def measure(shape):
         durations.append(time.perf_counter() - started)
         count += sum(event.type == shape.counted for event in events)
     assert count == shape.count, f"{count} {shape.counted}, not {shape.count}"
-    note = f"{count:,} in {sum(durations):.3f} s, {count / sum(durations):,.0f} a second"
+    figures = {"count": count, "seconds": sum(durations)}
     if len(durations) >= 100:
         percentiles = statistics.quantiles(durations, n=100)
-        note += f"; a cycle p50 {percentiles[49] * 1000:.3f} ms, p99 {percentiles[98] * 1000:.3f} ms"
-    return note
+        figures |= {"p50_ms": percentiles[49] * 1000, "p99_ms": percentiles[98] * 1000}
+    return figures
 
 
 if __name__ == "__main__":
-    with seldom_collecting():
-        print(measure((SHAPES | WIDE_SHAPES)[sys.argv[1]]()))
+    if sys.argv[1] == "--list":
+        print(json.dumps({name: list(group) for name, group in GROUPS.items()}))
+    else:
+        with seldom_collecting():
+            print(json.dumps(measure(ALL_SHAPES[sys.argv[1]]())))

@@ -1,9 +1,10 @@
 """Workloads for the scheduler alone. Each has cycles that set it up, cycles that are timed, and a count to reach.
 
-The first seven are those on which YuniKorn was measured; docs/performance.md describes them.
+These are the ones on which YuniKorn was measured; docs/performance.md describes them.
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,7 +21,7 @@ GIB = 2**30
 
 @dataclass
 class Shape:
-    setup: list  # (time in ms, inputs)
+    setup: Iterable  # (time in ms, inputs)
     timed: list
     count: int
     counted: str = "Allocated"
@@ -90,19 +91,6 @@ def trickle():
     return Shape([(0, setup)], [(k, [AskSubmitted(f"a{k % 200}", f"k{k}", SIZES[k % 8])]) for k in range(2_000)], 2_000)
 
 
-def preemption(size_of, victim_priority=0):
-    """1,000 asks within their guarantee meet a full cluster of 50,000 allocations."""
-    entitled = {"name": "urgent", "resources": {"guaranteed": {"vcore": 10_000}}}
-    setup = [config([*TWENTY_LEAVES, entitled]), *nodes(2_000, size(25, 100)), *apps(500)]
-    setup += [
-        AskSubmitted(f"a{k % 500}", f"r{k}", SIZES[4], priority=victim_priority, node=f"n{k // 25}")
-        for k in range(50_000)
-    ]
-    setup += [AppSubmitted(f"b{i}", "u", "root.urgent") for i in range(100)]
-    setup += [AskSubmitted(f"b{k % 100}", f"k{k}", size_of(k)) for k in range(1_000)]
-    return Shape([(0, setup), (29_000, [])], [(30_000, [])], 0 if victim_priority else 1_000, "PreemptionStarted")
-
-
 SHAPES = {
     **{f"upstream-{count}": partial(upstream, count) for count in (500, 1_000, 2_000, 5_000)},
     "many-apps": many_apps,
@@ -111,7 +99,4 @@ SHAPES = {
     "backlog": partial(backlog, [size(4, 16)] * 4),
     "backlog-small": partial(backlog, [size(2.25, 9), size(5.75, 23), size(4, 16), size(4, 16)]),
     "trickle": trickle,
-    "preempt": partial(preemption, lambda k: SIZES[4]),
-    "preempt-mixed": partial(preemption, lambda k: size(1 + k / 250, 4)),
-    "preempt-in-vain": partial(preemption, lambda k: size(1 + k / 250, 4), victim_priority=1),
 }
