@@ -132,6 +132,8 @@ class Indexes:
         """A dynamic queue was made, or tags changed its quotas."""
         self.relaxed = True
         self.ranking.forget_divisors()
+        if queue.apps:  # Its allocations may have gained or lost a guarantee.
+            self.nodes.drop_watchers()
         self._stale_asks.update((ask, None) for app in queue.apps.values() for ask in app.asks)
         self._stale_apps.update(dict.fromkeys(queue.apps.values()))
         if queue.parent is not None and len(queue.parent.children) == 2:

@@ -1,7 +1,7 @@
 """The open nodes in the order that the scheduler tries them, so that finding one with room scans few."""
 
 from bisect import bisect_left, insort
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import reduce
 from math import lcm
 from typing import Any, Final, Protocol, TypeVar
@@ -188,7 +188,7 @@ class NodeIndex:
     def redefined(self, node: Node) -> None:
         """The node came, went, or changed its labels or taints."""
         is_present = self._state.nodes.get(node.name) is node
-        self._watchers.clear()
+        self.drop_watchers()
         self._labelled = None
         self.changed(node)
         self._memberships -= len(self._pools_of.pop(node, ()))
@@ -204,7 +204,7 @@ class NodeIndex:
             if len(self._pools) >= _MAX_POOLS or self._memberships > 100_000 + 20 * len(self._state.nodes):
                 self._pools, self._pools_of, self._memberships = {}, {}, 0
             pool = self._pools[constraints] = Pool(self._state.lanes, constraints, self._entry_maker(constraints))
-            self._offer(pool, self._possible_members(constraints))
+            self._offer(pool, self.possible_members(constraints))
         return pool
 
     def watcher(self, key: Hashable, make: Callable[[State], AnyWatcher]) -> AnyWatcher:
@@ -214,6 +214,9 @@ class NodeIndex:
         if len(self._watchers) > _MAX_WATCHERS:
             del self._watchers[next(iter(self._watchers))]
         return watcher
+
+    def drop_watchers(self) -> None:
+        self._watchers.clear()
 
     def load(self, node: Node) -> float:
         """The weighted mean of the shares in use, of an active node."""
@@ -251,7 +254,7 @@ class NodeIndex:
                 self._memberships += 1
                 pool.stale[node] = None
 
-    def _possible_members(self, constraints: Constraints) -> Iterable[Node]:
+    def possible_members(self, constraints: Constraints) -> Collection[Node]:
         if not constraints.selector:
             return self._state.nodes.values()
         if self._labelled is None:
