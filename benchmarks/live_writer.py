@@ -34,10 +34,10 @@ def requests():
 
 
 @contextmanager
-def serving(log):
+def serving(log, *arguments):
     """Ends with a kill, so that nothing is saved on the way out."""
     with tempfile.NamedTemporaryFile() as stderr:
-        writer = subprocess.Popen([sys.executable, "-m", "schedlog.cli", "serve", log], stderr=stderr)
+        writer = subprocess.Popen([sys.executable, "-m", "schedlog.cli", "serve", log, *arguments], stderr=stderr)
         try:
             while '"writing"' not in (logged := Path(stderr.name).read_text()):
                 if writer.poll() is not None:
@@ -56,6 +56,12 @@ def cpu_s(pid):
 
 def resident_mb(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def require_new(log):
+    with open_store(log) as store:
+        if store.exists():
+            sys.exit(f"{log} already holds a log.")
 
 
 def require_accepted(answers):
@@ -163,7 +169,5 @@ if __name__ == "__main__":
     parser.add_argument("size", type=int, help="seconds for latency and idle, events for restart, asks for memory")
     parser.add_argument("--rate", type=int, default=2000, help="requests a second, for latency")
     arguments = parser.parse_args()
-    with open_store(arguments.log) as existing:
-        if existing.exists():
-            parser.error(f"{arguments.log} already holds a log")
+    require_new(arguments.log)
     print(measures[arguments.measure](arguments))
