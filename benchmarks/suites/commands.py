@@ -8,9 +8,8 @@ from pathlib import Path
 from generated import write_scenario, write_stuck_scenario, write_trace
 from harness import Case
 
-TRACE_JOBS = {"small": 300, "large": 10_000, "huge": 93_000}  # Huge is 10 million events, and runs only if named.
-SCENARIO_APPS = {"small": 100, "large": 10_000}
-CHORES = Path(__file__).resolve().parents[1] / "log_chores.py"
+TRACE_JOBS = {"small": 1_000, "large": 10_000, "huge": 93_000}  # Huge is 10 million events, and runs only if named.
+SCENARIO_APPS = {"small": 1_000, "large": 10_000}
 QUERY = "SELECT queue, count(*), max(ended_at - started_at) FROM allocations GROUP BY queue"
 
 
@@ -19,7 +18,7 @@ def events_in(bench, log):
 
 
 class SimulatedLog:
-    """One trace on one store. The commands that read share the log of the last `simulate`."""
+    """A trace (a file, or a size to generate) on one store. Commands that read share the log of the last `simulate`."""
 
     _marked_log = _marks = None
 
@@ -30,8 +29,8 @@ class SimulatedLog:
 
     @cached_property
     def _trace(self):
-        if self._size == "trace":
-            return self._bench.trace
+        if isinstance(self._size, Path):
+            return self._size
         return write_trace(self._bench.new_path(".swf"), TRACE_JOBS[self._size])
 
     @property
@@ -96,7 +95,7 @@ class SimulatedLog:
 
     def bare_decode(self):
         """The yardstick for a cold load."""
-        measured = self._bench.python(CHORES, "decode", self.log)
+        measured = self._bench.script("log_chores.py", "decode", self.log)
         return measured.with_rate(int(measured.output), "events")
 
     def catch_up(self):
@@ -104,7 +103,7 @@ class SimulatedLog:
         log, cache = self._bench.new_log(self._store), self._bench.new_path()
         self._bench.schedlog("copy", self.log, log)
         self._bench.schedlog("sql", log, "SELECT 1", cache=cache)
-        self._bench.python(CHORES, "grow", log, 1000)
+        self._bench.script("log_chores.py", "grow", log, 1000)
         return self._bench.schedlog("sql", log, "SELECT max(seq) FROM events", cache=cache)
 
     def export(self):
@@ -134,9 +133,11 @@ def cases(bench):
     if "large" in bench.sizes:
         yield Case("shrink full nodes", partial(shrink, bench, by_quota=False))
         yield Case("shrink full queue", partial(shrink, bench, by_quota=True))
+    traces = {size: size for size in bench.sizes if size != "trace"}
+    traces |= {f"trace {trace.name}": trace for trace in bench.traces if "trace" in bench.sizes}
     for store in bench.stores:
-        for size in bench.sizes:
-            log = SimulatedLog(bench, size, store)
+        for size, trace in traces.items():
+            log = SimulatedLog(bench, trace, store)
             measures = {
                 "simulate": log.simulate,
                 "import": log.import_trace,
@@ -172,4 +173,4 @@ def cases(bench):
                 measures["fastavro decode"] = log.bare_decode
             if size in SCENARIO_APPS:
                 measures["run"] = partial(run_scenario, bench, size, store)
-            yield from (Case(f"{name} {size} {store}", measure) for name, measure in measures.items())
+            yield from (Case(f"{name} {size} {store}", measure, tenfold=True) for name, measure in measures.items())

@@ -1,0 +1,54 @@
+"""The benchmarks still run, and their table adds up. Nothing here depends on how fast anything is."""
+
+import os
+import subprocess
+import sys
+from statistics import geometric_mean
+
+import pytest
+from support.data import REPOSITORY
+
+BENCHMARKS = REPOSITORY / "benchmarks"
+
+
+def bench(*arguments, **environment):
+    command = [sys.executable, BENCHMARKS / "run.py", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert done.returncode == 0, done.stderr
+    lines = [line.split("|")[1:-1] for line in done.stdout.splitlines() if line.startswith("|")]
+    return done.stdout, {name.strip(): [cell.strip() for cell in cells] for name, *cells in lines[2:]}
+
+
+def number(cell):
+    return float(cell.rstrip("/smx ").replace(",", ""))
+
+
+def test_the_peer_is_scaled_by_its_rate_here():
+    text, rows = bench("core upstream-500", "trickle", "--peer-rate", "8500")
+    assert "rates times 2.00" in text
+    ours, theirs, whose, ratio, target, met = rows["core upstream-500"]
+    assert (theirs, whose, target) == ("8,120/s", "YuniKorn", "2.00x")
+    assert number(ratio) == pytest.approx(number(ours) / 8_120, abs=0.011)
+    assert met == ("yes" if number(ratio) >= 2 else "NO")
+    assert rows["core trickle p50"][1] == "0.016 ms"
+
+
+def test_a_row_without_a_broker_says_that_it_was_not_run():
+    text, rows = bench("serve", PATH="")
+    assert "not scaled" in text
+    assert rows["serve many-apps on Kafka"][-1].startswith("not run: needs --kafka, or Java")
+
+
+def test_lower_is_better_for_time_and_upstream_counts_once(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    from targets import Result, mean_rate
+
+    assert Result(0.064, 0.032, ratio=1, unit="ms").cells()[3:] == ("0.50x", "1.00x", "NO")
+    assert Result(1_999, 1_000, ratio=2).cells()[3:] == ("1.99x", "2.00x", "NO")
+    assert [Result(2, bound=3, unit=unit).cells()[-1] for unit in ("s", "/s")] == ["yes", "NO"]
+    assert mean_rate(lambda shape: 64 if "upstream" in shape else 1) == pytest.approx(geometric_mean([64, *[1] * 5]))
+
+
+def test_a_command_is_timed():
+    _, rows = bench("--cases", "chain-only small")
+    assert "events" in rows["verify chain-only small dir"][-1]
