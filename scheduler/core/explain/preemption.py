@@ -7,7 +7,7 @@ from functools import cache
 from ..index.indexes import Indexes
 from ..index.kinds import preempts_from
 from ..preemption.guarantee import find_plan
-from ..preemption.standing import Sparing, donors, is_entitled, scope_of, standing
+from ..preemption.standing import Sparing, Standings, outlook_of, reach_of, scope_of
 from ..preemption.victims import can_be_victim, for_required_node
 from ..state import ALLOCATED, Ask, Queue, State
 from .reasons import AwaitsVictims, NoNode, NoPreemption, Obstacle, OverQuota, Protection
@@ -63,14 +63,13 @@ def _for_guarantee(indexes: Indexes, ask: Ask) -> NoPreemption:
     fenced = scope.settings.preemption_policy == "fence"
     if scope is leaf:
         return NoPreemption("fenced" if fenced else "at-max", leaf.path)
-    height = leaf.lineage.index(scope)
-    if not any(is_entitled(leaf.lineage[:top], size) for top in range(1, height + 1)):
-        for queue in leaf.lineage[:height]:
+    if (reach := reach_of(leaf, size)) is None:
+        for queue in leaf.lineage[: leaf.lineage.index(scope)]:
             if queue.guaranteed is not None and not size.fits_under(queue.guaranteed, queue.claim):
                 used = state.lanes.unpack(queue.claim)
                 return NoPreemption("over-guarantee", queue.path, guaranteed=queue.guaranteed.amounts, used=used)
         return NoPreemption("no-guarantee", leaf.path)
-    standings = {donor: standing(leaf, donor) for donor in donors(leaf, size, scope)}
+    standings = Standings(outlook_of(leaf), reach)
 
     @cache
     def out_of_reach(other: Queue) -> Protection:
@@ -81,7 +80,7 @@ def _for_guarantee(indexes: Indexes, ask: Ask) -> NoPreemption:
     def protection(other: Ask) -> Protection | None:
         if not can_be_victim(other):
             return "pinned-or-leaving"
-        if (towards := standings.get(other.app.queue)) is None:
+        if (towards := standings[other.app.queue]) is None:
             return out_of_reach(other.app.queue)
         if towards.rank(other.priority) > ask.priority:
             return "outranks"

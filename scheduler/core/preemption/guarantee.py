@@ -1,19 +1,18 @@
 """Guarantee preemption: finds the node where an ask that is within its queue's guarantee costs the least to run."""
 
-from collections.abc import Iterable
-from functools import cached_property
-from heapq import heappop, heappush
-from typing import Final, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 from ..constraints import Constraints
 from ..index.nodes import NodeIndex
 from ..state import Ask, Node, Queue, State
-from ..vectors import Vector
-from .standing import Sparing, Standing, can_spare_any, donors, queue_shortfall, scope_of, standing
-from .survey import Block, Bounds, Candidate, Score, Survey
+from ..vectors import Lanes, Vector
+from .bounds import Bounds, score_of
+from .lineup import Lineup
+from .standing import NEIGHBOURS, Outlook, Sparing, queue_shortfall, reach_of
+from .survey import Survey, Surveys
+from .tree import BEST
 from .victims import select
-
-_MAX_UNANSWERED: Final = 256
 
 
 class Plan(NamedTuple):
@@ -21,96 +20,96 @@ class Plan(NamedTuple):
     victims: list[Ask]
 
 
-def _score(victims: list[Ask]) -> Score:
-    return any(not ask.preemptible for ask in victims), any(ask.originator for ask in victims), len(victims)
-
-
 def find_plan(
     state: State, nodes: NodeIndex, leaf: Queue, size: Vector, constraints: Constraints, priority: int
 ) -> Plan | None:
-    scope = scope_of(leaf, size)
-    standings: dict[Queue, Standing] = {}
-    for donor in donors(leaf, size, scope):
-        towards = standing(leaf, donor)
-        if can_spare_any(state.lanes, towards, size):
-            standings[donor] = towards
-    if not standings:
+    reach = reach_of(leaf, size)
+    if reach is None:
         return None
-    # Asks from leaves with the same priority settings see much the same victims, so they share a survey.
-    outlook = (scope, *((queue.settings.priority_offset, queue.settings.priority_fence) for queue in leaf.lineage))
-    survey = nodes.watcher(outlook, Survey)
-    survey.update(standings)
-    return _Search(state, survey, standings, leaf, size, constraints, priority).best()
+    surveys = nodes.watcher(Surveys, Surveys)
+    surveys.catch_up()
+    survey = surveys.survey(leaf, reach, size.mask)
+    if survey.is_plainly_empty():
+        return None
+    lanes, shortfall = state.lanes, queue_shortfall(state, leaf, size)
+    room = _Room(state, nodes, leaf, surveys.outlook(leaf), size, constraints, priority)
+    plan = to_beat = None
+    # Where a node has room and only quota is lacking, victims may run anywhere. They are the same for all such nodes.
+    if shortfall and (roomy := surveys.rooms.best(room)):
+        sparing = Sparing(lanes, survey.standings, size, priority)
+        if victims := _victims_anywhere(lanes, surveys.lineup(reach[0]), sparing, shortfall):
+            plan, to_beat = Plan(roomy[1], victims), (score_of(victims), roomy[1])
+    eviction = _Eviction(lanes, room, survey, shortfall)
+    found = survey.tree.best(eviction, to_beat)
+    return plan if found is None else Plan(found[1], eviction.victims)
 
 
-class _Search:
-    """Best first: a block gives way to its nodes and a node to its plan, until a plan beats every bound left."""
+def _victims_anywhere(lanes: Lanes, lineup: Lineup, sparing: Sparing, need: int) -> list[Ask] | None:
+    def may_give(leaf: Queue, priority: int, least: Vector) -> object:
+        return least.mask & lanes.positive(need - sparing.freed) and sparing.allows(leaf, priority, least)
+
+    return select(lanes, lineup.walk(may_give), need, sparing.take)
+
+
+class _Room:
+    """Asks for a node that the ask may choose, and that has room for it."""
 
     def __init__(
         self,
         state: State,
-        survey: Survey,
-        standings: dict[Queue, Standing],
+        nodes: NodeIndex,
         leaf: Queue,
+        outlook: Outlook,
         size: Vector,
         constraints: Constraints,
         priority: int,
     ) -> None:
-        self._lanes, self._survey, self._standings = state.lanes, survey, standings
-        self._leaf, self._size, self._constraints, self._priority = leaf, size, constraints, priority
-        self._queue_shortfall = queue_shortfall(state, leaf, size)
-        self._heap: list[tuple[Score, str, Block | Node | Plan]] = []
+        self._state, self._nodes, self._leaf, self._outlook = state, nodes, leaf, outlook
+        self.size, self._constraints, self.priority = size, constraints, priority
+        # Only a priority fence makes the leaf's own reservations stand otherwise than those of a leaf like it.
+        self.key = (size, constraints, priority, leaf if outlook.fenced else outlook)
 
-    def best(self) -> Plan | None:
-        guarantors = [queue for towards in self._standings.values() for queue in towards.guarantors]
-        spare = tuple((queue.net, queue.guaranteed) for queue in guarantors)
-        question = (self._leaf, self._size, self._constraints, self._priority, self._queue_shortfall, spare)
-        for block in self._survey.blocks:
-            self._push(block, block.nodes[0].name, block.bounds, local=question not in block.unanswered)
-        while self._heap:
-            item = heappop(self._heap)[2]
-            if isinstance(item, Plan):
-                return item
-            if isinstance(item, Block):
-                for node in item.nodes:
-                    self._push(node, node.name, self._survey.bounds[node])
-            elif self._may_choose(item) and (victims := self._victims_for(item)):
-                heappush(self._heap, (_score(victims), item.name, Plan(item, victims)))
-        for block in self._survey.blocks:
-            if len(block.unanswered) < _MAX_UNANSWERED:
-                block.unanswered.add(question)
-        return None
+    def few_nodes(self) -> Collection[Node] | None:
+        if not self._constraints.selector:
+            return None
+        members = self._nodes.possible_members(self._constraints)
+        return members if 4 * len(members) <= len(self._state.nodes) else None
 
-    def _push(self, item: Block | Node, name: str, bounds: Bounds | None, local: bool = True) -> None:
-        if bounds is None:
-            return
-        score = bounds.best_score(self._lanes, self._size, self._priority, self._queue_shortfall) if local else None
-        if self._size.fits(bounds.free) and (victims := self._victims_anywhere):
-            score = min(score or _score(victims), _score(victims))
-        if score is not None:
-            heappush(self._heap, (score, name, item))
+    def hope(self, free: int) -> int | None:
+        return BEST if self.size.fits(free) else None
 
-    def _may_choose(self, node: Node) -> bool:
+    def score(self, node: Node) -> int | None:
+        return BEST if self.may_choose(node) else None
+
+    def may_choose(self, node: Node) -> bool:
         """A reservation gives way if its ask would lose to this one as a victim."""
-        return (
-            self._size.fits(node.capacity)
-            and node.meets(self._constraints)
-            and all(
-                standing(self._leaf, ask.app.queue).rank(ask.priority) <= self._priority for ask in node.reservations
-            )
-        )
+        for holder in node.reservations:
+            leaf = holder.app.queue
+            if (NEIGHBOURS if leaf is self._leaf else self._outlook.towards(leaf)).rank(
+                holder.priority
+            ) > self.priority:
+                return False
+        return self.size.fits(node.capacity) and node.meets(self._constraints)
 
-    def _victims_for(self, node: Node) -> list[Ask] | None:
-        shortfall = self._lanes.shortfall(self._size, node.free)
-        if not shortfall:
-            return self._victims_anywhere
-        return self._select(self._survey.candidates[node], self._lanes.larger(shortfall, self._queue_shortfall))
 
-    @cached_property
-    def _victims_anywhere(self) -> list[Ask] | None:
-        """For a node that has room, where only quota is lacking."""
-        return self._select(self._survey.everywhere(), self._queue_shortfall) if self._queue_shortfall else None
+class _Eviction:
+    """Asks for the node that lacks room, and where the victims on the node itself score best."""
 
-    def _select(self, candidates: Iterable[Candidate], need: int) -> list[Ask] | None:
-        sparing = Sparing(self._lanes, self._standings, self._size, self._priority)
-        return select(self._lanes, (candidate[-1] for candidate in candidates), need, sparing.take)
+    def __init__(self, lanes: Lanes, room: _Room, survey: Survey, queue_shortfall: int) -> None:
+        self._lanes, self._room, self._survey, self._queue_shortfall = lanes, room, survey, queue_shortfall
+        self.key = (room.key, queue_shortfall)
+        self.victims: list[Ask] = []  # On the node that was scored last.
+
+    def few_nodes(self) -> Collection[Node] | None:
+        return self._room.few_nodes()
+
+    def hope(self, bounds: Bounds) -> int | None:
+        return bounds.best_score(self._lanes, self._room.size, self._room.priority, self._queue_shortfall)
+
+    def score(self, node: Node) -> int | None:
+        lanes, room = self._lanes, self._room
+        if not room.may_choose(node):
+            return None
+        need = lanes.larger(lanes.shortfall(room.size, node.free), self._queue_shortfall)
+        self.victims = self._survey.victims_on(node, need, room.size, room.priority) or []
+        return score_of(self.victims) if self.victims else None

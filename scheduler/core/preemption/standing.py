@@ -3,15 +3,17 @@
 For an ask and a victim, each one's *side* is its leaf and that leaf's ancestors below the one that they share.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+from msgspec import Struct
 
 from ..state import Ask, Queue, State
 from ..vectors import Lanes, Vector, only
 
 
-class Standing(NamedTuple):
+class Standing(Struct, frozen=True):
     """How the allocations of one leaf stand towards an ask from another."""
 
     offset: int  # The victim side's priority offsets less the ask side's.
@@ -27,8 +29,10 @@ class Standing(NamedTuple):
         return rank
 
 
-def _carry(side: Sequence[Queue]) -> tuple[int, bool]:
-    offset, fenced = 0, False
+NEIGHBOURS: Final = Standing(0, False, False, ())  # Of two asks in one leaf.
+
+
+def _carry(side: Iterable[Queue], offset: int = 0, fenced: bool = False) -> tuple[int, bool]:
     for queue in side:
         if queue.settings.priority_fence:
             offset, fenced = 0, True
@@ -36,16 +40,25 @@ def _carry(side: Sequence[Queue]) -> tuple[int, bool]:
     return offset, fenced
 
 
-def _side(leaf: Queue, other: Queue) -> list[Queue]:
-    return [queue for queue in leaf.lineage if queue not in other.lineage]
+class Outlook(NamedTuple):
+    """All that a standing depends on in the ask's leaf. Many leaves have the same one."""
+
+    offset: int
+    fenced: bool
+    ancestors: tuple[Queue, ...]  # Without those that add nothing to a side.
+
+    def towards(self, victim_leaf: Queue) -> Standing:
+        victim_side = [queue for queue in victim_leaf.lineage if queue not in self.ancestors]
+        ask_side = [queue for queue in self.ancestors if queue not in victim_leaf.lineage]
+        ask_offset, ask_fenced = _carry(ask_side, self.offset, self.fenced)
+        victim_offset, victim_fenced = _carry(victim_side)
+        guarantors = tuple(queue for queue in victim_side if queue.guaranteed is not None)
+        return Standing(victim_offset - ask_offset, victim_fenced, ask_fenced, guarantors)
 
 
-def standing(ask_leaf: Queue, victim_leaf: Queue) -> Standing:
-    victim_side = _side(victim_leaf, ask_leaf)
-    ask_offset, ask_fenced = _carry(_side(ask_leaf, victim_leaf))
-    victim_offset, victim_fenced = _carry(victim_side)
-    guarantors = tuple(queue for queue in victim_side if queue.guaranteed is not None)
-    return Standing(victim_offset - ask_offset, victim_fenced, ask_fenced, guarantors)
+def outlook_of(leaf: Queue) -> Outlook:
+    ancestors = [q for q in leaf.lineage[1:] if q.guaranteed or q.settings.priority_offset or q.settings.priority_fence]
+    return Outlook(leaf.settings.priority_offset, leaf.settings.priority_fence, tuple(ancestors))
 
 
 def scope_of(leaf: Queue, size: Vector) -> Queue:
@@ -56,27 +69,38 @@ def scope_of(leaf: Queue, size: Vector) -> Queue:
     return leaf.lineage[-1]
 
 
-def is_entitled(side: Sequence[Queue], size: Vector) -> bool:
-    """A guarantee on the ask's side covers it. The leaf's own, if it has one, is the only one that counts."""
-    counted = side[:1] if side[0].guaranteed else side
-    guarantees = [(queue.guaranteed, queue.claim) for queue in counted if queue.guaranteed]
-    return any(guaranteed.mask & size.mask for guaranteed, _ in guarantees) and all(
-        size.fits_under(guaranteed, claim) for guaranteed, claim in guarantees
-    )
+# An ask may take from the leaves that are below the first queue, and not below the second.
+Reach = tuple[Queue, Queue | None]
 
 
-def donors(leaf: Queue, size: Vector, scope: Queue) -> list[Queue]:
-    """The leaves in scope that the ask is entitled to take from, and that hold something."""
-    leaves: list[Queue] = []
-    for height in range(1, leaf.lineage.index(scope) + 1):
-        if is_entitled(leaf.lineage[:height], size):
-            below = [child for child in leaf.lineage[height].children.values() if child is not leaf.lineage[height - 1]]
-            for queue in below:
-                if queue.allocated != queue.preempting:
-                    below.extend(queue.children.values())
-                    if queue.settings.leaf and queue.settings.preemption_policy != "disabled":
-                        leaves.append(queue)
-    return leaves
+def reach_of(leaf: Queue, size: Vector) -> Reach | None:
+    """As far as guarantees on the ask's side cover it. The leaf's own, if it has one, is the only one that counts."""
+    if (guaranteed := leaf.guaranteed) is not None:
+        if not (guaranteed.mask & size.mask and size.fits_under(guaranteed, leaf.claim)):
+            return None
+        scope = scope_of(leaf, size)
+        return None if scope is leaf else (scope, leaf)
+    scope, entitling = scope_of(leaf, size), None
+    for queue in leaf.lineage:
+        guaranteed = queue.guaranteed
+        if queue is scope or (guaranteed and not size.fits_under(guaranteed, queue.claim)):
+            return entitling and (queue, entitling)
+        if entitling is None and guaranteed and guaranteed.mask & size.mask:
+            entitling = queue
+    return None
+
+
+class Standings(dict[Queue, Standing | None]):
+    """By leaf, each worked out when it is first wanted. None if the leaf gives the ask no victims."""
+
+    def __init__(self, outlook: Outlook, reach: Reach) -> None:
+        self._outlook, self._reach = outlook, reach
+
+    def __missing__(self, leaf: Queue) -> Standing | None:
+        top, own = self._reach
+        gives = top in leaf.lineage and own not in leaf.lineage and leaf.settings.preemption_policy != "disabled"
+        standing = self[leaf] = self._outlook.towards(leaf) if gives else None
+        return standing
 
 
 def queue_shortfall(state: State, leaf: Queue, size: Vector) -> int:
@@ -90,37 +114,53 @@ def queue_shortfall(state: State, leaf: Queue, size: Vector) -> int:
     return shortfall
 
 
-def spare_types(lanes: Lanes, guarantors: Sequence[Queue], taken: dict[Queue, int], amount: int) -> int:
-    """The guaranteed types in which every guarantee still holds without `amount` and what is `taken`."""
-    named, holding = 0, -1
+def surplus(lanes: Lanes, queue: Queue, net: int) -> int:
+    """How far `net` is above the queue's guarantee, in the types that it names."""
+    assert queue.guaranteed is not None
+    return only(lanes.at_least_zero(net - queue.guaranteed.packed), queue.guaranteed.mask)
+
+
+def spare(lanes: Lanes, guarantors: Sequence[Queue], taken: Mapping[Queue, int]) -> int:
+    """For each guaranteed type, how much more than `taken` can go with every guarantee still holding."""
+    named = least = 0
     for queue in guarantors:
         assert queue.guaranteed is not None
-        left = queue.net - taken.get(queue, 0) - amount - queue.guaranteed.packed
+        above = surplus(lanes, queue, queue.net - taken.get(queue, 0))
+        least += above - only(lanes.larger(least, above), named & queue.guaranteed.mask) if named else above
         named |= queue.guaranteed.mask
-        holding &= lanes.not_negative(left) | ~queue.guaranteed.mask
-    return named & holding
+    return least
 
 
-def can_spare_any(lanes: Lanes, towards: Standing, size: Vector) -> bool:
-    """Whether a leaf is above its guarantees at all, in a type that the ask wants."""
-    one_of_each = sum(1 << shift for shift, _ in size.lanes)
-    return not towards.guarantors or bool(spare_types(lanes, towards.guarantors, {}, one_of_each) & size.mask)
+def is_within(spare: int, victim: Vector, wanted: int) -> bool:
+    """One type is enough, of those that the victim holds and that `wanted` guards."""
+    return (spare + victim.need) & victim.mask & wanted != 0
 
 
 class Sparing:
     """Lets victims be taken, one after another, while their queues stay at their guarantees."""
 
-    def __init__(self, lanes: Lanes, standings: dict[Queue, Standing], size: Vector, priority: int) -> None:
-        self._lanes, self._standings, self._size, self._priority = lanes, standings, size, priority
-        self._taken: dict[Queue, int] = {}
+    def __init__(self, lanes: Lanes, standings: Standings, size: Vector, priority: int) -> None:
+        self._lanes, self._standings, self._wanted, self._priority = lanes, standings, size.mask, priority
+        self.freed = 0
+        self.taken: dict[Queue, int] = {}  # From below each guarantor.
+        self.refused: list[tuple[Standing, Vector]] = []  # For the sake of a guarantee.
+
+    def allows(self, leaf: Queue, priority: int, size: Vector) -> Standing | None:
+        standing = self._standings[leaf]
+        if standing is None or standing.rank(priority) > self._priority:
+            return None
+        if standing.guarantors and not is_within(
+            spare(self._lanes, standing.guarantors, self.taken), size, self._wanted
+        ):
+            self.refused.append((standing, size))
+            return None
+        return standing
 
     def take(self, victim: Ask) -> bool:
-        standing, size, taken = self._standings[victim.app.queue], victim.size, self._taken
-        if standing.rank(victim.priority) > self._priority:
+        standing = self.allows(victim.app.queue, victim.priority, victim.size)
+        if standing is None:
             return False
-        if standing.guarantors:
-            if not spare_types(self._lanes, standing.guarantors, taken, size.packed) & size.mask & self._size.mask:
-                return False
-            for queue in standing.guarantors:
-                taken[queue] = taken.get(queue, 0) + size.packed
+        self.freed += victim.size.packed
+        for queue in standing.guarantors:
+            self.taken[queue] = self.taken.get(queue, 0) + victim.size.packed
         return True

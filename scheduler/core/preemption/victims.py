@@ -5,10 +5,17 @@ from collections.abc import Callable, Iterable
 from ..state import ALLOCATED, Ask, Node
 from ..vectors import Lanes, Vector
 
+Turn = tuple[bool, bool, int, int, Ask]
+
 
 def can_be_victim(ask: Ask) -> bool:
     """A swapping placeholder has had its release requested, and the real side is not allocated yet."""
     return ask.state == ALLOCATED and ask.required_node is None and ask.release_requested is None
+
+
+def turn_of(ask: Ask) -> Turn:
+    """For a guarantee, the willing go first, then those that drive no application, then the youngest."""
+    return not ask.preemptible, ask.originator, -ask.created_at, -ask.seq, ask
 
 
 def select(

@@ -1,0 +1,86 @@
+"""The possible victims below a queue in the order of eviction, wherever they run: for an ask that lacks only quota."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from heapq import heappop, heappush
+from itertools import islice
+
+from sortedcontainers import SortedList
+
+from ..state import Ask, Node, Queue, State
+from ..vectors import Vector
+from .victims import Turn, can_be_victim, turn_of
+
+GroupKey = tuple[Queue, int, int]  # A leaf, a priority and the mask of a size.
+
+
+class _Group:
+    """Victims that differ only in how much they hold, so that one test can pass over them all."""
+
+    __slots__ = ("least", "turns")
+
+    def __init__(self, least: Vector) -> None:
+        self.least = least  # No member is smaller in any type.
+        self.turns: SortedList[Turn] = SortedList()
+
+
+class Lineup:
+    def __init__(self, state: State, top: Queue) -> None:
+        self._lanes, self._top = state.lanes, top
+        self.stale = dict.fromkeys(state.nodes.values())
+        self._listed: dict[Node, dict[Ask, Vector]] = {}
+        self._groups: dict[GroupKey, _Group] = {}
+        self._firsts: SortedList[tuple[Turn, _Group]] = SortedList()
+
+    def walk(self, may_give: Callable[[Queue, int, Vector], object]) -> Iterator[Ask]:
+        """Leaves a group once `may_give` refuses its leaf, priority and least size."""
+        if self.stale:
+            self._catch_up()
+        firsts = iter(self._firsts)
+        heap = [(turn, group, 0) for turn, group in islice(firsts, 1)]
+        while heap:
+            turn, group, at = heappop(heap)
+            if not at and (following := next(firsts, None)):
+                heappush(heap, (*following, 0))
+            victim = turn[-1]
+            if may_give(victim.app.queue, victim.priority, group.least):
+                yield victim
+                if at + 1 < len(group.turns):
+                    heappush(heap, (group.turns[at + 1], group, at + 1))
+
+    def _catch_up(self) -> None:
+        gone: dict[GroupKey, list[Ask]] = defaultdict(list)
+        come: dict[GroupKey, list[Ask]] = defaultdict(list)
+        top = self._top
+        for node in self.stale:
+            old = self._listed.get(node, {})
+            new = {ask: ask.size for ask in node.asks if top in ask.app.queue.lineage and can_be_victim(ask)}
+            self._listed[node] = new
+            for ask, size in new.items():
+                if old.get(ask) is size:
+                    del old[ask]
+                else:
+                    come[ask.app.queue, ask.priority, size.mask].append(ask)
+            for ask, size in old.items():
+                gone[ask.app.queue, ask.priority, size.mask].append(ask)
+        self.stale.clear()
+        for key in gone | come:
+            self._regroup(key, gone.get(key, ()), come.get(key, []))
+
+    def _regroup(self, key: GroupKey, gone: Iterable[Ask], come: list[Ask]) -> None:
+        lanes, group = self._lanes, self._groups.pop(key, None)
+        if group is None:
+            group = _Group(come[0].size)
+        else:
+            self._firsts.remove((group.turns[0], group))
+        for ask in gone:
+            group.turns.remove(turn_of(ask))
+        if come:
+            group.turns.update(map(turn_of, come))
+            least = reduce(lanes.smaller, {ask.size.packed for ask in come}, group.least.packed)
+            if least != group.least.packed:
+                group.least = lanes.vector(lanes.unpack(least))
+        if group.turns:
+            self._groups[key] = group
+            self._firsts.add((group.turns[0], group))

@@ -1,0 +1,80 @@
+"""Watches the guarantors whose surplus decided what a node offers, and tells which nodes a change puts in doubt."""
+
+from collections.abc import Iterable
+from functools import reduce
+from itertools import compress
+from operator import attrgetter, ne
+
+from ..state import Node, Queue
+from ..vectors import Lanes
+from .standing import Sparing, Standing, spare, surplus
+
+_totals_of = attrgetter("allocated", "preempting")
+
+
+class _Watch:
+    __slots__ = ("gave", "most", "refused", "surplus")
+
+    def __init__(self, surplus: int) -> None:
+        self.surplus = surplus
+        self.most = 0  # No more was ever asked of it, so what it has beyond this does not matter.
+        self.gave: set[Node] = set()  # Where a plan took from it,
+        self.refused: set[Node] = set()  # and where a victim below it could not be spared.
+
+
+class Surpluses:
+    def __init__(self, lanes: Lanes) -> None:
+        self._lanes = lanes
+        self._watches: dict[Queue, _Watch] = {}
+        self._totals: list[tuple[int, int]] = []  # Of the watched queues, when they were last compared.
+        self.spares: dict[Queue, int] = {}  # By leaf. It may have less to spare by now, but never more.
+
+    def __len__(self) -> int:
+        return len(self._watches)
+
+    def spare_in(self, leaf: Queue, standing: Standing) -> int:
+        for queue in standing.guarantors:
+            self._watch(queue)
+        amount = self.spares[leaf] = spare(self._lanes, standing.guarantors, {})
+        return amount
+
+    def note_refusals(self, node: Node, guarantors: Iterable[Queue], amounts: Iterable[int]) -> None:
+        most = reduce(self._lanes.larger, amounts)
+        for queue in guarantors:
+            watch = self._watch(queue)
+            watch.most = self._lanes.larger(watch.most, most)
+            watch.refused.add(node)
+
+    def note_plan(self, node: Node, sparing: Sparing) -> None:
+        for queue, amount in sparing.taken.items():
+            watch = self._watch(queue)
+            watch.most = self._lanes.larger(watch.most, amount)
+            watch.gave.add(node)
+        for standing, size in sparing.refused:
+            self.note_refusals(node, standing.guarantors, [sparing.freed + size.packed])
+
+    def _watch(self, queue: Queue) -> _Watch:
+        watch = self._watches.get(queue)
+        if watch is None:
+            watch = self._watches[queue] = _Watch(surplus(self._lanes, queue, queue.net))
+            self._totals.append(_totals_of(queue))
+        return watch
+
+    def catch_up(self) -> set[Node]:
+        """Returns the nodes in doubt."""
+        lanes, doubted = self._lanes, set[Node]()
+        before, self._totals = self._totals, list(map(_totals_of, self._watches))
+        for queue in compress(self._watches, map(ne, before, self._totals)):
+            watch = self._watches[queue]
+            old, watch.surplus = watch.surplus, surplus(lanes, queue, queue.net)
+            if lanes.positive(watch.surplus - old):
+                self.spares.clear()
+            change = lanes.smaller(watch.surplus, watch.most) - lanes.smaller(old, watch.most)
+            if lanes.positive(change):
+                doubted |= watch.refused
+                watch.refused.clear()
+            if lanes.positive(-change):
+                self.spares.clear()
+                doubted |= watch.gave
+                watch.gave.clear()
+        return doubted
