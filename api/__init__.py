@@ -80,6 +80,8 @@ if TYPE_CHECKING:
     from .importing import import_history as import_history
     from .log import Log as Log
     from .log import open_log as open_log
+    from .logs import Logs as Logs
+    from .logs import open_logs as open_logs
     from .requests import Amounts as Amounts
     from .requests import RequestFile as RequestFile
     from .requests import read_requests as read_requests
@@ -142,6 +144,7 @@ _EXPORTS: Final = {
     ".requests": ["Amounts", "RequestFile", "read_requests", "resources"],
     ".importing": ["ImportSummary", "import_history"],
     ".log": ["Log", "open_log"],
+    ".logs": ["Logs", "open_logs"],
     "..workloads.outcomes": ["Waits"],
     "..workloads.playing": ["Written"],
     "..workloads.simulation": ["Simulation"],

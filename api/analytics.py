@@ -1,4 +1,4 @@
-"""SQL over a log, and the reports that are built on it."""
+"""SQL over one log or several, and the reports that are built on it."""
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
@@ -8,15 +8,17 @@ from typing import Any
 
 from ..journal import Store
 from ..projections.breakdown import BREAKDOWN_VIEWS, Breakdown, UsageRow, usage_breakdown
-from ..projections.cache import Progress, open_projection
+from ..projections.cache import Progress
 from ..projections.dimensions import OF_ALLOCATIONS, OF_ASKS, parse_dimensions
 from ..projections.export import EXPORT_VIEWS, Exported, export_events
 from ..projections.placeholders import PLACEHOLDER_VIEWS, GroupTally, Placeholders, Tally, audit_placeholders
-from ..projections.query import Answer, run_query, views_for
+from ..projections.projection import open_projection
+from ..projections.query import Answer, asks_for_names, run_query, views_for
 from ..projections.rates import read_rates
 from ..projections.usage import USAGE_VIEWS, ResourceUsage, Usage, queue_usage
 from ..projections.waits import WAIT_VIEWS, WaitReport, WaitRow, ask_waits
-from ..projections.window import find_window
+from ..projections.window import LogExtent, Sources, find_window
+from ..schemas.errors import SchedlogError
 from ..schemas.moments import When
 from ..schemas.zones import find_zone
 
@@ -26,8 +28,10 @@ __all__ = [
     "Breakdown",
     "Exported",
     "GroupTally",
+    "LogExtent",
     "Placeholders",
     "ResourceUsage",
+    "Sources",
     "Tally",
     "Usage",
     "UsageRow",
@@ -37,10 +41,10 @@ __all__ = [
 
 
 class Analytics:
-    """Every call first catches up with the log, and reports that to `progress`."""
+    """Every call first catches up with the logs, and reports that to `progress`."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, stores: Sequence[Store]) -> None:
+        self._stores = stores
 
     def sql(self, query: str, *, progress: Progress | None = None) -> list[dict[str, Any]]:
         """The rows of one read-only DuckDB query over the views, keyed by column."""
@@ -50,7 +54,8 @@ class Analytics:
     @contextmanager
     def stream(self, query: str, *, progress: Progress | None = None) -> Generator[Answer]:
         """Like `sql`, for more rows than fit in memory. Read them inside the block."""
-        with open_projection(self._store, views_for(query), progress) as projection:
+        named = len(self._stores) > 1 or asks_for_names(query)
+        with open_projection(self._stores, views_for(query), progress, named=named) as projection:
             yield run_query(projection, query)
 
     def usage(
@@ -68,7 +73,7 @@ class Analytics:
         The window runs from `start` up to `end`. `tz` is the zone of the report, and of moments that name none.
         """
         zone = find_zone(tz)
-        with open_projection(self._store, USAGE_VIEWS, progress) as projection:
+        with open_projection(self._stores, USAGE_VIEWS, progress) as projection:
             return queue_usage(projection, find_window(projection, start, end, zone), queue, points)
 
     def usage_by(
@@ -82,10 +87,10 @@ class Analytics:
         rates: str | Path | None = None,
         progress: Progress | None = None,
     ) -> Breakdown:
-        """Resource-time by any of queue, user, group, app, node, label:NAME, day and month, priced by a rates file."""
+        """Resource-time by any of queue, user, group, app, node, label:NAME, day, month and log, priced by `rates`."""
         dimensions, zone = parse_dimensions(by or "queue", OF_ALLOCATIONS), find_zone(tz)
         prices = None if rates is None else read_rates(rates)
-        with open_projection(self._store, BREAKDOWN_VIEWS, progress) as projection:
+        with open_projection(self._stores, BREAKDOWN_VIEWS, progress) as projection:
             return usage_breakdown(projection, find_window(projection, start, end, zone), dimensions, queue, prices)
 
     def waits(
@@ -98,19 +103,21 @@ class Analytics:
         tz: str | tzinfo = "UTC",
         progress: Progress | None = None,
     ) -> WaitReport:
-        """How long the asks made in a window waited, by any of queue, user, group, app, day and month."""
+        """How long the asks made in a window waited, by any of queue, user, group, app, day, month and log."""
         dimensions, zone = parse_dimensions(by or "queue", OF_ASKS), find_zone(tz)
-        with open_projection(self._store, WAIT_VIEWS, progress) as projection:
+        with open_projection(self._stores, WAIT_VIEWS, progress) as projection:
             return ask_waits(projection, find_window(projection, start, end, zone), dimensions, queue)
 
     def export(self, directory: str | Path, *, progress: Progress | None = None) -> Exported:
         """Adds the committed events that `directory` lacks, as Parquet files."""
-        with open_projection(self._store, EXPORT_VIEWS, progress) as projection:
+        if len(self._stores) > 1:
+            raise SchedlogError("An export holds one log. Export each into a directory of its own.")
+        with open_projection(self._stores, EXPORT_VIEWS, progress, named=False) as projection:
             return export_events(projection, Path(directory), progress)
 
     def placeholders(
         self, *, app: str | None = None, queue: str | None = None, progress: Progress | None = None
     ) -> Placeholders:
         """What became of the placeholders of each application and task group."""
-        with open_projection(self._store, PLACEHOLDER_VIEWS, progress) as projection:
+        with open_projection(self._stores, PLACEHOLDER_VIEWS, progress) as projection:
             return audit_placeholders(projection, app, queue)

@@ -229,7 +229,7 @@ class Log:
     def _relations(self) -> "Relations":
         from ..projections.relations import Relations
 
-        relations = Relations(self.store)
+        relations = Relations([self.store], named=False)
         self._resources.callback(relations.close)
         return relations
 
@@ -238,7 +238,7 @@ class Log:
         """SQL and the reports that are built on it."""
         from .analytics import Analytics
 
-        return Analytics(self.store)
+        return Analytics([self.store])
 
 
 def open_log(location: str | Path) -> Log:

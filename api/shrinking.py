@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..journal import Journal, Position, Store, open_store, read_cycles
+from ..journal import Journal, Store, open_store, read_cycles
 from ..replay.shrink import outcome, symptoms
 from ..replay.timeline import Progress, Timeline
 from ..scheduler.writer.collector import seldom_collecting
@@ -52,9 +52,10 @@ def _first_fault(check: str, cycles: Sequence[list[Event]]) -> str | None:
     """The audit reads only stored logs. This one and its tables are thrown away, and stay out of the user's cache."""
     from ..projections.audit.catalog import select_checks
     from ..projections.audit.runner import run_checks
-    from ..projections.cache import Projection
-    from ..projections.database import VIEWS, connect, define_views
+    from ..projections.cache import CachedLog
+    from ..projections.database import VIEWS, connect
     from ..projections.loading import load
+    from ..projections.projection import Projection
 
     with TemporaryDirectory(prefix="schedlog-") as name, open_store(Path(name, "log")) as store:
         with Journal(store) as journal:
@@ -62,11 +63,8 @@ def _first_fault(check: str, cycles: Sequence[list[Event]]) -> str | None:
                 journal.append(events)
         tables = Path(name)
         manifest = load(read_cycles(store), tables, None, {}, lambda _: None)
-        event_files, usage_files = zip(*(part.files(tables) for part in manifest.parts), strict=True)
         with connect(tables) as connection:
-            define_views(connection, VIEWS, event_files=event_files, usage_files=usage_files)
-            projection = Projection(
-                connection, [], Position.load(manifest.position), manifest.start_ms, manifest.end_ms
-            )
+            projection = Projection(connection, {"log": CachedLog.of(store.location, tables, manifest)})
+            projection.define(VIEWS, named=False)
             (result,) = run_checks(projection, select_checks([check])).checks
     return next((fault.message for fault in result.faults.listed), None)

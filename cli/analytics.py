@@ -14,6 +14,10 @@ from .output import counted, print_json, print_line, progress_bar
 
 _LOADING: Final = "Loading events"
 
+_LogsArgument: TypeAlias = Annotated[
+    list[str],
+    typer.Argument(metavar="LOG...", help="One or more: a directory or kafka://host:9092/name.", show_default=False),
+]
 _FromOption: TypeAlias = Annotated[
     str | None,
     typer.Option("--from", metavar="WHEN", help="Start here: a date or time, #seq, or an offset such as -7d or +2h."),
@@ -33,16 +37,16 @@ def _one_format(as_json: bool, as_csv: bool) -> None:
 
 
 def sql(
-    log: LogArgument,
+    logs: _LogsArgument,
     query: Annotated[str, typer.Argument(metavar="QUERY", help="One DuckDB query.", show_default=False)],
     as_json: JsonOption = False,
 ) -> None:
-    """Query a log with SQL.
+    """Query one log or several with SQL.
 
     `SHOW TABLES` lists the views, and `DESCRIBE allocations` one view's columns. Times are in UTC, and vcore is in
-    thousandths of a core.
+    thousandths of a core. Over several logs each view has the column log_name, which every join needs.
     """
-    with api.open_log(log) as opened, ExitStack() as stack:
+    with api.open_logs(*logs) as opened, ExitStack() as stack:
         with progress_bar(_LOADING) as progress:
             answer = stack.enter_context(opened.analytics.stream(query, progress=progress))
         if as_json:
@@ -52,14 +56,14 @@ def sql(
 
 
 def usage(
-    log: LogArgument,
+    logs: _LogsArgument,
     queue: QueueOption = None,
     start: _FromOption = None,
     end: _ToOption = None,
     tz: _ZoneOption = "UTC",
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="Any of queue,user,group,app,node,label:NAME,day,month."),
+        typer.Option(metavar="WHAT", help="Any of queue,user,group,app,node,label:NAME,day,month,log."),
     ] = None,
     rates: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A CSV file of hourly prices, with columns resource and rate.")
@@ -70,36 +74,38 @@ def usage(
 ) -> None:
     """Show each queue's use over time, or who used what and its cost.
 
-    --by, --rates or --csv gives rows that add up, by leaf queue unless --by says otherwise.
+    --by, --rates or --csv gives rows that add up, by leaf queue unless --by says otherwise. Several logs
+    are added together; --by log keeps them apart.
     """
     _one_format(as_json, as_csv)
     if by or rates or as_csv:
-        with api.open_log(log) as opened, progress_bar(_LOADING) as progress:
+        with api.open_logs(*logs) as opened, progress_bar(_LOADING) as progress:
             breakdown = opened.analytics.usage_by(
                 by or (), queue=queue, start=start, end=end, tz=tz, rates=rates, progress=progress
             )
         (print_json if as_json else print_breakdown_csv if as_csv else print_breakdown)(breakdown)
         return
-    with api.open_log(log) as opened, progress_bar(_LOADING) as progress:
+    with api.open_logs(*logs) as opened, progress_bar(_LOADING) as progress:
         report = opened.analytics.usage(queue=queue, start=start, end=end, tz=tz, points=points, progress=progress)
     (print_json if as_json else print_usage)(report)
 
 
 def waits(
-    log: LogArgument,
+    logs: _LogsArgument,
     queue: QueueOption = None,
     start: _FromOption = None,
     end: _ToOption = None,
     tz: _ZoneOption = "UTC",
     by: Annotated[
-        list[str] | None, typer.Option(metavar="WHAT", help="Any of queue (the default), user, group, app, day, month.")
+        list[str] | None,
+        typer.Option(metavar="WHAT", help="Any of queue (the default), user, group, app, day, month, log."),
     ] = None,
     as_json: JsonOption = False,
     as_csv: _CsvOption = False,
 ) -> None:
     """Show how long asks waited, and how many still wait or gave up."""
     _one_format(as_json, as_csv)
-    with api.open_log(log) as opened, progress_bar(_LOADING) as progress:
+    with api.open_logs(*logs) as opened, progress_bar(_LOADING) as progress:
         report = opened.analytics.waits(by or (), queue=queue, start=start, end=end, tz=tz, progress=progress)
     (print_json if as_json else print_waits_csv if as_csv else print_waits)(report)
 
@@ -122,14 +128,14 @@ def export(
 
 
 def placeholders(
-    log: LogArgument,
+    logs: _LogsArgument,
     app: AppOption = None,
     queue: QueueOption = None,
     every: Annotated[bool, typer.Option("--all", help="List every task group.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Audit placeholder replacement per application and task group."""
-    with api.open_log(log) as opened, progress_bar(_LOADING) as progress:
+    with api.open_logs(*logs) as opened, progress_bar(_LOADING) as progress:
         report = opened.analytics.placeholders(app=app, queue=queue, progress=progress)
     if as_json:
         print_json(report)

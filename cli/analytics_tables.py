@@ -8,7 +8,7 @@ from decimal import Decimal
 from operator import attrgetter
 from typing import TYPE_CHECKING, Final
 
-from .analytics_views import duration, resource_time
+from .analytics_views import duration, print_logs, resource_time
 from .output import print_line, print_table, safe
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ def _money(amount: int | Decimal | None) -> str:
 
 def print_breakdown(report: "Breakdown") -> None:
     print_line(f"Usage from {report.start} to {report.end} ({duration(report.seconds)})", "bold")
+    print_logs(report)
     if not report.rows:
         print_line("Nothing was allocated.")
         return
@@ -85,6 +86,7 @@ def print_breakdown(report: "Breakdown") -> None:
 
 def print_waits(report: "WaitReport") -> None:
     print_line(f"Waits of asks made from {report.start} to {report.end}", "bold")
+    print_logs(report)
     if not report.rows:
         print_line("Nothing was asked for.")
         return

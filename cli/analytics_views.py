@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Final, cast
 from .output import counted, print_fields, print_json, print_json_lines, print_line, print_lines, print_table
 
 if TYPE_CHECKING:
-    from ..api.analytics import Answer, GroupTally, Placeholders, ResourceUsage, Tally, Usage
+    from ..api.analytics import Answer, GroupTally, Placeholders, ResourceUsage, Sources, Tally, Usage
 
 _ROWS_PER_TABLE: Final = 10_000  # Columns are aligned in memory, so a longer answer repeats its header.
 _GROUPS_SHOWN: Final = 20
@@ -86,8 +86,15 @@ def resource_time(unit: str, resource_seconds: int | Decimal, log_seconds: int |
     return f"{_number(resource_seconds / (length * size))} {name}-{period}"
 
 
+def print_logs(report: "Sources") -> None:
+    if report.logs:
+        print_table(["log", "first event", "last event"], ([log.name, log.start, log.end] for log in report.logs))
+        print_line()
+
+
 def print_usage(report: "Usage") -> None:
     print_line(f"Usage from {report.start} to {report.end} ({duration(report.seconds)})", "bold")
+    print_logs(report)
     rows = [
         [queue if index == 0 else "", *_usage_cells(resource, used, report)]
         for queue, resources in report.queues.items()
@@ -101,6 +108,8 @@ def print_usage(report: "Usage") -> None:
     print_line()
     step = duration(report.step_seconds)
     print_line(f"A bar is the mean of {step}; a full one is the row's peak. Levels include placeholders.", "dim")
+    if report.logs:
+        print_line("Queues of one name are added, each log up to its last event. --by log keeps them apart.", "dim")
     if idle := [queue for queue, resources in report.queues.items() if not resources]:
         more = f" and {len(idle) - _IDLE_QUEUES_SHOWN:,} more" if len(idle) > _IDLE_QUEUES_SHOWN else ""
         print_line(f"Never used: {', '.join(idle[:_IDLE_QUEUES_SHOWN])}{more}", "dim")
@@ -123,7 +132,7 @@ def print_placeholders(report: "Placeholders", every: bool) -> None:
     if not groups:
         print_line("No placeholders were asked for.")
         return
-    applications = len({(group.app, group.app_seq) for group in groups})
+    applications = len({(group.log, group.app, group.app_seq) for group in groups})
     swap_times = {"mean": total.swap_mean_s, "median": total.swap_median_s, "longest": total.swap_max_s}
     print_fields(
         [
@@ -162,18 +171,20 @@ def _by_attention(report: "Placeholders") -> "list[GroupTally]":
 
 
 def _print_groups(groups: "Sequence[GroupTally]", report: "Placeholders") -> None:
-    namesakes = Counter(app for app, _ in {(group.app, group.app_seq) for group in report.groups})
+    namesakes = Counter(life[:2] for life in {(group.log, group.app, group.app_seq) for group in report.groups})
     figures = ["asked", "replaced", "reversed", "timed out", "lost", "open", "mean swap", "longest"]
     rows = (
         [
-            group.app if namesakes[group.app] == 1 else f"{group.app} (#{group.app_seq})",
+            *([group.log] if report.logs else []),
+            group.app if namesakes[group.log, group.app] == 1 else f"{group.app} (#{group.app_seq})",
             group.task_group,
             *(group.asked, group.replaced, group.reversed, group.timed_out, group.lost, group.open),
             *(duration(group.swap_mean_s), duration(group.swap_max_s), _idle(group, report)),
         ]
         for group in groups
     )
-    print_table(["application", "task group", *figures, "held idle"], rows, right=figures)
+    names = ["log", "application", "task group"] if report.logs else ["application", "task group"]
+    print_table([*names, *figures, "held idle"], rows, right=figures)
 
 
 def _idle(tally: "Tally", report: "Placeholders") -> str:

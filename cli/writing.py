@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -206,10 +207,15 @@ def demo(
         print_line(f"  {scene.time[11:19]}  {scene.text}")
     print_line()
     print_line(f"Its {counted(told.events, 'event')} {'were already' if told.reused else 'are now'} in {told.log}.")
-    for command in (analytics.usage, analytics.placeholders, history.verify):
+    commands: list[tuple[Callable[[Any], None], object]] = [
+        (analytics.usage, [told.log]),
+        (analytics.placeholders, [told.log]),
+        (history.verify, told.log),
+    ]
+    for command, argument in commands:
         print_line()
         print_line(f"$ schedlog {command.__name__} {shlex.quote(told.log)}", "bold")
-        command(told.log)
+        command(argument)
     _print_next_steps(told)
 
 

@@ -1,13 +1,15 @@
 """Resource-time and its cost, by any dimensions. Each allocation counts once, so the rows add up."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Final
+from itertools import chain
+from operator import add
+from typing import Any, Final
 
-from .cache import Projection
-from .database import rows
 from .dimensions import calendar_of, key_positions, labels_in
 from .names import all_queues, check_labels, find_queue
+from .projection import Projection
 from .rates import Rates
 from .units import Exact, money, resource_seconds, unit_of
 from .window import Heading, Window
@@ -49,16 +51,18 @@ def usage_breakdown(
 ) -> Breakdown:
     connection, labels = projection.connection, labels_in(by)
     check_labels(connection, labels)
-    found = rows(
-        connection,
-        "usage_breakdown",
-        queue=None if queue is None else find_queue(all_queues(connection), queue),
-        key=key_positions(by),
-        labels=labels,
-        by_label=bool(labels),
+    parameters = {
+        "queue": None if queue is None else find_queue(all_queues(connection), queue),
+        "key": key_positions(by),
+        "labels": labels,
+        "by_label": bool(labels),
         **{f"by_{name}": name in by for name in ("queue", "user", "group", "app", "node")},
-        **calendar_of(window, by),
-    )
+    }
+    each = [
+        projection.rows_in(log, "usage_breakdown", log=log, **parameters, **calendar_of(part, by))
+        for log, part in window.parts(projection).items()
+    ]
+    found = each[0] if len(each) == 1 else _added(chain.from_iterable(each))
     prices = rates.prices_for({row[1] for row in found}) if rates else None
     listed: list[UsageRow] = []
     figures_of: dict[str, list[list[int]]] = defaultdict(list)
@@ -71,6 +75,15 @@ def usage_breakdown(
     total_cost = money(sum(sum(figures[3:5]) for figures in sums.values())) if rates else None
     totals = [_row({}, resource, figures) for resource, figures in sums.items()]
     return Breakdown(*window.heading(projection), by, listed, totals, total_cost)
+
+
+def _added(found: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """The rows of several logs as those of one, in the query's order."""
+    sums: dict[tuple[tuple[str | None, ...], str], list[int]] = defaultdict(lambda: [0, 0, 0])
+    for key, resource, *figures in found:
+        sums[tuple(key), resource] = list(map(add, sums[tuple(key), resource], figures))
+    order = sorted(sums, key=lambda row: ([(name is None, name or "") for name in row[0]], row[1]))
+    return [(*row, *sums[row]) for row in order]
 
 
 def _row(key: dict[str, str | None], resource: str, figures: list[int]) -> UsageRow:

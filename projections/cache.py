@@ -1,4 +1,4 @@
-"""Keeps a log's cache up to date, and lends out views of it that later commands cannot disturb.
+"""Keeps a log's cache up to date, and lends out its files so that later commands cannot disturb them.
 
 Only loading takes turns. Queries read files that never change, so they neither wait nor make anyone wait.
 """
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Final, TypeAlias
+from typing import Final, Self, TypeAlias
 
 from msgspec import structs
 from platformdirs import user_cache_path
@@ -21,7 +21,6 @@ from platformdirs import user_cache_path
 from ..journal import Position, Store, read_cycles
 from ..journal.segments import Segments, segments_of, touched
 from ..schemas.errors import SchedlogError
-from .database import VIEWS, Connection, connect, define_views
 from .manifest import FILE_NAME, Manifest, read_manifest
 
 Progress: TypeAlias = Callable[[int, int | None], None]
@@ -31,21 +30,27 @@ _READING_LOCK: Final = "reading.lock"
 
 
 @dataclass(frozen=True)
-class Projection:
-    """The log up to one commit. `start_ms` and `end_ms` are the times of its first and last event."""
+class CachedLog:
+    """A log up to one commit. `start_ms` and `end_ms` are the times of its first and last event."""
 
-    connection: Connection
-    files: list[Path]
+    location: str
+    directory: Path
+    event_files: Sequence[Path]
+    usage_files: Sequence[Path]
     position: Position
     start_ms: int
     end_ms: int
 
+    @classmethod
+    def of(cls, location: str, directory: Path, manifest: Manifest) -> Self:
+        event_files, usage_files = zip(*(part.files(directory) for part in manifest.parts), strict=True)
+        position = Position.load(manifest.position)
+        return cls(location, directory, event_files, usage_files, position, manifest.start_ms, manifest.end_ms)
+
 
 @contextmanager
-def open_projection(
-    store: Store, views: Sequence[str] = VIEWS, progress: Progress | None = None
-) -> Generator[Projection]:
-    """Catches up with the log first."""
+def open_cache(store: Store, progress: Progress | None) -> Generator[CachedLog]:
+    """Catches up with the log first. The files stay until the block ends."""
     if not store.exists():
         next(read_cycles(store), None)  # Says that there is no such log, before a cache is made for it.
     with ExitStack() as stack:
@@ -54,11 +59,7 @@ def open_projection(
             manifest = _caught_up(store, directory, progress)
             _sweep(directory, manifest)
             stack.enter_context(_locked(directory / _READING_LOCK, fcntl.LOCK_SH))
-        event_files, usage_files = zip(*(part.files(directory) for part in manifest.parts), strict=True)
-        connection = stack.enter_context(connect(directory))
-        define_views(connection, views, event_files=event_files, usage_files=usage_files)
-        position = Position.load(manifest.position)
-        yield Projection(connection, [*event_files, *usage_files], position, manifest.start_ms, manifest.end_ms)
+        yield CachedLog.of(store.location, directory, manifest)
 
 
 def _usable_directory(store: Store) -> Path | None:

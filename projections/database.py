@@ -51,9 +51,18 @@ def connect(spill_under: Path) -> Generator[Connection]:
             raise KeyboardInterrupt from None
 
 
-def define_views(connection: Connection, views: Sequence[str], **files: Sequence[Path]) -> None:
-    """`files` gives `event_files` and `usage_files`, as far as these views read them."""
-    for variable, paths in files.items():
-        connection.execute(f"SET VARIABLE {variable} = ?", [[str(path) for path in paths]])
+def define_views(
+    connection: Connection,
+    views: Sequence[str],
+    event_files: Sequence[Path],
+    usage_files: Sequence[Path] = (),
+    schema: str = "main",
+) -> None:
+    """The views of one log. Each reads the others, and the two lists of files, from its own schema."""
+    connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; SET schema = '{schema}'")
+    for name, paths in {"event_files": event_files, "usage_files": usage_files}.items():
+        connection.execute(f"SET VARIABLE {schema}_{name} = ?", [[str(path) for path in paths]])
+        connection.execute(f"CREATE OR REPLACE MACRO {name}() AS getvariable('{schema}_{name}')")
     for view in views:
         connection.execute(f"CREATE OR REPLACE VIEW {view} AS\n{sql_text(f'views/{view}')}")
+    connection.execute("RESET schema")

@@ -7,7 +7,7 @@ from ..schemas.errors import SchedlogError
 from .window import Window
 
 LABEL: Final = "label:"
-OF_ASKS: Final = ("queue", "user", "group", "app", "day", "month")
+OF_ASKS: Final = ("queue", "user", "group", "app", "day", "month", "log")
 OF_ALLOCATIONS: Final = (*OF_ASKS, "node", f"{LABEL}NAME")
 
 

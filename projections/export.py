@@ -16,8 +16,9 @@ from typing import Final
 import duckdb
 
 from ..schemas.errors import SchedlogError
-from .cache import Progress, Projection
+from .cache import Progress
 from .database import rows, sql_text
+from .projection import Projection
 
 EXPORT_VIEWS: Final = ("events",)
 FILE_EVENTS: Final = 1_000_000
@@ -39,7 +40,7 @@ class Exported:
 
 
 def export_events(projection: Projection, directory: Path, progress: Progress | None) -> Exported:
-    position = projection.position
+    position = projection.only.position
     written: list[str] = []
     with _claimed(directory) as folder:
         done = before = _exported_up_to(projection, directory)

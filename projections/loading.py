@@ -87,7 +87,7 @@ def _write_events(table: pa.Table, path: Path) -> None:
 
 def _write_usage(connection: Connection, event_file: Path, usage_file: Path, opening: Levels) -> Levels:
     """Returns the levels at the part's end. They are kept so that no later query has to sum from the beginning."""
-    define_views(connection, ["events", "allocation_changes"], event_files=[event_file])
+    define_views(connection, ["events", "allocation_changes"], [event_file])
     queues, resources, amounts = ([level[index] for level in opening] for index in range(3))
     connection.execute(
         f"COPY (\n{sql_text('load_queue_usage')}) TO $file (FORMAT parquet, PARQUET_VERSION v2)",

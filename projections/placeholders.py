@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, fields
 from typing import Any, Final
 
-from .cache import Projection
 from .database import rows
 from .names import all_queues, check_app, find_queue
+from .projection import Projection
 from .units import Exact, resource_seconds, seconds, unit_of
+from .window import Sources, sources_of
 
 PLACEHOLDER_VIEWS: Final = ("events", "allocation_changes", "replacements", "placeholders")
 
@@ -39,6 +40,7 @@ class Tally:
 
 @dataclass(frozen=True)
 class _GroupName:
+    log: str | None  # Only of several logs.
     app: str
     app_seq: int | None  # Of its AppAccepted: names are reused.
     task_group: str
@@ -52,11 +54,9 @@ class GroupTally(Tally, _GroupName):
 
 
 @dataclass(frozen=True)
-class Placeholders:
-    """`groups` is in order of submission. `units` says what each resource's amounts count."""
+class Placeholders(Sources):
+    """`groups` is in order of log, then of submission. `units` says what each resource's amounts count."""
 
-    seq: int
-    head: str
     seconds: Exact
     units: dict[str, str]
     total: Tally
@@ -72,16 +72,20 @@ def audit_placeholders(projection: Projection, app: str | None, queue: str | Non
 
     idle: dict[tuple[Any, ...], dict[str, Exact]] = defaultdict(dict)
     all_idle = Counter[str]()
-    for *group, resource, held in rows(connection, "placeholder_idle", app=app, queue=queue, end_ms=projection.end_ms):
-        idle[tuple(group)][resource] = resource_seconds(resource, held)
-        all_idle[resource] += held
+    for name, log in projection.logs.items():
+        found = projection.rows_in(name, "placeholder_idle", app=app, queue=queue, end_ms=log.end_ms)
+        for *group, resource, held in found:
+            idle[name, *group][resource] = resource_seconds(resource, held)
+            all_idle[resource] += held
+    several = len(projection.logs) > 1
     total, *groups = rows(connection, "placeholder_counts", app=app, queue=queue)
     total_idle = {resource: resource_seconds(resource, held) for resource, held in all_idle.items()}
     return Placeholders(
-        seq=projection.position.seq,
-        head=projection.position.head,
+        *sources_of(projection),
         seconds=seconds(projection.end_ms - projection.start_ms),
         units={resource: unit_of(resource) for resource in all_idle},
         total=Tally(*total[len(fields(_GroupName)) :], idle_resource_seconds=total_idle),
-        groups=[GroupTally(*group, idle_resource_seconds=idle[group[:3]]) for group in groups],
+        groups=[
+            GroupTally(row[0] if several else None, *row[1:], idle_resource_seconds=idle[row[:4]]) for row in groups
+        ],
     )

@@ -12,8 +12,8 @@ from typing import Any, Final, TypeVar, cast
 import duckdb
 
 from ..schemas.errors import SchedlogError
-from .cache import Projection
 from .database import VIEWS, Connection, sql_text
+from .projection import Projection
 
 _Result = TypeVar("_Result")
 
@@ -52,6 +52,11 @@ def views_for(query: str) -> list[str]:
         if view in text:
             text += sql_text(f"views/{view}")
     return [view for view in VIEWS if view in text]
+
+
+def asks_for_names(query: str) -> bool:
+    """The views of one log say nothing of where it is kept, and so equal those of its copy, unless a query asks."""
+    return re.search(r"\b(log_name|logs)\b", query, re.IGNORECASE) is not None
 
 
 def run_query(projection: Projection, query: str) -> Answer:

@@ -1,21 +1,23 @@
 """DuckDB relations over a log. They are lazy, so their database outlives the call that made them."""
 
 import atexit
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 import duckdb
 
 from ..journal import Store
-from .cache import Progress, Projection, open_projection
-from .database import VIEWS, define_views
+from .cache import Progress
+from .database import VIEWS
+from .projection import Projection, open_projection
 from .query import BadQuery, check_query, explained
 
 
 class Relations:
     """One database for all of them, so that they can be joined. It stays open until `close`, or the program's end."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, stores: Sequence[Store], named: bool) -> None:
+        self._stores, self._named = stores, named
         self._shown: Projection | None = None
         self._database = ExitStack()
         self._files = ExitStack()
@@ -33,22 +35,21 @@ class Relations:
             return self._connection.sql(query)
 
     def view(self, name: str, progress: Progress | None) -> duckdb.DuckDBPyRelation:
-        if name not in VIEWS:
+        if name not in VIEWS and not (self._named and name == "logs"):
             raise BadQuery(f"There is no view {name[:60]!r}. The views are {', '.join(VIEWS)}.")
         return self.sql(f"FROM {name}", progress).set_alias(name)
 
     def _catch_up(self, progress: Progress | None) -> None:
         if self._shown is None:
-            self._shown = self._database.enter_context(open_projection(self._store, progress=progress))
+            self._shown = self._database.enter_context(
+                open_projection(self._stores, VIEWS, progress, named=self._named)
+            )
             self._connection = self._shown.connection
             atexit.register(self.close)  # This also keeps the database when a caller keeps only the relation.
             return
         with ExitStack() as stack:
-            latest = stack.enter_context(open_projection(self._store, (), progress))
+            latest = stack.enter_context(open_projection(self._stores, (), progress))
             if latest.files != self._shown.files:
-                parts = len(latest.files) // 2
-                define_views(
-                    self._connection, VIEWS, event_files=latest.files[:parts], usage_files=latest.files[parts:]
-                )
+                Projection(self._connection, latest.logs).define(VIEWS, self._named)
                 self._files.close()
                 self._shown, self._files = latest, stack.pop_all()

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Final, NamedTuple
 
 from ..schemas.errors import SchedlogError
-from .cache import Projection
-from .database import rows
+from .database import rows, sql_text
 from .names import all_queues, find_queue
+from .projection import Projection
 from .units import Exact, amount, mean_amount, resource_seconds, seconds, unit_of
 from .window import Heading, Window
 
-USAGE_VIEWS: Final = ("events", "allocation_changes")
+USAGE_VIEWS: Final = ("events", "allocation_changes", "queue_usage")
 MAX_POINTS: Final = 10_000
 
 _SECOND, _MINUTE, _HOUR, _DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -90,13 +90,17 @@ def queue_usage(projection: Projection, window: Window, queue: str | None, point
 
     changes: dict[str, dict[str, dict[int, _Changes]]] = defaultdict(lambda: defaultdict(dict))
     stepping = {"start_ms": start_ms, "end_ms": end_ms, "step_ms": step_ms, "steps": len(steps)}
-    found = rows(connection, "usage_steps", queue=queue, before_ms=window.before_ms, **stepping)
+    several = len(projection.logs) > 1
+    query = sql_text("usage_steps").replace("{levels}", sql_text("levels_of_several" if several else "levels_of_one"))
+    found = connection.execute(query, {"queue": queue, "before_ms": window.before_ms, **stepping}).fetchall()
     for name, resource, step, *figures in found:
         changes[name][resource][step] = _Changes(*figures)
     preempted = _preempted(projection, window)
+    ended = rows(connection, "usage_left", start_ms=start_ms, end_ms=end_ms) if several else []
+    left = Counter({(name, resource): level for name, resource, level in ended})
     used = {
         name: {
-            resource: _integrate(resource, steps, by_step, preempted[name, resource])
+            resource: _integrate(resource, steps, by_step, preempted[name, resource], left[name, resource])
             for resource, by_step in sorted(changes[name].items())
         }
         for name in sorted({*queues, *changes}, key=lambda name: name.split("."))
@@ -107,13 +111,14 @@ def queue_usage(projection: Projection, window: Window, queue: str | None, point
 def _preempted(projection: Projection, window: Window) -> Counter[tuple[str, str]]:
     """By queue and resource, parents too."""
     preempted = Counter[tuple[str, str]]()
-    if not rows(projection.connection, "any_preempted"):  # Far cheaper than reading every size.
-        return preempted
-    found = rows(projection.connection, "usage_preempted", start_ms=window.start_ms, end_ms=window.end_ms)
-    for queue, resource, stored_ms in found:
-        while queue:
-            preempted[queue, resource] += stored_ms
-            queue = queue.rpartition(".")[0]
+    for log, part in window.parts(projection).items():
+        if not projection.rows_in(log, "any_preempted"):  # Far cheaper than reading every size.
+            continue
+        found = projection.rows_in(log, "usage_preempted", start_ms=part.start_ms, end_ms=part.end_ms)
+        for queue, resource, stored_ms in found:
+            while queue:
+                preempted[queue, resource] += stored_ms
+                queue = queue.rpartition(".")[0]
     return preempted
 
 
@@ -122,7 +127,11 @@ def _round_step(duration_ms: int, points: int) -> int:
     return next((step for step in _ROUND_STEPS_MS if step >= shortest_ms), -(-shortest_ms // _DAY) * _DAY)
 
 
-def _integrate(resource: str, steps: list[_Step], by_step: dict[int, _Changes], preempted_ms: int) -> ResourceUsage:
+def _integrate(
+    resource: str, steps: list[_Step], by_step: dict[int, _Changes], preempted_ms: int, left: int
+) -> ResourceUsage:
+    """`left` was in use in logs that end before the window does. That is the last that is known of them."""
+
     def mean(stored_ms: int, duration_ms: int) -> float:
         # A log of one instant has only its final level.
         return mean_amount(resource, stored_ms, duration_ms) if duration_ms else mean_amount(resource, level, 1)
@@ -143,7 +152,8 @@ def _integrate(resource: str, steps: list[_Step], by_step: dict[int, _Changes], 
         level, placeholder_level = level + changes.change, placeholder_level + changes.placeholder_change
         total, total_idle = total + used, total_idle + idle
         series.append(Point(step.time, mean(used, step.length_ms), amount(resource, peak), *apart(used, idle)))
-    levels = amount(resource, level), max(point.peak for point in series)
+    now = amount(resource, level + left)
+    levels = now, max(now, *(point.peak for point in series))
     duration_ms = sum(step.length_ms for step in steps)
     times = *apart(total, total_idle), resource_seconds(resource, preempted_ms)
     return ResourceUsage(unit_of(resource), *levels, mean(total, duration_ms), *times, series)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Final
 
-from .cache import Projection
 from .database import rows
 from .dimensions import calendar_of, key_positions
 from .names import all_queues, find_queue
+from .projection import Projection
 from .units import Exact, seconds
 from .window import Heading, Window
 

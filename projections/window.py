@@ -1,6 +1,7 @@
 """The stretch of a log that a report covers, and its days and months in a time zone."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Final
@@ -8,22 +9,51 @@ from typing import Final
 from ..schemas.errors import SchedlogError
 from ..schemas.moments import AtSeq, AtTime, When, parse_moment, resolve_moment
 from ..schemas.times import MAX_TIME_MS, from_datetime, iso_time, to_datetime
-from .cache import Projection
-from .database import rows
+from .projection import Projection
 from .units import Exact, seconds
 
 _ENDS_IN_ZONE: Final = re.compile(r"(z|utc|gmt|[t\s][0-9][0-9:.,]*\s*[+-]\s*[0-9:]+)\s*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Heading:
-    """What a report covers: `seq` and `head` name the last commit that it knows."""
+class LogExtent:
+    """One of several logs: its last commit that a report knows, and the times of its first and last event."""
 
+    name: str
+    location: str
     seq: int
     head: str
     start: str
     end: str
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`seq` and `head` name the last commit that a report knows. Of several logs, `logs` has them instead."""
+
+    seq: int | None
+    head: str | None
+    logs: list[LogExtent]
+
+
+@dataclass(frozen=True)
+class Heading(Sources):
+    """What a report covers."""
+
+    start: str
+    end: str
     seconds: Exact
+
+
+def sources_of(
+    projection: Projection, text: Callable[[int], str] = iso_time
+) -> tuple[int | None, str | None, list[LogExtent]]:
+    """The fields of `Sources`."""
+    extents = [
+        LogExtent(name, log.location, log.position.seq, log.position.head, text(log.start_ms), text(log.end_ms))
+        for name, log in projection.logs.items()
+    ]
+    return (None, None, extents) if extents[1:] else (extents[0].seq, extents[0].head, [])
 
 
 @dataclass(frozen=True)
@@ -43,10 +73,22 @@ class Window:
             return iso_time(time_ms)
         return self.local(time_ms).isoformat(timespec="milliseconds" if time_ms % 1000 else "seconds")
 
-    def heading(self, projection: Projection) -> tuple[int, str, str, str, Exact]:
+    def heading(self, projection: Projection) -> tuple[int | None, str | None, list[LogExtent], str, str, Exact]:
         """The fields of a `Heading`."""
         period = self.text(self.start_ms), self.text(self.end_ms), seconds(self.end_ms - self.start_ms)
-        return projection.position.seq, projection.position.head, *period
+        return *sources_of(projection, self.text), *period
+
+    def clipped(self, first_ms: int, last_ms: int) -> "Window | None":
+        """The part that a log with those first and last events has, if any."""
+        if self.start_ms > last_ms or self.before_ms <= first_ms:
+            return None
+        start_ms, end_ms = max(self.start_ms, first_ms), min(self.end_ms, last_ms)
+        return Window(start_ms, end_ms, min(self.before_ms, last_ms + 1), self.zone)
+
+    def parts(self, projection: Projection) -> "dict[str, Window]":
+        """By log. Each counts only from its own first event to its own last, so the logs add up."""
+        clipped = {name: self.clipped(log.start_ms, log.end_ms) for name, log in projection.logs.items()}
+        return {name: part for name, part in clipped.items() if part}
 
     def days(self, monthly: bool) -> dict[int, str]:
         """The date at the window's start and at each midnight in it, or only at those that begin a month."""
@@ -65,19 +107,30 @@ def find_window(projection: Projection, start: When | None, end: When | None, zo
     before_ms = last_ms + 1 if end is None else _time_of(projection, end, zone)
     if start is not None and end is not None and start_ms >= before_ms:
         raise SchedlogError(f"The window is empty: its start, {start}, is not before its end, {end}.")
-    if start_ms > last_ms or before_ms <= first_ms:
-        raise SchedlogError(
-            f"The window is outside the log, which is from {iso_time(first_ms)} to {iso_time(last_ms)}."
-        )
-    return Window(max(start_ms, first_ms), min(before_ms, last_ms), min(before_ms, last_ms + 1), zone)
+    window = Window(start_ms, before_ms, before_ms, zone).clipped(first_ms, last_ms)
+    if window is None:
+        logs = "log, which is" if len(projection.logs) == 1 else "logs, which are"
+        raise SchedlogError(f"The window is outside the {logs} from {iso_time(first_ms)} to {iso_time(last_ms)}.")
+    return window
+
+
+def _time_of_seq(projection: Projection, name: str, seq: int) -> int:
+    names = list(projection.logs)
+    if not name and names[1:]:
+        raise SchedlogError(f"Each log has its own #{seq}. Name one, as in '{names[0]}#{seq}', or give a time.")
+    name = name or names[0]
+    if name not in names:
+        raise SchedlogError(f"No log is named {name[:200]!r}; choose from {', '.join(names)}.")
+    if not 1 <= seq <= (last := projection.logs[name].position.seq):
+        raise SchedlogError(f"The log {name + ' ' if names[1:] else ''}has no seq {seq}; its last is {last}.")
+    return projection.rows_in(name, "time_of_seq", seq=seq)[0][0]
 
 
 def _time_of(projection: Projection, when: When, zone: tzinfo) -> int:
-    moment = resolve_moment(when, lambda: projection.start_ms, lambda: projection.end_ms)
+    name, mark, seq = str(when).strip().rpartition("#")
+    moment = resolve_moment(mark + seq if mark else when, lambda: projection.start_ms, lambda: projection.end_ms)
     if isinstance(moment, AtSeq):
-        if not 1 <= moment.seq <= projection.position.seq:
-            raise SchedlogError(f"The log has no seq {moment.seq}; its last is {projection.position.seq}.")
-        return rows(projection.connection, "time_of_seq", seq=moment.seq)[0][0]
+        return _time_of_seq(projection, name, moment.seq)
     zoned = when.tzinfo if isinstance(when, datetime) else _ENDS_IN_ZONE.search(str(when))
     if zoned or not isinstance(parse_moment(when), AtTime) or not -86_400_000 <= moment.time_ms <= MAX_TIME_MS:
         return moment.time_ms

@@ -8,8 +8,8 @@ import duckdb
 
 from ...schemas.errors import SchedlogError
 from ...schemas.times import iso_time
-from ..cache import Projection
 from ..database import Connection
+from ..projection import Projection
 from .catalog import Query, facts_for, queries
 from .report import AuditFinding, AuditReport, CheckResult, Findings
 
@@ -37,7 +37,7 @@ def run_checks(projection: Projection, checks: Sequence[Query]) -> AuditReport:
             raise SchedlogError(f"The check {check.name} could not run: {error}") from error
     _keep_only(connection, made, set())
     ok = all(result.status != "failed" for result in results)
-    position = projection.position
+    position = projection.only.position
     return AuditReport(
         ok, position.seq, position.head, iso_time(projection.start_ms), iso_time(projection.end_ms), results
     )

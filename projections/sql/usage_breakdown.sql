@@ -54,7 +54,7 @@ WITH charges AS MATERIALIZED (
     FROM (SELECT *, unnest(range(period, if(level = 0, period + 1, next_period))) AS covered FROM levels) AS spread
     JOIN periods ON periods.period = covered
 )
-SELECT list_select([queue, "user", charged_group, held.app, day, day[:7], held.node] || coalesce(labels, []), $key) AS key,
+SELECT list_select([queue, "user", charged_group, held.app, day, day[:7], $log, held.node] || coalesce(labels, []), $key) AS key,
     resource, sum(if(placeholder, 0, amount_ms)), sum(if(placeholder, amount_ms, 0)), sum(if(preempted, amount_ms, 0))
 FROM held
 ASOF LEFT JOIN (SELECT app, since_ms, arg_max_null(charged_group, seq) AS charged_group FROM charges GROUP BY ALL) AS charge

@@ -4,7 +4,9 @@
 WITH stepped AS (
     SELECT *, epoch_ms(time) AS time_ms,
         if(time_ms < $start_ms, -1, least((time_ms - $start_ms) // $step_ms, $steps - 1)) AS step
-    FROM read_parquet(getvariable('usage_files'), hive_partitioning = false)  -- queue_usage, less its slow cast.
+    FROM (
+{levels}
+    )
     WHERE time < epoch_ms($before_ms::BIGINT) AND ($queue IS NULL OR starts_with(queue || '.', $queue || '.'))
 ), by_kind AS (
     SELECT queue, resource, step, placeholder, max(allocated) AS peak, min(time_ms) AS first_ms, sum(change) AS change,

@@ -2,9 +2,9 @@
 WITH days AS (
     SELECT unnest($midnights::BIGINT[]) AS since_ms, unnest($days::VARCHAR[]) AS day
 ), charges AS (
-    SELECT app, seq, charged_group FROM events WHERE $by_group AND type IN ('AppAccepted', 'GroupCharged')
+    SELECT log_name, app, seq, charged_group FROM events WHERE $by_group AND type IN ('AppAccepted', 'GroupCharged')
 ), asked AS (
-    SELECT app, ask_seq, queue, "user", placeholder, epoch_ms(asked_at) AS asked_ms,
+    SELECT log_name, app, ask_seq, queue, "user", placeholder, epoch_ms(asked_at) AS asked_ms,
         if(epoch_ms(decided_at) < $before_ms, outcome, 'waiting') AS fate,
         if(fate = 'placed', epoch_ms(decided_at) - asked_ms, NULL) AS wait_ms
     FROM asks
@@ -13,14 +13,16 @@ WITH days AS (
         -- Work that was reported as running did not wait for this scheduler.
         AND NOT (fate = 'placed' AND reason IN ('restored', 'external'))
 ), keyed AS (
-    SELECT list_select([queue, "user", charged_group, asked.app, day, day[:7]], $key) AS key, asked.*
+    SELECT list_select([queue, "user", charged_group, asked.app, day, day[:7], asked.log_name], $key) AS key, asked.*,
+        least(epoch_ms(last_at), $end_ms) - asked_ms AS age_ms
     FROM asked
+    JOIN logs USING (log_name)
     ASOF JOIN days ON asked_ms >= since_ms
-    ASOF LEFT JOIN charges ON asked.app = charges.app AND ask_seq > charges.seq
+    ASOF LEFT JOIN charges ON asked.log_name = charges.log_name AND asked.app = charges.app AND ask_seq > charges.seq
 )
 SELECT key, placeholder, count(*), count(wait_ms), count(*) FILTER (fate = 'waiting'), count(*) FILTER (fate = 'withdrawn'),
     avg(wait_ms) / 1000, quantile_disc(wait_ms, [0.5, 0.9, 0.95, 0.99, 1]),
-    $end_ms - min(asked_ms) FILTER (fate = 'waiting')
+    max(age_ms) FILTER (fate = 'waiting')
 FROM keyed
 GROUP BY GROUPING SETS ((key, placeholder), (placeholder))
 ORDER BY key, placeholder
