@@ -98,6 +98,6 @@ def read_requests(file: str | Path) -> RequestFile:
 
     with TextFile(file) as source:
         entries = list(read_entries(source))
-    requests = [request_json(entry.request) for entry in entries]
-    timed = any(entry.at_ms is not None for entry in entries)
-    return RequestFile(source.name, requests, [entry.line for entry in entries], timed)
+    requests = [request_json(request) for _, _, request in entries]
+    timed = any(at_ms is not None for _, at_ms, _ in entries)
+    return RequestFile(source.name, requests, [line for line, _, _ in entries], timed)

@@ -21,7 +21,7 @@ from ..workloads.importing.options import ImportOptions
 from ..workloads.machine import HOW_TO_GIVE_NODES, equal_nodes, read_machine
 from ..workloads.playing import Player, Written
 from ..workloads.queue_config import open_config
-from ..workloads.scenario import Entry, group_cycles, read_entries
+from ..workloads.scenario import group_cycles, read_entries
 from ..workloads.simulation import Simulation, arrivals_of, simulate_workload, summarise
 from ..workloads.story import DRAINED_NODE, STUCK_GANG, Scene, play_story
 from .drafts import is_vacant
@@ -65,8 +65,8 @@ def run_scenario(
         first = list(islice(entries, 1))  # Read before a log is made, in case this is no scenario at all.
         if not first and not loading and not store.exists():
             raise SchedlogError(f"{source.name} has no inputs{f' from line {from_line} on' * (from_line > 1)}.")
-        line, at_ms = (first[0].line, first[0].at_ms) if first else (from_line, None)
-        entries = chain((Entry(line, at_ms, request) for request in loading), first, entries)
+        line, at_ms = first[0][:2] if first else (from_line, None)
+        entries = chain(((line, at_ms, request) for request in loading), first, entries)
         with open_virtual(store, partition) as writer:
             player = Player(writer)
             try:

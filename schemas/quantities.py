@@ -18,6 +18,7 @@ _SUFFIXES: Final[dict[str, int | Fraction]] = {
 _WHOLE: Final = re.compile(r"\s*([0-9]{1,40})\s*+([a-zA-Z]*+)\s*+", re.ASCII)
 _DECIMAL: Final = re.compile(r"\s*(-?[0-9]{1,40}(?:\.[0-9]{1,40})?)\s*+([a-zA-Z]*+)\s*+", re.ASCII)
 _EXACT_AS_FLOAT: Final = 10**15
+_MAX_TEXT_CHARS: Final = 256  # With any padding. Amounts that parse are remembered, so they must be small.
 
 
 def _stored(resource: str, amount: int | Fraction, written: object) -> int:
@@ -33,7 +34,7 @@ def _stored(resource: str, amount: int | Fraction, written: object) -> int:
 
 @lru_cache(maxsize=4096)
 def _parse_text(pattern: re.Pattern[str], resource: str, text: str) -> int:
-    match = pattern.fullmatch(text)
+    match = pattern.fullmatch(text) if len(text) <= _MAX_TEXT_CHARS else None
     if not match or match[2] not in _SUFFIXES or (match[2] == "m" and resource != VCORE):
         number = "a whole number" if pattern is _WHOLE else "a number"
         suffixes = " ".join(suffix for suffix in _SUFFIXES if suffix and (suffix != "m" or resource == VCORE))

@@ -3,15 +3,14 @@
 Only form is checked here. Whether a well-formed request can be granted is the scheduler's question.
 """
 
-import difflib
 import re
-from functools import cache
-from typing import Annotated, Any, Final, NotRequired, cast
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, Final, cast
 
 from msgspec import structs
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails, from_json
-from typing_extensions import TypedDict
+from pydantic_core import ErrorDetails, SchemaValidator, ValidationError, from_json
+from pydantic_core import core_schema as core
 
 from .errors import BadRequest
 from .events import EVENT_TYPES, RELEASE_REASONS, AskSubmitted, Input, Resources
@@ -27,16 +26,25 @@ REQUIRED_NODE_TAG: Final = "yunikorn.apache.org/requiredNode"
 CREATION_TIME_TAG: Final = "creationTime"
 
 INPUT_TYPES: Final = {name.lower(): cls for name, cls in EVENT_TYPES.items() if issubclass(cls, Input)}
+_KNOWN_NAMES: Final = frozenset({"type", "at"}).union(*(cls.__struct_fields__ for cls in INPUT_TYPES.values()))
 
 
 def _amounts(value: object) -> Resources:
     if not isinstance(value, dict):
         raise ValueError('expected amounts by resource, such as {"vcore": 2, "memory": "8Gi"}')
-    written = cast(dict[str, object], value)
+    written = cast("dict[str, object]", value)
     if len(written) > MAX_RESOURCE_TYPES:
         raise ValueError(f"names {len(written)} resource types; the most is {MAX_RESOURCE_TYPES}")
+    try:
+        return _shared_amounts(*written, *written.values())
+    except TypeError:  # A list or an object cannot be looked up, and is no amount either.
+        return _stored_amounts(*written, *written.values())
+
+
+def _stored_amounts(*names_then_amounts: Any) -> Resources:
+    count = len(names_then_amounts) // 2
     amounts: Resources = {}
-    for resource, amount in written.items():
+    for resource, amount in zip(names_then_amounts[:count], names_then_amounts[count:], strict=True):
         if not 0 < len(resource) <= 256:
             raise ValueError("the name of a resource type has 1 to 256 characters")
         try:
@@ -45,6 +53,10 @@ def _amounts(value: object) -> Resources:
         except ValueError as error:
             raise ValueError(f"{resource}: {error}") from None
     return amounts
+
+
+# Sizes repeat, so their asks share one map. Typed, since true is no amount although it equals 1.
+_shared_amounts: Final = lru_cache(maxsize=1024, typed=True)(_stored_amounts)
 
 
 def _as_list(value: object) -> object:
@@ -63,36 +75,37 @@ def _release_reason(reason: str) -> str | None:
     return reason.upper() or None
 
 
-_Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
-_MaybeEmpty = Annotated[str, Field(max_length=MAX_NAME_CHARS)]
-_OptionalName = Annotated[_MaybeEmpty, AfterValidator(lambda name: name or None)]
-_Names = Annotated[list[_MaybeEmpty], BeforeValidator(_as_list)]
-_Taints = Annotated[list[_Name], BeforeValidator(_as_taints)]
-_Amounts = Annotated[Any, PlainValidator(_amounts)]
-_Time = Annotated[Any, PlainValidator(parse_time)]
-_Seconds = Annotated[float, Field(ge=-MAX_TIMEOUT_S, le=MAX_TIMEOUT_S), AfterValidator(lambda seconds: seconds + 0.0)]
+# pydantic's core alone: its front end would take longer to load than a short scenario takes to play.
+_before, _after = core.no_info_before_validator_function, core.no_info_after_validator_function
+_NAME: Final = core.str_schema(min_length=1, max_length=MAX_NAME_CHARS)
+_MAYBE_EMPTY: Final = core.str_schema(max_length=MAX_NAME_CHARS)
+_OPTIONAL_NAME: Final = _after(lambda name: name or None, _MAYBE_EMPTY)
+_TAINTS: Final = _before(_as_taints, core.list_schema(_NAME))
+_AMOUNTS: Final = core.no_info_plain_validator_function(_amounts)
+_TIME: Final = core.no_info_plain_validator_function(parse_time)
+_SECONDS: Final = _after(lambda seconds: seconds + 0.0, core.float_schema(ge=-MAX_TIMEOUT_S, le=MAX_TIMEOUT_S))
 
 # Any other field is a name, or the bool that its class says.
-_FORMS: Final[dict[str, Any]] = {
-    "text": str,
-    "user": _MaybeEmpty,
-    "comment": Annotated[str, Field(max_length=8 * MAX_NAME_CHARS)],
-    "request_id": Annotated[str, Field(min_length=1, max_length=256)],
-    "resources": _Amounts,
-    "gang_total": _Amounts,
-    "labels": dict[_Name, _MaybeEmpty],
-    "tags": dict[_Name, str],
-    "node_selector": dict[_Name, _Names],
-    "groups": Annotated[_Names, Field(max_length=10_000)],
-    "taints": _Taints,
-    "tolerations": _Taints,
-    "priority": Annotated[int, Field(ge=-(2**31), lt=2**31)],
-    "ask_seq": Annotated[int, Field(ge=1, le=MAX_AMOUNT)],
-    "timeout_s": _Seconds,
-    "placeholder_timeout_s": _Seconds,
-    "sent_at": _Time,
-    "created_at": _Time,
-    "reason": Annotated[str, AfterValidator(_release_reason)],
+_FORMS: Final[dict[str, core.CoreSchema]] = {
+    "text": core.str_schema(),
+    "user": _MAYBE_EMPTY,
+    "comment": core.str_schema(max_length=8 * MAX_NAME_CHARS),
+    "request_id": core.str_schema(min_length=1, max_length=256),
+    "resources": _AMOUNTS,
+    "gang_total": _AMOUNTS,
+    "labels": core.dict_schema(_NAME, _MAYBE_EMPTY),
+    "tags": core.dict_schema(_NAME, core.str_schema()),
+    "node_selector": core.dict_schema(_NAME, _before(_as_list, core.list_schema(_MAYBE_EMPTY))),
+    "groups": _before(_as_list, core.list_schema(_MAYBE_EMPTY, max_length=10_000)),
+    "taints": _TAINTS,
+    "tolerations": _TAINTS,
+    "priority": core.int_schema(ge=-(2**31), lt=2**31),
+    "ask_seq": core.int_schema(ge=1, le=MAX_AMOUNT),
+    "timeout_s": _SECONDS,
+    "placeholder_timeout_s": _SECONDS,
+    "sent_at": _TIME,
+    "created_at": _TIME,
+    "reason": _after(_release_reason, core.str_schema()),
 }
 
 
@@ -102,19 +115,19 @@ def _field_names(input_type: type[Input]) -> list[str]:
 
 
 @cache
-def _validator(input_type: type[Input]) -> Any:
-    forms: dict[str, Any] = {}
+def _validator(input_type: type[Input]) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    forms: dict[str, core.TypedDictField] = {}
     for field in structs.fields(input_type):
         if field.name in _field_names(input_type):
-            plain = bool if field.type is bool else _Name if field.required else _OptionalName
-            form = _FORMS.get(field.name, plain)
-            forms[field.name] = form if field.required else NotRequired[form]
-    shape: Any = cast(Any, TypedDict)(input_type.__name__, forms)
-    shape.__pydantic_config__ = ConfigDict(extra="forbid", strict=True)
-    return TypeAdapter[Any](shape).validator.validate_python
+            plain = core.bool_schema() if field.type is bool else _NAME if field.required else _OPTIONAL_NAME
+            forms[field.name] = core.typed_dict_field(_FORMS.get(field.name, plain), required=field.required)
+    config = core.CoreConfig(extra_fields_behavior="forbid", strict=True)
+    return SchemaValidator(core.typed_dict_schema(forms, config=config)).validate_python
 
 
 def _suggestion(word: str, choices: list[str]) -> str:
+    import difflib
+
     near = difflib.get_close_matches(word[:60], choices, n=1)
     return f"did you mean {near[0]}?" if near else f"expected one of {', '.join(choices)}"
 
@@ -150,7 +163,10 @@ def parse_object(raw: bytes | str) -> dict[str, Any]:
         raise BadRequest(f"not JSON: {error}") from None
     if not isinstance(document, dict):
         raise BadRequest('a request is a JSON object such as {"type": "NodeRemoved", "node": "n1"}')
-    return {name.lower(): value for name, value in cast(dict[str, Any], document).items() if value is not None}
+    fields = cast("dict[str, Any]", document)
+    if _KNOWN_NAMES.issuperset(fields) and None not in fields.values():
+        return fields
+    return {name.lower(): value for name, value in fields.items() if value is not None}
 
 
 def build_request(fields: dict[str, Any]) -> Input:

@@ -32,7 +32,7 @@ def parse_time(value: object) -> int:
             time_ms = from_datetime(datetime.fromisoformat(value.strip().upper()))
         except ValueError:
             raise ValueError(f"{value[:60]!r} is not an ISO time such as 2026-01-31T09:00:00Z") from None
-    elif isinstance(value, int | float) and not isinstance(value, bool):
+    elif isinstance(value, (int, float)) and not isinstance(value, bool):
         time_ms = value * 1000
     else:
         raise ValueError("a time is a number of seconds since 1970, or ISO text such as 2026-01-31T09:00:00Z")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, TypeAlias
 
 from ..schemas.errors import BadRequest
 from ..schemas.events import Input, TimePassed
@@ -16,25 +16,23 @@ _SIGN_OF_JSON: Final = re.compile(r'^\[\s*\]?$|[{}]|"\s*:')
 _JSON_PLACE: Final = re.compile(r" at line (\d+) column (\d+)$")
 _BETWEEN_OBJECTS: Final = " \t,[]"  # So a JSON array of the same objects is the same scenario.
 
-
-class Entry(NamedTuple):
-    """One input, the line on which it starts, and its `at` if it has one."""
-
-    line: int
-    at_ms: int | None
-    request: Input
+Entry: TypeAlias = tuple[int, int | None, Input]
+"""The line on which an input starts, its `at` if it has one, and the input."""
 
 
 def read_entries(file: TextFile, from_line: int = 1) -> Iterator[Entry]:
     """Raises BadLine on reaching one, after yielding everything before it."""
     lines = (numbered for numbered in file.lines() if numbered[1][0] != "#")
+    last_at = at_ms = None
     for number, fields in _objects(file, dropwhile(lambda numbered: numbered[0] < from_line, _below_title(lines))):
+        at = fields.pop("at", None)
+        if at != last_at or type(at) is not type(last_at):
+            try:
+                last_at, at_ms = at, None if at is None else parse_time(at)
+            except ValueError as error:
+                raise BadLine(file.name, number, f"at: {error}") from None
         try:
-            at_ms = parse_time(fields.pop("at")) if "at" in fields else None
-        except ValueError as error:
-            raise BadLine(file.name, number, f"at: {error}") from None
-        try:
-            yield Entry(number, at_ms, build_request(fields))
+            yield number, at_ms, build_request(fields)
         except BadRequest as error:
             raise BadLine(file.name, number, str(error)) from None
 
@@ -44,10 +42,9 @@ def _below_title(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     title: list[tuple[int, str]] = []
     for numbered in lines:
         if len(title) == MAX_TITLE_LINES or _SIGN_OF_JSON.search(numbered[1]):
-            yield from chain(() if numbered[1][0] in "{[" else title, [numbered], lines)
-            return
+            return chain(() if numbered[1][0] in "{[" else title, [numbered], lines)
         title.append(numbered)
-    yield from title
+    return iter(title)
 
 
 def group_cycles(name: str, entries: Iterable[Entry], start_ms: int) -> Iterator[tuple[int, list[Input]]]:

@@ -37,7 +37,7 @@ def test_commands_load_only_what_they_need(long_log):
     heavy = {"duckdb", "pyarrow", "kafka", "structlog", "rich"}
     for_help = modules_loaded_by("--help")
     assert "typer" in for_help
-    assert not for_help & {*heavy, "pydantic", "msgspec", "schedlog.journal"}
+    assert not for_help & {*heavy, "pydantic_core", "msgspec", "schedlog.journal"}
     for_events = modules_loaded_by("events", long_log, "--limit", "1")
     assert "schedlog.journal" in for_events
     assert not for_events & {*heavy, "schedlog.scheduler", "schedlog.schemas.requests"}

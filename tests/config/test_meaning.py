@@ -142,7 +142,7 @@ def test_warnings():
 def test_running_without_a_config_imports_no_parser():
     program = (
         "import sys; from schedlog.scheduler.core import config, placement; config.builtin_config();"
-        "print([name for name in ('yaml', 'pydantic', 're2') if name in sys.modules])"
+        "print([name for name in ('yaml', 'pydantic_core', 're2') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 

@@ -59,3 +59,10 @@ def test_damaged_requests_still_give_an_event_that_round_trips(raw, data):
     at = data.draw(st.integers(0, len(raw)))
     event = admit(raw[:at] + data.draw(st.binary(max_size=12)) + raw[at + data.draw(st.integers(0, 3)) :])
     assert CODEC.decode(CODEC.encode(event))[0] == event
+
+
+@pytest.mark.parametrize("amount", ["true", "[1]", '{"a": 1}', f'"1{" " * 300}"'])
+def test_a_remembered_size_lets_no_bad_one_pass(amount):
+    line = '{"type": "NodeAdded", "node": "n", "resources": {"memory": %s}}'
+    assert admit((line % 1).encode()).resources == {"memory": 1}
+    assert admit((line % amount).encode()).text.startswith("resources: memory: ")
