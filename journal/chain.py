@@ -26,7 +26,15 @@ MAX_BYTES_BEFORE_TYPE: Final = 20  # Two longs: seq and time.
 COMMIT_PATTERN: Final = re.compile(
     re.escape(COMMIT_TYPE) + rb"\x00+\x02\x02([\x80-\xff]{0,9}[\x00-\x7f])\x02\x80\x01(.{64})", re.DOTALL
 )
-_COMMIT_START: Final = re.compile(rb"(?:[\x80-\xff]{0,9}[\x00-\x7f]){2}" + re.escape(COMMIT_TYPE))
+
+
+def record_pattern(types: Iterable[type[Event]]) -> re.Pattern[bytes]:
+    """Matches at the start of a record that says it has one of these types."""
+    names = b"|".join(sorted(re.escape(wire.write_string(each.__name__)) for each in types))
+    return re.compile(rb"(?:[\x80-\xff]{0,9}[\x00-\x7f]){2}(?:" + names + b")")
+
+
+_COMMIT_START: Final = record_pattern([CycleCommitted])
 
 
 def is_commit(data: bytes, at: int = 0) -> bool:

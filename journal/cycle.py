@@ -90,14 +90,7 @@ class Cycle(Struct, gc=False):
 
     def events(self) -> list[Event]:
         """The events, the commit included."""
-        try:
-            events = self.codec.decode_all(self.data)
-        except BadRecord:
-            events = []
-        first = self.first_seq
-        if events and [event.seq for event in events] == list(range(first, first + len(events))):
-            return events
-        return [event for event, _ in self._walk()]  # Raises, with the place.
+        return self.codec.decode_cycle(self.data, self.first_seq) or [event for event, _ in self._walk()]
 
     def bodies(self) -> list[bytes]:
         return [body for _, body in self._walk()]

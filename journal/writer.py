@@ -36,7 +36,7 @@ class Journal:
         if events[0].seq != self._seq + 1 or commit.seq != self._seq + len(events):
             raise ValueError(f"a cycle of seq {events[0].seq} to {commit.seq} cannot follow seq {self._seq}")
         codec = self._codec if self._seq else _first_codec(events[0])
-        bodies = list(map(codec.encode, events[:-1]))
+        bodies = codec.encode_all(events[:-1])
         data = b"".join(bodies)
         next_codec = _codec_after(events, codec) if FORMAT_CHANGE_TYPE in data or COMMIT_TYPE in data else codec
         covered = self._commit_body + data

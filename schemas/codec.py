@@ -6,11 +6,12 @@ keys sorted.
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from typing import Any, Final, NamedTuple
+from itertools import takewhile
+from typing import Any, Final, NamedTuple, cast
 
-from msgspec import structs
+from msgspec import msgpack, structs
 
 from . import wire
 from .errors import BadRecord
@@ -40,42 +41,51 @@ def _layout(fields: list[dict[str, Any]]) -> list[_Field]:
     return layout
 
 
-def _nullable(write: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
-    return lambda value: wire.NULL if value is None else wire.PRESENT + write(value)
+def _learning(memo: dict[Any, bytes], write: Callable[[Any], bytes]) -> Callable[[Any, Any], bytes]:
+    return lambda key, value: wire.remember(memo, key, wire.NULL if value is None else wire.PRESENT + write(value))
+
+
+def _memo_of(name: str, write: Callable[[Any], bytes]) -> dict[str, Any]:
+    memo: dict[Any, bytes] = {}
+    return {f"known_{name}": memo.get, f"new_{name}": _learning(memo, write)}
 
 
 def _not_null(found: bytes) -> Exception:
     return ValueError("it has a field that its type does not") if any(found) else EOFError()
 
 
+# A map or a list is looked up by its MessagePack form, which is far quicker to make than any other key.
 _WRITE: Final = {
-    "string": "strings[e.{0}]",
+    "string": "(known_string(e.{0}) or new_string(e.{0}, e.{0}))",
     "boolean": "booleans[e.{0}]",
     "long": "(NULL if e.{0} is None else PRESENT + write_long(e.{0}))",
-    "amounts": "(NULL if e.{0} is None else amounts[tuple(e.{0}.items())])",
-    "other": "(NULL if e.{0} is None else PRESENT + write_{0}(e.{0}))",
+    "amounts": "(NULL if e.{0} is None else known_amounts(k := pack(e.{0})) or new_amounts(k, e.{0}))",
+    "other": "(NULL if e.{0} is None else known_{0}(k := pack(e.{0})) or new_{0}(k, e.{0}))",
 }
+# These read a field that is present, and whose value starts `value` bytes past `p`. They leave `p` at its end.
 _READ: Final = {
     # One byte holds the length of a string of up to 63 bytes.
-    "string": "if (n := b[p + 1]) & 129: {0}, p = read_string(b, p + 1)\n"
-    "else: s = p + 2; p = s + (n >> 1); {0} = b[s:p].decode()",
-    "boolean": "{0} = b[p + 1] != 0; p += 2",
-    "long": "{0}, p = read_long(b, p + 1)",
-    "amounts": "{0}, p = read_amounts(b, p + 1)",
-    "other": "{0}, p = read_{0}(b, p + 1)",
+    "string": "if (n := short[b[(s := p + {past}) - 1]]) is None: {0}, p = read_string(b, s - 1)\n"
+    "else: {0} = b[s : (p := s + n)].decode()",
+    "boolean": "{0} = b[p + {value}] != 0; p += {past}",
+    "long": "{0}, p = read_long(b, p + {value})",
+    "amounts": "{0}, p = read_amounts(b, p + {value})",
+    "other": "{0}, p = read_{0}(b, p + {value})",
 }
 _SHARED: Final[dict[str, Any]] = {
     "NULL": wire.NULL,
     "PRESENT": wire.PRESENT,
     "booleans": {None: wire.NULL, False: b"\x02\x00", True: b"\x02\x01"},
-    "strings": wire.Memo(_nullable(wire.write_string)),
-    "amounts": wire.Memo(_nullable(wire.write_amounts)),
-    "times": wire.Memo(wire.write_long),
-    "not_null": _not_null,
+    **_memo_of("string", wire.write_string),
+    **_memo_of("amounts", wire.write_amounts),
+    "write_time": lru_cache(maxsize=1)(wire.write_long),
     "write_long": wire.write_long,
+    "pack": msgpack.Encoder().encode,
+    "not_null": _not_null,
+    "short": [None if byte & 0x81 else byte >> 1 for byte in range(0x100)],
     "read_long": wire.read_long,
     "read_string": wire.read_string,
-    "read_amounts": wire.remembering_last(wire.read_amounts),
+    "read_amounts": wire.remembering(wire.read_amounts),
 }
 
 
@@ -93,9 +103,8 @@ class _Compiler:
         self._scope: dict[str, Any] = {**_SHARED, "cls": event_type}
         for field in self._leaves(layout):
             if field.kind == "other":
-                self._scope[f"write_{field.name}"], self._scope[f"read_{field.name}"] = wire.fastavro_pair(
-                    field.avro_type
-                )
+                write, read = wire.fastavro_pair(field.avro_type)
+                self._scope |= {**_memo_of(field.name, write), f"read_{field.name}": wire.remembering(read)}
 
     def _leaves(self, fields: list[_Field]) -> list[_Field]:
         """Those of the fields, or of their members, that this type has."""
@@ -127,17 +136,24 @@ class _Compiler:
                 parts.append(_WRITE[run.kind].format(run.name))
         return ", ".join(parts)
 
-    def _reads(self, fields: list[_Field]) -> list[str]:
+    def _reads(self, fields: list[_Field], at: int = 0) -> list[str]:
+        """The fields start `at` bytes past `p`. Nulls only move that offset, which costs nothing when the code runs."""
         lines: list[str] = []
         for run in self._runs(fields):
+            here = f"p + {at}" if at else "p"
             if isinstance(run, bytes):
-                test = "b[p]" if len(run) == 1 else f"not b.startswith({run!r}, p)"
-                lines += [f"if {test}: raise not_null(b[p : p + {len(run)}])", f"p += {len(run)}"]
+                at += len(run)
+                test = f"b[{here}]" if len(run) == 1 else f"b[{here} : p + {at}] != {run!r}"
+                lines.append(f"if {test}: raise not_null(b[{here} : p + {at}])")
                 continue
-            present = ["p += 1", *self._reads(run.members)] if run.members else [_READ[run.kind].format(run.name)]
+            if run.members:
+                present = self._reads(run.members, at + 1)
+            else:
+                present = [_READ[run.kind].format(run.name, value=at + 1, past=at + 2)]
             unset = " = ".join(leaf.name for leaf in self._leaves([run]))
-            lines += ["if b[p]:", *_indent(present), f"else: {unset} = None; p += 1"]
-        return lines
+            lines += [f"if b[{here}]:", *_indent(present), f"else: {unset} = None; p += {at + 1}"]
+            at = 0
+        return [*lines, f"p += {at}"] if at else lines
 
     def _compile(self, signature: str, body: list[str]) -> Callable[..., Any]:
         # Only names that the event class declares reach the source, whatever a log's schema says.
@@ -145,7 +161,7 @@ class _Compiler:
         return self._scope["compiled"]
 
     def encoder(self) -> Callable[[Event], bytes]:
-        header = f"write_long(e.seq), times[e.time], {wire.write_string(self._type.__name__)!r}"
+        header = f"write_long(e.seq), write_time(e.time), {wire.write_string(self._type.__name__)!r}"
         return self._compile("e", [f"return b''.join(({header}, {self._writes(self._layout)}))"])
 
     def decoder(self) -> Callable[[bytes, int, int, int], tuple[Event, int]]:
@@ -153,7 +169,11 @@ class _Compiler:
         needed = [field.name for field in structs.fields(self._type) if field.required]
         needed = [name for name in needed if name not in _optional_names(self._type)]
         check = f"if {' or '.join(f'{name} is None' for name in needed)}: raise ValueError('it lacks a field')"
-        arguments = ", ".join(f"{name}={name}" for name in ["seq", "time", *stored])
+        positional: tuple[str, ...] = cast(Any, self._type).__match_args__
+        in_order = list(takewhile(stored.__contains__, positional))  # Quicker to pass than by name.
+        arguments = ", ".join(
+            [*in_order, *(f"{name}={name}" for name in ["seq", "time", *stored] if name not in in_order)]
+        )
         body = [*self._reads(self._layout), *([check] if needed else []), f"return cls({arguments}), p"]
         return self._compile("b, p, seq, time", body)
 
@@ -170,7 +190,7 @@ class Codec:
         self._layout = _layout(json.loads(text)["fields"][_HEADER_FIELDS:])
         self._encoders: dict[type[Event], Callable[[Event], bytes]] = {}
         self._decoders: dict[bytes, Callable[[bytes, int, int, int], tuple[Event, int]]] = {}
-        self._read_time = wire.remembering_last(wire.read_long)
+        self._last_time = (b"\xff" * 11, 0)  # Encoded, and its value. No record holds this one.
 
     def encode(self, event: Event) -> bytes:
         try:
@@ -179,25 +199,47 @@ class Codec:
             encoder = self._encoders[type(event)] = self._compiled(type(event), _Compiler.encoder)
         return encoder(event)
 
+    def encode_all(self, events: Sequence[Event]) -> list[bytes]:
+        encoders = self._encoders
+        try:
+            return [encoders[type(event)](event) for event in events]
+        except KeyError:
+            return list(map(self.encode, events))
+
     def decode(self, data: bytes, at: int = 0) -> tuple[Event, int]:
         """The event whose body starts at `at`, and where that body ends."""
         try:
-            seq, at = wire.read_long(data, at)
-            time, at = self._read_time(data, at)
-            end = at + 1 + (data[at] >> 1)
-            name = data[at + 1 : end]
+            seq, start = wire.read_long(data, at)
+            stamp, time = self._last_time
+            if data[start : (at := start + len(stamp))] != stamp:
+                time, at = wire.read_long(data, start)
+                self._last_time = data[start:at], time
+            name = data[at + 1 : (end := at + 1 + (data[at] >> 1))]
             return (self._decoders.get(name) or self._new_decoder(name))(data, end, seq, time)
         except _UNDECODABLE as error:
             cause = "it is cut short" if isinstance(error, IndexError | EOFError) else error
             raise BadRecord(f"not an event: {cause}") from error
 
-    def decode_all(self, data: bytes) -> list[Event]:
-        """The events whose bodies lie end to end in `data`."""
+    def decode_cycle(self, data: bytes, first_seq: int) -> list[Event] | None:
+        """The events whose bodies lie end to end in `data`, if they have one time and seqs from `first_seq` on.
+
+        It is quicker to know what each must start with than to read it. None if anything is not so: `decode` says what.
+        """
         events: list[Event] = []
-        decode, at, end = self.decode, 0, len(data)
-        while at < end:
-            event, at = decode(data, at)
-            events.append(event)
+        decoders, write_long, seq, at, size = self._decoders, wire.write_long, first_seq, 0, len(data)
+        try:
+            time, end = wire.read_long(data, start := len(write_long(seq)))
+            stamp = data[start:end]
+            while at < size:
+                header = write_long(seq) + stamp
+                if data[at : (at := at + len(header))] != header:
+                    return None
+                name = data[at + 1 : (at := at + 1 + (data[at] >> 1))]
+                event, at = (decoders.get(name) or self._new_decoder(name))(data, at, seq, time)
+                events.append(event)
+                seq += 1
+        except (*_UNDECODABLE, BadRecord):
+            return None
         return events
 
     def _new_decoder(self, name: bytes) -> Callable[[bytes, int, int, int], tuple[Event, int]]:

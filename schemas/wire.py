@@ -6,30 +6,25 @@ fastavro handles every other type. These exist because it costs over 10 µs an e
 import io
 from collections.abc import Callable, Hashable
 from importlib import import_module
-from typing import Any, Final, Generic, TypeVar
+from typing import Any, Final, TypeAlias
 
-Key = TypeVar("Key", bound=Hashable)
+Reader: TypeAlias = Callable[[bytes, int], tuple[Any, int]]
 
 NULL: Final = b"\x00"
 PRESENT: Final = b"\x02"  # The second branch of ["null", T].
 
 _MEMO_ENTRIES: Final = 50_000
+_MEMO_VALUES: Final = 4_000  # Decoded ones, which are larger.
 _MEMO_VALUE_BYTES: Final = 512
 
 
-class Memo(dict[Key, bytes], Generic[Key]):
-    """Remembers encodings, so that a value that repeats costs one look-up. Its size is bounded."""
-
-    def __init__(self, encode: Callable[[Key], bytes]) -> None:
-        self._encode = encode
-
-    def __missing__(self, key: Key) -> bytes:
-        encoded = self._encode(key)
-        if len(encoded) <= _MEMO_VALUE_BYTES:
-            if len(self) >= _MEMO_ENTRIES:
-                self.clear()
-            self[key] = encoded
-        return encoded
+def remember(memo: dict[Any, bytes], key: Hashable, encoded: bytes) -> bytes:
+    """So that a value that repeats costs one look-up. Memos are plain dicts, which are the fastest, and are bounded."""
+    if len(encoded) <= _MEMO_VALUE_BYTES:
+        if len(memo) >= _MEMO_ENTRIES:
+            memo.clear()
+        memo[key] = encoded
+    return encoded
 
 
 def _varint(unsigned: int) -> bytes:
@@ -41,51 +36,59 @@ def _varint(unsigned: int) -> bytes:
     return bytes(encoded)
 
 
-def _high_bits(bits: int) -> bytes:
-    if bits >> 50:
-        raise OverflowError("a number does not fit in 64 bits")
-    return _varint(bits)
-
-
-_VARINTS: Final = Memo(_varint)
-_HIGH_BITS: Final = Memo(_high_bits)
-_LOW_14_BITS: Final = Memo[int](lambda bits: bytes((bits & 0x7F | 0x80, bits >> 7 | 0x80)))
+_WHOLE: Final[dict[int, bytes]] = {}
+_HIGH_HALVES: Final[dict[int, bytes]] = {}
+_LOW_HALVES: Final = [bytes((low, high)) for high in range(0x80, 0x100) for low in range(0x80, 0x100, 2)]
 
 
 def write_long(value: int) -> bytes:
-    # Seqs never repeat, but their low and high halves do.
-    zigzag = value << 1 ^ value >> 63
-    if zigzag < 0x4000:
-        return _VARINTS[zigzag]
-    return _LOW_14_BITS[zigzag & 0x3FFF] + _HIGH_BITS[zigzag >> 14]
+    if value >= 0x2000:  # Seqs never repeat, but their first two bytes and the rest do.
+        return _LOW_HALVES[value & 0x1FFF] + (_HIGH_HALVES.get(value >> 13) or _high_half(value))
+    return _WHOLE.get(value) or remember(_WHOLE, value, _varint(_zigzag(value)))
+
+
+def _high_half(value: int) -> bytes:
+    return remember(_HIGH_HALVES, value >> 13, _varint(_zigzag(value) >> 14))
+
+
+def _zigzag(value: int) -> int:
+    if not -(2**63) <= value < 2**63:
+        raise OverflowError("a number does not fit in 64 bits")
+    return value << 1 ^ value >> 63
 
 
 def write_string(value: str) -> bytes:
     encoded = value.encode()
-    return _VARINTS[len(encoded) << 1] + encoded
+    return write_long(len(encoded)) + encoded
 
 
-def write_amounts(items: tuple[tuple[str, int], ...]) -> bytes:
-    entries = b"".join([write_string(name) + write_long(amount) for name, amount in sorted(items)])
-    return (write_long(len(items)) + entries if items else b"") + NULL
+def write_amounts(amounts: dict[str, int]) -> bytes:
+    entries = b"".join([write_string(name) + write_long(amounts[name]) for name in sorted(amounts)])
+    return (write_long(len(amounts)) + entries if amounts else b"") + NULL
+
+
+# What each byte adds to a long, by its place. The first byte's lowest bit is the sign.
+_PLACE_VALUES: Final = [[(byte & 0x7F) << 7 * place >> 1 for byte in range(0x100)] for place in range(10)]
+_FIRST, _SECOND, _THIRD, *_LATER = _PLACE_VALUES
 
 
 def read_long(data: bytes, at: int) -> tuple[int, int]:
     """The value, and the position after it; likewise the other readers."""
-    zigzag = data[at]
-    at += 1
-    if zigzag > 0x7F:
-        zigzag &= 0x7F
-        for shift in (7, 14, 21, 28, 35, 42, 49, 56, 63):
-            byte = data[at]
-            at += 1
-            if byte < 0x80:
-                zigzag |= byte << shift
-                break
-            zigzag |= (byte & 0x7F) << shift
-        else:
-            raise ValueError("a number is longer than 64 bits")
-    return zigzag >> 1 ^ -(zigzag & 1), at
+    if (first := data[at]) < 0x80:
+        value, at = _FIRST[first], at + 1
+    elif (second := data[at + 1]) < 0x80:
+        value, at = _FIRST[first] + _SECOND[second], at + 2
+    else:
+        value, at = _FIRST[first] + _SECOND[second] + _THIRD[byte := data[at + 2]], at + 3
+        if byte > 0x7F:
+            for values in _LATER:
+                value += values[byte := data[at]]
+                at += 1
+                if byte < 0x80:
+                    break
+            else:
+                raise ValueError("a number is longer than 64 bits")
+    return ~value if first & 1 else value, at
 
 
 def read_string(data: bytes, at: int) -> tuple[str, int]:
@@ -110,17 +113,23 @@ def read_amounts(data: bytes, at: int) -> tuple[dict[str, int], int]:
             amounts[name], at = read_long(data, at)
 
 
-def remembering_last(read: Callable[[bytes, int], tuple[Any, int]]) -> Callable[[bytes, int], tuple[Any, int]]:
-    """Wraps a reader of values that come in runs. No encoding is a prefix of another, so a match is the same value."""
-    last: tuple[bytes, int, Any] = (b"\xff" * 11, 0, None)
+def remembering(read: Reader) -> Reader:
+    """Wraps a reader of maps and lists. They are looked up by their bytes up to the first zero, where most of them end.
+
+    No encoding is a prefix of another, so a match is the same value.
+    """
+    known: dict[bytes, tuple[bytes, int, Any]] = {}
 
     def read_again(data: bytes, at: int) -> tuple[Any, int]:
-        nonlocal last
-        encoded, length, value = last
-        if data.startswith(encoded, at):
-            return value, at + length
+        if found := known.get(start := data[at : data.find(0, at)]):
+            encoded, length, value = found
+            if data[at : (end := at + length)] == encoded:
+                return value, end
         value, end = read(data, at)
-        last = (data[at:end], end - at, value)
+        if max(end - at, len(start)) <= _MEMO_VALUE_BYTES:
+            if len(known) >= _MEMO_VALUES:
+                known.clear()
+            known[start] = (data[at:end], end - at, value)
         return value, end
 
     return read_again
@@ -130,7 +139,7 @@ def _with_sorted_keys(value: Any) -> Any:
     return dict(sorted(value.items())) if isinstance(value, dict) else value  # pyright: ignore
 
 
-def fastavro_pair(avro_type: Any) -> tuple[Callable[[Any], bytes], Callable[[bytes, int], tuple[Any, int]]]:
+def fastavro_pair(avro_type: Any) -> tuple[Callable[[Any], bytes], Reader]:
     """A writer and a reader for any other type."""
     fastavro: Any = import_module("fastavro")
     parsed: Any = fastavro.parse_schema(avro_type)

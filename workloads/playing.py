@@ -1,6 +1,5 @@
 """Play inputs into a log and keep count of what came of them."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import cast
 
@@ -31,20 +30,20 @@ class Written:
 class Player:
     def __init__(self, writer: VirtualWriter) -> None:
         self.writer = writer
-        self.inputs = 0
-        self._counts = Counter[type[Event]]()
+        self.inputs = self._events = 0
+        self._counts: dict[type[Event], int] = dict.fromkeys((CycleCommitted, Allocated, Rejected, Ignored), 0)
         self._refusals: dict[type[Event], Tally] = {Rejected: Tally(), Ignored: Tally()}
 
     def play(self, time_ms: int, inputs: list[Input]) -> list[Event]:
         events = self.writer.play(time_ms, inputs)
         self.inputs += len(inputs)
+        self._events += len(events)
         counts = self._counts
-        refused = counts[Rejected] + counts[Ignored]
-        counts.update(map(type, events))
-        if counts[Rejected] + counts[Ignored] > refused:
-            for event in events:
-                if type(event) in self._refusals:
-                    self._refusals[type(event)].add_refusal(cast(Refusal, event))
+        for event in events:
+            if (kind := type(event)) in counts:
+                counts[kind] += 1
+                if kind in self._refusals:
+                    self._refusals[kind].add_refusal(cast(Refusal, event))
         return events
 
     def written(self, log: str) -> Written:
@@ -55,7 +54,7 @@ class Player:
             seq=state.seq,
             time=iso_time(state.time),
             inputs=self.inputs,
-            events=self._counts.total(),
+            events=self._events,
             cycles=self._counts[CycleCommitted],
             allocations=self._counts[Allocated],
             rejected=self._counts[Rejected],

@@ -13,13 +13,13 @@ from msgspec import structs
 from schedlog.schemas import wire
 from schedlog.schemas.codec import codec_for
 from schedlog.schemas.errors import BadRecord
-from schedlog.schemas.events import EVENT_TYPES, AskSubmitted, NodeAdded
+from schedlog.schemas.events import EVENT_TYPES, AskSubmitted, NodeAdded, NodeDecommissionRequested
 from schedlog.schemas.formats import schema_text
 
 SCHEMA = json.loads(schema_text())
 PARSED = fastavro.parse_schema(SCHEMA)
 CODEC = codec_for()
-LONGS = st.integers(-(2**63), 2**63 - 1) | st.integers(-200, 20_000)
+LONGS = st.integers(-(2**63), 2**63 - 1) | st.integers(-200, 20_000) | st.integers(-(2**30), 2**30)
 TEXTS = st.text(max_size=5) | st.sampled_from(["x" * 63, "x" * 64, "é" * 9000])
 SCALARS = {int: LONGS, str: TEXTS, float: st.floats(allow_nan=False), bool: st.booleans(), bytes: st.binary()}
 SCALARS[types.NoneType] = st.none()
@@ -79,6 +79,25 @@ def test_each_type_has_fastavros_bytes_and_comes_back(name, data):
     assert CODEC.decode(b"?" + body + b"?", 1) == (event, len(body) + 1)
     with pytest.raises(BadRecord):
         CODEC.decode(body[: data.draw(st.integers(0, len(body) - 1))])
+
+
+@pytest.mark.parametrize("first_seq", [1, 62, 8190, 2**20 - 2, 2**62])
+def test_a_cycle_decodes_at_once_only_if_its_seqs_and_times_are_in_order(first_seq):
+    events = [NodeAdded(f"n{n}", {"vcore": n}, seq=first_seq + n, time=10**12) for n in range(4)]
+    assert CODEC.decode_cycle(b"".join(CODEC.encode_all(events)), first_seq) == events
+    for change in ({"seq": first_seq + 3}, {"time": 0}):
+        changed = [*events[:2], structs.replace(events[2], **change), events[3]]
+        assert CODEC.decode_cycle(b"".join(CODEC.encode_all(changed)), first_seq) is None
+    assert CODEC.decode_cycle(b"".join(CODEC.encode_all(events))[:-1], first_seq) is None
+
+
+def test_remembered_values_that_start_alike_or_are_equal_stay_apart():
+    events = [NodeAdded("n", {"a": 0, "b": amount}, {"a": "", "b": str(amount)}) for amount in (1, 2, 1)]
+    events += [NodeDecommissionRequested("n", timeout_s) for timeout_s in (0.0, -0.0, 2.0, 4.0)]
+    for event in events:
+        body = CODEC.encode(event)
+        assert body == plain_bytes(as_record(event))
+        assert repr(CODEC.decode(body)[0]) == repr(event)
 
 
 def test_class_fields_and_avro_fields_match_one_to_one():
