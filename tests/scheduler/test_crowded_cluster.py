@@ -1,0 +1,28 @@
+"""Preemption remembers much between searches. Here it has many chances to remember wrongly, before a referee."""
+
+import random
+
+import pytest
+from schedlog.scheduler.core.engine import Engine
+from support.simulation.crowded import Crowd
+from support.simulation.runner import Referee
+
+
+def play(seed):
+    crowd, engine, referee = Crowd(random.Random(seed), node_count=12), Engine(), Referee()
+    started = 0
+    for cycle in range(40):
+        events = engine.cycle(700 * cycle, crowd.next_cycle(engine.state) if cycle else crowd.opening())
+        referee.follow(events)
+        started += sum(event.type == "PreemptionStarted" for event in events)
+    return started
+
+
+@pytest.mark.parametrize("forgetful", [False, True])
+def test_every_plan_is_the_best_of_all_nodes(forgetful, monkeypatch):
+    if forgetful:
+        monkeypatch.setattr("schedlog.scheduler.core.preemption.survey._MAX_SURVEYS", 1)
+        monkeypatch.setattr("schedlog.scheduler.core.preemption.survey._MAX_LINEUPS", 1)
+        monkeypatch.setattr("schedlog.scheduler.core.preemption.survey._QUICK_REFUSALS", 0)
+        monkeypatch.setattr("schedlog.scheduler.core.preemption.tree._MAX_ENTRIES", 0)
+    assert sum(map(play, range(3 if forgetful else 8))) > 10
