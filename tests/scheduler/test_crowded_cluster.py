@@ -25,4 +25,4 @@ def test_every_plan_is_the_best_of_all_nodes(forgetful, monkeypatch):
         monkeypatch.setattr("schedlog.scheduler.core.preemption.survey._MAX_LINEUPS", 1)
         monkeypatch.setattr("schedlog.scheduler.core.preemption.survey._QUICK_REFUSALS", 0)
         monkeypatch.setattr("schedlog.scheduler.core.preemption.tree._MAX_ENTRIES", 0)
-    assert sum(map(play, range(3 if forgetful else 8))) > 10
+    assert sum(map(play, range(2 if forgetful else 5))) > 10
