@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, Final
 
 from ....schemas import events as ev
@@ -10,6 +11,7 @@ from ..quotas import exceeded_types
 from ..recorder import Recorder
 from ..state import QUOTA_TIMER, Ask, Queue, State
 from ..timers import cancel_timer, set_timer
+from ..vectors import Vector
 from .victims import can_be_victim
 
 _HOUR_MS: Final = 3_600_000
@@ -71,7 +73,7 @@ def enforce(recorder: Recorder, queue: Queue) -> None:
     whole = state.lanes.vector(target)  # A leaf's share may lack some of its types.
     for leaf, amounts in list(_split(state, queue, target)):
         share, taken_here = state.lanes.vector(amounts), 0
-        for victim in _candidates(leaf, amounts):
+        for victim in _candidates(leaf, share):
             if victim.size.fits_under(share, taken_here) and victim.size.fits_under(whole, taken):
                 actions.request_release(recorder, victim, ev.PREEMPTED_BY_SCHEDULER, "quota", queue)
                 taken += victim.size.packed
@@ -100,14 +102,20 @@ def _split(state: State, queue: Queue, target: ev.Resources) -> Iterator[tuple[Q
         yield from _split(state, child, {name: share for name, share in shares.items() if share})
 
 
-def _candidates(leaf: Queue, target: ev.Resources) -> list[Ask]:
-    def order(ask: Ask) -> tuple[Any, ...]:
-        amounts = ask.size.amounts
+def _candidates(leaf: Queue, share: Vector) -> list[Ask]:
+    target = share.amounts
+
+    @cache
+    def measure(size: Vector) -> tuple[int, list[float]]:
+        amounts = size.amounts
         percent_wanted = 100 * sum(name in target for name in amounts) // len(amounts)
         fractions = sorted((amounts.get(name, 0) / (leaf.settings.max.get(name) or 1) for name in target), reverse=True)
+        return percent_wanted, fractions
+
+    def order(ask: Ask) -> tuple[Any, ...]:
+        percent_wanted, fractions = measure(ask.size)
         hour = ask.created_at // _HOUR_MS
         return not ask.preemptible, ask.originator, -percent_wanted, ask.priority, -hour, fractions, -ask.seq
 
     asks = (ask for app in leaf.apps.values() for ask in app.asks)
-    candidates = [ask for ask in asks if can_be_victim(ask) and any(name in target for name in ask.size.amounts)]
-    return sorted(candidates, key=order)
+    return sorted((ask for ask in asks if can_be_victim(ask) and ask.size.mask & share.mask), key=order)
