@@ -1,15 +1,10 @@
-"""Read the Standard Workload Format of the Parallel Workloads Archive.
+"""Read the Standard Workload Format of the Parallel Workloads Archive, in the two passes of trace_rows.py."""
 
-The file is streamed twice. The first pass checks every row and measures how far out of order they are, so that a bad
-file is refused before a log exists, and the second holds back only as many rows as it takes to sort them.
-"""
-
-import heapq
 import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -19,12 +14,13 @@ from ..schemas.errors import SchedlogError
 from ..schemas.events import Resources
 from ..schemas.quantities import VCORE
 from ..schemas.times import MAX_TIME_MS
-from .files import BadLine, TextFile
+from .files import MAX_TITLE_LINES, BadLine, TextFile
 from .importing.options import Imported, ImportOptions, Progress, QueueTemplate
 from .importing.recorded_jobs import record_jobs
 from .importing.scribe import Scribe
 from .model import Job, Workload
 from .tally import Tally
+from .trace_rows import Sorter, open_trace
 
 _FIELD_COUNT: Final = 18
 _USED_FIELDS: Final = {
@@ -41,7 +37,6 @@ _USED_FIELDS: Final = {
 _QUEUE_FIELDS: Final = {"user": 11, "group": 12, "queue": 14, "partition": 15}
 _TIME_FIELDS: Final = (1, 2, 3)
 _MAX_VALUE: Final = 10**15
-_MAX_TITLE_LINES: Final = 10
 _FAILED: Final = 0
 _PARTIAL_RUN: Final = (2, 3, 4)  # The statuses of a row that is one stretch of a job that was swapped out.
 _HEADER: Final = re.compile(r";+\s*(UnixStartTime|MaxProcs|MaxNodes)\s*:\s*(\S+)", re.IGNORECASE)
@@ -63,7 +58,7 @@ class _Row(NamedTuple):
 @dataclass(slots=True)
 class _Survey:
     rows: int = 0
-    disorder_ms: int = 0  # The most by which a row's submit time lies behind an earlier row's.
+    order: Sorter = field(default_factory=Sorter)
     numbers_rise: bool = True
 
 
@@ -91,7 +86,7 @@ def read_swf(path: str | Path, options: ImportOptions) -> Workload:
     start_ms = max(0, header.get("unixstarttime", 0)) * 1000
     cores = next((header[key] for key in ("maxprocs", "maxnodes") if header.get(key, 0) > 0), None)
     workload = Workload(start_ms, None if cores is None else _cores(cores), survey.rows, (), Tally(), Tally())
-    workload.jobs = _jobs(path, template, survey, workload)
+    workload.jobs = survey.order.sorted(_jobs(path, template, survey, workload), workload.adjusted)
     return workload
 
 
@@ -102,10 +97,8 @@ def _cores(count: int) -> Resources:
 
 def _survey(path: str | Path, header: dict[str, int], template: QueueTemplate, limit: int | None) -> _Survey:
     survey = _Survey()
-    latest_ms, last_number = 0, -_MAX_VALUE
-    with TextFile(path) as file:
-        if not Path(path).is_file():
-            raise SchedlogError(f"A trace is read twice, so {file.name} must be a file, not a pipe. It may be gzip.")
+    last_number = -_MAX_VALUE
+    with open_trace(path) as file:
         for row in islice(_rows(file, header, template), limit):
             if max(0, header.get("unixstarttime", 0)) * 1000 + max(0, row.submit_ms) + _length_ms(row) > MAX_TIME_MS:
                 problem = "submit time, run time: the job would end after the year 9000"
@@ -114,8 +107,7 @@ def _survey(path: str | Path, header: dict[str, int], template: QueueTemplate, l
             survey.numbers_rise &= row.number > last_number
             last_number = row.number
             if row.submit_ms >= 0:
-                latest_ms = max(latest_ms, row.submit_ms)
-                survey.disorder_ms = max(survey.disorder_ms, latest_ms - row.submit_ms)
+                survey.order.expect(row.submit_ms)
     if not survey.rows:
         raise _not_a_trace(file)
     return survey
@@ -144,7 +136,7 @@ def _rows(file: TextFile, header: dict[str, int], template: QueueTemplate) -> It
         if not begun and not line[0].isdigit() and not _has_numbers(fields):
             file.require_utf8(number, line[:2])
             titles += 1
-            if titles > _MAX_TITLE_LINES:
+            if titles > MAX_TITLE_LINES:
                 raise _not_a_trace(file)
             continue
         begun = True
@@ -164,7 +156,7 @@ def _named(kind: str, number: str) -> str:
     return f"{kind}-{'unknown' if number.startswith('-') else number}"
 
 
-def _number(file: TextFile, line: int, field: str, text: str, scale: int) -> int:
+def _number(file: TextFile, line: int, name: str, text: str, scale: int) -> int:
     """Only a scaled field, which is a time, may have a fraction."""
     try:
         value = float(text)
@@ -172,23 +164,14 @@ def _number(file: TextFile, line: int, field: str, text: str, scale: int) -> int
         value = math.nan
     if not abs(value) < _MAX_VALUE or (scale == 1 and not value.is_integer()):
         kind = "a whole number" if scale == 1 else "a number of seconds"
-        raise BadLine(file.name, line, f"{field}: {text[:40]!r} is not {kind} of at most 15 digits (-1 means unknown)")
+        raise BadLine(file.name, line, f"{name}: {text[:40]!r} is not {kind} of at most 15 digits (-1 means unknown)")
     return round(value * scale)
 
 
-def _jobs(path: str | Path, template: QueueTemplate, survey: _Survey, workload: Workload) -> Iterator[Job]:
-    held: list[tuple[int, int, Job]] = []
-    latest_ms = 0
+def _jobs(path: str | Path, template: QueueTemplate, survey: _Survey, workload: Workload) -> Iterator[tuple[int, Job]]:
     with TextFile(path) as file:
         for row, app in _runnable(islice(_rows(file, {}, template), survey.rows), survey, workload):
-            if row.submit_ms < latest_ms:
-                workload.adjusted.add("out of order, so sorted by submit time", f"{app} (line {row.line})")
-            latest_ms = max(latest_ms, row.submit_ms)
-            heapq.heappush(held, (row.submit_ms, row.line, _job(row, app, workload.start_ms)))
-            while held and held[0][0] <= latest_ms - survey.disorder_ms:
-                yield heapq.heappop(held)[2]
-    while held:
-        yield heapq.heappop(held)[2]
+            yield row.line, _job(row, app, workload.start_ms)
 
 
 def _runnable(rows: Iterator[_Row], survey: _Survey, workload: Workload) -> Iterator[tuple[_Row, str]]:

@@ -7,7 +7,8 @@ file is refused before a log exists, and the second holds back only as many rows
 import heapq
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
@@ -73,31 +74,62 @@ class Fields:
         return default if value is None else value
 
 
-def workload_of(path: str | Path, read_rows: RowReader, limit: int | None) -> Workload:
-    """Of the first `limit` rows. Its clock starts where the trace's does, and it has no machine."""
-    rows = disorder_ms = latest_ms = 0
-    names = Counter[str]()
+@contextmanager
+def open_trace(path: str | Path) -> Generator[TextFile]:
     with TextFile(path) as file:
         if not Path(path).is_file():
             raise SchedlogError(f"A trace is read twice, so {file.name} must be a file, not a pipe. It may be gzip.")
+        yield file
+
+
+class Sorter:
+    """Told every job's time in the first pass, it puts the jobs in order in the second."""
+
+    def __init__(self) -> None:
+        self._latest_ms = 0
+        self._disorder_ms = 0  # The most by which a job's time lies behind an earlier row's.
+
+    def expect(self, at_ms: int) -> None:
+        if at_ms > self._latest_ms:
+            self._latest_ms = at_ms
+        else:
+            self._disorder_ms = max(self._disorder_ms, self._latest_ms - at_ms)
+
+    def sorted(self, lines_and_jobs: Iterable[tuple[int, Job]], adjusted: Tally) -> Iterator[Job]:
+        held: list[tuple[int, int, Job]] = []
+        latest_ms = 0
+        for place, (line, job) in enumerate(lines_and_jobs):
+            if job.at_ms < latest_ms:
+                adjusted.add("out of order, so sorted by submit time", f"{job.app} (line {line})")
+            latest_ms = max(latest_ms, job.at_ms)
+            heapq.heappush(held, (job.at_ms, place, job))
+            while held and held[0][0] <= latest_ms - self._disorder_ms:
+                yield heapq.heappop(held)[2]
+        while held:
+            yield heapq.heappop(held)[2]
+
+
+def workload_of(path: str | Path, read_rows: RowReader, limit: int | None) -> Workload:
+    """Of the first `limit` rows. Its clock starts where the trace's does, and it has no machine."""
+    rows, order, names = 0, Sorter(), Counter[str]()
+    with open_trace(path) as file:
         for row in islice(read_rows(file), limit):
             rows += 1
             if row.job:
                 names[row.job.app] += 1
-                latest_ms = max(latest_ms, row.job.at_ms)
-                disorder_ms = max(disorder_ms, latest_ms - row.job.at_ms)
+                order.expect(row.job.at_ms)
     if not rows:
         raise SchedlogError(f"{file.name} has no jobs.")
     repeated = {name: 0 for name, uses in names.items() if uses > 1}
     taken = {name for name in names if name.rpartition(".")[0] in repeated}
     workload = Workload(0, None, rows, (), Tally(), Tally())
-    workload.jobs = _in_order(_runnable(path, read_rows, workload, repeated, taken), disorder_ms, workload.adjusted)
+    workload.jobs = order.sorted(_runnable(path, read_rows, workload, repeated, taken), workload.adjusted)
     return workload
 
 
 def _runnable(
     path: str | Path, read_rows: RowReader, workload: Workload, repeated: dict[str, int], taken: set[str]
-) -> Iterator[Job]:
+) -> Iterator[tuple[int, Job]]:
     with TextFile(path) as file:
         for line, name, job, cause in islice(read_rows(file), workload.rows):
             if cause:
@@ -111,18 +143,4 @@ def _runnable(
                 if repeated[name] > 1:
                     job.app = f"{name}.{repeated[name]}"
                     workload.adjusted.add("repeated name, so renamed", f"{job.app} (line {line})")
-            yield job
-
-
-def _in_order(jobs: Iterator[Job], disorder_ms: int, adjusted: Tally) -> Iterator[Job]:
-    held: list[tuple[int, int, Job]] = []
-    latest_ms = 0
-    for place, job in enumerate(jobs):
-        if job.at_ms < latest_ms:
-            adjusted.add("out of order, so sorted by submit time", job.app)
-        latest_ms = max(latest_ms, job.at_ms)
-        heapq.heappush(held, (job.at_ms, place, job))
-        while held and held[0][0] <= latest_ms - disorder_ms:
-            yield heapq.heappop(held)[2]
-    while held:
-        yield heapq.heappop(held)[2]
+            yield line, job

@@ -166,3 +166,8 @@ def test_standard_input(play, tmp_path):
     command = [sys.executable, "-c", "from schedlog.cli import main; main()", "run", "-", "--log", "piped", "--json"]
     done = subprocess.run(command, input=gzip.compress(PLAIN.encode()), capture_output=True, cwd=tmp_path, check=True)
     assert json.loads(done.stdout)["head"] == play(PLAIN)["head"]
+
+
+def test_true_is_no_time_although_it_equals_the_time_before(play):
+    lines = ['{"at": 1, "type": "TimePassed"}', '{"at": true, "type": "TimePassed"}']
+    assert "line 2: at: a time is a number" in play(lines, expect=2)
