@@ -71,7 +71,7 @@ def run_scenario(
             player = Player(writer)
             try:
                 for time_ms, inputs in group_cycles(source.name, entries, writer.state.time):
-                    player.play(time_ms, inputs)
+                    player.feed(time_ms, inputs)
                     if progress:
                         progress(source.bytes_read(), source.size)
             except BadLine as error:

@@ -39,8 +39,9 @@ class Journal:
         bodies = codec.encode_all(events[:-1])
         data = b"".join(bodies)
         next_codec = _codec_after(events, codec) if FORMAT_CHANGE_TYPE in data or COMMIT_TYPE in data else codec
-        covered = self._commit_body + data
-        commit.length, commit.sha256 = len(covered), sha256(covered).hexdigest()
+        digest = sha256(self._commit_body)
+        digest.update(data)
+        commit.length, commit.sha256 = len(self._commit_body) + len(data), digest.hexdigest()
         bodies.append(codec.encode(commit))
         self._place = self._sink.add(bodies, len(data) + len(bodies[-1]), codec)
         self._seq, self._commit_body, self._codec = commit.seq, bodies[-1], next_codec

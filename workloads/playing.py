@@ -37,6 +37,16 @@ class Player:
     def play(self, time_ms: int, inputs: list[Input]) -> list[Event]:
         events = self.writer.play(time_ms, inputs)
         self.inputs += len(inputs)
+        self._count(events)
+        return events
+
+    def feed(self, time_ms: int, inputs: list[Input]) -> None:
+        """Like `play`, but keeps no events, however long the wait before these inputs."""
+        for events in self.writer.cycles(time_ms, inputs):
+            self._count(events)
+        self.inputs += len(inputs)
+
+    def _count(self, events: list[Event]) -> None:
         self._events += len(events)
         counts = self._counts
         for event in events:
@@ -44,7 +54,6 @@ class Player:
                 counts[kind] += 1
                 if kind in self._refusals:
                     self._refusals[kind].add_refusal(cast(Refusal, event))
-        return events
 
     def written(self, log: str) -> Written:
         position, state = self.writer.position, self.writer.state

@@ -1,9 +1,9 @@
 """The writer on a virtual clock: time jumps from one input or deadline to the next, and waits for rest."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 
-from ...journal import Journal, Position, Store, StoreFailure
+from ...journal import Journal, Position, Store, StoreFailure, read_cycles
 from ...schemas.errors import SchedlogError
 from ...schemas.events import Event, LogOpened, Origin
 from ...schemas.formats import opening
@@ -11,6 +11,7 @@ from ..core.engine import DEFAULT_BUDGET, Engine
 from ..core.state import State
 from .collector import seldom_collecting
 from .recovery import Recovery, check_continuable
+from .snapshots import Snapshots
 
 
 class VirtualWriter:
@@ -25,21 +26,39 @@ class VirtualWriter:
 
     def play(self, time_ms: int, inputs: Sequence[Event]) -> list[Event]:
         """Journals all that happens up to rest at `time_ms`, and returns it."""
-        events: list[Event] = []
-        if not self.state.seq:
+        played: list[Event] = []
+        for events in self.cycles(time_ms, inputs):
+            played += events
+        return played
+
+    def cycles(self, time_ms: int, inputs: Sequence[Event]) -> Iterator[list[Event]]:
+        """Like `play`, a cycle at a time: timers can fill a long wait with more of them than memory holds."""
+        state = self.state
+        if not state.seq:
             inputs = [self._first_event, *inputs]
-        while (wakeup := self.engine.next_wakeup()) is not None and (wakeup < time_ms or not self.state.at_rest):
-            events += self._cycle(wakeup, ())
-        events += self._cycle(time_ms, inputs)
-        while not self.state.at_rest:
-            events += self._cycle(time_ms, ())
-        return events
+        while (wakeup := self.engine.next_wakeup()) is not None and (wakeup < time_ms or not state.at_rest):
+            yield self._cycle(wakeup, ())
+        yield self._cycle(time_ms, inputs)
+        while not state.at_rest:
+            yield self._cycle(time_ms, ())
 
     def _cycle(self, time_ms: int, inputs: Sequence[Event]) -> list[Event]:
         events = self.engine.cycle(time_ms, inputs, self._budget)
         if events:
             self._journal.append(events)
         return events
+
+
+def _state_at_end(store: Store) -> State:
+    """It leaves a snapshot, so that a log played in many parts is not folded from its start for each."""
+    recovery = Recovery(store)
+    if recovery.position:  # Nothing is urgent here, so the chain before the snapshot is checked too.
+        for _ in read_cycles(store):
+            pass
+    recovery.catch_up()
+    assert recovery.position is not None
+    Snapshots(store).save_if_due(recovery.state, recovery.position)
+    return recovery.state
 
 
 @contextmanager
@@ -49,11 +68,9 @@ def open_virtual(
     """What was played stays in the log, also if bad input or Ctrl-C ends the block."""
     check_continuable(store, "virtual", partition)
     with seldom_collecting(), Journal(store) as journal:
-        recovery = Recovery(store, use_snapshots=False)  # Nothing is urgent here, so the whole chain is checked.
-        if journal.position:
-            recovery.catch_up()
+        state = _state_at_end(store) if journal.position else State()
         try:
-            yield VirtualWriter(journal, recovery.state, opening("virtual", origin, partition=partition), budget)
+            yield VirtualWriter(journal, state, opening("virtual", origin, partition=partition), budget)
         except (SchedlogError, KeyboardInterrupt) as error:
             if not isinstance(error, StoreFailure):
                 journal.sync()

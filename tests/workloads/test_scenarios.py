@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from schedlog.journal.directory import sink
+from schedlog.scheduler.writer import recovery, snapshots
 from support.cli import run_cli
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -109,6 +111,22 @@ def test_a_bad_line_is_named_and_loses_nothing_before_it(play, tmp_path, bad, wo
 def test_carrying_on_after_a_fix_gives_the_clean_head(play):
     assert "--from-line 6" in play([*GANG[:5], "oops", *GANG[6:]], expect=2)
     assert play(GANG, "--from-line", 6)["head"] == play(GANG, log="clean")["head"]
+
+
+def test_a_log_played_in_parts_is_folded_once_and_still_checked_whole(play, tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshots, "MIN_EVENTS_APART", 1)
+    monkeypatch.setattr(snapshots, "_EVENTS_PER_ENTITY", 0)
+    monkeypatch.setattr(sink, "SEGMENT_BYTES", 1)  # Taking the lock reads only the last two.
+    folded, apply = [], recovery.apply
+    monkeypatch.setattr(recovery, "apply", lambda state, event: folded.append(event.seq) or apply(state, event))
+    parts = [[*GANG, '{"type": "TimePassed"}'], *([f'{{"at": {at}, "type": "TimePassed"}}'] for at in (700, 800, 900))]
+    heads = [play(part)["head"] for part in parts]
+    assert heads[-1] == play([line for part in parts for line in part], log="whole")["head"]
+    assert folded.count(2) == 1
+
+    second = sorted((tmp_path / "log").glob("*.avro"))[1]
+    second.write_bytes(second.read_bytes().replace(b"train", b"brain", 1))
+    assert second.name in play('{"type": "TimePassed"}', expect=2)
 
 
 def test_a_cut_gzip_keeps_what_could_be_read(play, tmp_path):
