@@ -6,7 +6,7 @@ keys sorted.
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import takewhile
 from typing import Any, Final, NamedTuple, cast
@@ -41,13 +41,14 @@ def _layout(fields: list[dict[str, Any]]) -> list[_Field]:
     return layout
 
 
-def _learning(memo: dict[Any, bytes], write: Callable[[Any], bytes]) -> Callable[[Any, Any], bytes]:
-    return lambda key, value: wire.remember(memo, key, wire.NULL if value is None else wire.PRESENT + write(value))
-
-
-def _memo_of(name: str, write: Callable[[Any], bytes]) -> dict[str, Any]:
+def _memo_of(name: str, write: Callable[[Any], bytes], most: int = wire.MEMO_VALUES) -> dict[str, Any]:
+    """The two functions with which an encoder writes a nullable value: one looks it up, the other learns it."""
     memo: dict[Any, bytes] = {}
-    return {f"known_{name}": memo.get, f"new_{name}": _learning(memo, write)}
+
+    def learn(key: Any, value: Any) -> bytes:
+        return wire.remember(memo, key, wire.NULL if value is None else wire.PRESENT + write(value), most)
+
+    return {f"known_{name}": memo.get, f"new_{name}": learn}
 
 
 def _not_null(found: bytes) -> Exception:
@@ -76,7 +77,7 @@ _SHARED: Final[dict[str, Any]] = {
     "NULL": wire.NULL,
     "PRESENT": wire.PRESENT,
     "booleans": {None: wire.NULL, False: b"\x02\x00", True: b"\x02\x01"},
-    **_memo_of("string", wire.write_string),
+    **_memo_of("string", wire.write_string, wire.MEMO_NAMES),
     **_memo_of("amounts", wire.write_amounts),
     "write_time": lru_cache(maxsize=1)(wire.write_long),
     "write_long": wire.write_long,
@@ -193,18 +194,11 @@ class Codec:
         self._last_time = (b"\xff" * 11, 0)  # Encoded, and its value. No record holds this one.
 
     def encode(self, event: Event) -> bytes:
-        try:
-            encoder = self._encoders[type(event)]
-        except KeyError:
-            encoder = self._encoders[type(event)] = self._compiled(type(event), _Compiler.encoder)
-        return encoder(event)
+        return (self._encoders.get(type(event)) or self._new_encoder(type(event)))(event)
 
-    def encode_all(self, events: Sequence[Event]) -> list[bytes]:
-        encoders = self._encoders
-        try:
-            return [encoders[type(event)](event) for event in events]
-        except KeyError:
-            return list(map(self.encode, events))
+    def encode_all(self, events: Iterable[Event]) -> list[bytes]:
+        known = self._encoders.get
+        return [(known(type(event)) or self._new_encoder(type(event)))(event) for event in events]
 
     def decode(self, data: bytes, at: int = 0) -> tuple[Event, int]:
         """The event whose body starts at `at`, and where that body ends."""
@@ -241,6 +235,10 @@ class Codec:
         except (*_UNDECODABLE, BadRecord):
             return None
         return events
+
+    def _new_encoder(self, event_type: type[Event]) -> Callable[[Event], bytes]:
+        encoder = self._encoders[event_type] = self._compiled(event_type, _Compiler.encoder)
+        return encoder
 
     def _new_decoder(self, name: bytes) -> Callable[[bytes, int, int, int], tuple[Event, int]]:
         event_type = EVENT_TYPES.get(name.decode(errors="replace"))

@@ -13,15 +13,15 @@ Reader: TypeAlias = Callable[[bytes, int], tuple[Any, int]]
 NULL: Final = b"\x00"
 PRESENT: Final = b"\x02"  # The second branch of ["null", T].
 
-_MEMO_ENTRIES: Final = 50_000
-_MEMO_VALUES: Final = 4_000  # Decoded ones, which are larger.
+MEMO_NAMES: Final = 50_000
+MEMO_VALUES: Final = 4_000  # Of numbers, maps and lists. Each field with a map or a list has a memo of its own.
 _MEMO_VALUE_BYTES: Final = 512
 
 
-def remember(memo: dict[Any, bytes], key: Hashable, encoded: bytes) -> bytes:
+def remember(memo: dict[Any, bytes], key: Hashable, encoded: bytes, most: int = MEMO_VALUES) -> bytes:
     """So that a value that repeats costs one look-up. Memos are plain dicts, which are the fastest, and are bounded."""
     if len(encoded) <= _MEMO_VALUE_BYTES:
-        if len(memo) >= _MEMO_ENTRIES:
+        if len(memo) >= most:
             memo.clear()
         memo[key] = encoded
     return encoded
@@ -44,7 +44,7 @@ _LOW_HALVES: Final = [bytes((low, high)) for high in range(0x80, 0x100) for low 
 def write_long(value: int) -> bytes:
     if value >= 0x2000:  # Seqs never repeat, but their first two bytes and the rest do.
         return _LOW_HALVES[value & 0x1FFF] + (_HIGH_HALVES.get(value >> 13) or _high_half(value))
-    return _WHOLE.get(value) or remember(_WHOLE, value, _varint(_zigzag(value)))
+    return _WHOLE.get(value) or remember(_WHOLE, value, _varint(_zigzag(value)), 0x4000)
 
 
 def _high_half(value: int) -> bytes:
@@ -127,7 +127,7 @@ def remembering(read: Reader) -> Reader:
                 return value, end
         value, end = read(data, at)
         if max(end - at, len(start)) <= _MEMO_VALUE_BYTES:
-            if len(known) >= _MEMO_VALUES:
+            if len(known) >= MEMO_VALUES:
                 known.clear()
             known[start] = (data[at:end], end - at, value)
         return value, end
