@@ -54,9 +54,9 @@ def remedy_for_backlog(indexes: Indexes, asks: Sequence[Ask]) -> Remedy | None:
     """Makes room for everything that is ahead, if quota and nodes are all that is missing and that proves enough."""
     state, app, wanted = indexes.state, asks[0].app, {ask.seq for ask in asks}
     backlog: list[Ask] = []
-    for line in indexes.pending.app_lines():
-        backlog += [rank[-1] for rank in line.ranks if not awaits_swap(rank[-1])]
-        if line is indexes.pending.lines[app]:
+    for ahead in indexes.waiting.apps_in_order():
+        backlog += [ask for ask in indexes.waiting.asks_of(ahead) if not awaits_swap(ask)]
+        if ahead is app:
             break
     first = next((ask for ask in backlog if ask.seq in wanted), None)
     if len(backlog) < _LONG or first is None:

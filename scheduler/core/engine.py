@@ -46,7 +46,7 @@ class Engine:
         if not self.state.at_rest:
             return self._recorder.now
         indexes = self._indexes or self._build_indexes()
-        ageing, deadline = indexes and indexes.ageing.earliest, self._timers.earliest
+        ageing, deadline = indexes and indexes.waiting.ageing.earliest, self._timers.earliest
         return deadline if ageing is None else ageing if deadline is None else min(ageing, deadline)
 
     def cycle(
@@ -64,13 +64,16 @@ class Engine:
         recorder = self._recorder
         now = recorder.now = max(time_ms, recorder.now)
         events = recorder.events = []
-        self._fire_timers(now)
+        timers = self._timers
+        if timers.earliest is not None:
+            self._fire_timers(now)
         for request in inputs:
             if isinstance(request, ev.Input):
                 answer(recorder, request)
                 if recorder.ended or recorder.vacated:
                     deadlines.settle(recorder)
-                self._fire_timers(now)  # An input may set a deadline that has passed.
+                if timers.earliest is not None and timers.earliest <= now:  # An input may set one that has passed.
+                    self._fire_timers(now)
             else:
                 recorder.record(request)
         recorder.cause_seq = None
@@ -84,35 +87,38 @@ class Engine:
         return events
 
     def _fire_timers(self, now: int) -> None:
-        timers = self._timers
-        while timers.earliest is not None and timers.earliest <= now:
-            deadlines.fire(self._recorder, timers.due(now))
+        while due := self._timers.take_due(now):
+            deadlines.fire(self._recorder, due)
 
     def _schedule(self, budget: int) -> bool:
         """True if it came to rest within the budget."""
         indexes = self._indexes or self._build_indexes()
         if indexes is None:
             return True
-        recorder, state = self._recorder, self.state
-        reserved, swappable, pending = indexes.reserved.top, indexes.swappable.top, indexes.pending.top
-        indexes.advance(recorder.now)
-        while budget and state.capacity:
+        recorder, state, waiting = self._recorder, self.state, indexes.waiting
+        waiting.advance(recorder.now)
+        lone = waiting.lone() if budget and state.capacity else None
+        if lone is not None and (decision := self._normal_pass.decide_lone(*lone)) is not None:
+            decision[0](recorder, *decision[1:])
+            budget -= 1
+        while budget and (waiting.stale or waiting.pending.ranks):
             indexes.refresh()
-            decision = self._reserved_pass.decide() if reserved.ranks else None
-            if decision is None and swappable.ranks:
+            if not state.capacity:
+                break
+            decision = self._reserved_pass.decide() if waiting.unready.ranks or waiting.ready.ranks else None
+            if decision is None and waiting.swappable.lines:
                 decision = self._swap_pass.decide()
-            if decision is None and pending.ranks:
-                decision = self._normal_pass.decide()
-            if decision is None:
+            if decision is None and (decision := self._normal_pass.decide()) is None:
                 break
             decision[0](recorder, *decision[1:])
             budget -= 1
-        indexes.settle()
-        if not budget:
-            return False
-        demand = unreported_demand(indexes) if indexes.unreported else []
+        return budget > 0 and (not waiting.pending.ranks or self._report_demand(indexes, budget))
+
+    def _report_demand(self, indexes: Indexes, budget: int) -> bool:
+        indexes.waiting.settle()
+        demand = unreported_demand(indexes) if indexes.waiting.unreported.awake else []
         for ask in demand[:budget]:
-            recorder.decide(ev.DemandReported(*actions.identity(ask), ask.size.amounts))
+            self._recorder.decide(ev.DemandReported(*actions.identity(ask), ask.size.amounts))
         return len(demand) <= budget
 
     def _report_usage(self) -> None:
@@ -140,7 +146,8 @@ class Engine:
         if self.state.partition is None:
             return None
         indexes = self._indexes = Indexes(self.state, self._recorder.now)
-        indexes.settle()
+        indexes.refresh()
+        indexes.waiting.settle()
         self._observers.update(indexes.observers())
         self._reserved_pass = ReservedPass(indexes)
         self._swap_pass = SwapPass(indexes)

@@ -17,14 +17,22 @@ class Gate(NamedTuple):
     halted: bool = False
     backing_off: bool = False
 
+    @property
+    def backs_off_after(self) -> int:
+        """How many asks without a node make an application back off; 0 for never."""
+        return self.queue.settings.backoff_asks if self.queue.settings.leaf else 0
 
-def gate_fields(app: App) -> tuple[Queue, tuple[Meter, ...], bool, bool, bool, bool]:
-    """Compares equal to the application's `Gate`, and is cheaper to make."""
+
+GateFields = tuple[Queue, tuple[Meter, ...], bool, bool, bool, bool]  # Equal to its `Gate`, and cheaper to make.
+
+
+def gate_fields(app: App, queue: Queue) -> GateFields:
+    """`queue` is its leaf, or an ancestor with the same quotas."""
     starting = app.state == ACCEPTED
     return (
-        app.queue,
+        queue,
         app.meters,
-        starting and not app.has_slot and bool(app.queue.app_limited),
+        starting and not app.has_slot and bool(queue.app_limited),
         starting and not app.has_user_slot and bool(app.meters),
         app.state in (RESUMING, FAILING),
         app.backing_off,
@@ -47,6 +55,12 @@ def is_held(gate: Gate) -> bool:
 
 def over_limit(gate: Gate, size: Vector) -> Sequence[Meter]:
     return gate.meters and [meter for meter in gate.meters if not size.fits_under(meter.limit.max, meter.allocated)]
+
+
+def limiter(gate: Gate, size: Vector) -> Queue | Meter | None:
+    """One that holds the ask back by its count of applications, or by a user's or group's limit."""
+    full = ((gate.needs_slot or gate.needs_user_slot) and full_of_apps(gate)) or over_limit(gate, size)
+    return full[0] if full else None
 
 
 def over_max(state: State, leaf: Queue, size: Vector, waiting: bool) -> list[Queue]:

@@ -16,6 +16,8 @@ MAX_RESOURCE_TYPES: Final = 512  # In the whole life of a log.
 _GUARD_BIT: Final = 66  # Room for a few 63-bit totals in one sum.
 _LANE_BITS: Final = 68
 AMOUNT: Final = (1 << _GUARD_BIT) - 1  # `packed >> shift & AMOUNT` reads a lane, if no lane is negative.
+_BIAS: Final = 1 << _GUARD_BIT
+_BIASED: Final = _BIAS | AMOUNT
 _MAX_INTERNED: Final = 100_000
 
 
@@ -47,7 +49,9 @@ class Lanes:
 
     def __init__(self) -> None:
         self.shifts: dict[str, int] = {}  # In name order.
+        self.sort_by_name = True  # Whether packed vectors compare as their amounts in name order do.
         self._guards = 0
+        self._overflows = 0  # The bits of amounts past 64 bits.
         self._interned: dict[tuple[tuple[str, int], ...], Vector] = {}
 
     def __getstate__(self) -> dict[str, object]:
@@ -64,12 +68,12 @@ class Lanes:
         return vector
 
     def _pack(self, amounts: Resources) -> Vector:
+        for name in reversed(amounts):
+            if name not in self.shifts:
+                self._add_lane(name)
         packed = mask = 0
         lanes: list[tuple[int, int]] = []
         for name, amount in amounts.items():
-            if name not in self.shifts:
-                self._guards |= 1 << len(self.shifts) * _LANE_BITS + _GUARD_BIT
-                self.shifts = dict(sorted([*self.shifts.items(), (name, len(self.shifts) * _LANE_BITS)]))
             shift = self.shifts[name]
             packed += amount << shift
             mask |= 1 << shift + _GUARD_BIT
@@ -77,11 +81,29 @@ class Lanes:
         guards_below = self._guards & (1 << mask.bit_length()) - 1
         return Vector(amounts, packed, mask, guards_below - packed, tuple(lanes))
 
+    def _add_lane(self, name: str) -> None:
+        shift = len(self.shifts) * _LANE_BITS
+        self._guards |= 1 << shift + _GUARD_BIT
+        self._overflows |= AMOUNT - MAX_AMOUNT << shift
+        self.shifts = dict(sorted([*self.shifts.items(), (name, shift)]))
+        self.sort_by_name &= next(iter(self.shifts)) == name
+
     def unpack(self, packed: int) -> Resources:
         """Without the zeros."""
-        biased = packed + self._guards
-        lanes = ((name, (biased >> shift & 2 * AMOUNT + 1) - AMOUNT - 1) for name, shift in self.shifts.items())
-        return {name: amount for name, amount in lanes if amount}
+        amounts: Resources = {}
+        if packed:
+            biased = packed + self._guards
+            for name, shift in self.shifts.items():
+                if amount := (biased >> shift & _BIASED) - _BIAS:
+                    amounts[name] = amount
+        return amounts
+
+    def by_name(self, packed: int) -> int:
+        """A number that compares as the amounts do in name order, of a vector with no negative lane."""
+        key = 0
+        for shift in self.shifts.values():
+            key = key << _LANE_BITS | packed >> shift & AMOUNT
+        return key
 
     def not_negative(self, packed: int) -> int:
         """The guard bits of the lanes that are 0 or more."""
@@ -106,6 +128,11 @@ class Lanes:
     def shortfall(self, size: Vector, room: int) -> int:
         """What `room` lacks, in the types of `size`."""
         return only(self.at_least_zero(size.packed - room), size.mask)
+
+    def is_familiar(self, amounts: Resources, total: int) -> bool:
+        """Whether the same amounts were taken before, and adding them keeps a total within 64 bits."""
+        vector = self._interned.get(tuple(amounts.items()))
+        return vector is not None and not total + vector.packed & self._overflows
 
     def overflowing(self, total: int, amounts: Resources) -> str | None:
         """A type in which adding `amounts` would take a total past 64 bits."""

@@ -31,17 +31,17 @@ def explain_wait(indexes: Indexes, ask: Ask) -> reasons.Wait:
 
 def _ahead_of(indexes: Indexes, ask: Ask) -> list[Ask]:
     ahead: list[Ask] = []
-    for line in indexes.pending.app_lines():
-        for rank in line.ranks:
-            if rank[-1] is ask:
-                return ahead
-            ahead.append(rank[-1])
+    for app in indexes.waiting.apps_in_order():
+        asks = indexes.waiting.asks_of(app)
+        if app is ask.app:
+            return ahead + asks[: asks.index(ask)]
+        ahead += asks
     return ahead
 
 
 def find_obstacles(indexes: Indexes, ask: Ask) -> list[Obstacle]:
     state, app = indexes.state, ask.app
-    gate = Gate(*gate_fields(app))
+    gate = Gate(*gate_fields(app, app.queue))
     found: list[Obstacle] = []
     if gate.halted:
         found.append(reasons.AppHalted(app.state, [other.key for other in app.asks if other.release_requested]))
@@ -60,7 +60,7 @@ def find_obstacles(indexes: Indexes, ask: Ask) -> list[Obstacle]:
 def _swap(indexes: Indexes, ask: Ask) -> reasons.AwaitsSwap:
     group = ask.task_group
     assert group is not None
-    in_order: list[Ask] = [rank[-1] for rank in indexes.pending.lines[ask.app].ranks]
+    in_order = indexes.waiting.asks_of(ask.app)
     pending = [other for other in in_order if other.placeholder and other.task_group is group]
     leaving = [other.key for other in ask.app.asks if other.task_group is group and other.release_requested]
     if group.free:  # Only an application's first pair may move to another node.

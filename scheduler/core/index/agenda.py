@@ -1,209 +1,131 @@
-"""What one pass has to look at, kept in scheduling order, and how far it has already looked in vain."""
+"""The applications that one pass has to look at, in scheduling order, and how far it has already looked in vain."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from typing import Any, Final, TypeAlias
+from typing import Any, TypeAlias
 
-from ..state import App, Ask, Queue
-from ..vectors import Lanes
-from .families import Families, Family
-from .kinds import PAST, Epoch, Kind
-from .ranking import Rank
+from ..state import App, Queue
+from .epochs import Epochs
+from .lines import Line
+from .ranking import Ranking
 
 Decision: TypeAlias = tuple[Any, ...]  # An action, then its arguments after the recorder.
-Judge: TypeAlias = Callable[[Kind], Decision | None]  # The action, then its arguments after the ask.
-
-_MANY_KINDS: Final = 6
-
-
-class Line:
-    """The asks of an application, the applications of a leaf or the children of a parent."""
-
-    __slots__ = ("cursor", "epoch", "families", "kinds", "ranks", "untested")
-
-    def __init__(self) -> None:
-        self.ranks: list[Rank] = []
-        self.epoch = PAST  # Of the cursor and `untested`.
-        self.cursor = 0  # All before it are stuck.
-        self.kinds: dict[Kind, int] = {}  # Of the asks below; not kept for parents other than root.
-        self.families: Families | None = None  # Kept once there have been many kinds to test.
-        self.untested: list[Kind | Family] | None = None  # What is not known to be stuck.
-
-    def move(self, old: Rank | None, new: Rank | None) -> None:
-        ranks = self.ranks
-        if old is not None:
-            at = 0 if ranks[0] is old else bisect_left(ranks, old)
-            del ranks[at]
-            if at < self.cursor:
-                self.cursor -= 1
-        if new is not None:
-            at = bisect_left(ranks, new)
-            ranks.insert(at, new)
-            if at < self.cursor:
-                self.cursor = at
-
-    def add_kind(self, kind: Kind) -> bool:
-        """True if it is new here."""
-        count = self.kinds[kind] = self.kinds.get(kind, 0) + 1
-        if count > 1:
-            return False
-        if self.families is not None:
-            self.families.add(kind)
-        if self.untested is not None:
-            self.untested.append(kind)
-            if len(self.untested) > 2 * len(self.kinds) + 8:
-                self.untested = None
-        return True
-
-    def drop_kind(self, kind: Kind) -> bool:
-        """True if it was the last."""
-        count = self.kinds.pop(kind) - 1
-        if count:
-            self.kinds[kind] = count
-        elif self.families is not None:
-            self.families.drop(kind)
-        return not count
+Visit: TypeAlias = Callable[[Line], Decision | None]  # Given an application's line.
 
 
 class Agenda:
-    """Applications, under their queues."""
+    """A tree of lines. It is put in order only when it is walked, so one that is not costs next to nothing."""
 
-    def __init__(self, root: Queue, lanes: Lanes) -> None:
-        self._lanes = lanes
-        self.root = root
-        self.top = Line()
-        self.lines: dict[App | Queue, Line] = {root: self.top}
-        self.ranks: dict[Ask | App | Queue, Rank] = {}
-        self.epoch = Epoch()
-        self._walks = 0
-        self._failed_in = -1  # The last walk that met a stuck member,
-        self._anything_may_move = True  # and what it then found.
+    def __init__(self, root: Queue, ranking: Ranking, epochs: Epochs) -> None:
+        self.top = Line(root, None)
+        self.lines: dict[App, Line] = {}
+        self._queue_lines = {root: self.top}
+        self._ranking, self._epochs = ranking, epochs
+        self._changes_seen = len(ranking.changes)
+        self._scale = ranking.scale
 
-    def place(self, member: App | Queue, queue: Queue, rank: Rank | None) -> None:
-        """Moves a member in its queue's line, where it counts as untried. No rank takes it out."""
-        old = self.ranks.pop(member, None)
-        if rank is not None:
-            self.ranks[member] = rank
-        elif old is None:
-            return
-        line = self.lines.get(queue) or self.lines.setdefault(queue, Line())
-        line.move(old, rank)
-        if not line.ranks and not line.kinds and line is not self.top:
-            del self.lines[queue]
+    def add(self, app: App) -> Line:
+        """It takes its place at the next walk, if the ranking has been told that it changed."""
+        line = self.lines[app] = Line(app, self._queue_lines.get(app.queue) or self._add_queue(app.queue), True)
+        return line
 
-    def first(self, visit: Callable[[App], Decision | None], judge: Judge | None = None) -> Decision | None:
+    def drop(self, app: App) -> None:
+        self.lines.pop(app).leave()
+
+    def drop_queue(self, queue: Queue) -> None:
+        if queue in self._queue_lines:
+            self._queue_lines.pop(queue).leave()
+
+    def first(self, visit: Visit) -> Decision | None:
         """The first decision that a depth-first walk finds."""
-        self._walks += 1
-        return self._first_in(self.top, False, visit, judge)
+        self.catch_up()
+        line, epoch, wary = self.top, self._epochs.any, False
+        while True:
+            if line.epoch is not epoch:
+                line.epoch, line.cursor, line.untested = epoch, 0, None
+            if wary and self._is_hopeless(line):  # Once one member has been stuck, the next probably is too.
+                line.cursor = len(line.ranks)
+            elif line.is_app:
+                if (decision := visit(line)) is not None:
+                    return decision
+            elif line.cursor < len(line.ranks):
+                line = line.ranks[line.cursor][-1]
+                continue
+            if line.parent is None or not self._pass_over(line, line.parent, wary):
+                return None
+            line, wary = line.parent, True
 
-    def _first_in(
-        self, line: Line, is_leaf: bool, visit: Callable[[App], Decision | None], judge: Judge | None
-    ) -> Decision | None:
-        if line.epoch is not self.epoch:
-            line.epoch, line.cursor, line.untested = self.epoch, 0, None
-        ranks = line.ranks
-        if self._failed_in == self._walks and judge and line.kinds and not self._may_move(line, judge):
-            line.cursor = len(ranks)  # Once one member has been stuck, the next probably is too.
-        while line.cursor < len(ranks):
-            member = ranks[line.cursor][-1]
-            if is_leaf:
-                decision = visit(member)
-            else:
-                decision = self._first_in(self.lines[member], member.settings.leaf, visit, judge)
-            if decision is not None:
-                return decision
-            self._pass_over(line, judge)
-        return None
-
-    def _pass_over(self, line: Line, judge: Judge | None) -> None:
-        """Steps past a stuck member, and past all the rest if no kind of ask among them can move."""
-        line.cursor += 1
-        if judge is None or line.cursor == len(line.ranks):
-            return
-        if self._failed_in != self._walks:
-            self._failed_in, self._anything_may_move = self._walks, self._may_move(self.top, judge)
-        if not self._anything_may_move or (line.kinds and not self._may_move(line, judge)):
-            line.cursor = len(line.ranks)
-
-    def _may_move(self, line: Line, judge: Judge) -> bool:
-        if line.untested is None:
-            if line.families is None and len(line.kinds) > _MANY_KINDS:
-                line.families = Families(self._lanes, line.kinds)
-            line.untested = list(line.kinds if line.families is None else line.families.by_key.values())
-        untested = line.untested
-        while untested:
-            top = untested[-1]
-            if isinstance(top, Kind):
-                if top in line.kinds and self._can_move(top, judge):
-                    return True
-            elif self._any_can_move(top, judge):
-                return True
-            untested.pop()
+    def _is_hopeless(self, line: Line) -> bool:
         return False
 
-    def _any_can_move(self, family: Family, judge: Judge) -> bool:
-        if not family.kinds or not self._can_move(family.floor(self._lanes), judge):
-            return False
-        if family.tested_in is not self.epoch:
-            family.tested_in, family.untested = self.epoch, list(family.kinds)
-        left = family.untested
-        while left and not (left[-1] in family.kinds and self._can_move(left[-1], judge)):
-            left.pop()
-        return bool(left)
-
-    def _can_move(self, kind: Kind, judge: Judge) -> bool:
-        if kind.movable_in != self._walks and self.verdict(kind, judge) is None:
-            return False
-        kind.movable_in = self._walks
+    def _pass_over(self, stuck: Line, parent: Line, wary: bool) -> bool:
+        """False if nothing at all can move."""
+        parent.cursor += 1
         return True
 
-    def verdict(self, kind: Kind, judge: Judge) -> Decision | None:
-        """Asks the judge unless the kind is known to be stuck. The judge may name a longer epoch for that."""
-        if kind.stuck.is_current:
-            return None
-        verdict = judge(kind)
-        if verdict is None and not kind.stuck.is_current:
-            kind.stuck = self.epoch
-        return verdict
-
-
-class Backlog(Agenda):
-    """An agenda that also holds each application's asks. An ask's rank ends with its kind, then itself."""
-
-    def file(self, ask: Ask, rank: Rank | None) -> None:
-        old = self.ranks.pop(ask, None)
-        if rank is not None:
-            self.ranks[ask] = rank
-        elif old is None:
-            return
-        app, lines = ask.app, self.lines
-        line = lines.get(app) or lines.setdefault(app, Line())
-        leaf_line = lines.get(app.queue) or lines.setdefault(app.queue, Line())
-        line.move(old, rank)
-        if rank is not None and line.add_kind(kind := rank[-2]) and leaf_line.add_kind(kind):
-            self.top.add_kind(kind.loose)
-        if old is not None and line.drop_kind(kind := old[-2]) and leaf_line.drop_kind(kind):
-            self.top.drop_kind(kind.loose)
-        if not line.ranks:
-            del lines[app]
-
-    def app_lines(self, queue: Queue | None = None) -> Iterator[Line]:
-        """In scheduling order."""
-        queue = queue or self.root
-        for rank in self.lines[queue].ranks:
-            if queue.settings.leaf:
-                yield self.lines[rank[-1]]
+    def in_order(self, skips: Callable[[Queue], bool], line: Line | None = None) -> Iterator[App]:
+        """`skips` is asked before each application, and leaves out the rest of its leaf."""
+        if line is None:
+            self.catch_up()
+            line = self.top
+        for *_, member in line.ranks:
+            if not member.is_app:
+                yield from self.in_order(skips, member)
+            elif skips(line.owner):
+                return
             else:
-                yield from self.app_lines(rank[-1])
+                yield member.owner
 
-    def first_ask(self, app: App, judge: Judge) -> Decision | None:
-        line, epoch = self.lines[app], self.epoch
-        if line.epoch is not epoch:
-            line.epoch, line.cursor, line.untested = epoch, 0, None
-        ranks = line.ranks
-        while line.cursor < len(ranks):
-            rank = ranks[line.cursor]
-            if (verdict := self.verdict(rank[-2], judge)) is not None:
-                return verdict[0], rank[-1], *verdict[1:]
-            self._pass_over(line, judge)
-        return None
+    def catch_up(self, restart: bool = False) -> None:
+        """With `restart`, the ranking is about to forget its changes."""
+        ranking = self._ranking
+        changes = ranking.changes[self._changes_seen :]
+        self._changes_seen = 0 if restart else self._changes_seen + len(changes)
+        if len(changes) == 1:
+            self._place_queues(self._place_app(changes[0]))
+        elif self.lines or self.top.ranks:
+            for leaf in dict.fromkeys(map(self._place_app, dict.fromkeys(changes))):
+                self._place_queues(leaf)
+        if self._scale is not ranking.scale:
+            self._scale = ranking.scale
+            for line in [line for line in self._queue_lines.values() if line.rank is not None]:
+                self._place_queues(line)
+
+    def _add_queue(self, queue: Queue) -> Line:
+        assert queue.parent is not None
+        line = Line(queue, self._queue_lines.get(queue.parent) or self._add_queue(queue.parent))
+        self._queue_lines[queue] = line
+        return line
+
+    def _place_app(self, app: App) -> Line:
+        """Returns the nearest line whose queue's rank depends on the application."""
+        line = self.lines.get(app)
+        if line is None:
+            queue: Any = app.queue
+            while queue not in self._queue_lines:
+                queue = queue.parent
+            return self._queue_lines[queue]
+        leaf: Any = line.parent
+        rank = self._ranking.rank_app(app, line)
+        if leaf.cursor or rank != line.rank:
+            leaf.move(line.rank, rank)
+            line.rank = rank
+        return leaf
+
+    def _place_queues(self, line: Line) -> None:
+        """Moves a queue and its ancestors. One that is alone in its line is not ranked until another joins it."""
+        rank_queue = self._ranking.rank_queue
+        while (parent := line.parent) is not None:
+            ranks = parent.ranks
+            if not line.ranks:
+                line.leave()
+            elif len(ranks) > 1 or (ranks and line.rank is None):
+                if len(ranks) == 1:
+                    alone: Line = ranks[0][-1]
+                    ranks[0] = alone.rank = rank_queue(alone.owner, alone)
+                old = line.rank
+                line.rank = rank_queue(line.owner, line)
+                parent.move(old, line.rank)
+            else:
+                line.rank = (line,)
+                parent.ranks, parent.cursor = [line.rank], 0
+            line = parent

@@ -1,9 +1,8 @@
 """Things that come due at a time, earliest first."""
 
 from collections.abc import Hashable
+from heapq import heapify, heappop, heappush
 from typing import Generic, TypeVar
-
-from sortedcontainers import SortedList
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -11,26 +10,35 @@ Item = TypeVar("Item", bound=Hashable)
 class Alarms(Generic[Item]):
     def __init__(self) -> None:
         self._entries: dict[Item, tuple[int, int, Item]] = {}
-        self._ordered: SortedList[tuple[int, int, Item]] = SortedList()
+        self._heap: list[tuple[int, int, Item]] = []  # Cancelled entries stay, but never on top.
         self.earliest: int | None = None
 
     def set(self, item: Item, time: int, seq: int) -> None:
         """`seq` settles ties, and is different for each item."""
-        self.cancel(item)
+        if item in self._entries:
+            self.cancel(item)
         entry = self._entries[item] = (time, seq, item)
-        self._ordered.add(entry)
-        if self.earliest is None or time < self.earliest:
-            self.earliest = time
+        heappush(self._heap, entry)
+        self.earliest = self._heap[0][0]
 
     def cancel(self, item: Item) -> None:
         entry = self._entries.pop(item, None)
-        if entry is not None:
-            self._ordered.remove(entry)
-            if entry[0] == self.earliest:
-                self.earliest = self._ordered[0][0] if self._entries else None
+        if entry is not None and (entry is self._heap[0] or len(self._heap) > 2 * len(self._entries) + 64):
+            self._tidy()
 
-    def due(self, now: int) -> list[Item]:
-        """They stay set."""
-        if self.earliest is None or self.earliest > now:
-            return []
-        return [item for _, _, item in self._ordered.islice(0, self._ordered.bisect_left((now + 1,)))]  # pyright: ignore[reportArgumentType]
+    def take_due(self, now: int) -> list[Item]:
+        due: list[Item] = []
+        while self.earliest is not None and self.earliest <= now:
+            due.append(item := heappop(self._heap)[2])
+            del self._entries[item]
+            self._tidy()
+        return due
+
+    def _tidy(self) -> None:
+        heap, entries = self._heap, self._entries
+        if len(heap) > 2 * len(entries) + 64:
+            heap[:] = entries.values()
+            heapify(heap)
+        while heap and entries.get(heap[0][2]) is not heap[0]:
+            heappop(heap)
+        self.earliest = heap[0][0] if heap else None

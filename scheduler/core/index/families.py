@@ -1,12 +1,13 @@
 """Sorts many kinds of ask into families that differ only in size, so that one test can rule out a whole family."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from functools import reduce
 
 from msgspec import structs
 
 from ..vectors import Lanes
-from .kinds import PAST, Kind
+from .epochs import PAST
+from .kinds import Kind
 
 
 class Family:
@@ -22,8 +23,13 @@ class Family:
             self._floor = member = next(iter(self.kinds))
             if len(self.kinds) > 1:
                 least = reduce(lanes.smaller, (kind.size.packed for kind in self.kinds))
-                self._floor = structs.replace(member, size=lanes.vector(lanes.unpack(least)), stuck=PAST, movable_in=-1)
+                size = lanes.vector(lanes.unpack(least))
+                self._floor = structs.replace(member, size=size, stuck=PAST, judged_in=None)
         return self._floor
+
+    def witnesses(self) -> Iterable[Kind]:
+        """The kinds whose being stuck shows that all members are."""
+        return (self._floor,) if self._floor is not None and self._floor.stuck.is_current else self.kinds
 
     def note(self, lanes: Lanes, kind: Kind) -> None:
         """Of a kind that joins or leaves: one that is above the floor in every type does not move it."""
@@ -40,14 +46,22 @@ class Families:
             self.add(kind)
 
     def add(self, kind: Kind) -> None:
+        if kind.family is None:
+            return
         family = self.by_key.get(kind.family) or self.by_key.setdefault(kind.family, Family())
         family.kinds[kind] = None
         family.tested_in = PAST
         family.note(self._lanes, kind)
 
     def drop(self, kind: Kind) -> None:
+        if kind.family is None:
+            return
         family = self.by_key[kind.family]
         del family.kinds[kind]
         family.note(self._lanes, kind)
         if not family.kinds:
             del self.by_key[kind.family]
+
+    def witnesses(self) -> Iterator[Kind]:
+        for family in self.by_key.values():
+            yield from family.witnesses()

@@ -8,30 +8,15 @@ from typing import Any, Final
 from msgspec import Struct
 
 from ..constraints import Constraints
-from ..quotas import Gate
-from ..state import Ask, Node, State
+from ..quotas import Gate, GateFields, gate_fields
+from ..state import App, Ask, Node, Queue, State
 from ..vectors import Vector
+from .epochs import FOREVER, PAST, Epoch
 
 RESERVE_AFTER_MS: Final = 2_000
 RESERVATION_EXPIRY_MS: Final = 3_600_000
 
 _MAX_KINDS: Final = 50_000
-
-
-class Epoch:
-    """A stretch in which nothing happens that could let a stuck ask move."""
-
-    __slots__ = ("is_current",)
-
-    def __init__(self, is_current: bool = True) -> None:
-        self.is_current = is_current
-
-    def next(self) -> Epoch:
-        self.is_current = False
-        return Epoch()
-
-
-PAST: Final = Epoch(is_current=False)
 
 
 class Kind(Struct, eq=False):
@@ -43,17 +28,20 @@ class Kind(Struct, eq=False):
     priority: int | None = None  # Set only if it may preempt now.
     # For the normal pass.
     awaits_swap: bool = False
+    reserved: bool = False
     may_reserve: bool = False
     # For the reserved pass.
-    own_node: Node | None = None  # Its reserved node, if it has room or is required.
+    fits_own_node: bool = False
+    required: Node | None = None
     lapsed: bool = False  # It is waiting, and its victims are gone.
     expired: bool = False
     # What is known of it.
     loose: Kind | None = None  # The same with no quota but the cluster's: if that cannot move, neither can this.
     family: Hashable = None  # Shared with the kinds that can move whenever a larger one of them can.
     stuck: Epoch = PAST
-    movable_in: int = -1  # A walk.
-    no_victims_at: int = -1  # A version of its own node.
+    judged_in: object = None  # A walk,
+    verdict: tuple[Any, ...] | None = None  # and what it was told.
+    no_victims_at: int = -1  # A version of its required node.
 
 
 def preempts_from(state: State, ask: Ask) -> int | None:
@@ -70,14 +58,26 @@ def awaits_swap(ask: Ask) -> bool:
     return ask.task_group is not None and not ask.placeholder and ask.task_group.open > 0
 
 
+def _governor(leaf: Queue) -> Queue:
+    """The queue that stands for a leaf in its gates. Leaves with no rules of their own then share their kinds."""
+    if leaf.guarantors or leaf.settings.backoff_asks:
+        return leaf
+    if not leaf.capped and not leaf.app_limited:
+        return leaf.lineage[-1]
+    return next(queue for queue in leaf.lineage if queue.max is not None or queue.settings.max_apps)
+
+
 class Kinds:
     def __init__(self, state: State) -> None:
         self._state = state
         self._known: dict[tuple[Any, ...], Kind] = {}
 
-    def for_normal_pass(self, ask: Ask, gate: Gate, now: int) -> Kind:
-        preempts_at = preempts_from(self._state, ask) if gate.queue.guarantors else None
-        unreserved = ask.reservation is None
+    def gate(self, app: App) -> GateFields:
+        return gate_fields(app, _governor(app.queue))
+
+    def for_normal_pass(self, ask: Ask, gate: GateFields, now: int) -> Kind:
+        preempts_at = preempts_from(self._state, ask) if gate[0].guarantors else None
+        reserved = ask.reservation is not None
         key = (
             gate,
             ask.size,
@@ -86,18 +86,26 @@ class Kinds:
             ask.victims is not None,
             ask.priority if preempts_at is not None and now >= preempts_at else None,
             ask.task_group is not None and awaits_swap(ask),
-            unreserved and (now - ask.created_at > RESERVE_AFTER_MS or ask.required_node is not None),
+            reserved,
+            not reserved and (now - ask.created_at > RESERVE_AFTER_MS or ask.required_node is not None),
         )
         return self._known.get(key) or self._new(key)
 
-    def for_reserved_pass(self, ask: Ask, gate: Gate, now: int) -> Kind:
+    def for_reserved_pass(self, ask: Ask, gate: GateFields, now: int) -> Kind:
         node, required, waiting = ask.reservation, ask.required_node is not None, ask.victims is not None
         assert node is not None
         key = (
-            *(gate, ask.size, ask.constraints, ask.required_node, waiting),
+            gate,
+            ask.size,
+            ask.constraints,
+            ask.required_node,
+            waiting,
             ask.priority if required and not waiting else None,
-            *(False, False),
-            node if required or ask.size.fits(node.free) else None,
+            False,
+            False,
+            False,
+            not required and ask.size.fits(node.free),
+            node if required else None,
             waiting and not ask.victims,
             now - ask.reserved_at > RESERVATION_EXPIRY_MS,
         )
@@ -117,13 +125,22 @@ class Kinds:
     def _new(self, key: tuple[Any, ...]) -> Kind:
         if len(self._known) >= _MAX_KINDS:
             self._known.clear()
-        kind = self._known[key] = Kind(*key)
-        leaf = kind.gate.queue
-        kind.loose = kind
-        backs_off = leaf.settings.leaf and leaf.settings.backoff_asks
-        moves_despite_quota = kind.priority is not None or kind.lapsed or kind.expired or backs_off
-        kind.family = kind if moves_despite_quota or kind.own_node else (kind.gate, kind.size.mask, *key[2:])
-        if leaf.parent is not None and not moves_despite_quota:
-            loose_key = (Gate(leaf.lineage[-1]), *key[1:])
-            kind.loose = self._known.get(loose_key) or self._new(loose_key)
+        gate = Gate._make(key[0])
+        kind = self._known[key] = Kind(gate, *key[1:])
+        if _cannot_move(kind):
+            kind.stuck = FOREVER  # It needs no family and no loose kind.
+        elif kind.priority is not None or kind.lapsed or kind.expired or gate.backs_off_after:
+            kind.loose = kind.family = kind  # It may move despite its quotas.
+        else:
+            kind.family = kind if kind.required else (gate, kind.size.mask, *key[2:])
+            loosest = Gate(gate.queue.lineage[-1])
+            loose_key = (loosest, *key[1:])
+            kind.loose = kind if gate == loosest else self._known.get(loose_key) or self._new(loose_key)
         return kind
+
+
+def _cannot_move(kind: Kind) -> bool:
+    """Wherever a reserved ask can run, the reserved pass has put it; the normal pass can only preempt for it."""
+    if kind.awaits_swap or (kind.gate.halted and not kind.lapsed):
+        return True
+    return kind.reserved and kind.priority is None and not kind.gate.backs_off_after

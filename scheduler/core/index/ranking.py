@@ -1,6 +1,6 @@
 """The order of asks in an application, of applications in a leaf, and of queues under a parent.
 
-Each has a rank: a tuple that sorts first to last and ends with the thing itself.
+Each has a rank: a tuple that sorts first to last and ends with whatever stands for the thing.
 """
 
 from typing import Any, Final
@@ -38,91 +38,96 @@ def _share_divisors(state: State, queue: Queue) -> list[tuple[int, int]]:
     return [(state.lanes.shifts[name], divisor) for name, divisor in divisors.items()]
 
 
-class Ranking:
-    """The ranks of the applications and queues that have pending asks."""
+class _Standing:
+    """What a queue's rank needs that seldom changes."""
 
-    def __init__(self, state: State) -> None:
-        self._state = state
-        self.ranks: dict[App | Queue, Rank] = {}
-        self._priorities: dict[App | Queue, int] = {}  # As the parent sees them.
-        self._tallies: dict[Queue, dict[int, int]] = {}  # How many of a queue's members show each priority.
-        self._highest: dict[Queue, int] = {}
-        self._divisors: dict[Queue, list[tuple[int, int]]] = {}
+    __slots__ = ("by_priority", "divisors", "highest", "priority", "tally")
 
-    def forget_divisors(self) -> None:
-        self._divisors.clear()
+    def __init__(self, queue: Queue) -> None:
+        self.by_priority = queue.parent is not None and queue.parent.settings.sort_by_priority
+        self.tally: dict[int, int] = {}  # How many of its members show each priority.
+        self.highest: int | None = None
+        self.priority: int | None = None  # As its parent sees it.
+        self.divisors: list[tuple[int, int]] | None = None
 
-    def rank_app(self, app: App, priority: int | None) -> Rank | None:
-        """`priority` is that of its first pending ask, if it has one."""
-        if self._priorities.get(app) != priority:
-            self._show(app, app.queue, priority)
-        if priority is None:
-            return None
-        settings = app.queue.settings
-        first: Any = app.submitted_at if settings.sort_policy == "fifo" else _app_shares(self._state, app)
-        if settings.sort_by_priority:
-            rank = self.ranks[app] = (-priority, first, app.submitted_at, app.seq, app)
-        else:
-            rank = self.ranks[app] = (first, -priority, app.submitted_at, app.seq, app)
-        return rank
-
-    def rank_queue(self, queue: Queue, parent: Queue) -> Rank | None:
-        """Call it for a queue's members first."""
-        priority = self._highest.get(queue)
-        settings = queue.settings
-        if priority is not None and (settings.priority_fence or settings.priority_offset):
-            inner = 0 if settings.priority_fence else priority
-            priority = min(max(inner + settings.priority_offset, _LOWEST_PRIORITY), _HIGHEST_PRIORITY)
-        if self._priorities.get(queue) != priority:
-            self._show(queue, parent, priority)
-        if priority is None:
-            return None
-        share: float = 0
-        pending: list[int] = []
-        if len(parent.children) > 1:  # An only child is compared with nothing.
-            share = self.share(queue)
-            packed = queue.pending
-            pending = [-(packed >> shift & AMOUNT) for shift in self._state.lanes.shifts.values()]
-        # The seq parts a queue from a removed one of the same name.
-        if parent.settings.sort_by_priority:
-            rank = self.ranks[queue] = (-priority, share, pending, queue.path, settings.seq, queue)
-        else:
-            rank = self.ranks[queue] = (share, -priority, pending, queue.path, settings.seq, queue)
-        return rank
-
-    def share(self, queue: Queue) -> float:
-        divisors = self._divisors.get(queue)
-        if divisors is None:
-            divisors = self._divisors[queue] = _share_divisors(self._state, queue)
-        allocated, share = queue.allocated, 0.0
-        for shift, divisor in divisors:
-            if used := allocated >> shift & AMOUNT:
-                part = used / divisor if divisor else 1.0
-                if part > share:
-                    share = part
-        return share
-
-    def place_of(self, ask: Ask) -> tuple[list[Rank], tuple[int, int, int]]:
-        """Sorts pending asks as a walk of the whole tree would meet them."""
-        members: list[App | Queue] = [*ask.app.queue.lineage[-2::-1], ask.app]
-        return [self.ranks[member] for member in members], ask_order(ask)
-
-    def _show(self, member: App | Queue, queue: Queue, priority: int | None) -> None:
-        tally = self._tallies.setdefault(queue, {})
-        highest = self._highest.pop(queue, None)
-        old = self._priorities.pop(member, None)
-        if priority is None:
-            del self.ranks[member]
-        else:
-            self._priorities[member] = priority
-            tally[priority] = tally.get(priority, 0) + 1
-            highest = priority if highest is None else max(highest, priority)
+    def recount(self, old: int | None, new: int | None) -> None:
+        tally = self.tally
+        if new is not None:
+            tally[new] = tally.get(new, 0) + 1
+            if self.highest is None or new > self.highest:
+                self.highest = new
         if old is not None:
             tally[old] -= 1
             if not tally[old]:
                 del tally[old]
-                highest = max(tally, default=None) if old == highest else highest
-        if highest is None:
-            del self._tallies[queue]
-        else:
-            self._highest[queue] = highest
+                if old == self.highest:
+                    self.highest = max(tally) if tally else None
+
+
+class Ranking:
+    """Ranks the applications and queues that have pending asks, and lists the applications that changed."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.changes: list[App] = []  # Each agenda knows how many it has seen.
+        self.priorities: dict[App, int] = {}  # Of each one's first pending ask.
+        self._standings: dict[Queue, _Standing] = {}
+        self.scale = (state.capacity, state.lanes.shifts)  # Every queue's rank depends on these.
+
+    def check_scale(self) -> None:
+        state = self._state
+        if self.scale[0] != state.capacity or self.scale[1] is not state.lanes.shifts:
+            self.scale = (state.capacity, state.lanes.shifts)
+            for standing in self._standings.values():
+                standing.divisors = None
+
+    def queue_changed(self, queue: Queue) -> None:
+        """Of a leaf, or of a queue that is new."""
+        if queue in self._standings:
+            self._standings[queue].divisors = None
+
+    def drop_queue(self, queue: Queue) -> None:
+        self._standings.pop(queue, None)
+
+    def show(self, app: App, priority: int | None) -> None:
+        """Tells the queues above of the application's first pending ask, or that it has none."""
+        old = self.priorities.pop(app, None)
+        if priority is not None:
+            self.priorities[app] = priority
+        for queue in app.queue.lineage:
+            if old == priority:
+                return
+            standing = self._standings.get(queue) or self._standings.setdefault(queue, _Standing(queue))
+            standing.recount(old, priority)
+            old, priority, settings = standing.priority, standing.highest, queue.settings
+            if priority is not None and (settings.priority_fence or settings.priority_offset):
+                inner = 0 if settings.priority_fence else priority
+                priority = min(max(inner + settings.priority_offset, _LOWEST_PRIORITY), _HIGHEST_PRIORITY)
+            standing.priority = priority
+
+    def rank_app(self, app: App, thing: Any) -> Rank:
+        settings = app.queue.settings
+        first: Any = app.submitted_at if settings.sort_policy == "fifo" else _app_shares(self._state, app)
+        if settings.sort_by_priority:
+            return -self.priorities[app], first, app.submitted_at, app.seq, thing
+        return first, -self.priorities[app], app.submitted_at, app.seq, thing
+
+    def rank_queue(self, queue: Queue, thing: Any) -> Rank:
+        standing = self._standings[queue]
+        if standing.divisors is None:
+            standing.divisors = _share_divisors(self._state, queue)
+        allocated, share = queue.allocated, 0.0
+        for shift, divisor in standing.divisors:
+            part = (allocated >> shift & AMOUNT) / divisor if divisor else bool(allocated >> shift & AMOUNT)
+            if part > share:
+                share = part
+        lanes = self._state.lanes
+        pending = queue.pending if lanes.sort_by_name else lanes.by_name(queue.pending)
+        # One with no priority has just lost its last ask, and is on its way out of the line.
+        if standing.by_priority:
+            return -(standing.priority or 0), share, -pending, queue.path, thing
+        return share, -(standing.priority or 0), -pending, queue.path, thing
+
+    def place_of(self, app: App) -> list[Rank]:
+        """Sorts applications as a walk of the whole tree would meet them."""
+        return [*(self.rank_queue(queue, None) for queue in app.queue.lineage[-2::-1]), self.rank_app(app, None)]

@@ -27,6 +27,8 @@ def too_many_types() -> Refused:
 
 def check_amounts(state: State, amounts: Resources, total: int = 0) -> Refused | None:
     """`total` is the cluster-wide sum that the amounts would join."""
+    if state.lanes.is_familiar(amounts, total):
+        return None
     if amounts and min(amounts.values()) < 0:
         negative = min(name for name, amount in amounts.items() if amount < 0)
         return rejected("negative-amount", f"The amount of {negative} is negative.")

@@ -4,11 +4,13 @@ from typing import Final
 
 from .. import actions
 from ..index.agenda import Decision
+from ..index.epochs import FOREVER
 from ..index.indexes import Indexes
 from ..index.kinds import Kind
+from ..index.lines import Line
 from ..index.nodes import Pool
 from ..preemption.guarantee import find_plan
-from ..quotas import is_held, over_limit, over_max
+from ..quotas import limiter, over_max
 from ..recorder import Recorder
 from ..state import ACTIVE, BACKOFF_TIMER, App, Ask, Node
 from ..timers import set_timer
@@ -36,20 +38,25 @@ def _claim_required_node(recorder: Recorder, ask: Ask, node: Node) -> None:
 
 class NormalPass:
     def __init__(self, indexes: Indexes) -> None:
-        self._indexes, self._state, self._backlog = indexes, indexes.state, indexes.pending
+        self._indexes, self._state, self._epochs = indexes, indexes.state, indexes.epochs
+        self._backlog = indexes.waiting.pending
+        self._backlog.judge = self._judge
 
     def decide(self) -> Decision | None:
-        return self._backlog.first(self._visit, self._judge)
+        return self._backlog.first_decision(self._visit)
 
-    def _visit(self, app: App) -> Decision | None:
-        patience = app.queue.settings.backoff_asks
+    def decide_lone(self, ask: Ask, kind: Kind) -> Decision | None:
+        verdict = None if kind.stuck is FOREVER else self._judge(kind)
+        return None if verdict is None or verdict is _NO_NODE else (verdict[0], ask, *verdict[1:])
+
+    def _visit(self, line: Line) -> Decision | None:
+        patience = line.owner.queue.settings.backoff_asks
         if not patience:
-            return self._backlog.first_ask(app, self._judge)
-        ranks = self._backlog.lines[app].ranks
-        for *_, kind, ask in ranks:
+            return self._backlog.first_ask(line)
+        for *_, kind, ask in line.ranks:
             if not patience:
-                return _back_off, app
-            verdict = self._backlog.verdict(kind, self._judge)
+                return _back_off, line.owner
+            verdict = self._backlog.verdict(kind)
             if verdict is _NO_NODE:
                 patience -= 1
             elif verdict is not None:
@@ -58,12 +65,15 @@ class NormalPass:
 
     def _judge(self, kind: Kind) -> Decision | None:
         gate, size = kind.gate, kind.size
-        if kind.awaits_swap or gate.backing_off or is_held(gate) or (gate.meters and over_limit(gate, size)):
-            kind.stuck = self._indexes.quota_epoch
+        if gate.backing_off:
+            kind.stuck = FOREVER
             return None
-        if over_max(self._state, gate.queue, size, kind.waiting):
+        if (gate.meters or gate.needs_slot) and (holder := limiter(gate, size)) is not None:
+            kind.stuck = self._epochs.of(holder)
+            return None
+        if over := over_max(self._state, gate.queue, size, kind.waiting):
             if kind.priority is None:
-                kind.stuck = self._indexes.quota_epoch
+                kind.stuck = self._epochs.of(over[0])
             return self._preempt(kind)
         if kind.required_node is not None:
             node = self._state.nodes.get(kind.required_node)
@@ -74,8 +84,7 @@ class NormalPass:
             return actions.allocate, node
         if kind.may_reserve and pool.has_capacity_for(size):
             return _reserve_closest, pool
-        counts = gate.queue.settings.backoff_asks and gate.queue.parent is not None
-        return self._preempt(kind) or (_NO_NODE if counts else None)
+        return self._preempt(kind) or (_NO_NODE if gate.backs_off_after else None)
 
     def _preempt(self, kind: Kind) -> Decision | None:
         if kind.priority is None:
@@ -83,6 +92,6 @@ class NormalPass:
         indexes = self._indexes
         plan = find_plan(self._state, indexes.nodes, kind.gate.queue, kind.size, kind.constraints, kind.priority)
         if plan is None:
-            indexes.any_change_reshuffles = True  # An allocation elsewhere may be, or make, a victim.
+            indexes.epochs.any_change_reshuffles = True  # An allocation elsewhere may be, or make, a victim.
             return None
         return actions.preempt, plan.node, plan.victims, "guarantee"

@@ -6,43 +6,55 @@ from ..index.agenda import Decision
 from ..index.indexes import Indexes
 from ..index.kinds import Kind
 from ..preemption.victims import for_required_node
-from ..quotas import is_held, over_limit, over_max
+from ..quotas import is_held, limiter, over_max
 from ..recorder import Recorder
-from ..state import App, Ask, Node
+from ..state import Ask, Node
 
 
 def _stop_waiting(recorder: Recorder, ask: Ask) -> None:
     recorder.decide(PreemptionLapsed(*actions.identity(ask)))
 
 
+def _take_reserved_node(recorder: Recorder, ask: Ask) -> None:
+    assert ask.reservation is not None
+    actions.allocate(recorder, ask, ask.reservation)
+
+
 class ReservedPass:
     def __init__(self, indexes: Indexes) -> None:
-        self._indexes, self._state, self._backlog = indexes, indexes.state, indexes.reserved
+        self._indexes, self._state, self._epochs = indexes, indexes.state, indexes.epochs
+        self._ready, self._unready = indexes.waiting.ready, indexes.waiting.unready
+        self._ready.judge = self._unready.judge = self._judge
 
     def decide(self) -> Decision | None:
-        return self._backlog.first(self._visit, self._judge)
-
-    def _visit(self, app: App) -> Decision | None:
-        return self._backlog.first_ask(app, self._judge)
+        """Within an application, asks that try their own node go first."""
+        ready = self._ready.first_decision(self._ready.first_ask) if self._ready.ranks else None
+        unready = self._unready.first_decision(self._unready.first_ask) if self._unready.ranks else None
+        if ready is None or unready is None:
+            return ready or unready
+        return min(ready, unready, key=lambda decision: self._indexes.ranking.place_of(decision[1].app))
 
     def _judge(self, kind: Kind) -> Decision | None:
-        verdict = None if is_held(kind.gate) else self._place(kind)
-        return verdict or ((_stop_waiting,) if kind.lapsed else None)
+        return self._place(kind) or ((_stop_waiting,) if kind.lapsed else None)
 
     def _place(self, kind: Kind) -> Decision | None:
-        gate, size, node = kind.gate, kind.size, kind.own_node
-        if over_limit(gate, size) or over_max(self._state, gate.queue, size, kind.waiting):
-            if kind.expired:
+        gate, size = kind.gate, kind.size
+        if gate.halted:
+            return None
+        holder = limiter(gate, size) if gate.meters or gate.needs_slot else None
+        if over := [holder] if holder else over_max(self._state, gate.queue, size, kind.waiting):
+            if kind.expired and not is_held(gate):
                 return actions.unreserve, "expired"
             if not kind.lapsed:
-                kind.stuck = self._indexes.quota_epoch
+                kind.stuck = self._epochs.of(over[0])
             return None
         if kind.expired:
-            self._indexes.any_change_reshuffles = True  # An allocation may push it out of its quota.
-        if node is None:
-            node = self._indexes.nodes.pool(kind.constraints).first_fit(size)
-        elif not size.fits(node.free):
-            return self._make_room(kind, node)
+            self._epochs.any_change_reshuffles = True  # An allocation may push it out of its quota.
+        if kind.fits_own_node or (kind.required is not None and size.fits(kind.required.free)):
+            return (_take_reserved_node,)
+        if kind.required is not None:
+            return self._make_room(kind, kind.required)
+        node = self._indexes.nodes.pool(kind.constraints).first_fit(size)
         return None if node is None else (actions.allocate, node)
 
     def _make_room(self, kind: Kind, node: Node) -> Decision | None:

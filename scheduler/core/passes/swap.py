@@ -5,6 +5,7 @@ from .. import actions
 from ..constraints import Constraints
 from ..index.agenda import Decision
 from ..index.indexes import Indexes
+from ..index.lines import Line
 from ..recorder import Recorder
 from ..state import ACTIVE, RESUMING, App, Ask, Node, TaskGroup
 from ..vectors import Vector
@@ -25,21 +26,21 @@ def _may_run_on(real: Ask, node: Node) -> bool:
 
 class SwapPass:
     def __init__(self, indexes: Indexes) -> None:
-        self._indexes = indexes
+        self._indexes, self._waiting = indexes, indexes.waiting
 
     def decide(self) -> Decision | None:
-        return self._indexes.swappable.first(self._visit)
+        return self._waiting.swappable.first(self._visit)
 
-    def _visit(self, app: App) -> Decision | None:
+    def _visit(self, line: Line) -> Decision | None:
+        app: App = line.owner
         if app.state == RESUMING:
             return None
-        groups = self._indexes.swappable_groups[app]
         incompatible: dict[Ask, None] = {}
         tried: dict[tuple[TaskGroup, Vector, Constraints, str | None], Ask] = {}  # The first ask of each sort.
-        for rank in self._indexes.pending.lines[app].ranks:
+        for rank in self._waiting.pending.lines[app].ranks:
             real: Ask = rank[-1]
             group = real.task_group
-            if real.placeholder or group is None or group not in groups:
+            if real.placeholder or group is None or not group.free:
                 continue
             if tried.setdefault((group, real.size, real.constraints, real.required_node), real) is not real:
                 continue

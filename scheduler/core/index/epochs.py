@@ -1,0 +1,65 @@
+"""How long "this cannot move" stays true, so that nothing is tried twice in vain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from ..state import App, Meter, Queue
+
+
+class Epoch:
+    """A stretch in which nothing happens that could let a stuck ask move."""
+
+    __slots__ = ("is_current", "sleepers")
+
+    def __init__(self, is_current: bool = True, lasting: bool = False) -> None:
+        self.is_current = is_current
+        # Only a lasting one is worth putting things aside for. Each is kept with what brings it back.
+        self.sleepers: dict[Any, Callable[[Any], None]] | None = {} if lasting else None
+
+    def end(self) -> None:
+        self.is_current = False
+        if self.sleepers:
+            for sleeper, wake in self.sleepers.items():
+                wake(sleeper)
+            self.sleepers.clear()
+
+    def wake_at_end(self, sleeper: Any, wake: Callable[[Any], None]) -> None:
+        if self is not FOREVER and self.sleepers is not None:
+            self.sleepers[sleeper] = wake
+
+
+PAST: Final = Epoch(is_current=False)
+FOREVER: Final = Epoch(lasting=True)  # Of asks that cannot move until they are of another kind.
+
+
+class Epochs:
+    def __init__(self) -> None:
+        self.any = Epoch()  # Ends with whatever may help any ask.
+        self._cluster = Epoch()  # Ends when the cluster may have more headroom.
+        self._quotas: dict[Queue | Meter, Epoch] = {}
+        self.relaxed = False  # Both of the first two end before the next decision.
+        self.reshuffled = False  # Only the first does.
+        self.any_change_reshuffles = False  # Set when even an allocation might help.
+
+    def of(self, holder: Queue | Meter) -> Epoch:
+        """Until a queue, user or group may have more quota left."""
+        if isinstance(holder, Queue) and holder.parent is None:
+            return self._cluster
+        return self._quotas.get(holder) or self._quotas.setdefault(holder, Epoch(lasting=True))
+
+    def relax(self, leaf: Queue, app: App | None = None) -> None:
+        self.relaxed = True
+        if quotas := self._quotas:
+            for holder in leaf.lineage if app is None else (*leaf.lineage, *app.meters):
+                if holder in quotas:
+                    quotas.pop(holder).end()
+
+    def turn(self) -> None:
+        if self.relaxed:
+            self._cluster.is_current = False
+            self._cluster = Epoch()
+        self.any.is_current = False
+        self.any = Epoch()
+        self.relaxed = self.reshuffled = self.any_change_reshuffles = False
