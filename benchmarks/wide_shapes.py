@@ -92,7 +92,27 @@ def distinct_backlog():
     return Shape([(0, setup)], [(1 + i, [ReleaseReported(f"a{i}", f"r{i}")]) for i in range(1_000)], 1_000)
 
 
+def at_quota(queues, submitted):
+    """Every application's quota holds two asks and it wants six, in a cluster with room. One release a cycle."""
+    setup = [config(queues), *nodes(2_000, BIG), *submitted]
+    setup += [AskSubmitted(app.app, f"{app.app}-{j}", SIZES[4]) for app in submitted for j in range(6)]
+    releases = [(1 + i, [ReleaseReported(app.app, f"{app.app}-0")]) for i, app in enumerate(submitted[:1_000])]
+    return Shape([(0, setup)], releases, 1_000)
+
+
+def users_at_limit():
+    queue = {"name": "q", "limits": [{"users": ["*"], "maxresources": {"vcore": 2}}]}
+    return at_quota([queue], [AppSubmitted(f"a{i}", f"u{i}", "root.q") for i in range(5_000)])
+
+
+def queues_at_max():
+    queues = [{"name": f"q{i}", "resources": {"max": {"vcore": 2}}} for i in range(1_000)]
+    return at_quota(queues, [AppSubmitted(f"a{i}", "u", f"root.q{i}") for i in range(1_000)])
+
+
 WIDE_SHAPES = {
+    "users-at-limit": users_at_limit,
+    "queues-at-max": queues_at_max,
     "distinct-sizes": partial(distinct_sizes, "fair"),
     "distinct-sizes-binpack": partial(distinct_sizes, "binpacking"),
     "twenty-types": twenty_types,

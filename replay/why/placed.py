@@ -87,9 +87,9 @@ def _tell_order(past: Past, decision: ev.Allocated | ev.ReplacementStarted) -> S
     state = past.state_before(decision)
     assert state.partition is not None
     ask, index, policy = state.asks[decision.key], NodeIndex(state), state.partition.node_sort
-    sign, best = (-1, "highest") if policy == "binpacking" else (1, "lowest")
+    best = "highest" if policy == "binpacking" else "lowest"
     fitting = sorted(
-        (sign * index.load(node), node.name)
+        (index.rank(node), node.name)
         for node in state.nodes.values()
         if node.schedulable and not node.reservations and node.meets(ask.constraints) and ask.size.fits(node.free)
     )

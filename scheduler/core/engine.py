@@ -123,13 +123,11 @@ class Engine:
 
     def _report_usage(self) -> None:
         recorder, state = self._recorder, self.state
-        touched: set[str] = set()
-        event: Any
-        for event in recorder.events:
-            if type(event) in _MOVES_QUEUE_TOTALS:
-                touched.add(event.queue)
-            elif type(event) is ev.AskSubmitted and event.app in state.apps:
-                touched.add(state.apps[event.app].queue.path)
+        events: list[Any] = recorder.events
+        touched = {event.queue for event in events if type(event) in _MOVES_QUEUE_TOTALS}
+        for name in {event.app for event in events if type(event) is ev.AskSubmitted}:
+            if name in state.apps:
+                touched.add(state.apps[name].queue.path)
         for path in sorted(touched):
             if (queue := state.queues.get(path)) is not None:
                 unpack = state.lanes.unpack

@@ -69,7 +69,18 @@ FOLDERS: Final[dict[type[ev.Event], Folder]] = {
     ev.PreemptionLapsed: asks.preemption_lapsed,
     ev.DemandReported: asks.demand_reported,
 }
-_ANSWERS: Final = frozenset(cls for cls in FOLDERS if issubclass(cls, ev.Input | ev.Refusal))
+
+
+def _answering(folder: Folder) -> Folder:
+    def fold(state: State, event: ev.Input | ev.Refusal) -> Any:
+        if event.request_id is not None:
+            log.answered(state, event.request_id, event.seq)
+        return folder(state, event)
+
+    return fold
+
+
+FOLDERS.update({cls: _answering(FOLDERS[cls]) for cls in FOLDERS if issubclass(cls, ev.Input | ev.Refusal)})
 
 
 def apply(state: State, event: ev.Event) -> Any:
@@ -77,7 +88,4 @@ def apply(state: State, event: ev.Event) -> Any:
     assert event.seq == state.seq + 1, f"event {event.seq} follows event {state.seq}"
     state.seq = event.seq
     state.time = event.time
-    event_type = type(event)
-    if event_type in _ANSWERS:
-        log.answered(state, event)  # pyright: ignore[reportArgumentType]
-    return FOLDERS[event_type](state, event)
+    return FOLDERS[type(event)](state, event)

@@ -4,11 +4,21 @@ from ....schemas.events import PREEMPTED_BY_SCHEDULER
 from ..state import App, Ask, Meter, Node, Queue, State
 
 
-def charge_node(state: State, node: Node, allocated: int = 0, occupied: int = 0) -> None:
-    """Also called with no change, after the node's state or declared capacity has had one."""
+def charge_node(state: State, node: Node, allocated: int) -> None:
     node.allocated += allocated
+    node.free -= allocated
+    if node.drain_started_at is not None:
+        size_node(state, node)
+
+
+def charge_foreign(state: State, node: Node, occupied: int) -> None:
     node.occupied += occupied
     state.total_occupied += occupied
+    size_node(state, node)
+
+
+def size_node(state: State, node: Node) -> None:
+    """After a change to anything that its capacity or free room depends on."""
     used = node.allocated + node.occupied
     capacity = node.declared.packed if node.drain_started_at is None else used
     if capacity != node.capacity:

@@ -18,11 +18,10 @@ def committed(state: State, event: ev.CycleCommitted) -> None:
         state.inbox_id, state.inbox_position = event.inbox_id, event.inbox_position
 
 
-def answered(state: State, event: ev.Input | ev.Refusal) -> None:
-    if event.request_id is not None:
-        state.request_seqs.setdefault(event.request_id, event.seq)
-        if len(state.request_seqs) > REMEMBERED_REQUESTS:
-            state.request_seqs.popitem(last=False)
+def answered(state: State, request_id: str, seq: int) -> None:
+    state.request_seqs.setdefault(request_id, seq)
+    if len(state.request_seqs) > REMEMBERED_REQUESTS:
+        state.request_seqs.popitem(last=False)
 
 
 def _timer_key(event: ev.TimerSet | ev.TimerCancelled | ev.TimerFired) -> tuple[str, str]:

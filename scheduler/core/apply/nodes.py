@@ -10,7 +10,7 @@ def added(state: State, event: ev.NodeAdded) -> Node:
     declared = state.lanes.vector(event.resources)
     node = state.nodes[event.node] = Node(event.node, declared, event.labels or {}, event.taints or [], event.cordoned)
     state.total_declared += declared.packed
-    books.charge_node(state, node)
+    books.size_node(state, node)
     return node
 
 
@@ -24,7 +24,7 @@ def updated(state: State, event: ev.NodeUpdated) -> Node:
         declared = state.lanes.vector(event.resources)
         state.total_declared += declared.packed - node.declared.packed
         node.declared = declared
-        books.charge_node(state, node)
+        books.size_node(state, node)
     return node
 
 
@@ -38,14 +38,14 @@ def decommission_requested(state: State, event: ev.NodeDecommissionRequested) ->
     node = state.nodes[event.node]
     if node.state == ACTIVE:
         node.state, node.drain_started_at = DECOMMISSIONING, event.time
-        books.charge_node(state, node)
+        books.size_node(state, node)
     return node
 
 
 def recommissioned(state: State, event: ev.NodeRecommissioned) -> Node:
     node = state.nodes[event.node]
     node.state, node.drain_started_at = ACTIVE, None
-    books.charge_node(state, node)
+    books.size_node(state, node)
     return node
 
 
@@ -68,7 +68,7 @@ def left(state: State, event: ev.NodeLeft) -> Node:
 
 def _forget_foreign(state: State, key: str) -> Node:
     node = state.foreign.pop(key)
-    books.charge_node(state, node, occupied=-node.foreign.pop(key).packed)
+    books.charge_foreign(state, node, -node.foreign.pop(key).packed)
     return node
 
 
@@ -76,7 +76,7 @@ def foreign_reported(state: State, event: ev.ForeignAllocationReported) -> list[
     vacated = [_forget_foreign(state, event.key)] if event.key in state.foreign else []
     node = state.foreign[event.key] = state.nodes[event.node]
     size = node.foreign[event.key] = state.lanes.vector(event.resources)
-    books.charge_node(state, node, occupied=size.packed)
+    books.charge_foreign(state, node, size.packed)
     return [*vacated, node]
 
 

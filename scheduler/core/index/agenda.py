@@ -22,14 +22,19 @@ class Agenda:
         self._ranking, self._epochs = ranking, epochs
         self._changes_seen = len(ranking.changes)
         self._scale = ranking.scale
+        self._untried: dict[App, None] = {}  # To be placed at the next walk, as those that the ranking lists are.
 
     def add(self, app: App) -> Line:
-        """It takes its place at the next walk, if the ranking has been told that it changed."""
+        self._untried[app] = None
         line = self.lines[app] = Line(app, self._queue_lines.get(app.queue) or self._add_queue(app.queue), True)
         return line
 
     def drop(self, app: App) -> None:
         self.lines.pop(app).leave()
+        self._untried[app] = None  # Its queues may now be empty.
+
+    def retry(self, app: App) -> None:
+        self._untried[app] = None
 
     def drop_queue(self, queue: Queue) -> None:
         if queue in self._queue_lines:
@@ -80,7 +85,10 @@ class Agenda:
         ranking = self._ranking
         changes = ranking.changes[self._changes_seen :]
         self._changes_seen = 0 if restart else self._changes_seen + len(changes)
-        if len(changes) == 1:
+        if self._untried:
+            changes += self._untried
+            self._untried.clear()
+        if changes and changes.count(changes[0]) == len(changes):
             self._place_queues(self._place_app(changes[0]))
         elif self.lines or self.top.ranks:
             for leaf in dict.fromkeys(map(self._place_app, dict.fromkeys(changes))):

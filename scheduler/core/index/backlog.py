@@ -7,7 +7,7 @@ from typing import Any, Final, TypeAlias
 from ..state import App, Ask, Queue
 from ..vectors import Lanes
 from .agenda import Agenda, Decision, Visit
-from .epochs import Epoch, Epochs
+from .epochs import FOREVER, Epoch, Epochs
 from .families import Families, Family
 from .kinds import Kind
 from .lines import Line
@@ -51,6 +51,8 @@ class Backlog(Agenda):
             if ask not in self._uncounted:
                 self._uncount(line, old[-2])
         self._uncounted[ask] = line
+        if kind.stuck is not FOREVER:
+            self._untried[ask.app] = None
         return line
 
     def remove(self, ask: Ask) -> Line:
@@ -68,6 +70,10 @@ class Backlog(Agenda):
 
     def first_decision(self, visit: Visit) -> Decision | None:
         self._walk = object()
+        if len(self.ranks) == 1:  # No order to keep.
+            (line,) = self.lines.values()
+            line.cursor = 0
+            return visit(line)
         # Among asks that were stuck before, testing each kind is cheaper than putting the tree in order.
         if self._streak < 2 and 2 * len(self._uncounted) <= len(self.ranks) and not self._anything_may_move():
             decision = None
@@ -137,7 +143,7 @@ class Backlog(Agenda):
         elif (epochs := _lasting_epochs(stuck)) is not None:
             app: App = stuck.owner if stuck.is_app else stuck.ranks[0][-1].owner
             for epoch in epochs:
-                epoch.wake_at_end(app, self._ranking.changes.append)
+                epoch.wake_at_end(app, self.retry)
             stuck.leave()
         else:
             parent.cursor += 1

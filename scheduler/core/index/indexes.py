@@ -113,6 +113,7 @@ class Indexes:
 
     def _submitted(self, event: Any, ask: Ask) -> None:
         self.waiting.stale[ask] = None
+        self._changes.append(ask.app)
         if (group := ask.task_group) is not None:
             if not ask.placeholder:
                 self.waiting.check_swappable(ask.app, group)
@@ -123,11 +124,13 @@ class Indexes:
         self.waiting.remove(ask)
         if ask.task_group is not None:
             self.waiting.check_swappable(ask.app, ask.task_group)
+        self._changes.append(ask.app)
         self._took_room(event, ask.app, ask.node)
 
     def _release_requested(self, event: ev.ReleaseRequested, ask: Any) -> None:
         if ask.placeholder:
             self.waiting.check_swappable(ask.app, ask.task_group)
+            self._changes.append(ask.app)  # Another pair may now be its first.
         self._took_room(event, ask.app, ask.node)
 
     def _tightened(self, event: Any, ask: Ask) -> None:
@@ -135,7 +138,6 @@ class Indexes:
         self._took_room(event, ask.app, self.state.nodes[event.node])
 
     def _took_room(self, event: ev.Decision, app: App, node: Node) -> None:
-        self._changes.append(app)
         if app.state == ACCEPTED:  # It may have taken a slot.
             self.waiting.check_gate(app)
         self._node_changed(node)

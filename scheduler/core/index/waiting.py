@@ -44,7 +44,6 @@ class Waiting:
             self._everyone = Agenda(self._root, self._ranking, self._epochs)
             for app in self.pending.lines:
                 self._everyone.add(app)
-                self._ranking.changes.append(app)
         return self._everyone.in_order(skips)
 
     def lone(self) -> tuple[Ask, Kind] | None:
@@ -64,16 +63,12 @@ class Waiting:
             self._forget_changes()
 
     def file_stale(self) -> None:
-        pending, kinds, now, ranking = self.pending, self._kinds, self.now, self._ranking
-        app = gate = None
+        pending, ranking, now = self.pending, self._ranking, self.now
         for ask in self.stale:
-            if ask.app is not app or gate is None:
-                app = ask.app
-                gate = self._gates.get(app) or self._admit(app)
-                ranking.changes.append(app)
-            kind = kinds.for_normal_pass(ask, gate, now)
-            old = pending.ranks.get(ask)
-            if old is None:
+            app = ask.app
+            gate = self._gates.get(app) or self._admit(app)
+            kind = self._fresh[ask] = self._kinds.for_normal_pass(ask, gate, now)
+            if (old := pending.ranks.get(ask)) is None:
                 if pending.file(ask, kind).ranks[0][-1] is ask:
                     ranking.show(app, ask.priority)
             else:
@@ -81,11 +76,10 @@ class Waiting:
                     self.unreported.discard(ask, old[-2])
                 if kind is not old[-2]:
                     pending.file(ask, kind)
-            self._fresh[ask] = kind
-            if ask.reservation is not None:
-                self._file_reserved(ask, kinds.for_reserved_pass(ask, gate, now))
-            elif old is not None:
-                self._unfile_reserved(ask)
+                if old[-2].reserved and not kind.reserved:
+                    self._unfile_reserved(ask)
+            if kind.reserved:
+                self._file_reserved(ask, self._kinds.for_reserved_pass(ask, gate, now))
         self.stale.clear()
 
     def remove(self, ask: Ask) -> None:
@@ -129,7 +123,6 @@ class Waiting:
             if groups is None:
                 groups = self._swappable_groups[app] = {}
                 self.swappable.add(app)
-                self._ranking.changes.append(app)
             groups[group] = None
         elif groups is not None and group in groups:
             del groups[group]

@@ -1,5 +1,8 @@
 """What happens when a timer fires, and once an input or a timer has ended all that it ends."""
 
+from operator import attrgetter
+from typing import Final
+
 from ....schemas import events as ev
 from .. import actions, lifecycle
 from ..preemption import quota
@@ -22,15 +25,18 @@ from .nodes import take_out
 
 TimerKey = tuple[str, str]
 
+_NAME: Final = attrgetter("name")
+
 
 def settle(recorder: Recorder) -> None:
     state = recorder.state
-    for node in sorted(recorder.vacated, key=lambda node: node.name):
-        if node.state == DECOMMISSIONING and not node.asks:
-            take_out(recorder, node, "drained")
-    recorder.vacated.clear()
+    if recorder.vacated:
+        for node in sorted(recorder.vacated, key=_NAME):
+            if node.state == DECOMMISSIONING and not node.asks:
+                take_out(recorder, node, "drained")
+        recorder.vacated.clear()
     ended, recorder.ended = recorder.ended, {}
-    for app in sorted(ended, key=lambda app: app.name):
+    for app in sorted(ended, key=_NAME) if len(ended) > 1 else ended:
         quota.after_relief(recorder, app.queue)
         if app.name in state.apps:
             lifecycle.after_endings(recorder, app, ended[app])

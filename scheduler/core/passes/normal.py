@@ -8,7 +8,7 @@ from ..index.epochs import FOREVER
 from ..index.indexes import Indexes
 from ..index.kinds import Kind
 from ..index.lines import Line
-from ..index.nodes import Pool
+from ..index.pool import Pool
 from ..preemption.guarantee import find_plan
 from ..quotas import limiter, over_max
 from ..recorder import Recorder
