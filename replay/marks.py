@@ -7,8 +7,6 @@ commands need no lock, and a missing file only costs time.
 import os
 import shutil
 import zlib
-from array import array
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from operator import attrgetter
@@ -53,8 +51,9 @@ class _Index(msgspec.Struct):
     stride: int = 1  # Every so many marks have a state.
 
 
-def _digest(name: str) -> int:
-    return zlib.crc32(name.encode(errors="surrogatepass"))
+def _listing(names: Iterable[str]) -> bytes:
+    """Each name has a NUL before and after it, so that one search of the bytes finds it."""
+    return "\0".join(["", *names, ""]).encode(errors="surrogatepass")
 
 
 def _size(files: Iterable[Path]) -> int:
@@ -112,13 +111,14 @@ class Marks:
     def may_name(self, mark: Mark, names: Collection[str]) -> bool:
         """Whether the mark's stretch may use any of these names or event types. It may say yes in vain, never no."""
         content = read_checked(self._file(mark, "names"))
+        return content is None or any(_listing([name]) in content for name in names)
+
+    def names(self, mark: Mark) -> list[str] | None:
+        """Of the applications, asks and nodes in the mark's stretch, unless the file is gone."""
+        content = read_checked(self._file(mark, "names"))
         if content is None:
-            return True
-        digests = memoryview(content).cast("I")
-        return any(
-            (at := bisect_left(digests, digest)) < len(digests) and digests[at] == digest
-            for digest in map(_digest, names)
-        )
+            return None
+        return content.decode(errors="surrogatepass").partition("\0\0")[2].split("\0")
 
     def cycles(self, needless: Callable[[Mark], bool]) -> Iterator[Cycle]:
         """The log's cycles, perhaps without those of the needless stretches."""
@@ -168,9 +168,10 @@ class Marks:
         self._names, self._due = set(), state.seq + EVENTS_APART
 
     def _save(self, mark: Mark, state: State, position: Position) -> None:
-        names = (name if isinstance(name, str) else name.__name__ for name in self._names if name is not None)
+        types = _listing(each.__name__ for each in self._names if isinstance(each, type))
+        names = _listing(sorted(each for each in self._names if isinstance(each, str)))
         write_checked(self._file(mark, "place"), zlib.compress(position.dump().encode()))
-        write_checked(self._file(mark, "names"), array("I", sorted(map(_digest, names))).tobytes())
+        write_checked(self._file(mark, "names"), types + names)
         if self._passed % self._index.stride == 0:
             write_checked(self._file(mark, "state"), zlib.compress(freeze(state), 1))
         if self._passed == len(self._index.marks):

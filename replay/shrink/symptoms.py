@@ -3,7 +3,6 @@
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Final, TypeAlias
 
 from ...scheduler.core.explain import reasons
@@ -20,6 +19,7 @@ from ...schemas.times import MAX_TIME_MS
 from ..folding import state_at
 from ..rehearsal import Rehearsal, Step, steps_of, waiting_until
 from ..scenario_export import as_scenario, first_event
+from ..suggestions import did_you_mean
 from ..timeline import Timeline
 
 Rename: TypeAlias = Callable[[str, str], str]  # Given an event's field and a name in it.
@@ -225,8 +225,7 @@ def _pending_ask(past: _Past, name: str) -> Ask:
     if name in known:
         raise SchedlogError(f"{name} is not pending at event #{state.seq}. Name a moment at which it was with --at.")
     pending = [ask.key for ask in state.asks.values() if ask.state == PENDING]
-    near = get_close_matches(name[:200], pending) or get_close_matches(name[:200], known)
-    hint = f" Did you mean {' or '.join(near)}?" if near else ""
+    hint = did_you_mean(name, pending) or did_you_mean(name, sorted(known))
     raise SchedlogError(f"There is no ask or application {name[:200]!r} up to event #{state.seq}.{hint}")
 
 

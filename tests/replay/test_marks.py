@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 from schedlog.api import SchedlogError, open_log
 from schedlog.replay import marks
+from schedlog.replay.suggestions import did_you_mean
 
 
 @pytest.fixture
@@ -103,3 +104,21 @@ def test_the_cache_is_bounded(log, story, cache, monkeypatch):
     assert log.state() == log.state() == expected
     assert len(list(cache.rglob("index"))) == 1
     assert 0 < len(list(cache.rglob("*.state"))) < len(unbounded)
+
+
+def test_a_misspelt_name_is_matched_against_the_marks(log, cache):
+    def asked():
+        reports = []
+        return outcome(lambda: list(log.story("gnag", progress=lambda *report: reports.append(report)))), len(reports)
+
+    cold, cold_cycles = asked()
+    log.state()
+    warm, warm_cycles = asked()
+    assert cold == warm and warm.endswith("Did you mean gang?")
+    assert warm_cycles < cold_cycles / 2
+
+
+@pytest.mark.parametrize("typed", ["job-7654321x", "xjob-7654321", "job-76543x21", "JOB-7654321", "jbo-7654321"])
+def test_a_slip_is_found_among_many_like_names(typed):
+    names = (f"job-{number}" for number in range(7_640_000, 7_660_000))
+    assert did_you_mean(typed, names).startswith(" Did you mean job-7654321")
