@@ -6,7 +6,7 @@ from typing import Final
 
 from ...scheduler.core.engine import Engine
 from ...scheduler.core.explain.obstacles import find_obstacles
-from ...scheduler.core.explain.reasons import NoNode, Obstacle, OverQuota
+from ...scheduler.core.explain.reasons import NoNode, Obstacle, OverQuota, TooManyApps
 from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.index.kinds import awaits_swap
 from ...scheduler.core.state import Ask, State
@@ -16,6 +16,7 @@ from .remedy import Remedy, carry_out
 from .steps import Step, steps_for
 
 _LONG: Final = 200  # Asks.
+_WORTH_TRIMMING: Final = 0.9  # A try costs as much as placing the backlog, so none is made to save less than a tenth.
 _NO_ROOM: Final[list[Obstacle]] = [NoNode(0, [], None, None)]
 
 
@@ -23,14 +24,18 @@ def _how_many(size: ev.Resources, room: ev.Resources) -> int:
     return min(room.get(name, 0) // amount for name, amount in size.items() if amount)
 
 
-def _counts_against(ask: Ask, quota: OverQuota) -> bool:
+def _counts_against(ask: Ask, quota: OverQuota | TooManyApps) -> bool:
     if quota.holder == "queue":
         return any(queue.path == quota.queue for queue in ask.app.queue.lineage)
     return any((m.queue.path, m.kind, m.name) == (quota.queue, quota.holder, quota.name) for m in ask.app.meters)
 
 
 def _steps(state: State, first: Ask, obstacles: list[Obstacle], backlog: list[Ask]) -> Iterator[Step]:
-    """Quota and nodes for the whole backlog."""
+    """Quota, places for applications and nodes for the whole backlog."""
+    gates = [each for each in obstacles if isinstance(each, TooManyApps)]
+    for gate in gates:
+        waiting = {ask.app.name for ask in backlog if _counts_against(ask, gate) and not ask.app.has_run}
+        yield from steps_for(state, first, [gate], max(1, len(waiting)), 0)
     quotas = [each for each in obstacles if isinstance(each, OverQuota) and each.holder != "cluster"]
     for quota in quotas:
         wanted = state.lanes.unpack(sum(ask.size.packed for ask in backlog if _counts_against(ask, quota)))
@@ -40,7 +45,7 @@ def _steps(state: State, first: Ask, obstacles: list[Obstacle], backlog: list[As
     assert isinstance(model, ev.NodeAdded)
     per_node = (_how_many(ask.size.amounts, model.resources) for ask in backlog)
     nodes = sum(1 / count for count in per_node if count)
-    if len(quotas) == len(obstacles):  # There is room now, which the backlog takes first.
+    if len(quotas) + len(gates) == len(obstacles):  # There is room now, which the backlog takes first.
         rooms = (node.free for node in state.nodes.values() if node.schedulable and node.meets(first.constraints))
         places = sum(
             _how_many(first.size.amounts, state.lanes.unpack(state.lanes.at_least_zero(room))) for room in rooms
@@ -51,7 +56,7 @@ def _steps(state: State, first: Ask, obstacles: list[Obstacle], backlog: list[As
 
 
 def remedy_for_backlog(indexes: Indexes, asks: Sequence[Ask]) -> Remedy | None:
-    """Makes room for everything that is ahead, if quota and nodes are all that is missing and that proves enough."""
+    """Makes room for everything that is ahead, if limits and nodes are all that is missing and that proves enough."""
     state, app, wanted = indexes.state, asks[0].app, {ask.seq for ask in asks}
     backlog: list[Ask] = []
     for ahead in indexes.waiting.apps_in_order():
@@ -63,7 +68,7 @@ def remedy_for_backlog(indexes: Indexes, asks: Sequence[Ask]) -> Remedy | None:
         return None
     obstacles = find_obstacles(indexes, first)
     actions = {step.action for step in steps_for(state, first, obstacles, 1, 0)}
-    if not actions or actions - {"add-nodes", "raise-max"}:
+    if not actions or actions - {"add-nodes", "raise-max", "raise-max-apps"}:
         return None
     frozen, remedy = freeze(state), None
     for _ in range(2):  # Other quotas may hold back part of the backlog, so the second try is for what did go first.
@@ -76,5 +81,8 @@ def remedy_for_backlog(indexes: Indexes, asks: Sequence[Ask]) -> Remedy | None:
         if len(turns) < len(wanted):
             break
         remedy, went_first = Remedy(steps, works=True), set(placed[: turns[-1]])
-        backlog = [ask for ask in backlog if ask.seq in went_first]
+        trimmed = [ask for ask in backlog if ask.seq in went_first]
+        if len(trimmed) > _WORTH_TRIMMING * len(backlog):
+            break
+        backlog = trimmed
     return remedy

@@ -104,6 +104,14 @@ def test_the_remedy_raises_a_max_for_a_whole_backlog(tmp_path, vcore, nodes):
     assert remedy["facts"]["works"] and remedy["details"] == ["raise the max of root.a to vcore 303", *nodes]
 
 
+def test_the_remedy_lets_in_a_whole_backlog_of_applications(tmp_path):
+    lines = [config("{name: a, maxapplications: 5}", at=0), node("n1", 1000)]
+    for n in range(300):
+        lines += [application(f"a{n}", queue="root.a"), ask(f"a{n}", f"k{n}", 1)]
+    remedy = account_of(play(tmp_path, lines), "k299")["statements"][-1]
+    assert remedy["facts"]["works"] and remedy["details"] == ["raise maxapplications of root.a to 300"]
+
+
 @pytest.mark.parametrize(("policy", "loads"), [("fair", {"n2": 0, "n1": 0.25}), ("binpacking", {"n1": 0.25, "n2": 0})])
 def test_the_runners_up_have_their_loads_from_just_before(tmp_path, policy, loads):
     loaded = config("{name: default}", at=0)
