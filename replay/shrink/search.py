@@ -101,6 +101,9 @@ class Search:
 
     def _forget_history(self, end: State) -> None:
         """Most of a long log is about what has since gone, and one try can often drop it all."""
+        configs = [step for step in self.case.steps if isinstance(step.request, ev.ConfigLoaded)]
+        superseded = set(map(_itself, configs[1:-1]))
+        self._attempt([step for step in self.case.steps if _itself(step) not in superseded])
         for part_of, live in ((_app_of, end.apps), (_key_of, end.asks.keys() | end.foreign), (_node_of, end.nodes)):
             last = part_of(self.case.steps[-1])
             self._attempt([step for step in self.case.steps if (part := part_of(step)) in live or part in (None, last)])
