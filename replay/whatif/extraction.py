@@ -73,6 +73,7 @@ class Extractor:
         self._estimates = Estimates()
         self._now: Moment = (-1, 0)
         self._imported = False
+        self._queues: RecordedQueues | None = None
         self._apps: dict[str, _App] = {}
         self._refused_apps: dict[str, _App] = {}
         self._asks: dict[str, _Live] = {}
@@ -105,6 +106,8 @@ class Extractor:
             for event in cycle.events():
                 if handler := handler_of(type(event)):
                     handler(event)
+        if self._queues:
+            self._queues.settle()
         record = self._record
         record.head, record.last_ms = cycle.position.head if cycle else "", self._now[0]
         record.open_ended = bool(self._asks)
@@ -126,6 +129,7 @@ class Extractor:
             queues.see(event)
             self._on_change(event)
 
+        self._queues = queues
         queues.see(opening)
         self._handlers |= {
             ev.QueueConfigured: queues.see,

@@ -14,11 +14,13 @@ class RecordedQueues:
         self._plain: dict[str, ev.QueueConfigured] = {}  # With no settings: named only if they have limits.
         self._limits: dict[tuple[str, str | None, str | None], ev.LimitSet] = {}
         self._node_sort = "fair"
-        self._latest: Change | None = None
+        self._due: tuple[int, int] | None = None  # The time of a load that is still to be written, and its place.
         self._text = ""
         self._superseded = False
 
     def see(self, event: ev.Event) -> None:
+        if isinstance(event, ev.ConfigLoaded) or (self._due and event.time != self._due[0]):
+            self.settle()
         if isinstance(event, ev.ConfigLoaded):
             self._superseded = True
         elif isinstance(event, ev.PartitionConfigured):
@@ -35,17 +37,15 @@ class RecordedQueues:
                 if not self._queues.pop(event.queue, None):
                     return
         if not self._superseded:
-            self._load(event.time)
+            self._due = self._due or (event.time, len(self._changes))
 
-    def _load(self, time_ms: int) -> None:
-        """One load a moment, before all else of that moment."""
+    def settle(self) -> None:
+        """One load for all of a moment's settings, where the first of them stood. Call it at the log's end too."""
+        if self._due is None:
+            return
+        (time_ms, place), self._due = self._due, None
         limited = {path: self._plain[path] for path, _, _ in self._limits if path in self._plain}
         text = open_config((limited | self._queues).values(), self._partition, self._node_sort, self._limits.values())
-        if text == self._text:
-            return
-        self._text = text
-        if self._latest and self._latest.at_ms == time_ms:
-            self._latest.request = ev.ConfigLoaded(text)
-        else:
-            self._latest = Change(time_ms, ev.ConfigLoaded(text))
-            self._changes.append(self._latest)
+        if text != self._text:
+            self._text = text
+            self._changes.insert(place, Change(time_ms, ev.ConfigLoaded(text)))

@@ -209,14 +209,14 @@ class Mirror:
 
         A placeholder is claimed for good, so one is guessed only if no record can come to say otherwise.
         """
-        outlook, options = self.outlook, replaceable(real)
+        outlook = self.outlook
         if replaced := outlook.partner(real.key, yk.ALLOCATED):
             held = self.state.asks.get(replaced.key)
             options = [held] if held and held.placeholder and held.state == ALLOCATED else []
         elif self.live or any(outlook.after(outlook.keys, real.key)):
             return False
         else:
-            options = [ask for ask in options if not any(outlook.after(outlook.keys, ask.key))]
+            options = [ask for ask in replaceable(real) if not any(outlook.after(outlook.keys, ask.key))]
         if options:
             self._pair(real, options[0], node)
         return bool(options)

@@ -1,6 +1,7 @@
 """Keeps the log's queues, limits and partition settings in step with what YuniKorn's dumps show."""
 
 import json
+from collections import defaultdict
 from functools import lru_cache
 from typing import Any, Final, TypeVar, cast
 
@@ -48,6 +49,8 @@ class Queues:
         self._dump: Dump | None = None
         self._config: PartitionConfig | None = None
         self._configured: dict[str, ev.QueueConfigured] = {}
+        self._templates: dict[str, ev.TemplateSet] = {}
+        self._limits = defaultdict[str, list[ev.LimitSet]](list)
 
     def _read_config(self, dump: Dump) -> PartitionConfig | None:
         if dump is not self._dump:
@@ -60,6 +63,10 @@ class Queues:
                 else:
                     self._imported.adjusted.add("a dump's configuration was not understood; quotas kept", parsed)
             self._configured = {each.queue: each for each in self._config.queues} if self._config else {}
+            self._templates = {each.queue: each for each in self._config.templates} if self._config else {}
+            self._limits.clear()
+            for limit in self._config.limits if self._config else ():
+                self._limits[limit.queue].append(limit)
         return self._config
 
     def described(self, path: str, dump: Dump) -> ev.QueueConfigured:
@@ -89,7 +96,7 @@ class Queues:
         if path not in state.queues or _bare(state.queues[path].settings) != _bare(settings):
             self._record(settings, inferred)
         if config is not None:
-            self._put_rules(path, config, inferred)
+            self._put_rules(path, inferred)
             if state.partition is None or (path == ROOT and _bare(state.partition) != config.settings):
                 self._record(config.settings, inferred)
 
@@ -98,15 +105,15 @@ class Queues:
         if (changed := structs.replace(settings, **changes)) != settings:
             self._record(changed, inferred)
 
-    def _put_rules(self, path: str, config: PartitionConfig, inferred: bool | None) -> None:
+    def _put_rules(self, path: str, inferred: bool | None) -> None:
         queue = self._state.queues[path]
-        template = next((each for each in config.templates if each.queue == path), None)
+        template = self._templates.get(path)
         if (queue.template and _bare(queue.template)) != template:
             self._record(template or ev.TemplateSet(path), inferred)
         held: dict[tuple[str | None, str | None], Limit] = {}
         held.update({(user, None): limit for user, limit in queue.user_limits.items()})
         held.update({(None, group): limit for group, limit in queue.group_limits.items()})
-        for wanted in (limit for limit in config.limits if limit.queue == path):
+        for wanted in self._limits[path]:
             limit = held.pop((wanted.user, wanted.charged_group), None)
             if limit is None or (limit.max.amounts, limit.max_apps) != (wanted.max, wanted.max_apps):
                 self._record(wanted, inferred)
