@@ -34,10 +34,14 @@ def scenario_lines(apps):
             yield {"type": "AppRemoved", "app": f"a{app - 200}"}
 
 
-def write_scenario(path, apps):
+def write_lines(path, lines):
     with path.open("w") as file:
-        file.writelines(json.dumps(line) + "\n" for line in scenario_lines(apps))
+        file.writelines(json.dumps(line) + "\n" for line in lines)
     return path
+
+
+def write_scenario(path, apps):
+    return write_lines(path, scenario_lines(apps))
 
 
 def write_stuck_scenario(path, by_quota, apps=4200):
@@ -51,5 +55,4 @@ def write_stuck_scenario(path, by_quota, apps=4200):
         )
     lines.append({"at": apps + 1, "type": "AppSubmitted", "app": "late", "user": "u0"})
     lines.append({"type": "AskSubmitted", "app": "late", "key": "stuck", "resources": {"vcore": 32}})
-    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
-    return path
+    return write_lines(path, lines)

@@ -51,15 +51,17 @@ class Table:
     note: str
 
     def measure(self, name):
-        print(f"{name} ...", file=sys.stderr)
+        print(f"{name} ...", end=" ", file=sys.stderr, flush=True)
         blanks = [""] * (len(self.header) - 2)
         try:
-            return (name, *self.rows[name]())
+            cells = self.rows[name]()
         except NotRun as reason:
-            return (name, *blanks, f"not run: {reason}")
+            cells = (*blanks, f"not run: {reason}")
         except CaseFailed as failure:
             print(failure, file=sys.stderr)
-            return (name, *blanks, "FAILED")
+            cells = (*blanks, "FAILED")
+        print(*filter(None, cells), sep="  ", file=sys.stderr)
+        return (name, *cells)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,46 @@
+"""Each foreign format but SWF, which commands.py has, and sending a file of requests."""
+
+from functools import partial
+
+from generated import write_scenario
+from harness import Case
+
+from .dimensions import TIMES
+
+IMPORTED = ("yunikorn_stream", "yunikorn_batch", "yunikorn_dump", "sacct")
+SIMULATED = ("sacct", "openb", "sls")
+
+
+def source(bench, kind, times):
+    bench.script("foreign.py", kind, path := bench.new_path(), times)
+    return path
+
+
+def write(bench, command, kind, times, store, *options):
+    return bench.schedlog(command, source(bench, kind, times), "--log", bench.new_log(store), *options)
+
+
+def whatif_imported(bench, kind, times, store):
+    log = bench.new_log(store)
+    bench.schedlog("import", source(bench, kind, times), "--log", log)
+    return bench.schedlog("whatif", log, "--add-nodes", "2:like=n0")
+
+
+def submit(bench, times, store):
+    log = bench.new_log(store)
+    bench.script("live_writer.py", "idle", log, 1)  # Leaves a live log with no writer, so the requests only queue.
+    return bench.schedlog("submit", log, write_scenario(bench.new_path(".jsonl"), 300 * times))
+
+
+def cases(bench):
+    for store in bench.stores:
+        for size in filter(TIMES.__contains__, bench.sizes):
+            times, measures = TIMES[size], {}
+            for kind in IMPORTED:
+                measures[f"import {kind}"] = partial(write, bench, "import", kind, times, store)
+                measures[f"whatif imported {kind}"] = partial(whatif_imported, bench, kind, times, store)
+            for kind in SIMULATED:
+                nodes = ("--nodes", "100xvcore=32,memory=128Gi")
+                measures[f"simulate {kind}"] = partial(write, bench, "simulate", kind, times, store, *nodes)
+            measures["submit"] = partial(submit, bench, times, store)
+            yield from (Case(f"{name} {size} {store}", measure, tenfold=True) for name, measure in measures.items())
