@@ -96,6 +96,22 @@ def varied_victims(size_of, scale):
     return at_once(setup, wanting(scale, size_of, lambda k: {"priority": k % 3}))
 
 
+def tenants(scale):
+    """Every queue has a guarantee. Half of the tenants hold twice theirs, and the other half come for their own."""
+    count = 100 * scale
+    queues = [guaranteed(f"t{t}", 500) | {"queues": [guaranteed(f"q{q}", 100) for q in range(5)]} for t in range(count)]
+    setup = [config(queues), *nodes(2_000 * scale, NODE)]
+    setup += [AppSubmitted(f"a{i}", "u", f"root.t{i // 5 % (count // 2)}.q{i % 5}") for i in range(500 * scale)]
+    setup += [AppSubmitted(f"b{i}", "u", f"root.t{(count + i) // 2}.q{i % 2}") for i in range(100 * scale)]
+    return at_once(setup + uniform(scale), wanting(scale, eight_sizes))
+
+
+def fragmented(scale):
+    """Every node has a core free, which is too little. The asks have reserved nodes by the time they may preempt."""
+    running = [ask for k, ask in enumerate(uniform(scale)) if k % SLOTS_A_NODE]
+    return at_once(cluster(scale, running), wanting(scale, lambda k: SIZES[5 + k % 2]))
+
+
 def under_a_max(scale):
     """The nodes have room, and it is the max of a shared parent that is used up."""
     leaves = [guaranteed("urgent", 10_000 * scale), *({"name": f"q{q}"} for q in range(20))]
@@ -171,6 +187,8 @@ _SCALABLE = {
     "preempt-many-queues": many_queues,
     "preempt-varied": partial(varied_victims, eight_sizes),
     "preempt-varied-mixed": partial(varied_victims, distinct_sizes),
+    "preempt-tenants": tenants,
+    "preempt-fragmented": fragmented,
     "preempt-under-max": under_a_max,
     "preempt-selectors": selectors,
     "preempt-required-node": required_nodes,

@@ -32,6 +32,9 @@ class Bounds(Struct, frozen=True, gc=False):
     # For each tier of plans, or once for all four: the biggest victim, all victims, and those with the free room.
     offers: tuple[int, ...]
 
+    def may_make_room(self, size: Vector, priority: int) -> bool:
+        return self.lowest_rank <= priority and size.fits(self.offers[-1])
+
     def best_score(self, lanes: Lanes, size: Vector, priority: int, queue_shortfall: int) -> int | None:
         """No plan of victims on the node itself scores better. None if there is no such plan."""
         if self.lowest_rank > priority or size.fits(self.least_free):

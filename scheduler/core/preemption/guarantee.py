@@ -1,16 +1,17 @@
 """Guarantee preemption: finds the node where an ask that is within its queue's guarantee costs the least to run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ..constraints import Constraints
 from ..index.nodes import NodeIndex
 from ..state import Ask, Node, Queue, State
-from ..vectors import Lanes, Vector
+from ..vectors import Vector
 from .bounds import Bounds, score_of
-from .lineup import Lineup
-from .standing import NEIGHBOURS, Outlook, Sparing, queue_shortfall, reach_of
-from .survey import Survey, Surveys
+from .standing import NEIGHBOURS, Sparing, queue_shortfall, reach_of
+from .survey import Survey, Surveys, View
 from .tree import BEST
 from .victims import select
 
@@ -23,93 +24,140 @@ class Plan(NamedTuple):
 def find_plan(
     state: State, nodes: NodeIndex, leaf: Queue, size: Vector, constraints: Constraints, priority: int
 ) -> Plan | None:
-    reach = reach_of(leaf, size)
-    if reach is None:
+    claim = _claim(state, nodes, leaf, size, constraints, priority)
+    if claim is None:
         return None
-    surveys = nodes.watcher(Surveys, Surveys)
-    surveys.catch_up()
-    survey = surveys.survey(leaf, reach, size.mask)
-    if survey.is_plainly_empty():
-        return None
-    lanes, shortfall = state.lanes, queue_shortfall(state, leaf, size)
-    room = _Room(state, nodes, leaf, surveys.outlook(leaf), size, constraints, priority)
+    shortfall = queue_shortfall(state, leaf, size)
     plan = to_beat = None
     # Where a node has room and only quota is lacking, victims may run anywhere. They are the same for all such nodes.
-    if shortfall and (roomy := surveys.rooms.best(room)):
-        sparing = Sparing(lanes, survey.standings, size, priority)
-        if victims := _victims_anywhere(lanes, surveys.lineup(reach[0]), sparing, shortfall):
-            plan, to_beat = Plan(roomy[1], victims), (score_of(victims), roomy[1])
-    eviction = _Eviction(lanes, room, survey, shortfall)
-    found = survey.tree.best(eviction, to_beat)
+    if shortfall and (roomy := claim.first_with_room()) and (victims := claim.victims_anywhere(shortfall)):
+        plan, to_beat = Plan(roomy, victims), (score_of(victims), roomy)
+    eviction = _Eviction(claim, shortfall)
+    found = claim.survey.tree.best(eviction, to_beat)
     return plan if found is None else Plan(found[1], eviction.victims)
 
 
-def _victims_anywhere(lanes: Lanes, lineup: Lineup, sparing: Sparing, need: int) -> list[Ask] | None:
-    def may_give(leaf: Queue, priority: int, least: Vector) -> object:
-        return least.mask & lanes.positive(need - sparing.freed) and sparing.allows(leaf, priority, least)
+def may_find_plan(
+    state: State, nodes: NodeIndex, leaf: Queue, least: Vector, constraints: Constraints, priority: int
+) -> bool:
+    """False only if there is no plan for `least`, nor for any larger size of the same types."""
+    claim = _claim(state, nodes, leaf, least, constraints, priority)
+    if claim is None:
+        return False
+    return bool(claim.survey.tree.best(_Prospect(claim)) or (claim.first_with_room() and claim.has_victim_anywhere()))
 
-    return select(lanes, lineup.walk(may_give), need, sparing.take)
 
+class _Claim(Struct):
+    """An entitled ask, with what is known of its victims."""
 
-class _Room:
-    """Asks for a node that the ask may choose, and that has room for it."""
-
-    def __init__(
-        self,
-        state: State,
-        nodes: NodeIndex,
-        leaf: Queue,
-        outlook: Outlook,
-        size: Vector,
-        constraints: Constraints,
-        priority: int,
-    ) -> None:
-        self._state, self._nodes, self._leaf, self._outlook = state, nodes, leaf, outlook
-        self.size, self._constraints, self.priority = size, constraints, priority
-        # Only a priority fence makes the leaf's own reservations stand otherwise than those of a leaf like it.
-        self.key = (size, constraints, priority, leaf if outlook.fenced else outlook)
+    state: State
+    nodes: NodeIndex
+    surveys: Surveys
+    survey: Survey
+    view: View
+    leaf: Queue
+    size: Vector
+    constraints: Constraints
+    priority: int
+    key: Hashable  # Claims with equal keys have the same nodes and victims to choose from.
 
     def few_nodes(self) -> Collection[Node] | None:
-        if not self._constraints.selector:
+        if not self.constraints.selector:
             return None
-        members = self._nodes.possible_members(self._constraints)
-        return members if 4 * len(members) <= len(self._state.nodes) else None
-
-    def hope(self, free: int) -> int | None:
-        return BEST if self.size.fits(free) else None
-
-    def score(self, node: Node) -> int | None:
-        return BEST if self.may_choose(node) else None
+        members = self.nodes.possible_members(self.constraints)
+        return members if 4 * len(members) <= len(self.state.nodes) else None
 
     def may_choose(self, node: Node) -> bool:
         """A reservation gives way if its ask would lose to this one as a victim."""
         for holder in node.reservations:
             leaf = holder.app.queue
-            if (NEIGHBOURS if leaf is self._leaf else self._outlook.towards(leaf)).rank(
-                holder.priority
-            ) > self.priority:
+            standing = NEIGHBOURS if leaf is self.leaf else self.view.standings.outlook.towards(leaf)
+            if standing.rank(holder.priority) > self.priority:
                 return False
-        return self.size.fits(node.capacity) and node.meets(self._constraints)
+        return self.size.fits(node.capacity) and node.meets(self.constraints)
+
+    def first_with_room(self) -> Node | None:
+        found = self.surveys.rooms.best(_Room(self))
+        return found and found[1]
+
+    def sparing(self) -> Sparing:
+        return Sparing(self.state.lanes, self.view.standings, self.size, self.priority)
+
+    def has_victim_anywhere(self) -> bool:
+        return any(self.surveys.lineup(self.view.top).walk(self.sparing().allows))
+
+    def victims_anywhere(self, need: int) -> list[Ask] | None:
+        lanes, sparing = self.state.lanes, self.sparing()
+
+        def may_give(leaf: Queue, priority: int, least: Vector) -> object:
+            return least.mask & lanes.positive(need - sparing.freed) and sparing.allows(leaf, priority, least)
+
+        return select(lanes, self.surveys.lineup(self.view.top).walk(may_give), need, sparing.take)
 
 
-class _Eviction:
-    """Asks for the node that lacks room, and where the victims on the node itself score best."""
+def _claim(
+    state: State, nodes: NodeIndex, leaf: Queue, size: Vector, constraints: Constraints, priority: int
+) -> _Claim | None:
+    reach = reach_of(leaf, size)
+    if reach is None:
+        return None
+    surveys = nodes.watcher(Surveys, Surveys)
+    view = surveys.view(leaf, reach)
+    survey = surveys.survey(view, size.mask)
+    if survey.is_plainly_empty():
+        return None
+    # Only a priority fence makes the leaf's own reservations stand otherwise than those of a leaf like it.
+    key = (size, constraints, priority, view, leaf if leaf.settings.priority_fence else None)
+    return _Claim(state, nodes, surveys, survey, view, leaf, size, constraints, priority, key)
 
-    def __init__(self, lanes: Lanes, room: _Room, survey: Survey, queue_shortfall: int) -> None:
-        self._lanes, self._room, self._survey, self._queue_shortfall = lanes, room, survey, queue_shortfall
-        self.key = (room.key, queue_shortfall)
-        self.victims: list[Ask] = []  # On the node that was scored last.
+
+class _Question:
+    def __init__(self, claim: _Claim) -> None:
+        self._claim = claim
+        self.key: Hashable = claim.key
 
     def few_nodes(self) -> Collection[Node] | None:
-        return self._room.few_nodes()
+        return self._claim.few_nodes()
 
-    def hope(self, bounds: Bounds) -> int | None:
-        return bounds.best_score(self._lanes, self._room.size, self._room.priority, self._queue_shortfall)
+
+class _Room(_Question):
+    """Asks for a node that has room."""
+
+    def hope(self, free: int) -> int | None:
+        return BEST if self._claim.size.fits(free) else None
 
     def score(self, node: Node) -> int | None:
-        lanes, room = self._lanes, self._room
-        if not room.may_choose(node):
+        return BEST if self._claim.may_choose(node) else None
+
+
+class _Prospect(_Question):
+    """Asks for a node that has victims, and would have room without all of them."""
+
+    def hope(self, bounds: Bounds) -> int | None:
+        return BEST if bounds.may_make_room(self._claim.size, self._claim.priority) else None
+
+    def score(self, node: Node) -> int | None:
+        claim = self._claim
+        reachable = node.free + claim.survey.evictable_on(node, claim.priority)
+        return BEST if claim.size.fits(reachable) and claim.may_choose(node) else None
+
+
+class _Eviction(_Question):
+    """Asks for the node that lacks room, and where the victims on the node itself score best."""
+
+    def __init__(self, claim: _Claim, queue_shortfall: int) -> None:
+        self._claim, self._queue_shortfall = claim, queue_shortfall
+        self.key = (claim.key, queue_shortfall)
+        self.victims: list[Ask] = []  # On the node that was scored last.
+
+    def hope(self, bounds: Bounds) -> int | None:
+        claim = self._claim
+        return bounds.best_score(claim.state.lanes, claim.size, claim.priority, self._queue_shortfall)
+
+    def score(self, node: Node) -> int | None:
+        claim, lanes = self._claim, self._claim.state.lanes
+        if not claim.may_choose(node):
             return None
-        need = lanes.larger(lanes.shortfall(room.size, node.free), self._queue_shortfall)
-        self.victims = self._survey.victims_on(node, need, room.size, room.priority) or []
+        need = lanes.larger(lanes.shortfall(claim.size, node.free), self._queue_shortfall)
+        self.victims = claim.survey.victims_on(node, need, claim.sparing()) or []
         return score_of(self.victims) if self.victims else None

@@ -56,9 +56,13 @@ class Outlook(NamedTuple):
         return Standing(victim_offset - ask_offset, victim_fenced, ask_fenced, guarantors)
 
 
+def shifts_priority(queue: Queue) -> bool:
+    return queue.settings.priority_fence or queue.settings.priority_offset != 0
+
+
 def outlook_of(leaf: Queue) -> Outlook:
-    ancestors = [q for q in leaf.lineage[1:] if q.guaranteed or q.settings.priority_offset or q.settings.priority_fence]
-    return Outlook(leaf.settings.priority_offset, leaf.settings.priority_fence, tuple(ancestors))
+    ancestors = tuple(queue for queue in leaf.lineage[1:] if queue.guaranteed or shifts_priority(queue))
+    return Outlook(leaf.settings.priority_offset, leaf.settings.priority_fence, ancestors)
 
 
 def scope_of(leaf: Queue, size: Vector) -> Queue:
@@ -94,12 +98,12 @@ class Standings(dict[Queue, Standing | None]):
     """By leaf, each worked out when it is first wanted. None if the leaf gives the ask no victims."""
 
     def __init__(self, outlook: Outlook, reach: Reach) -> None:
-        self._outlook, self._reach = outlook, reach
+        self.outlook, self._reach = outlook, reach
 
     def __missing__(self, leaf: Queue) -> Standing | None:
         top, own = self._reach
         gives = top in leaf.lineage and own not in leaf.lineage and leaf.settings.preemption_policy != "disabled"
-        standing = self[leaf] = self._outlook.towards(leaf) if gives else None
+        standing = self[leaf] = self.outlook.towards(leaf) if gives else None
         return standing
 
 

@@ -5,6 +5,7 @@ from functools import reduce
 from itertools import compress
 from operator import attrgetter, ne
 
+from ....schemas.quantities import MAX_AMOUNT
 from ..state import Node, Queue
 from ..vectors import Lanes
 from .standing import Sparing, Standing, spare, surplus
@@ -27,16 +28,29 @@ class Surpluses:
         self._lanes = lanes
         self._watches: dict[Queue, _Watch] = {}
         self._totals: list[tuple[int, int]] = []  # Of the watched queues, when they were last compared.
+        self._unlimited = sum(MAX_AMOUNT << shift for shift in lanes.shifts.values())
+        self.shared: set[Queue] = set()  # Guarantors that do not protect against some of the asks.
         self.spares: dict[Queue, int] = {}  # By leaf. It may have less to spare by now, but never more.
 
     def __len__(self) -> int:
         return len(self._watches)
 
     def spare_in(self, leaf: Queue, standing: Standing) -> int:
-        for queue in standing.guarantors:
+        """The most that the leaf can spare for an outsider, or for an ask below one of the `shared` guarantors."""
+        lanes, guarantors = self._lanes, standing.guarantors
+        amount = spare(lanes, guarantors, {})
+        for at, queue in enumerate(guarantors):
             self._watch(queue)
-        amount = self.spares[leaf] = spare(self._lanes, standing.guarantors, {})
+            if queue in self.shared:
+                amount = lanes.larger(amount, spare(lanes, guarantors[:at], {}) if at else self._unlimited)
+        self.spares[leaf] = amount
         return amount
+
+    def share(self, guarantor: Queue) -> set[Node]:
+        """An ask has come from below it. Returns the nodes where its guarantee may have protected a victim."""
+        self.shared.add(guarantor)
+        self.spares.clear()
+        return self._watch(guarantor).refused
 
     def note_refusals(self, node: Node, guarantors: Iterable[Queue], amounts: Iterable[int]) -> None:
         most = reduce(self._lanes.larger, amounts)

@@ -6,10 +6,9 @@ from math import inf
 from typing import Final
 
 from ..state import Ask, Node, Queue, State
-from ..vectors import Vector
 from .bounds import Bounds, bounds_of, merge
 from .lineup import Lineup
-from .standing import Outlook, Reach, Sparing, Standings, is_within, outlook_of
+from .standing import Outlook, Reach, Sparing, Standings, is_within, outlook_of, shifts_priority
 from .surpluses import Surpluses
 from .tree import Roster, Tree
 from .victims import can_be_victim, select, turn_of
@@ -19,12 +18,26 @@ _MAX_LINEUPS: Final = 64
 _QUICK_REFUSALS: Final = 64  # After so many, looking at every node once is cheaper than at every queue again.
 
 
+class View:
+    """How every leaf stands towards the asks with one outlook and reach."""
+
+    def __init__(self, outlook: Outlook, reach: Reach) -> None:
+        self.standings = Standings(outlook, reach)
+        top, own = reach
+        # Views that differ only in which guarantors they are below share a survey.
+        local = [queue for queue in outlook.ancestors if queue not in top.lineage and not shifts_priority(queue)]
+        self.common = outlook._replace(ancestors=tuple(queue for queue in outlook.ancestors if queue not in local))
+        self.common_reach: Reach = (top, own if own in self.common.ancestors else None)
+        self.top = top
+        self.shares = [queue for queue in local if own is None or queue in own.lineage[1:]]  # With some victims.
+
+
 class Survey:
-    """For the asks with one outlook and reach that want the same types, whatever their size and priority."""
+    """The victims of any ask that wants certain types and has one of some views, whatever its size and priority."""
 
     def __init__(self, state: State, roster: Roster, standings: Standings, wanted: int) -> None:
         self._state, self._lanes, self._wanted = state, state.lanes, wanted
-        self.standings = standings
+        self.standings = standings  # Those of an ask that shares no guarantee below the top of its reach.
         self.stale: dict[Node, None] = {}
         self.tree = Tree(roster, self._look, partial(merge, state.lanes))
         self._surpluses = Surpluses(state.lanes)
@@ -39,26 +52,38 @@ class Survey:
             if self._surpluses:
                 self.tree.renew(self._surpluses.catch_up())
 
+    def admit(self, view: View) -> None:
+        for guarantor in view.shares:
+            if guarantor not in self._surpluses.shared:
+                doubted = self._surpluses.share(guarantor)
+                if doubted and any(map(self._has_spare, guarantor.subtree())):
+                    self.tree.renew(doubted)
+
     def is_plainly_empty(self) -> bool:
         """Whether the queues alone show that there is no victim."""
-        if not self._quick_refusals:
-            return False
-        for leaf in self._state.queues.values():
-            if leaf.apps and leaf.net and (standing := self.standings[leaf]):
-                spare = self._surpluses.spare_in(leaf, standing)
-                if not standing.guarantors or self._lanes.positive(spare) & self._wanted:
-                    self._quick_refusals = 0
-                    return False
-        self._quick_refusals -= 1
-        return True
+        if self._quick_refusals and not any(map(self._has_spare, self._state.queues.values())):
+            self._quick_refusals -= 1
+            return True
+        self._quick_refusals = 0
+        return False
 
-    def victims_on(self, node: Node, need: int, size: Vector, priority: int) -> list[Ask] | None:
+    def _has_spare(self, queue: Queue) -> bool:
+        if not (queue.apps and queue.net and (standing := self.standings[queue])):
+            return False
+        spare = self._surpluses.spare_in(queue, standing)
+        return not standing.guarantors or self._lanes.positive(spare) & self._wanted != 0
+
+    def evictable_on(self, node: Node, priority: int) -> int:
+        """At most. Only for a node that the tree has looked at."""
+        standings = ((self.standings[victim.app.queue], victim) for victim in self._victims[node])
+        return sum(v.size.packed for standing, v in standings if standing and standing.rank(v.priority) <= priority)
+
+    def victims_on(self, node: Node, need: int, sparing: Sparing) -> list[Ask] | None:
         """Only for a node that the tree has looked at."""
         victims = self._victims[node]
         if node not in self._sorted:
             victims.sort(key=turn_of)
             self._sorted.add(node)
-        sparing = Sparing(self._lanes, self.standings, size, priority)
         chosen = select(self._lanes, victims, need, sparing.take)
         if sparing.taken or sparing.refused:
             self._surpluses.note_plan(node, sparing)
@@ -103,40 +128,34 @@ class Surveys:
         self.stale: dict[Node, None] = {}
         self._roster = Roster(state.nodes)
         self.rooms = Tree(self._roster, lambda node: node.free, state.lanes.larger)
-        self._outlooks: dict[Queue, Outlook] = {}
+        self._views: dict[tuple[Outlook, Reach], View] = {}
+        self._views_from: dict[tuple[Queue, Reach], View] = {}
         self._surveys: dict[tuple[Outlook, Reach, int], Survey] = {}  # The last one used comes last.
         self._lineups: dict[Queue, Lineup] = {}
 
-    def catch_up(self) -> None:
-        if stale := self.stale:
-            self.rooms.renew(stale)
-            for survey in self._surveys.values():
-                survey.stale.update(stale)
-            for lineup in self._lineups.values():
-                lineup.stale.update(stale)
-            stale.clear()
+    def view(self, leaf: Queue, reach: Reach) -> View:
+        view = self._views_from.get((leaf, reach))
+        if view is None:
+            if self._has_outlived_queues(self._views_from):
+                self._views, self._views_from = {}, {}
+            # Being under its own guarantee, a leaf has nothing to spare. Not naming it lets others share its view.
+            key = (outlook_of(leaf), (reach[0], None) if reach[1] is leaf else reach)
+            view = self._views_from[leaf, reach] = self._views.get(key) or self._views.setdefault(key, View(*key))
+        elif self._has_outlived_queues(view.standings):
+            view.standings.clear()
+        return view
 
-    def outlook(self, leaf: Queue) -> Outlook:
-        outlook = self._outlooks.get(leaf)
-        if outlook is None:
-            if self._has_outlived_queues(self._outlooks):
-                self._outlooks.clear()
-            outlook = self._outlooks[leaf] = outlook_of(leaf)
-        return outlook
-
-    def survey(self, leaf: Queue, reach: Reach, wanted: int) -> Survey:
-        if reach[1] is leaf:
-            # Being under its guarantee, the leaf has nothing to spare. Not naming it lets others share its survey.
-            reach = (reach[0], None)
-        outlook = self.outlook(leaf)
-        key = (outlook, reach, wanted)
+    def survey(self, view: View, wanted: int) -> Survey:
+        self._catch_up()
+        key = (view.common, view.common_reach, wanted)
         survey = self._surveys.pop(key, None)
         if survey is None or self._has_outlived_queues(survey.standings):
-            survey = Survey(self._state, self._roster, Standings(outlook, reach), wanted)
+            survey = Survey(self._state, self._roster, Standings(view.common, view.common_reach), wanted)
             if len(self._surveys) >= _MAX_SURVEYS:
                 del self._surveys[next(iter(self._surveys))]
         self._surveys[key] = survey
         survey.catch_up()
+        survey.admit(view)
         return survey
 
     def lineup(self, top: Queue) -> Lineup:
@@ -145,6 +164,15 @@ class Surveys:
             del self._lineups[next(iter(self._lineups))]
         return lineup
 
+    def _catch_up(self) -> None:
+        if stale := self.stale:
+            self.rooms.renew(stale)
+            for survey in self._surveys.values():
+                survey.stale.update(stale)
+            for lineup in self._lineups.values():
+                lineup.stale.update(stale)
+            stale.clear()
+
     def _has_outlived_queues(self, cache: Sized) -> bool:
         """Dynamic queues come and go."""
-        return len(cache) > 2 * len(self._state.queues)
+        return len(cache) > 4 * len(self._state.queues)
