@@ -152,7 +152,7 @@ class Backlog(Agenda):
     def _may_move(self, line: Line) -> bool:
         if line.untested is None:
             if line.families is None and len(line.kinds) > _MANY_KINDS:
-                line.families = Families(self._lanes, line.kinds)
+                line.families = Families(line.kinds)
             line.untested = list(line.kinds if line.families is None else line.families.by_key.values())
         untested = line.untested
         while untested:
@@ -171,6 +171,8 @@ class Backlog(Agenda):
         left = family.untested
         while left and not (left[-1] in family.kinds and self.verdict(left[-1]) is not None):
             left.pop()
+        if not left:
+            family.raise_floor()
         return bool(left)
 
 

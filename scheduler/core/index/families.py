@@ -16,31 +16,36 @@ class Family:
         self.untested: list[Kind] = []  # Members not known to be stuck,
         self.tested_in = PAST  # in this epoch.
         self._floor: Kind | None = None
+        self.has_lost = False  # A member has left since the floor was found, so it may be lower than need be.
 
     def floor(self, lanes: Lanes) -> Kind:
         """A kind no larger than any member. If it cannot move, none can."""
+        if len(self.kinds) == 1:
+            return next(iter(self.kinds))
         if self._floor is None:
-            self._floor = member = next(iter(self.kinds))
-            if len(self.kinds) > 1:
-                least = reduce(lanes.smaller, (kind.size.packed for kind in self.kinds))
-                size = lanes.vector(lanes.unpack(least))
-                self._floor = structs.replace(member, size=size, stuck=PAST, judged_in=None)
+            least = reduce(lanes.smaller, (kind.size.packed for kind in self.kinds))
+            size, member = lanes.vector(lanes.unpack(least)), next(iter(self.kinds))
+            self._floor = structs.replace(member, size=size, is_floor=True, stuck=PAST, judged_in=None)
+            self.has_lost = False
         return self._floor
 
     def witnesses(self) -> Iterable[Kind]:
         """The kinds whose being stuck shows that all members are."""
         return (self._floor,) if self._floor is not None and self._floor.stuck.is_current else self.kinds
 
-    def note(self, lanes: Lanes, kind: Kind) -> None:
-        """Of a kind that joins or leaves: one that is above the floor in every type does not move it."""
-        mask = kind.size.mask
-        if self._floor is not None and lanes.positive(kind.size.packed - self._floor.size.packed) != mask:
+    def note(self, kind: Kind) -> None:
+        """Of a kind that joins."""
+        if self._floor is not None and not self._floor.size.fits(kind.size.packed):
+            self._floor = None
+
+    def raise_floor(self) -> None:
+        """Worth its cost once the floor could move and no member could."""
+        if self.has_lost:
             self._floor = None
 
 
 class Families:
-    def __init__(self, lanes: Lanes, kinds: Iterable[Kind]) -> None:
-        self._lanes = lanes
+    def __init__(self, kinds: Iterable[Kind]) -> None:
         self.by_key: dict[Hashable, Family] = {}
         for kind in kinds:
             self.add(kind)
@@ -51,14 +56,14 @@ class Families:
         family = self.by_key.get(kind.family) or self.by_key.setdefault(kind.family, Family())
         family.kinds[kind] = None
         family.tested_in = PAST
-        family.note(self._lanes, kind)
+        family.note(kind)
 
     def drop(self, kind: Kind) -> None:
         if kind.family is None:
             return
         family = self.by_key[kind.family]
         del family.kinds[kind]
-        family.note(self._lanes, kind)
+        family.has_lost = True
         if not family.kinds:
             del self.by_key[kind.family]
 

@@ -53,7 +53,7 @@ class Indexes:
             ev.Released: self._released,
             ev.ReplacementReversed: self._relaxed,
             ev.Unreserved: self._unreserved,
-            ev.PreemptionStarted: self._preemption_started,
+            ev.PreemptionStarted: self._tightened,
             ev.PreemptionLapsed: self._relaxed,
             ev.DemandReported: self._demand_reported,
         }
@@ -146,10 +146,6 @@ class Indexes:
             self.epochs.relaxed = True
         elif self.epochs.any_change_reshuffles:
             self.epochs.reshuffled = True
-
-    def _preemption_started(self, event: ev.PreemptionStarted, ask: Ask) -> None:
-        self._tightened(event, ask)
-        self.epochs.reshuffled = True
 
     def _unreserved(self, event: ev.Unreserved, ask: Ask) -> None:
         """One that was waiting frees quota, unless it is being placed. A displaced or moved one was not waiting."""

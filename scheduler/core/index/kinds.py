@@ -38,6 +38,7 @@ class Kind(Struct, eq=False):
     # What is known of it.
     loose: Kind | None = None  # The same with no quota but the cluster's: if that cannot move, neither can this.
     family: Hashable = None  # Shared with the kinds that can move whenever a larger one of them can.
+    is_floor: bool = False  # It stands for a family, and not for any ask.
     stuck: Epoch = PAST
     judged_in: object = None  # A walk,
     verdict: tuple[Any, ...] | None = None  # and what it was told.
@@ -129,10 +130,12 @@ class Kinds:
         kind = self._known[key] = Kind(gate, *key[1:])
         if _cannot_move(kind):
             kind.stuck = FOREVER  # It needs no family and no loose kind.
-        elif kind.priority is not None or kind.lapsed or kind.expired or gate.backs_off_after:
-            kind.loose = kind.family = kind  # It may move despite its quotas.
+            return kind
+        is_special = kind.lapsed or kind.expired or gate.backs_off_after
+        kind.family = kind if is_special or kind.required else (gate, kind.size.mask, *key[2:])
+        if is_special or kind.priority is not None:
+            kind.loose = kind  # It may move despite its quotas.
         else:
-            kind.family = kind if kind.required else (gate, kind.size.mask, *key[2:])
             loosest = Gate(gate.queue.lineage[-1])
             loose_key = (loosest, *key[1:])
             kind.loose = kind if gate == loosest else self._known.get(loose_key) or self._new(loose_key)

@@ -9,13 +9,14 @@ from ..index.indexes import Indexes
 from ..index.kinds import Kind
 from ..index.lines import Line
 from ..index.pool import Pool
-from ..preemption.guarantee import find_plan
+from ..preemption.guarantee import find_plan, may_find_plan
 from ..quotas import limiter, over_max
 from ..recorder import Recorder
 from ..state import ACTIVE, BACKOFF_TIMER, App, Ask, Node
 from ..timers import set_timer
 
 _NO_NODE: Final[Decision] = (None,)  # Counts towards a back-off.
+_PERHAPS: Final[Decision] = (None, None)  # Of a floor: a member of its family may have a plan.
 
 
 def _back_off(recorder: Recorder, app: App) -> None:
@@ -89,9 +90,11 @@ class NormalPass:
     def _preempt(self, kind: Kind) -> Decision | None:
         if kind.priority is None:
             return None
-        indexes = self._indexes
-        plan = find_plan(self._state, indexes.nodes, kind.gate.queue, kind.size, kind.constraints, kind.priority)
-        if plan is None:
-            indexes.epochs.any_change_reshuffles = True  # An allocation elsewhere may be, or make, a victim.
-            return None
-        return actions.preempt, plan.node, plan.victims, "guarantee"
+        ask = (self._state, self._indexes.nodes, kind.gate.queue, kind.size, kind.constraints, kind.priority)
+        if kind.is_floor:
+            if may_find_plan(*ask):
+                return _PERHAPS
+        elif (plan := find_plan(*ask)) is not None:
+            return actions.preempt, plan.node, plan.victims, "guarantee"
+        self._epochs.any_change_reshuffles = True  # An allocation elsewhere may be, or make, a victim.
+        return None
