@@ -93,6 +93,7 @@ class Indexes:
         self.epochs.relax(queue)
         self.ranking.drop_queue(queue)
         self.waiting.drop_queue(queue)
+        self.nodes.forget(queue)
 
     def _node_redefined(self, event: Any, node: Node) -> None:
         self._node_relaxed(event, node)
@@ -140,6 +141,7 @@ class Indexes:
     def _took_room(self, event: ev.Decision, app: App, node: Node) -> None:
         if app.state == ACCEPTED:  # It may have taken a slot.
             self.waiting.check_gate(app)
+        self.nodes.charged[app.queue] = None
         self._node_changed(node)
         # What an input causes is unchecked: it can land on a reserved node, or grow a draining one.
         if event.cause_seq is not None:
@@ -172,6 +174,7 @@ class Indexes:
         self.epochs.relax(app.queue, app)
         self._changes.append(app)
         if node is not None:
+            self.nodes.charged[app.queue] = None
             self._node_changed(node)
         if ask.preemptor is not None and ask.preemptor.state == PENDING:
             self.waiting.stale[ask.preemptor] = None

@@ -5,7 +5,7 @@ from math import lcm
 from typing import Any, Final, Protocol, TypeVar
 
 from ..constraints import Constraints
-from ..state import Node, State
+from ..state import Node, Queue, State
 from ..vectors import AMOUNT, Vector
 from .pool import Pool
 
@@ -33,6 +33,7 @@ class NodeIndex:
         self._labelled: dict[tuple[str, str], list[Node]] | None = None
         self._watchers: dict[Hashable, Any] = {}
         self.versions: dict[Node, int] = {}  # The seq of each node's last change.
+        self.charged: dict[Queue, None] = {}  # Those whose usage has changed since preemption last looked.
 
     def changed(self, node: Node) -> None:
         self.versions[node] = self._state.seq
@@ -73,6 +74,11 @@ class NodeIndex:
         if len(self._watchers) > _MAX_WATCHERS:
             del self._watchers[next(iter(self._watchers))]
         return watcher
+
+    def forget(self, queue: Queue) -> None:
+        """Its parent stands in for a removed queue."""
+        if queue in self.charged and queue.parent is not None:
+            self.charged[queue.parent] = self.charged.pop(queue)
 
     def drop_watchers(self) -> None:
         self._watchers.clear()

@@ -102,6 +102,7 @@ def _claim(
     if reach is None:
         return None
     surveys = nodes.watcher(Surveys, Surveys)
+    surveys.catch_up(nodes.charged)
     view = surveys.view(leaf, reach)
     survey = surveys.survey(view, size.mask)
     if survey.is_plainly_empty():

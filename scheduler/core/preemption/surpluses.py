@@ -2,15 +2,11 @@
 
 from collections.abc import Iterable
 from functools import reduce
-from itertools import compress
-from operator import attrgetter, ne
 
 from ....schemas.quantities import MAX_AMOUNT
 from ..state import Node, Queue
 from ..vectors import Lanes
 from .standing import Sparing, Standing, spare, surplus
-
-_totals_of = attrgetter("allocated", "preempting")
 
 
 class _Watch:
@@ -27,13 +23,10 @@ class Surpluses:
     def __init__(self, lanes: Lanes) -> None:
         self._lanes = lanes
         self._watches: dict[Queue, _Watch] = {}
-        self._totals: list[tuple[int, int]] = []  # Of the watched queues, when they were last compared.
         self._unlimited = sum(MAX_AMOUNT << shift for shift in lanes.shifts.values())
+        self.charged: set[Queue] = set()  # Watched ones whose usage has changed.
         self.shared: set[Queue] = set()  # Guarantors that do not protect against some of the asks.
         self.spares: dict[Queue, int] = {}  # By leaf. It may have less to spare by now, but never more.
-
-    def __len__(self) -> int:
-        return len(self._watches)
 
     def spare_in(self, leaf: Queue, standing: Standing) -> int:
         """The most that the leaf can spare for an outsider, or for an ask below one of the `shared` guarantors."""
@@ -71,15 +64,16 @@ class Surpluses:
         watch = self._watches.get(queue)
         if watch is None:
             watch = self._watches[queue] = _Watch(surplus(self._lanes, queue, queue.net))
-            self._totals.append(_totals_of(queue))
         return watch
+
+    def note_charges(self, guarantors: set[Queue]) -> None:
+        self.charged |= self._watches.keys() & guarantors
 
     def catch_up(self) -> set[Node]:
         """Returns the nodes in doubt."""
         lanes, doubted = self._lanes, set[Node]()
-        before, self._totals = self._totals, list(map(_totals_of, self._watches))
-        for queue in compress(self._watches, map(ne, before, self._totals)):
-            watch = self._watches[queue]
+        while self.charged:
+            watch = self._watches[queue := self.charged.pop()]
             old, watch.surplus = watch.surplus, surplus(lanes, queue, queue.net)
             if lanes.positive(watch.surplus - old):
                 self.spares.clear()

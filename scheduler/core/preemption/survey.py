@@ -38,19 +38,23 @@ class Survey:
     def __init__(self, state: State, roster: Roster, standings: Standings, wanted: int) -> None:
         self._state, self._lanes, self._wanted = state, state.lanes, wanted
         self.standings = standings  # Those of an ask that shares no guarantee below the top of its reach.
-        self.stale: dict[Node, None] = {}
+        self._stale: dict[Node, None] = {}
         self.tree = Tree(roster, self._look, partial(merge, state.lanes))
         self._surpluses = Surpluses(state.lanes)
         self._victims: dict[Node, list[Ask]] = {}
         self._sorted: set[Node] = set()
         self._quick_refusals = _QUICK_REFUSALS
 
+    def note_changes(self, nodes: dict[Node, None], guarantors: set[Queue]) -> None:
+        self._stale.update(nodes)
+        self._surpluses.note_charges(guarantors)
+
     def catch_up(self) -> None:
-        if self.stale:  # No queue's usage changes without a node's.
-            self.tree.renew(self.stale)
-            self.stale.clear()
-            if self._surpluses:
-                self.tree.renew(self._surpluses.catch_up())
+        if self._stale:
+            self.tree.renew(self._stale)
+            self._stale.clear()
+        if self._surpluses.charged:
+            self.tree.renew(self._surpluses.catch_up())
 
     def admit(self, view: View) -> None:
         for guarantor in view.shares:
@@ -133,6 +137,18 @@ class Surveys:
         self._surveys: dict[tuple[Outlook, Reach, int], Survey] = {}  # The last one used comes last.
         self._lineups: dict[Queue, Lineup] = {}
 
+    def catch_up(self, charged: dict[Queue, None]) -> None:
+        """Empties `charged`, the queues whose usage has changed. No queue's does without a node's."""
+        if stale := self.stale:
+            guarantors = {guarantor for queue in charged for guarantor in queue.guarantors}
+            self.rooms.renew(stale)
+            for survey in self._surveys.values():
+                survey.note_changes(stale, guarantors)
+            for lineup in self._lineups.values():
+                lineup.stale.update(stale)
+            stale.clear()
+            charged.clear()
+
     def view(self, leaf: Queue, reach: Reach) -> View:
         view = self._views_from.get((leaf, reach))
         if view is None:
@@ -146,7 +162,6 @@ class Surveys:
         return view
 
     def survey(self, view: View, wanted: int) -> Survey:
-        self._catch_up()
         key = (view.common, view.common_reach, wanted)
         survey = self._surveys.pop(key, None)
         if survey is None or self._has_outlived_queues(survey.standings):
@@ -163,15 +178,6 @@ class Surveys:
         if len(self._lineups) > _MAX_LINEUPS:
             del self._lineups[next(iter(self._lineups))]
         return lineup
-
-    def _catch_up(self) -> None:
-        if stale := self.stale:
-            self.rooms.renew(stale)
-            for survey in self._surveys.values():
-                survey.stale.update(stale)
-            for lineup in self._lineups.values():
-                lineup.stale.update(stale)
-            stale.clear()
 
     def _has_outlived_queues(self, cache: Sized) -> bool:
         """Dynamic queues come and go."""
