@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from hashlib import sha256
+from itertools import pairwise
 from typing import Self, cast
 
 import msgspec
@@ -90,12 +91,13 @@ class Cycle(Struct, gc=False):
 
     def events(self) -> list[Event]:
         """The events, the commit included."""
-        return self.codec.decode_cycle(self.data, self.first_seq) or [event for event, _ in self._walk()]
+        return self.codec.decode_cycle(self.data, self.first_seq) or [event for event, _ in self.walk()]
 
     def bodies(self) -> list[bytes]:
-        return [body for _, body in self._walk()]
+        return [self.data[start:end] for start, end in pairwise([0, *(end for _, end in self.walk())])]
 
-    def _walk(self) -> Iterator[tuple[Event, bytes]]:
+    def walk(self) -> Iterator[tuple[Event, int]]:
+        """Decodes one event at a time. Each comes with where it ends in `data`."""
         at, seq = 0, self.first_seq
         while at < len(self.data):
             try:
@@ -104,7 +106,7 @@ class Cycle(Struct, gc=False):
                 raise self._damage(str(error), at, seq) from error
             if event.seq != seq:
                 raise self._damage(out_of_order(event.seq), at, seq)
-            yield event, self.data[at:end]
+            yield event, end
             at, seq = end, seq + 1
 
     def _damage(self, problem: str, at: int, seq: int) -> DamagedLog:

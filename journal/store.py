@@ -60,6 +60,10 @@ class Store(Closing):
         """The last commit, found without reading the log from its start. None in an empty log."""
 
     @abstractmethod
+    def position_before(self, seq: int) -> Position | None:
+        """A commit shortly before that event, found without reading the log from its start. None to read it all."""
+
+    @abstractmethod
     def follow(self, after: Position | None) -> Follower:
         """Raises NoSuchLog, or DamagedLog if the log no longer holds `after`."""
 

@@ -120,12 +120,11 @@ class Marks:
             return None
         return content.decode(errors="surrogatepass").partition("\0\0")[2].split("\0")
 
-    def cycles(self, needless: Callable[[Mark], bool]) -> Iterator[Cycle]:
-        """The log's cycles, perhaps without those of the needless stretches."""
-        after: Position | None = None
+    def cycles(self, needless: Callable[[Mark], bool], after: Position | None = None) -> Iterator[Cycle]:
+        """The log's cycles after that commit, perhaps without those of the needless stretches."""
         reading: Iterator[Cycle] | None = None
         skipped: Mark | None = None
-        for mark in [*self._index.marks, None]:
+        for mark in [*(mark for mark in self._index.marks if not after or mark.seq > after.seq), None]:
             if mark and needless(mark):
                 skipped = mark
                 continue

@@ -120,14 +120,18 @@ def cycles_for(
         early = mark.seq < first[0] or mark.latest_ms < first[1]
         return early or not all(marks.may_name(mark, names) for names in wanted)
 
-    return marks.cycles(needless)
+    return marks.cycles(needless, _shortly_before(timeline.store, first))
 
 
 def follow_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Generator[Event]:
     """Like `select_events`, but waits for more. Without a `start` it begins where the log ends at this call."""
     first, last = _range(timeline, start, end)
-    after = timeline.store.end_position() if start is None else None
+    after = timeline.store.end_position() if start is None else _shortly_before(timeline.store, first)
     return _select(_followed(timeline.store, after), filters, first, last)
+
+
+def _shortly_before(store: Store, first: _Bound) -> Position | None:
+    return store.position_before(first[0]) if first[0] > 1 else None
 
 
 def _followed(store: Store, after: Position | None) -> Iterator[Cycle]:

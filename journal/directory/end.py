@@ -35,9 +35,10 @@ def marked_position(path: Path) -> Position | None:
     return None
 
 
-def recent_position(path: Path) -> Position | None:
-    """The commit that ends the last segment but one, so that opening a long log reads little. None to read it all."""
-    segments, codec = list_directory(path).segments, codec_for()
+def recent_position(path: Path, seq: int | None = None) -> Position | None:
+    """The commit that ends the segment before the last one, or before the one with `seq`. None to read it all."""
+    segments = [first_seq for first_seq in list_directory(path).segments if seq is None or first_seq <= seq]
+    codec = codec_for()
     if len(segments) < 2:
         return None
     with suppress(ValueError, EOFError, BadRecord), ExitStack() as stack:

@@ -101,6 +101,12 @@ class DirectoryStore(Store):
                 pass
         return scan.position
 
+    def position_before(self, seq: int) -> Position | None:
+        self._require()
+        with reporting("read", self.path):
+            position = recent_position(self.path, seq)
+        return position if position and position.seq < seq else None
+
     def follow(self, after: Position | None) -> Follower:
         from .follower import DirectoryFollower
 

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, Final, TypeVar
 
 from ..errors import OtherWriter, StoreFailure, StoreUnavailable
+from .batches import never_split, unpack_whole_batches
 from .diagnosis import Witness, causes
 from .location import KafkaLocation
 from .security import security_options
@@ -125,10 +126,11 @@ def new_consumer(location: KafkaLocation, committed_only: bool = True, **setting
         "auto_offset_reset": "none",  # Any other value would hide a deleted beginning.
         "enable_auto_commit": False,
         "fetch_max_wait_ms": 20,
-        "max_poll_records": 5000,
         "metrics_enabled": False,
     }
-    return _connect(kafka.KafkaConsumer, location, _NetClient, defaults | settings)
+    consumer = _connect(kafka.KafkaConsumer, location, _NetClient, defaults | settings)
+    unpack_whole_batches(consumer)
+    return consumer
 
 
 def new_plain_producer(location: KafkaLocation, **settings: Any) -> Any:
@@ -141,7 +143,9 @@ def new_plain_producer(location: KafkaLocation, **settings: Any) -> Any:
         "max_block_ms": WRITE_TIMEOUT_S * 1000,
         "metrics_enabled": False,
     }
-    return _connect(kafka.KafkaProducer, location, _ProducerNetClient, defaults | settings)
+    producer = _connect(kafka.KafkaProducer, location, _ProducerNetClient, defaults | settings)
+    never_split(producer)
+    return producer
 
 
 def new_producer(location: KafkaLocation, **settings: Any) -> Any:

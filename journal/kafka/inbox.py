@@ -8,6 +8,7 @@ from ...schemas.errors import SchedlogError
 from ..errors import StoreFailure, StoreUnavailable
 from ..live import Inbox, Outbox, requests_lost
 from . import clients
+from .batches import produce
 from .clients import drop_producer, new_plain_producer, reporting
 from .location import KafkaLocation
 from .tail import Tail
@@ -94,20 +95,12 @@ class KafkaOutbox(Outbox):
                 raise
 
     def _produce(self, raws: Sequence[bytes]) -> None:
-        sent: list[Any] = []
-        size = 0
-        for raw in raws:
-            sent.append(self._producer.send(self._location.requests_topic, raw, partition=0))
+        start = size = 0
+        for end, raw in enumerate(raws, 1):
             size += len(raw)
-            if size >= _FLUSH_BYTES:
-                self._confirm(sent)
-                sent, size = [], 0
-        self._confirm(sent)
-
-    def _confirm(self, sent: list[Any]) -> None:
-        self._producer.flush(clients.WRITE_TIMEOUT_S)
-        if failed := next((future for future in sent if not future.succeeded()), None):
-            raise failed.exception or TimeoutError
+            if size >= _FLUSH_BYTES or end == len(raws):
+                produce(self._producer, self._location.requests_topic, raws[start:end], clients.WRITE_TIMEOUT_S)
+                start, size = end, 0
 
     def _drop(self) -> None:
         producer, self._producer = self._producer, None

@@ -9,15 +9,17 @@ from typing import Any, Final
 from ...schemas.codec import Codec, codec_for
 from ...schemas.errors import BadRecord
 from ...schemas.framing import body_of, frame_bytes
-from ..chain import Chain, is_commit
+from ..chain import COMMIT_TYPE, Chain, is_commit
 from ..cycle import Cycle, Position, Source, seq_of
 from ..errors import DamagedLog, StoreFailure
 from ..formats import opening_codec
+from .batches import Record, poll
 from .clients import ANSWER_TIMEOUT_S, WRITE_TIMEOUT_S, kafka, new_consumer
 from .location import KafkaLocation
 
 _SETTLE_S: Final = 2
 _POLL_MS: Final = 5  # A poll that finds only transaction markers waits this out.
+_POLL_BATCHES: Final = 16
 _FIRST_WINDOW: Final = 256
 
 
@@ -66,16 +68,17 @@ class Reader:
             problem = f"the beginning is missing: Kafka has deleted everything before offset {beginning}"
             raise DamagedLog(self._at(0), problem, 1)
 
-    def _records(self, start: int, end: int) -> Iterator[tuple[int, bytes]]:
+    def _records(self, start: int, end: int, batches_at_once: int = _POLL_BATCHES) -> Iterator[Record]:
         consumer, partition = self._consumer, self._partition
         consumer.assign([partition])
         consumer.seek(partition, start)
         reached, deadline = start, time.monotonic() + ANSWER_TIMEOUT_S
         while reached < end:
-            for record in consumer.poll(_POLL_MS).get(partition, ()):
-                if record.offset >= end:
+            for records in poll(consumer, partition, _POLL_MS, batches_at_once):
+                if records[-1][0] >= end:
+                    yield from (record for record in records if record[0] < end)
                     return
-                yield record.offset, record.value or b""
+                yield from records
             position = consumer.position(partition, _POLL_MS) or reached
             if position > reached:
                 reached, deadline = position, time.monotonic() + ANSWER_TIMEOUT_S
@@ -98,12 +101,12 @@ class Reader:
                 break
         return None
 
-    def recent_position(self) -> Position | None:
-        """The last commit but one, so that opening a long log reads little. None to read it all."""
+    def _commit_before(self, end: int) -> Position | None:
+        """The last but one before that offset: the cycle after it shows that the format stays. None to read it all."""
         codec, window = codec_for(), _FIRST_WINDOW
-        while window < self.end:
+        while window < end:
             commits: list[tuple[int, bytes]] = []
-            for offset, value in self._records(self.end - window, self.end):
+            for offset, value in self._records(end - window, end):
                 if (body := body_of(value, codec)) is None:
                     return None
                 if is_commit(body):
@@ -113,10 +116,26 @@ class Reader:
             window *= 8
         return None
 
+    def position_before(self, seq: int) -> Position | None:
+        """Bisects. An event's offset is its seq, less one, plus the markers and aborted records before it."""
+        self.require_beginning()
+        end = self.committed_end()
+        low, high = min(seq - 1, end), end  # Every record before `low` comes before `seq`.
+        while high - low > _FIRST_WINDOW:
+            middle = (low + high) // 2
+            offset, value = next(self._records(middle, high, batches_at_once=1), (high, b""))
+            try:
+                short_by = seq - seq_of(value[frame_bytes(value) :]) if value else 0
+            except (IndexError, ValueError):
+                return None
+            low, high = (min(offset + short_by, high), high) if short_by > 0 else (low, middle + short_by)
+        position = self._commit_before(low)
+        return position if position and position.seq < seq else None
+
     def end_position(self) -> Position | None:
         """The last commit. Afterwards `tail` says whether records follow it."""
         self.require_beginning()
-        recent, last = self.recent_position(), None
+        recent, last = self._commit_before(self.end), None
         for cycle in self.cycles(recent, recent.place[0] + 1 if recent else 0):
             last = cycle
         return last.position if last else recent
@@ -136,12 +155,12 @@ class Assembler:
         self._offsets: list[int] = []
         self._values: list[bytes] = []
 
-    def feed(self, records: Iterable[tuple[int, bytes]]) -> Iterator[Cycle]:
+    def feed(self, records: Iterable[Record]) -> Iterator[Cycle]:
         """The cycles that end among these (offset, value) pairs."""
         for offset, value in records:
             self._offsets.append(offset)
             self._values.append(value)
-            if is_commit(value, frame_bytes(value)):
+            if COMMIT_TYPE in value and is_commit(value, frame_bytes(value)):
                 yield from self._checked()
 
     def finish(self) -> str | None:

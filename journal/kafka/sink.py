@@ -12,6 +12,7 @@ from ..cycle import seq_of
 from ..errors import DamagedLog, OtherWriter, StoreFailure, StoreUnavailable
 from ..store import Sink
 from . import clients
+from .batches import produce
 from .clients import MAX_RECORD_BYTES, drop_producer, errors, in_background, new_admin, new_producer, reporting
 from .location import KafkaLocation
 from .reader import Reader
@@ -124,16 +125,11 @@ class KafkaSink(Sink):
             raise (first if first and type(error) is errors.KafkaError else error) from None
 
     def _commit(self, values: list[bytes]) -> int:
-        producer, topic = self._producer, self._location.journal_topic
+        producer = self._producer
         producer.begin_transaction()
-        sent = [producer.send(topic, value, partition=0) for value in values]
-        producer.flush(clients.WRITE_TIMEOUT_S)
-        # The commit would succeed even if some of these had been lost.
-        for future in sent:
-            if not future.succeeded():
-                raise future.exception or TimeoutError
+        last_offset = produce(producer, self._location.journal_topic, values, clients.WRITE_TIMEOUT_S)
         in_background(producer.commit_transaction).result(clients.WRITE_TIMEOUT_S)
-        return sent[-1].value.offset
+        return last_offset
 
     def close(self) -> None:
         if self._transaction and not self._failure:

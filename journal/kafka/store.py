@@ -101,6 +101,10 @@ class KafkaStore(Store):
         with self._reader() as reader:
             return reader.end_position()
 
+    def position_before(self, seq: int) -> Position | None:
+        with self._reader() as reader:
+            return reader.position_before(seq)
+
     def follow(self, after: Position | None) -> Follower:
         with self._reader() as reader:
             return KafkaFollower(self._where, after, range(self._offset_after(reader, after), reader.committed_end()))

@@ -3,8 +3,9 @@
 import time
 from collections import deque
 from contextlib import suppress
-from typing import Any, Final
+from typing import Final
 
+from .batches import Record, poll
 from .clients import errors, kafka, new_consumer
 from .location import KafkaLocation
 from .topics import forbid_creation
@@ -12,7 +13,7 @@ from .topics import forbid_creation
 _FETCH_WAIT_MS: Final = 1000  # The broker answers as soon as it has a record.
 _REFETCH_S: Final = 0.003
 _WAKE_CHECK_S: Final = 0.25  # Nothing interrupts a poll.
-_POLL_RECORDS: Final = 32  # A small fetch may unpack to hundreds of megabytes, so it is unpacked bit by bit.
+_POLL_BATCHES: Final = 8  # A small fetch may unpack to hundreds of megabytes, so it is unpacked bit by bit.
 
 
 class Tail:
@@ -23,7 +24,7 @@ class Tail:
         self._consumer = new_consumer(location, fetch_max_wait_ms=_FETCH_WAIT_MS)
         forbid_creation(self._consumer._cluster)
         self._consumer.assign([self._partition])
-        self._unpacked: deque[Any] = deque()
+        self._unpacked: deque[Record] = deque()
         self.woken = False
 
     def seek(self, offset: int) -> None:
@@ -33,7 +34,7 @@ class Tail:
     @property
     def offset(self) -> int:
         """Of the next record or transaction marker."""
-        return self._unpacked[0].offset if self._unpacked else self._consumer.position(self._partition, 0) or 0
+        return self._unpacked[0][0] if self._unpacked else self._consumer.position(self._partition, 0) or 0
 
     @property
     def written_end(self) -> int:
@@ -46,7 +47,7 @@ class Tail:
         topic_id = self._consumer._cluster.topic_id(self._partition.topic)
         return str(topic_id) if topic_id else None
 
-    def take(self, max_records: int, max_bytes: int, timeout_s: float) -> list[tuple[int, bytes]]:
+    def take(self, max_records: int, max_bytes: int, timeout_s: float) -> list[Record]:
         """Offsets and values. With the broker gone, a poll is merely empty."""
         deadline, unpacked = time.monotonic() + timeout_s, self._unpacked
         more = bool(unpacked)
@@ -58,14 +59,13 @@ class Tail:
             if not unpacked and (self.woken or time.monotonic() >= deadline):
                 self.woken = False
                 return []
-        batch: list[tuple[int, bytes]] = []
+        batch: list[Record] = []
         size = 0
         while unpacked and len(batch) < max_records:
-            value = unpacked[0].value or b""
-            size += len(value)
+            size += len(unpacked[0][1])
             if batch and size > max_bytes:
                 break
-            batch.append((unpacked.popleft().offset, value))
+            batch.append(unpacked.popleft())
             if more and not unpacked:
                 with suppress(errors.KafkaError):  # The batch must get out. A lasting error comes again.
                     more = self._poll(0)
@@ -73,9 +73,10 @@ class Tail:
 
     def _poll(self, timeout_s: float) -> bool:
         """Whether more may have been fetched."""
-        records = self._consumer.poll(timeout_s * 1000, _POLL_RECORDS).get(self._partition, ())
-        self._unpacked += records
-        return len(records) == _POLL_RECORDS
+        batches = poll(self._consumer, self._partition, timeout_s * 1000, _POLL_BATCHES)
+        for records in batches:
+            self._unpacked += records
+        return len(batches) == _POLL_BATCHES
 
     def close(self) -> None:
         self._consumer.close()

@@ -149,7 +149,7 @@ def test_a_lost_record_is_never_committed(kafka_location, monkeypatch):
     written, real_send = write(kafka_location, asks(1)), kafka.KafkaProducer.send
 
     def lose_one(producer, topic, value, **options):
-        if b"key-1" in value:
+        if b"key-0" in value:
             return kafka.future.Future().failure(kafka.errors.KafkaTimeoutError("expired"))
         return real_send(producer, topic, value, **options)
 
