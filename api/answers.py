@@ -1,7 +1,7 @@
 """Finds the answers to a client's requests in the journal."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from threading import Condition, Thread
 from typing import Final, Literal, TypeAlias
@@ -9,11 +9,13 @@ from typing import Final, Literal, TypeAlias
 from ..journal import Cycle, Position, Store, read_cycles
 from ..journal.live import Closing, Follower
 from ..schemas.errors import SchedlogError
-from ..schemas.events import Decision, Event, Ignored, Input, Refusal, Rejected
+from ..schemas.events import EVENT_TYPES, Decision, Event, Ignored, Input, Refusal, Rejected
+from ..schemas.wire import write_string
 
 Outcome: TypeAlias = Literal["accepted", "rejected", "ignored"]
 
 _POLL_S: Final = 0.1  # Only bounds how long closing takes.
+_ANSWER_TYPES: Final = [write_string(name) for name, kind in EVENT_TYPES.items() if issubclass(kind, Input | Refusal)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +54,21 @@ def _repeated_seq(event: Event) -> int | None:
     return event.cause_seq if type(event) is Ignored and event.reason == "duplicate-request" else None
 
 
+def _through_last_answer(cycle: Cycle) -> Iterator[Event]:
+    """An answer's consequences follow it at once. What the scheduler then decides, often most of a cycle, is left."""
+    last_answer_at = max(map(cycle.data.rfind, _ANSWER_TYPES))  # Users' text can only make it too late.
+    start = 0
+    for event, end in cycle.walk():
+        if start > last_answer_at and isinstance(event, Decision) and event.cause_seq is None:
+            return
+        yield event
+        start = end
+
+
 def _answers_in(cycle: Cycle, request_ids: Collection[str]) -> list[Answer]:
     wanted: list[tuple[str, Input | Refusal]] = []
     caused: dict[int, list[Decision]] = defaultdict(list)
-    for event in cycle.events():
+    for event in _through_last_answer(cycle):
         if isinstance(event, (Input, Refusal)):
             if event.request_id is not None and event.request_id in request_ids:
                 wanted.append((event.request_id, event))
@@ -65,13 +78,13 @@ def _answers_in(cycle: Cycle, request_ids: Collection[str]) -> list[Answer]:
 
 
 def first_answers(store: Store, answers: list[Answer]) -> list[Answer]:
-    """Replaces each notice of a repeat by the answer that it names, in one pass over the log."""
+    """Replaces each notice of a repeat by the answer that it names, in one pass from the first of those."""
     sought = {seq: answer.request_id for answer in answers if (seq := _repeated_seq(answer.event))}
     if not sought:
         return answers
     ahead, request_ids = sorted(sought, reverse=True), set(sought.values())
     found: dict[int | None, Answer] = {}
-    for cycle in read_cycles(store):
+    for cycle in read_cycles(store, store.position_before(ahead[-1])):
         if cycle.last_seq > ahead[-1]:
             found.update((answer.event.seq, answer) for answer in _answers_in(cycle, request_ids))
             while ahead and ahead[-1] < cycle.last_seq:

@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeAlias
 
+import msgspec
+
 from ..schemas.errors import BadRequest
 from ..schemas.events import ConfigLoaded, Input
 from ..schemas.quantities import VCORE, parse_amount
 from ..schemas.rendering import request_json
-from ..schemas.requests import build_request, parse_object
+from ..schemas.requests import build_request, check_size, parse_object
 
 Request: TypeAlias = Input | Mapping[str, Any]
 
@@ -49,8 +51,8 @@ def pack(request: Request) -> Packed:
     fields.setdefault("request_id", secrets.token_urlsafe(16))
     if isinstance(build_request({**fields}), ConfigLoaded):
         fields["text"] = _without_wrapper(fields["text"])
-    raw = _to_json(fields).encode()
-    parse_object(raw)  # The id may have taken it past the limit.
+    raw = msgspec.json.encode(fields)  # Quicker, and lenient only with values that parsing cannot have given.
+    check_size(raw)  # The id may have taken it past the limit.
     return Packed(fields["request_id"], raw)
 
 

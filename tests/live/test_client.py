@@ -8,7 +8,8 @@ import pytest
 from schedlog import api
 from schedlog.journal import NoSuchLog, open_store
 from schedlog.journal.errors import StoreUnavailable
-from support.live import Writer
+from schedlog.schemas.events import Decision
+from support.live import Writer, logged_events
 from support.story import application, ask, node, play
 
 
@@ -29,6 +30,21 @@ def unserved(tmp_path):
 def journaled(log, *request_ids):
     with api.open_log(log) as opened:
         return [event.type for event in opened.events() if getattr(event, "request_id", None) in request_ids]
+
+
+def test_answers_have_all_their_consequences_whatever_else_the_cycle_holds(unserved):
+    requests = [node("n1"), application("gang", gang_total={"vcore": 2}, placeholder_timeout_s=0.001)]
+    requests += [ask("gang", "p", 1, task_group="w", placeholder=True), application("a"), ask("nobody", "k", 1)]
+    requests += [*(ask("a", f"k{n}", 1) for n in range(3)), ask("a", "running", 1, node="n1")]
+    with api.connect(unserved) as client:
+        tickets = client.send_all(requests)
+        with Writer(unserved):
+            answers = client.wait(tickets)
+    decisions = [event for event in logged_events(unserved) if isinstance(event, Decision)]
+    for answer in answers:
+        assert list(answer.consequences) == [event for event in decisions if event.cause_seq == answer.event.seq]
+    assert "Allocated" in [event.type for event in answers[-1].consequences]
+    assert any(event.type == "Allocated" and event.cause_seq is None for event in decisions)
 
 
 def test_answers_repeats_and_following(log_location):
