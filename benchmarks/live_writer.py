@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, cycle, islice, takewhile
 from pathlib import Path
 
 from generated import scenario_lines
@@ -18,9 +18,11 @@ from schedlog import api
 from schedlog.journal import Journal, open_store
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.writer.collector import seldom_collecting
-from schedlog.scheduler.writer.snapshots import MIN_EVENTS_APART, Snapshots
+from schedlog.scheduler.writer.snapshots import MIN_EVENTS_APART, Snapshots, cache_directory, entities_in
+from schedlog.schemas.events import AskSubmitted, TimePassed
 from schedlog.schemas.formats import opening
 from schedlog.schemas.requests import build_request
+from shapes import SIZES, TWENTY_LEAVES, apps, config, nodes, size
 
 WARM_UP_S = 2
 ASKS_PER_REQUEST = 10 / 12
@@ -134,6 +136,47 @@ def restart(options):
     )
 
 
+def write_large_cluster(log, allocations):
+    """Twenty allocations to a node. The snapshot is so old that the writer will save another within 3,000 events."""
+    engine, now_ms, node_count = Engine(), time.time_ns() // 10**6, allocations // 20 + 1
+    running = (AskSubmitted(f"a{k % 2_000}", f"r{k}", SIZES[4], node=f"n{k // 20}") for k in range(allocations))
+    inputs = chain([opening("wall"), config(), *nodes(node_count, size(32, 128)), *apps(2_000)], running)
+    state = engine.state
+    with open_store(log) as store, Journal(store) as journal, seldom_collecting():
+        while batch := list(islice(inputs, 2_000)):
+            journal.append(engine.cycle(now_ms, batch))
+        journal.sync()
+        Snapshots(store).save(state, journal.position)
+        due = state.seq + max(MIN_EVENTS_APART, entities_in(state))
+        while state.seq < due - 3_000:
+            journal.append(engine.cycle(now_ms, [TimePassed() for _ in range(1_000)]))
+
+
+def pauses(options):
+    """The longest wait among asks that come and go one at a time, and the writer's CPU time during it."""
+    write_large_cluster(options.log, options.size)
+    with open_store(options.log) as store:
+        directory = cache_directory(store, "snapshots")
+    (old,) = directory.glob("*.snapshot")
+    names = {"app": "a0", "key": "k"}
+    source = cycle([{"type": "AskSubmitted", "resources": {"vcore": 1}} | names, {"type": "ReleaseReported"} | names])
+    reload = {"type": "ConfigLoaded", "text": config([*TWENTY_LEAVES, {"name": "new"}]).text}
+
+    def longest(requests):
+        waits = []
+        for request in requests:
+            start, used_s = time.perf_counter(), cpu_s(pid)
+            require_accepted([client.submit(request, timeout_s=None)])
+            waits.append((time.perf_counter() - start, cpu_s(pid) - used_s))
+        return "{:.0f} ms ({:.0f} ms of CPU)".format(*(1000 * max(each) for each in zip(*waits, strict=True)))
+
+    with serving(options.log) as pid, api.connect(options.log) as client:
+        first = longest(islice(source, 20))
+        saving = longest(takewhile(lambda _: list(directory.glob("*.snapshot")) == [old], source))
+        reloading = longest(chain([reload], islice(source, 20)))
+    return f"{options.size:,} allocations, longest waits: start {first}, snapshot {saving}, reload {reloading}"
+
+
 def memory(options):
     source, sizes_mb = requests(), []
     steps = round(options.size / ASKS_PER_REQUEST / 1000)
@@ -162,11 +205,11 @@ def idle(options):
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (latency, restart, memory, idle)}
+    measures = {measure.__name__: measure for measure in (latency, restart, pauses, memory, idle)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("log", help="where to make a new log")
-    parser.add_argument("size", type=int, help="seconds for latency and idle, events for restart, asks for memory")
+    parser.add_argument("size", type=int, help="seconds for latency and idle, events for restart, asks for the rest")
     parser.add_argument("--rate", type=int, default=2000, help="requests a second, for latency")
     arguments = parser.parse_args()
     require_new(arguments.log)

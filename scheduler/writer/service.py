@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Final
 
@@ -16,7 +17,7 @@ from .control import Control
 from .garbage import Sweeper
 from .monitor import Monitor
 from .recovery import Recovery, check_continuable
-from .snapshots import Snapshots
+from .snapshots import Snapshots, entities_in
 from .wall import WallWriter
 
 # A batch is whatever came while the last one was being answered, up to these.
@@ -43,11 +44,12 @@ class Service:
         """Makes every check that needs no lock, so that a start that is bound to fail fences nobody."""
         self._store, self._options, self._monitor, self._control = store, options, monitor, control
         self._log = monitor.log
-        self._snapshots, self._sweeper = Snapshots(store), Sweeper()
+        self._snapshots = Snapshots(store)
         check_continuable(store, "wall", options.partition)
         self._warm: Recovery | None = Recovery(store)
         self._warm.catch_up()
         clock.now_ms(self._warm.state.time)
+        self._sweeper = Sweeper(entities_in(self._warm.state))
         self._config = options.read_config(self._partition(self._warm.state)) if options.read_config else None
         self._own: list[Event] = []  # Of this writer's making, and not yet durable.
         self._announced = False
@@ -61,7 +63,7 @@ class Service:
         """Returns when told to stop. Raises OtherWriter when replaced."""
         if self._control.stopping:  # Claiming the seat now would end the sitting writer, and leave none.
             return
-        with self._sweeper, self._store.candidacy(self._options.standby) as candidacy:
+        with self._sweeper, closing(self._snapshots), self._store.candidacy(self._options.standby) as candidacy:
             if self._options.standby:
                 self._stand_by(candidacy)
             else:
@@ -76,14 +78,16 @@ class Service:
         warm, monitor, control = self._warm, self._monitor, self._control
         assert warm is not None
         opened = warm.state.opening is not None
+        monitor.show(warm.state)
         monitor.become("standby")
         self._log.info("standing by", seq=warm.state.seq)
         with self._store.follow(warm.position) as follower:
             while not control.stopping and not candidacy.elected(0):
                 if cycles := follower.poll(_TICK_S / 2):
                     warm.take(cycles)
-                    self._sweeper.sweep_if_due()
+                    self._sweeper.sweep_if_due(entities_in(warm.state))
                     self._save_if_due(warm.state, warm.position)
+                self._snapshots.reap()
                 monitor.show(warm.state)
                 monitor.beat()
         if not opened:  # Someone else may have opened it since, and in another way.
@@ -198,13 +202,14 @@ class Service:
         state = writer.state
         self._require_seat(candidacy)
         clock.now_ms(state.time)
-        self._sweeper.sweep_if_due()
+        self._sweeper.sweep_if_due(entities_in(state))
+        self._snapshots.reap()
         self._monitor.become("writing", writer.problem)
         self._monitor.inbox_lag.set(inbox.lag(state.inbox_position if state.inbox_id == inbox.id else None))
 
     def _save_if_due(self, state: State, position: Position | None) -> None:
-        if position:
-            self._snapshots.save_if_due(state, position)
+        if position and self._snapshots.is_due(state):
+            self._snapshots.start_saving(state, position)
 
     def _read_config_again(self, state: State) -> str | None:
         if self._options.read_config is None:

@@ -15,10 +15,10 @@ from ...journal import Position, Store
 from ...schemas import events
 from .. import core
 from ..core.state import State
+from .forking import Fork
 from .freezing import freeze, thaw
 
 MIN_EVENTS_APART: Final = 75_000  # About a second of reading and folding, on Kafka.
-_EVENTS_PER_ENTITY: Final = 4  # So that saving a large state takes a small part of the writer's time.
 _KEPT: Final = 2
 
 
@@ -65,6 +65,7 @@ class Snapshots:
         self._store = store
         self._directory = cache_directory(store, "snapshots")
         self._saved_seq: int | None = None
+        self._saving: Fork | None = None
 
     def _files(self) -> list[Path]:
         """Newest first."""
@@ -88,6 +89,7 @@ class Snapshots:
     def save(self, state: State, position: Position) -> None:
         """The position must be durable. With no room or no right to write, nothing is saved."""
         assert state.seq == position.seq
+        self.close()
         self._saved_seq = state.seq
         content = position.dump().encode() + b"\n" + freeze(state)
         with suppress(OSError):
@@ -97,8 +99,32 @@ class Snapshots:
                 for other in set(self._directory.iterdir()) - set(self._files()[:_KEPT]):
                     other.unlink()
 
-    def save_if_due(self, state: State, position: Position) -> None:
+    def is_due(self, state: State) -> bool:
+        """A larger state is saved less often, so that saving costs a small part of what deciding does."""
         if self._saved_seq is None:
             self._saved_seq = next((int(file.name.partition("-")[0]) for file in self._files()), 0)
-        if state.seq - self._saved_seq >= max(MIN_EVENTS_APART, _EVENTS_PER_ENTITY * entities_in(state)):
+        return state.seq - self._saved_seq >= max(MIN_EVENTS_APART, entities_in(state))
+
+    def save_if_due(self, state: State, position: Position) -> None:
+        if self.is_due(state):
             self.save(state, position)
+
+    def start_saving(self, state: State, position: Position) -> None:
+        """In a child process, so that the writer does not pause for as long as its state is large. One at a time."""
+        if self._saving and self._saving.running():
+            return
+        self._saved_seq, self._saving = state.seq, None
+        try:
+            self._saving = Fork(lambda: self.save(state, position))
+        except OSError:  # A pause is better than a restart that folds the whole log.
+            self.save(state, position)
+
+    def reap(self) -> None:
+        """Call it now and then, or a child that has finished stays in the process table."""
+        if self._saving:
+            self._saving.running()
+
+    def close(self) -> None:
+        """Ends any saving that is under way."""
+        if self._saving:
+            self._saving.kill()

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import sys
 import time
 from itertools import pairwise
 
@@ -112,17 +113,21 @@ def test_old_garbage_with_cycles_is_freed_and_a_steady_heap_is_not_walked():
     def full_walks():
         return gc.get_stats()[2]["collections"]
 
-    with Sweeper() as sweeper:
+    with Sweeper(0) as sweeper:
         walks = full_walks()
         for _ in range(10):
             steady = [[] for _ in range(20_000)]
-            sweeper.sweep_if_due()
+            sweeper.sweep_if_due(0)
         assert full_walks() == walks
+        live = [[] for _ in range(sys.getallocatedblocks())]
+        sweeper.sweep_if_due(len(live))
+        assert full_walks() == walks
+        del live
         for _ in range(1_000):
             steady = [[] for _ in range(20_000)]
             steady.append(steady)
             gc.collect(1)  # It is old by the time that it ends.
-            sweeper.sweep_if_due()
+            sweeper.sweep_if_due(0)
             if full_walks() > walks:
                 break
         assert full_walks() == walks + 1
