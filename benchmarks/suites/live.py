@@ -12,6 +12,7 @@ from .core import measure
 SIZES = {
     "latency": {"small": 3, "large": 20},  # Seconds. The large run crosses a snapshot.
     "restart": {"small": 300_000, "large": 10_000_000},  # Events.
+    "pauses": {"small": 30_000, "large": 1_000_000},  # Allocations.
     "memory": {"small": 30_000, "large": 1_000_000},  # Asks.
     "idle": {"small": 3, "large": 10},  # Seconds.
 }

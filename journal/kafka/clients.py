@@ -100,7 +100,7 @@ def _connect(client_type: Any, location: KafkaLocation, net_type: Any, settings:
         "bootstrap_timeout_ms": CONNECT_TIMEOUT_S * 1000,
         "client_id": "schedlog",
         "reconnect_backoff_max_ms": 500,
-        "retry_backoff_ms": 5,  # Back-to-back transactions are often told to retry.
+        "retry_backoff_ms": 5,
     }
     with ExitStack() as on_failure:
 
@@ -149,7 +149,11 @@ def new_plain_producer(location: KafkaLocation, **settings: Any) -> Any:
 
 
 def new_producer(location: KafkaLocation, **settings: Any) -> Any:
-    defaults = {"transactional_id": location.transactional_id, "transaction_timeout_ms": TRANSACTION_TIMEOUT_S * 1000}
+    defaults = {
+        "transactional_id": location.transactional_id,
+        "transaction_timeout_ms": TRANSACTION_TIMEOUT_S * 1000,
+        "retry_backoff_ms": 2,  # A transaction is told to retry until the broker has finished the one before.
+    }
     return new_plain_producer(location, **defaults | settings)
 
 

@@ -41,7 +41,6 @@ def _run(work: Callable[[], object]) -> NoReturn:
         os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # Or the log's lock and the metrics port would outlive a crash.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
-        os.nice(10)
         with suppress(OSError):  # Short of memory, Linux then ends this process and not the writer.
             Path("/proc/self/oom_score_adj").write_text("1000")
         work()
