@@ -25,6 +25,7 @@ from ..schemas.events import EVENT_TYPES, Event
 from .timeline import NAME_FIELDS, Timeline
 
 EVENTS_APART = 30_000  # Well under half a second of folding.
+EVENTS_PER_ENTITY = 4  # Further apart if the state is large, so that saving it costs a small part of what folding does.
 LOG_BYTES = 2**30  # Of one log's states. Past it, every other one goes.
 CACHE_BYTES = 2**31  # Of all logs. Past it, those least recently used go.
 
@@ -157,7 +158,7 @@ class Marks:
         if self._passed < len(marks):
             if state.seq < marks[self._passed].seq:
                 return
-        elif state.seq - after_seq < entities_in(state):  # Saving a large state must not outweigh folding.
+        elif state.seq - after_seq < EVENTS_PER_ENTITY * entities_in(state):
             return
         else:
             marks.append(Mark(after_seq, state.seq, cycle.position.head, self._latest_ms))

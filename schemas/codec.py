@@ -19,6 +19,8 @@ from .events import EVENT_TYPES, Event
 from .formats import schema_text
 
 _HEADER_FIELDS: Final = 3  # seq, time and type: the only ones that cannot be null.
+# A record is read from a copy of its start, where offsets are small: Python allocates no number up to 256.
+_WINDOW_BYTES: Final = 448
 _UNDECODABLE: Final = (LookupError, TypeError, ValueError, EOFError, OverflowError, MemoryError)
 
 
@@ -175,7 +177,8 @@ class _Compiler:
         arguments = ", ".join(
             [*in_order, *(f"{name}={name}" for name in ["seq", "time", *stored] if name not in in_order)]
         )
-        body = [*self._reads(self._layout), *([check] if needed else []), f"return cls({arguments}), p"]
+        whole = "if p > len(b): raise EOFError"
+        body = [*self._reads(self._layout), whole, *([check] if needed else []), f"return cls({arguments}), p"]
         return self._compile("b, p, seq, time", body)
 
 
@@ -225,11 +228,16 @@ class Codec:
             time, end = wire.read_long(data, start := len(write_long(seq)))
             stamp = data[start:end]
             while at < size:
-                header = write_long(seq) + stamp
-                if data[at : (at := at + len(header))] != header:
+                header, window = write_long(seq) + stamp, data[at : at + _WINDOW_BYTES]
+                if window[: (start := len(header))] != header:
                     return None
-                name = data[at + 1 : (at := at + 1 + (data[at] >> 1))]
-                event, at = (decoders.get(name) or self._new_decoder(name))(data, at, seq, time)
+                name = window[start + 1 : (start := start + 1 + (window[start] >> 1))]
+                decoder = decoders.get(name) or self._new_decoder(name)
+                try:
+                    event, length = decoder(window, start, seq, time)
+                    at += length
+                except _UNDECODABLE:  # It may only be longer than the window.
+                    event, at = decoder(data, at + start, seq, time)
                 events.append(event)
                 seq += 1
         except (*_UNDECODABLE, BadRecord):

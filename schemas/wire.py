@@ -69,7 +69,7 @@ def write_amounts(amounts: dict[str, int]) -> bytes:
 
 # What each byte adds to a long, by its place. The first byte's lowest bit is the sign.
 _PLACE_VALUES: Final = [[(byte & 0x7F) << 7 * place >> 1 for byte in range(0x100)] for place in range(10)]
-_FIRST, _SECOND, _THIRD, *_LATER = _PLACE_VALUES
+_FIRST, _SECOND, _THIRD, _FOURTH, *_LATER = _PLACE_VALUES
 
 
 def read_long(data: bytes, at: int) -> tuple[int, int]:
@@ -78,8 +78,10 @@ def read_long(data: bytes, at: int) -> tuple[int, int]:
         value, at = _FIRST[first], at + 1
     elif (second := data[at + 1]) < 0x80:
         value, at = _FIRST[first] + _SECOND[second], at + 2
+    elif (third := data[at + 2]) < 0x80:
+        value, at = _FIRST[first] + _SECOND[second] + _THIRD[third], at + 3
     else:
-        value, at = _FIRST[first] + _SECOND[second] + _THIRD[byte := data[at + 2]], at + 3
+        value, at = _FIRST[first] + _SECOND[second] + _THIRD[third] + _FOURTH[byte := data[at + 3]], at + 4
         if byte > 0x7F:
             for values in _LATER:
                 value += values[byte := data[at]]

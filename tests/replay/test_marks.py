@@ -14,6 +14,7 @@ from schedlog.replay.suggestions import did_you_mean
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(marks, "EVENTS_APART", 4)
+    monkeypatch.setattr(marks, "EVENTS_PER_ENTITY", 1)
     return tmp_path / "cache"
 
 

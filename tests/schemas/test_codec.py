@@ -91,6 +91,11 @@ def test_a_cycle_decodes_at_once_only_if_its_seqs_and_times_are_in_order(first_s
     assert CODEC.decode_cycle(b"".join(CODEC.encode_all(events))[:-1], first_seq) is None
 
 
+def test_a_cycle_decodes_whatever_the_length_of_its_records():
+    events = [AskSubmitted("é" * n, "k", {"vcore": n}, tags={"t": "v"}, seq=n + 1) for n in range(300)]
+    assert CODEC.decode_cycle(b"".join(CODEC.encode_all(events)), 1) == events
+
+
 def test_remembered_values_that_start_alike_or_are_equal_stay_apart():
     events = [NodeAdded("n", {"a": 0, "b": amount}, {"a": "", "b": str(amount)}) for amount in (1, 2, 1)]
     events += [NodeDecommissionRequested("n", timeout_s) for timeout_s in (0.0, -0.0, 2.0, 4.0)]
