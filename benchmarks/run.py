@@ -13,7 +13,7 @@ from pathlib import Path
 
 import cases
 import targets
-from harness import Bench
+from harness import Bench, CaseFailed
 from peer import Peer
 
 
@@ -90,4 +90,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except CaseFailed as failure:  # In listing the rows.
+        sys.exit(str(failure))

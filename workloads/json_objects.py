@@ -14,11 +14,19 @@ _BETWEEN_OBJECTS: Final = re.compile(r"[\s,\[\]]*")
 _decode: Final = json.JSONDecoder().raw_decode
 
 
-def json_objects(file: TextFile) -> Iterator[tuple[int, object]]:
-    """Each with the line on which it starts."""
+class NotJson(BadLine):
+    """`last_line` is the broken object's text, if it has only one line and the file ends with it."""
+
+    last_line = ""
+
+
+def json_objects(
+    file: TextFile, title: re.Pattern[str] = _TITLE, most_chars: int = _MAX_OBJECT_CHARS
+) -> Iterator[tuple[int, object]]:
+    """Each with the line on which it starts. `title` matches what to skip before the first."""
     blocks = file.blocks(_BLOCK_CHARS)
     text = next(blocks, "")
-    line, counted, place = 1, 0, _end_of(_TITLE, text, 0)
+    line, counted, place = 1, 0, _end_of(title, text, 0)
     ended = False
     while True:
         place = _end_of(_BETWEEN_OBJECTS, text, place)
@@ -28,11 +36,16 @@ def json_objects(file: TextFile) -> Iterator[tuple[int, object]]:
         try:
             value, place = _decode(text, place)
         except json.JSONDecodeError as error:
-            if ended or len(text) - error.pos > _BLOCK_CHARS:  # Otherwise the object may only be cut off.
-                raise BadLine(file.name, line + text.count("\n", place, error.pos), f"not JSON: {error.msg}") from None
+            # A string that does not end is reported where it starts, however far back that is.
+            may_be_cut_off = len(text) - error.pos <= _BLOCK_CHARS or error.msg.startswith("Unterminated string")
+            if ended or not may_be_cut_off:
+                problem = NotJson(file.name, line + text.count("\n", place, error.pos), f"not JSON: {error.msg}")
+                if ended and "\n" not in (rest := text[place:].strip()):
+                    problem.last_line = rest
+                raise problem from None
             text, place, counted = text[place:], 0, 0
-            if (held := len(text)) > _MAX_OBJECT_CHARS:
-                raise BadLine(file.name, line, f"the object is longer than {_MAX_OBJECT_CHARS:,} characters") from None
+            if (held := len(text)) > most_chars:
+                raise BadLine(file.name, line, f"the object is longer than {most_chars:,} characters") from None
             text += "".join(next(blocks, "") for _ in range(1 + held // _BLOCK_CHARS))  # Doubling keeps retries cheap.
             ended = len(text) == held
         except (RecursionError, ValueError):

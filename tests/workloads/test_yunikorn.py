@@ -129,6 +129,18 @@ def test_a_bad_record_is_refused_by_line(load):
         load(stream([Story().records[0], {"objectID": "x", "timestampNano": "soon"}]))
 
 
+def test_a_stream_of_many_blocks_with_a_long_message_and_a_cut_end(tmp_path):
+    story = Story()
+    for number in range(1500):
+        story.node(f"n{number}")
+    story.records[2000]["message"] = "x" * 600_000
+    text = "".join(json.dumps(record) + "\n" for record in story.records)
+    (tmp_path / "stream").write_text(f"HTTP/1.1 200 OK\n\n{text}{text[:30]}")
+    summary = api.import_history(tmp_path / "stream", tmp_path / "log")
+    assert (summary.nodes, summary.rows) == (1500, len(story.records) + 1)
+    assert dict(summary.skipped.items())["cut off at the end of a stream"].count == 1
+
+
 def test_resuming_after_every_record_loses_and_repeats_nothing(tmp_path):
     story, buffer, log = gang_story(), Buffer(capacity=7, cap=3), tmp_path / "log"
     with serving(buffer) as url:

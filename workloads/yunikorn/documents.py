@@ -1,8 +1,6 @@
 """Reads files of YuniKorn's replies: batches, streams and state dumps, one or many to a file."""
 
-import json
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +11,7 @@ import msgspec
 from ...schemas.errors import SchedlogError
 from ..files import BadLine, TextFile
 from ..importing.options import Imported
+from ..json_objects import NotJson, json_objects
 from .dumps import Dump, WireDump
 from .records import Batch, Record, WireRecord
 
@@ -32,7 +31,7 @@ _OTHER_REPLIES: Final = {
 _OWN_KEYS: Final = ("InstanceUUID", "timestampNano", "clusterName", "rmBuildInformation", *_OTHER_REPLIES)
 _OWN_KEY: Final = re.compile(rf'"({"|".join(key for key in _OWN_KEYS if key != "clusters")})"\s*:')
 _START: Final = re.compile(r"^[ \t]*(\{|\[\s*\{)", re.MULTILINE)
-_SPACE: Final = re.compile(r"\s*")
+_BEFORE_START: Final = re.compile(rf".*?(?={_START.pattern})", re.MULTILINE | re.DOTALL)
 
 
 def looks_like_yunikorn(head: str) -> bool:
@@ -50,37 +49,25 @@ class Run:
     first_id: int | None = None
 
 
-class _JsonFile(TextFile):
-    def values(self, imported: Imported) -> Iterator[tuple[int, Any]]:
-        """Each JSON value, with its line. A reply is one line of any length, so `lines` will not do."""
-        try:
-            text = self._open_text().read(MAX_TEXT + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise SchedlogError(f"Cannot read {self.name}: {error}.") from None
-        if len(text) > MAX_TEXT:
-            raise SchedlogError(f"{self.name} holds more than 1 GiB of text. Split it between records.")
-        if not (start := _START.search(text)):
-            raise SchedlogError(f"{self.name} holds no JSON object. {_TAKEN}")
-        decoder, offset, counted, line = json.JSONDecoder(), start.start(1), 0, 1
-        while offset < len(text):
-            line, counted = line + text.count("\n", counted, offset), offset
+def _values(file: TextFile, imported: Imported) -> Iterator[tuple[int, object]]:
+    """Each reply or streamed record, with its line."""
+    line = None
+    try:
+        for line, value in json_objects(file, _BEFORE_START, MAX_TEXT):
             try:
-                value, end = decoder.raw_decode(text, offset)
                 msgspec.json.encode(value)  # Fails on text that is not Unicode.
-            except json.JSONDecodeError as error:
-                if offset > start.start(1) and text.startswith('{"type"', offset) and "\n" not in text[offset:].strip():
-                    imported.rows += 1
-                    imported.skipped.add("cut off at the end of a stream", f"{self.name}, line {line}")
-                    return
-                raise BadLine(
-                    self.name, error.lineno, f"this is not JSON at column {error.colno}: {error.msg}"
-                ) from None
             except UnicodeError:
-                raise BadLine(self.name, line, "this is not UTF-8 text; save the file as UTF-8") from None
+                raise BadLine(file.name, line, "this is not UTF-8 text; save the file as UTF-8") from None
             except (RecursionError, ValueError, OverflowError):
-                raise BadLine(self.name, line, "the JSON is nested too deeply or has too long a number") from None
+                raise BadLine(file.name, line, "the JSON is nested too deeply or has too long a number") from None
             yield line, value
-            offset = space.end() if (space := _SPACE.match(text, end)) else end
+    except NotJson as error:
+        if line is None or not error.last_line.startswith('{"type"'):
+            raise
+        imported.rows += 1
+        imported.skipped.add("cut off at the end of a stream", f"{file.name}, line {error.line}")
+    if line is None:
+        raise SchedlogError(f"{file.name} holds no JSON object. {_TAKEN}")
 
 
 class Documents:
@@ -92,17 +79,17 @@ class Documents:
         self.newest: dict[str, int] = {}
         self._partition, self._imported = partition, imported
         self._shared: dict[object, object] = {}
+        self._batched: dict[Record, Record] = {}  # Polled batches overlap, so most of their records are repeats.
         self._stream: Run | None = None
 
     def read(self, path: Path) -> None:
         self._stream = None
-        with _JsonFile(path) as file:
-            for line, value in file.values(self._imported):
-                for item in cast("list[Any]", value) if isinstance(value, list) else [value]:
-                    try:
-                        self._take(file.name, cast("dict[str, Any]", item) if isinstance(item, dict) else {})
-                    except msgspec.ValidationError as error:
-                        raise BadLine(file.name, line, f"this is not as YuniKorn writes it: {error}") from None
+        with TextFile(path) as file:
+            for line, value in _values(file, self._imported):
+                try:
+                    self._take(file.name, cast("dict[str, Any]", value) if isinstance(value, dict) else {})
+                except msgspec.ValidationError as error:
+                    raise BadLine(file.name, line, f"this is not as YuniKorn writes it: {error}") from None
 
     def _take(self, file: str, value: dict[str, Any]) -> None:
         if "timestampNano" in value or "objectID" in value:
@@ -127,7 +114,8 @@ class Documents:
         return self._stream
 
     def _take_batch(self, batch: Batch) -> None:
-        records = [record.compact(self._shared) for record in batch.records or ()]
+        compact = (record.compact(self._shared) for record in batch.records or ())
+        records = [self._batched.setdefault(record, record) for record in compact]
         self.newest[batch.instance] = max(batch.highest, self.newest.get(batch.instance, 0))
         if len(records) == batch.held:
             self.runs.append(Run(batch.instance, records, batch.lowest, batch.lowest))

@@ -17,11 +17,7 @@ def import_yunikorn(
     files: Sequence[Path], scribe: Scribe, options: ImportOptions, progress: Progress | None = None
 ) -> Imported:
     imported = Imported()
-    documents = Documents(options.partition, imported)
-    for path in files:
-        documents.read(path)
-    stretches = join(documents.runs, documents.newest, imported)
-    dumps = sorted({dump.nanos: dump for dump in documents.dumps}.values(), key=lambda dump: dump.nanos)
+    stretches, dumps, newest = _read(files, options.partition, imported)
     if not stretches and not dumps:
         raise SchedlogError(
             f"{', '.join(map(str, files))}: this looks like YuniKorn's events, but holds no records. Once its buffer "
@@ -38,8 +34,19 @@ def import_yunikorn(
         history.play(stretch, [dump for dump in dumps if bisect_right(starts, dump.nanos) == number], apps)
     if not dumps:
         imported.notes.append("With a state dump too, the log would have quotas, priorities and exact task groups.")
-    scribe.commit(_last_record(stretches, documents.newest))
+    scribe.commit(_last_record(stretches, newest))
     return imported
+
+
+def _read(
+    files: Sequence[Path], partition: str | None, imported: Imported
+) -> tuple[list[Stretch], list[Dump], dict[str, int]]:
+    """Returns only what is played, so that the rest is freed first."""
+    documents = Documents(partition, imported)
+    for path in files:
+        documents.read(path)
+    dumps = sorted({dump.nanos: dump for dump in documents.dumps}.values(), key=lambda dump: dump.nanos)
+    return join(documents.runs, documents.newest, imported), dumps, documents.newest
 
 
 def _cut(stretches: list[Stretch], dumps: list[Dump], limit: int) -> tuple[list[Stretch], list[Dump]]:
