@@ -19,6 +19,8 @@ VIEWS: Final = (
 _SQL: Final = Path(__file__).with_name("sql")
 _SETTINGS: Final[dict[str, Any]] = {
     "memory_limit": "1200MB",  # Past it, joins and sorts spill to disk.
+    # DuckDB runs an ASOF join as a nested loop if it expects few rows, which is quadratic where it guesses wrong.
+    "asof_loop_join_threshold": 0,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,  # Or a query could name a Python variable as a table.

@@ -1,8 +1,9 @@
 """Appends cycles to a cache, one bounded part at a time."""
 
 import secrets
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Final
 
@@ -18,6 +19,7 @@ PART_BYTES: Final = 12 * 2**20  # About 120,000 events.
 # A last part with fewer events is written again with the new ones, or a live log would gain a file per command.
 SMALL_PART_EVENTS: Final = 30_000
 
+_DECODERS: Final = 2
 _parquet: Any = pyarrow.parquet
 _RISING: Final = ("seq", "time", "ask_seq", "cause_seq", "partner_seq")
 _REPEATING: Final = ("type", "app", "node", "queue", "user", "task_group", "reason", "detail", "state")
@@ -28,16 +30,22 @@ def load(
     cycles: Iterable[Cycle], directory: Path, manifest: Manifest | None, segments: Segments, done: Callable[[int], None]
 ) -> Manifest:
     """Commits after each part, so that an interrupted load carries on from there. There must be a cycle."""
-    # One part is decoded while the one before it is written.
-    with connect(directory) as connection, ThreadPoolExecutor(1) as pool:
-        writing = None
+    # Decoding is the slowest stage and needs no order. Neither it nor writing holds the interpreter's lock.
+    with connect(directory) as connection, ThreadPoolExecutor(_DECODERS) as decoders, ThreadPoolExecutor(1) as writer:
+
+        def append(before: Future[Manifest] | None, table: Future[pa.Table], last: Cycle) -> Manifest:
+            # A part that failed fails all those after it.
+            earlier = before.result() if before else manifest
+            return _append(connection, directory, earlier, table.result(), last, segments)
+
+        under_way: deque[Future[Manifest]] = deque()
         for batch in _batches(cycles):
-            table = events_table(batch, directory / "batch.avro")
-            manifest = writing.result() if writing else manifest
-            writing = pool.submit(_append, connection, directory, manifest, table, batch[-1], segments)
+            if len(under_way) > _DECODERS:
+                under_way.popleft().result()
+            table = decoders.submit(events_table, batch, directory / f"{batch[0].first_seq}.avro")
+            under_way.append(writer.submit(append, under_way[-1] if under_way else None, table, batch[-1]))
             done(batch[-1].progress)
-        assert writing is not None
-        return writing.result()
+        return under_way[-1].result()
 
 
 def _batches(cycles: Iterable[Cycle]) -> Iterator[list[Cycle]]:
