@@ -77,7 +77,9 @@ def duration(seconds: float | Decimal | None) -> str:
 
 def _scale(unit: str, amount: float | Decimal) -> tuple[str, int]:
     """The unit in which to show amounts up to this one, and its size."""
-    return next(((name, size) for name, size in _BYTE_UNITS if unit == "byte" and amount >= size), (unit, 1))
+    if unit != "byte":
+        return unit, 1
+    return next(((name, size) for name, size in _BYTE_UNITS if amount >= size), (unit, 1))
 
 
 def resource_time(unit: str, resource_seconds: int | Decimal, log_seconds: int | Decimal) -> str:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from operator import add
 from typing import Any, Final, Literal, TypeAlias
 
 import typer
@@ -85,10 +86,10 @@ def _cell(value: object) -> str:
 
 
 def _padded(cells: Sequence[str], to_right: bool) -> list[str]:
-    widths = [_width(cell) for cell in cells]
-    widest = max((width for width in widths if width <= _WIDEST_PADDING), default=0)
-    gaps = (" " * (widest - width) for width in widths)
-    return [gap + cell if to_right else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
+    widths = list(map(len if "".join(cells).isascii() else _width, cells))
+    widest = max((width for width in set(widths) if width <= _WIDEST_PADDING), default=0)
+    gaps = [" " * (widest - width) for width in widths]
+    return list(map(add, gaps, cells) if to_right else map(add, cells, gaps))
 
 
 def print_table(
@@ -102,7 +103,7 @@ def print_table(
 
     `right` names the columns to align right; by default, those that hold only numbers.
     """
-    table = [[safe(header) for header in headers], *([_cell(value) for value in row] for row in rows)]
+    table = [[safe(header) for header in headers], *(tuple(map(_cell, row)) for row in rows)]
     columns = [
         _padded(cells, header in right if right is not None else all(map(_NUMBER.fullmatch, cells[1:])))
         for header, cells in zip(headers, zip(*table, strict=True), strict=True)
@@ -111,7 +112,7 @@ def print_table(
     if title:
         print_line(title, "bold")
     print_line(next(lines, ""), "dim")
-    _write_lines(lines)
+    sys.stdout.write("\n".join([*lines, ""]))
 
 
 def print_fields(fields: Iterable[tuple[str, object]], *, title: str | None = None) -> None:

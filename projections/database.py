@@ -15,6 +15,8 @@ VIEWS: Final = (
     *("events", "allocation_changes", "allocations", "replacements", "placeholders", "queue_usage"),
     *("applications", "asks", "nodes", "node_capacity", "preemptions", "quotas"),
 )
+# What a view shares with the audit. As macros they are not listed among the views.
+_MACROS: Final = {"node_capacity": ("standing_of_nodes", "room_of_nodes")}
 
 _SQL: Final = Path(__file__).with_name("sql")
 _SETTINGS: Final[dict[str, Any]] = {
@@ -29,6 +31,11 @@ _SETTINGS: Final[dict[str, Any]] = {
 
 def sql_text(name: str) -> str:
     return (_SQL / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def source_of(view: str) -> str:
+    """All the SQL behind a view, but for the other views that it reads."""
+    return "".join(map(sql_text, [f"views/{view}", *(f"macros/{macro}" for macro in _MACROS.get(view, ()))]))
 
 
 def rows(connection: Connection, name: str, **parameters: object) -> list[tuple[Any, ...]]:
@@ -66,5 +73,7 @@ def define_views(
         connection.execute(f"SET VARIABLE {schema}_{name} = ?", [[str(path) for path in paths]])
         connection.execute(f"CREATE OR REPLACE MACRO {name}() AS getvariable('{schema}_{name}')")
     for view in views:
+        for macro in _MACROS.get(view, ()):
+            connection.execute(sql_text(f"macros/{macro}"))
         connection.execute(f"CREATE OR REPLACE VIEW {view} AS\n{sql_text(f'views/{view}')}")
     connection.execute("RESET schema")

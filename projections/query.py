@@ -12,7 +12,7 @@ from typing import Any, Final, TypeVar, cast
 import duckdb
 
 from ..schemas.errors import SchedlogError
-from .database import VIEWS, Connection, sql_text
+from .database import VIEWS, Connection, source_of
 from .projection import Projection
 
 _Result = TypeVar("_Result")
@@ -50,7 +50,7 @@ def views_for(query: str) -> list[str]:
         return list(VIEWS)
     for view in reversed(VIEWS):
         if view in text:
-            text += sql_text(f"views/{view}")
+            text += source_of(view)
     return [view for view in VIEWS if view in text]
 
 

@@ -9,6 +9,8 @@ Exact: TypeAlias = int | Decimal
 
 
 def _shifted(number: int, places: int) -> Exact:
+    if not number:
+        return 0
     whole, rest = divmod(abs(number), 10**places)
     if not rest:
         return whole if number >= 0 else -whole

@@ -127,15 +127,16 @@ def test_a_damaged_log_is_an_error(log, warm):
 
 
 def test_a_valid_chain_around_seqs_out_of_order_is_an_error(log, monkeypatch):
-    encode = Codec.encode
+    encode_all = Codec.encode_all
 
-    def misnumbered(codec, event):
-        event.seq += event.type == "Allocated"
-        return encode(codec, event)
+    def misnumbered(codec, events):
+        for event in events:
+            event.seq += event.type == "Allocated"
+        return encode_all(codec, events)
 
     cores_now(log)
     with monkeypatch.context() as patch:
-        patch.setattr(Codec, "encode", misnumbered)
+        patch.setattr(Codec, "encode_all", misnumbered)
         append(log, cores(3, 1))
     assert "damaged" in run_cli("usage", log, expect=2).stderr
 

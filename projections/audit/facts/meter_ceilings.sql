@@ -1,4 +1,4 @@
--- uses: app_meters queue_settings
+-- uses: app_meters
 -- What a meter allows from each change on. A user with no limit of their own has that of `*`.
 WITH meters AS (
     -- In one SELECT, DuckDB would take DISTINCT of the first field alone.
@@ -6,10 +6,10 @@ WITH meters AS (
 ), names AS (
     SELECT *, unnest(list_distinct([name, if(holder = 'user', '*', name)])) AS named FROM meters
 ), limits AS (
-    SELECT seq, queue, if("user" IS NULL, 'group', 'user') AS holder, coalesce("user", charged_group) AS named,
-        {'applies': type = 'LimitSet', 'max': quota.max, 'max_apps': quota.max_apps} AS setting
-    FROM events
-    WHERE type IN ('LimitSet', 'LimitRemoved')
+    SELECT seq, queue, kind AS holder, coalesce("user", charged_group) AS named,
+        {'applies': NOT removed, 'max': max, 'max_apps': max_apps} AS setting
+    FROM quotas
+    WHERE kind <> 'queue'
 ), both_limits AS (
     SELECT seq, queue, holder, name,
         last_value(if(named = name, setting, NULL) IGNORE NULLS) OVER so_far AS own,
@@ -21,4 +21,4 @@ SELECT seq, queue, holder, name, if(own.applies, own.max, fallback.max) AS max,
     nullif(if(own.applies, own.max_apps, fallback.max_apps), 0) AS max_apps
 FROM both_limits
 UNION ALL
-SELECT seq, queue, 'queue', queue, max, nullif(max_apps, 0) FROM queue_settings
+SELECT seq, queue, 'queue', queue, max, nullif(max_apps, 0) FROM quotas WHERE kind = 'queue'

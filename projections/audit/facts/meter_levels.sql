@@ -1,11 +1,15 @@
 -- uses: app_meters app_phases user_slots
 -- One row per change of a meter's use of one resource. The resource '' is its count of running applications.
-WITH tenures AS (
+-- Resources that no quota ever names are left out.
+WITH limited AS MATERIALIZED (
+    SELECT DISTINCT queue, kind, resource FROM (SELECT queue, kind, unnest(map_keys(max)) AS resource FROM quotas)
+), tenures AS (
     SELECT * FROM app_meters WHERE app IN (SELECT app FROM app_meters WHERE len(meters) > 0)
 ), personal AS MATERIALIZED (
     SELECT seq, app, resource, change
     FROM allocation_changes
     WHERE app IN (SELECT app FROM tenures WHERE list_bool_or([meter.holder <> 'queue' FOR meter IN meters]))
+        AND resource IN (SELECT resource FROM limited WHERE kind <> 'queue')
     UNION ALL
     SELECT seq, app, '', change FROM user_slots
 ), moves AS (
@@ -43,5 +47,4 @@ WHERE of_queue = (holder = 'queue')
 GROUP BY seq, queue, holder, name, resource
 UNION ALL
 SELECT seq, queue, 'queue', queue, resource, change, allocated
-FROM queue_usage
-WHERE queue IN (SELECT queue FROM events WHERE type = 'QueueConfigured' AND cardinality(quota.max) > 0)
+FROM queue_usage SEMI JOIN (FROM limited WHERE kind = 'queue') USING (queue, resource)
