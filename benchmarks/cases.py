@@ -1,5 +1,6 @@
 """The tables of the cases in suites/. A suite is a file there with a function `cases(bench)` that yields `Case`s."""
 
+import re
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from harness import Table
 
 SUITES = Path(__file__).with_name("suites")
+_SMALL = re.compile(" small(?= |$)")
 COSTS = "CPU time includes start-up and the processes that a command starts; peak memory is that of the largest one."
 
 
@@ -32,9 +34,9 @@ def growth(bench):
 
     cases = {case.name: case for case in _all_cases(bench) if case.tenfold}
     rows = {
-        name.replace(" small ", " "): partial(cells, case, cases[name.replace(" small ", " large ")])
+        _SMALL.sub("", name): partial(cells, case, cases[_SMALL.sub(" large", name)])
         for name, case in cases.items()
-        if " small " in name
+        if _SMALL.search(name)
     }
     header = ("Case", "CPU s", "At 10x", "Growth", "Peak MB", "At 10x", "Growth")
     return Table(header, "<>>>>>>", rows, f"{COSTS} Work in proportion to the size grows 10x at most.")

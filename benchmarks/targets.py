@@ -10,6 +10,7 @@ from statistics import geometric_mean
 from harness import Table
 from peer import RATES
 from suites.commands import SimulatedLog
+from suites.core import TENFOLD, shapes_by_group
 
 UPSTREAM = [shape for shape in RATES if shape.startswith("upstream")]
 RUN_RATIOS = dict.fromkeys([*UPSTREAM, "binpack"], 4) | {"many-apps": 2, "backlog": 2, "backlog-small": 2, "gangs": 1}
@@ -55,7 +56,7 @@ class Targets:
 
     def rows(self):
         """Pairs of a name and the function that gives its `Result`."""
-        shapes = json.loads(self._bench.script("core_shape.py", "--list").output)
+        shapes = shapes_by_group(self._bench)
         yield from ((f"core {shape}", partial(self._against_peer, "core", shape, ratio=2)) for shape in RATES)
         yield "core geometric mean", partial(self._mean, "core", ratio=5)
         yield "core trickle p50", self._trickle
@@ -71,7 +72,9 @@ class Targets:
         for shape in shapes["scale"]:
             yield shape, partial(self._against_many_apps, shape, 1 / 2)
             yield f"{shape} memory", partial(self._memory, shape)
-        yield from ((f"wide {shape}", partial(self._against_many_apps, shape, 1 / 3)) for shape in shapes["wide"])
+        for shape in shapes["wide"]:
+            if not shape.endswith(TENFOLD):  # Those take long, and --growth has them.
+                yield f"wide {shape}", partial(self._against_many_apps, shape, 1 / 3)
         yield from ((f"simulate {trace.name}", partial(self._simulate, trace)) for trace in self._bench.traces)
 
     def _figures(self, path, shape):

@@ -49,6 +49,7 @@ def test_lower_is_better_for_time_and_upstream_counts_once(monkeypatch):
     assert mean_rate(lambda shape: 64 if "upstream" in shape else 1) == pytest.approx(geometric_mean([64, *[1] * 5]))
 
 
-def test_a_command_is_timed():
-    _, rows = bench("--cases", "chain-only small")
-    assert "events" in rows["verify chain-only small dir"][-1]
+def test_growth_sets_a_case_against_ten_times_its_size():
+    _, rows = bench("--growth", "queues: config check")
+    small, large, growth = map(number, rows["queues: config check dir"][:3])
+    assert growth == pytest.approx(large / small, rel=0.15)
