@@ -110,7 +110,18 @@ def queues_at_max():
     return at_quota(queues, [AppSubmitted(f"a{i}", "u", f"root.q{i}") for i in range(1_000)])
 
 
+def past_max():
+    """A full cluster whose queues each want twice their max, so that each release changes what counts as demand."""
+    queues = [{"name": f"q{i}", "resources": {"max": {"vcore": 300}}} for i in range(20)]
+    setup = [config(queues), *nodes(250, size(4, 16))]
+    setup += [AppSubmitted(f"a{i}", "u", f"root.q{i % 20}") for i in range(1_000)]
+    setup += [AskSubmitted(f"a{i}", f"r{i}", SIZES[4], node=f"n{i // 4}") for i in range(1_000)]
+    setup += [AskSubmitted(f"a{k // 10}", f"k{k}", SIZES[4]) for k in range(10_000)]
+    return Shape([(0, setup)], [(1 + i, [ReleaseReported(f"a{i}", f"r{i}")]) for i in range(1_000)], 1_000)
+
+
 WIDE_SHAPES = {
+    "past-max": past_max,
     "users-at-limit": users_at_limit,
     "queues-at-max": queues_at_max,
     "distinct-sizes": partial(distinct_sizes, "fair"),

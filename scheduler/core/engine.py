@@ -116,10 +116,14 @@ class Engine:
 
     def _report_demand(self, indexes: Indexes, budget: int) -> bool:
         indexes.waiting.settle()
-        demand = unreported_demand(indexes) if indexes.waiting.unreported.awake else []
+        unreported = indexes.waiting.unreported
+        demand = unreported_demand(indexes) if unreported.awake else []
         for ask in demand[:budget]:
             self._recorder.decide(ev.DemandReported(*actions.identity(ask), ask.size.amounts))
-        return len(demand) <= budget
+        if len(demand) > budget:
+            return False
+        unreported.touched.clear()
+        return True
 
     def _report_usage(self) -> None:
         recorder, state = self._recorder, self.state

@@ -18,6 +18,11 @@ class Gate(NamedTuple):
     backing_off: bool = False
 
     @property
+    def has_quota(self) -> bool:
+        """Of resources, below the cluster's own."""
+        return bool(self.queue.capped or self.meters)
+
+    @property
     def backs_off_after(self) -> int:
         """How many asks without a node make an application back off; 0 for never."""
         return self.queue.settings.backoff_asks if self.queue.settings.leaf else 0

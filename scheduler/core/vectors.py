@@ -67,6 +67,10 @@ class Lanes:
             vector = self._interned[key] = self._pack(dict(sorted(key)))
         return vector
 
+    def of_packed(self, packed: int) -> Vector:
+        """It names the types that are not zero."""
+        return self.vector(self.unpack(packed))
+
     def _pack(self, amounts: Resources) -> Vector:
         for name in reversed(amounts):
             if name not in self.shifts:

@@ -67,15 +67,12 @@ class Agenda:
         parent.cursor += 1
         return True
 
-    def in_order(self, skips: Callable[[Queue], bool], line: Line | None = None) -> Iterator[App]:
+    def in_order(self, queue: Queue, skips: Callable[[Queue], bool]) -> Iterator[App]:
         """`skips` is asked before each application, and leaves out the rest of its leaf."""
-        if line is None:
-            self.catch_up()
-            line = self.top
-        for *_, member in line.ranks:
+        for *_, member in self._queue_lines[queue].ranks:
             if not member.is_app:
-                yield from self.in_order(skips, member)
-            elif skips(line.owner):
+                yield from self.in_order(member.owner, skips)
+            elif skips(queue):
                 return
             else:
                 yield member.owner

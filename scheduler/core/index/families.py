@@ -24,7 +24,7 @@ class Family:
             return next(iter(self.kinds))
         if self._floor is None:
             least = reduce(lanes.smaller, (kind.size.packed for kind in self.kinds))
-            size, member = lanes.vector(lanes.unpack(least)), next(iter(self.kinds))
+            size, member = lanes.of_packed(least), next(iter(self.kinds))
             self._floor = structs.replace(member, size=size, is_floor=True, stuck=PAST, judged_in=None)
             self.has_lost = False
         return self._floor

@@ -20,7 +20,7 @@ class Indexes:
         self.ranking = Ranking(state)
         self.epochs = Epochs()
         self.waiting = Waiting(state, self.ranking, self.epochs, now)
-        self._changes = self.ranking.changes
+        self._changes, self._unreported = self.ranking.changes, self.waiting.unreported
 
     @property
     def now(self) -> int:
@@ -69,9 +69,12 @@ class Indexes:
 
     def app_changed(self, app: App) -> None:
         self._changes.append(app)
+        if self._unreported.asks:
+            self._unreported.touched[app.queue] = None
         self.waiting.check_gate(app)
 
     def _app_left(self, event: Any, app: App) -> None:
+        self.app_changed(app)
         self.epochs.relax(app.queue, app)
 
     def _app_state_changed(self, event: ev.AppStateChanged, app: App) -> None:
@@ -139,6 +142,8 @@ class Indexes:
         self._took_room(event, ask.app, self.state.nodes[event.node])
 
     def _took_room(self, event: ev.Decision, app: App, node: Node) -> None:
+        if self._unreported.asks:
+            self._unreported.touched[app.queue] = None
         if app.state == ACCEPTED:  # It may have taken a slot.
             self.waiting.check_gate(app)
         self.nodes.charged[app.queue] = None
@@ -173,6 +178,8 @@ class Indexes:
         app = ask.app
         self.epochs.relax(app.queue, app)
         self._changes.append(app)
+        if self._unreported.asks:
+            self._unreported.touched[app.queue] = None
         if node is not None:
             self.nodes.charged[app.queue] = None
             self._node_changed(node)
@@ -184,4 +191,4 @@ class Indexes:
                 self.waiting.stale.update(group.pending_real)
 
     def _demand_reported(self, event: Any, ask: Ask) -> None:
-        self.waiting.unreported.discard(ask, self.waiting.pending.ranks[ask][-2])
+        self._unreported.discard(ask, self.waiting.pending.ranks[ask][-2])

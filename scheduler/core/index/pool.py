@@ -48,6 +48,7 @@ class Pool:
         self._arrivals: list[Entry] = []
         # For a size: how many had arrived at its last search, and the place before which none had room.
         self._marks: dict[Vector, tuple[int, tuple[Any, ...] | None]] = {}
+        self._refused: Vector | None = None  # A size that no node has room for.
         self._closest: Closest | None = None
         self._closest_has_seen = 0
 
@@ -59,6 +60,8 @@ class Pool:
         first = self._blocks[0].entries[0]
         if (first[2] + size.need) & size.mask == size.mask:
             return first[3]
+        if self._refused is not None and self._refused.fits(size.packed):
+            return None
         arrivals = self._arrivals
         seen, start = self._marks.get(size) or (len(arrivals), ())
         if len(arrivals) - seen > 4 * self._width:
@@ -72,6 +75,8 @@ class Pool:
         if len(self._marks) >= _MAX_MARKS:
             self._marks.clear()
         self._marks[size] = (len(arrivals), found and found[:2])
+        if found is None:
+            self._refused = size
         return found and found[3]
 
     def _scan(self, size: Vector, start: Any) -> Entry | None:
@@ -143,6 +148,7 @@ class Pool:
 
     def _insert(self, entry: Entry) -> None:
         self._arrivals.append(entry)
+        self._refused = None
         blocks, lasts = self._blocks, self._lasts
         if not blocks:
             self._blocks, self._lasts = [_Block([entry])], [entry]

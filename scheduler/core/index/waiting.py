@@ -39,12 +39,15 @@ class Waiting:
     def asks_of(self, app: App) -> list[Ask]:
         return [rank[-1] for rank in self.pending.lines[app].ranks]
 
-    def apps_in_order(self, skips: Callable[[Queue], bool] = lambda leaf: False) -> Iterator[App]:
+    def apps_in_order(
+        self, under: Queue | None = None, skips: Callable[[Queue], bool] = lambda leaf: False
+    ) -> Iterator[App]:
         if self._everyone is None:
             self._everyone = Agenda(self._root, self._ranking, self._epochs)
             for app in self.pending.lines:
                 self._everyone.add(app)
-        return self._everyone.in_order(skips)
+        self._everyone.catch_up()
+        return self._everyone.in_order(under or self._root, skips)
 
     def lone(self) -> tuple[Ask, Kind] | None:
         """An ask that has just arrived and has no rival, and so no order to keep."""
@@ -110,6 +113,8 @@ class Waiting:
                 self.ageing.set(ask, changes_at, ask.seq)
             else:
                 self.ageing.cancel(ask)
+        if self.unreported.asks:
+            self.unreported.touch((ask.app.queue for ask in self._fresh), self._ranking.scale)
         self._fresh.clear()
 
     def check_gate(self, app: App) -> None:

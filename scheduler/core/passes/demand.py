@@ -6,29 +6,25 @@ from functools import cache
 from ..index.epochs import FOREVER
 from ..index.indexes import Indexes
 from ..index.kinds import Kind
+from ..index.lines import Line
 from ..index.ranking import ask_order
-from ..quotas import limiter
+from ..index.unreported import realm_of
+from ..quotas import Gate, limiter
 from ..state import Ask, Meter, Queue
-
-
-def _has_quota(kind: Kind) -> bool:
-    return bool(kind.gate.queue.capped or kind.gate.meters)
-
-
-def _is_halted(kind: Kind) -> bool:
-    return kind.gate.backing_off or kind.gate.halted
+from ..vectors import Lanes, Vector
 
 
 class _Quotas:
     """Headroom below root, less the asks counted so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, lanes: Lanes) -> None:
+        self._lanes = lanes
         self._counted: dict[Queue | Meter, int] = {}
 
-    def refuser(self, kind: Kind) -> Queue | Meter | None:
-        gate, size, counted = kind.gate, kind.size, self._counted
+    def refuser(self, gate: Gate, size: Vector, waiting: bool) -> Queue | Meter | None:
+        counted = self._counted
         for queue in gate.queue.capped:
-            kept = 0 if kind.waiting else queue.waiting
+            kept = 0 if waiting else queue.waiting
             if queue.max is not None and not size.fits_under(queue.max, queue.allocated + kept + counted.get(queue, 0)):
                 return queue
         for meter in gate.meters:
@@ -36,59 +32,70 @@ class _Quotas:
                 return meter
         return limiter(gate, size) if gate.needs_slot or gate.needs_user_slot else None
 
-    def admit(self, kind: Kind) -> bool:
-        """Whether it has a quota, and room in it."""
-        return _has_quota(kind) and not _is_halted(kind) and self.refuser(kind) is None
+    def admit(self, gate: Gate, size: Vector, waiting: bool) -> bool:
+        """Whether there is a quota, and room in it."""
+        return gate.has_quota and not (gate.backing_off or gate.halted) and self.refuser(gate, size, waiting) is None
 
-    def count(self, kind: Kind) -> None:
-        queues = () if kind.waiting else kind.gate.queue.capped  # These keep quota for a waiting ask already.
-        for holder in (*queues, *kind.gate.meters):
-            self._counted[holder] = self._counted.get(holder, 0) + kind.size.packed
+    def take(self, gate: Gate, size: Vector, waiting: bool) -> bool:
+        """Counts the size if it is admitted. Queues keep quota for a waiting ask already."""
+        if admitted := self.admit(gate, size, waiting):
+            for holder in gate.meters if waiting else (*gate.queue.capped, *gate.meters):
+                self._counted[holder] = self._counted.get(holder, 0) + size.packed
+        return admitted
+
+    def admitted(self, line: Line, listed: bool) -> Iterator[tuple[Kind, Ask]]:
+        """Counts an application's asks: all at once, if they fit and need not be `listed`."""
+        app, gate = line.owner, line.ranks[0][-2].gate
+        if not (listed or app.queue.waiting) and self.take(gate, self._lanes.of_packed(app.pending), False):
+            return
+        fitting = dict.fromkeys(line.kinds)
+        for *_, kind, ask in line.ranks:
+            if kind in fitting and self.take(gate, kind.size, kind.waiting):
+                yield kind, ask
+            else:
+                fitting.pop(kind, None)
+                if not fitting:
+                    return
+
+    def refuse_all(self, kinds: list[Kind]) -> bool:
+        """Drops those that it refuses from the end of the list."""
+        while kinds and not self.admit(kinds[-1].gate, kinds[-1].size, kinds[-1].waiting):
+            kinds.pop()
+        return not kinds
 
 
 def unreported_demand(indexes: Indexes) -> list[Ask]:
     """In scheduling order."""
-    quotas, unreported = _Quotas(), indexes.waiting.unreported
+    unreported = indexes.waiting.unreported
     demand: list[Ask] = []
-    contenders: list[Kind] = []
-    for kind in list(unreported.awake):
-        if _is_halted(kind):
-            unreported.put_aside(kind, FOREVER)
-        elif (holder := quotas.refuser(kind)) is not None:
-            unreported.put_aside(kind, indexes.epochs.of(holder))
-        elif _has_quota(kind):
-            contenders.append(kind)
-        else:
-            demand.extend(unreported.asks[kind])
-    if contenders:
-        demand.extend(_within_quota(indexes, quotas, contenders))
+    for realm in dict.fromkeys([None, *map(realm_of, unreported.touched)]):
+        if realm in unreported.awake:
+            demand.extend(_demand_in(indexes, realm))
     if len(demand) > 1:
         place_of = cache(indexes.ranking.place_of)
         demand.sort(key=lambda ask: (place_of(ask.app), ask_order(ask)))
     return demand
 
 
-def _within_quota(indexes: Indexes, quotas: _Quotas, contenders: list[Kind]) -> Iterator[Ask]:
+def _demand_in(indexes: Indexes, realm: Queue | None) -> Iterator[Ask]:
     """Asks ahead use quota up, reported or not. The walk ends when none is left for an unreported one."""
-    waiting = indexes.waiting
+    waiting, unreported, quotas = indexes.waiting, indexes.waiting.unreported, _Quotas(indexes.state.lanes)
+    contenders: list[Kind] = []
+    for kind in list(unreported.awake[realm]):
+        if kind.gate.backing_off or kind.gate.halted:
+            unreported.put_aside(kind, FOREVER)
+        elif (holder := quotas.refuser(kind.gate, kind.size, kind.waiting)) is not None:
+            unreported.put_aside(kind, indexes.epochs.of(holder))
+        elif realm is None:
+            yield from unreported.asks[kind]
+        else:
+            contenders.append(kind)
+    if not contenders:
+        return
     kinds_in = cache(waiting.pending.kinds_in)
-
-    def none_admitted(kinds: list[Kind]) -> bool:
-        while kinds and not quotas.admit(kinds[-1]):
-            kinds.pop()
-        return not kinds
-
-    for app in waiting.apps_in_order(skips=lambda leaf: none_admitted(kinds_in(leaf))):
-        line = waiting.pending.lines[app]
-        fitting = dict.fromkeys(line.kinds)
-        for *_, kind, ask in line.ranks:
-            if kind in fitting and quotas.admit(kind):
-                quotas.count(kind)
-                if ask in waiting.unreported.asks.get(kind, ()):
-                    yield ask
-            else:
-                fitting.pop(kind, None)
-                if not fitting:
-                    break
-        if none_admitted(contenders):
+    for app in waiting.apps_in_order(realm, skips=lambda leaf: quotas.refuse_all(kinds_in(leaf))):
+        for kind, ask in quotas.admitted(waiting.pending.lines[app], listed=app in unreported.apps):
+            if ask in unreported.asks.get(kind, ()):
+                yield ask
+        if quotas.refuse_all(contenders):
             return

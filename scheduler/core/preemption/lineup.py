@@ -80,7 +80,7 @@ class Lineup:
             group.turns.update(map(turn_of, come))
             least = reduce(lanes.smaller, {ask.size.packed for ask in come}, group.least.packed)
             if least != group.least.packed:
-                group.least = lanes.vector(lanes.unpack(least))
+                group.least = lanes.of_packed(least)
         if group.turns:
             self._groups[key] = group
             self._firsts.add((group.turns[0], group))
