@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager
-from itertools import chain, cycle, islice, takewhile
+from itertools import chain, cycle, islice
 from pathlib import Path
 
 from generated import scenario_lines
@@ -155,6 +155,7 @@ def write_large_cluster(log, allocations):
 def pauses(options):
     """The longest wait among asks that come and go one at a time, and the writer's CPU time during it."""
     write_large_cluster(options.log, options.size)
+    gc.collect()  # Or freeing this process's copy of the state would count as the writer's delay.
     with open_store(options.log) as store:
         directory = cache_directory(store, "snapshots")
     (old,) = directory.glob("*.snapshot")
@@ -172,7 +173,7 @@ def pauses(options):
 
     with serving(options.log) as pid, api.connect(options.log) as client:
         first = longest(islice(source, 20))
-        saving = longest(takewhile(lambda _: list(directory.glob("*.snapshot")) == [old], source))
+        saving = longest(next(source) for _ in iter(lambda: list(directory.glob("*.snapshot")) == [old], False))
         reloading = longest(chain([reload], islice(source, 20)))
     return f"{options.size:,} allocations, longest waits: start {first}, snapshot {saving}, reload {reloading}"
 

@@ -6,7 +6,7 @@ from typing import Final, Self
 
 _YOUNG_ONLY: Final = (5_000, 2, 2**31 - 1)
 _GROWTH: Final = 1.5
-_BLOCKS_PER_ENTITY: Final = 12  # About what an ask holds.
+_BLOCKS_PER_ENTITY: Final = 8  # A plain allocation holds about five.
 
 
 class Sweeper:
