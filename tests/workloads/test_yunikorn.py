@@ -139,6 +139,9 @@ def test_a_stream_of_many_blocks_with_a_long_message_and_a_cut_end(tmp_path):
     summary = api.import_history(tmp_path / "stream", tmp_path / "log")
     assert (summary.nodes, summary.rows) == (1500, len(story.records) + 1)
     assert dict(summary.skipped.items())["cut off at the end of a stream"].count == 1
+    (tmp_path / "stream").write_text(text[:-2] + ",}")
+    with pytest.raises(SchedlogError, match=f"line {len(story.records)}: not JSON"):
+        api.import_history(tmp_path / "stream", tmp_path / "other")
 
 
 def test_resuming_after_every_record_loses_and_repeats_nothing(tmp_path):

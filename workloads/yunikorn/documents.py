@@ -62,7 +62,8 @@ def _values(file: TextFile, imported: Imported) -> Iterator[tuple[int, object]]:
                 raise BadLine(file.name, line, "the JSON is nested too deeply or has too long a number") from None
             yield line, value
     except NotJson as error:
-        if line is None or not error.last_line.startswith('{"type"'):
+        end = error.last_line
+        if line is None or not end.startswith('{"type"') or end.count("{") == end.count("}"):
             raise
         imported.rows += 1
         imported.skipped.add("cut off at the end of a stream", f"{file.name}, line {error.line}")
