@@ -18,6 +18,7 @@ from ..projections.rates import read_rates
 from ..projections.usage import USAGE_VIEWS, ResourceUsage, Usage, queue_usage
 from ..projections.waits import WAIT_VIEWS, WaitReport, WaitRow, ask_waits
 from ..projections.window import LogExtent, Sources, find_window
+from ..scheduler.writer.collector import seldom_collecting
 from ..schemas.errors import SchedlogError
 from ..schemas.moments import When
 from ..schemas.zones import find_zone
@@ -90,7 +91,7 @@ class Analytics:
         """Resource-time by any of queue, user, group, app, node, label:NAME, day, month and log, priced by `rates`."""
         dimensions, zone = parse_dimensions(by or "queue", OF_ALLOCATIONS), find_zone(tz)
         prices = None if rates is None else read_rates(rates)
-        with open_projection(self._stores, BREAKDOWN_VIEWS, progress) as projection:
+        with open_projection(self._stores, BREAKDOWN_VIEWS, progress) as projection, seldom_collecting():
             return usage_breakdown(projection, find_window(projection, start, end, zone), dimensions, queue, prices)
 
     def waits(
@@ -105,7 +106,7 @@ class Analytics:
     ) -> WaitReport:
         """How long the asks made in a window waited, by any of queue, user, group, app, day, month and log."""
         dimensions, zone = parse_dimensions(by or "queue", OF_ASKS), find_zone(tz)
-        with open_projection(self._stores, WAIT_VIEWS, progress) as projection:
+        with open_projection(self._stores, WAIT_VIEWS, progress) as projection, seldom_collecting():
             return ask_waits(projection, find_window(projection, start, end, zone), dimensions, queue)
 
     def export(self, directory: str | Path, *, progress: Progress | None = None) -> Exported:

@@ -62,11 +62,17 @@ class Projection:
         for name, log in self.logs.items():
             define_views(self.connection, views, log.event_files, log.usage_files, self._schema(name))
         for view in views:
-            each = (
-                f"SELECT *, getvariable('logs')[{number}].name AS log_name FROM {self._schema(name)}.{view}"
-                for number, name in enumerate(self.logs, 1)
-            )
-            self.connection.execute(f"CREATE OR REPLACE VIEW {view} AS {' UNION ALL BY NAME '.join(each)}")
+            self.connection.execute(f"CREATE OR REPLACE VIEW {view} AS {self._side_by_side('{schema}.' + view)}")
+
+    def stored_usage(self) -> str:
+        """SQL for the named queue_usage, less its slow cast of every level."""
+        return self._side_by_side("read_parquet({schema}.usage_files(), hive_partitioning = false)")
+
+    def _side_by_side(self, table: str) -> str:
+        return " UNION ALL BY NAME ".join(
+            f"SELECT *, getvariable('logs')[{number}].name AS log_name FROM {table.format(schema=self._schema(name))}"
+            for number, name in enumerate(self.logs, 1)
+        )
 
     def _schema(self, log: str) -> str:
         return f"log_{list(self.logs).index(log) + 1}"

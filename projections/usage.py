@@ -91,7 +91,10 @@ def queue_usage(projection: Projection, window: Window, queue: str | None, point
     changes: dict[str, dict[str, dict[int, _Changes]]] = defaultdict(lambda: defaultdict(dict))
     stepping = {"start_ms": start_ms, "end_ms": end_ms, "step_ms": step_ms, "steps": len(steps)}
     several = len(projection.logs) > 1
-    query = sql_text("usage_steps").replace("{levels}", sql_text("levels_of_several" if several else "levels_of_one"))
+    levels = projection.stored_usage()
+    if several:
+        levels = sql_text("levels_of_several").replace("{stored}", levels)
+    query = sql_text("usage_steps").replace("{levels}", levels)
     found = connection.execute(query, {"queue": queue, "before_ms": window.before_ms, **stepping}).fetchall()
     for name, resource, step, *figures in found:
         changes[name][resource][step] = _Changes(*figures)

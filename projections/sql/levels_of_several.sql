@@ -1,6 +1,11 @@
 -- Like queue_usage, for the sum of the queues of one name in all logs. A log counts up to its own last event.
-WITH own AS (
-    SELECT log_name, time, queue, resource, allocated, change, placeholder FROM queue_usage
+WITH own AS MATERIALIZED (
+    -- Summed by the millisecond before any sort.
+    SELECT log_name, time, queue, resource, placeholder, max(allocated)::HUGEINT AS allocated, sum(change) AS change
+    FROM (
+{stored}
+    )
+    GROUP BY ALL
 ), closed AS (
     SELECT last_at AS time, queue, resource, -sum(change) AS change, placeholder
     FROM own JOIN logs USING (log_name)
