@@ -65,15 +65,15 @@ class Lineup:
             for ask, size in old.items():
                 gone[ask.app.queue, ask.priority, size.mask].append(ask)
         self.stale.clear()
-        for key in gone | come:
+        changed = gone | come
+        # All go before any comes back, since a resized victim may leave the head of one group for that of another.
+        for group in filter(None, map(self._groups.get, changed)):
+            self._firsts.remove((group.turns[0], group))
+        for key in changed:
             self._regroup(key, gone.get(key, ()), come.get(key, []))
 
     def _regroup(self, key: GroupKey, gone: Iterable[Ask], come: list[Ask]) -> None:
-        lanes, group = self._lanes, self._groups.pop(key, None)
-        if group is None:
-            group = _Group(come[0].size)
-        else:
-            self._firsts.remove((group.turns[0], group))
+        lanes, group = self._lanes, self._groups.pop(key, None) or _Group(come[0].size)
         for ask in gone:
             group.turns.remove(turn_of(ask))
         if come:
