@@ -120,7 +120,21 @@ def past_max():
     return Shape([(0, setup)], [(1 + i, [ReleaseReported(f"a{i}", f"r{i}")]) for i in range(1_000)], 1_000)
 
 
+def host_backlog():
+    """Each application wants three asks on a host of its own, which holds one. One release a cycle."""
+    setup = [config(), *(NodeAdded(f"n{i}", SIZES[4], {"host": str(i)}) for i in range(2_000)), *apps(2_000)]
+    setup += [
+        AskSubmitted(f"a{k // 3}", f"k{k}", SIZES[4], node_selector={"host": [str(k // 3)]}) for k in range(6_000)
+    ]
+    releases = [(3_001 + i, [ReleaseReported(f"a{i}", f"k{3 * i}")]) for i in range(1_000)]
+    return Shape([(0, setup), (3_000, [])], releases, 1_000)
+
+
 WIDE_SHAPES = {
+    "host-backlog": host_backlog,
+    "distinct-tolerations": lambda: placing(
+        [config(), *nodes(2_000, BIG), *apps(2_000)], fields_of=lambda k: {"tolerations": [f"t{k}"]}
+    ),
     "past-max": past_max,
     "users-at-limit": users_at_limit,
     "queues-at-max": queues_at_max,

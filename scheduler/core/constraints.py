@@ -15,12 +15,15 @@ class Constraints(NamedTuple):
         return None
 
     def untolerated(self, taints: Sequence[str]) -> str | None:
-        """A taint is `key` or `key=value`. A toleration names a taint, or a key for any value, or is `*` for all."""
-        tolerated = self.tolerations
         for taint in taints:
-            if taint not in tolerated and taint.partition("=")[0] not in tolerated and "*" not in tolerated:
+            if tolerations_for([taint]).isdisjoint(self.tolerations):
                 return taint
         return None
+
+
+def tolerations_for(taints: Sequence[str]) -> set[str]:
+    """A taint is `key` or `key=value`. A toleration names a taint, or a key for any value, or is `*` for all."""
+    return {name for taint in taints for name in (taint, taint.partition("=")[0], "*")}
 
 
 UNCONSTRAINED: Final = Constraints()

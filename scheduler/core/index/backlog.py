@@ -8,7 +8,7 @@ from ..state import App, Ask, Queue
 from ..vectors import Lanes
 from .agenda import Agenda, Decision, Visit
 from .epochs import FOREVER, Epoch, Epochs
-from .families import Families, Family
+from .families import MANY_FAMILIES, Families, Family
 from .kinds import Kind
 from .lines import Line
 from .ranking import Rank, Ranking
@@ -31,6 +31,7 @@ class Backlog(Agenda):
         self.judge: Judge = _no_judge
         self._lanes = lanes
         self._uncounted: dict[Ask, Line] = {}  # Not yet in their lines' kinds. Most are placed before that matters.
+        self._asleep_in: dict[App, list[Epoch]] = {}
         self._walk = object()
         self._streak = 0  # Of walks that found something.
 
@@ -62,6 +63,8 @@ class Backlog(Agenda):
             self._uncount(line, rank[-2])
         if not line.ranks:
             self.drop(ask.app)
+            if ask.app in self._asleep_in:
+                self._forget_sleep(ask.app)
         return line
 
     def kinds_in(self, leaf: Queue) -> list[Kind]:
@@ -126,28 +129,32 @@ class Backlog(Agenda):
         top = self.top
         if top.epoch is not self._epochs.any:
             top.epoch, top.cursor, top.untested = self._epochs.any, 0, None
-        return self._may_move(top)
+        return (top.families is not None and len(top.families.by_key) > MANY_FAMILIES) or self._may_move(top)
 
     def _is_hopeless(self, line: Line) -> bool:
-        """Only where testing its kinds is cheaper than trying its members."""
-        if line.is_app or not line.kinds or line is self.top:
+        if line.is_app or line is self.top:
             return False
-        tests = len(line.kinds if line.families is None else line.families.by_key)
-        return tests <= _MANY_KINDS * (len(line.ranks) - line.cursor) and not self._may_move(line)
+        return _worth_testing(line, len(line.ranks) - line.cursor) and not self._may_move(line)
 
     def _pass_over(self, stuck: Line, parent: Line, wary: bool) -> bool:
-        """A line that only a change of quota can help leaves the tree until then."""
+        """A line that only a change to some quotas or nodes can help leaves the tree until then."""
         may_go_on = wary or self._anything_may_move()
         if not stuck.ranks:
             stuck.leave()
-        elif (epochs := _lasting_epochs(stuck)) is not None:
+        elif _worth_testing(stuck, len(stuck.ranks)) and (epochs := _lasting_epochs(stuck)) is not None:
             app: App = stuck.owner if stuck.is_app else stuck.ranks[0][-1].owner
+            self._forget_sleep(app)
+            self._asleep_in[app] = epochs
             for epoch in epochs:
                 epoch.wake_at_end(app, self.retry)
             stuck.leave()
         else:
             parent.cursor += 1
         return may_go_on
+
+    def _forget_sleep(self, app: App) -> None:
+        for epoch in self._asleep_in.pop(app, ()):
+            epoch.forget(app, self.retry)
 
     def _may_move(self, line: Line) -> bool:
         if line.untested is None:
@@ -176,6 +183,12 @@ class Backlog(Agenda):
         return bool(left)
 
 
+def _worth_testing(line: Line, members: int) -> bool:
+    """Whether testing its kinds is cheaper than trying so many members."""
+    tests = len(line.kinds if line.families is None else line.families.by_key)
+    return bool(line.kinds) and tests <= _MANY_KINDS * members
+
+
 def _lasting_epochs(line: Line) -> list[Epoch] | None:
     """Those in which the line's kinds are stuck, if all are and none is likely to end soon."""
     epochs: list[Epoch] = []
@@ -183,4 +196,4 @@ def _lasting_epochs(line: Line) -> list[Epoch] | None:
         if kind.stuck.sleepers is None or not kind.stuck.is_current:
             return None
         epochs.append(kind.stuck)
-    return epochs if line.kinds else None
+    return epochs

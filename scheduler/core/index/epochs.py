@@ -16,18 +16,22 @@ class Epoch:
     def __init__(self, is_current: bool = True, lasting: bool = False) -> None:
         self.is_current = is_current
         # Only a lasting one is worth putting things aside for. Each is kept with what brings it back.
-        self.sleepers: dict[tuple[Any, Callable[[Any], None]], None] | None = {} if lasting else None
+        self.sleepers: dict[tuple[Callable[[Any], None], Any], None] | None = {} if lasting else None
 
     def end(self) -> None:
         self.is_current = False
         if self.sleepers:
-            for sleeper, wake in self.sleepers:
+            for wake, sleeper in self.sleepers:
                 wake(sleeper)
             self.sleepers.clear()
 
     def wake_at_end(self, sleeper: Any, wake: Callable[[Any], None]) -> None:
         if self is not FOREVER and self.sleepers is not None:
-            self.sleepers[sleeper, wake] = None  # An application may sleep in several backlogs.
+            self.sleepers[wake, sleeper] = None
+
+    def forget(self, sleeper: Any, wake: Callable[[Any], None]) -> None:
+        if self.sleepers:
+            self.sleepers.pop((wake, sleeper), None)
 
 
 PAST: Final = Epoch(is_current=False)

@@ -2,12 +2,16 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 from functools import reduce
+from typing import Final
 
 from msgspec import structs
 
 from ..vectors import Lanes
 from .epochs import PAST
 from .kinds import Kind
+
+# Past this many, testing each after every change costs more than putting those that are stuck aside.
+MANY_FAMILIES: Final = 32
 
 
 class Family:

@@ -120,20 +120,20 @@ class Indexes:
         self._changes.append(ask.app)
         if (group := ask.task_group) is not None:
             if not ask.placeholder:
-                self.waiting.check_swappable(ask.app, group)
+                self.waiting.swappable.check(ask.app, group)
             elif group.open == 1:
                 self.waiting.stale.update(group.pending_real)
 
     def _placed(self, event: ev.Allocated | ev.ReplacementStarted, ask: Any) -> None:
         self.waiting.remove(ask)
         if ask.task_group is not None:
-            self.waiting.check_swappable(ask.app, ask.task_group)
+            self.waiting.swappable.check(ask.app, ask.task_group)
         self._changes.append(ask.app)
         self._took_room(event, ask.app, ask.node)
 
     def _release_requested(self, event: ev.ReleaseRequested, ask: Any) -> None:
         if ask.placeholder:
-            self.waiting.check_swappable(ask.app, ask.task_group)
+            self.waiting.swappable.check(ask.app, ask.task_group)
             self._changes.append(ask.app)  # Another pair may now be its first.
         self._took_room(event, ask.app, ask.node)
 
@@ -171,7 +171,7 @@ class Indexes:
         else:
             self.waiting.remove(ask)
         if ask.task_group is not None:
-            self.waiting.check_swappable(ask.app, ask.task_group)
+            self.waiting.swappable.check(ask.app, ask.task_group)
         self._loosened(ask, self.state.nodes.get(getattr(event, "node", None) or "") or ask.reservation)
 
     def _loosened(self, ask: Ask, node: Node | None) -> None:
@@ -186,7 +186,7 @@ class Indexes:
         if ask.preemptor is not None and ask.preemptor.state == PENDING:
             self.waiting.stale[ask.preemptor] = None
         if ask.placeholder and (group := ask.task_group) is not None and group.pending_real:
-            self.waiting.check_swappable(app, group)
+            self.waiting.swappable.check(app, group)
             if not group.open:
                 self.waiting.stale.update(group.pending_real)
 

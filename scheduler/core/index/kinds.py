@@ -42,7 +42,6 @@ class Kind(Struct, eq=False):
     stuck: Epoch = PAST
     judged_in: object = None  # A walk,
     verdict: tuple[Any, ...] | None = None  # and what it was told.
-    no_victims_at: int = -1  # A version of its required node.
 
 
 def preempts_from(state: State, ask: Ask) -> int | None:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from math import lcm
 from typing import Any, Final, Protocol, TypeVar
 
-from ..constraints import Constraints
+from ..constraints import Constraints, tolerations_for
 from ..state import Node, Queue, State
 from ..vectors import AMOUNT, Vector
+from .epochs import PAST, Epoch
+from .families import MANY_FAMILIES
 from .pool import Pool
 
 _MAX_POOLS: Final = 20_000
@@ -32,13 +34,16 @@ class NodeIndex:
         self._memberships = 0
         self._labelled: dict[tuple[str, str], list[Node]] | None = None
         self._watchers: dict[Hashable, Any] = {}
-        self.versions: dict[Node, int] = {}  # The seq of each node's last change.
+        self._aliases: dict[Constraints, Pool] = {}  # Tolerations that no taint calls for make no pool of their own.
+        self._tolerable: set[str] | None = None
+        self._unchanged: dict[Pool | str, Epoch] = {}
         self.charged: dict[Queue, None] = {}  # Those whose usage has changed since preemption last looked.
 
     def changed(self, node: Node) -> None:
-        self.versions[node] = self._state.seq
         for pool in self._pools_of.get(node, ()):
             pool.stale[node] = True
+        if self._unchanged:
+            self._end([node.name, *self._pools_of.get(node, ())])
         if self._watchers:
             for watcher in self._watchers.values():
                 watcher.stale[node] = None
@@ -55,16 +60,42 @@ class NodeIndex:
         if is_present:
             for pool in self._pools.values():
                 self._offer(pool, [node])
-        else:
-            del self.versions[node]
+            if self._tolerable is not None and not self._tolerable.issuperset(tolerations_for(node.taints)):
+                self._tolerable, self._aliases = None, {}
+                self._end(list(self._unchanged))
 
     def pool(self, constraints: Constraints) -> Pool:
-        pool = self._pools.get(constraints)
-        if pool is None:
-            if len(self._pools) >= _MAX_POOLS or self._memberships > 100_000 + 20 * len(self._state.nodes):
-                self._pools, self._pools_of, self._memberships = {}, {}, 0
-            pool = self._pools[constraints] = Pool(self._state.lanes, constraints, self.rank)
-            self._offer(pool, self.possible_members(constraints))
+        return self._aliases.get(constraints) or self._find_pool(constraints)
+
+    def until_change(self, watched: Pool | str) -> Epoch:
+        """Of any node in a pool, or of the node of that name. Among few pools, trying again is the cheaper way."""
+        if isinstance(watched, Pool) and len(self._pools) <= MANY_FAMILIES:
+            return PAST
+        if len(self._unchanged) > _MAX_POOLS + len(self._state.nodes):
+            self._end(list(self._unchanged))
+        return self._unchanged.get(watched) or self._unchanged.setdefault(watched, Epoch(lasting=True))
+
+    def _end(self, changed: Iterable[Pool | str]) -> None:
+        for watched in changed:
+            if watched in self._unchanged:
+                self._unchanged.pop(watched).end()
+
+    def _find_pool(self, constraints: Constraints) -> Pool:
+        nodes = self._state.nodes
+        if len(self._aliases) >= _MAX_POOLS + len(nodes) or self._memberships > 100_000 + 20 * len(nodes):
+            self._pools, self._aliases, self._pools_of, self._memberships = {}, {}, {}, 0
+            self._end(list(self._unchanged))
+        telling = constraints
+        if constraints.tolerations:
+            if self._tolerable is None:
+                self._tolerable = {name for node in nodes.values() for name in tolerations_for(node.taints)}
+            telling = constraints._replace(
+                tolerations=tuple(filter(self._tolerable.__contains__, constraints.tolerations))
+            )
+        if (pool := self._pools.get(telling)) is None:
+            pool = self._pools[telling] = Pool(self._state.lanes, telling, self.rank)
+            self._offer(pool, self.possible_members(telling))
+        self._aliases[constraints] = pool
         return pool
 
     def watcher(self, key: Hashable, make: Callable[[State], AnyWatcher]) -> AnyWatcher:
@@ -108,6 +139,8 @@ class NodeIndex:
                 self._pools_of.setdefault(node, []).append(pool)
                 self._memberships += 1
                 pool.stale[node] = True
+                if pool in self._unchanged:
+                    self._end([pool])
 
     def possible_members(self, constraints: Constraints) -> Collection[Node]:
         if not constraints.selector:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import Final
 
 from ..quotas import GateFields
-from ..state import PENDING, ROOT, App, Ask, Queue, State, TaskGroup
+from ..state import PENDING, ROOT, App, Ask, Queue, State
 from .agenda import Agenda
 from .alarms import Alarms
 from .backlog import Backlog
 from .epochs import Epochs
 from .kinds import Kind, Kinds
 from .ranking import Ranking
+from .swappable import Swappable
 from .unreported import Unreported
 
 _MAX_CHANGES: Final = 4_096
@@ -24,17 +25,16 @@ class Waiting:
         self.pending = Backlog(root, ranking, epochs, state.lanes)
         self.ready = Backlog(root, ranking, epochs, state.lanes)  # Reserved asks that try their own node,
         self.unready = Backlog(root, ranking, epochs, state.lanes)  # and those that it has no room for.
-        self.swappable = Agenda(root, ranking, epochs)
+        self.swappable = Swappable(root, ranking, epochs)
         self.unreported = Unreported()
         self.ageing = Alarms[Ask]()
         self.stale: dict[Ask, None] = {ask: None for ask in state.asks.values() if ask.state == PENDING}
         self._everyone: Agenda | None = None  # Unlike `pending`, it puts no one aside.
         self._gates: dict[App, GateFields] = {}
         self._fresh: dict[Ask, Kind] = {}  # Not yet in `ageing` or `unreported`. Most are placed before they must be.
-        self._swappable_groups: dict[App, dict[TaskGroup, None]] = {}
         for ask in self.stale:
             if ask.task_group is not None:
-                self.check_swappable(ask.app, ask.task_group)
+                self.swappable.check(ask.app, ask.task_group)
 
     def asks_of(self, app: App) -> list[Ask]:
         return [rank[-1] for rank in self.pending.lines[app].ranks]
@@ -74,6 +74,8 @@ class Waiting:
             if (old := pending.ranks.get(ask)) is None:
                 if pending.file(ask, kind).ranks[0][-1] is ask:
                     ranking.show(app, ask.priority)
+                if self.swappable.starts and not ask.placeholder:
+                    self.swappable.starts.pop(app, None)
             else:
                 if self.unreported.asks:
                     self.unreported.discard(ask, old[-2])
@@ -122,19 +124,6 @@ class Waiting:
             self._gates[app] = gate
             self.stale.update(dict.fromkeys(self.asks_of(app)))
 
-    def check_swappable(self, app: App, group: TaskGroup) -> None:
-        groups = self._swappable_groups.get(app)
-        if group.free and group.pending_real:
-            if groups is None:
-                groups = self._swappable_groups[app] = {}
-                self.swappable.add(app)
-            groups[group] = None
-        elif groups is not None and group in groups:
-            del groups[group]
-            if not groups:
-                del self._swappable_groups[app]
-                self.swappable.drop(app)
-
     def drop_queue(self, queue: Queue) -> None:
         for agenda in self._agendas():
             agenda.drop_queue(queue)
@@ -158,6 +147,7 @@ class Waiting:
         if self._everyone is not None:
             self._everyone.drop(app)
         del self._gates[app]
+        self.swappable.starts.pop(app, None)
         self._ranking.show(app, None)
 
     def _file_reserved(self, ask: Ask, kind: Kind) -> None:

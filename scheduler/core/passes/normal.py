@@ -75,17 +75,30 @@ class NormalPass:
         if over := over_max(self._state, gate.queue, size, kind.waiting):
             if kind.priority is None:
                 kind.stuck = self._epochs.of(over[0])
+                if over[0].parent is None and (kind.required_node or kind.constraints.selector):
+                    self._find_node(kind)  # Its own nodes may be a more lasting obstacle than the whole cluster's room.
             return self._preempt(kind)
+        if (verdict := self._find_node(kind)) is not None or kind.required_node is not None:
+            return verdict
+        return self._preempt(kind) or (_NO_NODE if gate.backs_off_after else None)
+
+    def _find_node(self, kind: Kind) -> Decision | None:
+        nodes, size = self._indexes.nodes, kind.size
         if kind.required_node is not None:
             node = self._state.nodes.get(kind.required_node)
             usable = node and node.state == ACTIVE and size.fits(node.capacity) and node.meets(kind.constraints)
-            return (_claim_required_node, node) if usable and kind.may_reserve else None
-        pool = self._indexes.nodes.pool(kind.constraints)
+            if usable and kind.may_reserve:
+                return _claim_required_node, node
+            kind.stuck = nodes.until_change(kind.required_node)
+            return None
+        pool = nodes.pool(kind.constraints)
         if (node := pool.first_fit(size)) is not None:
             return actions.allocate, node
         if kind.may_reserve and pool.has_capacity_for(size):
             return _reserve_closest, pool
-        return self._preempt(kind) or (_NO_NODE if gate.backs_off_after else None)
+        if kind.constraints.selector and kind.priority is None and not kind.gate.backs_off_after:
+            kind.stuck = nodes.until_change(pool)
+        return None
 
     def _preempt(self, kind: Kind) -> Decision | None:
         if kind.priority is None:

@@ -8,7 +8,7 @@ from ..index.kinds import Kind
 from ..preemption.victims import for_required_node
 from ..quotas import is_held, limiter, over_max
 from ..recorder import Recorder
-from ..state import Ask, Node
+from ..state import Ask
 
 
 def _stop_waiting(recorder: Recorder, ask: Ask) -> None:
@@ -47,22 +47,27 @@ class ReservedPass:
                 return actions.unreserve, "expired"
             if not kind.lapsed:
                 kind.stuck = self._epochs.of(over[0])
+                if over[0] is gate.queue.lineage[-1] and (kind.required or kind.constraints.selector):
+                    self._find_node(kind)  # As in the normal pass.
             return None
         if kind.expired:
             self._epochs.any_change_reshuffles = True  # An allocation may push it out of its quota.
-        if kind.fits_own_node or (kind.required is not None and size.fits(kind.required.free)):
-            return (_take_reserved_node,)
-        if kind.required is not None:
-            return self._make_room(kind, kind.required)
-        node = self._indexes.nodes.pool(kind.constraints).first_fit(size)
-        return None if node is None else (actions.allocate, node)
+        return self._find_node(kind)
 
-    def _make_room(self, kind: Kind, node: Node) -> Decision | None:
-        version = self._indexes.nodes.versions.get(node, 0)
-        if kind.priority is None or kind.no_victims_at == version:
-            return None
-        victims = for_required_node(self._state.lanes, node, kind.size, kind.priority)
-        if victims is None:
-            kind.no_victims_at = version
-            return None
-        return actions.preempt, node, victims, "required-node"
+    def _find_node(self, kind: Kind) -> Decision | None:
+        nodes, size, node = self._indexes.nodes, kind.size, kind.required
+        if kind.fits_own_node or (node is not None and size.fits(node.free)):
+            return (_take_reserved_node,)
+        if node is None:
+            watched = nodes.pool(kind.constraints)
+            if (other := watched.first_fit(size)) is not None:
+                return actions.allocate, other
+        else:
+            watched = node.name
+            if kind.priority is not None:
+                victims = for_required_node(self._state.lanes, node, size, kind.priority)
+                if victims is not None:
+                    return actions.preempt, node, victims, "required-node"
+        if not (kind.expired or kind.lapsed) and (node is not None or kind.constraints.selector):
+            kind.stuck = nodes.until_change(watched)
+        return None

@@ -37,11 +37,7 @@ class SwapPass:
             return None
         incompatible: dict[Ask, None] = {}
         tried: dict[tuple[TaskGroup, Vector, Constraints, str | None], Ask] = {}  # The first ask of each sort.
-        for rank in self._waiting.pending.lines[app].ranks:
-            real: Ask = rank[-1]
-            group = real.task_group
-            if real.placeholder or group is None or not group.free:
-                continue
+        for real, group in self._waiting.swappable.real_asks(app, self._waiting.pending.lines[app].ranks):
             if tried.setdefault((group, real.size, real.constraints, real.required_node), real) is not real:
                 continue
             for placeholder in group.free:
