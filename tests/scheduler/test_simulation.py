@@ -112,8 +112,8 @@ def test_indexes_that_only_large_clusters_would_use(tmp_path, monkeypatch):
     monkeypatch.setattr("schedlog.scheduler.core.index.backlog._MANY_KINDS", 1)
     monkeypatch.setattr("schedlog.scheduler.core.index.waiting._MAX_CHANGES", 7)
     monkeypatch.setattr("schedlog.scheduler.core.index.swappable._WORTH_SKIPPING", 0)
-    for module in ("nodes", "backlog"):
-        monkeypatch.setattr(f"schedlog.scheduler.core.index.{module}.MANY_FAMILIES", 0)
+    for module, many in {"nodes": 0, "backlog": 2}.items():
+        monkeypatch.setattr(f"schedlog.scheduler.core.index.{module}.MANY_FAMILIES", many)
     monkeypatch.setattr("schedlog.scheduler.core.index.kinds._MAX_KINDS", 10)
     monkeypatch.setattr("schedlog.scheduler.core.vectors._MAX_INTERNED", 5)
     for seed in range(SEEDS, SEEDS + max(30, SEEDS // 10)):

@@ -31,6 +31,7 @@ class Backlog(Agenda):
         self.judge: Judge = _no_judge
         self._lanes = lanes
         self._uncounted: dict[Ask, Line] = {}  # Not yet in their lines' kinds. Most are placed before that matters.
+        self._anywhere = Line(root, None)  # Only for its kinds.
         self._asleep_in: dict[App, list[Epoch]] = {}
         self._walk = object()
         self._streak = 0  # Of walks that found something.
@@ -112,24 +113,27 @@ class Backlog(Agenda):
 
     def _count(self) -> None:
         for ask, line in self._uncounted.items():
-            kind: Kind = self.ranks[ask][-2]
+            kind: Any = self.ranks[ask][-2]
             leaf: Any = line.parent
-            if line.add_kind(kind) and leaf.add_kind(kind) and kind.loose is not None:
-                self.top.add_kind(kind.loose)
+            if line.add_kind(kind) and leaf.add_kind(kind) and kind.loose and self.top.add_kind(kind.loose):
+                self._anywhere.add_kind(kind.loose.anywhere)
         self._uncounted.clear()
 
-    def _uncount(self, line: Line, kind: Kind) -> None:
+    def _uncount(self, line: Line, kind: Any) -> None:
         leaf: Any = line.parent
-        if line.drop_kind(kind) and leaf.drop_kind(kind) and kind.loose is not None:
-            self.top.drop_kind(kind.loose)
+        if line.drop_kind(kind) and leaf.drop_kind(kind) and kind.loose and self.top.drop_kind(kind.loose):
+            self._anywhere.drop_kind(kind.loose.anywhere)
 
     def _anything_may_move(self) -> bool:
+        """Tests the loose kinds; without their selectors if they are many, and not at all if they still are."""
         if self._uncounted:
             self._count()
-        top = self.top
-        if top.epoch is not self._epochs.any:
-            top.epoch, top.cursor, top.untested = self._epochs.any, 0, None
-        return (top.families is not None and len(top.families.by_key) > MANY_FAMILIES) or self._may_move(top)
+        for line in self.top, self._anywhere:
+            if line.families is None or len(line.families.by_key) <= MANY_FAMILIES:
+                if line.epoch is not self._epochs.any:
+                    line.epoch, line.cursor, line.untested = self._epochs.any, 0, None
+                return self._may_move(line)
+        return True
 
     def _is_hopeless(self, line: Line) -> bool:
         if line.is_app or line is self.top:

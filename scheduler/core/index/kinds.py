@@ -37,6 +37,7 @@ class Kind(Struct, eq=False):
     expired: bool = False
     # What is known of it.
     loose: Kind | None = None  # The same with no quota but the cluster's: if that cannot move, neither can this.
+    anywhere: Kind | None = None  # Of a loose kind: the same with no selector either.
     family: Hashable = None  # Shared with the kinds that can move whenever a larger one of them can.
     is_floor: bool = False  # It stands for a family, and not for any ask.
     stuck: Epoch = PAST
@@ -133,11 +134,15 @@ class Kinds:
         is_special = kind.lapsed or kind.expired or gate.backs_off_after
         kind.family = kind if is_special or kind.required else (gate, kind.size.mask, *key[2:])
         if is_special or kind.priority is not None:
-            kind.loose = kind  # It may move despite its quotas.
+            kind.loose = kind.anywhere = kind  # It may move despite its quotas.
         else:
             loosest = Gate(gate.queue.lineage[-1])
             loose_key = (loosest, *key[1:])
             kind.loose = kind if gate == loosest else self._known.get(loose_key) or self._new(loose_key)
+            kind.anywhere = kind
+            if kind.loose is kind and kind.constraints.selector and kind.required_node is None:
+                free_key = (*key[:2], kind.constraints._replace(selector=()), *key[3:])
+                kind.anywhere = self._known.get(free_key) or self._new(free_key)
         return kind
 
 
