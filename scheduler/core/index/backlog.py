@@ -79,7 +79,11 @@ class Backlog(Agenda):
             line.cursor = 0
             return visit(line)
         # Among asks that were stuck before, testing each kind is cheaper than putting the tree in order.
-        if self._streak < 2 and 2 * len(self._uncounted) <= len(self.ranks) and not self._anything_may_move():
+        if (
+            self._streak < 2
+            and 2 * len(self._uncounted) <= len(self.ranks)
+            and not self._anything_may_move(roughly=True)
+        ):
             decision = None
         else:
             decision = self.first(visit)
@@ -124,16 +128,18 @@ class Backlog(Agenda):
         if line.drop_kind(kind) and leaf.drop_kind(kind) and kind.loose and self.top.drop_kind(kind.loose):
             self._anywhere.drop_kind(kind.loose.anywhere)
 
-    def _anything_may_move(self) -> bool:
+    def _anything_may_move(self, roughly: bool = False) -> bool:
         """Tests the loose kinds; without their selectors if they are many, and not at all if they still are."""
         if self._uncounted:
             self._count()
-        for line in self.top, self._anywhere:
-            if line.families is None or len(line.families.by_key) <= MANY_FAMILIES:
-                if line.epoch is not self._epochs.any:
-                    line.epoch, line.cursor, line.untested = self._epochs.any, 0, None
-                return self._may_move(line)
-        return True
+        line = self.top
+        if line.families is not None and len(line.families.by_key) > MANY_FAMILIES:
+            line = self._anywhere
+            if line.families is not None and len(line.families.by_key) > MANY_FAMILIES:
+                return True
+        if line.epoch is not self._epochs.any:
+            line.epoch, line.cursor, line.untested = self._epochs.any, 0, None
+        return line.untested != [] and self._may_move(line, roughly)
 
     def _is_hopeless(self, line: Line) -> bool:
         if line.is_app or line is self.top:
@@ -160,7 +166,8 @@ class Backlog(Agenda):
         for epoch in self._asleep_in.pop(app, ()):
             epoch.forget(app, self.retry)
 
-    def _may_move(self, line: Line) -> bool:
+    def _may_move(self, line: Line, roughly: bool = False) -> bool:
+        """`roughly` takes a floor's word for its family."""
         if line.untested is None:
             if line.families is None and len(line.kinds) > _MANY_KINDS:
                 line.families = Families(line.kinds)
@@ -171,7 +178,9 @@ class Backlog(Agenda):
             if isinstance(top, Kind):
                 if top in line.kinds and self.verdict(top) is not None:
                     return True
-            elif top.kinds and self.verdict(top.floor(self._lanes)) is not None and self._any_can_move(top):
+            elif (
+                top.kinds and self.verdict(top.floor(self._lanes)) is not None and (roughly or self._any_can_move(top))
+            ):
                 return True
             untested.pop()
         return False

@@ -59,13 +59,14 @@ class Indexes:
         }
 
     def refresh(self) -> None:
-        epochs = self.epochs
+        epochs, waiting = self.epochs, self.waiting
         if epochs.relaxed or epochs.reshuffled:
             epochs.turn()
-            self.ranking.check_scale()
-        if self.waiting.stale:
-            self.ranking.check_scale()
-            self.waiting.file_stale()
+        elif not waiting.stale:
+            return
+        self.ranking.check_scale()
+        if waiting.stale:
+            waiting.file_stale()
 
     def app_changed(self, app: App) -> None:
         self._changes.append(app)
@@ -156,11 +157,13 @@ class Indexes:
 
     def _unreserved(self, event: ev.Unreserved, ask: Ask) -> None:
         """One that was waiting frees quota, unless it is being placed. A displaced or moved one was not waiting."""
-        if event.reason in ("placed", "displaced", "moved"):
+        if event.reason == "placed":  # Its `Allocated` follows, perhaps on another node.
+            self._node_changed(self.state.nodes[event.node])
+        elif event.reason in ("displaced", "moved"):
             self._tightened(event, ask)
-            self.epochs.reshuffled = True
         else:
             self._relaxed(event, ask)
+        self.epochs.reshuffled = True
 
     def _released(self, event: ev.Released, ask: Any) -> None:
         self._loosened(ask, ask.node)

@@ -57,11 +57,11 @@ class Pool:
             self._catch_up()
         if not self._blocks:
             return None
+        if (refused := self._refused) is not None and (size.packed + refused.need) & refused.mask == refused.mask:
+            return None
         first = self._blocks[0].entries[0]
         if (first[2] + size.need) & size.mask == size.mask:
             return first[3]
-        if self._refused is not None and self._refused.fits(size.packed):
-            return None
         arrivals = self._arrivals
         seen, start = self._marks.get(size) or (len(arrivals), ())
         if len(arrivals) - seen > 4 * self._width:
