@@ -64,9 +64,9 @@ if TYPE_CHECKING:
     from ..schemas.rendering import AMOUNT_FIELDS as AMOUNT_FIELDS
     from ..schemas.rendering import TIME_FIELDS as TIME_FIELDS
     from ..schemas.times import iso_time as iso_time
-    from ..workloads.outcomes import Waits as Waits
     from ..workloads.playing import Written as Written
-    from ..workloads.simulation import Simulation as Simulation
+    from ..workloads.simulator.outcomes import Waits as Waits
+    from ..workloads.simulator.simulation import Simulation as Simulation
     from ..workloads.tally import Tally as Tally
     from .answers import Answer as Answer
     from .answers import Ticket as Ticket
@@ -145,9 +145,9 @@ _EXPORTS: Final = {
     ".importing": ["ImportSummary", "import_history"],
     ".log": ["Log", "open_log"],
     ".logs": ["Logs", "open_logs"],
-    "..workloads.outcomes": ["Waits"],
+    "..workloads.simulator.outcomes": ["Waits"],
     "..workloads.playing": ["Written"],
-    "..workloads.simulation": ["Simulation"],
+    "..workloads.simulator.simulation": ["Simulation"],
     "..workloads.tally": ["Tally"],
     "..scheduler.writer.control": ["Control"],
     ".serving": ["WriterStopped", "serve"],

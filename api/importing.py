@@ -12,10 +12,10 @@ from ..scheduler.writer.recovery import Recovery
 from ..schemas import events as ev
 from ..schemas.errors import SchedlogError
 from ..schemas.times import iso_time
-from ..workloads.formats import FORMATS, format_of
 from ..workloads.importing.options import Imported, ImportOptions, Progress
 from ..workloads.importing.scribe import Scribe
 from ..workloads.playing import Written
+from ..workloads.readers.formats import FORMATS, format_of
 from ..workloads.tally import Tally
 from .drafts import drafting, is_vacant
 
@@ -140,7 +140,7 @@ def _check_imported(log: str, store: Store, partition: str | None) -> None:
 def _import_url(
     url: str, log: str, store: Store, options: ImportOptions, stop: threading.Event, follow: bool
 ) -> ImportSummary:
-    from ..workloads.yunikorn import follow_yunikorn
+    from ..workloads.readers.yunikorn import follow_yunikorn
 
     _check_imported(log, store, options.partition)
     with Journal(store) if store.exists() else _JournalOnDemand(store) as journal:

@@ -13,17 +13,17 @@ from ..scheduler.writer.virtual import open_virtual
 from ..schemas.errors import SchedlogError
 from ..schemas.events import ConfigLoaded, Input, LogOpened
 from ..schemas.quantities import VCORE
-from ..workloads.arrivals import oldest_first, sped_up
-from ..workloads.cluster import SimulatedCluster
+from ..workloads.demo import DRAINED_NODE, STUCK_GANG, Scene, play_story
 from ..workloads.files import BadLine, TextFile
-from ..workloads.formats import format_of
 from ..workloads.importing.options import ImportOptions
-from ..workloads.machine import HOW_TO_GIVE_NODES, equal_nodes, read_machine
 from ..workloads.playing import Player, Written
 from ..workloads.queue_config import open_config
+from ..workloads.readers.formats import format_of
 from ..workloads.scenario import group_cycles, read_entries
-from ..workloads.simulation import Simulation, arrivals_of, simulate_workload, summarise
-from ..workloads.story import DRAINED_NODE, STUCK_GANG, Scene, play_story
+from ..workloads.simulator.arrivals import oldest_first, sped_up
+from ..workloads.simulator.cluster import SimulatedCluster
+from ..workloads.simulator.machine import HOW_TO_GIVE_NODES, equal_nodes, read_machine
+from ..workloads.simulator.simulation import Simulation, arrivals_of, simulate_workload, summarise
 from .drafts import is_vacant
 
 Progress: TypeAlias = Callable[[int, int | None], None]

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ...journal import Cycle
 from ...schemas import events as ev
 from ...workloads.model import Amendment, Application, Ask, Change, Cue, Moment, Sweep
-from ...workloads.scripted_run import WHOLE_STATES, loses_room
+from ...workloads.simulator.scripted_run import WHOLE_STATES, loses_room
 from ..inputs import as_given
 from .estimates import Estimates, Unknowns
 from .imported import RecordedQueues

@@ -8,8 +8,8 @@ from typing import Final
 
 from ...schemas.quantities import VCORE
 from ...schemas.times import iso_time
-from ...workloads.outcomes import Waits
 from ...workloads.playing import Written
+from ...workloads.simulator.outcomes import Waits
 from .estimates import Unknowns
 from .extraction import Record
 from .ledger import Fate, Ledger, QueueBooks

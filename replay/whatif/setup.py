@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from ...schemas import events as ev
 from ...schemas.errors import SchedlogError
 from ...schemas.quantities import parse_amount
-from ...workloads.machine import MAX_NODES
 from ...workloads.model import Ask, Change
+from ...workloads.simulator.machine import MAX_NODES
 from ..suggestions import did_you_mean
 from .extraction import Record
 

@@ -13,10 +13,10 @@ from ...schemas.events import Event, Input, LogOpened, TimePassed
 from ...schemas.formats import opening
 from ...schemas.moments import AtSeq, When
 from ...schemas.times import iso_time
-from ...workloads.cluster import SimulatedCluster
 from ...workloads.model import Arrival, Change
 from ...workloads.playing import Player
-from ...workloads.simulation import simulate_workload
+from ...workloads.simulator.cluster import SimulatedCluster
+from ...workloads.simulator.simulation import simulate_workload
 from ..timeline import Progress, Timeline
 from .extraction import Extractor, Record
 from .ledger import Ledger

@@ -15,10 +15,10 @@ from schedlog.schemas.events import (
     ReleaseReported,
     ReleaseRequested,
 )
-from schedlog.workloads.cluster import SimulatedCluster
 from schedlog.workloads.model import Change, Job
 from schedlog.workloads.playing import Player
-from schedlog.workloads.simulation import simulate_workload
+from schedlog.workloads.simulator.cluster import SimulatedCluster
+from schedlog.workloads.simulator.simulation import simulate_workload
 
 CORE = {"vcore": 1000}
 JOB = Job(0, "job", "user", None, "root.default", 2, CORE, {"vcore": 2000}, 100_000, None)

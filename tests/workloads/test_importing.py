@@ -107,7 +107,7 @@ def follow(monkeypatch):
     """Imports a URL with the given function in the follower's place, so nothing is contacted."""
 
     def follow(follower, log):
-        monkeypatch.setattr("schedlog.workloads.yunikorn.follow_yunikorn", follower)
+        monkeypatch.setattr("schedlog.workloads.readers.yunikorn.follow_yunikorn", follower)
         return run_cli("import", "http://127.0.0.1:1", "--log", log, "--follow", "--json")
 
     return follow

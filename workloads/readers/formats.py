@@ -1,0 +1,101 @@
+"""The formats of history that are read, and which of them a file is in."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Final, Literal, TypeAlias
+
+from ...schemas.errors import SchedlogError
+from ..files import STANDARD_INPUT, TextFile
+from ..importing.options import Imported, ImportOptions, Progress
+from ..importing.scribe import Scribe
+from ..model import Workload
+
+Command: TypeAlias = Literal["import", "simulate"]
+Importer: TypeAlias = Callable[[Sequence[Path], Scribe, ImportOptions, Progress | None], Imported]
+Reader: TypeAlias = Callable[[Path, ImportOptions], Workload]
+
+
+@dataclass(frozen=True, slots=True)
+class Format:
+    """Its module has `looks_like_NAME`, and `import_NAME` or `read_NAME` if it is `imported` or `simulated`."""
+
+    name: str
+    title: str
+    imported: bool
+    simulated: bool
+    options: tuple[str, ...]  # Those of queue, columns, delimiter and tz that mean something.
+    module: str
+
+    def _function(self, prefix: str) -> Any:
+        return getattr(import_module(f".{self.module}", __package__), f"{prefix}_{self.name}")
+
+    def matches(self, head: str) -> bool:
+        return self._function("looks_like")(head)
+
+    def check(self, options: ImportOptions) -> None:
+        for name in ("queue", "columns", "delimiter", "tz"):
+            if getattr(options, name) is not None and name not in self.options:
+                raise SchedlogError(f"--{name} does not apply to {self.title}. Leave it out.")
+
+    def importer(self) -> Importer:
+        return self._function("import")
+
+    def reader(self) -> Reader:
+        return self._function("read")
+
+
+FORMATS: Final = {
+    each.name: each
+    for each in (
+        Format("swf", "a Standard Workload Format trace", True, True, ("queue",), "swf"),
+        Format("sls", "a trace for YARN's simulator", False, True, ("queue",), "sls"),
+        Format("openb", "the pods of Alibaba's GPU trace", False, True, ("queue",), "openb"),
+        Format("yunikorn", "YuniKorn's events or state dump", True, False, (), "yunikorn"),
+        Format("sacct", "a Slurm sacct export", True, True, ("queue", "columns", "delimiter", "tz"), "slurm"),
+    )
+}
+
+
+def format_of(paths: Sequence[Path], given: str | None, options: ImportOptions, command: Command) -> Format:
+    """The one format of all the files, once it is clear that the command takes it, with these options."""
+    for path in paths:
+        if str(path) == STANDARD_INPUT or (path.exists() and not path.is_file() and not path.is_dir()):
+            raise SchedlogError(f"History is read twice, so {path} must be a file, not a pipe. It may be gzip.")
+    if given is None:
+        # Only an sacct export can lack a header, or have a separator of the user's choice.
+        fallback = "sacct" if options.columns or options.delimiter else None
+        found = {recognise(path, fallback): path for path in paths}
+        if len(found) > 1:
+            listed = " and ".join(f"{path} is {FORMATS[name].title}" for name, path in found.items())
+            raise SchedlogError(f"A log has one kind of source, but {listed}. Import each into a log of its own.")
+        given = next(iter(found))
+    chosen = FORMATS.get(given.strip().lower())
+    if chosen is None:
+        raise SchedlogError(f"--format: there is no format {given[:40]!r}. {_what_is_taken()}")
+    if command == "import" and not chosen.imported:
+        raise SchedlogError(f"{paths[0]} is {chosen.title}, which records no placements. Use `schedlog simulate`.")
+    if command == "simulate" and not chosen.simulated:
+        raise SchedlogError(f"{paths[0]} is {chosen.title}. Use `schedlog import`, then `schedlog whatif` on that log.")
+    chosen.check(options)
+    return chosen
+
+
+def recognise(path: str | Path, fallback: str | None = None) -> str:
+    """The name of the file's format, from its content."""
+    with TextFile(path) as file:
+        head = file.head()
+    if name := next((each.name for each in FORMATS.values() if each.matches(head)), fallback):
+        return name
+    from .other_files import describe
+
+    raise SchedlogError(f"{path} looks like {describe(head)}.\n{_what_is_taken()}")
+
+
+def _what_is_taken() -> str:
+    lines = ["These are read, plain or gzip; --format names one where the content does not tell:"]
+    for each in FORMATS.values():
+        commands = ["import"] * each.imported + ["simulate"] * each.simulated
+        lines.append(f"  {each.name}: {each.title} ({', '.join(commands)})")
+    return "\n".join(lines)

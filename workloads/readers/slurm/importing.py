@@ -1,0 +1,91 @@
+"""Write what Slurm did as a log: an application for each run of a job, with an ask for each of its nodes."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Final
+
+from ....scheduler.core.config.names import ROOT
+from ....scheduler.core.state import COMPLETED, FAILED, FAILING
+from ....schemas.events import NodeAdded, Resources
+from ....schemas.quantities import VCORE
+from ...importing.options import Imported, ImportOptions, Progress
+from ...importing.scribe import Scribe
+from .history import History, Step
+from .jobs import SlurmJob
+from .rows import IDEAL_EXPORT
+from .values import hosts
+
+_POOL: Final = "unknown-nodes"
+_FAILURES: Final = ("FAILED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY", "BOOT_FAIL", "DEADLINE")
+
+
+def import_sacct(
+    files: Sequence[Path], scribe: Scribe, options: ImportOptions, progress: Progress | None = None
+) -> Imported:
+    history = History(files, options, progress)
+    report, capacities = history.report, history.peaks(_placements)
+    submitted = 0
+    for time_ms, step, job in history.steps():
+        scribe.at(time_ms)
+        if not submitted:
+            scribe.ensure_queue(ROOT, inferred=True)
+            for node, capacity in capacities.items():
+                scribe.record(NodeAdded(node, capacity, inferred=True))
+        if step is Step.SUBMIT:
+            _submit(scribe, job)
+            submitted += 1
+            if progress and not submitted % 1000:
+                progress(submitted, history.size)
+        if step in (Step.START, Step.START_AND_END):
+            for number, (node, _) in enumerate(_placements(job), 1):
+                scribe.allocate(
+                    f"{job.app}-{number}", node, inferred=_spread_is_guessed(job) or not job.node_list or None
+                )
+        if step in (Step.END, Step.START_AND_END, Step.WITHDRAW):
+            _end(scribe, job)
+    report.notes.append("sacct gives no node capacities: each is inferred as the most that the node held at once.")
+    if _POOL in capacities:
+        report.notes.append(f"Jobs with no NodeList ran on one node, {_POOL}. {IDEAL_EXPORT}")
+    if options.tz is None:
+        report.notes.append("Times without a zone were read as UTC. If sacct ran in another zone, give --tz.")
+    return report
+
+
+def _shares(job: SlurmJob) -> Iterator[Resources]:
+    """Whole cores and units, as even as can be; the first nodes take what is left over."""
+    for index in range(job.nodes):
+        share: Resources = {}
+        for name, amount in job.total.items():
+            unit = 1000 if name == VCORE else 1
+            each, left_over = divmod(amount // unit, job.nodes)
+            if units := each + (index < left_over):
+                share[name] = units * unit
+        if share:
+            yield share
+
+
+def _placements(job: SlurmJob) -> Iterator[tuple[str, Resources]]:
+    return zip(hosts(job.node_list) if job.node_list else [_POOL] * job.nodes, _shares(job), strict=False)
+
+
+def _spread_is_guessed(job: SlurmJob) -> bool | None:
+    return job.nodes > 1 or None
+
+
+def _submit(scribe: Scribe, job: SlurmJob) -> None:
+    tags = job.tags | ({"slurm/state": job.state} if job.state else {})
+    scribe.ensure_queue(job.queue, inferred=True)
+    scribe.submit_app(job.app, job.user, job.queue, groups=[job.group] if job.group else None, tags=tags or None)
+    for number, share in enumerate(_shares(job), 1):
+        scribe.submit_ask(job.app, f"{job.app}-{number}", share, inferred=_spread_is_guessed(job))
+
+
+def _end(scribe: Scribe, job: SlurmJob) -> None:
+    inferred = job.guessed_end or None
+    if job.start_ms is None or job.state == "CANCELLED":
+        scribe.end_app(job.app, inferred=inferred)
+    elif job.state in _FAILURES:
+        scribe.change_state(job.app, FAILING, inferred=inferred)
+        scribe.end_app(job.app, FAILED, inferred=inferred)
+    else:
+        scribe.end_app(job.app, COMPLETED if job.state in ("COMPLETED", "") else None, inferred=inferred)

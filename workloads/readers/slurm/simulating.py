@@ -1,0 +1,53 @@
+"""An export as a workload: each job that ran is a gang, which runs for as long as it did."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ....schemas.errors import SchedlogError
+from ....schemas.quantities import VCORE
+from ...importing.options import ImportOptions
+from ...model import Job, Workload
+from .history import History
+from .jobs import SlurmJob
+from .values import MEMORY
+
+
+def read_sacct(file: Path, options: ImportOptions) -> Workload:
+    """Its own machine is one node with the most that the jobs held at once."""
+    history = History([file], options, whole_arrays=False)
+    peaks = history.peaks(lambda job: [("", _gang(job, 0, 0).total)])
+    if not peaks:
+        raise SchedlogError(f"No job in {file} has started, so there is no run time to simulate.")
+    report = history.report
+    start_ms = next(history.jobs()).submit_ms
+    return Workload(start_ms, peaks[""], report.rows, _jobs(history), report.skipped, report.adjusted)
+
+
+def _jobs(history: History) -> Iterator[Job]:
+    skipped, adjusted = history.report.skipped, history.report.adjusted
+    for job in history.jobs():
+        if job.start_ms is None:
+            skipped.add("still pending, so no run time" if job.end_ms is None else "ended before it started", job.app)
+            continue
+        run_ms = job.elapsed_ms if job.end_ms is None else job.end_ms - job.start_ms
+        if run_ms is None:
+            skipped.add("still running, with no elapsed time", job.app)
+            continue
+        if job.end_ms is None:
+            adjusted.add("still running, so run for its elapsed time", job.app)
+        gang = _gang(job, run_ms, job.start_ms - job.submit_ms)
+        if any(gang.total[name] != amount for name, amount in job.total.items() if name != MEMORY):
+            adjusted.add("its GPUs or other devices do not divide among its members, so rounded up", job.app)
+        yield gang
+
+
+def _gang(job: SlurmJob, run_ms: int, wait_ms: int) -> Job:
+    """Members are equal, so there is one for each node or, to conserve the cores, the next number that divides them."""
+    vcore = job.total[VCORE]
+    size = next(
+        (size for size in range(job.nodes, min(vcore, 1000 * job.nodes) + 1) if not vcore % size), vcore // 1000
+    )
+    member = {name: -(-amount // size) for name, amount in job.total.items()}
+    total = {name: amount * size for name, amount in member.items()}
+    groups = [job.group] if job.group else None
+    return Job(job.submit_ms, job.app, job.user, groups, job.queue, size, member, total, run_ms, wait_ms)

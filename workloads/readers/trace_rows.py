@@ -1,0 +1,146 @@
+"""From the rows of a trace, in the file's order, to a workload in order of time.
+
+The file is streamed twice. The first pass checks every row and measures how far out of order they are, so that a bad
+file is refused before a log exists, and the second holds back only as many rows as it takes to sort them.
+"""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Final, NamedTuple, TypeAlias
+
+from ...schemas.errors import SchedlogError
+from ...schemas.requests import MAX_NAME_CHARS
+from ..files import BadLine, TextFile
+from ..model import Job, Workload
+from ..tally import Tally
+
+MIB: Final = 2**20
+_MAX_NAME_CHARS: Final = MAX_NAME_CHARS - 24  # Leaves room to number a name's repeats and its asks.
+
+
+class Row(NamedTuple):
+    """`cause` says why there is no job or, beside a job, how that differs from what is written."""
+
+    line: int
+    name: str
+    job: Job | None
+    cause: str | None = None
+
+
+RowReader: TypeAlias = Callable[[TextFile], Iterator[Row]]
+
+
+class Fields:
+    """A row's values by lower-case name. Its errors name the file, the line and the field."""
+
+    __slots__ = ("file", "line", "values")
+
+    def __init__(self, file: TextFile, line: int, values: dict[str, object]) -> None:
+        self.file, self.line, self.values = file, line, values
+
+    def error(self, field: str, problem: str) -> BadLine:
+        return BadLine(self.file.name, self.line, f"{field}: {problem}")
+
+    def text(self, field: str) -> str:
+        """Empty if it is missing."""
+        value = self.values.get(field)
+        if isinstance(value, list | dict):
+            raise self.error(field, "expected a single value")
+        text = "" if value is None else str(value).strip()
+        if len(text) > _MAX_NAME_CHARS:
+            raise self.error(field, f"longer than {_MAX_NAME_CHARS:,} characters")
+        self.file.require_utf8(self.line, text)
+        return text
+
+    def number(self, field: str, *, scale: int = 1, most: int = 10**12) -> int | None:
+        """None if it is missing. Only a scaled field, which is a time, may have a fraction."""
+        if not (text := self.text(field)):
+            return None
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not 0 <= value <= most or (scale == 1 and not value.is_integer()):
+            raise self.error(field, f"{text[:40]!r} is not a {'whole ' * (scale == 1)}number from 0 to {most:,}")
+        return round(value * scale)
+
+    def number_or(self, field: str, default: int, most: int = 10**12) -> int:
+        value = self.number(field, most=most)
+        return default if value is None else value
+
+
+@contextmanager
+def open_trace(path: str | Path) -> Generator[TextFile]:
+    with TextFile(path) as file:
+        if not Path(path).is_file():
+            raise SchedlogError(f"A trace is read twice, so {file.name} must be a file, not a pipe. It may be gzip.")
+        yield file
+
+
+class Sorter:
+    """Told every job's time in the first pass, it puts the jobs in order in the second."""
+
+    def __init__(self) -> None:
+        self._latest_ms = 0
+        self._disorder_ms = 0  # The most by which a job's time lies behind an earlier row's.
+
+    def expect(self, at_ms: int) -> None:
+        if at_ms > self._latest_ms:
+            self._latest_ms = at_ms
+        else:
+            self._disorder_ms = max(self._disorder_ms, self._latest_ms - at_ms)
+
+    def sorted(self, lines_and_jobs: Iterable[tuple[int, Job]], adjusted: Tally) -> Iterator[Job]:
+        held: list[tuple[int, int, Job]] = []
+        latest_ms = 0
+        for place, (line, job) in enumerate(lines_and_jobs):
+            if job.at_ms < latest_ms:
+                adjusted.add("out of order, so sorted by submit time", f"{job.app} (line {line})")
+            latest_ms = max(latest_ms, job.at_ms)
+            heapq.heappush(held, (job.at_ms, place, job))
+            while held and held[0][0] <= latest_ms - self._disorder_ms:
+                yield heapq.heappop(held)[2]
+        while held:
+            yield heapq.heappop(held)[2]
+
+
+def workload_of(path: str | Path, read_rows: RowReader, limit: int | None) -> Workload:
+    """Of the first `limit` rows. Its clock starts where the trace's does, and it has no machine."""
+    rows, order, names = 0, Sorter(), Counter[str]()
+    with open_trace(path) as file:
+        for row in islice(read_rows(file), limit):
+            rows += 1
+            if row.job:
+                names[row.job.app] += 1
+                order.expect(row.job.at_ms)
+    if not rows:
+        raise SchedlogError(f"{file.name} has no jobs.")
+    repeated = {name: 0 for name, uses in names.items() if uses > 1}
+    taken = {name for name in names if name.rpartition(".")[0] in repeated}
+    workload = Workload(0, None, rows, (), Tally(), Tally())
+    workload.jobs = order.sorted(_runnable(path, read_rows, workload, repeated, taken), workload.adjusted)
+    return workload
+
+
+def _runnable(
+    path: str | Path, read_rows: RowReader, workload: Workload, repeated: dict[str, int], taken: set[str]
+) -> Iterator[tuple[int, Job]]:
+    with TextFile(path) as file:
+        for line, name, job, cause in islice(read_rows(file), workload.rows):
+            if cause:
+                (workload.adjusted if job else workload.skipped).add(cause, f"{name} (line {line})")
+            if job is None:
+                continue
+            if name in repeated:
+                repeated[name] += 1
+                while f"{name}.{repeated[name]}" in taken and repeated[name] > 1:
+                    repeated[name] += 1
+                if repeated[name] > 1:
+                    job.app = f"{name}.{repeated[name]}"
+                    workload.adjusted.add("repeated name, so renamed", f"{job.app} (line {line})")
+            yield line, job

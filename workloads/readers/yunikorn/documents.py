@@ -1,0 +1,126 @@
+"""Reads files of YuniKorn's replies: batches, streams and state dumps, one or many to a file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Final, cast
+
+import msgspec
+
+from ....schemas.errors import SchedlogError
+from ...files import BadLine, TextFile
+from ...importing.options import Imported
+from ..json_objects import NotJson, json_objects
+from .dumps import Dump, WireDump
+from .records import Batch, Record, WireRecord
+
+MAX_TEXT: Final = 2**30
+
+_TAKEN: Final = "What is imported from YuniKorn is /ws/v1/events/batch, /ws/v1/events/stream and /debug/fullstatedump."
+_OTHER_REPLIES: Final = {
+    "applicationID": "list of applications",
+    "nodeID": "list of nodes",
+    "queuename": "queue tree",
+    "clusterId": "list of partitions",
+    "userName": "usage by user",
+    "groupName": "usage by group",
+    "clusters": "REST replies, bundled as mock data for a web UI",
+    "status_code": "reply to a request that failed",
+}
+_OWN_KEYS: Final = ("InstanceUUID", "timestampNano", "clusterName", "rmBuildInformation", *_OTHER_REPLIES)
+_OWN_KEY: Final = re.compile(rf'"({"|".join(key for key in _OWN_KEYS if key != "clusters")})"\s*:')
+_START: Final = re.compile(r"^[ \t]*(\{|\[\s*\{)", re.MULTILINE)
+_BEFORE_START: Final = re.compile(rf".*?(?={_START.pattern})", re.MULTILINE | re.DOTALL)
+
+
+def looks_like_yunikorn(head: str) -> bool:
+    """Also true of the replies that are not imported, so that they are refused by name."""
+    return bool(_START.search(head) and _OWN_KEY.search(head))
+
+
+@dataclass(slots=True)
+class Run:
+    """Records that followed one another. No id of theirs is below `lowest`; `first_id` is set if it is known."""
+
+    instance: str | None
+    records: list[Record] = field(default_factory=list[Record])
+    lowest: int | None = None
+    first_id: int | None = None
+
+
+def _values(file: TextFile, imported: Imported) -> Iterator[tuple[int, object]]:
+    """Each reply or streamed record, with its line."""
+    line = None
+    try:
+        for line, value in json_objects(file, _BEFORE_START, MAX_TEXT):
+            try:
+                msgspec.json.encode(value)  # Fails on text that is not Unicode.
+            except UnicodeError:
+                raise BadLine(file.name, line, "this is not UTF-8 text; save the file as UTF-8") from None
+            except (RecursionError, ValueError, OverflowError):
+                raise BadLine(file.name, line, "the JSON is nested too deeply or has too long a number") from None
+            yield line, value
+    except NotJson as error:
+        end = error.last_line
+        if line is None or not end.startswith('{"type"') or end.count("{") == end.count("}"):
+            raise
+        imported.rows += 1
+        imported.skipped.add("cut off at the end of a stream", f"{file.name}, line {error.line}")
+    if line is None:
+        raise SchedlogError(f"{file.name} holds no JSON object. {_TAKEN}")
+
+
+class Documents:
+    """What the files hold. `newest` is the highest id that each instance is known to have given out."""
+
+    def __init__(self, partition: str | None, imported: Imported) -> None:
+        self.runs: list[Run] = []
+        self.dumps: list[Dump] = []
+        self.newest: dict[str, int] = {}
+        self._partition, self._imported = partition, imported
+        self._shared: dict[object, object] = {}
+        self._batched: dict[Record, Record] = {}  # Polled batches overlap, so most of their records are repeats.
+        self._stream: Run | None = None
+
+    def read(self, path: Path) -> None:
+        self._stream = None
+        with TextFile(path) as file:
+            for line, value in _values(file, self._imported):
+                try:
+                    self._take(file.name, cast("dict[str, Any]", value) if isinstance(value, dict) else {})
+                except msgspec.ValidationError as error:
+                    raise BadLine(file.name, line, f"this is not as YuniKorn writes it: {error}") from None
+
+    def _take(self, file: str, value: dict[str, Any]) -> None:
+        if "timestampNano" in value or "objectID" in value:
+            stream = self._stream or self._open_stream(None)
+            stream.records.append(msgspec.convert(value, WireRecord, strict=False).compact(self._shared))
+        elif "LowestID" in value:
+            self._take_batch(msgspec.convert(value, Batch, strict=False))
+        elif "InstanceUUID" in value:
+            self._open_stream(msgspec.convert(value["InstanceUUID"], str))
+        elif "timestamp" in value and "queues" in value:
+            self.dumps.append(Dump(msgspec.convert(value, WireDump, strict=False), self._partition))
+        elif "status_code" in value and self._stream:
+            self._imported.rows += 1
+            self._imported.skipped.add("the error with which YuniKorn ended a stream", file)
+        else:
+            names = [f"YuniKorn's {name}" for key, name in _OTHER_REPLIES.items() if key in value]
+            raise SchedlogError(f"{file} looks like {names[0] if names else 'JSON of another kind'}. {_TAKEN}")
+
+    def _open_stream(self, instance: str | None) -> Run:
+        self._stream = Run(instance)
+        self.runs.append(self._stream)
+        return self._stream
+
+    def _take_batch(self, batch: Batch) -> None:
+        compact = (record.compact(self._shared) for record in batch.records or ())
+        records = [self._batched.setdefault(record, record) for record in compact]
+        self.newest[batch.instance] = max(batch.highest, self.newest.get(batch.instance, 0))
+        if len(records) == batch.held:
+            self.runs.append(Run(batch.instance, records, batch.lowest, batch.lowest))
+            return
+        # A reply does not say where it starts or what count was asked for, so its end may be stray records.
+        cut = len(records) - batch.stray if len(records) > batch.stray else len(records)
+        self.runs += [Run(batch.instance, part, batch.lowest) for part in (records[:cut], records[cut:])]

@@ -1,0 +1,153 @@
+"""Imports from a running YuniKorn, page by page, from where the log left off."""
+
+import logging
+import threading
+import time
+from typing import Final
+
+from ....scheduler.core.config.names import DEFAULT_PARTITION
+from ....schemas.errors import SchedlogError
+from ...importing.options import Imported, ImportOptions
+from ...importing.scribe import Scribe
+from . import records as yk
+from .dumps import Dump, DumpedApp
+from .history import History
+from .outlook import NEARBY
+from .records import Record
+from .rest import NoAnswer, Rest
+from .stretches import Stretch, overflow_gap, restart_gap
+
+POLL_S = 1.0
+_LONGEST_RETRY_S: Final = 15.0
+_DUMP_EVERY_S: Final = 300.0
+_MOST_APPS_ASKED: Final = 200  # In one poll. For more, one dump is cheaper.
+_MOST_IN_HAND: Final = 500_000
+_RACE_MARGIN: Final = 10  # Tries at a buffer whose start moves on as it is asked for.
+
+_log = logging.getLogger(__name__)
+
+
+def follow_yunikorn(url: str, scribe: Scribe, options: ImportOptions, stop: threading.Event, follow: bool) -> Imported:
+    """Takes what YuniKorn holds now and, with `follow`, goes on until `stop`. Each poll is durable before the next."""
+    follower = _Follower(Rest(url), scribe, options)
+    follower.poll(patient=follow)
+    delay = POLL_S
+    while follow and not stop.wait(delay):
+        try:
+            follower.poll(patient=True)
+            delay = POLL_S
+        except NoAnswer as error:
+            _log.warning("%s Trying again.", error)
+            delay = min(delay * 2, _LONGEST_RETRY_S)
+    return follower.imported
+
+
+class _Follower:
+    def __init__(self, rest: Rest, scribe: Scribe, options: ImportOptions) -> None:
+        state = scribe.state
+        if state.inbox_id is None and (state.apps or state.nodes):
+            raise SchedlogError(
+                "This log does not say which of YuniKorn's records it ends with. Import into a new one."
+            )
+        if state.inbox_id is not None and state.inbox_position is not None:
+            scribe.source = (state.inbox_id, state.inbox_position)
+        self.imported = Imported()
+        self._rest, self._scribe, self._partition = rest, scribe, options.partition
+        self._history = History(scribe, self.imported, live=True)
+        self._dump_due = 0.0
+        self._held: Stretch | None = None  # Read but not written: the start of a step whose end is yet to come.
+
+    def poll(self, patient: bool) -> None:
+        stretch = self._first_page()
+        dump = self._dump() if stretch.gaps or time.monotonic() >= self._dump_due else None
+        caught_up = self._read_on(stretch)
+        names = dict.fromkeys(record.name for record in stretch.records if record.kind in (yk.APP_NEW, yk.ASKED))
+        apps = [] if dump else self._describe(list(names))
+        if self._held and stretch.gaps:
+            self._history.play(self._held, [])
+        seen = len(self._held.records) if self._held and not stretch.gaps else 0
+        stop = _settled(stretch.records, seen if patient else len(stretch.records))
+        if dump and not caught_up:  # It lies beyond the records in hand.
+            apps, dump, self._dump_due = dump.all_apps, None, 0.0
+        self._history.play(stretch, [dump] if dump else [], apps, stop)
+        rest = stretch.records[stop:]
+        self._held = Stretch(stretch.instance, (stretch.first_id or 0) + stop, [], rest) if rest else None
+        self._scribe.commit(self._scribe.source)
+        self._scribe.sync()
+
+    def _first_page(self) -> Stretch:
+        instance, last = self._scribe.source or (None, -1)
+        start = last + 1
+        batch, records = self._rest.page(start)
+        restarted = instance not in (None, batch.instance)
+        expected = 0 if restarted else start
+        if restarted or start < batch.lowest:
+            for attempt in range(_RACE_MARGIN):
+                asked, start = batch.instance, min(batch.lowest + 4**attempt - 1, batch.highest)
+                batch, records = self._rest.page(start)
+                if batch.instance != asked:
+                    raise NoAnswer(f"YuniKorn at {self._rest.name} restarted while it was being read.")
+                if start >= batch.lowest:
+                    break
+        if self._held and not restarted and start > expected:
+            expected += len(self._held.records)
+            if start <= expected:  # What the buffer dropped is in hand.
+                kept = self._held.records[: start - last - 1]
+                return Stretch(batch.instance, last + 1, [], kept + records)
+        gaps = [restart_gap()] if restarted else []
+        if start > expected:
+            gaps.append(overflow_gap(expected, start))
+        return Stretch(batch.instance, start, gaps, records)
+
+    def _read_on(self, stretch: Stretch) -> bool:
+        """False if it stopped short of the newest record; the next poll sees why."""
+        while len(stretch.records) < _MOST_IN_HAND:
+            start = (stretch.first_id or 0) + len(stretch.records)
+            batch, records = self._rest.page(start)
+            if batch.instance != stretch.instance or start < batch.lowest:
+                return False
+            stretch.records += records
+            if not records or start + len(records) > batch.highest:
+                return True
+        return False
+
+    def _dump(self) -> Dump | None:
+        self._dump_due = time.monotonic() + _DUMP_EVERY_S
+        try:
+            dump = Dump(self._rest.dump(), self._partition)
+        except NoAnswer as error:
+            self.imported.adjusted.add("went on without a state dump", str(error))
+            return None
+        self._partition = dump.partition
+        return dump
+
+    def _describe(self, names: list[str]) -> list[DumpedApp]:
+        """Events do not say whose an application is or which asks are placeholders, so ask while they live."""
+        if len(names) > _MOST_APPS_ASKED:
+            due, dump = self._dump_due, self._dump()
+            self._dump_due = due
+            return dump.all_apps if dump else []
+        described = (self._rest.app(self._partition or DEFAULT_PARTITION, name) for name in names)
+        return [app for app in described if app is not None]
+
+
+def _settled(records: list[Record], seen: int) -> int:
+    """How many records can be written: none from the start of a step that is not complete.
+
+    A placement or a cordon may have no sequel, so it is waited on only if it is not among the first `seen`.
+    """
+    stop = len(records)
+    for index in range(len(records) - 1, max(len(records) - NEARBY, 0) - 1, -1):
+        record, later = records[index], records[index + 1 : stop]
+        kinds = {each.kind for each in later if each.app == record.app or each.name == record.name}
+        if record.kind == yk.APP_NEW:
+            waits = not kinds & {yk.JOINED, yk.APP_REJECTED}
+        elif record.kind == yk.REPLACED:
+            waits = yk.ALLOCATED not in kinds
+        elif record.kind == yk.PLACED:
+            waits = index >= seen and not any(each.kind == yk.ALLOCATED and each.key == record.key for each in later)
+        else:
+            waits = index >= seen and record.kind == yk.NODE_SCHEDULABLE and yk.NODE_NEW not in kinds
+        if waits:
+            stop = index
+    return stop

@@ -1,0 +1,293 @@
+"""The steps that records and dumps both take on the log's state. Each leaves it whole, whatever it found."""
+
+import re
+from collections import Counter
+from typing import Any, Final
+
+from ....scheduler.core.config.names import ROOT
+from ....scheduler.core.state import ACCEPTED, ALLOCATED, FAILED, PENDING, REPLACING, RUNNING, STOPPING, App, Ask, Node
+from ....schemas import events as ev
+from ...importing.options import Imported
+from ...importing.scribe import Scribe, allocation_fields
+from . import records as yk
+from .dumps import DumpedApp, DumpedAsk, positive
+from .outlook import Outlook
+from .queues import Queues
+
+UNKNOWN: Final = "unknown"
+
+
+class Mirror:
+    """All that lasts from one record to the next is in `state`, so a log can be taken up again at any commit."""
+
+    def __init__(self, scribe: Scribe, imported: Imported, live: bool) -> None:
+        self.live = live
+        self.scribe, self.state, self.imported = scribe, scribe.state, imported
+        self.queues = Queues(scribe, imported)
+        self.outlook = Outlook([], [])
+        self.nanos = 0
+
+    def at(self, nanos: int) -> None:
+        self.nanos = nanos
+        self.scribe.at(nanos // yk.NANOS_PER_MS)
+
+    def add_node(self, name: str, capacity: ev.Resources, cordoned: bool, inferred: bool | None = None) -> None:
+        self.scribe.ensure_queue(ROOT, inferred=True)
+        labels = next((dump.nodes[name].attributes for dump in self.outlook.dumps if name in dump.nodes), None)
+        labels = dict(sorted(labels.items())) if labels else None
+        self.scribe.record(ev.NodeAdded(name, capacity, labels, cordoned=cordoned, inferred=inferred))
+
+    def node(self, name: str) -> Node:
+        if name not in self.state.nodes:
+            dumped = next((dump.nodes[name] for dump in self.outlook.dumps if name in dump.nodes), None)
+            if dumped is None:
+                self.imported.adjusted.add("a node of unknown capacity; a state dump would give it", name)
+            self.add_node(name, positive(dumped and dumped.capacity), False, inferred=True)
+        return self.state.nodes[name]
+
+    def update_node(self, name: str, capacity: ev.Resources, inferred: bool | None = None) -> None:
+        if self.node(name).declared.amounts != capacity:
+            self.scribe.record(ev.NodeUpdated(name, capacity, inferred=inferred))
+
+    def cordon(self, node: Node, cordoned: bool, inferred: bool | None = None) -> None:
+        if node.cordoned != cordoned:
+            self.scribe.record((ev.NodeCordoned if cordoned else ev.NodeUncordoned)(node.name, inferred=inferred))
+
+    def start_removal(self, node: Node, inferred: bool | None = None) -> None:
+        if node.state != STOPPING:
+            self.scribe.record(ev.NodeRemoved(node.name, inferred=inferred))
+
+    def remove_node(self, node: Node, inferred: bool | None = None) -> None:
+        self.start_removal(node, inferred)
+        for ask in list(node.reservations):
+            self.unreserve(ask, "node-changed")
+        for ask in [ask for ask in node.asks if ask.state == REPLACING]:
+            self.undo_swap(ask, "node-removed")
+        for ask in list(node.asks):
+            self.end(ask, detail="node-removed", inferred=True)
+        self.scribe.record(ev.NodeLeft(node.name, "removed", inferred=inferred))
+
+    def put_foreign(self, key: str, node: str, size: ev.Resources, inferred: bool | None = None) -> None:
+        held = self.node(node).foreign.get(key)
+        if held is None or held.amounts != size:
+            self.scribe.record(ev.ForeignAllocationReported(key, node, size, inferred=inferred))
+
+    def end_foreign(self, key: str, inferred: bool | None = None) -> None:
+        self.scribe.record(ev.ReleaseReported(None, key, ev.STOPPED_BY_RM, inferred=inferred))
+
+    def app(self, name: str, queue: str | None = None, inferred: bool | None = True) -> App:
+        if name in self.state.apps:
+            return self.state.apps[name]
+        dumped = self.outlook.dumped_app(name, self.nanos) or DumpedApp(name)
+        user, charged_queue = self.outlook.owner(name)
+        queue = queue or dumped.queue_name or charged_queue
+        if not queue or not queue.startswith(f"{ROOT}."):
+            self.imported.adjusted.add(f"an application of unknown queue, put in {ROOT}.{UNKNOWN}", name)
+            queue = f"{ROOT}.{UNKNOWN}"
+        if not (user := dumped.user or user):
+            self.imported.adjusted.add("an application of unknown user", name)
+        total = Counter[str]()
+        for group in dumped.placeholder_data or ():
+            total.update({kind: amount * group.count for kind, amount in positive(group.min_resource).items()})
+        self.scribe.ensure_queue(queue, inferred=True)
+        return self.scribe.submit_app(
+            name, user or UNKNOWN, queue, groups=dumped.groups, gang_total=positive(total) or None, inferred=inferred
+        )
+
+    def end_app(self, app: App, final_state: str | None = None, inferred: bool | None = None) -> None:
+        for ask in list(app.asks):
+            self.undo_swap(ask, "app-removed")
+            if final_state == FAILED and ask.placeholder:  # The state comes just before the release that caused it.
+                self.end(ask, ev.TIMEOUT, inferred=inferred)
+        self.scribe.end_app(app.name, final_state, inferred=inferred)
+
+    def submit(
+        self, app: str, key: str, size: ev.Resources, *, node: str | None = None, inferred: bool | None = None
+    ) -> Ask:
+        if key in self.state.foreign:
+            self.end_foreign(key, inferred=True)
+        if key in self.state.asks:
+            self.end(self.state.asks[key], inferred=True)
+        owner = self.app(app)
+        dumped = self.outlook.dumped_ask(app, key)
+        fields = _dumped_fields(dumped, inferred) if dumped else self._guessed_fields(owner, key, size)
+        guessed = inferred or (dumped is None and fields.get("placeholder")) or None
+        return self.scribe.submit_ask(app, key, size, node=node, inferred=guessed, **fields)
+
+    def _guessed_fields(self, app: App, key: str, size: ev.Resources) -> dict[str, Any]:
+        outlook = self.outlook
+        if outlook.is_placeholder(key) or self._is_unplaced_placeholder(app, key):
+            real = outlook.partner(key, yk.REPLACED)
+            dumped = outlook.dumped_ask(app.name, real.key) if real else None
+            return {"placeholder": True, "task_group": (dumped and dumped.task_group_name) or self._group(app, size)}
+        if replaced := outlook.partner(key, yk.ALLOCATED):
+            held = self.state.asks.get(replaced.key)
+            return {"task_group": (held and held.group_name) or self._group(app, replaced.size)}
+        return {}
+
+    def _is_unplaced_placeholder(self, app: App, key: str) -> bool:
+        """A gang's timeout withdraws real asks too, but those come after its placeholders, which a dump may count."""
+        if not self.outlook.next_of_key(key, [yk.ASK_TIMED_OUT]):
+            return False
+        dumped = self.outlook.dumped_app(app.name, self.nanos)
+        counted = sum(group.count for group in (dumped and dumped.placeholder_data) or ())
+        return dumped is None or sum(group.asked for group in app.task_groups.values()) < counted
+
+    def _group(self, app: App, size: ev.Resources) -> str:
+        """A task group's placeholders are all of one size."""
+        dumped = self.outlook.dumped_app(app.name, self.nanos)
+        names = [
+            g.task_group_name for g in (dumped and dumped.placeholder_data) or () if positive(g.min_resource) == size
+        ]
+        names += [group.name for group in app.task_groups.values() if group.size and group.size.amounts == size]
+        return names[0] if names else f"group-{len(app.task_groups) + 1}"
+
+    def restore(self, app: str, key: str, size: ev.Resources, node: str, inferred: bool | None = None) -> None:
+        """Work that was already running."""
+        self.node(node)
+        self.submit(app, key, size, node=node, inferred=inferred)
+        self.scribe.allocate(key, node, reason="restored", advance=bool(inferred), inferred=inferred)
+
+    def allocate(self, ask: Ask, node: str, inferred: bool | None = None) -> None:
+        self.node(node)
+        self.undo_swap(ask, "placeholder-released")
+        self.unreserve(ask, "placed")
+        self.scribe.allocate(ask.key, node, advance=False, inferred=inferred)
+        self._infer_running(ask)
+
+    def _infer_running(self, placed: Ask) -> None:
+        """The record that said so may lie before the start of the history, or in a gap."""
+        if not placed.placeholder and placed.app.state == ACCEPTED:
+            self.scribe.change_state(placed.app.name, RUNNING, inferred=True)
+
+    def end(
+        self, ask: Ask, reason: str = ev.STOPPED_BY_RM, detail: str = "reported", inferred: bool | None = None
+    ) -> None:
+        why = "placeholder-released" if ask.state == ALLOCATED else "ask-withdrawn"
+        self.undo_swap(ask, why if detail == "reported" else detail)
+        self.scribe.end(ask.key, reason, detail, inferred=inferred)
+
+    def resize(self, ask: Ask, size: ev.Resources) -> None:
+        """YuniKorn never says which ask was resized."""
+        if ask.size.amounts != size:
+            self.undo_swap(ask, "placeholder-released")
+            cause = self.scribe.record(ev.AskResized(ask.app.name, ask.key, size, inferred=True))
+            event = ev.Resized(*allocation_fields(ask, ""), ask.size.amounts, cause_seq=cause.seq, inferred=True)
+            event.node, event.resources = ask.node.name if ask.node else None, size
+            self.scribe.record(event)
+
+    def reserve(self, ask: Ask, node: str, reason: str, inferred: bool | None = None) -> None:
+        if ask.reservation is not self.node(node):
+            self.unreserve(ask, "moved")
+            self.scribe.record(ev.Reserved(*_names(ask), node, ask.size.amounts, reason, inferred=inferred))
+
+    def unreserve(self, ask: Ask, reason: str) -> None:
+        if ask.reservation is not None:
+            self.scribe.record(ev.Unreserved(*_names(ask), ask.reservation.name, reason))
+
+    def request_release(
+        self, ask: Ask, reason: str, detail: str, served: Ask | None = None, inferred: bool | None = None
+    ) -> None:
+        if ask.state == ALLOCATED and ask.node is not None and ask.release_requested is None:
+            partner = (served.key, served.seq) if served else (None, None)
+            fields = allocation_fields(ask, ask.node.name)
+            self.scribe.record(ev.ReleaseRequested(*fields, reason, detail, *partner, inferred=inferred))
+
+    def preempt(self, victim: Ask, preemptor: Ask | None, mechanism: str) -> None:
+        if preemptor is None or preemptor.state != PENDING or victim.node is None:
+            self.request_release(victim, ev.PREEMPTED_BY_SCHEDULER, mechanism)
+            return
+        if preemptor.victims is None:
+            reserved = self.outlook.next_of_key(preemptor.key, [yk.RESERVED])
+            node = reserved[1].name if reserved else (preemptor.reservation or victim.node).name
+            self.reserve(preemptor, node, "preemption", inferred=True)
+            self.scribe.record(ev.PreemptionStarted(*_names(preemptor), node, preemptor.size.amounts, mechanism))
+        self.request_release(victim, ev.PREEMPTED_BY_SCHEDULER, mechanism, preemptor)
+
+    def begin_swap(self, real: Ask, node: str | None) -> bool:
+        """For a swap under way, with no `node` if it is in place. False if its placeholder cannot be told yet.
+
+        A placeholder is claimed for good, so one is guessed only if no record can come to say otherwise.
+        """
+        outlook = self.outlook
+        if replaced := outlook.partner(real.key, yk.ALLOCATED):
+            held = self.state.asks.get(replaced.key)
+            options = [held] if held and held.placeholder and held.state == ALLOCATED else []
+        elif self.live or any(outlook.after(outlook.keys, real.key)):
+            return False
+        else:
+            options = [ask for ask in replaceable(real) if not any(outlook.after(outlook.keys, ask.key))]
+        if options:
+            self._pair(real, options[0], node)
+        return bool(options)
+
+    def _pair(self, real: Ask, placeholder: Ask, node: str | None) -> Ask:
+        assert placeholder.node is not None
+        target = self.node(node) if node else placeholder.node
+        if real.partner is placeholder and real.node is target:
+            return real
+        self.undo_swap(real, "placeholder-released")
+        self.undo_swap(placeholder, "placeholder-released")
+        self.unreserve(real, "swap")
+        if real.group_name != placeholder.group_name:  # It was logged before its task group was known.
+            self.end(real, inferred=True)
+            same: dict[str, Any] = {"priority": real.priority, "created_at": real.created_at, "inferred": True}
+            real = self.scribe.submit_ask(
+                real.app.name, real.key, real.size.amounts, task_group=placeholder.group_name, **same
+            )
+        self.scribe.record(ev.ReplacementStarted(*_swap(real, target, placeholder), inferred=True))
+        self.request_release(placeholder, ev.PLACEHOLDER_REPLACED, "swap", real, inferred=True)
+        return real
+
+    def swap(self, real: Ask, placeholder: Ask, node: str | None) -> None:
+        assert placeholder.node is not None
+        node = node or placeholder.node.name
+        if not placeholder.placeholder:  # Logged as ordinary work, which no swap can take: only the key links them.
+            self.end(placeholder, ev.PLACEHOLDER_REPLACED)
+            self.undo_swap(real, "placeholder-released")
+            self.unreserve(real, "swap")
+            fields = allocation_fields(real, self.node(node).name)
+            self.scribe.record(ev.Allocated(*fields, "scheduled", placeholder.key, inferred=True))
+            return
+        real = self._pair(real, placeholder, node)
+        self.scribe.end(placeholder.key, ev.PLACEHOLDER_REPLACED)
+        self.scribe.record(ev.ReplacementConfirmed(*_swap(real, self.node(node), placeholder), inferred=True))
+        self.scribe.allocate(real.key, node, reason="swap", replaced=placeholder, advance=False, inferred=True)
+        self._infer_running(real)
+
+    def undo_swap(self, side: Ask, reason: str) -> None:
+        if side.partner is not None:
+            real, placeholder = (side, side.partner) if side.state == REPLACING else (side.partner, side)
+            assert real.node is not None
+            self.scribe.record(
+                ev.ReplacementReversed(*_swap(real, real.node, placeholder), reason=reason, inferred=True)
+            )
+
+
+def replaceable(real: Ask) -> list[Ask]:
+    """The placeholders that a swap for this ask could take."""
+    free = (ask for ask in real.app.asks if ask.placeholder and ask.state == ALLOCATED and not ask.release_requested)
+    return [ask for ask in free if real.group_name in (None, ask.group_name) and real.size.fits(ask.size.packed)]
+
+
+def _names(ask: Ask) -> tuple[str, str, int, str]:
+    return ask.app.name, ask.key, ask.seq, ask.app.queue.path
+
+
+def _swap(real: Ask, node: Node, placeholder: Ask) -> tuple[Any, ...]:
+    assert placeholder.node is not None
+    group = real.group_name
+    return *_names(real), node.name, real.size.amounts, group, placeholder.key, placeholder.seq, placeholder.node.name
+
+
+def _dumped_fields(ask: DumpedAsk, late: bool | None) -> dict[str, Any]:
+    """`late` is for an ask whose own submission was not seen."""
+    return {
+        "placeholder": ask.placeholder,
+        "task_group": ask.task_group_name or (UNKNOWN if ask.placeholder else None),
+        "priority": int(ask.priority) if re.fullmatch(r"-?[0-9]{1,10}", ask.priority) else 0,
+        "required_node": ask.required_node_id or None,
+        "originator": ask.originator,
+        "tags": dict(sorted(ask.allocation_tags.items())) if ask.allocation_tags else None,
+        "created_at": ask.created // yk.NANOS_PER_MS if late and ask.created > 0 else None,
+    }

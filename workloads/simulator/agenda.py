@@ -1,0 +1,58 @@
+"""What the simulated cluster will say, and when."""
+
+import heapq
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from ...schemas.events import Input
+from ..model import Cue, Moment
+
+# Turns a detail, and the items that were planned with it for one moment, into inputs. It runs when they are due.
+Action: TypeAlias = Callable[[Any, list[Any]], list[Input]]
+
+
+def verbatim(_: None, requests: list[Input]) -> list[Input]:
+    return requests
+
+
+class Agenda:
+    def __init__(self) -> None:
+        self.now: Moment = (-1, 0)
+        self._slots: dict[Moment, dict[tuple[int, Action, Any], list[Any]]] = {}
+        self._moments: list[Moment] = []
+
+    def items(self, moment: Moment, order: int, action: Action, detail: Any = None) -> list[Any]:
+        """The list to add to. Within a moment, actions run by `order`, then as first planned."""
+        slot = self._slots.get(moment)
+        if slot is None:
+            slot = self._slots[moment] = {}
+            heapq.heappush(self._moments, moment)
+        return slot.setdefault((order, action, detail), [])
+
+    def at(self, time_ms: int) -> Moment:
+        """The first turn still to come at that time."""
+        now_ms, turn = self.now
+        return (time_ms, 0) if time_ms > now_ms else (now_ms, turn + 1)
+
+    def next_turn(self) -> Moment:
+        return self.at(self.now[0])
+
+    def plan(self, anchor: Moment, cue: Cue, action: Action, item: Any, detail: Any = None) -> None:
+        self.items(cue.after(anchor), cue.order, action, detail).append(item)
+
+    def next_due(self) -> int | None:
+        return self._moments[0][0] if self._moments else None
+
+    def take(self, time_ms: int) -> list[Input]:
+        """Moves on by one turn, or to the first turn of a later time."""
+        now = self.now = self.at(time_ms)
+        moments = self._moments
+        due: list[tuple[tuple[int, Action, Any], list[Any]]] = []
+        while moments and moments[0] <= now:
+            due += self._slots.pop(heapq.heappop(moments)).items()
+        if len(due) > 1:
+            due.sort(key=lambda entry: entry[0][0])
+        inputs: list[Input] = []
+        for (_, action, detail), items in due:
+            inputs += action(detail, items)
+        return inputs

@@ -1,0 +1,60 @@
+"""The simulated cluster: it submits work, confirms releases, and ends each ask when it has run for its time.
+
+It knows the scheduler only by its events, as a real cluster would, and has no clock or I/O of its own.
+"""
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from typing import Any, Final, cast
+
+from ...schemas import events as ev
+from ..model import Arrival, Change, Job
+from .agenda import verbatim
+from .gang_run import GangRun
+from .outcomes import Outcomes
+from .run import Run, Site
+from .scripted_run import ScriptedRun
+from .task_run import TaskRun
+
+_HANDLERS: Final[dict[type[ev.Event], Callable[[Run, Any], None]]] = {
+    ev.AppAccepted: lambda run, event: run.on_accepted(event),
+    ev.Allocated: lambda run, event: run.on_allocated(event),
+    ev.ReleaseRequested: lambda run, event: run.on_release_requested(event),
+    ev.Released: lambda run, event: run.on_released(event),
+    ev.AskWithdrawn: lambda run, event: run.on_withdrawn(event),
+    ev.AppStateChanged: lambda run, event: run.on_state_changed(event),
+    ev.AppLeft: lambda run, _: run.close(),
+    ev.Rejected: lambda run, event: run.on_rejected(event),
+}
+
+
+class SimulatedCluster(Site):
+    def admit(self, arrival: Arrival) -> None:
+        """Before anything is taken at the arrival's time."""
+        if isinstance(arrival, Job):
+            run = TaskRun(self, arrival) if arrival.tasks else GangRun(self, arrival)
+            self.agenda.items((arrival.at_ms, 0), 0, verbatim).append(run.submission())
+        elif isinstance(arrival, Change):  # A copy, since the writer stamps what it is given.
+            self.agenda.items((arrival.at_ms, arrival.turn), arrival.order, verbatim).append(copy(arrival.request))
+        else:
+            ScriptedRun(self, arrival).begin()
+
+    def observe(self, events: Iterable[ev.Event]) -> None:
+        handler_of, run_of = _HANDLERS.get, self.runs.get
+        for event in events:
+            if (handler := handler_of(type(event))) and (run := run_of(cast(Any, event).app)):
+                handler(run, event)
+
+    def next_due(self, now_ms: int) -> int | None:
+        """When the cluster has something to say next."""
+        due_ms = self.agenda.next_due()
+        return None if due_ms is None else max(due_ms, now_ms)
+
+    def take_due(self, time_ms: int) -> list[ev.Input]:
+        return self.agenda.take(time_ms)
+
+    def finish(self) -> Outcomes:
+        """Accounts for the jobs that still wait, once nothing more can happen."""
+        for run in list(self.runs.values()):
+            run.abandon()
+        return self.outcomes

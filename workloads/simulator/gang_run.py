@@ -1,0 +1,140 @@
+"""A trace's job in the simulated cluster: it gathers its placeholders, swaps them, and runs for its time."""
+
+from typing import Final
+
+from ...schemas import events as ev
+from ...schemas.quantities import VCORE
+from ..model import Job
+from .agenda import verbatim
+from .run import Run, Site, setback_of
+
+GANG_TIMEOUT_S: Final = 100 * 365.25 * 86_400
+_TASK_GROUP: Final = "members"
+_REPLIES: Final = -2
+_RELEASES: Final = -1
+
+
+class GangRun(Run):
+    __slots__ = ("asked", "gathered", "held", "job", "setback", "started", "vcore")
+
+    def __init__(self, site: Site, job: Job) -> None:
+        super().__init__(site, job.app)
+        self.job = job
+        self.vcore = job.member.get(VCORE, 0)
+        self.asked = 0  # Placeholders, with those that make up for lost ones.
+        self.gathered: set[str] | None = set()  # Usable placeholders; None once the real asks are out.
+        self.held: set[str] = set()  # Allocations whose end is not reported yet.
+        self.started = 0
+        self.setback: str | None = None
+
+    def submission(self) -> ev.Input:
+        """Its asks follow once it is accepted, so a rejected job costs the log one event."""
+        job = self.job
+        return ev.AppSubmitted(
+            job.app, job.user, job.queue, job.groups, gang_total=job.total, placeholder_timeout_s=GANG_TIMEOUT_S
+        )
+
+    def on_accepted(self, event: ev.AppAccepted) -> None:
+        self._ask_placeholders(self.job.size)
+
+    def _reply(self, requests: list[ev.Input]) -> None:
+        agenda = self.site.agenda
+        agenda.items(agenda.next_turn(), _REPLIES, verbatim).extend(requests)
+
+    def _ask_placeholders(self, count: int) -> None:
+        app, member, priority = self.app, self.job.member, self.job.priority
+        numbers = range(self.asked + 1, self.asked + count + 1)
+        self._reply(
+            [ev.AskSubmitted(app, f"{app}-p{number}", member, _TASK_GROUP, True, priority) for number in numbers]
+        )
+        self.asked += count
+
+    def on_allocated(self, event: ev.Allocated) -> None:
+        job = self.job
+        self.held.add(event.key)
+        if not event.placeholder:
+            outcomes = self.site.outcomes
+            outcomes.vcore_ms -= event.time * self.vcore  # Its release adds the later time.
+            self._release_at(event.time + job.run_ms, None, event.key)
+            self.started += 1
+            if self.started == job.size:
+                outcomes.add_start(job, event.time)
+        elif self.gathered is not None:
+            self.gathered.add(event.key)
+            if len(self.gathered) == job.size:
+                self.gathered = None
+                app, member, numbers = job.app, job.member, range(1, job.size + 1)
+                self._reply([ev.AskSubmitted(app, f"{app}-r{number}", member, _TASK_GROUP) for number in numbers])
+
+    def _release_at(self, time_ms: int, reason: str | None, key: str) -> None:
+        """No reason means that the ask ran to its end."""
+        agenda = self.site.agenda
+        agenda.items(agenda.at(time_ms), _RELEASES, self._release, reason).append(key)
+
+    def _release(self, reason: str | None, keys: list[str]) -> list[ev.Input]:
+        # An ask may have been evicted before its end, or have ended before its eviction was confirmed.
+        app, held = self.app, self.held
+        keys = [key for key in keys if key in held]
+        held.difference_update(keys)
+        if reason is None and len(keys) == self.job.size:
+            return [ev.ReleaseReported(app)]
+        return [ev.ReleaseReported(app, key, reason) for key in keys]
+
+    def on_release_requested(self, event: ev.ReleaseRequested) -> None:
+        self._release_at(event.time + self.site.confirm_delay_ms, event.reason, event.key)
+        if event.reason != ev.PLACEHOLDER_REPLACED:
+            self._lose_placeholder(event)
+
+    def on_released(self, event: ev.Released) -> None:
+        self.held.discard(event.key)
+        if not event.placeholder:
+            self.site.outcomes.vcore_ms += event.time * self.vcore
+            self.setback = self.setback or setback_of(event)
+        elif self.gathered:
+            self._lose_placeholder(event)
+
+    def _lose_placeholder(self, event: ev.Released | ev.ReleaseRequested) -> None:
+        """The scheduler never makes up for a lost placeholder, so a gang that is still gathering asks again."""
+        if self.gathered is None or event.key not in self.gathered:
+            return
+        if event.reason == ev.TIMEOUT:
+            self._give_up("its placeholders timed out")
+        else:
+            self.gathered.remove(event.key)
+            self._ask_placeholders(1)
+
+    def _give_up(self, why: str) -> None:
+        if self.setback is None:
+            self.setback, self.gathered = why, None
+            self.held.clear()
+            self._reply([ev.AppRemoved(self.app)])
+
+    def on_rejected(self, event: ev.Rejected) -> None:
+        if event.request_type == ev.AppSubmitted.__name__:
+            self.reject(event)
+        else:
+            self._give_up(f"an ask was rejected ({event.reason})")
+
+    def on_state_changed(self, event: ev.AppStateChanged) -> None:
+        if event.state in ("Completed", "Failed"):
+            self.close()
+
+    def abandon(self) -> None:
+        self.site.outcomes.vcore_stuck += len(self.gathered or ()) * self.vcore
+        self.close()
+
+    def close(self) -> None:
+        job, outcomes = self.job, self.site.outcomes
+        if self.started < job.size:
+            cause, detail = _why_not_started(self)
+            outcomes.never_started.add(cause, f"{job.app} ({detail} of {job.size:,})")
+        elif self.setback:
+            outcomes.cut_short.add(self.setback, job.app)
+        self.leave()
+
+
+def _why_not_started(run: GangRun) -> tuple[str, str]:
+    if run.gathered is None:
+        return run.setback or "some members found no room", f"started {run.started:,}"
+    cause = "holds part of its gang and cannot get the rest" if run.gathered else "got no room at all"
+    return cause, f"holds {len(run.gathered):,}"

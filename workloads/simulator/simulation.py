@@ -1,0 +1,161 @@
+"""The closed loop: a workload arrives, the scheduler decides, the simulated cluster answers."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Final
+
+from ...scheduler.core.state import BACKOFF_TIMER, PLACEHOLDER_TIMER, State
+from ...schemas.errors import SchedlogError
+from ...schemas.events import Input
+from ...schemas.quantities import VCORE
+from ...schemas.times import MAX_TIME_MS
+from ..model import Arrival, Change, Job, Workload
+from ..playing import Player, Written
+from ..tally import Tally
+from .cluster import SimulatedCluster
+from .machine import Machine
+from .outcomes import Waits
+
+MAX_GANG_SIZE: Final = 250_000
+_RESERVATION_LIFE_MS: Final = 3_600_000
+_NO_TIMEOUT_MS: Final = 365 * 86_400_000  # A gang's timeout that is further off stands for none.
+
+
+@dataclass(frozen=True, slots=True)
+class Simulation:
+    """`rows` is the sum of the four counts after it. `jobs_cut_short` are among `jobs_run`."""
+
+    rows: int
+    jobs_run: int
+    jobs_never_started: int
+    jobs_rejected: int
+    rows_skipped: int
+    jobs_cut_short: int
+    core_seconds: float
+    mean_wait_s: float | None
+    recorded_mean_wait_s: float | None
+    far_from_record: bool
+    waits: Waits | None
+    recorded_waits: Waits | None
+    cores_stuck: float
+    never_started: Tally
+    rejected: Tally
+    skipped: Tally
+    cut_short: Tally
+    adjusted: Tally
+    nodes: int
+    cores: float
+    written: Written
+
+
+def simulate_workload(
+    player: Player,
+    cluster: SimulatedCluster,
+    arrivals: Iterator[Arrival],
+    after_step: Callable[[], None] | None = None,
+    until_ms: int | None = None,
+) -> None:
+    """Runs until nothing is left to arrive or to end, and no waiting job can still get anywhere; or to `until_ms`."""
+    engine = player.writer.engine
+    arrival = next(arrivals, None)
+    now_ms = active_ms = 0
+    while True:
+        due_ms = cluster.next_due(now_ms)
+        if due_ms != now_ms:
+            # One step to each wake-up, since what is decided there may need an answer before the next input.
+            wakeup_ms = engine.next_wakeup()
+            if arrival is not None and (due_ms is None or arrival.at_ms < due_ms):
+                due_ms = arrival.at_ms
+            if due_ms is None and (wakeup_ms is None or _only_waiting(engine.state, wakeup_ms, active_ms)):
+                return
+            due_ms = min(time_ms for time_ms in (due_ms, wakeup_ms) if time_ms is not None)
+        assert due_ms is not None
+        now_ms = max(now_ms, due_ms)
+        if until_ms is not None and now_ms > until_ms:
+            return
+        if now_ms > MAX_TIME_MS:
+            raise SchedlogError("The simulation has reached the year 9000, where log time ends. Check the run times.")
+        while arrival is not None and arrival.at_ms <= now_ms:
+            cluster.admit(arrival)
+            arrival = next(arrivals, None)
+        inputs = cluster.take_due(now_ms)
+        if inputs:
+            active_ms = now_ms
+        elif (wakeup_ms := engine.next_wakeup()) is None or wakeup_ms > now_ms:
+            continue  # The asks that were due to end had been evicted.
+        cluster.observe(player.play(now_ms, inputs))
+        if after_step:
+            after_step()
+
+
+def _only_waiting(state: State, wakeup_ms: int, active_ms: int) -> bool:
+    """With nothing running or to come: is the next wake-up a far-off timeout, or a back-off that changes nothing?
+
+    Back-offs re-arm for ever, so they are followed only until every other delay since the last input has run out.
+    """
+    deadlines: dict[str, list[int]] = {PLACEHOLDER_TIMER: [], BACKOFF_TIMER: []}
+    for (kind, _), timer in state.timers.items():
+        deadlines.setdefault(kind, []).append(timer.deadline)
+    if any(active_ms + _NO_TIMEOUT_MS < deadline <= wakeup_ms for deadline in deadlines.pop(PLACEHOLDER_TIMER)):
+        return True
+    if not deadlines.pop(BACKOFF_TIMER) or deadlines:
+        return False
+    settings = [queue.settings for queue in state.queues.values()]
+    delay_ms = max(_RESERVATION_LIFE_MS, *(max(s.preemption_delay_ms, s.quota_delay_ms or 0) for s in settings))
+    return wakeup_ms > active_ms + delay_ms + 2 * max(s.backoff_delay_ms for s in settings)
+
+
+def arrivals_of(workload: Workload, machine: Machine, first: Iterable[Input]) -> Iterator[Arrival]:
+    """`first`, the nodes, and the jobs that the machine could hold, in order of time."""
+    for place in machine.nameless:
+        workload.adjusted.add("an entry of the node file names no node, so it is left out", place)
+    changes = [*(Change(workload.start_ms, request) for request in first), *machine.changes(workload.start_ms)]
+    return iter(heapq.merge(changes, _fitting(workload, machine), key=attrgetter("at_ms")))
+
+
+def _fitting(workload: Workload, machine: Machine) -> Iterator[Job]:
+    # A gang that can never be whole would take every core that comes free and keep it, so no later job would run.
+    for job in workload.jobs:
+        if cause := next(filter(None, map(machine.why_unfit, job.tasks)), None):
+            workload.skipped.add(cause, job.app)
+        elif not job.tasks and job.size > (room := machine.room_for(job.member)):
+            lack = f"needs {job.size:,} of {room:,}" if room else "no node has all that one member asks for"
+            workload.skipped.add("larger than the machine", f"{job.app} ({lack})")
+        elif job.size > MAX_GANG_SIZE:
+            workload.skipped.add(f"over the limit of {MAX_GANG_SIZE:,} members", f"{job.app} ({job.size:,})")
+        else:
+            yield job
+
+
+def summarise(workload: Workload, machine: Machine, cluster: SimulatedCluster, written: Written) -> Simulation:
+    outcomes = cluster.finish()
+    waits, recorded = Waits.of(outcomes.waits_ms), Waits.of(outcomes.recorded_waits_ms)
+    return Simulation(
+        rows=workload.rows,
+        jobs_run=len(outcomes.waits_ms),
+        jobs_never_started=outcomes.never_started.total,
+        jobs_rejected=outcomes.rejected.total,
+        rows_skipped=workload.skipped.total,
+        jobs_cut_short=outcomes.cut_short.total,
+        core_seconds=_exact(outcomes.vcore_ms, 1_000_000),
+        mean_wait_s=waits.mean_s if waits else None,
+        recorded_mean_wait_s=recorded.mean_s if recorded else None,
+        far_from_record=outcomes.far_from_record(),
+        waits=waits,
+        recorded_waits=recorded,
+        cores_stuck=_exact(outcomes.vcore_stuck, 1000),
+        never_started=outcomes.never_started,
+        rejected=outcomes.rejected,
+        skipped=workload.skipped,
+        cut_short=outcomes.cut_short,
+        adjusted=workload.adjusted,
+        nodes=len(machine),
+        cores=_exact(machine.total().get(VCORE, 0), 1000),
+        written=written,
+    )
+
+
+def _exact(amount: int, per_unit: int) -> float:
+    return amount / per_unit if amount % per_unit else amount // per_unit
