@@ -1,7 +1,10 @@
 """What programs call. Each name is imported on first use, so that a command loads only what it needs."""
 
+import ast
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Final
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..journal.copying import Copied as Copied
@@ -10,6 +13,18 @@ if TYPE_CHECKING:
     from ..projections.audit.report import AuditReport as AuditReport
     from ..projections.audit.report import CheckResult as CheckResult
     from ..projections.audit.report import Findings as Findings
+    from ..projections.breakdown import Breakdown as Breakdown
+    from ..projections.breakdown import UsageRow as UsageRow
+    from ..projections.export import Exported as Exported
+    from ..projections.placeholders import GroupTally as GroupTally
+    from ..projections.placeholders import Placeholders as Placeholders
+    from ..projections.placeholders import PlaceholderTally as PlaceholderTally
+    from ..projections.query import QueryResult as QueryResult
+    from ..projections.usage import ResourceUsage as ResourceUsage
+    from ..projections.usage import Usage as Usage
+    from ..projections.waits import WaitReport as WaitReport
+    from ..projections.waits import WaitRow as WaitRow
+    from ..projections.window import Sources as Sources
     from ..replay.config_history import ConfigChange as ConfigChange
     from ..replay.config_history import Difference as Difference
     from ..replay.diff import Diff as Diff
@@ -76,6 +91,8 @@ if TYPE_CHECKING:
     from .config import ConfigReport as ConfigReport
     from .config import check_config as check_config
     from .config import read_config as read_config
+    from .demo_log import Demo as Demo
+    from .demo_log import demo as demo
     from .importing import ImportSummary as ImportSummary
     from .importing import import_history as import_history
     from .log import Log as Log
@@ -86,85 +103,35 @@ if TYPE_CHECKING:
     from .requests import RequestFile as RequestFile
     from .requests import read_requests as read_requests
     from .requests import resources as resources
+    from .scenarios import run_scenario as run_scenario
     from .serving import WriterStopped as WriterStopped
     from .serving import serve as serve
+    from .simulating import simulate as simulate
     from .status import Status as Status
     from .status import read_status as read_status
-    from .writing import Demo as Demo
-    from .writing import demo as demo
-    from .writing import run_scenario as run_scenario
-    from .writing import simulate as simulate
 
-_EXPORTS: Final = {
-    "..projections.audit.report": ["AuditFinding", "AuditReport", "CheckResult", "Findings"],
-    "..journal.copying": ["Copied"],
-    "..journal.seals": ["Seal"],
-    "..replay.config_history": ["ConfigChange", "Difference"],
-    "..replay.diff": ["Diff", "Parting"],
-    "..replay.outcome_changes": ["Change", "OutcomeChanges"],
-    "..replay.story": ["StoryLine"],
-    "..replay.documents": ["any_time", "event_document"],
-    "..replay.scenario_export": ["Divergence", "ScenarioExport"],
-    "..replay.shrink.outcome": ["Shrunk"],
-    "..replay.verdict": ["Finding", "Verdict"],
-    "..replay.why.answer": ["Account", "Explanation", "Statement"],
-    "..replay.whatif.report": ["Comparison", "Figures", "Mover", "WhatIf"],
-    "..schemas.errors": ["BadRequest", "SchedlogError"],
-    "..schemas.events": [
-        "Allocated",
-        "AppRemoved",
-        "AppSubmitted",
-        "AskResized",
-        "AskSubmitted",
-        "ConfigLoaded",
-        "Event",
-        "ForeignAllocationReported",
-        "Ignored",
-        "NodeAdded",
-        "NodeCordoned",
-        "NodeDecommissionRequested",
-        "NodeRecommissioned",
-        "NodeRemoved",
-        "NodeUncordoned",
-        "NodeUpdated",
-        "Rejected",
-        "ReleaseReported",
-        "ReleaseRequested",
-        "Released",
-        "ReplacementConfirmed",
-        "ReplacementStarted",
-        "TimePassed",
-    ],
-    "..schemas.quantities": ["format_amount", "format_resources", "parse_amount"],
-    "..schemas.rendering": ["AMOUNT_FIELDS", "TIME_FIELDS"],
-    "..schemas.times": ["iso_time"],
-    ".config": ["ConfigError", "ConfigReport", "check_config", "read_config"],
-    ".answers": ["Answer", "Ticket"],
-    ".client": ["Client", "Unanswered", "connect"],
-    ".requests": ["Amounts", "RequestFile", "read_requests", "resources"],
-    ".importing": ["ImportSummary", "import_history"],
-    ".log": ["Log", "open_log"],
-    ".logs": ["Logs", "open_logs"],
-    "..workloads.simulator.outcomes": ["Waits"],
-    "..workloads.playing": ["Written"],
-    "..workloads.simulator.simulation": ["Simulation"],
-    "..workloads.tally": ["Tally"],
-    "..scheduler.writer.control": ["Control"],
-    ".serving": ["WriterStopped", "serve"],
-    ".status": ["Status", "read_status"],
-    ".writing": ["Demo", "demo", "run_scenario", "simulate"],
-}
-_MODULE_OF: Final = {name: module for module, names in _EXPORTS.items() for name in names}
+
+@cache
+def _module_of() -> dict[str, str]:
+    """Read from the imports above, which never run. lazy_loader does the same, but refuses those from `..`."""
+    tree = ast.parse(Path(__file__).read_bytes())
+    imports = (node for block in tree.body if isinstance(block, ast.If) for node in block.body)
+    return {
+        alias.name: f"{'.' * node.level}{node.module}"
+        for node in imports
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+    }
 
 
 def __dir__() -> list[str]:
-    return sorted(_MODULE_OF)
+    return sorted(_module_of())
 
 
 if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt name.
 
     def __getattr__(name: str) -> object:
-        if name not in _MODULE_OF:
+        if name not in _module_of():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module(_MODULE_OF[name], __name__), name)
+        globals()[name] = value = getattr(import_module(_module_of()[name], __name__), name)
         return value

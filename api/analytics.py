@@ -7,38 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from ..journal import Store
-from ..projections.breakdown import BREAKDOWN_VIEWS, Breakdown, UsageRow, usage_breakdown
+from ..projections.breakdown import BREAKDOWN_VIEWS, Breakdown, usage_breakdown
 from ..projections.cache import Progress
 from ..projections.dimensions import OF_ALLOCATIONS, OF_ASKS, parse_dimensions
 from ..projections.export import EXPORT_VIEWS, Exported, export_events
-from ..projections.placeholders import PLACEHOLDER_VIEWS, GroupTally, Placeholders, Tally, audit_placeholders
+from ..projections.placeholders import PLACEHOLDER_VIEWS, Placeholders, audit_placeholders
 from ..projections.projection import open_projection
-from ..projections.query import Answer, asks_for_names, run_query, views_for
+from ..projections.query import QueryResult, asks_for_names, run_query, views_for
 from ..projections.rates import read_rates
-from ..projections.usage import USAGE_VIEWS, ResourceUsage, Usage, queue_usage
-from ..projections.waits import WAIT_VIEWS, WaitReport, WaitRow, ask_waits
-from ..projections.window import LogExtent, Sources, find_window
+from ..projections.usage import USAGE_VIEWS, Usage, queue_usage
+from ..projections.waits import WAIT_VIEWS, WaitReport, ask_waits
+from ..projections.window import find_window
 from ..scheduler.writer.collector import seldom_collecting
 from ..schemas.errors import SchedlogError
 from ..schemas.moments import When
 from ..schemas.zones import find_zone
-
-__all__ = [
-    "Analytics",
-    "Answer",
-    "Breakdown",
-    "Exported",
-    "GroupTally",
-    "LogExtent",
-    "Placeholders",
-    "ResourceUsage",
-    "Sources",
-    "Tally",
-    "Usage",
-    "UsageRow",
-    "WaitReport",
-    "WaitRow",
-]
 
 
 class Analytics:
@@ -53,7 +36,7 @@ class Analytics:
             return list(answer.records())
 
     @contextmanager
-    def stream(self, query: str, *, progress: Progress | None = None) -> Generator[Answer]:
+    def stream(self, query: str, *, progress: Progress | None = None) -> Generator[QueryResult]:
         """Like `sql`, for more rows than fit in memory. Read them inside the block."""
         named = len(self._stores) > 1 or asks_for_names(query)
         with open_projection(self._stores, views_for(query), progress, named=named) as projection:

@@ -12,7 +12,7 @@ from .analytics_views import duration, print_logs, resource_time
 from .output import print_line, print_table, safe
 
 if TYPE_CHECKING:
-    from ..api.analytics import Breakdown, UsageRow, WaitReport, WaitRow
+    from ..api import Breakdown, UsageRow, WaitReport, WaitRow
 
 _FORMULA_STARTS: Final = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _WAIT_COUNTS: Final = ("asked", "placed", "waiting", "withdrawn")
@@ -41,7 +41,7 @@ def _print_csv(by: Sequence[str], columns: Sequence[str], rows: "Iterable[UsageR
 
 
 def print_breakdown_csv(report: "Breakdown") -> None:
-    from ..api.analytics import UsageRow
+    from ..api import UsageRow
 
     columns = [field.name for field in fields(UsageRow)[1:]]
     priced = report.total_cost is not None

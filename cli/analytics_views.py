@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Final, cast
 from .output import counted, print_fields, print_json, print_json_lines, print_line, print_lines, print_table
 
 if TYPE_CHECKING:
-    from ..api.analytics import Answer, GroupTally, Placeholders, ResourceUsage, Sources, Tally, Usage
+    from ..api import GroupTally, Placeholders, PlaceholderTally, QueryResult, ResourceUsage, Sources, Usage
 
 _ROWS_PER_TABLE: Final = 10_000  # Columns are aligned in memory, so a longer answer repeats its header.
 _GROUPS_SHOWN: Final = 20
@@ -22,7 +22,7 @@ _TIME_UNITS: Final = (("d", 86_400), ("h", _HOUR_S), ("min", 60), ("s", 1))
 _BYTE_UNITS: Final = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 
 
-def print_answer(answer: "Answer") -> None:
+def print_answer(answer: "QueryResult") -> None:
     if answer.columns == ["explain_key", "explain_value"]:
         print_lines(line for _, plan in answer.rows for line in plan.split("\n"))
         return
@@ -32,7 +32,7 @@ def print_answer(answer: "Answer") -> None:
         first = False
 
 
-def print_answer_json(answer: "Answer") -> None:
+def print_answer_json(answer: "QueryResult") -> None:
     records = answer.records()
     first = list(islice(records, _ROWS_PER_TABLE))
     if len(first) < _ROWS_PER_TABLE:
@@ -189,7 +189,7 @@ def _print_groups(groups: "Sequence[GroupTally]", report: "Placeholders") -> Non
     print_table([*names, *figures, "held idle"], rows, right=figures)
 
 
-def _idle(tally: "Tally", report: "Placeholders") -> str:
+def _idle(tally: "PlaceholderTally", report: "Placeholders") -> str:
     def held(resource: str, resource_seconds: int | Decimal) -> str:
         text = resource_time(report.units[resource], resource_seconds, report.seconds)
         return text if resource in ("vcore", "memory") else f"{text} of {resource}"

@@ -14,7 +14,7 @@ PLACEHOLDER_VIEWS: Final = ("events", "allocation_changes", "replacements", "pla
 
 
 @dataclass(frozen=True)
-class Tally:
+class PlaceholderTally:
     """asked = replaced + timed_out + lost + open. `reversed` and `swapping` count swaps: undone, and in flight.
 
     Swap times cover confirmed swaps. `idle_resource_seconds` is what placeholders held, up to the log's end.
@@ -49,7 +49,7 @@ class _GroupName:
 
 
 @dataclass(frozen=True)
-class GroupTally(Tally, _GroupName):
+class GroupTally(PlaceholderTally, _GroupName):
     """One task group of one application."""
 
 
@@ -59,7 +59,7 @@ class Placeholders(Sources):
 
     seconds: Exact
     units: dict[str, str]
-    total: Tally
+    total: PlaceholderTally
     groups: list[GroupTally]
 
 
@@ -84,7 +84,7 @@ def audit_placeholders(projection: Projection, app: str | None, queue: str | Non
         *sources_of(projection),
         seconds=seconds(projection.end_ms - projection.start_ms),
         units={resource: unit_of(resource) for resource in all_idle},
-        total=Tally(*total[len(fields(_GroupName)) :], idle_resource_seconds=total_idle),
+        total=PlaceholderTally(*total[len(fields(_GroupName)) :], idle_resource_seconds=total_idle),
         groups=[
             GroupTally(row[0] if several else None, *row[1:], idle_resource_seconds=idle[row[:4]]) for row in groups
         ],

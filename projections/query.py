@@ -33,7 +33,7 @@ class BadQuery(SchedlogError):
 
 
 @dataclass(frozen=True)
-class Answer:
+class QueryResult:
     """Column names are unique. Rows are computed as they are read, and their times are in UTC."""
 
     columns: list[str]
@@ -59,7 +59,7 @@ def asks_for_names(query: str) -> bool:
     return re.search(r"\b(log_name|logs)\b", query, re.IGNORECASE) is not None
 
 
-def run_query(projection: Projection, query: str) -> Answer:
+def run_query(projection: Projection, query: str) -> QueryResult:
     connection = projection.connection
     connection.execute("SET allowed_paths = ?", [[str(file) for file in projection.files]])
     connection.execute("SET enable_external_access = false; SET lock_configuration = true")
@@ -67,7 +67,7 @@ def run_query(projection: Projection, query: str) -> Answer:
         check_query(connection, query)
         description = _interruptibly(connection, lambda: connection.execute(query)).description
     timed = [index for index, column in enumerate(description) if "TIMESTAMP" in str(column[1])]
-    return Answer(_unique([column[0] for column in description]), _rows(connection, timed))
+    return QueryResult(_unique([column[0] for column in description]), _rows(connection, timed))
 
 
 def _interruptibly(connection: Connection, work: Callable[[], _Result]) -> _Result:

@@ -5,9 +5,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from schedlog.api.importing import import_history
-from schedlog.api.log import Log
-from schedlog.api.writing import simulate
+from schedlog.api import Log, import_history, simulate
 from schedlog.schemas.errors import SchedlogError
 
 GI = 2**30
