@@ -1,5 +1,6 @@
 """An in-memory DuckDB whose views read the cache's files. It holds no lock, and has nothing to write to."""
 
+import re
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,8 +35,9 @@ def sql_text(name: str) -> str:
 
 
 def source_of(view: str) -> str:
-    """All the SQL behind a view, but for the other views that it reads."""
-    return "".join(map(sql_text, [f"views/{view}", *(f"macros/{macro}" for macro in _MACROS.get(view, ()))]))
+    """All the SQL behind a view, but for the other views that it reads. Comments go, since they name views as words."""
+    files = [f"views/{view}", *(f"macros/{macro}" for macro in _MACROS.get(view, ()))]
+    return re.sub("--.*", "", "".join(map(sql_text, files)))
 
 
 def rows(connection: Connection, name: str, **parameters: object) -> list[tuple[Any, ...]]:

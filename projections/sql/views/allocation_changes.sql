@@ -1,4 +1,16 @@
 -- One row per change of one allocation's size in one resource: its start, each resize and its end.
+--   seq: the event that changed it
+--   time: when
+--   ask_seq: the seq that submitted the ask
+--   app: its application
+--   key: its key
+--   node: where it runs
+--   queue: its leaf queue
+--   user: its application's user
+--   task_group: its part of a gang, if any
+--   placeholder: whether it is one
+--   resource: the resource type
+--   change: the difference; negative for a release or a shrink
 WITH signed AS (
     SELECT *, CASE type WHEN 'Released' THEN -1 ELSE 1 END AS sign
     FROM events

@@ -1,4 +1,22 @@
--- One row per allocation. Joins are on ask_seq, since keys are reused.
+-- One row per allocation.
+--   app: its application
+--   key: its key
+--   node: where it runs
+--   queue: its leaf queue
+--   user: its application's user
+--   placeholder: whether it is one
+--   resources: its last size
+--   asked_at: when the ask was submitted
+--   started_at: when it was placed
+--   ended_at: when it was released; null while it runs
+--   end_reason: the `reason` of its `Released`
+--   end_detail: the `detail` of its `Released`
+--   start_reason: `scheduled`, `swap`, `restored` or `external`
+--   start_resources: its first size, which differs after a resize
+--   task_group: its part of a gang, if any
+--   ask_seq: the seq that submitted the ask
+--   start_seq: the seq of its `Allocated`
+--   end_seq: the seq of its `Released`
 WITH started AS (
     SELECT * FROM events WHERE type = 'Allocated'
 ), asked AS (

@@ -1,4 +1,19 @@
--- One row per application accepted. Names are reused, so each event belongs to the last AppAccepted before it.
+-- One row per application accepted.
+--   app: its id
+--   queue: its leaf queue
+--   user: its user
+--   groups: that user's groups
+--   charged_group: the latest group that its usage counts against
+--   state: its latest state; `Removed` once a removed application has left
+--   accepted_at: when it was accepted
+--   started_at: when it was first `Running`
+--   ended_at: when it completed, failed or left
+--   gang_total: what its whole gang needs
+--   gang_style: `Soft` or `Hard`
+--   tags: its tags
+--   app_seq: the seq of its `AppAccepted`
+--   end_seq: the seq of the event that ended it
+-- Names are reused, so each event belongs to the last AppAccepted before it.
 WITH story AS (
     SELECT seq, time, type, app, queue, "user", charged_group, state, tags AS own_tags,
         application.groups, application.gang_total, application.gang_style,

@@ -1,4 +1,20 @@
--- One row per ask, placeholders too.
+-- One row per ask, placeholders too. Repeating a live key adds none.
+--   app: its application
+--   key: its key
+--   queue: its leaf queue
+--   user: its application's user
+--   resources: its size as submitted
+--   placeholder: whether it is one
+--   task_group: its part of a gang, if any
+--   priority: its priority; the higher goes first
+--   asked_at: when it was submitted
+--   decided_at: when it was placed or withdrawn
+--   outcome: `placed`, `withdrawn` or `waiting`
+--   reason: the `reason` of its `Allocated`, or the `detail` of its `AskWithdrawn`
+--   node: where it was placed
+--   ask_seq: the seq that submitted it
+--   app_seq: the seq of its application's `AppAccepted`
+--   decided_seq: the seq that placed or withdrew it
 WITH asked AS (
     -- A repeat of a live key carries the first submission's ask_seq.
     SELECT * FROM events WHERE type = 'AskSubmitted' AND ask_seq = seq

@@ -1,3 +1,39 @@
--- One row per event, in order.
+-- One row per event, in order, with the fields of the Avro record. Those that its type lacks are null.
+--   seq: the position in the log, from 1
+--   time: the time of its cycle
+--   type: the event type, such as `Allocated`
+--   text: a schema, a configuration, or why an input was refused
+--   app: the application
+--   key: the ask's key
+--   node: the node
+--   queue: the queue's full path
+--   user: the application's user, or the one that a limit names
+--   resources: a size, a capacity or a total
+--   placeholder: whether the ask is one; never null
+--   task_group: the ask's part of its gang
+--   reason: a code for why it happened, or the kind of timer
+--   detail: a finer code
+--   ask_seq: the seq that submitted the ask
+--   cause_seq: the input or fired timer that led to this decision
+--   partner_key: the other side of a swap, or the ask that a victim makes room for
+--   partner_seq: that ask's `ask_seq`
+--   partner_node: that ask's node
+--   partner_queue: the queue that a victim makes room for
+--   state: the state that it enters
+--   deadline: when a timer is due
+--   inferred: whether an import guessed the event
+--   charged_group: the group that usage counts against, or that a limit names
+--   tags: an application's or an ask's tags
+--   request: a request's id, and what its sender claimed
+--   ask: an ask's priority, constraints and flags
+--   application: an application's groups and gang
+--   machine: a node's labels, taints and drain
+--   amounts: further amounts, such as the size before a resize
+--   quota: a queue's or a limit's max, guarantee and most applications
+--   policy: a queue's other settings
+--   cluster: the partition's settings
+--   refusal: the input that was refused
+--   log: where the log comes from, and who writes it
+--   cycle: a commit's length, hash and place in the inbox
 SELECT * REPLACE (time::TIMESTAMP AS time, deadline::TIMESTAMP AS deadline, coalesce(placeholder, false) AS placeholder)
 FROM read_parquet(event_files(), union_by_name = true, hive_partitioning = false)

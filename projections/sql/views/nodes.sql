@@ -1,4 +1,15 @@
 -- One row per life of a node, as it was last described.
+--   node: its name
+--   resources: its declared capacity
+--   labels: its labels
+--   taints: its taints
+--   state: `active`, `draining` or `left`
+--   cordoned: whether it is
+--   added_at: when it joined
+--   left_at: when it left
+--   left_reason: the `reason` of its `NodeLeft`
+--   node_seq: the seq of its `NodeAdded`
+--   left_seq: the seq of its `NodeLeft`
 WITH story AS (
     SELECT seq, time, type, node, resources, reason, machine,
         max(if(type = 'NodeAdded', seq, NULL)) OVER (PARTITION BY node ORDER BY seq) AS node_seq

@@ -1,4 +1,16 @@
 -- One row per placeholder asked for, whether or not it was ever placed.
+--   app: its application
+--   task_group: its part of the gang
+--   key: its key
+--   node: where it was placed, if it was
+--   queue: its leaf queue
+--   user: its application's user
+--   asked_at: when it was submitted
+--   started_at: when it was placed, if it was
+--   ended_at: when it was released or withdrawn
+--   outcome: `replaced`, `timed_out`, `lost` or `open`
+--   ask_seq: the seq that submitted it
+--   app_seq: the seq of its application's `AppAccepted`
 WITH asked AS (
     -- A repeat of a live key carries the first submission's ask_seq.
     SELECT app, key, task_group, time, ask_seq FROM events WHERE type = 'AskSubmitted' AND placeholder AND ask_seq = seq

@@ -1,4 +1,22 @@
--- One row per allocation that the scheduler asked back, and for whom.
+-- One row per allocation that the scheduler preempted, and for whom.
+--   kind: `guarantee`, `required-node` or `quota`
+--   node: the victim's node
+--   app: the victim's application
+--   key: the victim's key
+--   queue: the victim's leaf queue
+--   user: the victim's user
+--   resources: the victim's size
+--   placeholder: whether the victim is one
+--   for_app: the application that it made room for; null for `quota`
+--   for_key: the key of that ask
+--   for_queue: that ask's queue or, for `quota`, the queue that was over its max
+--   for_user: that ask's user
+--   requested_at: when the victim was asked back
+--   released_at: when it was released; null while it runs
+--   ask_seq: the seq that submitted the victim
+--   for_seq: the seq that submitted the ask that it made room for
+--   request_seq: the seq of its `ReleaseRequested`
+--   release_seq: the seq of its `Released`
 WITH victim AS (
     SELECT * FROM events WHERE type = 'ReleaseRequested' AND reason = 'PREEMPTED_BY_SCHEDULER'
 ), released AS (

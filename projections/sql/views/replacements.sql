@@ -1,4 +1,19 @@
 -- One row per swap started. A real ask may start several, but a placeholder only one.
+--   app: the gang's application
+--   task_group: the part of the gang
+--   placeholder_key: the placeholder's key
+--   real_key: the real ask's key
+--   placeholder_node: the placeholder's node
+--   real_node: the node for the real ask
+--   started_at: when the swap started
+--   ended_at: when it was confirmed or reversed
+--   outcome: `confirmed`, `reversed` or `open`
+--   end_reason: the cause of a reversal
+--   queue: the gang's leaf queue
+--   placeholder_seq: the placeholder's `ask_seq`
+--   real_seq: the real ask's `ask_seq`
+--   start_seq: the seq of its `ReplacementStarted`
+--   end_seq: the seq that confirmed or reversed it
 WITH started AS (
     SELECT * FROM events WHERE type = 'ReplacementStarted'
 ), ended AS (
