@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ..journal import open_store
 from ..replay.selection import Names, filters_for, select_events
 from ..replay.timeline import Progress, Span, Timeline
+from ..schemas.errors import SchedlogError
 from ..schemas.events import Event
 from ..schemas.moments import When
 
@@ -152,6 +153,8 @@ class Log:
         """
         from ..replay.verify import verify
 
+        if chain_only and strict:
+            raise SchedlogError("--strict wants every cycle decided again and --chain-only none; give one of them.")
         check = None
         if seals or public_keys:
             from ..replay.sealing import SealCheck

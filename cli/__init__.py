@@ -11,7 +11,7 @@ INTERRUPTED: Final = 130
 PIPE_CLOSED: Final = 141
 
 
-def run(arguments: Sequence[str]) -> int:
+def execute(arguments: Sequence[str]) -> int:
     """Runs one command line and returns its exit status."""
     try:
         from .app import dispatch  # Here, so that Ctrl-C while typer loads is caught too.
@@ -37,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     cast(Any, sys.stdout).reconfigure(errors="backslashreplace")  # A terminal may not know every name's letters.
-    status = run(sys.argv[1:])
+    status = execute(sys.argv[1:])
     try:
         sys.stdout.flush()
     except OSError:

@@ -1,7 +1,8 @@
 """Registers the commands, and turns their errors into messages.
 
-A command is a plain function. It ends with `typer.Exit(1)` if a check found something, and lets a `SchedlogError` or
-an `OSError` go, which is exit 2. Its module loads for `--help`, so it reaches the API as `api.name` when it runs.
+A command is a plain function in a module of its name. It ends with `typer.Exit(1)` if a check found something, and lets
+a `SchedlogError` or an `OSError` go, which is exit 2. Its module loads for `--help`, so it reaches the API as
+`api.name` when it runs, and quotes the API's types.
 """
 
 from itertools import pairwise
@@ -10,23 +11,30 @@ from typing import Annotated, Any, cast
 import typer
 
 from .. import api
-from . import (
-    BAD_INPUT,
-    analytics,
-    auditing,
-    client,
-    config,
-    diffing,
-    evidence,
-    history,
-    importing,
-    serving,
-    shrinking,
-    whatif,
-    why,
-    writing,
-)
+from . import BAD_INPUT, config
+from .audit import audit
+from .copy import copy
+from .demo import demo
+from .diff import diff
+from .events import events
+from .export import export
+from .import_ import import_history
 from .output import print_error, print_line
+from .placeholders import placeholders
+from .run import run
+from .seal import seal
+from .serve import serve
+from .shrink import shrink
+from .simulate import simulate
+from .sql import sql
+from .state import state
+from .status import status
+from .submit import submit
+from .usage import usage
+from .verify import verify
+from .waits import waits
+from .whatif import whatif
+from .why import why
 
 # Plain help: rich's takes longer to import than all the rest, and would read brackets as markup.
 app = typer.Typer(
@@ -58,34 +66,34 @@ def schedlog(
 
 
 # In the order of `--help`.
-app.command()(writing.demo)
-app.command()(writing.run)
-app.command()(writing.simulate)
-app.command("import")(importing.import_history)
-app.command()(serving.serve)
-app.command()(client.submit)
-app.command()(client.status)
-app.command()(history.events)
-app.command()(history.state)
-app.command()(why.why)
-app.command()(shrinking.shrink)
-app.command()(diffing.diff)
-app.command()(whatif.whatif)
-app.command()(history.verify)
-app.command()(auditing.audit)
-app.command()(evidence.seal)
-app.command()(evidence.copy)
-app.command()(analytics.usage)
-app.command()(analytics.waits)
-app.command()(analytics.placeholders)
-app.command()(analytics.sql)
-app.command()(analytics.export)
+app.command()(demo)
+app.command()(run)
+app.command()(simulate)
+app.command("import")(import_history)
+app.command()(serve)
+app.command()(submit)
+app.command()(status)
+app.command()(events)
+app.command()(state)
+app.command()(why)
+app.command()(shrink)
+app.command()(diff)
+app.command()(whatif)
+app.command()(verify)
+app.command()(audit)
+app.command()(seal)
+app.command()(copy)
+app.command()(usage)
+app.command()(waits)
+app.command()(placeholders)
+app.command()(sql)
+app.command()(export)
 
 _config_commands = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Check queue configs, and list their changes."
 )
 _config_commands.command()(config.check)
-_config_commands.command()(evidence.history)
+_config_commands.command()(config.history)
 app.add_typer(_config_commands, name="config")
 
 

@@ -1,27 +1,15 @@
-"""The commands on queue configs: `config check`."""
+"""`schedlog config check` and `schedlog config history`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from .. import api
-from .options import JsonOption, PartitionOption
-from .output import counted, print_fields, print_json, print_line, print_lines, print_table
-
-if TYPE_CHECKING:
-    from ..api import ConfigReport
-
-
-def _option(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(f"--{name}", metavar=metavar, help=help)
-
-
-def _tags(pairs: list[str]) -> dict[str, str]:
-    for pair in pairs:
-        if "=" not in pair:
-            raise typer.BadParameter(f"{pair!r} has no value; write NAME=VALUE", param_hint="--tag")
-    return dict(pair.split("=", 1) for pair in pairs)
+from .options import JsonOption, LogArgument, PartitionOption, named_option
+from .output import print_json, print_line, print_note, progress_bar
+from .views.config import print_config
+from .views.config_history import print_change
 
 
 def check(
@@ -29,10 +17,12 @@ def check(
         Path, typer.Argument(metavar="FILE", help="A queues.yaml, or a ConfigMap or Helm values that hold one.")
     ],
     partition: PartitionOption = None,
-    user: Annotated[str | None, _option("user", "USER", "Say where this user's application would be placed.")] = None,
-    groups: Annotated[list[str] | None, _option("group", "GROUP", "A group of that user; or several: A,B.")] = None,
-    queue: Annotated[str | None, _option("queue", "QUEUE", "The queue that the application asks for.")] = None,
-    tags: Annotated[list[str] | None, _option("tag", "NAME=VALUE", "A tag of the application. Repeatable.")] = None,
+    user: Annotated[str | None, named_option("user", "Say where this user's application would be placed.")] = None,
+    groups: Annotated[list[str] | None, named_option("group", "A group of that user; or several: A,B.")] = None,
+    queue: Annotated[str | None, named_option("queue", "The queue that the application asks for.")] = None,
+    tags: Annotated[
+        list[str] | None, named_option("tag", "A tag of the application. Repeatable.", "NAME=VALUE")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Validate a queue config and show what it means.
@@ -44,110 +34,31 @@ def check(
     if as_json:
         print_json(report.document())
     else:
-        _print_report(report, str(file))
+        print_config(report, str(file))
     if report.errors:
         raise typer.Exit(1)
 
 
-def _print_report(report: "ConfigReport", file: str) -> None:
-    config = report.config
-    if config is None:
-        print_lines(error.describe(file) for error in report.errors)
-        print_line(f"{file} is not valid: {counted(len(report.errors), 'error')}.", "red")
+def _tags(pairs: list[str]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise typer.BadParameter(f"{pair!r} has no value; write NAME=VALUE", param_hint="--tag")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def history(log: LogArgument, as_json: JsonOption = False) -> None:
+    """List each change of the configuration, and each refused one.
+
+    Shows its time, the actor and comment that its sender claimed, and how the effective quotas and limits changed.
+    """
+    with api.open_log(log) as opened, progress_bar("Reading") as progress:
+        changes = opened.config_history(progress=progress)
+    if as_json:
+        print_json([change.to_json() for change in changes])
         return
-    settings = config.settings
-    others = ", ".join(name for name in config.partitions if name != settings.partition)
-    weights = ", ".join(f"{name} {weight}" for name, weight in settings.node_weights.items())
-    print_fields(
-        [
-            ("partition", settings.partition + (f" (see also --partition {others})" if others else "")),
-            ("node order", f"{settings.node_sort}, weighing {weights}"),
-            ("preemption", "on" if settings.preemption_enabled else "off"),
-            ("quota preemption", "on" if settings.quota_preemption_enabled else "off"),
-        ]
-    )
-    _print_rows("Queues", [_queue_row(queue) for queue in config.queues])
-    _print_rows("Templates", [{"below": each.queue, **_quota_cells(each)} for each in config.templates])
-    _print_rows("Limits", [_limit_row(limit) for limit in config.limits])
-    _print_section("Placement rules")
-    for number, chain in enumerate(settings.placement_rules, 1):
-        print_line(f"{number}. {' below '.join(map(_rule_text, chain))}")
-    if config.warnings:
-        _print_section("Warnings")
-        print_lines(warning.describe(file) for warning in config.warnings)
-    if report.placement:
-        _print_placement(report.placement)
-    print_line()
-    print_line(f"{file} is valid: {counted(len(config.queues), 'queue')}.", "green")
-
-
-def _print_section(title: str) -> None:
-    print_line()
-    print_line(title, "bold")
-
-
-def _print_rows(title: str, rows: list[dict[str, object]]) -> None:
-    """A table without the columns that are empty throughout."""
-    if rows:
-        headers = [header for header in rows[0] if any(row[header] for row in rows)]
-        print_line()
-        print_table(headers, ([row[header] or None for header in headers] for row in rows), title=title)
-
-
-def _amounts(resources: dict[str, int]) -> str:
-    return api.format_resources(resources) if resources else ""
-
-
-def _quota_cells(settings: Any) -> dict[str, object]:
-    return {
-        "guaranteed": _amounts(settings.guaranteed),
-        "max": _amounts(settings.max),
-        "max apps": settings.max_apps,
-        "properties": " ".join(f"{key}={text}" for key, text in settings.properties.items()),
-    }
-
-
-def _acl_text(users: list[str], groups: list[str]) -> str:
-    return "everyone" if users == ["*"] else ", ".join([*users, *(f"group {name}" for name in groups)])
-
-
-def _queue_row(queue: Any) -> dict[str, object]:
-    *above, name = queue.queue.split(".")
-    return {
-        "queue": "  " * len(above) + name,
-        "kind": "leaf" if queue.leaf else "parent",
-        "submit": _acl_text(queue.submit_users, queue.submit_groups),
-        "admin": _acl_text(queue.admin_users, queue.admin_groups),
-        **_quota_cells(queue),
-    }
-
-
-def _limit_row(limit: Any) -> dict[str, object]:
-    who = f"user {limit.user}" if limit.user else f"group {limit.charged_group}"
-    return {"queue": limit.queue, "for": who, "max": _amounts(limit.max), "max apps": limit.max_apps}
-
-
-def _rule_text(rule: Any) -> str:
-    notes = ["creates"] if rule["create"] else []
-    sides = [
-        f"{kind}s matching {pattern}" if pattern else f"{kind}s {', '.join(names)}"
-        for kind in ("user", "group")
-        for pattern, names in [(rule[f"{kind}_pattern"], rule[f"filter_{kind}s"])]
-        if pattern or names
-    ]
-    if rule["filtered"] != rule["deny"] and not sides:
-        notes.append("for nobody")
-    elif sides:
-        notes.append(f"{'not' if rule['deny'] else 'only'} for {' or '.join(sides)}")
-    return f"{rule['name']} {rule['value']}".strip() + (f" ({'; '.join(notes)})" if notes else "")
-
-
-def _print_placement(placement: Any) -> None:
-    _print_section(f"An application of user {placement.user} (groups: {', '.join(placement.groups) or 'none'})")
-    print_lines(step.describe() for step in placement.steps)
-    if placement.refusal:
-        code, sentence = placement.refusal
-        print_line(f"It would be rejected{'' if placement.steps else f': {sentence}'} [{code}].", "yellow")
-    else:
-        print_line(f"It would run in {placement.queue}.", "green")
-        _print_rows("It would create", [{"queue": each.queue, **_quota_cells(each)} for each in placement.changes])
+    if not changes:
+        print_note("The log holds no configuration.")
+    for number, change in enumerate(changes):
+        if number:
+            print_line()
+        print_change(change)

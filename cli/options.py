@@ -1,9 +1,11 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, Final, TypeAlias
+from typing import Annotated, Any, Final, TypeAlias
 
 import typer
+
+from .. import api
 
 WHEN_HELP: Final = (
     "#seq, a date and time (UTC without a zone), or an offset: -2h from the log's end, +2h from its start."
@@ -45,3 +47,27 @@ DelimiterOption: TypeAlias = Annotated[
 ZoneOption: TypeAlias = Annotated[
     str | None, typer.Option("--tz", metavar="ZONE", help="sacct: the zone of its times, such as Europe/Oslo.")
 ]
+LogsArgument: TypeAlias = Annotated[
+    list[str],
+    typer.Argument(metavar="LOG...", help="One or more: a directory or kafka://host:9092/name.", show_default=False),
+]
+WindowStartOption: TypeAlias = Annotated[
+    str | None,
+    typer.Option("--from", metavar="WHEN", help="Start here: a date or time, #seq, or an offset such as -7d or +2h."),
+]
+WindowEndOption: TypeAlias = Annotated[
+    str | None, typer.Option("--to", metavar="WHEN", help="Stop just before this: --to 2026-04-01 ends with March.")
+]
+ReportZoneOption: TypeAlias = Annotated[
+    str, typer.Option("--tz", metavar="ZONE", help="The zone of days, months, --from and --to, as in Europe/Stockholm.")
+]
+CsvOption: TypeAlias = Annotated[bool, typer.Option("--csv", help="Print only CSV on stdout.")]
+
+
+def require_one_format(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise api.SchedlogError("Give --json or --csv, not both.")
+
+
+def named_option(name: str, help: str, metavar: str | None = None) -> Any:
+    return typer.Option(f"--{name}", metavar=metavar or name.upper(), help=help)

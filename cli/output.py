@@ -8,15 +8,17 @@ import re
 import sys
 import time
 from collections.abc import Callable, Collection, Generator, Iterable, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from operator import add
-from typing import Any, Final, Literal, TypeAlias
+from typing import Final, Literal, TypeAlias
 
 import typer
 
 Style: TypeAlias = Literal["bold", "dim", "green", "red", "yellow"]
 Progress: TypeAlias = Callable[[int, int | None], None]
+
+LOADING: Final = "Loading events"
 
 _BAR_DELAY_S: Final = 0.5
 _WIDEST_PADDING: Final = 80  # One huge cell overflows its column, and does not widen every row.
@@ -115,6 +117,16 @@ def print_table(
     sys.stdout.write("\n".join([*lines, ""]))
 
 
+def print_filled_columns(
+    title: str, headers: Sequence[str], rows: Sequence[Sequence[object]], right: Collection[str] | None = None
+) -> None:
+    """A table under an empty line, without the columns that no row fills. A row may stop short."""
+    kept = [index for index in range(len(headers)) if any(index < len(row) and row[index] for row in rows)]
+    cells = [[row[index] if index < len(row) else None for index in kept] for row in rows]
+    print_line()
+    print_table([headers[index] for index in kept], cells, title=title, right=right)
+
+
 def print_fields(fields: Iterable[tuple[str, object]], *, title: str | None = None) -> None:
     """A summary: one label and its value on each line."""
     pairs = list(fields)
@@ -173,6 +185,11 @@ def progress_bar(description: str) -> Generator[Progress | None]:
         yield report
 
 
+def progress_bar_beside_lines(description: str) -> AbstractContextManager[Progress | None]:
+    """A bar would garble lines that go to the same screen, directly or through a pager."""
+    return progress_bar(description) if sys.stdout.seekable() and not sys.stdout.isatty() else nullcontext()
+
+
 @contextmanager
 def _rich_bar(description: str) -> Generator[Progress]:
     from rich import progress
@@ -184,14 +201,3 @@ def _rich_bar(description: str) -> Generator[Progress]:
     with progress.Progress(*columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
         task = bar.add_task(safe(description), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)
-
-
-def logger() -> Any:
-    """A structlog logger on stderr: `logger().warning("what happened", name=value)`."""
-    import structlog
-
-    renderer = structlog.dev.ConsoleRenderer(colors=False, repr_native_str=True, pad_event_to=0, pad_level=False)
-    stamp = structlog.processors.TimeStamper(fmt="iso")
-    return structlog.wrap_logger(
-        structlog.PrintLogger(sys.stderr), [structlog.processors.add_log_level, stamp, renderer]
-    )

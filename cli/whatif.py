@@ -1,16 +1,13 @@
-"""The `whatif` command."""
+"""`schedlog whatif`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Final
+from typing import Annotated, Final
 
 import typer
 
 from .. import api
 from .options import WHEN_HELP, ConfigOption, JsonOption, LogArgument
 from .output import counted, print_json, print_line, print_table, progress_bar
-
-if TYPE_CHECKING:
-    from ..api import Comparison, Figures, Mover, WhatIf
 
 _LISTED: Final = 10
 _WASTE_UNITS: Final = {"vcore": ("core", 1), "memory": ("GiB", 2**30)}
@@ -62,7 +59,7 @@ def whatif(
     _print_basis(result)
 
 
-def _print_headline(result: "WhatIf") -> None:
+def _print_headline(result: "api.WhatIf") -> None:
     if not result.fidelity.trusted:
         print_line("Do not trust this comparison: with nothing changed, the simulation is far from the record.", "red")
     before, after = result.total.before, result.total.after
@@ -72,7 +69,7 @@ def _print_headline(result: "WhatIf") -> None:
     print_line(f"Compared from {result.start} to {result.end}.")
 
 
-def _measures(figures: "Figures") -> dict[str, str]:
+def _measures(figures: "api.Figures") -> dict[str, str]:
     measures = {"applications started": f"{figures.applications - figures.never_started:,}"}
     if waits := figures.waits:
         measures |= {"mean wait, s": f"{waits.mean_s:,.2f}", "95% wait, s": f"{waits.p95_s:,.2f}"}
@@ -88,7 +85,7 @@ def _measures(figures: "Figures") -> dict[str, str]:
     return measures
 
 
-def _rows(scopes: "dict[str, Comparison]") -> Iterator[list[str]]:
+def _rows(scopes: "dict[str, api.Comparison]") -> Iterator[list[str]]:
     for scope, comparison in scopes.items():
         before, after = _measures(comparison.before), _measures(comparison.after)
         for number, name in enumerate(max(before, after, key=len) | before | after):
@@ -99,7 +96,7 @@ def _wait(seconds: float, started: bool) -> str:
     return f"{seconds:,.2f}" if started else "never started"
 
 
-def _print_movers(title: str, movers: "list[Mover]") -> None:
+def _print_movers(title: str, movers: "list[api.Mover]") -> None:
     if movers:
         waits = ("wait before, s", "wait after, s")
         rows = (
@@ -110,7 +107,7 @@ def _print_movers(title: str, movers: "list[Mover]") -> None:
         print_table(["application", "queue", *waits], rows, title=title, right=waits)
 
 
-def _print_unstarted(result: "WhatIf") -> None:
+def _print_unstarted(result: "api.WhatIf") -> None:
     if unstarted := [app for app in result.never_started if app.after]:
         rows = ([app.app, app.queue, app.before or "started", app.after] for app in unstarted[:_LISTED])
         print_line()
@@ -119,7 +116,7 @@ def _print_unstarted(result: "WhatIf") -> None:
             print_line(f"and {len(unstarted) - _LISTED:,} more, which --json lists", "dim")
 
 
-def _print_basis(result: "WhatIf") -> None:
+def _print_basis(result: "api.WhatIf") -> None:
     fit, times = result.fidelity, result.run_times
     allocations = counted(fit.recorded_allocations, "allocation")
     print_line()

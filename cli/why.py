@@ -1,16 +1,13 @@
-"""`why`."""
+"""`schedlog why`."""
 
 import textwrap
-from typing import TYPE_CHECKING, Annotated, Final
+from typing import Annotated, Final
 
 import typer
 
 from .. import api
 from .options import AtOption, JsonOption, LogArgument
 from .output import counted, print_json, print_line, progress_bar, safe
-
-if TYPE_CHECKING:
-    from ..api import Account, Statement
 
 _LABELS: Final = {"lost-room": "lost room", "remedy": "to unblock"}
 _LABEL_WIDTH: Final = 14
@@ -48,7 +45,7 @@ def _wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
     )
 
 
-def _print_account(account: "Account") -> None:
+def _print_account(account: "api.Account") -> None:
     print_line()
     for line in _wrapped(account.summary):
         print_line(line, "bold")
@@ -66,7 +63,7 @@ def _print_account(account: "Account") -> None:
         _print_statements(remedies)
 
 
-def _print_statements(statements: "list[Statement]") -> None:
+def _print_statements(statements: "list[api.Statement]") -> None:
     margin = " " * _LABEL_WIDTH
     for statement in statements:
         label = f"  {_LABELS.get(statement.topic, statement.topic)}".ljust(_LABEL_WIDTH)

@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 import pytest
 from schedlog import api
-from schedlog.cli import run
+from schedlog.cli import execute
 from support.cli import run_cli
 from support.story import node, play
 
@@ -23,7 +23,7 @@ def long_log(tmp_path_factory):
 
 
 def modules_loaded_by(*arguments):
-    script = "import sys; from schedlog.cli import run; run(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
+    script = "import sys; from schedlog.cli import execute; execute(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
     return set(
         subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True).stderr.split()
     )
@@ -93,7 +93,7 @@ def test_the_progress_bar_needs_a_terminal_and_long_work(long_log, monkeypatch, 
     screen, terminal = pty.openpty()
     with open(terminal, "w") as stderr, open(screen, "rb", buffering=0) as shown, monkeypatch.context() as patch:
         patch.setattr(sys, "stderr", stderr)
-        assert run(["verify", str(long_log), "--json"]) == 0
+        assert execute(["verify", str(long_log), "--json"]) == 0
         print("end", file=stderr, flush=True)
         text = b""
         while b"end" not in text:

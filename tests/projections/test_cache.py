@@ -60,7 +60,7 @@ def test_catching_up_leaves_full_parts_alone(log, cache, monkeypatch):
 
 def test_a_warm_command_does_not_import_arrow(log):
     cores_now(log)
-    script = "import sys; from schedlog.cli import run; run(sys.argv[1:]); assert 'datafusion' not in sys.modules"
+    script = "import sys; from schedlog import cli; cli.execute(sys.argv[1:]); assert 'datafusion' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, "usage", log], check=True, capture_output=True)
 
 

@@ -5,7 +5,7 @@ import json
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 
-from schedlog.cli import run
+from schedlog.cli import execute
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def run_cli(*arguments, expect=None):
     """`run_cli("verify", path, "--json", expect=0).json`. An exception that would be a traceback fails the test."""
     stdout, stderr = io.StringIO(), io.StringIO()
     with redirect_stdout(stdout), redirect_stderr(stderr):
-        exit_code = run([str(argument) for argument in arguments])
+        exit_code = execute([str(argument) for argument in arguments])
     result = Result(exit_code, stdout.getvalue(), stderr.getvalue())
     assert expect is None or exit_code == expect, result
     return result

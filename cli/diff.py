@@ -1,17 +1,14 @@
-"""The command `diff`."""
+"""`schedlog diff`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any, Final
+from typing import Annotated, Any, Final
 
 import typer
 
 from .. import api
-from .event_lines import event_line
 from .options import JsonOption
 from .output import counted, print_json, print_line, print_lines, print_table, progress_bar
-
-if TYPE_CHECKING:
-    from ..api import Change, Diff, OutcomeChanges, Parting
+from .views.event_lines import event_line
 
 _MOST_ROWS: Final = 20
 _VERDICTS: Final = {
@@ -50,7 +47,7 @@ def diff(
         raise typer.Exit(1)
 
 
-def _print_diff(found: "Diff", log_a: str, log_b: str) -> None:
+def _print_diff(found: "api.Diff", log_a: str, log_b: str) -> None:
     print_line(_VERDICTS[found.relation], "red" if found.parting else "green")
     print_lines([f"A is {log_a}", f"B is {log_b}"])
     print_line(found.compared, "dim")
@@ -60,7 +57,7 @@ def _print_diff(found: "Diff", log_a: str, log_b: str) -> None:
         _print_parting("The first decision about an application that differs", found.decision)
 
 
-def _print_parting(title: str, parting: "Parting") -> None:
+def _print_parting(title: str, parting: "api.Parting") -> None:
     print_line()
     print_line(f"{title} (in {', '.join(parting.fields)})" if parting.fields else title, "bold")
     for label, side in (("A", parting.a), ("B", parting.b)):
@@ -77,7 +74,7 @@ def _figure(value: Any) -> str:
     return "none" if value is None else value
 
 
-def _difference(change: "Change") -> str:
+def _difference(change: "api.Change") -> str:
     a, b = change.a, change.b
     if a is None or b is None:
         return f"only in {'A' if b is None else 'B'}"
@@ -90,7 +87,7 @@ def _difference(change: "Change") -> str:
     return ", ".join(parts) or "placed on other nodes or at other times"
 
 
-def _print_outcomes(changes: "OutcomeChanges", everything: bool) -> None:
+def _print_outcomes(changes: "api.OutcomeChanges", everything: bool) -> None:
     print_line()
     total = counted(changes.apps_compared, "application")
     print_line(f"The outcome differs for {len(changes.apps):,} of {total}.", "bold")

@@ -1,21 +1,18 @@
-"""The `import` command."""
+"""`schedlog import`."""
 
 import shlex
 import signal
 import threading
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from .. import api
 from .options import ColumnsOption, DelimiterOption, FormatOption, JsonOption, LogOption, TemplateOption, ZoneOption
-from .output import counted, print_json, print_line, progress_bar
-from .writing import print_log, print_tally
-
-if TYPE_CHECKING:
-    from ..api import ImportSummary
+from .output import counted, print_json, print_line, print_lines, progress_bar
+from .views.written import print_log, print_tally
 
 
 def import_history(
@@ -80,13 +77,11 @@ def _on_signals(stop: Callable[[], None] | None) -> Generator[None]:
             signal.signal(number, handler)
 
 
-def _print_summary(summary: "ImportSummary", log: str) -> None:
+def _print_summary(summary: "api.ImportSummary", log: str) -> None:
     print_line(f"Imported {summary.rows_used:,} of {counted(summary.rows, 'row')} ({summary.format}).", "bold")
     work = f"{counted(summary.applications, 'application')} and {counted(summary.written.allocations, 'allocation')}"
     print_line(f"They add {counted(summary.nodes, 'node')}, {work}.")
-    for note in summary.notes:
-        for line in note.split("\n"):
-            print_line(line)
+    print_lines(line for note in summary.notes for line in note.split("\n"))
     print_tally("Rows not used", summary.skipped)
     print_tally("Rows adjusted", summary.adjusted)
     if summary.gaps or summary.discrepancies:

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final, TypeAlias
 
-from .. import api
-from .output import counted, print_line, print_table
+from ... import api
+from ..output import counted, print_filled_columns, print_line
 from .usage_bars import usage_bar
 
 Entry: TypeAlias = tuple[str, dict[str, Any]]
@@ -34,14 +34,6 @@ def _amounts(*vectors: dict[str, Any]) -> str:
 def _by_state(entries: Iterable[Entry]) -> str:
     states = Counter(entry["state"] for _, entry in entries)
     return ", ".join(f"{count:,} {state}" for state, count in states.most_common())
-
-
-def _print_filled(title: str, headers: Sequence[str], rows: Sequence[Row]) -> None:
-    """Without the columns that no row fills."""
-    kept = [index for index in range(len(headers)) if any(index < len(row) and row[index] for row in rows)]
-    cells = [[row[index] if index < len(row) else None for index in kept] for row in rows]
-    print_line()
-    print_table([headers[index] for index in kept], cells, title=title, right=())
 
 
 class _View:
@@ -105,7 +97,9 @@ class _View:
         headers = ("name", "state", "user", "allocated", "placeholders", "pending", "preempting", "guaranteed", "max")
         headers += ("use",)
         apps = self._state["apps"]
-        _print_filled(f"Queues and applications ({_by_state(apps.items())})" if apps else "Queues", headers, rows)
+        print_filled_columns(
+            f"Queues and applications ({_by_state(apps.items())})" if apps else "Queues", headers, rows, right=()
+        )
 
     def print_nodes(self) -> None:
         nodes: list[Entry] = [
@@ -117,7 +111,7 @@ class _View:
         rows: list[Row] = [(name, node["state"], *(_amounts(node[c]) for c in columns)) for name, node in shown]
         if more:
             rows.append((f"… {len(more):,} more", None, *(_amounts(*(node[c] for _, node in more)) for c in columns)))
-        _print_filled(f"Nodes ({_by_state(nodes)})", ("node", "state", *columns), rows)
+        print_filled_columns(f"Nodes ({_by_state(nodes)})", ("node", "state", *columns), rows, right=())
 
     def print_asks(self) -> None:
         asks: list[Entry] = sorted(self._state["asks"].items(), key=lambda ask: _settledness(ask[1]))
@@ -130,14 +124,14 @@ class _View:
         if more:
             rows.append((f"… {len(more):,} more",))
         headers = ("key", *(column.replace("_", " ") for column in columns), "placeholder", "resources")
-        _print_filled(f"Asks ({_by_state(asks)})", headers, rows)
+        print_filled_columns(f"Asks ({_by_state(asks)})", headers, rows, right=())
 
     def print_timers(self) -> None:
         shown, more = self._split([(timer["of"], timer) for timer in self._state["timers"]], _MOST_TIMERS)
         rows: list[Row] = [(timer["deadline"], timer["timer"], name) for name, timer in shown]
         if more:
             rows.append((f"… {len(more):,} more",))
-        _print_filled("Timers", ("deadline", "timer", "of"), rows)
+        print_filled_columns("Timers", ("deadline", "timer", "of"), rows, right=())
 
 
 def _node_state(node: dict[str, Any]) -> str:

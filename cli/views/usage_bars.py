@@ -2,7 +2,7 @@
 
 from typing import Any, Final
 
-from .. import api
+from ... import api
 
 _WIDTH: Final = 12
 

@@ -1,4 +1,4 @@
-"""`audit`."""
+"""`schedlog audit`."""
 
 from pathlib import Path
 from typing import Annotated, Final
@@ -6,9 +6,9 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
-from .audit_views import html_report, print_report
 from .options import JsonOption, LogArgument
-from .output import print_json, progress_bar
+from .output import LOADING, print_json, progress_bar
+from .views.audit import html_report, print_report
 
 _CHECK_HELP: Final = "Run only this check. May be repeated."
 _HTML_HELP: Final = "Also write the report as one self-contained page."
@@ -26,7 +26,7 @@ def audit(
     """
     if html and html.exists() and html.suffix != ".html" and html.resolve().is_relative_to(Path(log).resolve()):
         raise api.SchedlogError(f"{html} is one of the log's own files. Give --html another name.")
-    with api.open_log(log) as opened, progress_bar("Loading events") as progress:
+    with api.open_log(log) as opened, progress_bar(LOADING) as progress:
         report = opened.audit(checks, progress=progress)
     if html:
         html.write_text(html_report(report, log), encoding="utf-8")

@@ -6,8 +6,8 @@ from datetime import timedelta
 from html import escape
 from typing import Final
 
-from .. import api
-from .output import counted, print_fields, print_line, print_table, safe
+from ... import api
+from ..output import counted, print_fields, print_line, print_table, safe
 
 _SECTIONS: Final = {"faults": "Faults", "overage": "Lawful overage", "open": "Still open", "gaps": "Missing history"}
 _MOST_PRINTED: Final = 10

@@ -1,19 +1,13 @@
-"""`shrink`, and `events --as-scenario`."""
+"""`schedlog shrink`."""
 
-import sys
-from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Final
+from typing import Annotated, Final
 
 import typer
 
 from .. import api
-from .event_lines import event_line
 from .options import AtOption, JsonOption, LogArgument
-from .output import counted, print_json, print_json_lines, print_lines, print_note, progress_bar, safe
-
-if TYPE_CHECKING:
-    from ..api import ScenarioExport
+from .output import counted, print_json, print_lines, print_note, progress_bar, safe
 
 _PENDING_HELP: Final = "This ask, or this application's first pending one, is still pending for the same cause."
 _OUT_HELP: Final = "Write the scenario to this new file, not to stdout."
@@ -61,29 +55,3 @@ def shrink(
     else:
         print_lines(shrunk.text().splitlines())
         print_note("\n".join(map(safe, summary)))
-
-
-def export_scenario(log: str, as_json: bool) -> None:
-    bar = progress_bar("Exporting") if sys.stdout.seekable() and not sys.stdout.isatty() else nullcontext()
-    with api.open_log(log) as opened, bar as progress:
-        export = opened.as_scenario(progress=progress)
-        if as_json:
-            print_json_lines(export)
-        else:
-            print_lines(export.text())
-    print_note("\n".join(map(safe, _verdict(export))))
-
-
-def _verdict(export: "ScenarioExport") -> list[str]:
-    run = f"`run --partition {export.partition}`" if export.partition else "`run`"
-    if export.crash:
-        lines = [f"{run} will crash on this scenario ({export.crash})."]
-    elif divergence := export.divergence:
-        sides = {"recorded": divergence.recorded, "replayed": divergence.replayed}
-        lines = [f"{run} decides otherwise. The first decision that differs:"]
-        lines += [f"  {side}  {event_line(event) if event else 'nothing'}" for side, event in sides.items()]
-    else:
-        lines = [f"{run} makes the same decisions, and reaches {'the same' if export.same_head else 'another'} head."]
-    if export.left_out:
-        lines.append(f"Left out: {counted(export.left_out, 'refusal')} of bytes that are no request, or set aside.")
-    return lines

@@ -1,19 +1,14 @@
-"""The commands for a live log: `submit` and `status`."""
+"""`schedlog submit`."""
 
-import sys
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated, Any, Final
+from typing import Annotated, Any, Final
 
 import typer
 
 from .. import api
-from .analytics_views import duration
-from .event_lines import event_line
 from .options import JsonOption, LogArgument
-from .output import counted, print_fields, print_json, print_json_lines, print_line, print_note, print_table
-
-if TYPE_CHECKING:
-    from ..api import Answer, Client, RequestFile, Status, Ticket
+from .output import counted, print_json_lines, print_line, print_note
+from .views.event_lines import event_line
 
 _MAX_TIMEOUT_S: Final = 365 * 86_400
 
@@ -53,7 +48,7 @@ def submit(
             print_note("No writer is alive. Requests stay in the inbox until `schedlog serve` runs.")
 
 
-def _read(file: str) -> "RequestFile":
+def _read(file: str) -> "api.RequestFile":
     try:
         given = api.read_requests(file)
     except api.SchedlogError as error:
@@ -66,7 +61,7 @@ def _read(file: str) -> "RequestFile":
 
 
 def _await_answers(
-    client: "Client", given: "RequestFile", tickets: "list[Ticket]", timeout_s: float, as_json: bool
+    client: "api.Client", given: "api.RequestFile", tickets: "list[api.Ticket]", timeout_s: float, as_json: bool
 ) -> None:
     try:
         answers = client.wait(tickets, timeout_s)
@@ -81,7 +76,7 @@ def _await_answers(
     _print_answers(given.lines, answers, as_json)
 
 
-def _answer_document(line: int, answer: "Answer") -> dict[str, Any]:
+def _answer_document(line: int, answer: "api.Answer") -> dict[str, Any]:
     return {
         "line": line,
         "request_id": answer.request_id,
@@ -91,7 +86,7 @@ def _answer_document(line: int, answer: "Answer") -> dict[str, Any]:
     }
 
 
-def _print_answers(lines: list[int], answers: "list[Answer]", as_json: bool) -> None:
+def _print_answers(lines: list[int], answers: "list[api.Answer]", as_json: bool) -> None:
     if as_json:
         print_json_lines(map(_answer_document, lines, answers))
         return
@@ -103,53 +98,3 @@ def _print_answers(lines: list[int], answers: "list[Answer]", as_json: bool) -> 
     if outcomes := Counter(answer.outcome for answer in answers):
         tally = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items()))
         print_line(f"{counted(len(answers), 'answer')}: {tally}.")
-
-
-def status(
-    log: LogArgument,
-    limit: Annotated[
-        int, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, help="List N waits and N releases.")
-    ] = 10,
-    as_json: JsonOption = False,
-) -> None:
-    """Show whether a writer is alive, its inbox lag, the longest waits and unconfirmed releases.
-
-    Exits 1 if the log runs on the wall clock and has no writer.
-    """
-    found = api.read_status(log, limit)
-    if as_json:
-        print_json(found)
-    else:
-        _print_status(found)
-    if not found.ok:
-        raise typer.Exit(1)
-
-
-def _print_status(found: "Status") -> None:
-    if found.writer_alive:
-        print_line("A writer is alive.", "green")
-    elif found.ok:
-        print_line("No writer, and none is needed: the log runs on the virtual clock.")
-    else:
-        print_line("NO WRITER is alive. `schedlog serve` starts one.", "red")
-    ago = "" if found.last_event_age_s is None else f" ({duration(found.last_event_age_s)} ago)"
-    sizes = (counted(found.nodes, "node"), counted(found.apps, "application"), counted(found.allocations, "allocation"))
-    print_line()
-    print_fields(
-        [
-            ("log", found.log),
-            *([] if found.inbox_lag is None else [("inbox lag", counted(found.inbox_lag, "request"))]),
-            ("last event", f"#{found.seq}, {found.time}{ago}"),
-            ("head", found.head),
-            ("cluster", ", ".join(sizes)),
-            ("waiting asks", found.waiting),
-            ("unconfirmed releases", found.unconfirmed_releases),
-        ]
-    )
-    if waits := [(ask.key, ask.app, ask.queue, ask.state, duration(ask.age_s)) for ask in found.longest_waits]:
-        print_line()
-        print_table(("key", "app", "queue", "state", "waiting for"), waits, title="Longest waits")
-    oldest = found.oldest_unconfirmed_releases
-    if releases := [(ask.key, ask.app, ask.node, ask.reason, duration(ask.age_s)) for ask in oldest]:
-        print_line()
-        print_table(("key", "app", "node", "reason", "age"), releases, title="Oldest unconfirmed releases")

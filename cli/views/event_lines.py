@@ -4,12 +4,9 @@ import json
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
-from .. import api
-
-if TYPE_CHECKING:
-    from ..api import Event
+from ... import api
 
 _BARE: Final = re.compile(r"[^\s\"\\=]+")
 _DOCUMENT_TYPES: Final = ("LogOpened", "FormatChanged", "ConfigLoaded")
@@ -53,7 +50,7 @@ def _writer(type_name: str, field: str) -> Callable[[Any], str]:
 
 
 @cache
-def _columns(event_type: "type[Event]") -> list[tuple[str, object, Callable[[Any], str]]]:
+def _columns(event_type: "type[api.Event]") -> list[tuple[str, object, Callable[[Any], str]]]:
     """Each field's name, the value at which it is left out, and its writer."""
     from msgspec import structs
 
@@ -65,7 +62,7 @@ def _columns(event_type: "type[Event]") -> list[tuple[str, object, Callable[[Any
     ]
 
 
-def event_line(event: "Event") -> str:
+def event_line(event: "api.Event") -> str:
     fields = [
         f"{name}={write(value)}"
         for name, unremarkable, write in _columns(type(event))

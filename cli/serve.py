@@ -1,4 +1,4 @@
-"""The command that runs the live writer: `serve`."""
+"""`schedlog serve`."""
 
 from typing import Annotated
 

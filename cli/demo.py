@@ -1,0 +1,64 @@
+"""`schedlog demo`."""
+
+import shlex
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from .. import api
+from .options import JsonOption
+from .output import counted, print_json, print_line
+from .placeholders import placeholders
+from .usage import usage
+from .verify import verify
+
+
+def demo(
+    log: Annotated[
+        str | None, typer.Option("--log", metavar="LOG", help="Where to keep the log; by default ./demo-log.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Play a morning on a small cluster, then query and verify its log.
+
+    It keeps the log, finds it again on the next run, and deletes nothing.
+    """
+    told = api.demo(log)
+    if as_json:
+        with api.open_log(told.log) as opened:
+            verdict = opened.verify()
+        print_json({"log": told.log, "reused": told.reused, "scenes": told.scenes, **verdict.to_json()})
+        raise typer.Exit(0 if verdict.ok else 1)
+    print_line("A morning on a small cluster", "bold")
+    for scene in told.scenes:
+        print_line(f"  {scene.time[11:19]}  {scene.text}")
+    print_line()
+    print_line(f"Its {counted(told.events, 'event')} {'were already' if told.reused else 'are now'} in {told.log}.")
+    commands: list[tuple[Callable[[Any], None], object]] = [
+        (usage, [told.log]),
+        (placeholders, [told.log]),
+        (verify, told.log),
+    ]
+    for command, argument in commands:
+        print_line()
+        print_line(f"$ schedlog {command.__name__} {shlex.quote(told.log)}", "bold")
+        command(argument)
+    _print_next_steps(told)
+
+
+def _print_next_steps(told: "api.Demo") -> None:
+    log = shlex.quote(told.log)
+    query = "SELECT app, real_key, placeholder_node, real_node, outcome FROM replacements"
+    print_line()
+    print_line("Try next", "bold")
+    for purpose, command in (
+        (f"why {told.stuck_gang} is still pending, and what would unblock it", f"why {log} {told.stuck_gang}"),
+        ("the cluster, 40 minutes into that wait", f"state {log}"),
+        ("the cluster in the middle of a drain", f"state {log} --at 2026-03-02T09:24"),
+        ("the node that the gang is missing", f"events {log} --node {told.drained_node} --from 2026-03-02T09:35"),
+        ("every swap and how it ended", f'sql {log} "{query}"'),
+        ("the books and decisions, checked without the scheduler's code", f"audit {log}"),
+    ):
+        print_line(f"  # {purpose}", "dim")
+        print_line(f"  schedlog {command}")

@@ -1,0 +1,131 @@
+"""`schedlog events`."""
+
+import signal
+import sys
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Annotated
+
+import typer
+
+from .. import api
+from .options import FromOption, JsonOption, LogArgument, ToOption, named_option
+from .output import counted, print_json_lines, print_line, print_lines, print_note, progress_bar_beside_lines, safe
+from .views.event_lines import event_line
+
+
+def events(
+    log: LogArgument,
+    types: Annotated[
+        list[str] | None, named_option("type", "Only this event type, in any case; or several: A,B.")
+    ] = None,
+    app: Annotated[list[str] | None, named_option("app", "Only events of this application.")] = None,
+    key: Annotated[list[str] | None, named_option("key", "Only events of this ask.")] = None,
+    node: Annotated[list[str] | None, named_option("node", "Only events on this node.")] = None,
+    queue: Annotated[
+        list[str] | None, named_option("queue", "Only events that name this queue or one below it.")
+    ] = None,
+    subject: Annotated[
+        str | None, typer.Option("--for", metavar="NAME", help="Tell this application's, ask's or node's story.")
+    ] = None,
+    start: FromOption = None,
+    end: ToOption = None,
+    limit: Annotated[
+        int | None, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, help="Stop after N events.")
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Then wait for new events, until Ctrl-C, --to or --limit.")
+    ] = False,
+    as_scenario: Annotated[
+        bool, typer.Option("--as-scenario", help="Print the inputs as a scenario that `run` plays.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """List a log's events, one a line.
+
+    An event must pass every filter. Repeat a filter to let any of several names pass.
+    """
+    if as_scenario:
+        if any((types, app, key, node, queue, subject, start, end, follow)) or limit is not None:
+            raise api.SchedlogError("--as-scenario exports the whole log and takes no filter; `shrink` cuts one down.")
+        _export_scenario(log, as_json)
+        return
+    if subject is not None:
+        if types or app or key or node or queue or follow:
+            raise api.SchedlogError("--for chooses its own events. It goes only with --from, --to, --limit and --json.")
+        _tell(log, subject, start, end, limit, as_json)
+        return
+    if follow:
+        filters = {"type": types, "app": app, "key": key, "node": node, "queue": queue}
+        _follow(log, filters, start, end, limit, as_json)
+        return
+    with api.open_log(log) as opened, progress_bar_beside_lines("Reading") as progress:
+        found = opened.events(
+            type=types, app=app, key=key, node=node, queue=queue, start=start, end=end, limit=limit, progress=progress
+        )
+        if (first := next(found, None)) is None:
+            if limit != 0:
+                print_note(
+                    f"No event matches. The log covers {opened.span()}." if start or end else "No event matches."
+                )
+        elif as_json:
+            print_json_lines(map(api.event_document, chain([first], found)))
+        else:
+            print_lines(map(event_line, chain([first], found)))
+
+
+def _tell(log: str, name: str, start: str | None, end: str | None, limit: int | None, as_json: bool) -> None:
+    with api.open_log(log) as opened, progress_bar_beside_lines("Reading") as progress:
+        lines = islice(opened.story(name, start=start, end=end, progress=progress), limit)
+        if (first := next(lines, None)) is None:
+            if limit != 0:
+                print_note(f"Nothing happened to {name} in that range. The log covers {opened.span()}.")
+        elif as_json:
+            print_json_lines(line.to_json() for line in chain([first], lines))
+        else:
+            print_lines(
+                f"#{line.event.seq:<7} {api.any_time(line.event.time)}  {line.sentence}"
+                for line in chain([first], lines)
+            )
+
+
+def _follow(
+    log: str, filters: dict[str, list[str] | None], start: str | None, end: str | None, limit: int | None, as_json: bool
+) -> None:
+    """Being stopped is how it normally ends, so Ctrl-C and SIGTERM exit 0."""
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt), api.connect(log) as client:
+            for event in islice(client.follow(start or 1, end=end, **filters), limit):
+                if as_json:
+                    print_json_lines([api.event_document(event)])
+                else:
+                    print_line(event_line(event))
+                sys.stdout.flush()
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def _export_scenario(log: str, as_json: bool) -> None:
+    with api.open_log(log) as opened, progress_bar_beside_lines("Exporting") as progress:
+        export = opened.as_scenario(progress=progress)
+        if as_json:
+            print_json_lines(export)
+        else:
+            print_lines(export.text())
+    print_note("\n".join(map(safe, _verdict(export))))
+
+
+def _verdict(export: "api.ScenarioExport") -> list[str]:
+    run = f"`run --partition {export.partition}`" if export.partition else "`run`"
+    if export.crash:
+        lines = [f"{run} will crash on this scenario ({export.crash})."]
+    elif divergence := export.divergence:
+        sides = {"recorded": divergence.recorded, "replayed": divergence.replayed}
+        lines = [f"{run} decides otherwise. The first decision that differs:"]
+        lines += [f"  {side}  {event_line(event) if event else 'nothing'}" for side, event in sides.items()]
+    else:
+        lines = [f"{run} makes the same decisions, and reaches {'the same' if export.same_head else 'another'} head."]
+    if export.left_out:
+        lines.append(f"Left out: {counted(export.left_out, 'refusal')} of bytes that are no request, or set aside.")
+    return lines

@@ -1,0 +1,99 @@
+"""`schedlog placeholders`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Annotated, Final
+
+import typer
+
+from .. import api
+from .options import AppOption, JsonOption, LogsArgument, QueueOption
+from .output import LOADING, counted, print_fields, print_json, print_line, print_table, progress_bar
+from .views.figures import duration, resource_time
+
+_GROUPS_SHOWN: Final = 20
+
+
+def placeholders(
+    logs: LogsArgument,
+    app: AppOption = None,
+    queue: QueueOption = None,
+    every: Annotated[bool, typer.Option("--all", help="List every task group.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Audit placeholder replacement per application and task group."""
+    with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
+        report = opened.analytics.placeholders(app=app, queue=queue, progress=progress)
+    if as_json:
+        print_json(report)
+    else:
+        _print_placeholders(report, every)
+
+
+def _print_placeholders(report: "api.Placeholders", every: bool) -> None:
+    groups, total = report.groups, report.total
+    if not groups:
+        print_line("No placeholders were asked for.")
+        return
+    applications = len({(group.log, group.app, group.app_seq) for group in groups})
+    swap_times = {"mean": total.swap_mean_s, "median": total.swap_median_s, "longest": total.swap_max_s}
+    print_fields(
+        [
+            ("Asked", total.asked),
+            ("Replaced", total.replaced),
+            ("Timed out", total.timed_out),
+            ("Lost", total.lost),
+            ("Still open", f"{total.open:,}" + (f", {total.swapping:,} in mid-swap" if total.swapping else "")),
+            ("Swaps reversed", total.reversed),
+            (
+                "Swap time",
+                ", ".join(f"{name} {duration(time)}" for name, time in swap_times.items() if time is not None) or "-",
+            ),
+            ("Held idle", _idle(total, report)),
+        ],
+        title=f"Placeholders of {counted(applications, 'application')}, in {counted(len(groups), 'task group')}",
+    )
+    print_line()
+    shown = _by_attention(report)[: None if every else _GROUPS_SHOWN]
+    _print_groups(shown, report)
+    if len(shown) < len(groups):
+        irregular = sum(1 for group in groups if group.irregular)
+        first = f"the {irregular:,} with a placeholder not replaced, then " if irregular else ""
+        print_line()
+        print_line(f"Task groups are in order of attention: {first}those that held the most idle.", "dim")
+        print_line(f"{len(groups) - len(shown):,} more are not shown: use --all, --app, --queue or --json.", "dim")
+
+
+def _by_attention(report: "api.Placeholders") -> "list[api.GroupTally]":
+    totals = report.total.idle_resource_seconds
+
+    def idle_share(group: "api.GroupTally") -> float:
+        return sum(float(held) / float(totals[name] or 1) for name, held in group.idle_resource_seconds.items())
+
+    return sorted(report.groups, key=lambda group: (group.irregular, idle_share(group)), reverse=True)
+
+
+def _print_groups(groups: "Sequence[api.GroupTally]", report: "api.Placeholders") -> None:
+    namesakes = Counter(life[:2] for life in {(group.log, group.app, group.app_seq) for group in report.groups})
+    figures = ["asked", "replaced", "reversed", "timed out", "lost", "open", "mean swap", "longest"]
+    rows = (
+        [
+            *([group.log] if report.logs else []),
+            group.app if namesakes[group.log, group.app] == 1 else f"{group.app} (#{group.app_seq})",
+            group.task_group,
+            *(group.asked, group.replaced, group.reversed, group.timed_out, group.lost, group.open),
+            *(duration(group.swap_mean_s), duration(group.swap_max_s), _idle(group, report)),
+        ]
+        for group in groups
+    )
+    names = ["log", "application", "task group"] if report.logs else ["application", "task group"]
+    print_table([*names, *figures, "held idle"], rows, right=figures)
+
+
+def _idle(tally: "api.PlaceholderTally", report: "api.Placeholders") -> str:
+    def held(resource: str, resource_seconds: int | Decimal) -> str:
+        text = resource_time(report.units[resource], resource_seconds, report.seconds)
+        return text if resource in ("vcore", "memory") else f"{text} of {resource}"
+
+    return ", ".join(held(*item) for item in tally.idle_resource_seconds.items() if item[1]) or "nothing"

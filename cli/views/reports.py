@@ -1,0 +1,46 @@
+"""What the reports share: the logs that they cover, their key columns, and CSV."""
+
+import csv
+import sys
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from operator import attrgetter
+from typing import Final
+
+from ... import api
+from ..output import print_line, print_table, safe
+
+_FORMULA_STARTS: Final = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def print_logs(report: "api.Sources") -> None:
+    if report.logs:
+        print_table(["log", "first event", "last event"], ([log.name, log.start, log.end] for log in report.logs))
+        print_line()
+
+
+def key_cells(row: "api.UsageRow | api.WaitRow", by: Sequence[str]) -> list[str]:
+    if not row.key:
+        return ["(total)", *[""] * (len(by) - 1)]
+    return ["(none)" if name is None else name for name in row.key.values()]
+
+
+def print_csv(by: Sequence[str], columns: Sequence[str], rows: "Iterable[api.UsageRow | api.WaitRow]") -> None:
+    writer, figures = csv.writer(sys.stdout, lineterminator="\n"), attrgetter(*columns)
+    writer.writerow(map(_csv_cell, [*by, *columns]))
+    writer.writerows(map(_csv_cell, [*row.key.values(), *figures(row)]) for row in rows)
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str):
+        return _as_text(safe(value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:f}" if isinstance(value, Decimal | float) else value
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet shows what follows an apostrophe as text. Some start a new cell at a semicolon."""
+    # A name's own apostrophe gets one too, so that two names never become one.
+    starts = (*_FORMULA_STARTS, "'")
+    return ";".join(f"'{part}" if part.lstrip(' "').startswith(starts) else part for part in name.split(";"))
