@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 from zlib import crc32
 
-from ..scheduler.core.state import COMPLETED, FAILED, NEW
+from ..scheduler.core.state import FAILED, NEW
 from ..scheduler.writer.collector import seldom_collecting
 from ..schemas import events as ev
 from .documents import any_time
+from .lifetimes import Lifetime
 from .timeline import Timeline
 
 Figures: TypeAlias = dict[str, Any]
@@ -37,29 +38,22 @@ class OutcomeChanges:
 
 
 @dataclass(slots=True)
-class _App:
-    queue: str | None
-    state: str
-    submitted_ms: int
-    wait_ms: int | None = None
-    ended_ms: int | None = None
+class _App(Lifetime):
+    queue: str | None = None
+    state: str = NEW
     allocations: int = 0
     preempted: int = 0
     placements: int = 0  # A sum over which ask went where and when, whatever their order.
 
-    def take(self, event: ev.Event) -> None:
+    def take(self, event: ev.Allocated | ev.ReleaseRequested | ev.AppStateChanged | ev.AppLeft) -> None:
         if isinstance(event, ev.Allocated):
             self.placements += crc32(repr((event.key, event.node, event.time)).encode())
-            if not event.placeholder:
-                self.allocations += 1
-                if self.wait_ms is None:
-                    self.wait_ms = event.time - self.submitted_ms
+            self.allocations += not event.placeholder
         elif isinstance(event, ev.ReleaseRequested):
             self.preempted += event.reason == ev.PREEMPTED_BY_SCHEDULER
         else:
             self.state = event.state if isinstance(event, ev.AppStateChanged) else "Removed"
-            if self.state in (COMPLETED, FAILED, "Removed"):
-                self.ended_ms = event.time
+            self.follow(event)
 
     def figures(self) -> Figures:
         return {
@@ -84,10 +78,10 @@ def _apps_of(timeline: Timeline) -> dict[tuple[str, int], _App]:
                 if app := live.get(event.app):
                     app.take(event)
             elif isinstance(event, ev.AppAccepted):
-                live[event.app] = _App(event.queue, NEW, event.time)
+                live[event.app] = _App(event.time, queue=event.queue)
                 uses[event.app].append(live[event.app])
             elif isinstance(event, ev.Rejected) and event.request_type == "AppSubmitted" and event.app:
-                uses[event.app].append(_App(None, "Rejected", event.time))
+                uses[event.app].append(_App(event.time, state="Rejected"))
     return {(name, use): app for name, apps in uses.items() for use, app in enumerate(apps, 1)}
 
 

@@ -16,7 +16,7 @@ from msgspec import structs
 from ..journal import Cycle, Journal
 from ..journal.copying import Transfer
 from ..scheduler.core.config.properties import PROPERTIES, property_value
-from ..scheduler.core.placement import FORCE_TAG
+from ..scheduler.core.placement import FORCE_TAG, is_forced
 from ..schemas import events as ev
 from ..schemas.errors import SchedlogError
 from ..schemas.rendering import AMOUNT_FIELDS
@@ -61,8 +61,7 @@ def _holds_text(annotation: object) -> bool:
 
 def _tags(tags: dict[str, str]) -> dict[str, str] | None:
     """What the others meant to the scheduler is in its decisions."""
-    forced = any(name.lower() == FORCE_TAG and text.lower() == "true" for name, text in tags.items())
-    return {FORCE_TAG: "true"} if forced else None
+    return {FORCE_TAG: "true"} if is_forced(tags) else None
 
 
 class Redaction(Transfer):
@@ -190,14 +189,17 @@ class Redaction(Transfer):
             if field.name in self.rules or _holds_text(field.type)
         ]
 
+    def redact(self, event: ev.Event) -> None:
+        if (plan := self._plans.get(type(event))) is None:
+            plan = self._plans[type(event)] = self.plan(type(event))
+        for name, rule in plan:
+            if (value := getattr(event, name)) is not None:
+                setattr(event, name, rule(value))
+
     def _redacted(self, cycle: Cycle) -> list[ev.Event]:
-        events, plans = cycle.events(), self._plans
+        events = cycle.events()
         for event in events:
-            if (plan := plans.get(type(event))) is None:
-                plan = plans[type(event)] = self.plan(type(event))
-            for name, rule in plan:
-                if (value := getattr(event, name)) is not None:
-                    setattr(event, name, rule(value))
+            self.redact(event)
         if isinstance(events[0], ev.LogOpened):
             events[0].parent_head = self._parent_head
         return events

@@ -40,12 +40,6 @@ def _is_compared(event: ev.Event) -> bool:
     return isinstance(event, ev.Decision) and type(event) is not ev.UsageReported
 
 
-def first_event(timeline: Timeline) -> ev.LogOpened:
-    for cycle in timeline.cycles():
-        return cast(ev.LogOpened, cycle.events()[0])
-    raise timeline.empty()
-
-
 def scenario_text(lines: Iterable[dict[str, Any]], partition: str | None, remarks: Iterable[str] = ()) -> Iterator[str]:
     """The lines of the file, in ASCII. The partition is no input, so a comment has to say it."""
     needs = [f"Play with --partition {shlex.quote(partition)}"] if partition else []
@@ -57,7 +51,7 @@ class ScenarioExport:
     """Yields the lines once. `same_head`, `divergence`, `crash` and `left_out` are final when they have run out."""
 
     def __init__(self, timeline: Timeline) -> None:
-        opened = first_event(timeline)
+        opened = timeline.opening
         self.partition, self.live = opened.partition, opened.clock == "wall"
         self.same_head = True
         self.divergence: Divergence | None = None

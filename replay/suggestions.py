@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Final
 
 from ..journal import Cycle
 from ..schemas.errors import SchedlogError
+from .documents import any_time
+from .selection import filters_for, naming, select_events
 from .timeline import NAME_FIELDS, Timeline
 
 if TYPE_CHECKING:
@@ -78,3 +80,15 @@ def unknown_name(timeline: Timeline, name: str) -> SchedlogError:
     for cycle in _promising(marks.cycles(offered), name):
         shortlist.offer(each for e in cycle.events() for field in NAME_FIELDS if (each := getattr(e, field, None)))
     return SchedlogError(f"The log has no application, ask or node {name[:100]!r}.{shortlist.hint()}")
+
+
+def unknown_work(timeline: Timeline, name: str, seq: int, now: int) -> SchedlogError:
+    """For a name that no application or ask has had up to that event."""
+    text = f"There is no application or ask {name[:200]!r}"
+    for app, key in ((name, None), (None, name)):
+        if first := next(select_events(timeline, filters_for(None, app, key, None, None), seq + 1, None), None):
+            appears = f"It first appears at {any_time(first.time)} (#{first.seq})."
+            return SchedlogError(f"{text} yet at {any_time(now)} (#{seq}). {appears}")
+    if any(select_events(timeline, [naming(name)], None, None)):
+        return SchedlogError(f"{text}. To see what the log says of this name, use `schedlog events --for`.")
+    return unknown_name(timeline, name)

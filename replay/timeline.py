@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Final, TypeAlias
+from typing import Final, TypeAlias, cast
 
 from ..journal import Cycle, Position, Store, read_cycles
 from ..schemas.errors import SchedlogError
+from ..schemas.events import LogOpened
 from ..schemas.moments import AtSeq, AtTime, When, resolve_moment
 from ..schemas.wire import read_long
 from .documents import any_time
@@ -43,15 +44,19 @@ class Timeline:
             yield cycle
 
     @cached_property
-    def _first(self) -> Cycle:
+    def first(self) -> Cycle:
         for cycle in self.cycles():
             return cycle
         raise self.empty()
 
     @cached_property
+    def opening(self) -> LogOpened:
+        return cast(LogOpened, self.first.events()[0])
+
+    @cached_property
     def span(self) -> Span:
         """Reads only the log's two ends."""
-        first = self._first
+        first = self.first
         end = self.store.end_position() or first.position
         # In every format a record starts with its seq and its time.
         last_ms, _ = read_long(end.commit_body, read_long(end.commit_body, 0)[1])
@@ -60,7 +65,7 @@ class Timeline:
     def resolve(self, when: When | None) -> AtSeq | AtTime | None:
         if when is None:
             return None
-        return resolve_moment(when, lambda: self._first.commit.time, lambda: self.span.last_ms)
+        return resolve_moment(when, lambda: self.first.commit.time, lambda: self.span.last_ms)
 
     def empty(self) -> SchedlogError:
         return SchedlogError(f"The log {self.store.location} has no committed events yet.")

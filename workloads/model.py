@@ -127,7 +127,6 @@ class Application:
     opening: list[Ask | Sweep]
     once_whole: list[Ask | Sweep]
     if_started: list[Ask | Sweep] = field(default_factory=list[Ask | Sweep])
-    recorded_wait_ms: int | None = None
 
 
 Arrival: TypeAlias = Job | Application | Change

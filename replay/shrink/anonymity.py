@@ -12,7 +12,7 @@ from typing import Any, Final
 
 from ...scheduler.core.config.names import DEFAULT_PARTITION, IS_NAME_OF, is_queue_name, pattern_search
 from ...scheduler.core.dynamic_queues import GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, tag_quota
-from ...scheduler.core.placement import FORCE_TAG
+from ...scheduler.core.placement import FORCE_TAG, is_forced
 from ...schemas import events as ev
 from ...schemas.errors import SchedlogError
 from ..redaction import Redaction, Rule
@@ -71,9 +71,7 @@ class _Renaming(Redaction):
     def case(self, case: Case) -> Case:
         steps = [Step(step.cycle, copy(step.request)) for step in case.steps]
         for _, request in sorted(steps, key=lambda step: type(step.request) is not ev.ConfigLoaded):
-            for name, rule in self.plan(type(request)):
-                if (value := getattr(request, name)) is not None:
-                    setattr(request, name, rule(value))
+            self.redact(request)
         return Case(steps, case.partition and self._partition(case.partition))
 
     def _asked_queue(self, text: str) -> str:
@@ -81,13 +79,13 @@ class _Renaming(Redaction):
 
     def _tags(self, tags: dict[str, str]) -> dict[str, str] | None:
         """Only those that the scheduler reads."""
-        kept: dict[str, str] = {}
+        kept = {FORCE_TAG: "true"} if is_forced(tags) else {}
         for name, text in sorted(tags.items(), reverse=True):
             if (name := name.lower()) in self._placing_tags:
                 kept[self._tag(name)] = self._asked_queue(text)
             elif name in _QUOTA_TAGS and (amounts := tag_quota(text)):
                 kept[name] = json.dumps({"resources": {n: {"value": a} for n, a in self._amounts(amounts).items()}})
-            elif name in (FORCE_TAG, MAX_APPS_TAG) and (text.isdecimal() or text.lower() in ("t", "true")):
+            elif name == MAX_APPS_TAG and text.isdecimal():
                 kept[name] = text
         return kept or None
 

@@ -18,8 +18,8 @@ from ...schemas.requests import parse_request
 from ...schemas.times import MAX_TIME_MS
 from ..folding import state_at
 from ..rehearsal import Rehearsal, Step, steps_of, waiting_until
-from ..scenario_export import as_scenario, first_event
-from ..suggestions import did_you_mean
+from ..scenario_export import as_scenario
+from ..suggestions import unknown_work
 from ..timeline import Timeline
 
 Rename: TypeAlias = Callable[[str, str], str]  # Given an event's field and a name in it.
@@ -92,8 +92,7 @@ def _causes_of(obstacle: reasons.Obstacle, ask: Ask) -> Iterator[Cause]:
 
 
 def _causes(state: State, now: int, ask: Ask) -> frozenset[Cause]:
-    indexes = Indexes(state, now)
-    indexes.refresh()
+    indexes = Indexes.refreshed(state, now)
     return frozenset(cause for obstacle in find_obstacles(indexes, ask) for cause in _causes_of(obstacle, ask))
 
 
@@ -192,7 +191,7 @@ def _read(timeline: Timeline, at: When | None) -> _Past:
     now = max(state.time, moment.time_ms if isinstance(moment, AtTime) else 0)
     if not steps or steps[-1].request.time < now:
         steps.append(waiting_until(now))
-    return _Past(Case(steps, first_event(timeline).partition), state, now, set_aside)
+    return _Past(Case(steps, timeline.opening.partition), state, now, set_aside)
 
 
 def _not_reproduced(timeline: Timeline, claim: str) -> SchedlogError:
@@ -213,25 +212,21 @@ def _not_reproduced(timeline: Timeline, claim: str) -> SchedlogError:
     return SchedlogError(f"{claim}, but not when its inputs are played again, so no scenario can show it. {cause}")
 
 
-def _pending_ask(past: _Past, name: str) -> Ask:
+def _pending_ask(timeline: Timeline, past: _Past, name: str) -> Ask:
     """An application stands for its first pending ask."""
     state = past.state
     named = [state.asks[name]] if name in state.asks else list(state.apps[name].asks) if name in state.apps else []
     for ask in named:
         if ask.state == PENDING:
             return ask
-    requests = [step.request for step in past.case.steps if isinstance(step.request, ev.AskSubmitted | ev.AppSubmitted)]
-    known = {getattr(request, "key", request.app) for request in requests}
-    if name in known:
+    if any(name in (getattr(request, "app", None), getattr(request, "key", None)) for _, request in past.case.steps):
         raise SchedlogError(f"{name} is not pending at event #{state.seq}. Name a moment at which it was with --at.")
-    pending = [ask.key for ask in state.asks.values() if ask.state == PENDING]
-    hint = did_you_mean(name, pending) or did_you_mean(name, sorted(known))
-    raise SchedlogError(f"There is no ask or application {name[:200]!r} up to event #{state.seq}.{hint}")
+    raise unknown_work(timeline, name, state.seq, past.now)
 
 
 def find_pending(timeline: Timeline, at: When | None, name: str) -> Sighting:
     past = _read(timeline, at)
-    ask = _pending_ask(past, name)
+    ask = _pending_ask(timeline, past, name)
     symptom = StillPending(ask.key, _causes(past.state, past.now, ask), ask.app.name)
     if not symptom.shows(past.case):
         raise _not_reproduced(timeline, f"In the log {symptom.describe(past.case)}")

@@ -12,8 +12,9 @@ from msgspec import Struct
 from ...journal import Cycle
 from ...schemas import events as ev
 from ...workloads.model import Amendment, Application, Ask, Change, Cue, Moment, Sweep
-from ...workloads.simulator.scripted_run import WHOLE_STATES, loses_room
+from ...workloads.simulator.scripted_run import WHOLE_STATES, calls_for_substitute
 from ..inputs import as_given
+from ..lifetimes import Lifetime
 from .estimates import Estimates, Unknowns
 from .imported import RecordedQueues
 
@@ -29,6 +30,7 @@ class Record:
 
     changes: list[Change] = field(default_factory=list[Change])
     apps: list[Application] = field(default_factory=list[Application])
+    lifetimes: list[Lifetime] = field(default_factory=list[Lifetime])  # As recorded, one for each of `apps`.
     allocations: "array[int]" = field(default_factory=lambda: array("q"))
     partition: str | None = None
     head: str = ""
@@ -41,8 +43,10 @@ class Record:
 
 class _App(Struct, eq=False):
     script: Application
+    lifetime: Lifetime
     queue: str = ""
     gang: bool = False
+    gathering: bool = True
     whole_at: Moment | None = None
     shape: ev.AskSubmitted | None = None
     sweep: Sweep | None = None
@@ -147,7 +151,8 @@ class Extractor:
         request.app = self._app_names.unique(request.app, seq)
         _bare(request)
         self._record.apps.append(script := Application(*self._now, seq, request, [], []))
-        return _App(script, gang=bool(request.gang_total))
+        self._record.lifetimes.append(lifetime := Lifetime(script.at_ms))
+        return _App(script, lifetime, gang=bool(request.gang_total))
 
     def _on_app(self, event: ev.AppSubmitted) -> None:
         name = event.app
@@ -170,21 +175,21 @@ class Extractor:
 
     def _on_state_changed(self, event: ev.AppStateChanged) -> None:
         app = self._apps[event.app]
+        app.lifetime.follow(event)
         if event.state in ("Completed", "Failed"):
             self._on_left(event)
         elif event.state in WHOLE_STATES:
+            app.gathering = False
             if app.gang and app.whole_at is None:
                 app.whole_at = self._now
                 if self._imported and not app.script.request.gang_total:
                     app.script.request.gang_total = _placeholder_total(app.script)
-            if event.state == "Running" and app.script.recorded_wait_ms is None:
-                app.script.recorded_wait_ms = self._now[0] - app.script.at_ms
 
     def _on_left(self, event: ev.AppLeft | ev.AppStateChanged) -> None:
         self._close(self._apps.pop(event.app))
 
     def _close(self, app: _App) -> None:
-        if app.gang and app.script.recorded_wait_ms is None:
+        if app.gang and app.lifetime.started_ms is None:
             self._estimates.unstarted_gang(app.script, app.queue)
 
     def _next_step(self, app: _App, seq: int) -> tuple[list[Ask | Sweep], Cue]:
@@ -208,7 +213,7 @@ class Extractor:
         request.app = request.key = ""
         if _bare(request) != app.shape or app.shape is None:
             app.shape = request
-        if request.placeholder and app.script.recorded_wait_ms is None:
+        if request.placeholder and app.lifetime.started_ms is None:
             app.gang = True
         if request.placeholder and app.lost and app.lost[-1][0].shape.task_group == request.task_group:
             lost, lost_at = app.lost.pop()
@@ -235,7 +240,7 @@ class Extractor:
         live.told_at, live.ask.asked_back = self._now, intern(event.reason)
 
     def _note_loss(self, live: _Live, event: ev.Released | ev.ReleaseRequested) -> None:
-        if event.placeholder and live.app.whole_at is None and not live.ask.lost and loses_room(event):
+        if calls_for_substitute(event, live.app.gathering, asked_back=live.told_at is not None):
             live.ask.lost = True
             live.app.lost.append((live.ask, self._now))
 

@@ -7,17 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...schemas import events as ev
+from ..lifetimes import Lifetime
 from .extraction import fingerprint
 
 
 @dataclass(slots=True)
-class Fate:
-    """Of one application. It starts when it is Running: its gang is whole, or its first real ask is placed."""
-
-    submitted_ms: int
+class Fate(Lifetime):
     queue: str | None = None
-    started_ms: int | None = None
-    ended_ms: int | None = None
     asked: bool = False
     setback: str | None = None
 
@@ -86,15 +82,12 @@ class Ledger:
 
     def _on_state_changed(self, event: ev.AppStateChanged) -> None:
         fate = self.fates[event.app]
-        if event.state == "Running" and fate.started_ms is None:
-            fate.started_ms = event.time
-        elif event.state in ("Failing", "Resuming"):
+        fate.follow(event)
+        if event.state in ("Failing", "Resuming"):
             fate.setback = "its placeholders timed out"
-        elif event.state in ("Completed", "Failed"):
-            fate.ended_ms = event.time
 
     def _on_left(self, event: ev.AppLeft) -> None:
-        self.fates[event.app].ended_ms = event.time
+        self.fates[event.app].follow(event)
 
     def _on_rejected(self, event: ev.Rejected) -> None:
         if event.request_type == ev.AppSubmitted.__name__ and event.app is not None:

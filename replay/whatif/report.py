@@ -97,10 +97,6 @@ class WhatIf:
     written: Written | None
 
 
-def _wait_ms(fate: Fate) -> int | None:
-    return None if fate.started_ms is None else fate.started_ms - fate.submitted_ms
-
-
 def _waits(waits_ms: Iterable[int | None]) -> Waits | None:
     return Waits.of(array("q", (wait for wait in waits_ms if wait is not None)))
 
@@ -120,7 +116,7 @@ def _figures(fates: list[Fate], books: list[QueueBooks], capacity: Counter[str],
     return Figures(
         applications=len(fates),
         never_started=sum(fate.started_ms is None for fate in fates),
-        waits=_waits(map(_wait_ms, fates)),
+        waits=_waits(fate.wait_ms for fate in fates),
         asks_never_placed=sum(len(queue.unplaced) for queue in books),
         ask_waits=_waits(wait for queue in books for wait in queue.ask_waits_ms),
         utilisation={name: used[name] / capacity[name] for name in sorted(used) if capacity[name]},
@@ -164,8 +160,8 @@ def _close(recorded: float | None, simulated: float | None) -> bool:
 
 
 def _fidelity(record: Record, baseline: Ledger) -> Fidelity:
-    recorded = [app.recorded_wait_ms for app in record.apps]
-    simulated = [_wait_ms(baseline.fates[app.request.app]) for app in record.apps]
+    recorded = [lifetime.wait_ms for lifetime in record.lifetimes]
+    simulated = [baseline.fates[app.request.app].wait_ms for app in record.apps]
     close = sum(map(_close, recorded, simulated))
     means = [waits.mean_s if (waits := _waits(side)) else None for side in (recorded, simulated)]
     identical = record.allocations == baseline.allocations

@@ -9,7 +9,7 @@ from ...scheduler.core.state import State
 from ...scheduler.writer.collector import seldom_collecting
 from ...scheduler.writer.virtual import VirtualWriter
 from ...schemas.errors import SchedlogError
-from ...schemas.events import Event, Input, LogOpened, TimePassed
+from ...schemas.events import Event, Input, TimePassed
 from ...schemas.formats import opening
 from ...schemas.moments import AtSeq, When
 from ...schemas.times import iso_time
@@ -67,13 +67,9 @@ class _Trial(Player):
 def partition_of(store: Store) -> str | None:
     """Also refuses a log whose configuration cannot be loaded again."""
     timeline = Timeline(store)
-    for cycle in timeline.cycles():
-        first = cycle.events()[0]
-        assert isinstance(first, LogOpened)
-        if first.origin == "derived" and cycle.commit.engine is None:
-            raise SchedlogError(f"{store.location} is a redacted copy, without the text of its configuration.")
-        return first.partition
-    raise timeline.empty()
+    if timeline.opening.origin == "derived" and timeline.first.commit.engine is None:
+        raise SchedlogError(f"{store.location} is a redacted copy, without the text of its configuration.")
+    return timeline.opening.partition
 
 
 def _start_ms(timeline: Timeline, record: Record, when: When | None) -> int:

@@ -9,18 +9,16 @@ from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.state import COMPLETED, FAILED
 from ...scheduler.writer.collector import seldom_collecting
 from ...schemas import events as ev
-from ...schemas.errors import SchedlogError
 from ...schemas.moments import When
 from ...schemas.quantities import format_resources
 from ..documents import any_time
-from ..selection import naming, select_events
-from ..suggestions import unknown_name
+from ..suggestions import unknown_work
 from ..timeline import Timeline
 from .answer import Account, Explanation, Statement
 from .ended import tell_app_end, tell_end, tell_refusal, tell_request
 from .lives import Life, last_of, last_refusal, lives_in
 from .past import Past
-from .pending import indexes_of, tell_beginning, tell_gang, tell_pending, tell_remedy
+from .pending import tell_beginning, tell_gang, tell_pending, tell_remedy
 from .placed import tell_placed, tell_wait
 from .recorded import tell_recorded, tell_recorded_end, tell_source
 from .words import claimed, length, number, stamp
@@ -36,22 +34,10 @@ def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
         teller = _Teller(past)
         accounts = [account for account in (teller.application(name), teller.key(name)) if account]
     if not accounts:
-        raise _unknown(past, name)
+        raise unknown_work(timeline, name, past.seq, past.now)
     if past.imported:
         accounts[0].statements.append(tell_source(past))
     return Explanation(name, past.seq, any_time(past.now), accounts)
-
-
-def _unknown(past: Past, name: str) -> SchedlogError:
-    text = f"There is no application or ask {name[:200]!r}"
-    for later in (past.later(app=name), past.later(key=name)):
-        if first := next(later, None):
-            return SchedlogError(
-                f"{text} yet at {any_time(past.now)} (#{past.seq}). It first appears at {stamp(first)}."
-            )
-    if any(select_events(past.timeline, [naming(name)], None, None)):
-        return SchedlogError(f"{text}. To see what the log says of this name, use `schedlog events --for`.")
-    return unknown_name(past.timeline, name)
 
 
 def _refused(kind: Literal["application", "ask"], name: str, refusal: ev.Refusal) -> Account:
@@ -65,7 +51,7 @@ class _Teller:
 
     @cached_property
     def _indexes(self) -> Indexes:
-        return indexes_of(self._past.state, self._past.now)
+        return Indexes.refreshed(self._past.state, self._past.now)
 
     def key(self, key: str) -> Account | None:
         past = self._past

@@ -1,22 +1,18 @@
-"""A remedy for asks behind a long backlog, where making room try by try is slow and may stop short."""
+"""Sizes the steps for a long backlog in one go, since making room try by try is slow and may stop short."""
 
 from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import Final
 
-from ...scheduler.core.engine import Engine
 from ...scheduler.core.explain.obstacles import find_obstacles
 from ...scheduler.core.explain.reasons import NoNode, Obstacle, OverQuota, TooManyApps
 from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.index.kinds import awaits_swap
 from ...scheduler.core.state import Ask, State
-from ...scheduler.writer.freezing import freeze, thaw
 from ...schemas import events as ev
-from .remedy import Remedy, carry_out
 from .steps import Step, steps_for
 
 _LONG: Final = 200  # Asks.
-_WORTH_TRIMMING: Final = 0.9  # A try costs as much as placing the backlog, so none is made to save less than a tenth.
 _NO_ROOM: Final[list[Obstacle]] = [NoNode(0, [], None, None)]
 
 
@@ -30,7 +26,7 @@ def _counts_against(ask: Ask, quota: OverQuota | TooManyApps) -> bool:
     return any((m.queue.path, m.kind, m.name) == (quota.queue, quota.holder, quota.name) for m in ask.app.meters)
 
 
-def _steps(state: State, first: Ask, obstacles: list[Obstacle], backlog: list[Ask]) -> Iterator[Step]:
+def steps_for_backlog(state: State, first: Ask, obstacles: list[Obstacle], backlog: list[Ask]) -> Iterator[Step]:
     """Quota, places for applications and nodes for the whole backlog."""
     gates = [each for each in obstacles if isinstance(each, TooManyApps)]
     for gate in gates:
@@ -55,34 +51,20 @@ def _steps(state: State, first: Ask, obstacles: list[Obstacle], backlog: list[As
         yield from steps_for(state, first, _NO_ROOM, count, 0)
 
 
-def remedy_for_backlog(indexes: Indexes, asks: Sequence[Ask]) -> Remedy | None:
-    """Makes room for everything that is ahead, if limits and nodes are all that is missing and that proves enough."""
-    state, app, wanted = indexes.state, asks[0].app, {ask.seq for ask in asks}
+def long_backlog(indexes: Indexes, asks: Sequence[Ask]) -> tuple[Ask, list[Obstacle], list[Ask]] | None:
+    """The first of the asks in line, its obstacles, and all that waits up to the end of their application.
+
+    None unless the backlog is long, and limits and nodes are all that is missing.
+    """
+    wanted = set(asks)
     backlog: list[Ask] = []
     for ahead in indexes.waiting.apps_in_order():
         backlog += [ask for ask in indexes.waiting.asks_of(ahead) if not awaits_swap(ask)]
-        if ahead is app:
+        if ahead is asks[0].app:
             break
-    first = next((ask for ask in backlog if ask.seq in wanted), None)
+    first = next((ask for ask in backlog if ask in wanted), None)
     if len(backlog) < _LONG or first is None:
         return None
     obstacles = find_obstacles(indexes, first)
-    actions = {step.action for step in steps_for(state, first, obstacles, 1, 0)}
-    if not actions or actions - {"add-nodes", "raise-max", "raise-max-apps"}:
-        return None
-    frozen, remedy = freeze(state), None
-    for _ in range(2):  # Other quotas may hold back part of the backlog, so the second try is for what did go first.
-        steps = list(_steps(state, first, obstacles, backlog))
-        if remedy and [step.sentence for step in steps] == [step.sentence for step in remedy.steps]:
-            break
-        events = carry_out(Engine(thaw(frozen)), indexes.now, steps, app.name)
-        placed = [event.ask_seq for event in events if isinstance(event, ev.Allocated | ev.ReplacementStarted)]
-        turns = [at for at, seq in enumerate(placed, 1) if seq in wanted]
-        if len(turns) < len(wanted):
-            break
-        remedy, went_first = Remedy(steps, works=True), set(placed[: turns[-1]])
-        trimmed = [ask for ask in backlog if ask.seq in went_first]
-        if len(trimmed) > _WORTH_TRIMMING * len(backlog):
-            break
-        backlog = trimmed
-    return remedy
+    actions = {step.action for step in steps_for(indexes.state, first, obstacles, 1, 0)}
+    return (first, obstacles, backlog) if actions and actions <= {"add-nodes", "raise-max", "raise-max-apps"} else None

@@ -1,6 +1,5 @@
 """The log up to the moment that was asked about. All of `why`'s reading goes through here."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Final
 
@@ -31,13 +30,10 @@ class Past:
     def events(self, *, types: Names = None, app: Names = None, key: Names = None, start: int = 1) -> list[ev.Event]:
         return list(select_events(self.timeline, filters_for(types, app, key, None, None), start, self.seq))
 
-    def later(self, *, app: Names = None, key: Names = None) -> Iterator[ev.Event]:
-        return select_events(self.timeline, filters_for(None, app, key, None, None), self.seq + 1, None)
-
     @cached_property
     def imported(self) -> bool:
         """Also true of a redacted copy of an import. One of a decided log keeps its budgets."""
-        commit = next(iter(self.timeline.cycles())).commit
+        commit = self.timeline.first.commit
         return commit.engine is None and commit.budget is None
 
     @cached_property

@@ -23,7 +23,6 @@ from ...schemas import events as ev
 from ...schemas.quantities import format_resources, json_amounts
 from ..documents import any_time
 from .answer import Statement
-from .backlog import remedy_for_backlog
 from .lives import Life
 from .losses import lost_room
 from .obstacles import tell_no_preemption, tell_obstacle
@@ -39,12 +38,6 @@ _REVERSALS: Final = {
     "app-removed": "the application was removed",
     "placeholder-timeout": "the gang timed out",
 }
-
-
-def indexes_of(state: State, now: int) -> Indexes:
-    indexes = Indexes(state, now)
-    indexes.refresh()
-    return indexes
 
 
 def blocker_of(state: State, obstacles: list[reasons.Obstacle]) -> Ask | None:
@@ -139,8 +132,7 @@ def tell_remedy(past: Past, indexes: Indexes, lives: list[Life]) -> Statement:
     if not asks:
         text = f"Nothing is needed: the wait ends within this cycle, by #{state.seq}."
         return Statement("remedy", text, facts={"works": True, "steps": []})
-    remedy = remedy_for_backlog(indexes if state is past.state else indexes_of(state, past.now), asks)
-    remedy = remedy or find_remedy(state, past.now, asks)
+    remedy = find_remedy(indexes if state is past.state else Indexes.refreshed(state, past.now), asks)
     placed = "the ask" if len(asks) == 1 else f"all {len(asks):,} pending asks"
     if not remedy.works:
         text = f"No sure remedy was found. On a copy of the cluster, these steps did not place {placed}:"

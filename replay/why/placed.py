@@ -1,17 +1,19 @@
 """Why an ask runs where it does, and what it waited for."""
 
 from collections.abc import Iterator
+from typing import Final
 
+from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.index.nodes import NodeIndex
 from ...schemas import events as ev
 from ..documents import any_time
 from .answer import Statement
 from .lives import Life, lives_in
 from .past import Past
-from .pending import indexes_of, tell_beginning, tell_obstacles
+from .pending import tell_beginning, tell_obstacles
 from .words import NAMED, claimed, evidence, length, number, stamp
 
-_RESERVED_FOR = {"no-room": "when no node had room", "preemption": "to preempt there"}
+_RESERVED_FOR: Final = {"no-room": "when no node had room", "preemption": "to preempt there"}
 
 
 def tell_placed(past: Past, life: Life) -> Iterator[Statement]:
@@ -32,7 +34,7 @@ def tell_wait(past: Past, life: Life, decision: ev.Decision) -> list[Statement]:
     if waited <= 0:
         return [Statement("wait", "It did not wait for its node.", facts=facts)]
     state = past.state_until(decision)
-    obstacles = list(tell_obstacles(indexes_of(state, decision.time - 1), state.asks[life.submitted.key]))
+    obstacles = list(tell_obstacles(Indexes.refreshed(state, decision.time - 1), state.asks[life.submitted.key]))
     details = [line for each in obstacles for line in (each.text, *(f"  {detail}" for detail in each.details))]
     text = f"It waited {length(waited)}." + (" This is how things stood just before the wait ended:" if details else "")
     told = [Statement("wait", text, details, {**facts, "obstacles": [each.facts for each in obstacles]})]

@@ -4,9 +4,10 @@ Room that is made for one ask may go to those ahead of it, so each try starts ag
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Final
+from functools import partial
+from typing import Final, TypeAlias
 
 from msgspec import Struct
 
@@ -17,10 +18,12 @@ from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.state import PENDING, Ask, State
 from ...scheduler.writer.freezing import freeze, thaw
 from ...schemas import events as ev
+from .backlog import long_backlog, steps_for_backlog
 from .steps import Step, steps_for
 
 _MAX_TRIES: Final = 40
 _MAX_WORK: Final = 60_000  # Asks and nodes copied in all tries together: about a second's worth.
+_WORTH_TRIMMING: Final = 0.9  # A try costs as much as placing the backlog, so none is made to save less than a tenth.
 
 
 class Remedy(Struct):
@@ -28,6 +31,25 @@ class Remedy(Struct):
 
     steps: list[Step]
     works: bool
+
+
+class _Trial(Struct):
+    """A copy of the cluster after some steps."""
+
+    state: State
+    placed: list[int]  # The asks' seqs, in the order of placement.
+    overflows: bool
+
+
+_Try: TypeAlias = Callable[[list[Step]], _Trial]
+
+
+def _try_on_copy(frozen: bytes, now: int, app: str, steps: list[Step]) -> _Trial:
+    engine = Engine(thaw(frozen))
+    events = carry_out(engine, now, steps, app)
+    placed = [event.ask_seq for event in events if isinstance(event, ev.Allocated | ev.ReplacementStarted)]
+    overflows = any(isinstance(event, ev.Rejected) and event.reason == "overflow" for event in events)
+    return _Trial(engine.state, placed, overflows)
 
 
 def carry_out(engine: Engine, now: int, steps: Sequence[Step], app: str) -> list[ev.Event]:
@@ -61,23 +83,39 @@ def _root_cause(indexes: Indexes, ask: Ask) -> tuple[Ask, list[Obstacle]]:
     return ask, obstacles
 
 
-def find_remedy(state: State, now: int, asks: Sequence[Ask]) -> Remedy:
-    """For pending asks of one application. The state is left as it is."""
-    frozen, app = freeze(state), asks[0].app.name
+def _all_at_once(indexes: Indexes, asks: Sequence[Ask], try_steps: _Try) -> Remedy | None:
+    """Makes room for a long backlog and the asks behind it, if that proves enough."""
+    if (found := long_backlog(indexes, asks)) is None:
+        return None
+    first, obstacles, backlog = found
+    wanted, remedy = {ask.seq for ask in asks}, None
+    for _ in range(2):  # Other quotas may hold back part of the backlog, so the second try is for what did go first.
+        steps = list(steps_for_backlog(indexes.state, first, obstacles, backlog))
+        if remedy and [step.sentence for step in steps] == [step.sentence for step in remedy.steps]:
+            break
+        placed = try_steps(steps).placed
+        turns = [at for at, seq in enumerate(placed, 1) if seq in wanted]
+        if len(turns) < len(wanted):
+            break
+        remedy, went_first = Remedy(steps, works=True), set(placed[: turns[-1]])
+        trimmed = [ask for ask in backlog if ask.seq in went_first]
+        if len(trimmed) > _WORTH_TRIMMING * len(backlog):
+            break
+        backlog = trimmed
+    return remedy
+
+
+def _step_by_step(state: State, now: int, asks: Sequence[Ask], try_steps: _Try) -> Remedy:
     steps: dict[tuple[str, str], Step] = {}
     rounds = Counter[str]()
     work = len(state.asks) + len(state.nodes)
     for _ in range(max(3, min(_MAX_TRIES, _MAX_WORK // work))):
-        engine = Engine(copied := thaw(frozen))
-        events = carry_out(engine, now, list(steps.values()), app)
-        placed = {event.ask_seq for event in events if isinstance(event, ev.Allocated | ev.ReplacementStarted)}
+        trial = try_steps(list(steps.values()))
+        copied, placed = trial.state, set(trial.placed)
         left = [copied.asks.get(ask.key) for ask in asks if ask.seq not in placed]
-        overflows = any(isinstance(event, ev.Rejected) and event.reason == "overflow" for event in events)
-        if not left or left[0] is None or left[0].state != PENDING or overflows:  # It may time out while it waits.
+        if not left or left[0] is None or left[0].state != PENDING or trial.overflows:  # It may time out as it waits.
             return Remedy(list(steps.values()), works=not left)
-        indexes = Indexes(copied, max(now, copied.time))
-        indexes.refresh()
-        ask, obstacles = _root_cause(indexes, left[0])
+        ask, obstacles = _root_cause(Indexes.refreshed(copied, max(now, copied.time)), left[0])
         # One more at a time at first, then doubling, so that a long queue ahead takes few tries.
         factor = min(2 ** max(0, rounds[ask.key] - 2), 8 * len(state.asks))
         rounds[ask.key] += 1
@@ -86,3 +124,10 @@ def find_remedy(state: State, now: int, asks: Sequence[Ask]) -> Remedy:
             steps.pop((step.action, step.subject), None)  # It goes last, as it includes the earlier ones' changes.
             steps[step.action, step.subject] = step
     return Remedy(list(steps.values()), works=False)
+
+
+def find_remedy(indexes: Indexes, asks: Sequence[Ask]) -> Remedy:
+    """For pending asks of one application. The state is left as it is."""
+    state, now = indexes.state, indexes.now
+    try_steps = partial(_try_on_copy, freeze(state), now, asks[0].app.name)
+    return _all_at_once(indexes, asks, try_steps) or _step_by_step(state, now, asks, try_steps)

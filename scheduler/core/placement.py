@@ -91,12 +91,16 @@ def _folded(tags: dict[str, str] | None) -> dict[str, str]:
     return {name.lower(): tags[name] for name in sorted(tags, reverse=True)} if tags else {}
 
 
+def is_forced(tags: dict[str, str] | None) -> bool:
+    return _folded(tags).get(FORCE_TAG) in _TRUE
+
+
 def identify(request: AppSubmitted) -> Identity:
     """The user and groups that an application counts as, or why it has none."""
     user = request.user
     if is_user_name(user):
         return Identity(user, request.groups or [user])
-    if not user and _folded(request.tags).get(FORCE_TAG) in _TRUE:
+    if not user and is_forced(request.tags):
         return Identity("nobody", ["nogroup"])
     sentence = f"{quoted(user)} is not allowed: {NAME_FORMS['user']}" if user else "the application has no user"
     return Identity(user, request.groups or [], ("bad-user", sentence))
@@ -198,7 +202,7 @@ def _accept(state: State, placement: Placement, path: str, tags: dict[str, str])
 def _fall_back(state: State, placement: Placement, tags: dict[str, str]) -> Placement:
     """No rule placed the application."""
     steps = placement.steps
-    if tags.get(FORCE_TAG) in _TRUE:
+    if is_forced(tags):
         steps.append(Step(None, "recovery", "placed", RECOVERY_QUEUE))
         placement.queue = RECOVERY_QUEUE
         if RECOVERY_QUEUE not in state.queues:

@@ -188,3 +188,16 @@ def test_what_is_handed_out_is_no_key(good_log, tmp_path, text):
     (key := tmp_path / "key").write_text(f"{text}\n{'A' * 40}")
     assert "takes a secret" in run_cli("copy", good_log, tmp_path / "copy", "--redact", "--key", key, expect=2).stderr
     assert not (tmp_path / "copy").exists()
+
+
+@pytest.mark.parametrize(("spelling", "forced"), [("true", True), ("1", True), ("T", True), ("tRuE", False)])
+def test_the_force_tag_stays_exactly_where_it_forced(tmp_path, spelling, forced):
+    app = {"type": "AppSubmitted", "app": "a", "user": "ann", "queue": "root.none"}
+    lines = [INPUTS[0], app | {"user": "eve", "tags": {"Application.Create.Force": spelling}}]
+    (tmp_path / "inputs").write_text("\n".join(map(json.dumps, [*lines, app | {"app": "b", "user": "zqann"}])))
+    run_cli("run", tmp_path / "inputs", "--log", log := tmp_path / "log", expect=0)
+    copy = redacted(log, tmp_path / "copy")
+    recovered = [event.app for event in events_of(copy, "AppAccepted") if event.queue == "root.@recovery@"]
+    assert [event.app for event in events_of(copy, "AppSubmitted") if event.tags] == recovered
+    assert len(recovered) == forced
+    assert audit_of(copy) == audit_of(log)

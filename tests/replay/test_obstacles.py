@@ -34,7 +34,7 @@ def check_remedy(events, rng, seen):
     if not (pending := [ask for ask in state.asks.values() if ask.state == "pending"]):
         return
     ask = rng.choice(pending)
-    remedy = find_remedy(state, state.time, [ask])
+    remedy = find_remedy(Indexes.refreshed(state, state.time), [ask])
     followed = carry_out(Engine(state), state.time, remedy.steps, ask.app.name)
     fate = {(event.type, getattr(event, "detail", None)) for event in followed if getattr(event, "key", "") == ask.key}
     assert remedy.steps and remedy.works == bool(fate & {("Allocated", None), ("ReplacementStarted", None)})

@@ -198,7 +198,7 @@ def test_a_live_log_that_the_baseline_cannot_repeat_is_not_trusted(tmp_path):
     assert "The mean wait is 11.00 s, and 500.00 s in the record." in shown
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 13])
 def test_a_hostile_log_is_repeated_and_its_changed_run_verifies(tmp_path, seed):
     play_seed(seed, tmp_path / "log")
     with api.open_log(tmp_path / "log") as log:
@@ -231,3 +231,17 @@ def test_a_meaningless_whatif_is_refused_and_leaves_nothing(demo, tmp_path, monk
 
 def test_an_existing_log_is_never_written_to(demo):
     assert "is not empty" in run_cli("whatif", demo.log, "--log", demo.log, expect=2).stderr
+
+
+def test_a_running_application_keeps_the_placeholder_that_it_asks_for_after_a_loss(tried):
+    hold = {"task_group": "w", "placeholder": True}
+    lines = [node("n", 1), *job(0, "a"), node("m", 1, 1), ask(1, "a", "p", **hold), line(5, "NodeRemoved", node="m")]
+    assert tried([*lines, node("o", 1, 6), ask(7, "a", "q", **hold)])[1]["q"] == [7]
+
+
+def test_diff_counts_the_same_waits(demo, tmp_path):
+    options = ["--add-nodes", "1:like=gpu-1", "--log", tmp_path / "derived", "--json"]
+    report = run_cli("whatif", demo.log, *options, expect=0).json["queues"]["root.ml"]
+    (queue,) = run_cli("diff", demo.log, tmp_path / "derived", "--json", expect=1).json["outcomes"]["queues"]
+    waits = [report[side]["waits"]["mean_s"] for side in ("before", "after")]
+    assert [queue["a"]["mean_wait_s"], queue["b"]["mean_wait_s"]] == waits == [0, 0]

@@ -12,8 +12,10 @@ from .run import Run, Site
 WHOLE_STATES: Final = ("Running", "Resuming")
 
 
-def loses_room(event: ev.Released | ev.ReleaseRequested) -> bool:
-    """Whether an allocation is taken away by preemption or with its node."""
+def calls_for_substitute(event: ev.Released | ev.ReleaseRequested, gathering: bool, asked_back: bool) -> bool:
+    """Whether a gathering gang loses a placeholder that it could still use, by preemption or with its node."""
+    if not (gathering and event.placeholder) or asked_back:
+        return False
     if isinstance(event, ev.ReleaseRequested):
         return event.reason == ev.PREEMPTED_BY_SCHEDULER
     return event.detail in ("node-removed", "drain-timeout")
@@ -155,7 +157,7 @@ class ScriptedRun(Run):
 
     def _make_up_for(self, ask: Ask, event: ev.Released | ev.ReleaseRequested) -> None:
         """A gang that loses a placeholder does as it did in the record or, if it lost none there, asks again."""
-        if not (self.gathering and event.placeholder and loses_room(event)) or ask.key in self.told:
+        if not calls_for_substitute(event, self.gathering, asked_back=ask.key in self.told):
             return
         if ask.substitute:
             self._plan(self.site.agenda.now, [ask.substitute])

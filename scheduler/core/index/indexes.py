@@ -1,6 +1,6 @@
 """Keeps the indexes in step with the state: notes what each event touches, and catches up before each decision."""
 
-from typing import Any
+from typing import Any, Self
 
 from ....schemas import events as ev
 from ..recorder import Observer
@@ -21,6 +21,12 @@ class Indexes:
         self.epochs = Epochs()
         self.waiting = Waiting(state, self.ranking, self.epochs, now)
         self._changes, self._unreported = self.ranking.changes, self.waiting.unreported
+
+    @classmethod
+    def refreshed(cls, state: State, now: int) -> Self:
+        indexes = cls(state, now)
+        indexes.refresh()
+        return indexes
 
     @property
     def now(self) -> int:

@@ -1,0 +1,25 @@
+"""When an application was submitted, started and ended, as `diff` and `whatif` count it."""
+
+from dataclasses import dataclass
+
+from ..scheduler.core.state import COMPLETED, FAILED, RUNNING
+from ..schemas.events import AppLeft, AppStateChanged
+
+
+@dataclass(slots=True)
+class Lifetime:
+    """It starts when it is first Running: its gang is whole, or its first real ask is placed."""
+
+    submitted_ms: int
+    started_ms: int | None = None
+    ended_ms: int | None = None
+
+    def follow(self, event: AppStateChanged | AppLeft) -> None:
+        if isinstance(event, AppLeft) or event.state in (COMPLETED, FAILED):
+            self.ended_ms = event.time
+        elif event.state == RUNNING and self.started_ms is None:
+            self.started_ms = event.time
+
+    @property
+    def wait_ms(self) -> int | None:
+        return None if self.started_ms is None else self.started_ms - self.submitted_ms
