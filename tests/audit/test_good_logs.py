@@ -19,7 +19,7 @@ def test_a_scenario_has_no_fault(good_log, name):
 
 
 def test_the_manual_lists_every_check():
-    manual = (Path(__file__).parents[2] / "docs" / "audit.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "checks.md").read_text(encoding="utf-8")
     assert [name for name in queries("checks") if f"| `{name}` |" not in manual] == []
 
 

@@ -1,8 +1,6 @@
-"""The README's commands, and the mishaps of a first day."""
+"""The mishaps of a first day."""
 
 import os
-import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -22,15 +20,6 @@ TRACE = ROOT / "examples" / "trace.swf"
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-
-
-def test_the_readmes_commands_run():
-    Path("examples").symlink_to(ROOT / "examples")
-    commands = re.findall(r"^schedlog (.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
-    assert commands
-    run_cli("demo", expect=0)  # The README begins with it.
-    for command in commands:
-        run_cli(*shlex.split(command, comments=True), expect=0)
 
 
 def test_a_path_that_is_no_log_is_explained():

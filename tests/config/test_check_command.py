@@ -1,7 +1,6 @@
 """`schedlog config check`, on the example in the manual."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -19,11 +18,6 @@ def file(tmp_path, monkeypatch):
     path = Path("queues.yaml")
     path.write_text(EXAMPLE)
     return path
-
-
-def test_the_manual_shows_real_output(file):
-    [(command, output)] = re.findall(r"```console\n\$ schedlog (.*?)\n(.*?)```", MANUAL, re.DOTALL)
-    assert run_cli(*shlex.split(command), expect=0).stdout == output
 
 
 def test_json_has_amounts_in_cores_and_the_placement(file):

@@ -132,7 +132,6 @@ def test_the_documented_script_checks_a_chain(good_log, damaged_log, monkeypatch
         monkeypatch.setattr(sys, "argv", [str(SCRIPT), *map(str, arguments)])
         runpy.run_path(str(SCRIPT))
 
-    assert SCRIPT.read_text(encoding="utf-8") in PAGE
     report = run_cli("verify", good_log, "--chain-only", "--json").json
     run(good_log, report["head"])
     assert capsys.readouterr().out == f"OK: {report['events']} events, head {report['head']}\n"

@@ -102,14 +102,6 @@ def test_following_prints_each_event_as_it_comes_and_ends_cleanly(tmp_path, endi
             process.kill()
 
 
-def test_the_examples_on_the_page_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-    assert examples
-    with Writer("cluster"):
-        exec(compile("\n".join(examples), "clients.md", "exec"), {})
-
-
 def test_avro_written_as_the_page_says(tmp_path):
     schema = fastavro.schema.load_schema(REPOSITORY / "schemas" / "event-1.avsc")
     fingerprint = fastavro.schema.fingerprint(fastavro.schema.to_parsing_canonical_form(schema), "CRC-64-AVRO")

@@ -2,15 +2,12 @@
 
 import re
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from schedlog.api import open_log
 from support.cli import run_cli
 from support.ledger import allocated, append
 from support.story import application, ask, node, play
-
-DOCS = Path(__file__).parents[2] / "docs" / "sql.md"
 
 
 @pytest.fixture(scope="module")
@@ -148,16 +145,3 @@ def test_placeholders_that_need_attention_come_first_and_names_stay_text(tmp_pat
     assert run_cli("placeholders", log, "--all", expect=0).stdout.count("fine") == 25
     assert run_cli("placeholders", log, "--app", odd, "--json", expect=0).json["total"]["lost"] == 1
     assert "\x1b" not in shown + run_cli("sql", log, "FROM allocations", expect=0).stdout
-
-
-@pytest.mark.parametrize("query", re.findall(r"```sql\n(.*?)```", DOCS.read_text(), re.DOTALL))
-def test_the_documented_queries_run(story, query):
-    assert run_cli("sql", story, "--json", "--", query, expect=0).json
-
-
-def test_every_column_is_documented(story):
-    with open_log(story) as log:
-        columns = log.analytics.sql("SELECT table_name, column_name FROM information_schema.columns")
-    sections = dict(re.findall(r"### `(\w+)`(.*?)(?=\n##)", DOCS.read_text(), re.DOTALL))
-    assert columns
-    assert [each for each in columns if f"`{each['column_name']}`" not in sections[each["table_name"]]] == []

@@ -6,7 +6,9 @@ import re
 
 import typer
 from msgspec import NODEFAULT, structs
+from schedlog import api
 from schedlog.cli.app import app
+from schedlog.projections.database import sql_text
 from schedlog.schemas.events import EVENT_TYPES, Decision, Input, Refusal
 from schedlog.schemas.formats import schema_text
 
@@ -54,6 +56,13 @@ A log is a sequence of events, each stored as the same flat Avro record. Every e
 a swap, or the ask that a victim makes room for. Fields in brackets are optional.
 """
 
+VIEWS_INTRO = """\
+[`schedlog sql`](sql.md) reads these views. Amounts are integers, with `vcore` in thousandths of a core, and times are
+in UTC. Keys and names can be used again, so join on `ask_seq`, `app_seq` and `node_seq`. Over
+[several logs](sql.md#several-logs) each view ends in `log_name`, which joins need too. The fields of a `STRUCT`, such
+as `machine.labels`, are those of [the Avro record](events.md#the-avro-record).
+"""
+
 
 def table(headers, rows):
     lines = [headers, ["---"] * len(headers), *rows]
@@ -90,7 +99,7 @@ def _command_section(path, command):
     rows = [(f"`{_spelling(parameter)}`", _meaning(parameter)) for parameter in command.params]
     return page(
         f"## {path}",
-        f"```\n{' '.join([path, *required])} [OPTIONS]\n```",
+        f"```text\n{' '.join([path, *required])} [OPTIONS]\n```",
         inspect.cleandoc(command.help),
         table(["Argument", "Meaning"], rows),
     )
@@ -155,3 +164,27 @@ def events_page():
         "Every field but the first three may be null. Event 1 of each log holds the full schema.",
         table(["Field", "Type", "Note"], _record_rows(json.loads(schema_text())["fields"])),
     )
+
+
+def _view_section(name, columns):
+    """A view's file opens with what a row is, and then has a line `--   column: meaning` for each column."""
+    source = sql_text(f"views/{name}")
+    summary = re.sub(r"(?m)^-- ", "", source.partition("--   ")[0])
+    meanings = dict(re.findall(r"(?m)^--   (\w+): (.+)", source))
+    assert list(meanings) == list(columns), f"the comments in {name}.sql must list its columns, in order"
+    rows = [(f"`{column}`", re.sub(r"^STRUCT.*", "STRUCT", kind), meanings[column]) for column, kind in columns.items()]
+    return page(f"## {name}", summary, table(["Column", "Type", "Meaning"], rows))
+
+
+def views_page(log):
+    """The views and their types are those that DuckDB reports for `log`."""
+    query = """
+        SELECT table_name, column_name, data_type FROM information_schema.columns
+        WHERE table_schema = 'main' AND (column_name <> 'log_name' OR table_name = 'logs')
+        ORDER BY table_name, ordinal_position
+    """
+    views = {}
+    with api.open_logs(log) as logs:
+        for view, column, kind in logs.sql(query).fetchall():
+            views.setdefault(view, {})[column] = kind
+    return page("# Views", GENERATED, VIEWS_INTRO, *(_view_section(*view) for view in views.items()))
