@@ -15,8 +15,8 @@ README = REPOSITORY / "README.md"
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(DOCS.glob("*.md"))]
 BROKER = "kafka://localhost:9092"
 YUNIKORN = "http://yunikorn:9080"
-# Their other examples need a browser, an inbox or minutes, and have tests of their own.
-PYTHON_ONLY = ("log-format.md", "performance.md", "ui.md")
+# Their other examples are for SQLite or wait for a browser.
+PYTHON_ONLY = ("log-format.md", "ui.md")
 
 
 def text_of(page):
@@ -61,6 +61,23 @@ def test_examples_run_and_print_what_the_page_shows(page, demo_log, tmp_path, mo
     with yunikorn.serving(buffer) as url, Reader(stand_ins | {YUNIKORN: url}) as reader:
         shown = reader.follow(text_of(page), ["python"] if page.name in PYTHON_ONLY else None)
     assert_current(page, shown, rewrite)
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("sh", "schedlog verify no-such-log | cat"),
+        ("sh", "false"),
+        ("python", "assert False"),
+        ("yaml", "# queues.yaml\npartitions: 1"),
+        ("jsonl", '# day.jsonl\n{"type": "AppRemoved", "app": "unknown"}'),
+        ("scala", "1"),
+    ],
+)
+def test_a_wrong_example_fails(kind, body, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(AssertionError):
+        Reader({}).follow(f"```{kind}\n{body}\n```\n")
 
 
 def test_the_reference_of_commands_is_current(rewrite):
