@@ -1,11 +1,12 @@
 """Make a new log whole or not at all."""
 
+import shlex
 from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
-from ..journal import Store, open_store, read_cycles
+from ..journal import Store, StoreFailure, open_store, read_cycles
 from ..journal.copying import Transfer, copy_cycles
 from ..schemas.errors import SchedlogError
 
@@ -25,8 +26,25 @@ def drafting(log: str | Path, target: Store, work: str) -> Generator[Store]:
     with TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
         with open_store(Path(scratch, "log")) as draft:
             yield draft
-            if path is None:
-                copy_cycles(read_cycles(draft), target, Transfer())
-        if path is not None:
+        if path is None:
+            _copy(Path(scratch, "log"), target)
+        else:
             path.parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, "log").rename(path)
+
+
+def _copy(draft: Path, target: Store) -> None:
+    """A broker cannot take a log in one step, so a copy that is cut short keeps the draft to finish from."""
+    try:
+        with open_store(draft) as store:
+            copy_cycles(read_cycles(store), target, Transfer())
+    except (StoreFailure, KeyboardInterrupt) as error:
+        kept = draft.replace(mkdtemp(prefix="schedlog-draft-"))
+        advice = (
+            f"{target.location} may hold only the first part of the log. The whole log is in {kept}. "
+            f"Finish with this, then delete that directory:\n  schedlog copy {shlex.join([str(kept), target.location])}"
+        )
+        if isinstance(error, StoreFailure):
+            raise StoreFailure(f"{error}\n{advice}") from error
+        error.add_note(advice)
+        raise

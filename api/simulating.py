@@ -14,9 +14,10 @@ from ..workloads.importing.options import ImportOptions, Progress
 from ..workloads.playing import Player
 from ..workloads.queue_config import open_config
 from ..workloads.readers.formats import format_of
+from ..workloads.readers.nodes import HOW_TO_GIVE_NODES, read_machine
 from ..workloads.simulator.arrivals import oldest_first, sped_up
 from ..workloads.simulator.cluster import SimulatedCluster
-from ..workloads.simulator.machine import HOW_TO_GIVE_NODES, equal_nodes, read_machine
+from ..workloads.simulator.machine import equal_nodes
 from ..workloads.simulator.simulation import Simulation, arrivals_of, simulate_workload, summarise
 from .scenarios import _config_inputs, _cycles
 
@@ -55,7 +56,7 @@ def simulate(
         )
     loading = _config_inputs(config, partition)
     machine = None if nodes is None else read_machine(nodes)
-    options = ImportOptions(queue, columns, delimiter, tz, nodes, limit, partition)
+    options = ImportOptions(queue, columns, delimiter, tz, limit, partition)
     chosen = format_of([Path(trace)], format, options, "simulate")
     workload = chosen.reader()(Path(trace), options)
     if not loading and (queue or chosen.name == "sls"):  # The built-in config would put them all in one queue.

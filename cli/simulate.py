@@ -79,7 +79,7 @@ def simulate(
         print_json(result)
         return
     machine = f"{counted(result.nodes, 'node')} with {result.cores:,} cores"
-    print_line(f"Ran {result.jobs_run:,} of {counted(result.rows, 'job')} on {machine}.", "bold")
+    print_line(f"Ran {result.jobs_run:,} of {counted(result.jobs, 'job')} on {machine}.", "bold")
     print_line(f"They used {result.core_seconds:,} core-seconds.")
     _print_waits(result)
     _print_setbacks(result, log)
@@ -113,6 +113,11 @@ def _print_setbacks(result: "api.Simulation", log: str) -> None:
     print_tally("Jobs rejected by the scheduler", result.rejected)
     if "no-queue" in result.rejected:
         print_line("Give the config a leaf for each queue that jobs ask for, or a placement rule, or change --queue.")
+    if result.deadlocks:
+        print_line()
+        print_line(f"Deadlocks between gangs: {result.deadlocks:,}", "yellow")
+        print_line("Each time they held the machine idle for 15 minutes, until the others made way for the oldest.")
+        print_line("Queues that share fairly each gather part of a gang. One fifo queue does not.")
     print_tally("Jobs that never started", result.never_started)
     if result.cores_stuck:
         print_line(f"Gangs that never became whole hold {result.cores_stuck:,} cores, which no other job could use.")

@@ -59,10 +59,12 @@ def _print_verdict(verdict: "api.Verdict") -> None:
         _print_finding(finding)
     if verdict.ok and verdict.decisions == "passed":
         print_line("OK: the chain holds, and every decision follows from the logged inputs.", "green")
+    elif verdict.ok and verdict.nothing_to_decide:
+        print_line("OK: the chain holds and the events add up. This kind of log has no decisions to check.", "green")
     elif verdict.ok:
         print_line("The chain holds, but the decisions are NOT verified.", "yellow")
     for note in verdict.notes:
-        print_line(note, "yellow")
+        print_line(note, "dim" if verdict.nothing_to_decide else "yellow")
     intact = " before the damage" if verdict.chain == "failed" else ""
     decided = f"{verdict.decisions} ({counted(verdict.redecided_events, 'event')} decided again)"
     fields: list[tuple[str, object]] = [

@@ -56,7 +56,7 @@ class Verdict:
     """`events`, `cycles` and `head` describe the log as far as its chain holds.
 
     `ok` means that nothing was found. Only `decisions == "passed"` means that every decision was made again; where
-    some could not be, `notes` says which and why.
+    some could not be, `notes` says which and why. `nothing_to_decide` is true of an import or a redacted copy.
     """
 
     events: int = 0
@@ -65,6 +65,7 @@ class Verdict:
     chain: Outcome = "passed"
     fold: Outcome = "not checked"
     decisions: Outcome = "not checked"
+    nothing_to_decide: bool = False
     redecided_events: int = 0
     refusals_taken_as_given: int = 0
     findings: list[Finding] = field(default_factory=list[Finding])

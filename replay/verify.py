@@ -40,7 +40,7 @@ def _why_not_redecided(replayer: "Replayer") -> Iterator[str]:
             release = f"schedlog {RELEASE_OF_ENGINE[engine]}" if engine in RELEASE_OF_ENGINE else None
             remedy = f"{release} decides them again" if release else "only a later release can decide them again"
             cause = f"they name engine version {engine} and this release has version {ENGINE_VERSION}; {remedy}"
-        yield f"{count:,} events between #{first_seq} and #{last_seq} were folded but NOT decided again: {cause}."
+        yield f"{count:,} events between #{first_seq} and #{last_seq} were folded but not decided again: {cause}."
 
 
 def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
@@ -60,6 +60,7 @@ def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
                     replayer.take(cycle.events())
         verdict.fold = "passed"
         verdict.decisions = "not checkable" if replayer.only_folded else "passed"
+        verdict.nothing_to_decide = list(replayer.only_folded) == [None] and not replayer.redecided_events
     except Found as found:
         verdict.findings.append(found.finding)
         verdict.decisions = "failed"

@@ -142,3 +142,4 @@ class Workload:
     jobs: Iterable[Job]
     skipped: Tally  # Rows that cannot run.
     adjusted: Tally  # Rows that run, but not quite as written.
+    no_job: tuple[str, ...] = ()  # The causes in `skipped` of rows that are no job of their own.

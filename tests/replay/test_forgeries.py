@@ -171,7 +171,7 @@ def test_another_engine_is_folded_and_never_passes_as_decided_again(cycles, forg
     result = run_cli("verify", log, "--json", expect=0)
     assert result.json["checks"] == {"chain": "passed", "fold": "passed", "decisions": "not checkable"}
     assert result.json["redecided_events"] == 0
-    assert "NOT decided again" in result.stderr
+    assert "not decided again" in result.stderr
     report = run_cli("verify", log, expect=0).stdout
     assert "OK" not in report
     assert f"engine version {ENGINE_VERSION + 1}" in report

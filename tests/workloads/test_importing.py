@@ -1,13 +1,15 @@
 """`import` of an SWF trace, what every import shares, and the other commands on an imported log."""
 
 import gzip
+import re
 import signal
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from schedlog import api
-from schedlog.journal import Journal, open_store
+from schedlog.journal import Journal, StoreFailure, open_store
+from schedlog.journal.copying import Transfer
 from schedlog.scheduler.core.state import State
 from schedlog.schemas import events as ev
 from schedlog.workloads.importing.options import Imported
@@ -137,7 +139,9 @@ def test_a_url_makes_no_log_if_it_fails_and_adds_to_no_decided_log(tmp_path, fol
 
 
 def test_verify_audit_and_why_claim_no_more_than_was_recorded(log):
-    assert "nothing to re-decide" in run_cli("verify", log, expect=0).stdout
+    verdict = run_cli("verify", log, expect=0).stdout
+    assert verdict.startswith("OK:") and "the log is imported" in verdict and "NOT" not in verdict
+    run_cli("verify", log, "--strict", expect=1)
     checks = {check["name"]: check["status"] for check in run_cli("audit", log, "--json", expect=0).json["checks"]}
     assert (checks["references-exist"], checks["no-needless-wait"]) == ("passed", "not checkable")
     told = run_cli("why", log, "job-2", expect=0).stdout
@@ -239,3 +243,21 @@ def test_a_job_that_no_node_could_hold_is_skipped_in_plain_words(tmp_path):
     export.write_text("\n".join(["JobID|State|Submit|Start|End|AllocTRES", *rows, ""]))
     told = run_cli("simulate", export, "--nodes", "1xvcore=4", "--log", tmp_path / "log", expect=0).stdout
     assert "job-2 (no node has all that one member asks for)" in told
+
+
+def test_an_import_that_the_broker_cuts_short_says_how_to_finish_it(tmp_path, kafka_broker, monkeypatch):
+    head, log = imported(tmp_path, TRACE).json["written"]["head"], f"kafka://{kafka_broker}/cut-short"
+
+    def fail_after_one_cycle(_, cycle, journal):
+        if journal.position:
+            journal.sync()
+            raise StoreFailure("The broker is gone.")
+        journal.append_stored(cycle)
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with monkeypatch.context() as failing:
+        failing.setattr(Transfer, "append", fail_after_one_cycle)
+        message = run_cli("import", tmp_path / "trace", "--log", log, expect=2).stderr
+    assert "The broker is gone." in message
+    run_cli(*re.search(r"schedlog (copy \S+ \S+)", message)[1].split(), expect=0)
+    assert run_cli("verify", log, "--json", expect=0).json["head"] == head

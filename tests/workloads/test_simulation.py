@@ -164,18 +164,39 @@ def test_the_same_trace_gives_the_same_head_on_kafka(simulate, tmp_path, kafka_b
     assert "already holds a log" in run_cli("simulate", tmp_path / "trace.swf", "--log", log, expect=2).stderr
 
 
-def test_gangs_that_block_each_other_are_reported(simulate):
+BY_USER = "placementrules: [{name: user, create: true}],"
+FENCED = "priority.policy: fence"
+
+
+def test_gangs_that_block_each_other_make_way_for_the_oldest(simulate, tmp_path):
     # Placement by user gives each its own queue, and the two share the cores that job 1 frees.
-    config = queues(partition="placementrules: [{name: user, create: true}],")
+    content = trace(row(1, 0, 10, 4), row(2, 1, 10, 4, user=2), row(3, 2, 10, 4, user=3))
+    assert "Deadlocks between gangs: 1" in simulate(content, config=queues(partition=BY_USER), text=True)
+    changes = run_cli("events", tmp_path / "log", "--type", "AppStateChanged", "--json").json_lines
+    starts = [(each["app"], each["time"][11:19]) for each in changes if each["state"] == "Running"]
+    assert starts == [("job-1", "01:46:40"), ("job-2", "02:01:50"), ("job-3", "02:02:00")]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_gang_of_several_queues_runs(simulate, tmp_path, seed):
+    chance = random.Random(seed)
+    jobs = [(number * 40, chance.choice([0, 50, 2000]), chance.randint(1, 8)) for number in range(25)]
+    rows = [row(number, *job, user=chance.randrange(4)) for number, job in enumerate(jobs)]
+    options = ["--nodes", "2xvcore=4", "--confirm-delay", seed]
+    summary = simulate(trace(*rows), *options, config=queues(partition=BY_USER))
+    assert summary["deadlocks"] and (summary["written"]["rejected"], summary["written"]["ignored"]) == (0, 0)
+    assert (summary["jobs_run"], summary["core_seconds"]) == (25, sum(run * size for _, run, size in jobs))
+    assert run_cli("whatif", tmp_path / "log", "--json", expect=0).json["fidelity"]["identical"]
+
+
+def test_gangs_that_no_priority_can_part_are_reported(simulate):
+    config = queues(root=f"childtemplate: {{properties: {{{FENCED}}}}},", partition=BY_USER)
     content = trace(row(1, 0, 10, 4), row(2, 1, 10, 4, user=2), row(3, 2, 10, 4, user=3), row(4, 50, 10, 1))
     summary = simulate(content, config=config)
-    assert counts(summary["never_started"]) == {
-        "holds part of its gang and cannot get the rest": 2,
-        "got no room at all": 1,
-    }
-    assert (summary["jobs_run"], summary["cores_stuck"]) == (1, 4)
+    assert counts(summary["never_started"]) == {"holds part of its gang and cannot get the rest": 2}
+    assert (summary["jobs_run"], summary["cores_stuck"]) == (2, 4)
     assert summary["written"]["time"].startswith("2001-09-09")
-    assert "Jobs that never started: 3" in simulate(content, config=config, log="again", text=True)
+    assert "Jobs that never started: 2" in simulate(content, config=config, log="again", text=True)
 
 
 def test_back_off_does_not_keep_a_stuck_simulation_going(simulate, tmp_path):
@@ -184,8 +205,8 @@ def test_back_off_does_not_keep_a_stuck_simulation_going(simulate, tmp_path):
         '{"type": "NodeAdded", "node": "a", "resources": {"vcore": 8}}\n'
         '{"type": "NodeAdded", "node": "b", "resources": {"vcore": 8}, "cordoned": true}\n'
     )
-    back_off = "childtemplate: {properties: {application.unschedasks.backoff: '1'}},"
-    config = queues(root=back_off, partition="placementrules: [{name: user, create: true}],")
+    back_off = f"childtemplate: {{properties: {{application.unschedasks.backoff: '1', {FENCED}}}}},"
+    config = queues(root=back_off, partition=BY_USER)
     content = trace(row(1, 0, 10, 8), row(2, 1, 10, 8, user=2), row(3, 1, 10, 8, user=3))
     summary = simulate(content, "--nodes", nodes, config=config)
     assert (summary["jobs_run"], summary["jobs_never_started"]) == (1, 2)

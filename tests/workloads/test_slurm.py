@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from schedlog.api import Log, import_history, simulate
 from schedlog.schemas.errors import SchedlogError
+from support.cli import run_cli
 
 GI = 2**30
 PLAIN = {
@@ -233,4 +234,5 @@ def test_a_public_export_without_sizes_is_refused(bring):
 def test_a_limit_counts_jobs_and_not_their_steps(tmp_path):
     rows = [{"JobID": f"{job}{step}"} for job in (1, 2, 3) for step in ("", ".batch", ".extern")]
     (tmp_path / "jobs.txt").write_text(export(*rows))
-    assert simulate(tmp_path / "jobs.txt", tmp_path / "log", nodes="1xvcore=8", limit=2).jobs_run == 2
+    options = ["--log", tmp_path / "log", "--nodes", "1xvcore=8", "--limit", 2]
+    assert "Ran 2 of 2 jobs" in run_cli("simulate", tmp_path / "jobs.txt", *options, expect=0).stdout

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Final, TypeAlias
 
 from ...scheduler.core.config.names import DEFAULT_QUEUE, NAME_FORMS, ROOT, is_queue_name
@@ -24,7 +23,6 @@ class ImportOptions:
     columns: str | None = None
     delimiter: str | None = None
     tz: str | None = None
-    nodes: str | Path | None = None
     limit: int | None = None
     partition: str | None = None
 

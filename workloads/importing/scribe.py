@@ -8,6 +8,7 @@ from msgspec import structs
 from ...journal import Journal
 from ...scheduler.core.apply import apply
 from ...scheduler.core.config.names import DEFAULT_PARTITION, ROOT
+from ...scheduler.core.intake.apps import DEFAULT_PLACEHOLDER_TIMEOUT_S
 from ...scheduler.core.state import ACCEPTED, ALLOCATED, COMPLETED, COMPLETING, NEW, RUNNING, App, Ask, State
 from ...schemas import events as ev
 from ...schemas.formats import opening
@@ -15,7 +16,6 @@ from ...schemas.formats import opening
 E = TypeVar("E", bound=ev.Event)
 
 _CYCLE_EVENTS: Final = 20_000  # Past this, `at` ends a cycle even though the time stands still.
-_PLACEHOLDER_TIMEOUT_S: Final = 900.0
 
 
 class Scribe:
@@ -99,7 +99,7 @@ class Scribe:
         request = ev.AppSubmitted(app, user, queue, groups, tags, gang_total, gang_style, placeholder_timeout_s)
         request.inferred = inferred
         self.record(request)
-        gang = (gang_total, gang_style or "Soft", placeholder_timeout_s or _PLACEHOLDER_TIMEOUT_S)
+        gang = (gang_total, gang_style or "Soft", placeholder_timeout_s or DEFAULT_PLACEHOLDER_TIMEOUT_S)
         self.record(
             ev.AppAccepted(app, queue, user, groups or [], None, *gang, cause_seq=request.seq, inferred=inferred)
         )
@@ -147,7 +147,7 @@ class Scribe:
 
     def _end(self, ask: Ask, reason: str, detail: str, cause_seq: int | None, inferred: bool | None) -> None:
         app = ask.app
-        names = (app.name, ask.key, ask.seq, app.queue.path)
+        names = ask_fields(ask)
         if ask.reservation is not None:
             self.record(ev.Unreserved(*names, ask.reservation.name, "withdrawn", inferred=inferred))
         if ask.state == ALLOCATED and ask.node is not None:
@@ -175,7 +175,11 @@ class Scribe:
         self.change_state(app, final_state, inferred=inferred)
 
 
+def ask_fields(ask: Ask) -> tuple[str, str, int, str]:
+    """The first fields of every decision about an ask."""
+    return ask.app.name, ask.key, ask.seq, ask.app.queue.path
+
+
 def allocation_fields(ask: Ask, node: str) -> tuple[str, str, int, str, str, str, ev.Resources, bool, str | None]:
     """The first fields of Allocated, ReleaseRequested, Released and Resized."""
-    app = ask.app
-    return app.name, ask.key, ask.seq, app.queue.path, app.user, node, ask.size.amounts, ask.placeholder, ask.group_name
+    return *ask_fields(ask), ask.app.user, node, ask.size.amounts, ask.placeholder, ask.group_name

@@ -1,9 +1,21 @@
-"""Say what a file looks like when it is in none of the formats that are read."""
+"""Say what a file looks like when it is not what a command or an option takes."""
 
 import re
 from typing import Final
 
-from .lookalikes import lookalike_of
+from . import openb, sls
+
+# The files that come with Alibaba's and YARN's traces.
+_KINDS: Final = (
+    (openb.looks_like_openb, "the pods of Alibaba's GPU trace, which `simulate` takes as its trace"),
+    (sls.looks_like_sls, "a trace for YARN's simulator, which `simulate` takes as its trace"),
+    (openb.looks_like_openb_nodes, "the nodes of Alibaba's GPU trace, which `simulate` takes as --nodes"),
+    (sls.looks_like_sls_nodes, "a node file for YARN's simulator, which `simulate` takes as --nodes"),
+    (openb.looks_like_alibaba_batch, "Alibaba's 2017 batch trace, which is not read: its memory has no unit"),
+    (sls.looks_like_sls_recipe, "a recipe for random jobs (YARN's SYNTH form), which is not a trace"),
+    (sls.looks_like_rumen, "a Rumen job history, which Hadoop's rumen2sls.sh turns into the SLS JSON form"),
+    (sls.looks_like_capacity_scheduler, "YARN's capacity-scheduler.xml, which holds queues; --config takes YAML"),
+)
 
 # The first that matches the start of the file.
 _SIGNS: Final = (
@@ -18,6 +30,11 @@ _SIGNS: Final = (
     (r"\A\s*[\[{]", "JSON of another kind"),
     (r"\A\s*[^,;|\t\n]*[,;|\t]", "a table with other columns; for an sacct export with no header, give --columns"),
 )
+
+
+def lookalike_of(head: str) -> str | None:
+    """What a file that starts so looks like."""
+    return next((title for matches, title in _KINDS if matches(head)), None)
 
 
 def describe(head: str) -> str:

@@ -12,7 +12,7 @@ from ..files import TextFile
 from ..importing.options import ImportOptions, QueueTemplate
 from ..model import Job, Task, Workload
 from .json_objects import json_objects
-from .trace_rows import MIB, Fields, Row, workload_of
+from .trace_rows import MIB, NOT_A_JOB, Fields, Row, workload_of
 
 # The defaults are SLS's own.
 _CONTAINER_SIZE: Final = (1, 1024)  # Cores and MiB.
@@ -84,7 +84,7 @@ def _jobs(options: ImportOptions, file: TextFile) -> Iterator[Row]:
         tasks = tuple(filter(None, read))
         if start_ms is None or not read or len(tasks) < len(read):
             lack = "no start time" if start_ms is None else "a container has no run time" if read else "no containers"
-            yield Row(line, name, None, "not a job" if start_ms is None and not read else lack)
+            yield Row(line, name, None, NOT_A_JOB if start_ms is None and not read else lack)
             continue
         queue = fields.text("job.queue.name") or "default"
         user = fields.text("job.user") or "default"

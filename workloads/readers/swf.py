@@ -39,6 +39,7 @@ _TIME_FIELDS: Final = (1, 2, 3)
 _MAX_VALUE: Final = 10**15
 _FAILED: Final = 0
 _PARTIAL_RUN: Final = (2, 3, 4)  # The statuses of a row that is one stretch of a job that was swapped out.
+_PART: Final = "part of a job that has a row for its whole run"
 _HEADER: Final = re.compile(r";+\s*(UnixStartTime|MaxProcs|MaxNodes)\s*:\s*(\S+)", re.IGNORECASE)
 
 
@@ -85,7 +86,7 @@ def read_swf(path: str | Path, options: ImportOptions) -> Workload:
     survey = _survey(path, header, template, options.limit)
     start_ms = max(0, header.get("unixstarttime", 0)) * 1000
     cores = next((header[key] for key in ("maxprocs", "maxnodes") if header.get(key, 0) > 0), None)
-    workload = Workload(start_ms, None if cores is None else _cores(cores), survey.rows, (), Tally(), Tally())
+    workload = Workload(start_ms, None if cores is None else _cores(cores), survey.rows, (), Tally(), Tally(), (_PART,))
     workload.jobs = survey.order.sorted(_jobs(path, template, survey, workload), workload.adjusted)
     return workload
 
@@ -195,7 +196,7 @@ def _runnable(rows: Iterator[_Row], survey: _Survey, workload: Workload) -> Iter
 
 def _why_not(row: _Row, summarised: set[int]) -> str | None:
     if row.status in _PARTIAL_RUN and row.number in summarised:
-        return "part of a job that has a row for its whole run"
+        return _PART
     if row.submit_ms < 0:
         return "no submit time"
     if row.processors <= 0:

@@ -19,6 +19,7 @@ from ..files import BadLine, TextFile
 from ..model import Job, Workload
 from ..tally import Tally
 
+NOT_A_JOB: Final = "not a job"
 MIB: Final = 2**20
 _MAX_NAME_CHARS: Final = MAX_NAME_CHARS - 24  # Leaves room to number a name's repeats and its asks.
 
@@ -122,7 +123,7 @@ def workload_of(path: str | Path, read_rows: RowReader, limit: int | None) -> Wo
         raise SchedlogError(f"{file.name} has no jobs.")
     repeated = {name: 0 for name, uses in names.items() if uses > 1}
     taken = {name for name in names if name.rpartition(".")[0] in repeated}
-    workload = Workload(0, None, rows, (), Tally(), Tally())
+    workload = Workload(0, None, rows, (), Tally(), Tally(), (NOT_A_JOB,))
     workload.jobs = order.sorted(_runnable(path, read_rows, workload, repeated, taken), workload.adjusted)
     return workload
 

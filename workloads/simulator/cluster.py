@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any, Final, cast
 
+from ...scheduler.core.intake.apps import DEFAULT_PLACEHOLDER_TIMEOUT_S
 from ...schemas import events as ev
 from ..model import Arrival, Change, Job
 from .agenda import verbatim
@@ -16,6 +17,8 @@ from .run import Run, Site
 from .scripted_run import ScriptedRun
 from .task_run import TaskRun
 
+# As long as a real gang would hold on, and time enough for preemption to settle it.
+_DEADLOCK_MS: Final = round(DEFAULT_PLACEHOLDER_TIMEOUT_S * 1000)
 _HANDLERS: Final[dict[type[ev.Event], Callable[[Run, Any], None]]] = {
     ev.AppAccepted: lambda run, event: run.on_accepted(event),
     ev.Allocated: lambda run, event: run.on_allocated(event),
@@ -47,8 +50,26 @@ class SimulatedCluster(Site):
 
     def next_due(self, now_ms: int) -> int | None:
         """When the cluster has something to say next."""
+        if len(self.gathering) > 1 and self._deadlocked():
+            self.agenda.items((now_ms + _DEADLOCK_MS, 0), 0, self._break_deadlock)
         due_ms = self.agenda.next_due()
         return None if due_ms is None else max(due_ms, now_ms)
+
+    def _deadlocked(self) -> list[GangRun]:
+        """The gangs that each hold a part of the machine while nothing runs, with the one to go first at the front."""
+        if self.agenda.next_due() is not None:
+            return []
+        gangs = [run for run in self.gathering if isinstance(run, GangRun) and run.gathered]
+        gangs.sort(key=lambda gang: (not gang.may_lead(), gang.job.at_ms))
+        return gangs if len(gangs) > 1 and gangs[0].may_lead() else []
+
+    def _break_deadlock(self, *_: object) -> list[ev.Input]:
+        if gangs := self._deadlocked():
+            self.outcomes.deadlocks += 1
+            gangs[0].lead()
+            for gang in gangs[1:]:
+                gang.make_way()
+        return []
 
     def take_due(self, time_ms: int) -> list[ev.Input]:
         return self.agenda.take(time_ms)

@@ -12,10 +12,11 @@ GANG_TIMEOUT_S: Final = 100 * 365.25 * 86_400
 _TASK_GROUP: Final = "members"
 _REPLIES: Final = -2
 _RELEASES: Final = -1
+_LEAD_PRIORITY: Final = 2**30
 
 
 class GangRun(Run):
-    __slots__ = ("asked", "gathered", "held", "job", "setback", "started", "vcore")
+    __slots__ = ("asked", "gathered", "held", "held_at_lead", "job", "lost", "setback", "started", "vcore")
 
     def __init__(self, site: Site, job: Job) -> None:
         super().__init__(site, job.app)
@@ -24,6 +25,8 @@ class GangRun(Run):
         self.asked = 0  # Placeholders, with those that make up for lost ones.
         self.gathered: set[str] | None = set()  # Usable placeholders; None once the real asks are out.
         self.held: set[str] = set()  # Allocations whose end is not reported yet.
+        self.lost: set[str] = set()  # Placeholders that were made up for.
+        self.held_at_lead = 0  # Placeholders, when it last went first after a deadlock.
         self.started = 0
         self.setback: str | None = None
 
@@ -61,7 +64,10 @@ class GangRun(Run):
                 outcomes.add_start(job, event.time)
         elif self.gathered is not None:
             self.gathered.add(event.key)
-            if len(self.gathered) == job.size:
+            if len(self.gathered) < job.size:
+                self.site.gathering[self] = None
+            else:
+                self.site.gathering.pop(self, None)
                 self.gathered = None
                 app, member, numbers = job.app, job.member, range(1, job.size + 1)
                 self._reply([ev.AskSubmitted(app, f"{app}-r{number}", member, _TASK_GROUP) for number in numbers])
@@ -101,7 +107,26 @@ class GangRun(Run):
             self._give_up("its placeholders timed out")
         else:
             self.gathered.remove(event.key)
+            self.lost.add(event.key)
             self._ask_placeholders(1)
+
+    def may_lead(self) -> bool:
+        """Not if going first got it no further the last time."""
+        return len(self.gathered or ()) > self.held_at_lead
+
+    def lead(self) -> None:
+        """Asks anew for the placeholders that it lacks, ahead of all other work."""
+        gathered = self.gathered or set[str]()
+        keys = (f"{self.app}-p{number}" for number in range(1, self.asked + 1))
+        pending = [key for key in keys if key not in gathered and key not in self.lost]
+        self._reply([ev.ReleaseReported(self.app, key) for key in pending])
+        self.lost.update(pending)
+        self.held_at_lead, self.job.priority = len(gathered), _LEAD_PRIORITY
+        self._ask_placeholders(len(pending))
+
+    def make_way(self) -> None:
+        """Gives back its placeholders, and so asks for them again as it does for any that are lost."""
+        self._reply([ev.ReleaseReported(self.app, key) for key in sorted(self.gathered or ())])
 
     def _give_up(self, why: str) -> None:
         if self.setback is None:

@@ -42,6 +42,7 @@ class Outcomes:
         self.cut_short = Tally()  # Among those that started.
         self.vcore_ms = 0  # Of real asks, in stored units.
         self.vcore_stuck = 0  # Held at the end by gangs that never became whole.
+        self.deadlocks = 0
         self._compared_wait_ms = 0
 
     def add_start(self, job: Job, time_ms: int) -> None:

@@ -22,6 +22,7 @@ class Site:
         self.agenda = Agenda()
         self.outcomes = Outcomes()
         self.runs: dict[str, Run] = {}
+        self.gathering: dict[Run, None] = {}  # Gangs that have been given a placeholder, and are not whole.
         self.jobs_over = 0
 
 
@@ -69,4 +70,5 @@ class Run(ABC):
 
     def leave(self) -> None:
         del self.site.runs[self.app]
+        self.site.gathering.pop(self, None)
         self.site.jobs_over += 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Final
 
+from ...scheduler.core.index.kinds import RESERVATION_EXPIRY_MS
 from ...scheduler.core.state import BACKOFF_TIMER, PLACEHOLDER_TIMER, State
 from ...schemas.errors import SchedlogError
 from ...schemas.events import Input
@@ -19,15 +20,18 @@ from .machine import Machine
 from .outcomes import Waits
 
 MAX_GANG_SIZE: Final = 250_000
-_RESERVATION_LIFE_MS: Final = 3_600_000
 _NO_TIMEOUT_MS: Final = 365 * 86_400_000  # A gang's timeout that is further off stands for none.
 
 
 @dataclass(frozen=True, slots=True)
 class Simulation:
-    """`rows` is the sum of the four counts after it. `jobs_cut_short` are among `jobs_run`."""
+    """`rows` is the sum of the four counts after `jobs`, which leaves out the rows that are no job of their own.
+
+    `jobs_cut_short` are among `jobs_run`. `deadlocks` counts how often gangs had to make way for another.
+    """
 
     rows: int
+    jobs: int
     jobs_run: int
     jobs_never_started: int
     jobs_rejected: int
@@ -39,6 +43,7 @@ class Simulation:
     far_from_record: bool
     waits: Waits | None
     recorded_waits: Waits | None
+    deadlocks: int
     cores_stuck: float
     never_started: Tally
     rejected: Tally
@@ -103,7 +108,7 @@ def _only_waiting(state: State, wakeup_ms: int, active_ms: int) -> bool:
     if not deadlines.pop(BACKOFF_TIMER) or deadlines:
         return False
     settings = [queue.settings for queue in state.queues.values()]
-    delay_ms = max(_RESERVATION_LIFE_MS, *(max(s.preemption_delay_ms, s.quota_delay_ms or 0) for s in settings))
+    delay_ms = max(RESERVATION_EXPIRY_MS, *(max(s.preemption_delay_ms, s.quota_delay_ms or 0) for s in settings))
     return wakeup_ms > active_ms + delay_ms + 2 * max(s.backoff_delay_ms for s in settings)
 
 
@@ -134,6 +139,7 @@ def summarise(workload: Workload, machine: Machine, cluster: SimulatedCluster, w
     waits, recorded = Waits.of(outcomes.waits_ms), Waits.of(outcomes.recorded_waits_ms)
     return Simulation(
         rows=workload.rows,
+        jobs=workload.rows - sum(each.count for cause, each in workload.skipped.items() if cause in workload.no_job),
         jobs_run=len(outcomes.waits_ms),
         jobs_never_started=outcomes.never_started.total,
         jobs_rejected=outcomes.rejected.total,
@@ -145,6 +151,7 @@ def summarise(workload: Workload, machine: Machine, cluster: SimulatedCluster, w
         far_from_record=outcomes.far_from_record(),
         waits=waits,
         recorded_waits=recorded,
+        deadlocks=outcomes.deadlocks,
         cores_stuck=_exact(outcomes.vcore_stuck, 1000),
         never_started=outcomes.never_started,
         rejected=outcomes.rejected,

@@ -26,6 +26,8 @@ FROM runs ORDER BY submit, length(app), app, run
 """
 _NEVER = -1
 _STEP = "a step, which runs inside its job's allocation"
+_REPEAT = "a run that another row has too"
+NO_JOB = (_STEP, _REPEAT)
 
 
 class Step(IntEnum):
@@ -91,7 +93,7 @@ class History:
         if len(members) > 1:
             adjust("several members of an array, so an application for each")
         if not sum([self._keep(job, f"job-{member}") for member in members]):
-            raise Unusable("a run that another row has too")
+            raise Unusable(_REPEAT)
 
     def _keep(self, job: SlurmJob, app: str) -> bool:
         """Exports that overlap show a run twice, perhaps once before it ended. The row that knows more is kept."""

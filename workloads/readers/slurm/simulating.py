@@ -7,7 +7,7 @@ from ....schemas.errors import SchedlogError
 from ....schemas.quantities import VCORE
 from ...importing.options import ImportOptions
 from ...model import Job, Workload
-from .history import History
+from .history import NO_JOB, History
 from .jobs import SlurmJob
 from .values import MEMORY
 
@@ -20,7 +20,7 @@ def read_sacct(file: Path, options: ImportOptions) -> Workload:
         raise SchedlogError(f"No job in {file} has started, so there is no run time to simulate.")
     report = history.report
     start_ms = next(history.jobs()).submit_ms
-    return Workload(start_ms, peaks[""], report.rows, _jobs(history), report.skipped, report.adjusted)
+    return Workload(start_ms, peaks[""], report.rows, _jobs(history), report.skipped, report.adjusted, NO_JOB)
 
 
 def _jobs(history: History) -> Iterator[Job]:

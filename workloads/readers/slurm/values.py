@@ -15,10 +15,8 @@ MAX_EXPANSION: Final = 100_000
 _MEBIBYTE: Final = 2**20
 _MAX_AMOUNT: Final = 2**56  # Sums over a cluster have to fit 63 bits.
 _MAX_COUNT: Final = 10**9
-_PER_CPU_FLAGS: Final = (
-    2**63,
-    2**31,
-)  # Added to megabytes per CPU by some versions, which then print them as per node.
+# Added to megabytes per CPU by some versions, which then print them as per node.
+_PER_CPU_FLAGS: Final = (2**63, 2**31)
 _NUMBER: Final = re.compile(r"(\d{1,20}(?:\.\d{1,20})?)([kmgtp]?)")
 _DURATION: Final = re.compile(r"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d\d?):(\d\d)(?:\.\d+)?")
 _USAGE_ONLY: Final = ("gpumem", "gpuutil")

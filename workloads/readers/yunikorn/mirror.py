@@ -8,7 +8,7 @@ from ....scheduler.core.config.names import ROOT
 from ....scheduler.core.state import ACCEPTED, ALLOCATED, FAILED, PENDING, REPLACING, RUNNING, STOPPING, App, Ask, Node
 from ....schemas import events as ev
 from ...importing.options import Imported
-from ...importing.scribe import Scribe, allocation_fields
+from ...importing.scribe import Scribe, allocation_fields, ask_fields
 from . import records as yk
 from .dumps import DumpedApp, DumpedAsk, positive
 from .outlook import Outlook
@@ -179,11 +179,11 @@ class Mirror:
     def reserve(self, ask: Ask, node: str, reason: str, inferred: bool | None = None) -> None:
         if ask.reservation is not self.node(node):
             self.unreserve(ask, "moved")
-            self.scribe.record(ev.Reserved(*_names(ask), node, ask.size.amounts, reason, inferred=inferred))
+            self.scribe.record(ev.Reserved(*ask_fields(ask), node, ask.size.amounts, reason, inferred=inferred))
 
     def unreserve(self, ask: Ask, reason: str) -> None:
         if ask.reservation is not None:
-            self.scribe.record(ev.Unreserved(*_names(ask), ask.reservation.name, reason))
+            self.scribe.record(ev.Unreserved(*ask_fields(ask), ask.reservation.name, reason))
 
     def request_release(
         self, ask: Ask, reason: str, detail: str, served: Ask | None = None, inferred: bool | None = None
@@ -201,7 +201,7 @@ class Mirror:
             reserved = self.outlook.next_of_key(preemptor.key, [yk.RESERVED])
             node = reserved[1].name if reserved else (preemptor.reservation or victim.node).name
             self.reserve(preemptor, node, "preemption", inferred=True)
-            self.scribe.record(ev.PreemptionStarted(*_names(preemptor), node, preemptor.size.amounts, mechanism))
+            self.scribe.record(ev.PreemptionStarted(*ask_fields(preemptor), node, preemptor.size.amounts, mechanism))
         self.request_release(victim, ev.PREEMPTED_BY_SCHEDULER, mechanism, preemptor)
 
     def begin_swap(self, real: Ask, node: str | None) -> bool:
@@ -270,14 +270,18 @@ def replaceable(real: Ask) -> list[Ask]:
     return [ask for ask in free if real.group_name in (None, ask.group_name) and real.size.fits(ask.size.packed)]
 
 
-def _names(ask: Ask) -> tuple[str, str, int, str]:
-    return ask.app.name, ask.key, ask.seq, ask.app.queue.path
-
-
 def _swap(real: Ask, node: Node, placeholder: Ask) -> tuple[Any, ...]:
     assert placeholder.node is not None
     group = real.group_name
-    return *_names(real), node.name, real.size.amounts, group, placeholder.key, placeholder.seq, placeholder.node.name
+    return (
+        *ask_fields(real),
+        node.name,
+        real.size.amounts,
+        group,
+        placeholder.key,
+        placeholder.seq,
+        placeholder.node.name,
+    )
 
 
 def _dumped_fields(ask: DumpedAsk, late: bool | None) -> dict[str, Any]:
