@@ -47,6 +47,7 @@ _TEMPLATES: Final[dict[type[ev.Event], str]] = {
     ev.TimerSet: _TIMER + " was set for {deadline}",
     ev.TimerCancelled: _TIMER + " was cancelled",
     ev.TimerFired: _TIMER + " ran out",
+    ev.Discrepancy: "The source contradicts itself: {text}",
     ev.Rejected: "A request[ ({request_type})] was rejected: {text}",
     ev.Ignored: "A request[ ({request_type})] was ignored: {text}",
 }
@@ -105,4 +106,6 @@ def sentence(event: ev.Event) -> str:
     text = _fill(_TEMPLATES.get(type(event), "{type}"), event).removesuffix(".")
     if isinstance(event, ev.Input):
         text += _fill("[ (sent by {actor})][ ({comment})]", event)
+    if getattr(event, "inferred", False):
+        text += " (inferred)"
     return f"{'P' + text[1:] if text.startswith('placeholder ') else text}."
