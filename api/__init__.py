@@ -73,6 +73,7 @@ if TYPE_CHECKING:
     from ..schemas.events import ReplacementConfirmed as ReplacementConfirmed
     from ..schemas.events import ReplacementStarted as ReplacementStarted
     from ..schemas.events import TimePassed as TimePassed
+    from ..schemas.progress import Progress as Progress
     from ..schemas.quantities import format_amount as format_amount
     from ..schemas.quantities import format_resources as format_resources
     from ..schemas.quantities import parse_amount as parse_amount

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..journal import Store
 from ..projections.breakdown import BREAKDOWN_VIEWS, Breakdown, usage_breakdown
-from ..projections.cache import Progress
 from ..projections.dimensions import OF_ALLOCATIONS, OF_ASKS, parse_dimensions
 from ..projections.export import EXPORT_VIEWS, Exported, export_events
 from ..projections.placeholders import PLACEHOLDER_VIEWS, Placeholders, audit_placeholders
@@ -21,6 +20,7 @@ from ..projections.window import find_window
 from ..scheduler.writer.collector import seldom_collecting
 from ..schemas.errors import SchedlogError
 from ..schemas.moments import When
+from ..schemas.progress import Progress
 from ..schemas.zones import find_zone
 
 

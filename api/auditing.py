@@ -6,8 +6,8 @@ from ..journal import Store
 from ..projections.audit.catalog import select_checks
 from ..projections.audit.report import AuditReport
 from ..projections.audit.runner import run_checks
-from ..projections.cache import Progress
 from ..projections.projection import open_projection
+from ..schemas.progress import Progress
 
 
 def audit(store: Store, checks: str | Iterable[str] | None, progress: Progress | None) -> AuditReport:

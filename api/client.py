@@ -7,14 +7,14 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Final
 
-from ..journal import open_store, read_cycles
+from ..journal import open_store, opening_of
 from ..journal.errors import StoreUnavailable
 from ..journal.live import Closing, Outbox
 from ..replay.selection import Names, filters_for, follow_events
 from ..replay.timeline import Timeline
 from ..scheduler.core.apply.log import REMEMBERED_REQUESTS
 from ..schemas.errors import BadRequest, SchedlogError
-from ..schemas.events import Event, LogOpened
+from ..schemas.events import Event
 from ..schemas.moments import When
 from .answers import Answer, Ticket, Watcher, first_answers
 from .requests import Packed, Request, pack
@@ -49,7 +49,7 @@ class Client(Closing):
         self._recovery: Recovery | None = None
         with ExitStack() as stack:
             self._store = stack.enter_context(open_store(location))
-            self._opening = next((cycle.events()[0] for cycle in read_cycles(self._store)), None)
+            self._opening = opening_of(self._store)
             self._resources = stack.pop_all()
 
     def close(self) -> None:
@@ -119,7 +119,7 @@ class Client(Closing):
         return self._ends
 
     def _connect(self) -> tuple[Outbox, Watcher]:
-        if isinstance(self._opening, LogOpened) and self._opening.clock != "wall":
+        if self._opening and self._opening.clock != "wall":
             raise SchedlogError(
                 f"{self._store.location} runs on the virtual clock, so no writer would ever answer. "
                 "Add to it with `schedlog run`, or name a log that `schedlog serve` made."

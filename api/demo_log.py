@@ -6,13 +6,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Final
 
-from ..journal import DamagedLog, Store, open_store
+from ..journal import DamagedLog, Store, open_store, read_cycles
 from ..scheduler.writer.virtual import open_virtual
 from ..schemas.errors import SchedlogError
 from ..workloads.demo import DRAINED_NODE, STUCK_GANG, Scene, play_story
 from ..workloads.playing import Player, Written
 from .drafts import is_vacant
-from .scenarios import _cycles
 
 DEMO_LOG: Final = "demo-log"
 
@@ -43,7 +42,7 @@ def demo(log: str | Path | None = None) -> Demo:
             if is_vacant(name, store):
                 _tell_story(store)
                 return Demo(name, written.head, written.events, False, scenes)
-            if _head_of(store) == written.head:
+            if store.exists() and _head_of(store) == written.head:
                 return Demo(name, written.head, written.events, True, scenes)
     raise SchedlogError(f"{log} holds something other than the demo's log, and is left as it is. Change --log.")
 
@@ -58,7 +57,7 @@ def _tell_story(store: Store) -> tuple[list[Scene], Written]:
 def _head_of(store: Store) -> str | None:
     """None unless the store holds a whole, undamaged log."""
     try:
-        heads = [cycle.position.head for cycle in islice(_cycles(store), 1000)]  # Far more than the story has.
+        heads = [cycle.position.head for cycle in islice(read_cycles(store), 1000)]  # Far more than the story has.
     except DamagedLog:
         return None
     return heads[-1] if heads and not store.uncommitted_tail() else None

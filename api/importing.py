@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..journal import Journal, Position, Store, StoreFailure, open_store, read_cycles
+from ..journal import Journal, Position, Store, StoreFailure, open_store, opening_of
 from ..scheduler.core.state import State
 from ..scheduler.writer.collector import seldom_collecting
 from ..scheduler.writer.recovery import Recovery
 from ..schemas import events as ev
 from ..schemas.errors import SchedlogError
+from ..schemas.progress import Progress
 from ..schemas.times import iso_time
-from ..workloads.importing.options import Imported, ImportOptions, Progress
+from ..workloads.importing.options import Imported, ImportOptions
 from ..workloads.importing.scribe import Scribe
 from ..workloads.playing import Written
 from ..workloads.readers.formats import FORMATS, format_of
@@ -127,13 +128,12 @@ def _check_imported(log: str, store: Store, partition: str | None) -> None:
     if not store.exists():
         if not is_vacant(log, store):
             raise SchedlogError(f"{store.location} holds something other than a log. Change --log.")
-    elif cycle := next(read_cycles(store), None):
-        first = cycle.events()[0]
-        if not isinstance(first, ev.LogOpened) or first.origin != "imported":
+    elif opening := opening_of(store):
+        if opening.origin != "imported":
             raise SchedlogError(
                 f"{store.location} is not imported history, so an import cannot add to it. Change --log."
             )
-        if partition not in (None, first.partition):
+        if partition not in (None, opening.partition):
             raise SchedlogError(f"{store.location} was opened with another --partition, and one log is one partition.")
 
 

@@ -1,27 +1,23 @@
 """A log, opened for reading. Each method loads only the code that it needs."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from ..journal import open_store
 from ..replay.selection import Names, filters_for, select_events
-from ..replay.timeline import Progress, Span, Timeline
+from ..replay.timeline import Span, Timeline
 from ..schemas.errors import SchedlogError
 from ..schemas.events import Event
 from ..schemas.moments import When
+from ..schemas.progress import Progress
+from .logs import Logs
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyRelation
-
     from ..journal.copying import Copied
     from ..journal.seals import Seal
     from ..projections.audit.report import AuditReport
-    from ..projections.relations import Relations
     from ..replay.config_history import ConfigChange
     from ..replay.diff import Diff
     from ..replay.outcome_changes import OutcomeChanges
@@ -31,24 +27,16 @@ if TYPE_CHECKING:
     from ..replay.verdict import Verdict
     from ..replay.whatif.report import WhatIf
     from ..replay.why.answer import Explanation
-    from .analytics import Analytics
 
 
-class Log:
+class Log(Logs):
     """Every call reads the log as it is then, and checks the hash chain as far as it reads."""
 
+    _named = False  # Its relations have no `log_name`, and so equal those of its copy.
+
     def __init__(self, location: str | Path) -> None:
-        self._resources = ExitStack()
-        self.store = self._resources.enter_context(open_store(location))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._resources.close()
+        super().__init__([location])
+        (self.store,) = self._stores
 
     def events(
         self,
@@ -164,7 +152,7 @@ class Log:
 
     def seal(self, key: str | Path, out: str | Path, *, progress: Progress | None = None) -> "Seal":
         """Checks the chain, signs the head with the Ed25519 PEM file `key`, and writes the new file `out`."""
-        from .evidence import seal_log
+        from .sealing import seal_log
 
         return seal_log(self.store, key, out, progress)
 
@@ -178,7 +166,7 @@ class Log:
         progress: Progress | None = None,
     ) -> "Copied":
         """Adds to `target` what it lacks. With `redact`, names become pseudonyms under the secret in the file `key`."""
-        from .evidence import copy_log
+        from .copying import copy_log
 
         return copy_log(self.store, target, redact, key, registry, progress)
 
@@ -219,29 +207,6 @@ class Log:
     def span(self) -> Span:
         """The last seq, and the times of the first and the last event."""
         return Timeline(self.store).span
-
-    def sql(self, query: str, *, progress: Progress | None = None) -> "DuckDBPyRelation":
-        """One query over the views as a lazy DuckDB relation, which works until the log is closed."""
-        return self._relations.sql(query, progress)
-
-    def view(self, name: str, *, progress: Progress | None = None) -> "DuckDBPyRelation":
-        """One of the views, such as `allocations`, as a relation."""
-        return self._relations.view(name, progress)
-
-    @cached_property
-    def _relations(self) -> "Relations":
-        from ..projections.relations import Relations
-
-        relations = Relations([self.store], named=False)
-        self._resources.callback(relations.close)
-        return relations
-
-    @cached_property
-    def analytics(self) -> "Analytics":
-        """SQL and the reports that are built on it."""
-        from .analytics import Analytics
-
-        return Analytics([self.store])
 
 
 def open_log(location: str | Path) -> Log:

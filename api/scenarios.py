@@ -1,15 +1,14 @@
 """Plays a scenario file in virtual time."""
 
-from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from ..journal import Cycle, Store, open_store, read_cycles
+from ..journal import Store, open_store, opening_of
 from ..scheduler.writer.virtual import open_virtual
 from ..schemas.errors import SchedlogError
-from ..schemas.events import ConfigLoaded, Input, LogOpened
+from ..schemas.events import ConfigLoaded, Input
+from ..schemas.progress import Progress
 from ..workloads.files import BadLine, TextFile
-from ..workloads.importing.options import Progress
 from ..workloads.playing import Player, Written
 from ..workloads.scenario import group_cycles, read_entries
 
@@ -28,7 +27,7 @@ def run_scenario(
     A bad line raises a SchedlogError once everything before it is in the log.
     """
     with TextFile(file) as source, open_store(log) as store:
-        loading = _config_inputs(config, partition or (_partition_of(store) if config else None))
+        loading = config_inputs(config, partition or (_partition_of(store) if config else None))
         entries = read_entries(source, from_line)
         first = list(islice(entries, 1))  # Read before a log is made, in case this is no scenario at all.
         if not first and not loading and not store.exists():
@@ -56,7 +55,7 @@ def _how_to_carry_on(error: BadLine, player: Player, store: Store, had_config: b
     )
 
 
-def _config_inputs(config: str | Path | None, partition: str | None) -> list[Input]:
+def config_inputs(config: str | Path | None, partition: str | None) -> list[Input]:
     if config is None:
         return []
     from .config import read_config
@@ -65,9 +64,5 @@ def _config_inputs(config: str | Path | None, partition: str | None) -> list[Inp
 
 
 def _partition_of(store: Store) -> str | None:
-    opening = next((cycle.events()[0] for cycle in _cycles(store)), None)
-    return opening.partition if isinstance(opening, LogOpened) else None
-
-
-def _cycles(store: Store) -> Iterator[Cycle]:
-    return read_cycles(store) if store.exists() else iter(())
+    opening = opening_of(store) if store.exists() else None
+    return opening.partition if opening else None

@@ -1,5 +1,6 @@
 """Run the live writer."""
 
+from contextlib import nullcontext
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -31,11 +32,8 @@ def serve(
 
     Without a `control`, SIGTERM and SIGINT stop it and SIGHUP submits `config` again. `metrics` is [HOST:]PORT.
     """
-    if control is None:
-        with (control := Control()).taking_signals():
-            settings = {"partition": partition, "registry": registry}
-            return serve(log, config=config, standby=standby, metrics=metrics, control=control, **settings)
-    with open_store(log, registry) as store:
+    signals = nullcontext() if control else (control := Control()).taking_signals()
+    with signals, open_store(log, registry) as store:
         reading = None if config is None else partial(read_config, config)
         options = Options(version("schedlog"), reading, partition, standby)
         monitor = Monitor(store, options.release)
@@ -50,4 +48,3 @@ def serve(
             finally:
                 monitor.become("stopped")
             monitor.log.info("stopped", seq=monitor.seq)
-    return None

@@ -7,11 +7,12 @@ from tempfile import TemporaryDirectory
 
 from ..journal import Journal, Store, open_store, read_cycles
 from ..replay.shrink import outcome, symptoms
-from ..replay.timeline import Progress, Timeline
+from ..replay.timeline import Timeline
 from ..scheduler.writer.collector import seldom_collecting
 from ..schemas.errors import SchedlogError
 from ..schemas.events import Event
 from ..schemas.moments import When
+from ..schemas.progress import Progress
 
 
 def shrink(

@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
-from ..journal import Store, open_store
+from ..journal import Store, open_store, opening_of
 from ..scheduler.writer.virtual import open_virtual
 from ..schemas.errors import SchedlogError
 from ..schemas.events import ConfigLoaded
+from ..schemas.progress import Progress
 from ..schemas.quantities import VCORE
-from ..workloads.importing.options import ImportOptions, Progress
+from ..workloads.importing.options import ImportOptions
 from ..workloads.playing import Player
 from ..workloads.queue_config import open_config
 from ..workloads.readers.formats import format_of
@@ -19,7 +20,7 @@ from ..workloads.simulator.arrivals import oldest_first, sped_up
 from ..workloads.simulator.cluster import SimulatedCluster
 from ..workloads.simulator.machine import equal_nodes
 from ..workloads.simulator.simulation import Simulation, arrivals_of, simulate_workload, summarise
-from .scenarios import _config_inputs, _cycles
+from .scenarios import config_inputs
 
 MAX_SPEEDUP: Final = 1_000_000
 MAX_CONFIRM_DELAY_S: Final = 365 * 86_400
@@ -46,15 +47,8 @@ def simulate(
 
     `nodes` is a scenario file of NodeAdded lines, or COUNTxRESOURCES. All inputs are checked before the log is made.
     """
-    if limit is not None and limit < 1:
-        raise SchedlogError(f"--limit must be at least 1, not {limit}.")
-    if not 0 <= confirm_delay_s <= MAX_CONFIRM_DELAY_S:
-        raise SchedlogError(f"--confirm-delay must be between 0 and {MAX_CONFIRM_DELAY_S:,} seconds (a year).")
-    if not 1 / MAX_SPEEDUP <= speedup <= MAX_SPEEDUP:
-        raise SchedlogError(
-            f"--speedup must be above 0 and at most {MAX_SPEEDUP:,}; 2 halves the time between arrivals."
-        )
-    loading = _config_inputs(config, partition)
+    _check_ranges(limit, confirm_delay_s, speedup)
+    loading = config_inputs(config, partition)
     machine = None if nodes is None else read_machine(nodes)
     options = ImportOptions(queue, columns, delimiter, tz, limit, partition)
     chosen = format_of([Path(trace)], format, options, "simulate")
@@ -77,12 +71,23 @@ def simulate(
             progress(cluster.jobs_over + workload.skipped.total, workload.rows)
 
     with open_store(log) as store:
-        if next(_cycles(store), None):
+        if store.exists() and opening_of(store):
             raise SchedlogError(f"{store.location} already holds a log. A simulation needs a new one: change --log.")
         with _noting_partial_log(store), open_virtual(store, partition) as writer:
             player = Player(writer)
             simulate_workload(player, cluster, arrivals_of(workload, machine, loading), report if progress else None)
         return summarise(workload, machine, cluster, player.written(store.location))
+
+
+def _check_ranges(limit: int | None, confirm_delay_s: float, speedup: float) -> None:
+    if limit is not None and limit < 1:
+        raise SchedlogError(f"--limit must be at least 1, not {limit}.")
+    if not 0 <= confirm_delay_s <= MAX_CONFIRM_DELAY_S:
+        raise SchedlogError(f"--confirm-delay must be between 0 and {MAX_CONFIRM_DELAY_S:,} seconds (a year).")
+    if not 1 / MAX_SPEEDUP <= speedup <= MAX_SPEEDUP:
+        raise SchedlogError(
+            f"--speedup must be above 0 and at most {MAX_SPEEDUP:,}; 2 halves the time between arrivals."
+        )
 
 
 @contextmanager

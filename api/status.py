@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
-from ..journal import open_store
+from ..journal import open_store, opening_of
 from ..replay.documents import any_time
 from ..replay.timeline import Timeline
 from ..scheduler.core.state import ALLOCATED, Ask
@@ -65,7 +65,7 @@ class Status:
 def read_status(location: str | Path, limit: int = LISTED) -> Status:
     """Lists at most `limit` waits and as many releases. It changes nothing in the log."""
     with open_store(location) as store:
-        if next(Timeline(store).cycles(), None) is None:
+        if opening_of(store) is None:
             raise Timeline(store).empty()
         alive = store.writer_alive()
         recovery = Recovery(store)

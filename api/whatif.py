@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..journal import Store, open_store
-from ..replay.timeline import Progress
 from ..replay.whatif.report import WhatIf
 from ..replay.whatif.setup import parse_setup
 from ..replay.whatif.trial import partition_of, what_if
 from ..schemas.moments import When, parse_moment
+from ..schemas.progress import Progress
 from .drafts import drafting
 
 
@@ -28,7 +28,7 @@ def try_changes(
         config_text = read_config(config, partition)
     setup = parse_setup(config_text, *([given] if isinstance(given, str) else given for given in node_options))
     if start is not None:
-        parse_moment(start)
+        parse_moment(start)  # A mistake is refused before the log is read.
     if log is None:
         return what_if(store, setup, start, None, progress)
     with open_store(log) as target:

@@ -15,8 +15,9 @@ from typing import Final, Literal, TypeAlias
 
 import typer
 
+from .. import api
+
 Style: TypeAlias = Literal["bold", "dim", "green", "red", "yellow"]
-Progress: TypeAlias = Callable[[int, int | None], None]
 
 LOADING: Final = "Loading events"
 
@@ -166,13 +167,13 @@ def print_json_lines(values: Iterable[object]) -> None:
 
 
 @contextmanager
-def progress_bar(description: str) -> Generator[Progress | None]:
+def progress_bar(description: str) -> "Generator[api.Progress | None]":
     """A callback for (done, total), or None if stderr is no terminal. The bar shows only once the work proves long."""
     if not sys.stderr.isatty():
         yield None
         return
     with ExitStack() as stack:
-        show: Progress | None = None
+        show: api.Progress | None = None
         next_draw = time.monotonic() + _BAR_DELAY_S
 
         def report(done: int, total: int | None) -> None:
@@ -185,13 +186,13 @@ def progress_bar(description: str) -> Generator[Progress | None]:
         yield report
 
 
-def progress_bar_beside_lines(description: str) -> AbstractContextManager[Progress | None]:
+def progress_bar_beside_lines(description: str) -> "AbstractContextManager[api.Progress | None]":
     """A bar would garble lines that go to the same screen, directly or through a pager."""
     return progress_bar(description) if sys.stdout.seekable() and not sys.stdout.isatty() else nullcontext()
 
 
 @contextmanager
-def _rich_bar(description: str) -> Generator[Progress]:
+def _rich_bar(description: str) -> "Generator[api.Progress]":
     from rich import progress
     from rich.console import Console
 

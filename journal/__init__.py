@@ -3,7 +3,7 @@
 from .cycle import Cycle, Position
 from .errors import DamagedLog, NewerFormat, NoSuchLog, OtherWriter, StoreFailure, StoreUnavailable
 from .live import Candidacy, Follower, Inbox, Outbox
-from .store import Store, open_store, read_cycles
+from .store import Store, open_store, opening_of, read_cycles
 from .writer import Journal
 
 __all__ = [
@@ -22,5 +22,6 @@ __all__ = [
     "StoreFailure",
     "StoreUnavailable",
     "open_store",
+    "opening_of",
     "read_cycles",
 ]

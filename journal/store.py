@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..schemas.codec import Codec
 from ..schemas.errors import SchedlogError
+from ..schemas.events import LogOpened
 from .cycle import Cycle, Position
 from .errors import DamagedLog
 from .live import Candidacy, Closing, Follower, Inbox, Outbox
@@ -117,3 +118,9 @@ def open_store(location: str | Path, registry: str | None = None) -> Store:
 def read_cycles(store: Store, after: Position | None = None) -> Iterator[Cycle]:
     """The committed, durable cycles in order, with the chain checked as it goes. Raises NoSuchLog or DamagedLog."""
     return store.read(after)
+
+
+def opening_of(store: Store) -> LogOpened | None:
+    """Event 1, or None in an empty log. Raises NoSuchLog or DamagedLog."""
+    first = next((cycle.events()[0] for cycle in store.read(None)), None)
+    return first if isinstance(first, LogOpened) else None

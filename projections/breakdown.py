@@ -8,7 +8,7 @@ from operator import add
 from typing import Any, Final
 
 from .dimensions import calendar_of, key_positions, labels_in
-from .names import all_queues, check_labels, find_queue
+from .names import check_labels, queue_filter
 from .projection import Projection
 from .rates import Rates
 from .units import Exact, money, resource_seconds, unit_of
@@ -52,7 +52,7 @@ def usage_breakdown(
     connection, labels = projection.connection, labels_in(by)
     check_labels(connection, labels)
     parameters = {
-        "queue": None if queue is None else find_queue(all_queues(connection), queue),
+        "queue": queue_filter(connection, queue),
         "key": key_positions(by),
         "labels": labels,
         "by_label": bool(labels),

@@ -7,13 +7,13 @@ import fcntl
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Final, Self, TypeAlias
+from typing import Final, Self
 
 from msgspec import structs
 from platformdirs import user_cache_path
@@ -21,9 +21,8 @@ from platformdirs import user_cache_path
 from ..journal import Position, Store, read_cycles
 from ..journal.segments import Segments, segments_of, touched
 from ..schemas.errors import SchedlogError
+from ..schemas.progress import Progress
 from .manifest import FILE_NAME, Manifest, read_manifest
-
-Progress: TypeAlias = Callable[[int, int | None], None]
 
 _LOADING_LOCK: Final = "loading.lock"
 _READING_LOCK: Final = "reading.lock"

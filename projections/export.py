@@ -16,7 +16,7 @@ from typing import Final
 import duckdb
 
 from ..schemas.errors import SchedlogError
-from .cache import Progress
+from ..schemas.progress import Progress
 from .database import rows, sql_text
 from .projection import Projection
 

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ..journal import Cycle
+from ..journal.segments import Segments
 from .database import Connection, connect, define_views, rows, sql_text
-from .manifest import Levels, Manifest, Part, Segments, checksum_of, part_files
+from .manifest import Levels, Manifest, Part, checksum_of, part_files
 from .tables import events_table
 
 PART_BYTES: Final = 12 * 2**20  # About 120,000 events.

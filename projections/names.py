@@ -1,5 +1,6 @@
 """Finds the queue or application that a report was asked about, so that a misspelling is not an empty report."""
 
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 from ..schemas.errors import SchedlogError
@@ -16,9 +17,12 @@ def find_queue(queues: list[str], wanted: str) -> str:
     full_name = f"root.{wanted.lower().removeprefix('root.')}"
     if found := by_name.get(wanted.lower()) or by_name.get(full_name):
         return found
-    nearest = get_close_matches(full_name[:200], by_name, n=5, cutoff=0)
-    hint = f"; nearest: {', '.join(nearest)}" if nearest else ""
-    raise SchedlogError(f"The log has no queue {wanted[:200]!r}{hint}.")
+    raise SchedlogError(f"The log has no queue {wanted[:200]!r}{_nearest(full_name, by_name)}.")
+
+
+def queue_filter(connection: Connection, wanted: str | None) -> str | None:
+    """As the queries' parameter, where None lets every queue pass."""
+    return None if wanted is None else find_queue(all_queues(connection), wanted)
 
 
 def check_app(connection: Connection, app: str) -> None:
@@ -30,5 +34,9 @@ def check_labels(connection: Connection, wanted: list[str]) -> None:
     known: list[str] = [label for (label,) in rows(connection, "node_labels")] if wanted else []
     for label in wanted:
         if label not in known:
-            hint = f"; nearest: {', '.join(get_close_matches(label[:200], known, n=5, cutoff=0))}" if known else ""
-            raise SchedlogError(f"No node ever had the label {label[:200]!r}{hint}.")
+            raise SchedlogError(f"No node ever had the label {label[:200]!r}{_nearest(label, known)}.")
+
+
+def _nearest(name: str, known: Iterable[str]) -> str:
+    nearest = get_close_matches(name[:200], known, n=5, cutoff=0)
+    return f"; nearest: {', '.join(nearest)}" if nearest else ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Final
 
 from .database import rows
-from .names import all_queues, check_app, find_queue
+from .names import check_app, queue_filter
 from .projection import Projection
 from .units import Exact, resource_seconds, seconds, unit_of
 from .window import Sources, sources_of
@@ -67,8 +67,7 @@ def audit_placeholders(projection: Projection, app: str | None, queue: str | Non
     connection = projection.connection
     if app is not None:
         check_app(connection, app)
-    if queue is not None:
-        queue = find_queue(all_queues(connection), queue)
+    queue = queue_filter(connection, queue)
 
     idle: dict[tuple[Any, ...], dict[str, Exact]] = defaultdict(dict)
     all_idle = Counter[str]()

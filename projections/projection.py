@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ..journal import Store
-from .cache import CachedLog, Progress, open_cache
+from ..schemas.progress import Progress
+from .cache import CachedLog, open_cache
 from .database import VIEWS, Connection, connect, define_views, rows, sql_text
 from .distinct import refuse_copies, short_names
 

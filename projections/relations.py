@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import duckdb
 
 from ..journal import Store
-from .cache import Progress
+from ..schemas.progress import Progress
 from .database import VIEWS
 from .projection import Projection, open_projection
 from .query import BadQuery, check_query, explained

@@ -5,7 +5,7 @@ from typing import Final
 
 from .database import rows
 from .dimensions import calendar_of, key_positions
-from .names import all_queues, find_queue
+from .names import queue_filter
 from .projection import Projection
 from .units import Exact, seconds
 from .window import Heading, Window
@@ -46,7 +46,7 @@ def ask_waits(projection: Projection, window: Window, by: list[str], queue: str 
     found = rows(
         connection,
         "waits",
-        queue=None if queue is None else find_queue(all_queues(connection), queue),
+        queue=queue_filter(connection, queue),
         key=key_positions(by),
         by_group="group" in by,
         before_ms=window.before_ms,

@@ -1,18 +1,17 @@
 """Walking a log's cycles, and placing a moment in it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Final, TypeAlias, cast
+from typing import Final, cast
 
 from ..journal import Cycle, Position, Store, read_cycles
 from ..schemas.errors import SchedlogError
 from ..schemas.events import LogOpened
 from ..schemas.moments import AtSeq, AtTime, When, resolve_moment
+from ..schemas.progress import Progress
 from ..schemas.wire import read_long
 from .documents import any_time
-
-Progress: TypeAlias = Callable[[int, int | None], None]
 
 NAME_FIELDS: Final = ("app", "key", "node", "partner_key", "partner_node")
 

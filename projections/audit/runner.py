@@ -16,7 +16,6 @@ from .report import AuditFinding, AuditReport, CheckResult, Findings
 MOST_LISTED: Final = 100  # Of one kind, for one check.
 
 _FIELD_OF_KIND: Final = {"fault": "faults", "overage": "overage", "open": "open", "gap": "gaps"}
-_TIMES: Final = "SELECT seq, epoch_ms(time) FROM events WHERE seq IN (SELECT unnest(?::BIGINT[]))"
 
 
 def run_checks(projection: Projection, checks: Sequence[Query]) -> AuditReport:
@@ -68,7 +67,8 @@ def _run(projection: Projection, check: Query) -> CheckResult:
 
 
 def _listed(projection: Projection, kind: str, rows: list[tuple[Any, ...]]) -> list[AuditFinding]:
-    times: dict[int, int] = dict(projection.connection.execute(_TIMES, [[row[0] for row in rows]]).fetchall())
+    seqs = [row[0] for row in rows]
+    times: dict[int, int] = dict(projection.connection.execute(_own_sql("times"), {"seqs": seqs}).fetchall())
     listed: list[AuditFinding] = []
     for seq, message, evidence in rows:
         time_ms = times.get(seq, projection.end_ms)

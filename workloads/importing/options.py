@@ -1,15 +1,13 @@
 """What a reader of history is given, and what it gives back."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Final, TypeAlias
+from typing import Final
 
 from ...scheduler.core.config.names import DEFAULT_QUEUE, NAME_FORMS, ROOT, is_queue_name
 from ...schemas.errors import SchedlogError
 from ..tally import Tally
-
-Progress: TypeAlias = Callable[[int, int | None], None]  # How much is done, and of how much.
 
 _FIELD: Final = re.compile(r"\{([^{}]*)\}")
 _NOT_IN_NAME: Final = re.compile(r"[^a-z0-9_:#/@-]")

@@ -6,9 +6,10 @@ from typing import Final
 from ...scheduler.core.state import COMPLETED, FAILED, FAILING
 from ...schemas.errors import SchedlogError
 from ...schemas.events import NodeAdded, NodeUpdated
+from ...schemas.progress import Progress
 from ...schemas.quantities import MAX_AMOUNT, VCORE
 from ..model import Job, Workload
-from .options import Imported, Progress
+from .options import Imported
 from .scribe import Scribe
 
 _NODE: Final = "machine"

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Final, Literal, TypeAlias
 
 from ...schemas.errors import SchedlogError
+from ...schemas.progress import Progress
 from ..files import STANDARD_INPUT, TextFile
-from ..importing.options import Imported, ImportOptions, Progress
+from ..importing.options import Imported, ImportOptions
 from ..importing.scribe import Scribe
 from ..model import Workload
 

@@ -12,10 +12,11 @@ from typing import Final, NamedTuple
 
 from ...schemas.errors import SchedlogError
 from ...schemas.events import Resources
+from ...schemas.progress import Progress
 from ...schemas.quantities import VCORE
 from ...schemas.times import MAX_TIME_MS
 from ..files import MAX_TITLE_LINES, BadLine, TextFile
-from ..importing.options import Imported, ImportOptions, Progress, QueueTemplate
+from ..importing.options import Imported, ImportOptions, QueueTemplate
 from ..importing.recorded_jobs import record_jobs
 from ..importing.scribe import Scribe
 from ..model import Job, Workload

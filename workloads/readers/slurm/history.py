@@ -12,9 +12,10 @@ from msgspec import msgpack
 
 from ....schemas.errors import SchedlogError
 from ....schemas.events import Resources
+from ....schemas.progress import Progress
 from ....schemas.zones import find_zone
 from ...files import BadLine, TextFile
-from ...importing.options import Imported, ImportOptions, Progress, QueueTemplate
+from ...importing.options import Imported, ImportOptions, QueueTemplate
 from .jobs import Row, SlurmJob, Unusable, array_members, job_id, read_job
 from .rows import IDEAL_EXPORT, Table
 

@@ -7,8 +7,9 @@ from typing import Final
 from ....scheduler.core.config.names import ROOT
 from ....scheduler.core.state import COMPLETED, FAILED, FAILING
 from ....schemas.events import NodeAdded, Resources
+from ....schemas.progress import Progress
 from ....schemas.quantities import VCORE
-from ...importing.options import Imported, ImportOptions, Progress
+from ...importing.options import Imported, ImportOptions
 from ...importing.scribe import Scribe
 from .history import History, Step
 from .jobs import SlurmJob

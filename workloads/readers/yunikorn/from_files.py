@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ....schemas.errors import SchedlogError
-from ...importing.options import Imported, ImportOptions, Progress
+from ....schemas.progress import Progress
+from ...importing.options import Imported, ImportOptions
 from ...importing.scribe import Scribe
 from .documents import Documents
 from .dumps import Dump

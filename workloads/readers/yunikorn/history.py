@@ -7,7 +7,8 @@ from typing import Final
 
 from ....scheduler.core.config.names import ROOT
 from ....schemas import events as ev
-from ...importing.options import Imported, Progress
+from ....schemas.progress import Progress
+from ...importing.options import Imported
 from ...importing.scribe import Scribe
 from . import records as yk
 from .dumps import Dump, DumpedApp
