@@ -6,16 +6,17 @@ WITH changes AS (
     FROM (FROM events WHERE type IN ('AppStateChanged', 'AppLeft', 'GroupCharged')) AS e
     ASOF JOIN app_records AS app ON e.app = app.app AND seq > app_seq
 ), moves AS (
-    SELECT seq, app, state, lag(state, 1, 'New') OVER by_app AS state_before, lag(seq, 1, app_seq)
-        OVER by_app AS seq_before
+    SELECT seq, app, state, lag(state, 1, 'New') OVER by_app AS state_before,
+        lag(seq, 1, app_seq) OVER by_app AS seq_before
     FROM changes WHERE type = 'AppStateChanged'
     WINDOW by_app AS (PARTITION BY app_seq ORDER BY seq)
 ), completing AS (
     SELECT seq, app, app_seq FROM changes WHERE state = 'Completing'
 )
-SELECT seq, concat(type, ' puts application ', app, ' in ', queue, ' for ', "user", ', but it was accepted in ',
-    own_queue,
-    ' for ', own_user, '.') AS message, [app_seq] AS evidence, 'fault' AS kind
+SELECT seq,
+    concat(type, ' puts application ', app, ' in ', queue, ' for ', "user",
+        ', but it was accepted in ', own_queue, ' for ', own_user, '.') AS message,
+    [app_seq] AS evidence, 'fault' AS kind
 FROM changes WHERE queue IS DISTINCT FROM own_queue OR "user" IS DISTINCT FROM own_user
 UNION ALL
 SELECT seq, concat('Application ', app, ' cannot go from ', state_before, ' to ', state, '.'), [seq_before], 'fault'

@@ -30,8 +30,9 @@ WITH rules (type, by_swap, required, result) AS (
     FROM ask_records SEMI JOIN (SELECT key FROM ask_records GROUP BY key HAVING count(*) > 1) USING (key)
     WINDOW by_key AS (PARTITION BY key ORDER BY ask_seq)
 )
-SELECT seq, concat(type, ' needs ask ', coalesce(key, concat('#', ask_seq)), ' to be ', required, ', but it is ',
-    state, '.') AS message,
+SELECT seq,
+    concat(type, ' needs ask ', coalesce(key, concat('#', ask_seq)), ' to be ', required, ', but it is ', state, '.')
+        AS message,
     [ask_seq, seq_before] AS evidence, 'fault' AS kind
 FROM wrong LEFT JOIN ask_records USING (ask_seq)
 UNION ALL

@@ -27,8 +27,9 @@ WITH compared AS NOT MATERIALIZED (
     SELECT suspects.*, resize_seq, coalesce(resizes.resources, submitted) AS size
     FROM suspects ASOF LEFT JOIN resizes ON suspects.ask_seq = resizes.ask_seq AND seq > resize_seq
 )
-SELECT seq, concat(type, ' gives ask ', key, ' the ', coalesce(difference, concat('size ', stated, ', not ', size)),
-    '.') AS message,
+SELECT seq,
+    concat(type, ' gives ask ', key, ' the ', coalesce(difference, concat('size ', stated, ', not ', size)), '.')
+        AS message,
     [ask_seq, resize_seq, CASE WHEN placed_seq < seq THEN placed_seq END] AS evidence, 'fault' AS kind
 FROM sized
 WHERE difference IS NOT NULL OR list_sort(map_entries(stated)) <> list_sort(map_entries(size))

@@ -1,8 +1,8 @@
 -- title: A decision that names a cause comes in that cause's step, which is never a refused input's.
 -- needs: engine
 WITH steps AS (
-    SELECT seq, type, cause_seq, max(CASE WHEN opens_step THEN seq END)
-        OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS step_seq
+    SELECT seq, type, cause_seq,
+        max(CASE WHEN opens_step THEN seq END) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS step_seq
     FROM (
         -- A refusal's cause is the earlier answer to the same request.
         SELECT seq, type, cause_seq, cause_seq IS NULL OR type IN ('Rejected', 'Ignored') AS opens_step FROM events
@@ -10,9 +10,8 @@ WITH steps AS (
 ), causes AS (
     SELECT seq FROM events
     WHERE type IN ('ConfigLoaded', 'NodeAdded', 'NodeUpdated', 'NodeCordoned', 'NodeUncordoned',
-        'NodeDecommissionRequested',
-        'NodeRecommissioned', 'NodeRemoved', 'AppSubmitted', 'AppRemoved', 'AskSubmitted', 'AskResized',
-        'ForeignAllocationReported', 'ReleaseReported', 'TimePassed', 'TimerFired')
+        'NodeDecommissionRequested', 'NodeRecommissioned', 'NodeRemoved', 'AppSubmitted', 'AppRemoved', 'AskSubmitted',
+        'AskResized', 'ForeignAllocationReported', 'ReleaseReported', 'TimePassed', 'TimerFired')
 )
 SELECT steps.seq, concat('This ', type, ' names event ', cause_seq, ' as its cause, ',
     if(causes.seq IS NULL, 'which is neither an accepted input nor a fired timer.',

@@ -37,8 +37,8 @@ WITH causes AS (
                 AND coalesce(c.reason = 'PLACEHOLDER_REPLACED', true)))
     END, false) AS called_for,
         -- What must follow the input, whatever else does.
-        CASE c.type WHEN 'AppRemoved' THEN e.type = 'AppLeft' WHEN 'NodeRemoved' THEN e.type = 'NodeLeft'
-            AND e.node = c.node
+        CASE c.type WHEN 'AppRemoved' THEN e.type = 'AppLeft'
+            WHEN 'NodeRemoved' THEN e.type = 'NodeLeft' AND e.node = c.node
             WHEN 'ReleaseReported' THEN e.type <> 'NodeLeft' ELSE true END AS main_effect
     FROM effects AS e LEFT JOIN causes AS c ON e.cause_seq = c.seq
 )

@@ -15,9 +15,10 @@ WITH neighbours AS (
     FROM remembered
     WINDOW by_id AS (PARTITION BY id ORDER BY seq)
 )
-SELECT seq, concat(if(time < time_before, 'Time goes back', 'Time moves within a cycle'), ', from ', time_before,
-    ' to ',
-    time, '.') AS message, [seq - 1] AS evidence, 'fault' AS kind
+SELECT seq,
+    concat(if(time < time_before, 'Time goes back', 'Time moves within a cycle'),
+        ', from ', time_before, ' to ', time, '.') AS message,
+    [seq - 1] AS evidence, 'fault' AS kind
 FROM neighbours WHERE time < time_before OR (time > time_before AND NOT opens_cycle)
 UNION ALL
 SELECT seq, concat('Request ', id, ' is accepted although it was already answered.'), [first_seq], 'fault'

@@ -27,9 +27,10 @@ FROM (FROM tenants SEMI JOIN endings USING (what, name)) AS tenants
 ASOF JOIN endings ON tenants.what = endings.what AND tenants.name = endings.name AND since_seq < seq
 WHERE coalesce(ended_seq > seq, true)
 UNION ALL
-SELECT app.ended_seq, concat('Application ', app.app, ' ends with ',
-    if(placed_seq < app.ended_seq, 'allocation ', 'ask '),
-    key, ' still in it.'), [ask_seq, placed_seq], 'fault'
+SELECT app.ended_seq,
+    concat('Application ', app.app, ' ends with ', if(placed_seq < app.ended_seq, 'allocation ', 'ask '), key,
+        ' still in it.'),
+    [ask_seq, placed_seq], 'fault'
 FROM ask_records AS ask JOIN app_records AS app USING (app_seq)
 WHERE ask_seq < app.ended_seq AND coalesce(ask.ended_seq > app.ended_seq, true)
 UNION ALL
@@ -39,6 +40,6 @@ FROM reservations AS held JOIN ask_records AS ask USING (ask_seq)
 WHERE seq < ask.ended_seq AND coalesce(held.ended_seq > ask.ended_seq, true)
 UNION ALL
 SELECT seq, concat('All asks of ', ask.app, ' are released, but ', key, ' stays.'), [ask_seq], 'fault'
-FROM (FROM ask_records SEMI JOIN emptied USING (app)) AS ask ASOF JOIN emptied ON ask.app = emptied.app
-    AND ask_seq < seq
+FROM (FROM ask_records SEMI JOIN emptied USING (app)) AS ask
+ASOF JOIN emptied ON ask.app = emptied.app AND ask_seq < seq
 WHERE NOT coalesce(ended_seq < seq OR end_cause_seq = seq, false)

@@ -4,23 +4,22 @@
 -- Each report is compared with the one before it plus the changes between, so a lasting error is one finding.
 WITH reports AS MATERIALIZED (
     -- Removing a queue says that its totals are zero.
-    SELECT seq AS report_seq, queue, resources, amounts.pending, lead(seq)
-        OVER (PARTITION BY queue ORDER BY seq) AS next_seq
+    SELECT seq AS report_seq, queue, resources, amounts.pending,
+        lead(seq) OVER (PARTITION BY queue ORDER BY seq) AS next_seq
     FROM events WHERE type IN ('UsageReported', 'QueueRemoved')
 ), moves AS (
     SELECT ask_seq AS seq, queue, resources, 0 AS to_usage, 1 AS to_pending FROM ask_records
     UNION ALL
     SELECT seq, queue, resources,
-        CASE type WHEN 'Allocated' THEN 1 WHEN 'Released' THEN -1 WHEN 'Resized'
-            THEN (node IS NOT NULL)::INT ELSE 0 END,
-        CASE type WHEN 'Allocated' THEN -(reason <> 'swap')::INT WHEN 'Released' THEN 0 WHEN 'Resized'
-            THEN (node IS NULL)::INT
-            WHEN 'ReplacementReversed' THEN 1 ELSE -1 END
-    FROM events WHERE type IN ('Allocated', 'Released', 'Resized', 'AskWithdrawn', 'ReplacementStarted',
-        'ReplacementReversed')
+        CASE type WHEN 'Allocated' THEN 1 WHEN 'Released' THEN -1
+            WHEN 'Resized' THEN (node IS NOT NULL)::INT ELSE 0 END,
+        CASE type WHEN 'Allocated' THEN -(reason <> 'swap')::INT WHEN 'Released' THEN 0
+            WHEN 'Resized' THEN (node IS NULL)::INT WHEN 'ReplacementReversed' THEN 1 ELSE -1 END
+    FROM events
+    WHERE type IN ('Allocated', 'Released', 'Resized', 'AskWithdrawn', 'ReplacementStarted', 'ReplacementReversed')
     UNION ALL
-    SELECT seq, queue, amounts.old_resources, -(node IS NOT NULL)::INT, -(node IS NULL)::INT FROM events
-    WHERE type = 'Resized'
+    SELECT seq, queue, amounts.old_resources, -(node IS NOT NULL)::INT, -(node IS NULL)::INT
+    FROM events WHERE type = 'Resized'
 ), changes AS (
     SELECT seq, queue, unnest(map_keys(resources)) AS resource, unnest(map_values(resources)) AS amount, to_usage,
         to_pending
@@ -33,8 +32,8 @@ WITH reports AS MATERIALIZED (
     GROUP BY ALL
 ), stated AS NOT MATERIALIZED (
     SELECT report_seq, next_seq, unnest(map_keys(resources)) AS resource,
-        unnest(map_values(resources))::HUGEINT AS usage,
-        0 AS pending FROM reports
+        unnest(map_values(resources))::HUGEINT AS usage, 0 AS pending
+    FROM reports
     UNION ALL
     SELECT report_seq, next_seq, unnest(map_keys(pending)), 0, unnest(map_values(pending))::HUGEINT FROM reports
 ), jumps AS (

@@ -2,8 +2,8 @@
 -- uses: ask_records
 -- An event about an ask is held to the ask's own application, queue and node by asks-keep-identity.
 WITH mentions AS NOT MATERIALIZED (
-    SELECT seq, type, 'Node' AS what, node AS name, CASE type WHEN 'NodeAdded' THEN 1 WHEN 'NodeLeft'
-        THEN -1 END AS change
+    SELECT seq, type, 'Node' AS what, node AS name,
+        CASE type WHEN 'NodeAdded' THEN 1 WHEN 'NodeLeft' THEN -1 END AS change
     FROM events
     WHERE node IS NOT NULL AND type NOT IN ('Rejected', 'Ignored', 'AskSubmitted', 'ReleaseRequested', 'Released')
     UNION ALL
@@ -41,8 +41,8 @@ SELECT seq, concat(type, ' names ', lower(what), ' ', name, ', which ',
 FROM lives
 WHERE if(change = 1, life > 0 AND what <> 'Queue', coalesce(life, 0) <= 0)
 UNION ALL
-SELECT seq, concat(type, ' names ask ', about_asks.key, ', which ',
-    if(ended_seq < seq, 'has ended.', 'does not exist.')),
+SELECT seq,
+    concat(type, ' names ask ', about_asks.key, ', which ', if(ended_seq < seq, 'has ended.', 'does not exist.')),
     [ask.ask_seq, ended_seq], 'fault'
 FROM about_asks LEFT JOIN ask_records AS ask ON about_asks.ask_seq = ask.ask_seq
 -- A swap's partner is for the checks of swaps, as a replaced placeholder ends before its swap does.

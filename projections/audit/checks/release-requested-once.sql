@@ -9,7 +9,7 @@ WITH requests AS (
     FROM events AS e LEFT JOIN ask_records USING (ask_seq)
     WHERE type = 'ReleaseRequested'
 )
-SELECT seq, concat('The release of ', key, ' ', coalesce(fault, 'still awaits its confirmation, as '), reason,
-    '.') AS message,
+SELECT seq,
+    concat('The release of ', key, ' ', coalesce(fault, 'still awaits its confirmation, as '), reason, '.') AS message,
     [placed_seq, requested_seq, ended_seq] AS evidence, if(fault IS NULL, 'open', 'fault') AS kind
 FROM requests WHERE fault IS NOT NULL OR ended_seq IS NULL

@@ -19,8 +19,8 @@ WITH swaps AS (
             THEN (end_seq, 'is confirmed, but the placeholder is not released')
         WHEN confirmed AND placed_seq IS DISTINCT FROM end_seq + 1
             THEN (end_seq, 'is confirmed, but the real ask is not placed next')
-        WHEN confirmed AND placed_on <> node THEN (placed_seq,
-            concat('was bound for ', node, ', but lands on ', placed_on))
+        WHEN confirmed AND placed_on <> node
+            THEN (placed_seq, concat('was bound for ', node, ', but lands on ', placed_on))
         WHEN end_seq IS NULL THEN (start_seq, NULL)
     END AS finding
     FROM swaps
@@ -29,8 +29,8 @@ WITH swaps AS (
     WHERE type IN ('ReplacementConfirmed', 'ReplacementReversed')
         OR (type = 'Allocated' AND (reason = 'swap' OR partner_seq IS NOT NULL))
 )
-SELECT finding[1] AS seq, concat('The swap of ', key, ' for ', partner_key, ' ', coalesce(finding[2], 'is still open'),
-    '.') AS message,
+SELECT finding[1] AS seq,
+    concat('The swap of ', key, ' for ', partner_key, ' ', coalesce(finding[2], 'is still open'), '.') AS message,
     [start_seq, end_seq, released_seq] AS evidence, if(finding[2] IS NULL, 'open', 'fault') AS kind
 FROM judged WHERE finding[1] IS NOT NULL
 UNION ALL
@@ -40,6 +40,6 @@ SELECT seq, concat('This ', type, ' of ', e.key, ' for ', e.partner_key, CASE
         ELSE ' matches no swap that was started.'
     END), [start_seq, end_seq], 'fault'
 FROM outcomes AS e LEFT JOIN swap_records AS swap USING (ask_seq, partner_seq)
-WHERE NOT coalesce(start_seq < seq AND e.partner_key = swap.partner_key AND if(type = 'Allocated',
-    confirmed AND seq = end_seq + 1, seq = end_seq AND e.node = swap.node AND e.partner_node = swap.partner_node),
-        false)
+WHERE NOT coalesce(start_seq < seq AND e.partner_key = swap.partner_key
+    AND if(type = 'Allocated', confirmed AND seq = end_seq + 1,
+        seq = end_seq AND e.node = swap.node AND e.partner_node = swap.partner_node), false)

@@ -3,8 +3,8 @@
 WITH resizes AS (
     SELECT seq AS resize_seq, ask_seq, key, resources FROM events WHERE type = 'Resized'
 ), requests AS (
-    SELECT seq, ask_seq, key, partner_seq, partner_key FROM events WHERE type = 'ReleaseRequested'
-        AND reason = 'PLACEHOLDER_REPLACED'
+    SELECT seq, ask_seq, key, partner_seq, partner_key
+    FROM events WHERE type = 'ReleaseRequested' AND reason = 'PLACEHOLDER_REPLACED'
 ), swaps AS (
     SELECT start_seq, swap.key, partner_key, partner_seq, held.placed_seq, held.requested_seq,
         coalesce(resizes.resources, held.resources) AS room, CASE
@@ -25,8 +25,8 @@ WITH resizes AS (
     ASOF LEFT JOIN resizes ON swap.partner_seq = resizes.ask_seq AND start_seq > resize_seq
     LEFT JOIN ask_records AS held ON swap.partner_seq = held.ask_seq
     LEFT JOIN ask_records AS ask ON swap.ask_seq = ask.ask_seq
-    LEFT JOIN (SELECT seq, ask_seq AS held_seq FROM requests) AS requests ON requests.seq = start_seq + 1
-        AND held_seq = swap.partner_seq
+    LEFT JOIN (SELECT seq, ask_seq AS held_seq FROM requests) AS requests
+        ON requests.seq = start_seq + 1 AND held_seq = swap.partner_seq
 ), sides AS (
     SELECT unnest([ask_seq, partner_seq]) AS ask_seq, start_seq, end_seq FROM swap_records
 )
