@@ -1,7 +1,7 @@
 -- What a node is from each event about it on. `status` is active, draining, stopping or gone.
 CREATE OR REPLACE MACRO standing_of_nodes() AS TABLE
 WITH told AS (
-    SELECT seq, time, type, node, resources, machine,
+    SELECT seq, time, type, node, reason, resources, machine,
         CASE type WHEN 'NodeAdded' THEN 'active' WHEN 'NodeRecommissioned' THEN 'active'
             WHEN 'NodeDecommissionRequested' THEN 'draining' WHEN 'NodeRemoved' THEN 'stopping'
             WHEN 'NodeLeft' THEN 'gone' END AS status
@@ -9,7 +9,7 @@ WITH told AS (
     WHERE type IN ('NodeAdded', 'NodeUpdated', 'NodeCordoned', 'NodeUncordoned', 'NodeDecommissionRequested',
         'NodeRecommissioned', 'NodeRemoved', 'NodeLeft')
 ), filled AS (
-    SELECT seq, time, type, node, machine.timeout_s, resources IS NOT NULL AS sized,
+    SELECT seq, time, type, node, reason, machine.timeout_s, resources IS NOT NULL AS sized,
         max(if(type = 'NodeAdded', seq, NULL)) OVER so_far AS node_seq,
         last_value(status IGNORE NULLS) OVER so_far AS status,
         last_value(resources IGNORE NULLS) OVER so_far AS declared,
