@@ -23,6 +23,14 @@ def play(engine, time_ms, inputs):
     return events
 
 
+def latencies(durations_s):
+    """Nothing if they are too few to have a 99th percentile."""
+    if len(durations_s) < 100:
+        return {}
+    percentiles = statistics.quantiles(durations_s, n=100)
+    return {"p50_ms": percentiles[49] * 1000, "p99_ms": percentiles[98] * 1000}
+
+
 def measure(shape):
     engine, count, durations = Engine(), 0, []
     for cycle in shape.setup:
@@ -33,11 +41,7 @@ def measure(shape):
         durations.append(time.perf_counter() - started)
         count += sum(event.type == shape.counted for event in events)
     assert count == shape.count, f"{count} {shape.counted}, not {shape.count}"
-    figures = {"count": count, "seconds": sum(durations)}
-    if len(durations) >= 100:
-        percentiles = statistics.quantiles(durations, n=100)
-        figures |= {"p50_ms": percentiles[49] * 1000, "p99_ms": percentiles[98] * 1000}
-    return figures
+    return {"count": count, "seconds": sum(durations), **latencies(durations)}
 
 
 if __name__ == "__main__":

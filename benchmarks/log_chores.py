@@ -1,5 +1,10 @@
-"""`decode LOG` reads a directory log with fastavro alone; `grow LOG N` appends N events, for a cache to catch up on."""
+"""Small jobs for the harness, which imports nothing large itself.
 
+`decode LOG` reads a directory log with fastavro alone; `grow LOG N` appends N events, for a cache to catch up on;
+`queries` names the views and the audit's checks.
+"""
+
+import json
 import sys
 from pathlib import Path
 
@@ -28,5 +33,12 @@ def grow(log, count):
             writer.play(writer.state.time + 1000, [AppRemoved(app)])
 
 
+def queries():
+    from schedlog.projections.audit import catalog
+    from schedlog.projections.database import VIEWS
+
+    print(json.dumps({"views": list(VIEWS), "checks": list(catalog.queries("checks"))}))
+
+
 if __name__ == "__main__":
-    {"decode": decode, "grow": grow}[sys.argv[1]](*sys.argv[2:])
+    {"decode": decode, "grow": grow, "queries": queries}[sys.argv[1]](*sys.argv[2:])

@@ -6,14 +6,14 @@ The requests go through the Python client. The clock covers its checks, the inbo
 import argparse
 import json
 import multiprocessing
-import statistics
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
-from core_shape import ALL_SHAPES
+from core_shape import ALL_SHAPES, latencies
 from live_writer import cpu_s, require_accepted, require_new, serving
 from schedlog import api
 from schedlog.journal import open_store, read_cycles
@@ -85,10 +85,7 @@ def summary(runs):
         "count": sum(run["count"] for run in runs),
         "seconds": max(run["marks"][-1] for run in runs) - min(run["marks"][0] for run in runs),
     }
-    durations = [end - start for run in runs for start, end in zip(run["marks"], run["marks"][1:], strict=False)]
-    if len(durations) >= 100:
-        percentiles = statistics.quantiles(durations, n=100)
-        figures |= {"p50_ms": percentiles[49] * 1000, "p99_ms": percentiles[98] * 1000}
+    figures |= latencies([end - start for run in runs for start, end in pairwise(run["marks"])])
     return figures | {name: round(sum(run[name] for run in runs), 2) for name in ("writer_cpu_s", "client_cpu_s")}
 
 

@@ -32,9 +32,6 @@ class Cluster:
         yield {"at": 0, "type": "ConfigLoaded", "text": self.config()}
         for node in range(self.nodes):
             yield {"type": "NodeAdded", "node": f"n{node}", "resources": {"vcore": cores}}
-        yield from self._load(cores)
-
-    def _load(self, cores):
         for app in range(self.apps):
             yield self._app(app // APPS_A_CYCLE, f"a{app}", app)
             yield from (_ask(f"a{app}", f"a{app}-{ask}", 1) for ask in range(self.asks_each))

@@ -6,6 +6,8 @@ changing labels and preemption.
 
 import json
 
+from generated import write_lines
+
 ROUND_S = 100
 RARE_TYPES = [f"r{number}" for number in range(18)]
 PARENT = "root" + ".d" * 8
@@ -61,16 +63,8 @@ def one_round(width, turn):
         yield from ((2, ask(f"a{n}", k, n)) for k in range(4))
     for n in few:
         yield from ((3, ask(f"gang{n}", f"r{k}", 1, task_group="w")) for k in range(2))
-        for k in range(2):
-            yield (
-                4,
-                {
-                    "type": "ReleaseReported",
-                    "app": f"gang{n}",
-                    "key": f"gang{n}-p{k}",
-                    "reason": "PLACEHOLDER_REPLACED",
-                },
-            )
+        replaced = {"type": "ReleaseReported", "app": f"gang{n}", "reason": "PLACEHOLDER_REPLACED"}
+        yield from ((4, replaced | {"key": f"gang{n}-p{k}"}) for k in range(2))
         yield 5, application(f"urgent{n}", n, width, "urgent")
         yield from ((5, ask(f"urgent{n}", k, 1) | {"resources": {"vcore": 2}}) for k in range(3))
         name = f"n{n % width}"
@@ -86,8 +80,9 @@ def one_round(width, turn):
 
 def write_varied_scenario(path, width, rounds):
     """`width` is the number of nodes, and of applications in each round. Each of those gives about 26 events."""
-    with path.open("w") as file:
-        for turn in range(rounds):
-            for offset_s, line in sorted(one_round(width, turn), key=lambda timed: timed[0]):
-                file.write(json.dumps({"at": turn * ROUND_S + offset_s} | line) + "\n")
-    return path
+    lines = (
+        {"at": turn * ROUND_S + offset_s} | line
+        for turn in range(rounds)
+        for offset_s, line in sorted(one_round(width, turn), key=lambda timed: timed[0])
+    )
+    return write_lines(path, lines)

@@ -49,6 +49,13 @@ def test_lower_is_better_for_time_and_upstream_counts_once(monkeypatch):
     assert mean_rate(lambda shape: 64 if "upstream" in shape else 1) == pytest.approx(geometric_mean([64, *[1] * 5]))
 
 
+def test_the_harness_adds_nothing_of_schedlog_to_the_peak_memory_of_what_it_times():
+    command = [sys.executable, "-X", "importtime", BENCHMARKS / "run.py", "--cases", "--list"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "varied check released-once small wider" in done.stdout
+    assert "| harness" in " ".join(done.stderr.split()) and "schedlog." not in done.stderr
+
+
 def test_growth_sets_a_case_against_ten_times_its_size():
     _, rows = bench("--growth", "queues: config check")
     small, large, growth = map(number, rows["queues: config check dir"][:3])

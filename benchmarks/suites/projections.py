@@ -1,10 +1,9 @@
 """Each report, view and audit check on a varied log, made ten times as long and then ten times as wide."""
 
+import json
 from functools import cached_property, partial
 
 from harness import Case
-from schedlog.projections.audit.catalog import queries
-from schedlog.projections.database import VIEWS
 from varied import write_varied_scenario
 
 # Nodes and rounds: 53,000 events, and 520,000.
@@ -50,19 +49,20 @@ class VariedLog:
         return self._bench.schedlog(command, self._log, *options, cache=self._cache)
 
 
-def measures(log):
+def measures(log, views, checks):
     yield "load", log.load
     yield "export", log.export
     for report in REPORTS:
         yield report.replace("--", ""), partial(log.warm, *report.split())
-    for view in VIEWS:
+    for view in views:
         yield f"view {view}", partial(log.warm, "sql", f"SELECT max(hash(COLUMNS(*))) FROM {view}")
-    for check in queries("checks"):
+    for check in checks:
         yield f"check {check}", partial(log.warm, "audit", "--check", check)
 
 
 def cases(bench):
+    queries = json.loads(bench.script("log_chores.py", "queries").output)
     for way, sizes in SIZES.items():
         for size in (size for size in bench.sizes if size in sizes):
-            for name, measure in measures(VariedLog(bench, *sizes[size])):
+            for name, measure in measures(VariedLog(bench, *sizes[size]), **queries):
                 yield Case(f"varied {name} {size} {way}", measure, tenfold=True)
