@@ -5,6 +5,7 @@ stack on deep nesting. Size and depth are counted with aliases expanded, so that
 """
 
 import re
+from functools import lru_cache
 from typing import Any, Final, NoReturn
 
 import yaml
@@ -164,8 +165,9 @@ def _refuse_yaml(text: str, error: Any) -> NoReturn:
     refuse(place, "syntax", f"not YAML: {error.problem}; {advice or 'check the indentation, colons and quotes'}")
 
 
+@lru_cache(maxsize=1)  # A load reads its text twice: to take it out of its wrapper, and for its meaning.
 def read_documents(text: str) -> list[Node]:
-    """The documents of a YAML text that are not empty. Raises ConfigError."""
+    """The documents of a YAML text that are not empty. Nothing may change them. Raises ConfigError."""
     if found := _UNPRINTABLE.search(text):
         message = f"the character U+{ord(found[0]):04X} is not allowed in YAML; remove it, and save the file as UTF-8"
         refuse(_place_of(text, found.start()), "syntax", message)
