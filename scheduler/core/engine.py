@@ -14,7 +14,7 @@ from .passes.normal import NormalPass
 from .passes.reserved import ReservedPass
 from .passes.swap import SwapPass
 from .recorder import Observer, Recorder
-from .state import BACKOFF_TIMER, State
+from .state import BACKOFF_TIMER, State, TimerKey
 
 # Goes up whenever the same inputs would give other decisions.
 ENGINE_VERSION: Final = 1
@@ -28,7 +28,7 @@ _MOVES_QUEUE_TOTALS: Final = frozenset(
 class Engine:
     def __init__(self, state: State | None = None) -> None:
         self.state = state = state or State()
-        self._timers = Alarms[tuple[str, str]]()
+        self._timers = Alarms[TimerKey]()
         for key, timer in state.timers.items():
             self._timers.set(key, *timer)
         self._observers: dict[type[ev.Event], Observer] = defaultdict(lambda: _unobserved)
@@ -156,7 +156,7 @@ class Engine:
         self._normal_pass = NormalPass(indexes)
         return indexes
 
-    def _timer_changed(self, event: ev.Event, key: tuple[str, str]) -> None:
+    def _timer_changed(self, event: ev.Event, key: TimerKey) -> None:
         if isinstance(event, ev.TimerSet):
             self._timers.set(key, event.deadline, event.seq)
         else:

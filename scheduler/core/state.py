@@ -204,6 +204,9 @@ class Ask(Entity, eq=False):
         return None if self.task_group is None else self.task_group.name
 
 
+TimerKey = tuple[str, str]  # Its kind, and the name of the application, node or queue.
+
+
 class Timer(NamedTuple):
     deadline: int
     seq: int
@@ -224,7 +227,7 @@ class State(Entity, eq=False):
     apps: dict[str, App] = {}
     asks: dict[str, Ask] = {}
     foreign: dict[str, Node] = {}
-    timers: dict[tuple[str, str], Timer] = {}  # By kind and by the name of the application, node or queue.
+    timers: dict[TimerKey, Timer] = {}
     request_seqs: OrderedDict[str, int] = field(default_factory=lambda: OrderedDict())  # The latest request ids.
     capacity: int = 0  # The root queue's max.
     capacity_mask: int = 0

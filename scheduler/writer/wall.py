@@ -13,6 +13,7 @@ from ...schemas.inbound import admit
 from ...schemas.rendering import quoting, request_bytes
 from ...schemas.times import iso_time
 from ..core.engine import Engine
+from ..core.intake.checks import names_in
 from ..core.state import State
 from . import clock
 from .monitor import Monitor
@@ -149,8 +150,7 @@ def _set_aside(request: Input, fault: Exception) -> Rejected:
     original = b'{"set_aside":' + request_bytes(request) + b"}"
     text = f"The scheduler failed on this request ({brief(fault)}), so it changed nothing. This is a bug in schedlog."
     text = text.encode(errors="backslashreplace").decode()
-    names = {name: getattr(request, name, None) for name in ("request_id", "app", "key", "node")}
-    return quoting(Rejected, original, ENGINE_FAULT, text, request_type=request.type, **names)
+    return quoting(Rejected, original, ENGINE_FAULT, text, **names_in(request))
 
 
 def _beyond_repair(fault: Exception) -> SchedlogError:

@@ -3,7 +3,7 @@
 from typing import Final
 
 from ....schemas import events as ev
-from ..state import BACKOFF_TIMER, State, Timer
+from ..state import BACKOFF_TIMER, State, Timer, TimerKey
 
 REMEMBERED_REQUESTS: Final = 100_000
 
@@ -24,11 +24,11 @@ def answered(state: State, request_id: str, seq: int) -> None:
         state.request_seqs.popitem(last=False)
 
 
-def _timer_key(event: ev.TimerSet | ev.TimerCancelled | ev.TimerFired) -> tuple[str, str]:
+def _timer_key(event: ev.TimerSet | ev.TimerCancelled | ev.TimerFired) -> TimerKey:
     return event.reason, event.app or event.node or event.queue or ""
 
 
-def timer_set(state: State, event: ev.TimerSet) -> tuple[str, str]:
+def timer_set(state: State, event: ev.TimerSet) -> TimerKey:
     kind, name = key = _timer_key(event)
     state.timers[key] = Timer(event.deadline, event.seq)
     if kind == BACKOFF_TIMER:
@@ -36,7 +36,7 @@ def timer_set(state: State, event: ev.TimerSet) -> tuple[str, str]:
     return key
 
 
-def timer_ended(state: State, event: ev.TimerCancelled | ev.TimerFired) -> tuple[str, str]:
+def timer_ended(state: State, event: ev.TimerCancelled | ev.TimerFired) -> TimerKey:
     kind, name = key = _timer_key(event)
     del state.timers[key]
     if kind == BACKOFF_TIMER:

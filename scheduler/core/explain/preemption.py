@@ -87,7 +87,7 @@ def _for_guarantee(indexes: Indexes, ask: Ask) -> NoPreemption:
         return None if Sparing(state.lanes, standings, size, ask.priority).take(other) else "at-guarantee"
 
     rivals = [other for other in state.asks.values() if other.state == ALLOCATED and other.size.mask & size.mask]
-    plan = find_plan(state, indexes.nodes, leaf, size, ask.constraints, ask.priority)
+    plan = find_plan(indexes, leaf, size, ask.constraints, ask.priority)
     verdict = _tally(map(protection, rivals), plan is not None)
     verdict.queue = scope.path
     return verdict

@@ -1,4 +1,9 @@
-"""An agenda that also holds each application's asks, and skips all those of a kind that is known to be stuck."""
+"""An agenda that also holds each application's asks, and skips all those of a kind that is known to be stuck.
+
+Three things keep a walk short. A line's cursor stays past what was stuck in this epoch. Each line counts the kinds
+below it, so that testing a few kinds, or their families' floors, rules out many members. And a line whose kinds are
+all stuck for long sleeps outside the tree, until one of their epochs ends or it gets another ask.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -11,11 +16,12 @@ from .epochs import FOREVER, Epoch, Epochs
 from .families import MANY_FAMILIES, Families, Family
 from .kinds import Kind
 from .lines import Line
-from .ranking import Rank, Ranking
+from .ranking import KIND, Rank, Ranking
 
 Judge: TypeAlias = Callable[[Kind], Decision | None]  # The action, then its arguments after the ask.
 
 _MANY_KINDS: Final = 4
+_TEST_KINDS_EVERY: Final = 16  # Stuck asks of one application.
 
 
 def _no_judge(kind: Kind) -> Decision | None:
@@ -31,9 +37,9 @@ class Backlog(Agenda):
         self.judge: Judge = _no_judge
         self._lanes = lanes
         self._uncounted: dict[Ask, Line] = {}  # Not yet in their lines' kinds. Most are placed before that matters.
-        self._anywhere = Line(root, None)  # Only for its kinds.
-        self._asleep_in: dict[App, list[Epoch]] = {}
-        self._walk = object()
+        self._anywhere = Line(root, None)  # Only for its kinds: those of `top` without their selectors.
+        self._asleep_in: dict[App, list[Epoch]] = {}  # A leaf sleeps under the name of its first application.
+        self._walk = object()  # Tells a verdict of this walk from an older one.
         self._streak = 0  # Of walks that found something.
 
     def file(self, ask: Ask, kind: Kind) -> Line:
@@ -51,7 +57,7 @@ class Backlog(Agenda):
             if at < line.cursor:
                 line.cursor = at
             if ask not in self._uncounted:
-                self._uncount(line, old[-2])
+                self._uncount(line, old[KIND])
         self._uncounted[ask] = line
         if kind.stuck is not FOREVER:
             self._untried[ask.app] = None
@@ -61,7 +67,7 @@ class Backlog(Agenda):
         rank, line = self.ranks.pop(ask), self.lines[ask.app]
         line.move(rank, None)
         if self._uncounted.pop(ask, None) is None:
-            self._uncount(line, rank[-2])
+            self._uncount(line, rank[KIND])
         if not line.ranks:
             self.drop(ask.app)
             if ask.app in self._asleep_in:
@@ -94,10 +100,10 @@ class Backlog(Agenda):
         ranks = line.ranks
         while line.cursor < len(ranks):
             rank = ranks[line.cursor]
-            if not rank[-2].stuck.is_current and (verdict := self.verdict(rank[-2])) is not None:
+            if not rank[KIND].stuck.is_current and (verdict := self.verdict(rank[KIND])) is not None:
                 return verdict[0], rank[-1], *verdict[1:]
             line.cursor += 1
-            if line.cursor % 16 == 0:
+            if line.cursor % _TEST_KINDS_EVERY == 0:
                 self._count()
                 if not self._may_move(line):
                     line.cursor = len(ranks)
@@ -116,8 +122,9 @@ class Backlog(Agenda):
         return verdict
 
     def _count(self) -> None:
+        """Counts each kind in its application and leaf, and its loose kind at the top."""
         for ask, line in self._uncounted.items():
-            kind: Any = self.ranks[ask][-2]
+            kind: Any = self.ranks[ask][KIND]
             leaf: Any = line.parent
             if line.add_kind(kind) and leaf.add_kind(kind) and kind.loose and self.top.add_kind(kind.loose):
                 self._anywhere.add_kind(kind.loose.anywhere)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Final
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Final, TypeVar
 
 from ..state import App, Meter, Queue
+
+Subject = TypeVar("Subject", bound=Hashable)
 
 
 class Epoch:
@@ -38,11 +40,27 @@ PAST: Final = Epoch(is_current=False)
 FOREVER: Final = Epoch(lasting=True)  # Of asks that cannot move until they are of another kind.
 
 
+class LastingEpochs(dict[Subject, Epoch]):
+    """For each subject, an epoch that starts when it is first wanted and lasts until the subject changes."""
+
+    def __missing__(self, subject: Subject) -> Epoch:
+        epoch = self[subject] = Epoch(lasting=True)
+        return epoch
+
+    def end(self, changed: Iterable[Subject]) -> None:
+        for subject in changed:
+            if subject in self:
+                self.pop(subject).end()
+
+    def end_all(self) -> None:
+        self.end(list(self))
+
+
 class Epochs:
     def __init__(self) -> None:
         self.any = Epoch()  # Ends with whatever may help any ask.
         self._cluster = Epoch()  # Ends when the cluster may have more headroom.
-        self._quotas: dict[Queue | Meter, Epoch] = {}
+        self._quotas = LastingEpochs[Queue | Meter]()
         self.relaxed = False  # Both of the first two end before the next decision.
         self.reshuffled = False  # Only the first does.
         self.any_change_reshuffles = False  # Set when even an allocation might help.
@@ -51,14 +69,12 @@ class Epochs:
         """Until a queue, user or group may have more quota left."""
         if isinstance(holder, Queue) and holder.parent is None:
             return self._cluster
-        return self._quotas.get(holder) or self._quotas.setdefault(holder, Epoch(lasting=True))
+        return self._quotas[holder]
 
     def relax(self, leaf: Queue, app: App | None = None) -> None:
         self.relaxed = True
-        if quotas := self._quotas:
-            for holder in leaf.lineage if app is None else (*leaf.lineage, *app.meters):
-                if holder in quotas:
-                    quotas.pop(holder).end()
+        if self._quotas:
+            self._quotas.end(leaf.lineage if app is None else (*leaf.lineage, *app.meters))
 
     def turn(self) -> None:
         if self.relaxed:

@@ -3,11 +3,12 @@
 from typing import Any, Self
 
 from ....schemas import events as ev
+from ..preemption.survey import Surveys
 from ..recorder import Observer
 from ..state import ACCEPTED, COMPLETED, COMPLETING, FAILED, PENDING, App, Ask, Node, Queue, State
 from .epochs import Epochs
 from .nodes import NodeIndex
-from .ranking import Ranking
+from .ranking import KIND, Ranking
 from .waiting import Waiting
 
 
@@ -21,6 +22,7 @@ class Indexes:
         self.epochs = Epochs()
         self.waiting = Waiting(state, self.ranking, self.epochs, now)
         self._changes, self._unreported = self.ranking.changes, self.waiting.unreported
+        self._surveys: Surveys | None = None
 
     @classmethod
     def refreshed(cls, state: State, now: int) -> Self:
@@ -31,6 +33,13 @@ class Indexes:
     @property
     def now(self) -> int:
         return self.waiting.now
+
+    def surveys(self) -> Surveys:
+        """Made when preemption first wants them, and again after the set of nodes has changed."""
+        if self._surveys is None:
+            self._surveys = Surveys(self.state)
+        self._surveys.catch_up()
+        return self._surveys
 
     def observers(self) -> dict[type[ev.Event], Observer]:
         """For every event whose folder returns something, but timers and the end of a reload."""
@@ -94,7 +103,7 @@ class Indexes:
         self.epochs.relax(queue)
         self.ranking.queue_changed(queue)
         if queue.apps:  # Its allocations may have gained or lost a guarantee.
-            self.nodes.drop_watchers()
+            self._surveys = None
         for app in queue.apps.values():
             self.app_changed(app)
             self.waiting.stale.update((ask, None) for ask in app.asks if ask.state == PENDING)
@@ -103,11 +112,13 @@ class Indexes:
         self.epochs.relax(queue)
         self.ranking.drop_queue(queue)
         self.waiting.drop_queue(queue)
-        self.nodes.forget(queue)
+        if self._surveys is not None:
+            self._surveys.drop_queue(queue)
 
     def _node_redefined(self, event: Any, node: Node) -> None:
         self._node_relaxed(event, node)
         self.nodes.redefined(node)
+        self._surveys = None
 
     def _node_relaxed(self, event: Any, node: Node) -> None:
         self.epochs.relaxed = True
@@ -117,8 +128,13 @@ class Indexes:
         for node in nodes:
             self._node_relaxed(event, node)
 
-    def _node_changed(self, node: Node) -> None:
+    def _node_changed(self, node: Node, charged: Queue | None = None) -> None:
+        """`charged` is the leaf whose usage has changed with it."""
         self.nodes.changed(node)
+        if (surveys := self._surveys) is not None:
+            surveys.stale[node] = None
+            if charged is not None:
+                surveys.charged[charged] = None
         if node.reservations and (holder := next(iter(node.reservations))).required_node is None:
             self.waiting.stale[holder] = None  # Its kind says whether it fits.
 
@@ -153,8 +169,7 @@ class Indexes:
             self._unreported.touched[app.queue] = None
         if app.state == ACCEPTED:  # It may have taken a slot.
             self.waiting.check_gate(app)
-        self.nodes.charged[app.queue] = None
-        self._node_changed(node)
+        self._node_changed(node, app.queue)
         # What an input causes is unchecked: it can land on a reserved node, or grow a draining one.
         if event.cause_seq is not None:
             self.epochs.relaxed = True
@@ -190,8 +205,7 @@ class Indexes:
         if self._unreported.asks:
             self._unreported.touched[app.queue] = None
         if node is not None:
-            self.nodes.charged[app.queue] = None
-            self._node_changed(node)
+            self._node_changed(node, app.queue)
         if ask.preemptor is not None and ask.preemptor.state == PENDING:
             self.waiting.stale[ask.preemptor] = None
         if ask.placeholder and (group := ask.task_group) is not None and group.pending_real:
@@ -200,4 +214,4 @@ class Indexes:
                 self.waiting.stale.update(group.pending_real)
 
     def _demand_reported(self, event: Any, ask: Ask) -> None:
-        self._unreported.discard(ask, self.waiting.pending.ranks[ask][-2])
+        self._unreported.discard(ask, self.waiting.pending.ranks[ask][KIND])

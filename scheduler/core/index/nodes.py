@@ -1,25 +1,17 @@
-"""Tells the pools of open nodes, and other caches over nodes, which nodes change."""
+"""Keeps a pool of open nodes for each set of constraints, and tells the pools which nodes change."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Collection, Iterable
 from math import lcm
-from typing import Any, Final, Protocol, TypeVar
+from typing import Final
 
 from ..constraints import Constraints, tolerations_for
-from ..state import Node, Queue, State
+from ..state import Node, State
 from ..vectors import AMOUNT, Vector
-from .epochs import PAST, Epoch
+from .epochs import PAST, Epoch, LastingEpochs
 from .families import MANY_FAMILIES
 from .pool import Pool
 
 _MAX_POOLS: Final = 20_000
-_MAX_WATCHERS: Final = 16
-
-
-class Watcher(Protocol):
-    stale: dict[Node, None]
-
-
-AnyWatcher = TypeVar("AnyWatcher", bound=Watcher)
 
 
 class NodeIndex:
@@ -33,36 +25,30 @@ class NodeIndex:
         self._pools_of: dict[Node, list[Pool]] = {}
         self._memberships = 0
         self._labelled: dict[tuple[str, str], list[Node]] | None = None
-        self._watchers: dict[Hashable, Any] = {}
         self._aliases: dict[Constraints, Pool] = {}  # Tolerations that no taint calls for make no pool of their own.
         self._tolerable: set[str] | None = None
-        self._unchanged: dict[Pool | str, Epoch] = {}
-        self.charged: dict[Queue, None] = {}  # Those whose usage has changed since preemption last looked.
+        self._unchanged = LastingEpochs[Pool | str]()
 
     def changed(self, node: Node) -> None:
         for pool in self._pools_of.get(node, ()):
             pool.stale[node] = True
         if self._unchanged:
-            self._end([node.name, *self._pools_of.get(node, ())])
-        if self._watchers:
-            for watcher in self._watchers.values():
-                watcher.stale[node] = None
+            self._unchanged.end([node.name, *self._pools_of.get(node, ())])
 
     def redefined(self, node: Node) -> None:
         """The node came, went, or changed its labels or taints."""
         is_present = self._state.nodes.get(node.name) is node
-        self.drop_watchers()
         self._labelled = None
         self.changed(node)
         for pool in self._pools_of.pop(node, ()):
-            pool.stale[node] = False
+            pool.expel(node)
             self._memberships -= 1
         if is_present:
             for pool in self._pools.values():
                 self._offer(pool, [node])
             if self._tolerable is not None and not self._tolerable.issuperset(tolerations_for(node.taints)):
                 self._tolerable, self._aliases = None, {}
-                self._end(list(self._unchanged))
+                self._unchanged.end_all()
 
     def pool(self, constraints: Constraints) -> Pool:
         return self._aliases.get(constraints) or self._find_pool(constraints)
@@ -72,19 +58,14 @@ class NodeIndex:
         if isinstance(watched, Pool) and len(self._pools) <= MANY_FAMILIES:
             return PAST
         if len(self._unchanged) > _MAX_POOLS + len(self._state.nodes):
-            self._end(list(self._unchanged))
-        return self._unchanged.get(watched) or self._unchanged.setdefault(watched, Epoch(lasting=True))
-
-    def _end(self, changed: Iterable[Pool | str]) -> None:
-        for watched in changed:
-            if watched in self._unchanged:
-                self._unchanged.pop(watched).end()
+            self._unchanged.end_all()
+        return self._unchanged[watched]
 
     def _find_pool(self, constraints: Constraints) -> Pool:
         nodes = self._state.nodes
         if len(self._aliases) >= _MAX_POOLS + len(nodes) or self._memberships > 100_000 + 20 * len(nodes):
             self._pools, self._aliases, self._pools_of, self._memberships = {}, {}, {}, 0
-            self._end(list(self._unchanged))
+            self._unchanged.end_all()
         telling = constraints
         if constraints.tolerations:
             if self._tolerable is None:
@@ -97,22 +78,6 @@ class NodeIndex:
             self._offer(pool, self.possible_members(telling))
         self._aliases[constraints] = pool
         return pool
-
-    def watcher(self, key: Hashable, make: Callable[[State], AnyWatcher]) -> AnyWatcher:
-        """A cache over all nodes that is told which of them change, and dropped when the set of nodes does."""
-        watcher: AnyWatcher = self._watchers.pop(key, None) or make(self._state)
-        self._watchers[key] = watcher
-        if len(self._watchers) > _MAX_WATCHERS:
-            del self._watchers[next(iter(self._watchers))]
-        return watcher
-
-    def forget(self, queue: Queue) -> None:
-        """Its parent stands in for a removed queue."""
-        if queue in self.charged and queue.parent is not None:
-            self.charged[queue.parent] = self.charged.pop(queue)
-
-    def drop_watchers(self) -> None:
-        self._watchers.clear()
 
     def rank(self, node: Node) -> float:
         """The weighted mean of the shares in use, of an active node; negated if nodes are packed."""
@@ -140,7 +105,7 @@ class NodeIndex:
                 self._memberships += 1
                 pool.stale[node] = True
                 if pool in self._unchanged:
-                    self._end([pool])
+                    self._unchanged.end([pool])
 
     def possible_members(self, constraints: Constraints) -> Collection[Node]:
         if not constraints.selector:

@@ -52,6 +52,13 @@ class Pool:
         self._closest: Closest | None = None
         self._closest_has_seen = 0
 
+    def expel(self, node: Node) -> None:
+        """A pool may never be asked again, so it keeps no note of a node that it has not yet taken in."""
+        if node in self._entries:
+            self.stale[node] = False
+        else:
+            self.stale.pop(node, None)
+
     def first_fit(self, size: Vector) -> Node | None:
         if self.stale:
             self._catch_up()

@@ -9,6 +9,7 @@ from ..state import App, Ask, Queue, State
 from ..vectors import AMOUNT
 
 Rank = tuple[Any, ...]
+KIND: Final = 3  # Where an ask's rank has its kind: after `ask_order`, and before the ask.
 
 _LOWEST_PRIORITY: Final = -(2**31)
 _HIGHEST_PRIORITY: Final = 2**31 - 1

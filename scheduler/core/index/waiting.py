@@ -10,7 +10,7 @@ from .alarms import Alarms
 from .backlog import Backlog
 from .epochs import Epochs
 from .kinds import Kind, Kinds
-from .ranking import Ranking
+from .ranking import KIND, Ranking
 from .swappable import Swappable
 from .unreported import Unreported
 
@@ -66,23 +66,24 @@ class Waiting:
             self._forget_changes()
 
     def file_stale(self) -> None:
+        """Files the asks that are new or whose kind may have changed. A reserved one is in two backlogs."""
         pending, ranking, now = self.pending, self._ranking, self.now
         for ask in self.stale:
             app = ask.app
             gate = self._gates.get(app) or self._admit(app)
             kind = self._fresh[ask] = self._kinds.for_normal_pass(ask, gate, now)
-            if (old := pending.ranks.get(ask)) is None:
-                if pending.file(ask, kind).ranks[0][-1] is ask:
+            if (rank := pending.ranks.get(ask)) is not None:
+                if self.unreported.asks:
+                    self.unreported.discard(ask, rank[KIND])  # `settle` adds it again.
+                if kind is not (old := rank[KIND]):
+                    pending.file(ask, kind)
+                    if old.reserved and not kind.reserved:
+                        self._unfile_reserved(ask)
+            else:
+                if pending.file(ask, kind).ranks[0][-1] is ask:  # The first ask gives the application its priority.
                     ranking.show(app, ask.priority)
                 if self.swappable.starts and not ask.placeholder:
                     self.swappable.starts.pop(app, None)
-            else:
-                if self.unreported.asks:
-                    self.unreported.discard(ask, old[-2])
-                if kind is not old[-2]:
-                    pending.file(ask, kind)
-                if old[-2].reserved and not kind.reserved:
-                    self._unfile_reserved(ask)
             if kind.reserved:
                 self._file_reserved(ask, self._kinds.for_reserved_pass(ask, gate, now))
         self.stale.clear()
@@ -96,8 +97,8 @@ class Waiting:
         if self.ageing.earliest is not None:
             self.ageing.cancel(ask)
         if self.unreported.asks:
-            self.unreported.discard(ask, rank[-2])
-        if rank[-2].reserved:
+            self.unreported.discard(ask, rank[KIND])
+        if rank[KIND].reserved:
             self._unfile_reserved(ask)
         ranks = self.pending.remove(ask).ranks
         if not ranks:

@@ -7,7 +7,7 @@ from ....schemas import events as ev
 from ....schemas.rendering import quoting, request_bytes
 from ..recorder import Recorder
 from . import apps, asks, nodes, reload
-from .checks import Refused, ignored
+from .checks import Refused, ignored, names_in
 
 
 def _time_passed(recorder: Recorder, request: ev.TimePassed) -> None:
@@ -46,8 +46,6 @@ def answer(recorder: Recorder, request: ev.Input) -> None:
     else:
         refused = _HANDLERS[type(request)](recorder, request)
     if refused is not None:
-        names = {name: getattr(request, name, None) for name in ("request_id", "app", "key", "node")}
-        original = request_bytes(request)
         recorder.decide(
-            quoting(refused.kind, original, refused.reason, refused.text, request_type=request.type, **names)
+            quoting(refused.kind, request_bytes(request), refused.reason, refused.text, **names_in(request))
         )

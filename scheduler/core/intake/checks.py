@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ....schemas.events import Ignored, Rejected, Resources
+from ....schemas.events import Ignored, Input, Rejected, Resources
 from ..state import State
 from ..vectors import MAX_RESOURCE_TYPES
 
@@ -19,6 +19,12 @@ def rejected(reason: str, text: str) -> Refused:
 
 def ignored(reason: str, text: str) -> Refused:
     return Refused(Ignored, reason, text)
+
+
+def names_in(request: Input) -> dict[str, str | None]:
+    """The fields by which a refusal says which request it answers."""
+    names = {name: getattr(request, name, None) for name in ("request_id", "app", "key", "node")}
+    return {"request_type": request.type, **names}
 
 
 def too_many_types() -> Refused:

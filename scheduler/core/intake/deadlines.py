@@ -19,11 +19,10 @@ from ..state import (
     QUOTA_TIMER,
     RESUMING,
     App,
+    TimerKey,
 )
 from ..timers import timer_event
 from .nodes import take_out
-
-TimerKey = tuple[str, str]
 
 _NAME: Final = attrgetter("name")
 

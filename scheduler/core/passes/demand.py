@@ -7,7 +7,7 @@ from ..index.epochs import FOREVER
 from ..index.indexes import Indexes
 from ..index.kinds import Kind
 from ..index.lines import Line
-from ..index.ranking import ask_order
+from ..index.ranking import KIND, ask_order
 from ..index.unreported import realm_of
 from ..quotas import Gate, limiter
 from ..state import Ask, Meter, Queue
@@ -45,7 +45,7 @@ class _Quotas:
 
     def admitted(self, line: Line, listed: bool) -> Iterator[tuple[Kind, Ask]]:
         """Counts an application's asks: all at once, if they fit and need not be `listed`."""
-        app, gate = line.owner, line.ranks[0][-2].gate
+        app, gate = line.owner, line.ranks[0][KIND].gate
         if not (listed or app.queue.waiting) and self.take(gate, self._lanes.of_packed(app.pending), False):
             return
         fitting = dict.fromkeys(line.kinds)

@@ -103,7 +103,7 @@ class NormalPass:
     def _preempt(self, kind: Kind) -> Decision | None:
         if kind.priority is None:
             return None
-        ask = (self._state, self._indexes.nodes, kind.gate.queue, kind.size, kind.constraints, kind.priority)
+        ask = (self._indexes, kind.gate.queue, kind.size, kind.constraints, kind.priority)
         if kind.is_floor:
             if may_find_plan(*ask):
                 return _PERHAPS

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..constraints import Constraints
+from ..index.indexes import Indexes
 from ..index.nodes import NodeIndex
 from ..state import Ask, Node, Queue, State
 from ..vectors import Vector
@@ -21,13 +22,11 @@ class Plan(NamedTuple):
     victims: list[Ask]
 
 
-def find_plan(
-    state: State, nodes: NodeIndex, leaf: Queue, size: Vector, constraints: Constraints, priority: int
-) -> Plan | None:
-    claim = _claim(state, nodes, leaf, size, constraints, priority)
+def find_plan(indexes: Indexes, leaf: Queue, size: Vector, constraints: Constraints, priority: int) -> Plan | None:
+    claim = _claim(indexes, leaf, size, constraints, priority)
     if claim is None:
         return None
-    shortfall = queue_shortfall(state, leaf, size)
+    shortfall = queue_shortfall(indexes.state, leaf, size)
     plan = to_beat = None
     # Where a node has room and only quota is lacking, victims may run anywhere. They are the same for all such nodes.
     if shortfall and (roomy := claim.first_with_room()) and (victims := claim.victims_anywhere(shortfall)):
@@ -37,11 +36,9 @@ def find_plan(
     return plan if found is None else Plan(found[1], eviction.victims)
 
 
-def may_find_plan(
-    state: State, nodes: NodeIndex, leaf: Queue, least: Vector, constraints: Constraints, priority: int
-) -> bool:
+def may_find_plan(indexes: Indexes, leaf: Queue, least: Vector, constraints: Constraints, priority: int) -> bool:
     """False only if there is no plan for `least`, nor for any larger size of the same types."""
-    claim = _claim(state, nodes, leaf, least, constraints, priority)
+    claim = _claim(indexes, leaf, least, constraints, priority)
     if claim is None:
         return False
     return bool(claim.survey.tree.best(_Prospect(claim)) or (claim.first_with_room() and claim.has_victim_anywhere()))
@@ -95,21 +92,18 @@ class _Claim(Struct):
         return select(lanes, self.surveys.lineup(self.view.top).walk(may_give), need, sparing.take)
 
 
-def _claim(
-    state: State, nodes: NodeIndex, leaf: Queue, size: Vector, constraints: Constraints, priority: int
-) -> _Claim | None:
+def _claim(indexes: Indexes, leaf: Queue, size: Vector, constraints: Constraints, priority: int) -> _Claim | None:
     reach = reach_of(leaf, size)
     if reach is None:
         return None
-    surveys = nodes.watcher(Surveys, Surveys)
-    surveys.catch_up(nodes.charged)
+    surveys = indexes.surveys()
     view = surveys.view(leaf, reach)
     survey = surveys.survey(view, size.mask)
     if survey.is_plainly_empty():
         return None
     # Only a priority fence makes the leaf's own reservations stand otherwise than those of a leaf like it.
     key = (size, constraints, priority, view, leaf if leaf.settings.priority_fence else None)
-    return _Claim(state, nodes, surveys, survey, view, leaf, size, constraints, priority, key)
+    return _Claim(indexes.state, indexes.nodes, surveys, survey, view, leaf, size, constraints, priority, key)
 
 
 class _Question:

@@ -125,11 +125,12 @@ class Survey:
 
 
 class Surveys:
-    """The node index marks the nodes that change as stale, and drops all this when the set of nodes changes."""
+    """Made for one set of nodes."""
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self.stale: dict[Node, None] = {}
+        self.stale: dict[Node, None] = {}  # The nodes that have changed since the last catch-up,
+        self.charged: dict[Queue, None] = {}  # and the queues whose usage has. No queue's does without a node's.
         self._roster = Roster(state.nodes)
         self.rooms = Tree(self._roster, lambda node: node.free, state.lanes.larger)
         self._views: dict[tuple[Outlook, Reach], View] = {}
@@ -137,17 +138,21 @@ class Surveys:
         self._surveys: dict[tuple[Outlook, Reach, int], Survey] = {}  # The last one used comes last.
         self._lineups: dict[Queue, Lineup] = {}
 
-    def catch_up(self, charged: dict[Queue, None]) -> None:
-        """Empties `charged`, the queues whose usage has changed. No queue's does without a node's."""
+    def drop_queue(self, queue: Queue) -> None:
+        """Its parent stands in for it."""
+        if queue in self.charged and queue.parent is not None:
+            self.charged[queue.parent] = self.charged.pop(queue)
+
+    def catch_up(self) -> None:
         if stale := self.stale:
-            guarantors = {guarantor for queue in charged for guarantor in queue.guarantors}
+            guarantors = {guarantor for queue in self.charged for guarantor in queue.guarantors}
             self.rooms.renew(stale)
             for survey in self._surveys.values():
                 survey.note_changes(stale, guarantors)
             for lineup in self._lineups.values():
                 lineup.stale.update(stale)
             stale.clear()
-            charged.clear()
+            self.charged.clear()
 
     def view(self, leaf: Queue, reach: Reach) -> View:
         view = self._views_from.get((leaf, reach))
