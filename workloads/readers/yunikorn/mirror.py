@@ -272,16 +272,8 @@ def replaceable(real: Ask) -> list[Ask]:
 
 def _swap(real: Ask, node: Node, placeholder: Ask) -> tuple[Any, ...]:
     assert placeholder.node is not None
-    group = real.group_name
-    return (
-        *ask_fields(real),
-        node.name,
-        real.size.amounts,
-        group,
-        placeholder.key,
-        placeholder.seq,
-        placeholder.node.name,
-    )
+    partner = placeholder.key, placeholder.seq, placeholder.node.name
+    return *ask_fields(real), node.name, real.size.amounts, real.group_name, *partner
 
 
 def _dumped_fields(ask: DumpedAsk, late: bool | None) -> dict[str, Any]:
