@@ -1,11 +1,15 @@
 """An installed schedlog works away from the checkout. The dependencies are borrowed from the tests' environment."""
 
+import ast
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 import zipfile
+from importlib.metadata import packages_distributions
 
 import pytest
 from support.data import REPOSITORY
@@ -13,6 +17,9 @@ from support.data import REPOSITORY
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
 NOT_SOURCE = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "demo-log")
+PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))
+PACKAGES = PROJECT["tool"]["setuptools"]["package-dir"].values()
+USED_WITHOUT_IMPORT = {"crc32c", "lz4"}  # kafka-python loads them.
 
 
 def run(*command, cwd):
@@ -41,11 +48,37 @@ def install_and_run_demo(requirement, source, tmp_path):
     assert list((tmp_path / "demo-log").glob("*.avro"))
 
 
-def test_a_wheel_runs_the_demo(source, tmp_path):
+def files_of_packages(root, pattern="*"):
+    return [file for package in PACKAGES for file in (root / package).rglob(pattern) if file.is_file()]
+
+
+def modules_imported_by(file):
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        match node:
+            case ast.Import(names=names):
+                yield from (alias.name for alias in names)
+            case ast.ImportFrom(module=name, level=0):
+                yield name
+            case ast.Call(func=ast.Name(id="import_module"), args=[ast.Constant(value=name)]):
+                yield name
+
+
+def test_the_dependencies_are_exactly_what_is_imported():
+    modules = {
+        name.split(".")[0] for file in files_of_packages(REPOSITORY, "*.py") for name in modules_imported_by(file)
+    }
+    providers = packages_distributions()
+    imported = {providers[module][0].lower().replace("_", "-") for module in modules - sys.stdlib_module_names}
+    declared = {re.match(r"[\w-]+", requirement)[0].lower() for requirement in PROJECT["project"]["dependencies"]}
+    assert declared == imported | USED_WITHOUT_IMPORT
+
+
+def test_a_wheel_holds_every_file_of_the_packages_and_runs_the_demo(source, tmp_path):
+    files = {f"schedlog/{file.relative_to(source)}" for file in files_of_packages(source)}
     run(*PIP, "wheel", *OFFLINE, source, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        assert {name.split("/")[0] for name in archive.namelist() if ".dist-info/" not in name} == {"schedlog"}
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == files
     install_and_run_demo(wheel, source, tmp_path)
 
 

@@ -1,12 +1,12 @@
 """Configs from public projects, against YuniKorn's own verdict on each and the queues that it made of it."""
 
 import json
-from pathlib import Path
 
 import pytest
 from schedlog.scheduler.core.config import ConfigError, parse_config, unwrap_config
+from support.data import SHARED_DATA
 
-FOLDER = Path(__file__).parents[3] / "shared" / "data" / "queues"
+FOLDER = SHARED_DATA / "queues"
 VERDICTS = json.loads((FOLDER / "verdicts.json").read_text()) if FOLDER.exists() else {}
 FIRST_ERRORS = {
     "core-limit.yaml": "limit-lone-wildcard",

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from schedlog import api
 from schedlog.scheduler.core.apply import apply
 from schedlog.scheduler.core.state import State
+from support.live import logged_events
 
 START = 1_760_000_000_000_000_000
 TICK = 2_000_000_000
@@ -136,14 +136,9 @@ def gang_story():
     return story
 
 
-def events_of(log, *types):
-    with api.open_log(log) as opened:
-        return [event for event in opened.events() if not types or event.type in types]
-
-
 def usage_of(log):
     state = State()
-    for event in events_of(log):
+    for event in logged_events(log):
         apply(state, event)
     unpack = state.lanes.unpack
     queues = {path: (unpack(queue.allocated), unpack(queue.pending)) for path, queue in state.queues.items()}

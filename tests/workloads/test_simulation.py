@@ -1,12 +1,11 @@
 import gzip
 import random
-from pathlib import Path
 
 import pytest
 from support.cli import run_cli
+from support.data import REPOSITORY, SHARED_DATA
 
-ROOT = Path(__file__).parents[2]
-KTH = ROOT.parent / "shared/data/swf/KTH-SP2-1996-2.1-cln.swf.gz"
+KTH = SHARED_DATA / "swf/KTH-SP2-1996-2.1-cln.swf.gz"
 
 
 def row(number, submit, run, size, *, wait=-1, requested=-1, status=1, user=1):
@@ -143,7 +142,7 @@ def test_nodes_from_a_file_join_at_their_time(simulate, tmp_path):
     summary = simulate(trace(row(1, 0, 9, 5), row(2, 0, 9, 4)), "--nodes", nodes)
     assert summary["skipped"]["larger than the machine"]["examples"] == ["job-1 (needs 5 of 4)"]
     assert summary["mean_wait_s"] == 50
-    assert simulate(CLEAN, "--nodes", ROOT / "examples/nodes.jsonl", log="example")["cores"] == 120
+    assert simulate(CLEAN, "--nodes", REPOSITORY / "examples/nodes.jsonl", log="example")["cores"] == 120
 
 
 def test_a_rejected_job_blocks_nothing(simulate):
@@ -243,10 +242,10 @@ def test_waits_far_from_the_record_are_pointed_out(simulate):
         (CLEAN, ["--nodes", "0xvcore=1"], "count"),
         (CLEAN, ["--nodes", "2xvcore=lots"], "vcore: 'lots'"),
         (CLEAN, ["--nodes", "2xcpu=4"], "vcore"),
-        (CLEAN, ["--nodes", ROOT / "examples/gang.jsonl"], "line 4: type"),
+        (CLEAN, ["--nodes", REPOSITORY / "examples/gang.jsonl"], "line 4: type"),
         (CLEAN, ["--limit", 0], "--limit"),
         (CLEAN, ["--confirm-delay", "nan"], "--confirm-delay"),
-        (CLEAN, ["--config", ROOT / "examples/gang.jsonl"], "gang.jsonl"),
+        (CLEAN, ["--config", REPOSITORY / "examples/gang.jsonl"], "gang.jsonl"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )

@@ -8,6 +8,7 @@ import pytest
 from schedlog.api import Log, import_history, simulate
 from schedlog.schemas.errors import SchedlogError
 from support.cli import run_cli
+from support.data import SHARED_DATA
 
 GI = 2**30
 PLAIN = {
@@ -178,7 +179,7 @@ def test_a_simulation_conserves_cores_and_counts_every_row(tmp_path):
     assert result.core_seconds == (7 + 4 + 4 + 4) * 600
 
 
-SHARED = Path(__file__).parents[3] / "shared/data/sacct"
+SHARED = SHARED_DATA / "sacct"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public exports are not here")
 XDMOD = (
     "JobID,JobIDRaw,Cluster,Partition,QOS,Account,Group,GID,User,UID,Submit,Eligible,Start,End,Elapsed,ExitCod"

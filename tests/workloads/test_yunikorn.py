@@ -8,7 +8,8 @@ import pytest
 from schedlog import api
 from schedlog.schemas.errors import SchedlogError
 from support.data import shared_data
-from support.yunikorn import START, Buffer, Story, events_of, gang_story, serving, usage_of
+from support.live import logged_events
+from support.yunikorn import START, Buffer, Story, gang_story, serving, usage_of
 
 NODES = {"n1": {"vcore": 2800}, "n2": {"vcore": 2000}}
 QUEUE = ({"vcore": 4800}, {"vcore": 700})
@@ -36,16 +37,19 @@ def stream(records, instance="one"):
 
 
 def gaps(log):
-    return [(gap.reason, gap.lost) for gap in events_of(log, "Gap")]
+    return [(gap.reason, gap.lost) for gap in logged_events(log, "Gap")]
 
 
 def test_swaps_are_paired_and_marked_from_events_alone(load):
     log = load(gang_story().batch()).log
     assert usage_of(log) == USAGE
-    swaps = [(e.key, e.partner_key, e.node, e.inferred) for e in events_of(log, "ReplacementConfirmed")]
+    swaps = [(e.key, e.partner_key, e.node, e.inferred) for e in logged_events(log, "ReplacementConfirmed")]
     assert swaps == [("real-1", "ph-1", "n1", True), ("real-2", "ph-2", "n2", True)]
-    assert [ask.key for ask in events_of(log, "AskSubmitted") if ask.placeholder and ask.inferred] == ["ph-1", "ph-2"]
-    assert {app.user for app in events_of(log, "AppAccepted")} == {"ann"}
+    assert [ask.key for ask in logged_events(log, "AskSubmitted") if ask.placeholder and ask.inferred] == [
+        "ph-1",
+        "ph-2",
+    ]
+    assert {app.user for app in logged_events(log, "AppAccepted")} == {"ann"}
 
 
 def test_any_mix_order_and_spelling_gives_one_log(load):
@@ -64,15 +68,17 @@ def test_any_mix_order_and_spelling_gives_one_log(load):
 def test_a_dump_seeds_a_history_that_starts_late(load, lowest):
     story = gang_story()
     log = load(story.batch(lowest, lowest=lowest), story.dump()).log
-    assert (gaps(log), events_of(log, "Discrepancy"), usage_of(log)) == ([("overflow", lowest)], [], USAGE)
-    assert [queue.max for queue in events_of(log, "QueueConfigured") if queue.queue == "root.a"] == [{"vcore": 12000}]
+    assert (gaps(log), logged_events(log, "Discrepancy"), usage_of(log)) == ([("overflow", lowest)], [], USAGE)
+    assert [queue.max for queue in logged_events(log, "QueueConfigured") if queue.queue == "root.a"] == [
+        {"vcore": 12000}
+    ]
 
 
 def test_a_lost_release_is_a_discrepancy_and_is_reconciled(load):
     story = gang_story()
     del story.pods["db-1"]
     log = load(story.batch(), story.dump()).log
-    assert [(each.key, each.node) for each in events_of(log, "Discrepancy")] == [("db-1", "n1")]
+    assert [(each.key, each.node) for each in logged_events(log, "Discrepancy")] == [("db-1", "n1")]
     assert usage_of(log)[1]["n1"] == {"vcore": 1800}
 
 
@@ -83,7 +89,7 @@ def test_a_new_size_is_a_discrepancy_only_if_usage_did_not_move(load, announced)
     if announced:
         story.say(5, "ann", 2, 603, "root.a", -250)
     log = load(story.batch(), story.dump()).log
-    assert len(events_of(log, "Discrepancy")) == (0 if announced else 1)
+    assert len(logged_events(log, "Discrepancy")) == (0 if announced else 1)
     assert usage_of(log)[1]["n1"] == {"vcore": 2550}
 
 
@@ -92,8 +98,8 @@ def test_an_ask_in_mid_swap_is_no_discrepancy(load):
     story.run("gang", "ph-3", 900, "n2", placeholder=True)
     del story.pods["waiting"]
     log = load(story.batch(), story.dump()).log
-    assert not events_of(log, "Discrepancy")
-    assert events_of(log, "ReplacementStarted")[-1].partner_key == "ph-3"
+    assert not logged_events(log, "Discrepancy")
+    assert logged_events(log, "ReplacementStarted")[-1].partner_key == "ph-3"
 
 
 def test_a_dump_taken_after_the_events_stop_is_a_gap(load):
@@ -103,7 +109,7 @@ def test_a_dump_taken_after_the_events_stop_is_a_gap(load):
     story.app("late")
     story.run("late", "late-1", 100, "n2")
     log = load(batch, story.dump()).log
-    assert (gaps(log), events_of(log, "Discrepancy")) == ([("no-events", None)], [])
+    assert (gaps(log), logged_events(log, "Discrepancy")) == ([("no-events", None)], [])
     assert usage_of(log)[1]["n2"] == {"vcore": 2100}
 
 
@@ -151,8 +157,8 @@ def test_resuming_after_every_record_loses_and_repeats_nothing(tmp_path):
             buffer.records.append(record)
             api.import_history(url, log)
     assert (gaps(log), usage_of(log)) == ([], USAGE)
-    assert [e.key for e in events_of(log, "Allocated")] == ["db-1", "db-2", "ph-1", "ph-2", "real-1", "real-2"]
-    assert [e.partner_key for e in events_of(log, "Allocated") if e.inferred] == ["ph-1", "ph-2"]
+    assert [e.key for e in logged_events(log, "Allocated")] == ["db-1", "db-2", "ph-1", "ph-2", "real-1", "real-2"]
+    assert [e.partner_key for e in logged_events(log, "Allocated") if e.inferred] == ["ph-1", "ph-2"]
     with api.open_log(log) as opened:
         assert opened.audit().ok
 
@@ -173,7 +179,7 @@ def test_a_placeholder_that_was_looked_up_is_swapped_in_a_later_poll(tmp_path):
 
     with serving(buffer) as url:
         api.import_history(url, log, follow=True, stop=Steps(steps()))
-    assert [(e.key, e.partner_key, e.task_group) for e in events_of(log, "ReplacementConfirmed")] == [
+    assert [(e.key, e.partner_key, e.task_group) for e in logged_events(log, "ReplacementConfirmed")] == [
         ("real", "ph", "workers")
     ]
 
@@ -211,8 +217,8 @@ def test_following_survives_an_outage_an_overflow_and_a_restart(tmp_path):
     with serving(buffer) as url:
         api.import_history(url, log, follow=True, stop=Steps(steps()))
     assert gaps(log) == [("overflow", len(story.records) - 39), ("restart", None)]
-    assert (events_of(log, "Discrepancy"), usage_of(log)[1]) == ([], {"n1": {"vcore": 1000}})
-    assert [e.key for e in events_of(log, "Allocated")].count("db-1") == 1
+    assert (logged_events(log, "Discrepancy"), usage_of(log)[1]) == ([], {"n1": {"vcore": 1000}})
+    assert [e.key for e in logged_events(log, "Allocated")].count("db-1") == 1
 
 
 def test_following_takes_over_from_files(load):
@@ -232,7 +238,7 @@ def test_secrets_in_the_url_are_sent_but_never_shown(tmp_path):
         with pytest.raises(SchedlogError, match="switched off") as error:
             api.import_history(url, tmp_path / "other")
     assert buffer.logins == {"Basic YW5uOmh1bnRlcjI="}
-    assert "hunter2" not in f"{summary} {error.value} {events_of(tmp_path / 'log')}"
+    assert "hunter2" not in f"{summary} {error.value} {logged_events(tmp_path / 'log')}"
     assert not (tmp_path / "other").exists()
 
 

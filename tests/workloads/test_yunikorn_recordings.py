@@ -7,7 +7,8 @@ import pytest
 from schedlog import api
 from support.cli import run_cli
 from support.data import shared_data
-from support.yunikorn import Buffer, events_of, serving, usage_in, usage_of
+from support.live import logged_events
+from support.yunikorn import Buffer, serving, usage_in, usage_of
 
 DATA = shared_data("yunikorn")
 FULL, OVERFLOW = DATA / "recorded" / "full", DATA / "recorded" / "overflow"
@@ -54,8 +55,8 @@ def test_every_file_is_imported_or_refused(path, tmp_path):
 def test_a_whole_recording_agrees_with_its_dumps_and_passes_the_audit(folder, gaps, tmp_path):
     log = tmp_path / "log"
     summary = api.import_history(sorted(folder.glob("*json*")), log)
-    assert [gap.lost for gap in events_of(log, "Gap")] == gaps
-    assert not events_of(log, "Discrepancy") and not summary.adjusted
+    assert [gap.lost for gap in logged_events(log, "Gap")] == gaps
+    assert not logged_events(log, "Discrepancy") and not summary.adjusted
     assert usage_of(log) == usage_in(dump(folder / "dump-end.json"))
     run_cli("audit", log, expect=0)
 
@@ -65,7 +66,7 @@ def test_the_middle_dump_has_nothing_but_passing_states(first, tmp_path):
     batch = {"InstanceUUID": "i", "LowestID": first, "HighestID": 837, "EventRecords": records()[first:838]}
     (tmp_path / "batch").write_text(json.dumps(batch))
     api.import_history([tmp_path / "batch", FULL / "dump-middle.json"], tmp_path / "log")
-    assert not events_of(tmp_path / "log", "Discrepancy")
+    assert not logged_events(tmp_path / "log", "Discrepancy")
     assert usage_of(tmp_path / "log") == usage_in(dump(FULL / "dump-middle.json"))
 
 
@@ -78,7 +79,7 @@ def test_paging_through_a_small_buffer_with_restarts_of_our_own(tmp_path):
         assert usage_of(log) == usage_in(dump(FULL / "dump-end.json"))
         buffer.dump = dump(FULL / "dump-end.json")
         assert api.import_history(url, log).rows == 1
-    assert not events_of(log, "Gap", "Discrepancy")
+    assert not logged_events(log, "Gap", "Discrepancy")
 
 
 def test_a_history_that_takes_up_again_in_mid_swap_passes_the_audit(tmp_path):
@@ -86,6 +87,6 @@ def test_a_history_that_takes_up_again_in_mid_swap_passes_the_audit(tmp_path):
         batch = {"InstanceUUID": "i", "LowestID": first, "HighestID": end - 1, "EventRecords": records()[first:end]}
         (tmp_path / f"{first}.json").write_text(json.dumps(batch))
     api.import_history([*tmp_path.glob("*.json"), FULL / "dump-end.json"], tmp_path / "log")
-    assert [gap.lost for gap in events_of(tmp_path / "log", "Gap")] == [148, 100]
+    assert [gap.lost for gap in logged_events(tmp_path / "log", "Gap")] == [148, 100]
     assert usage_of(tmp_path / "log") == usage_in(dump(FULL / "dump-end.json"))
     run_cli("audit", tmp_path / "log", expect=0)
