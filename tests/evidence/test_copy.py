@@ -5,7 +5,8 @@ from schedlog.journal import Journal, open_store
 from schedlog.schemas.events import FormatChanged
 from support import journals
 from support.cli import run_cli
-from support.forgery import cycles_of, write_forged
+from support.forgery import write_forged
+from support.journals import read_events
 
 
 def stored(log):
@@ -13,7 +14,7 @@ def stored(log):
 
 
 def test_there_and_back_in_steps(good_log, log_location, tmp_path):
-    early = write_forged(tmp_path / "early", cycles_of(good_log)[:5])
+    early = write_forged(tmp_path / "early", read_events(good_log)[:5])
     first = run_cli("copy", early, log_location, "--json", expect=0).json
     second = run_cli("copy", good_log, log_location, "--json", expect=0).json
     assert second["added"] == second["events"] - first["added"] > 0
@@ -39,7 +40,7 @@ def test_a_target_that_is_no_prefix_is_left_alone(good_log, log_location):
 
 
 def test_a_live_writer_is_not_fenced(good_log, log_location):
-    cycles = cycles_of(good_log)
+    cycles = read_events(good_log)
     with open_store(log_location) as store, store.candidacy(standby=False) as seat:
         assert seat.elected(10)
         with Journal(store) as journal:

@@ -7,7 +7,8 @@ from schedlog.scheduler.core.constraints import constraints_of
 from schedlog.schemas.events import EVENT_TYPES
 from schedlog.schemas.formats import schema_text
 from support.cli import run_cli
-from support.forgery import cycles_of, write_forged
+from support.forgery import write_forged
+from support.journals import read_events
 from support.simulation.runner import play_seed
 
 # Every name and all free text below has these letters in it.
@@ -149,7 +150,7 @@ def test_it_folds_sums_and_audits_the_same(seed, tmp_path):
 
 def test_only_the_same_key_continues_a_copy(good_log, log_location, tmp_path):
     (key := tmp_path / "key").write_text("0123456789abcdef" * 2)
-    early = write_forged(tmp_path / "early", cycles_of(good_log)[:5])
+    early = write_forged(tmp_path / "early", read_events(good_log)[:5])
     redacted(early, log_location, "--key", key)
     assert "same --key" in run_cli("copy", good_log, log_location, "--redact", expect=2).stderr
     redacted(good_log, log_location, "--key", key)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from schedlog import api
 from support.cli import run_cli
-from support.forgery import cycles_of, write_forged
+from support.forgery import write_forged
+from support.journals import read_events
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/evidence.md").read_text(encoding="utf-8")
@@ -36,7 +37,7 @@ def verify(log, keys, *options, seal="monday.seal", key="public.pem", expect):
 
 
 def test_seals_hold_while_the_log_grows_and_moves(good_log, keys, log_location, tmp_path):
-    early = write_forged(tmp_path / "early", cycles_of(good_log)[:5])
+    early = write_forged(tmp_path / "early", read_events(good_log)[:5])
     with api.open_log(early) as log:
         seal = log.seal(keys / "other.pem", tmp_path / "early.seal")
     run_cli("copy", good_log, log_location, expect=0)
@@ -51,7 +52,7 @@ def test_seals_hold_while_the_log_grows_and_moves(good_log, keys, log_location, 
 @pytest.mark.parametrize("options", [[], ["--chain-only"]])
 @pytest.mark.parametrize("fault", ["cut short", "rewritten at or before", "another log"])
 def test_a_log_with_a_valid_chain_fails_its_seal(good_log, keys, tmp_path, fault, options):
-    cycles = cycles_of(good_log)
+    cycles = read_events(good_log)
     if fault == "cut short":
         cycles.pop()
     else:

@@ -4,7 +4,8 @@ import pytest
 from schedlog.replay.redecide import Replayer
 from schedlog.schemas.events import Allocated, TimerFired
 from support.cli import run_cli
-from support.forgery import cycle_with, cycles_of, first_of, write_forged
+from support.forgery import cycle_with, first_of, write_forged
+from support.journals import read_events
 
 
 def unchanged(cycles):
@@ -38,7 +39,7 @@ def another_engine(cycles):
     ],
 )
 def test_the_verdict_is_the_same(story, tmp_path, monkeypatch, change):
-    cycles = cycles_of(story)
+    cycles = read_events(story)
     change(cycles)
     log = write_forged(tmp_path / "log", cycles)
     decoded, take = [], Replayer.take

@@ -1,7 +1,8 @@
 import pytest
 from schedlog.schemas.events import LogOpened
 from support.cli import run_cli
-from support.forgery import cycles_of, first_of, write_forged
+from support.forgery import first_of, write_forged
+from support.journals import read_events
 from support.story import STORY, ask, node, play
 
 
@@ -11,7 +12,7 @@ def variant(tmp_path, old, *new):
 
 
 def test_another_opening_is_no_difference(story, tmp_path):
-    cycles = cycles_of(story)
+    cycles = read_events(story)
     first_of(cycles, LogOpened).origin = "derived"
     assert "are the same" in run_cli("diff", story, write_forged(tmp_path / "copy", cycles), expect=0).stdout
 

@@ -21,13 +21,14 @@ from schedlog.schemas.events import (
 from schedlog.schemas.formats import opening
 from schedlog.schemas.rendering import quoting, request_bytes
 from support.cli import run_cli
-from support.forgery import cycle_with, cycles_of, first_of, write_forged
+from support.forgery import cycle_with, first_of, write_forged
+from support.journals import read_events
 from support.story import application, ask, node, play
 
 
 @pytest.fixture
 def cycles(story):
-    return cycles_of(story)
+    return read_events(story)
 
 
 @pytest.fixture
@@ -68,7 +69,7 @@ def test_a_moved_allocation_shows_both_events(cycles, forge):
 
 @pytest.mark.parametrize("copies", [0, 2])
 def test_every_dropped_or_repeated_decision_is_caught(story, forge, copies):
-    original = cycles_of(story)
+    original = read_events(story)
     places = [(i, j) for i, cycle in enumerate(original) for j, event in enumerate(cycle) if is_conclusion(event)]
     assert len(places) > 20
     for i, j in places:

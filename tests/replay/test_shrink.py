@@ -14,7 +14,8 @@ from schedlog.schemas import events as ev
 from schedlog.schemas.formats import opening
 from schedlog.schemas.requests import parse_request
 from support.cli import run_cli
-from support.forgery import cycles_of, first_of, write_forged
+from support.forgery import first_of, write_forged
+from support.journals import read_events
 from support.simulation.runner import play_seed
 
 
@@ -52,11 +53,11 @@ def played(tmp_path_factory):
 
 
 def head(log):
-    return cycles_of(log)[-1][-1].sha256
+    return read_events(log)[-1][-1].sha256
 
 
 def logged(log, kind):
-    return [event for cycle in cycles_of(log) for event in cycle if type(event) is kind]
+    return [event for cycle in read_events(log) for event in cycle if type(event) is kind]
 
 
 def live_log(log, cycles):
@@ -103,7 +104,7 @@ def test_an_export_keeps_cycles_of_one_time_apart_and_renumbers_releases(tmp_pat
 
 def test_an_export_names_the_first_decision_that_differs_but_not_a_late_timer(tmp_path):
     drain = {"type": "NodeDecommissionRequested", "node": "n", "timeout_s": 1}
-    cycles = cycles_of(live_log(tmp_path / "log", [(0, [node("n"), node("o"), *job("a")]), (1, [drain]), (1004, [])]))
+    cycles = read_events(live_log(tmp_path / "log", [(0, [node("n"), node("o"), *job("a")]), (1, [drain]), (1004, [])]))
     assert "the same decisions" in run_cli("events", tmp_path / "log", "--as-scenario", expect=0).stderr
     first_of(cycles, ev.Allocated).node = "o"
     report = run_cli("events", write_forged(tmp_path / "forged", cycles), "--as-scenario", expect=0).stderr

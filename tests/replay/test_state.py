@@ -3,7 +3,8 @@ from schedlog.api import open_log
 from schedlog.scheduler.core.engine import Engine
 from schedlog.schemas.events import LogOpened
 from support.cli import run_cli
-from support.forgery import cycles_of, first_of, write_forged
+from support.forgery import first_of, write_forged
+from support.journals import read_events
 from support.story import application, ask, events_of, node, play
 
 
@@ -45,7 +46,7 @@ def test_a_moment_outside_says_what_the_log_covers(story, when):
 
 
 def test_a_log_on_the_wall_clock_holds_until_now(tmp_path):
-    cycles = cycles_of(play(tmp_path, [node("n1")]))
+    cycles = read_events(play(tmp_path, [node("n1")]))
     first_of(cycles, LogOpened).clock = "wall"
     log = write_forged(tmp_path / "wall", cycles)
     assert list(state_of(log, "--at", "2001-01-01")["nodes"]) == ["n1"]

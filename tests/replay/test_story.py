@@ -1,7 +1,7 @@
 import pytest
 from schedlog.replay.sentences import sentence
 from support.cli import run_cli
-from support.forgery import cycles_of
+from support.journals import read_events
 from support.story import CONFIG, application, ask, node, play
 
 
@@ -42,7 +42,7 @@ def test_both_sides_of_a_preemption_hear_of_each_other(preemption, name):
 
 
 def test_every_event_of_the_story_has_a_whole_sentence(story):
-    assert [text for cycle in cycles_of(story) for event in cycle if set(text := sentence(event)) & set("{[")] == []
+    assert [text for cycle in read_events(story) for event in cycle if set(text := sentence(event)) & set("{[")] == []
 
 
 def test_ranges_and_mistakes(story):

@@ -6,7 +6,7 @@ import sys
 import pytest
 from schedlog.journal import open_store, read_cycles
 from support.cli import run_cli
-from support.forgery import cycles_of
+from support.journals import read_events
 from support.story import STORY, application, ask, events_of, node, play, write_scenario
 
 
@@ -84,7 +84,7 @@ def damage_in(log):
 def test_one_changed_byte(story, copied):
     (segment,) = copied.glob("*.avro")
     segment.write_bytes(segment.read_bytes().replace(b"\x08huge", b"\x08hugo", 1))
-    (changed,) = [cycle for cycle in cycles_of(story) if any(getattr(e, "key", None) == "huge" for e in cycle)]
+    (changed,) = [cycle for cycle in read_events(story) if any(getattr(e, "key", None) == "huge" for e in cycle)]
     finding = damage_in(copied)
     assert finding["place"].startswith(f"{segment}, byte ")
     assert f"seq {changed[0].seq - 1} to {changed[-1].seq}" in finding["message"]

@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec import structs
 from schedlog import api
 from support import golden
-from support.forgery import cycles_of, write_forged
+from support.forgery import write_forged
+from support.journals import read_events
 
 SCENARIOS = Path(__file__).parents[1] / "scheduler" / "scenarios"
 _REFERENCES = ("ask_seq", "cause_seq", "partner_seq")
@@ -41,7 +42,7 @@ class Forgery:
     """A copy of a log's events to edit. Writing numbers them again in place, and references follow."""
 
     def __init__(self, log, folder):
-        self.events = [copy.copy(event) for cycle in cycles_of(log) for event in cycle]
+        self.events = [copy.copy(event) for cycle in read_events(log) for event in cycle]
         self._folder = folder
 
     def all(self, kind, **fields):

@@ -1,11 +1,6 @@
 """Logs with a valid chain around any events, as someone who can write the store could make them."""
 
-from schedlog.journal import Journal, open_store, read_cycles
-
-
-def cycles_of(log):
-    with open_store(log) as store:
-        return [cycle.events() for cycle in read_cycles(store)]
+from schedlog.journal import Journal, open_store
 
 
 def first_of(cycles, kind):
