@@ -146,6 +146,7 @@ def _import_url(
     with Journal(store) if store.exists() else _JournalOnDemand(store) as journal:
         recovery = Recovery(store, use_snapshots=False)
         if journal.position:
+            journal.adopt_current_format()
             recovery.catch_up()
         opening = recovery.state.opening
         if opening is not None:

@@ -1,6 +1,7 @@
 """What a reader gets: cycles, and positions from which to read on."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from hashlib import sha256
 from itertools import pairwise
 from typing import Self, cast
@@ -8,7 +9,7 @@ from typing import Self, cast
 import msgspec
 from msgspec import Struct
 
-from ..schemas.codec import Codec
+from ..schemas.codec import Codec, codec_for, format_codecs
 from ..schemas.errors import BadRecord, SchedlogError
 from ..schemas.events import CycleCommitted, Event
 from ..schemas.wire import read_long
@@ -18,6 +19,15 @@ from .errors import DamagedLog
 def seq_of(body: bytes) -> int:
     """Every record starts with its seq. No record at all comes before seq 1."""
     return read_long(body, 0)[0] if body else 0
+
+
+def commit_under(codec: Codec, body: bytes) -> CycleCommitted | None:
+    """None unless `body` is a commit in that format. Each format adds a column, so its records fit no other."""
+    with suppress(BadRecord):
+        event, end = codec.decode(body)
+        if isinstance(event, CycleCommitted) and end == len(body):
+            return event
+    return None
 
 
 class Position(Struct, frozen=True):
@@ -32,6 +42,14 @@ class Position(Struct, frozen=True):
     @classmethod
     def of(cls, commit_body: bytes, place: tuple[int, ...], schema_text: str) -> Self:
         return cls(seq_of(commit_body), sha256(commit_body).hexdigest(), place, commit_body, schema_text)
+
+    @property
+    def commit(self) -> CycleCommitted:
+        """One that ends a change of format is itself in the format before."""
+        for codec in (codec_for(self.schema_text), *format_codecs()):
+            if commit := commit_under(codec, self.commit_body):
+                return commit
+        raise BadRecord(f"The commit #{self.seq} is in no format that this release knows.")
 
     def dump(self) -> str:
         return msgspec.json.encode(self).decode()

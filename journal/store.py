@@ -88,9 +88,9 @@ class Store(Closing):
     def writer_alive(self) -> bool:
         """On Kafka, only a writer with a candidacy counts, and it counts for a few seconds after a crash."""
 
-    def known_frame(self, prefix: bytes) -> bool:
-        """Whether five bytes are Confluent's frame for our schema, as learnt by `open_sink`. It uses no network."""
-        return False
+    def registered_codec(self, frame: bytes) -> Codec | None:
+        """The codec that Confluent's frame stands for, as learnt by `open_sink`. It uses no network."""
+        return None
 
     def lost(self, position: Position) -> DamagedLog:
         return DamagedLog(self.location, f"the commit with head {position.head} is no longer there", position.seq)

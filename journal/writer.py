@@ -6,6 +6,7 @@ from typing import Self
 
 from ..schemas.codec import Codec, codec_for
 from ..schemas.events import CycleCommitted, Event, FormatChanged, LogOpened
+from ..schemas.formats import FORMAT, schema_text
 from .chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE
 from .cycle import Cycle, Position
 from .formats import codec_after
@@ -27,6 +28,22 @@ class Journal:
     def position(self) -> Position | None:
         """Of the last cycle appended, which is durable only after `sync`. None in a new log."""
         return Position.of(self._commit_body, self._place, self._codec.schema_text) if self._seq else None
+
+    def adopt_current_format(self) -> list[Event]:
+        """Moves a log of an earlier format on to this release's, durably. Returns the cycle that did so, if any.
+
+        That cycle is still in the earlier format, which would drop new fields. So it holds nothing else, and its
+        commit repeats the last one.
+        """
+        position = self.position
+        if position is None or position.schema_text == schema_text():
+            return []
+        commit = position.commit
+        commit.seq += 2
+        cycle: list[Event] = [FormatChanged(schema_text(), FORMAT, seq=position.seq + 1, time=commit.time), commit]
+        self.append(cycle)
+        self.sync()
+        return cycle
 
     def append(self, events: Sequence[Event]) -> None:
         """Buffers one stamped cycle, and fills in the `length` and `sha256` of the CycleCommitted that ends it."""

@@ -9,6 +9,7 @@ from typing import Final, TypeAlias
 import msgspec
 
 from ..journal.segments import Segments
+from ..schemas.formats import schema_text
 
 # The non-zero levels of queue_usage at one moment: queue, resource and amount.
 Levels: TypeAlias = list[tuple[str, str, int]]
@@ -84,4 +85,4 @@ def release() -> bytes:
     """Changes with any code that could change the cache, so that nobody has to remember to raise a version."""
     package = Path(__file__).parent
     sources = sorted([*package.glob("*.py"), *package.glob("sql/**/*.sql")])
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources) + schema_text().encode()).digest()

@@ -7,7 +7,7 @@ from ..journal import Cycle
 from ..scheduler.core.engine import ENGINE_VERSION, Engine
 from ..scheduler.core.state import State
 from ..scheduler.writer.recovery import brief, fold
-from ..schemas.events import CycleCommitted, Event, Input, LogOpened, Refusal
+from ..schemas.events import CycleCommitted, Event, FormatChanged, Input, LogOpened, Refusal
 from ..schemas.times import MAX_TIME_MS
 from .by_bytes import decide_same_bytes
 from .documents import any_time
@@ -44,10 +44,13 @@ class Replayer:
     def take(self, events: list[Event]) -> None:
         commit = cast(CycleCommitted, events[-1])
         self._check_time(events, commit)
-        if commit.engine == ENGINE_VERSION:
-            self._redecide(events, commit)
-        else:
+        if commit.engine != ENGINE_VERSION:
             self._fold(events, commit)
+        elif self._only_changes_format(events, commit):
+            fold(self.state, events)
+            self.redecided_events += len(events)
+        else:
+            self._redecide(events, commit)
         self._follows_own_cycle = commit.engine == ENGINE_VERSION
 
     def take_by_bytes(self, cycle: Cycle) -> None:
@@ -63,6 +66,12 @@ class Replayer:
             raise Unconfirmed from error
         self._count(inputs, len(engine.events))
         return None
+
+    def _only_changes_format(self, events: list[Event], commit: CycleCommitted) -> bool:
+        """The journal writes such a cycle by itself. Whatever the engine had left to decide comes in the next."""
+        first, state = events[0], self.state
+        unmoved = first.time == commit.time == state.time and commit.at_rest == state.at_rest
+        return type(first) is FormatChanged and len(events) == 2 and unmoved
 
     def _is_routine(self, commit: CycleCommitted) -> bool:
         state = self.state

@@ -7,7 +7,7 @@ keys sorted.
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, Final, NamedTuple, cast
 
@@ -16,7 +16,7 @@ from msgspec import msgpack, structs
 from . import wire
 from .errors import BadRecord
 from .events import EVENT_TYPES, Event
-from .formats import schema_text
+from .formats import FORMAT, schema_text
 
 _HEADER_FIELDS: Final = 3  # seq, time and type: the only ones that cannot be null.
 # A record is read from a copy of its start, where offsets are small: Python allocates no number up to 256.
@@ -262,12 +262,14 @@ class Codec:
             raise BadRecord(f"the log's schema cannot hold a {event_type.__name__}: {error!r}") from error
 
 
-_current_text: Final = cache(schema_text)
-
-
 def codec_for(text: str | None = None) -> Codec:
     """The codec of a log's schema text; by default, of the current format."""
-    return _codec_of(_current_text() if text is None else text)
+    return _codec_of(schema_text() if text is None else text)
+
+
+def format_codecs() -> list[Codec]:
+    """One for each format that this release knows, oldest first."""
+    return [_codec_of(schema_text(version)) for version in range(1, FORMAT + 1)]
 
 
 @lru_cache(maxsize=16)

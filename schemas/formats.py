@@ -1,5 +1,6 @@
 """The history of the Avro record: one `.avsc` file for each format version, never changed once released."""
 
+from functools import cache
 from pathlib import Path
 from typing import Final
 
@@ -8,6 +9,7 @@ from .structure import Clock, LogOpened, Origin
 FORMAT: Final = 1
 
 
+@cache
 def schema_text(version: int = FORMAT) -> str:
     return Path(__file__).with_name(f"event-{version}.avsc").read_text(encoding="utf-8")
 

@@ -2,33 +2,39 @@
 
 import codecs
 from collections.abc import Callable
-from typing import Any, Final
+from functools import cache
+from typing import Any, Final, TypeAlias
 
-from .codec import codec_for
+from .codec import Codec, format_codecs
 from .errors import BadRecord, BadRequest
 from .events import Input, Rejected
-from .framing import CONFLUENT_BYTES, CONFLUENT_MARKER, SINGLE_OBJECT_MARKER, single_object_frame
+from .framing import CONFLUENT_MARKER, SINGLE_OBJECT_MARKER, frame_bytes, single_object_frame
 from .rendering import quoting, request_json
 from .requests import MAX_REQUEST_BYTES, build_request, check_size, parse_object
 
 _MAX_ID_CHARS: Final = 256
+
+RegisteredCodec: TypeAlias = Callable[[bytes], Codec | None]  # Given Confluent's frame.
 
 
 class _UnknownSchema(BadRequest):
     pass
 
 
-def _avro_fields(raw: bytes, known_frame: Callable[[bytes], bool] | None) -> dict[str, Any]:
+@cache
+def _codecs_by_frame() -> dict[bytes, Codec]:
+    """A request may have waited through an upgrade, or come from a client that still has an earlier schema."""
+    return {single_object_frame(codec): codec for codec in format_codecs()}
+
+
+def _avro_fields(raw: bytes, registered_codec: RegisteredCodec | None) -> dict[str, Any]:
     """As JSON would have given them, so that both forms pass the same checks."""
-    codec = codec_for()
-    if raw.startswith(frame := single_object_frame(codec)):
-        start = len(frame)
-    elif raw.startswith(CONFLUENT_MARKER) and known_frame is not None and known_frame(raw[:CONFLUENT_BYTES]):
-        start = CONFLUENT_BYTES
-    else:
+    frame = raw[: frame_bytes(raw)]
+    codec = _codecs_by_frame().get(frame) or (registered_codec and registered_codec(frame))
+    if codec is None:
         raise _UnknownSchema("the Avro record is not written with the log's schema")
     try:
-        event, end = codec.decode(raw, start)
+        event, end = codec.decode(raw, len(frame))
         if not isinstance(event, Input) or end != len(raw):
             raise BadRequest(f"type: {event.type} is no input" if end == len(raw) else "bytes follow the Avro record")
         return request_json(event)
@@ -36,13 +42,13 @@ def _avro_fields(raw: bytes, known_frame: Callable[[bytes], bool] | None) -> dic
         raise BadRequest(str(error)) from None
 
 
-def admit(raw: bytes, known_frame: Callable[[bytes], bool] | None = None) -> Input | Rejected:
-    """Takes JSON, or the event record in single-object encoding or, if `known_frame` knows the id, in Confluent's."""
+def admit(raw: bytes, registered_codec: RegisteredCodec | None = None) -> Input | Rejected:
+    """Takes JSON, or the event record in single-object encoding or, with a registered id, in Confluent's."""
     fields: dict[str, Any] = {}
     try:
         check_size(raw)
         if raw.startswith((SINGLE_OBJECT_MARKER, CONFLUENT_MARKER)):
-            fields = _avro_fields(raw, known_frame)
+            fields = _avro_fields(raw, registered_codec)
         else:
             fields = parse_object(raw.removeprefix(codecs.BOM_UTF8))
         fields.pop("at", None)  # A scenario's clock. The writer has its own.

@@ -5,8 +5,6 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...schemas.codec import codec_for
-from ...schemas.events import CycleCommitted
 from ..cycle import Cycle, Position
 from ..errors import NoSuchLog
 from ..live import Candidacy, Follower, Inbox, Outbox
@@ -130,10 +128,9 @@ class DirectoryStore(Store):
         from .database import Database
 
         end = self.end_position()
-        commit = codec_for(end.schema_text).decode(end.commit_body)[0] if end else None
         database = Database(self.path / INBOX)
-        if isinstance(commit, CycleCommitted) and commit.inbox_id == database.id:
-            answered = commit.inbox_position or 0
+        if end and end.commit.inbox_id == database.id:
+            answered = end.commit.inbox_position or 0
             if database.last_position < answered:
                 database.delete_through(answered)
         return database

@@ -10,7 +10,7 @@ from ...schemas.codec import Codec, codec_for
 from ...schemas.errors import BadRecord
 from ...schemas.framing import body_of, frame_bytes
 from ..chain import COMMIT_TYPE, Chain, is_commit
-from ..cycle import Cycle, Position, Source, seq_of
+from ..cycle import Cycle, Position, Source, commit_under, seq_of
 from ..errors import DamagedLog, StoreFailure
 from ..formats import opening_codec
 from .batches import Record, poll
@@ -111,6 +111,8 @@ class Reader:
                     return None
                 if is_commit(body):
                     commits = [*commits[-1:], (offset, body)]
+            if not all(commit_under(codec, body) for _, body in commits):  # A registry's id does not tell the format.
+                return None
             if len(commits) == 2:
                 return Position.of(commits[0][1], (commits[0][0],), codec.schema_text)
             window *= 8

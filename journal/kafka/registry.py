@@ -52,9 +52,9 @@ class Registry:
     def __repr__(self) -> str:
         return self._url
 
-    def knows(self, frame: bytes, codec: Codec) -> bool:
-        """Whether `frame_for` has returned that frame for the codec. The registry is not asked."""
-        return any(known == frame and of is codec for (_, of), known in self._frames.items())
+    def codec_of(self, frame: bytes) -> Codec | None:
+        """The codec for which `frame_for` has returned that frame. The registry is not asked."""
+        return next((codec for (_, codec), known in self._frames.items() if known == frame), None)
 
     def frame_for(self, topic: str, codec: Codec) -> bytes:
         if (topic, codec) not in self._frames:

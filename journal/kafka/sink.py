@@ -3,9 +3,10 @@
 import time
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, suppress
+from itertools import product
 from typing import Final
 
-from ...schemas.codec import Codec, codec_for
+from ...schemas.codec import Codec, format_codecs
 from ...schemas.errors import SchedlogError
 from ...schemas.framing import single_object_frame
 from ..cycle import seq_of
@@ -31,8 +32,8 @@ class KafkaSink(Sink):
         self._failure: SchedlogError | None = None
         self._began = time.time()  # Unlike the monotonic clock, it runs on while the machine is suspended.
         if location.registry:  # First, so that a fault in the registry fences nobody.
-            for topic in (location.journal_topic, location.requests_topic):
-                location.registry.frame_for(topic, codec_for())
+            for topic, codec in product((location.journal_topic, location.requests_topic), format_codecs()):
+                location.registry.frame_for(topic, codec)
         with ExitStack() as on_failure, reporting("write to", location):
             self._producer = new_producer(location)
             on_failure.callback(drop_producer, self._producer)

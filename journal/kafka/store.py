@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any, Final, TypeVar
 
-from ...schemas.codec import codec_for
+from ...schemas.codec import Codec
 from ..cycle import Cycle, Position
 from ..errors import NoSuchLog, StoreUnavailable
 from ..live import Candidacy, Follower, Inbox, Outbox
@@ -90,8 +90,8 @@ class KafkaStore(Store):
         topics = [self._where.journal_topic, self._where.requests_topic]
         self._administer("write to", lambda admin: ensure_topics(admin, topics), 4 * ANSWER_TIMEOUT_S)
 
-    def known_frame(self, prefix: bytes) -> bool:
-        return self._where.registry is not None and self._where.registry.knows(prefix, codec_for())
+    def registered_codec(self, frame: bytes) -> Codec | None:
+        return self._where.registry and self._where.registry.codec_of(frame)
 
     def open_sink(self) -> Sink:
         self._ensure_topics()

@@ -123,6 +123,7 @@ class Service:
             self._require_seat(candidacy)
         journal = Journal(self._store)
         try:
+            journal.adopt_current_format()
             self._settle_doubt(journal.position)
             with self._store.open_inbox() as inbox:
                 self._serve(journal, inbox, candidacy)
@@ -143,7 +144,7 @@ class Service:
         return recovery.state
 
     def _serve(self, journal: Journal, inbox: Inbox, candidacy: Candidacy) -> None:
-        writer = WallWriter(journal, lambda: self._recover(journal), inbox.id, self._monitor, self._store.known_frame)
+        writer = WallWriter(journal, lambda: self._recover(journal), inbox.id, self._monitor, self._store.registered_codec)
         state = writer.state
         inbox.start(state.inbox_position if state.inbox_id == inbox.id else None)
         if state.inbox_id not in (None, inbox.id):

@@ -10,7 +10,7 @@ from ...schemas.formats import opening
 from ..core.engine import DEFAULT_BUDGET, Engine
 from ..core.state import State
 from .collector import seldom_collecting
-from .recovery import Recovery, check_continuable
+from .recovery import Recovery, check_continuable, fold
 from .snapshots import Snapshots
 
 
@@ -19,6 +19,7 @@ class VirtualWriter:
         self.engine = Engine(state)
         self.state = state
         self._journal, self._first_event, self._budget = journal, first_event, budget
+        self._has_played = False
 
     @property
     def position(self) -> Position | None:
@@ -36,6 +37,10 @@ class VirtualWriter:
         state = self.state
         if not state.seq:
             inputs = [self._first_event, *inputs]
+        elif not self._has_played and (change := self._journal.adopt_current_format()):
+            fold(state, change)
+            yield change
+        self._has_played = True
         while (wakeup := self.engine.next_wakeup()) is not None and (wakeup < time_ms or not state.at_rest):
             yield self._cycle(wakeup, ())
         yield self._cycle(time_ms, inputs)

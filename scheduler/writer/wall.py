@@ -9,7 +9,7 @@ from typing import Final, TypeAlias
 from ...journal import Journal, OtherWriter, Position, StoreFailure
 from ...schemas.errors import SchedlogError
 from ...schemas.events import Event, Ignored, Input, Rejected
-from ...schemas.inbound import admit
+from ...schemas.inbound import RegisteredCodec, admit
 from ...schemas.rendering import quoting, request_bytes
 from ...schemas.times import iso_time
 from ..core.engine import Engine
@@ -34,11 +34,11 @@ class WallWriter:
         rebuild: Callable[[], State],
         inbox_id: str,
         monitor: Monitor,
-        known_frame: Callable[[bytes], bool],
+        registered_codec: RegisteredCodec,
     ) -> None:
         """`rebuild` gives the state at the journal's end."""
         self._journal, self._inbox_id, self._monitor = journal, inbox_id, monitor
-        self._rebuild, self._known_frame = rebuild, known_frame
+        self._rebuild, self._registered_codec = rebuild, registered_codec
         self._engine = Engine(rebuild())
         self._unsynced: list[Event] = []
         self._faulty_wakeup: int | None = None
@@ -88,7 +88,7 @@ class WallWriter:
         """Always a fresh one, since the engine stamps it in place."""
         if not isinstance(entry, tuple):
             return copy(entry)
-        request = admit(entry[1], self._known_frame)
+        request = admit(entry[1], self._registered_codec)
         if isinstance(request, Rejected) and (first := self.state.request_seqs.get(request.request_id or "")):
             # The engine, which sees to repeats, takes a refusal as given.
             names = {"request_id": request.request_id, "request_type": request.request_type, "cause_seq": first}

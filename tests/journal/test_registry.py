@@ -56,8 +56,8 @@ def test_a_consumer_decodes_by_the_registry_and_a_topic_may_hold_both_framings(k
         consumer.assign([kafka.TopicPartition(where.journal_topic, 0)])
         consumer.seek_to_beginning()
         *_, value = (next(consumer).value for _ in range(len(written[0]) + 1))
-    assert value[0] == 0 and store.known_frame(value[:5]) and not store.known_frame(b"\0\x7f\0\0\0")
-    assert not open_store(kafka_location).known_frame(value[:5])
+    assert value[0] == 0 and store.registered_codec(value[:5]) is codec_for() and not store.registered_codec(b"\0\x7f\0\0\0")
+    assert not open_store(kafka_location).registered_codec(value[:5])
     schema = json.loads(ask(f"{registry}/schemas/ids/{int.from_bytes(value[1:5])}")["schema"])
     assert fastavro.schemaless_reader(io.BytesIO(value[5:]), schema)["seq"] == written[1][0].seq
     for topic in (where.journal_topic, where.requests_topic):

@@ -24,7 +24,7 @@ ASK = AskSubmitted("a", "k", {"vcore": 1500}, node_selector={"zone": ["a"]}, req
     ],
 )
 def test_every_form_gives_the_same_input(raw):
-    assert admit(raw, lambda frame: frame == b"\0\0\0\0\7") == ASK
+    assert admit(raw, {b"\0\0\0\0\7": CODEC}.get) == ASK
 
 
 @pytest.mark.parametrize(
