@@ -1,6 +1,7 @@
 """What every test can use: a log on either store, a private cache folder and `--rewrite`."""
 
 import os
+import runpy
 import shutil
 import tempfile
 import uuid
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from support import kafka_broker as brokers
+from support.data import REPOSITORY
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -85,6 +87,19 @@ def kafka_broker(request, java_classpath):
 def broker_directory(request, kafka_broker):
     """Holds the broker's certificates, and listeners.json with the addresses of its secured listeners."""
     return request.config.stash[BROKER_DIRECTORY]
+
+
+@pytest.fixture(scope="session")
+def registry(java_classpath, tmp_path_factory):
+    """The URL of a real schema registry."""
+    apicurio = runpy.run_path(str(REPOSITORY / "tools" / "schema_registry.py"))
+    if not apicurio["HOME"].is_dir() and not shutil.which("mvn") and os.environ.get("CI") != "true":
+        pytest.skip("the registry is fetched with Maven")
+    running = apicurio["Registry"](
+        tmp_path_factory.mktemp("registry"), *brokers.tool.free_ports(1), brokers.QUICK_START
+    )
+    yield running.url
+    running.kill()
 
 
 @pytest.fixture

@@ -144,7 +144,9 @@ class Service:
         return recovery.state
 
     def _serve(self, journal: Journal, inbox: Inbox, candidacy: Candidacy) -> None:
-        writer = WallWriter(journal, lambda: self._recover(journal), inbox.id, self._monitor, self._store.registered_codec)
+        writer = WallWriter(
+            journal, lambda: self._recover(journal), inbox.id, self._monitor, self._store.registered_codec
+        )
         state = writer.state
         inbox.start(state.inbox_position if state.inbox_id == inbox.id else None)
         if state.inbox_id not in (None, inbox.id):

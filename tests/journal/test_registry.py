@@ -2,9 +2,6 @@
 
 import io
 import json
-import os
-import runpy
-import shutil
 import threading
 import traceback
 import urllib.request
@@ -22,21 +19,9 @@ from schedlog.journal.kafka.registry import Registry
 from schedlog.schemas.codec import codec_for
 from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import NodeAdded
-from support.data import REPOSITORY
 from support.journals import append, asks, read_events, write
-from support.kafka_broker import QUICK_START, tool
+from support.kafka_broker import tool
 from support.live import Writer, answer_to, assert_verifies, send_raw
-
-apicurio = runpy.run_path(str(REPOSITORY / "tools" / "schema_registry.py"))
-
-
-@pytest.fixture(scope="module")
-def registry(java_classpath, tmp_path_factory):
-    if not apicurio["HOME"].is_dir() and not shutil.which("mvn") and os.environ.get("CI") != "true":
-        pytest.skip("the registry is fetched with Maven")
-    running = apicurio["Registry"](tmp_path_factory.mktemp("registry"), tool.free_ports(1)[0], QUICK_START)
-    yield running.url
-    running.kill()
 
 
 def ask(url, fields=None):
@@ -56,7 +41,11 @@ def test_a_consumer_decodes_by_the_registry_and_a_topic_may_hold_both_framings(k
         consumer.assign([kafka.TopicPartition(where.journal_topic, 0)])
         consumer.seek_to_beginning()
         *_, value = (next(consumer).value for _ in range(len(written[0]) + 1))
-    assert value[0] == 0 and store.registered_codec(value[:5]) is codec_for() and not store.registered_codec(b"\0\x7f\0\0\0")
+    assert (
+        value[0] == 0
+        and store.registered_codec(value[:5]) is codec_for()
+        and not store.registered_codec(b"\0\x7f\0\0\0")
+    )
     assert not open_store(kafka_location).registered_codec(value[:5])
     schema = json.loads(ask(f"{registry}/schemas/ids/{int.from_bytes(value[1:5])}")["schema"])
     assert fastavro.schemaless_reader(io.BytesIO(value[5:]), schema)["seq"] == written[1][0].seq
