@@ -10,6 +10,7 @@ from ..chain import FORMAT_CHANGE_TYPE, is_commit
 from ..cycle import Position
 from .container import SYNC_BYTES, Block, Container
 from .files import list_directory, probe, segment_name
+from .scan import Scan
 
 _LAST_BLOCK_BYTES: Final = 2**20
 
@@ -52,6 +53,14 @@ def recent_position(path: Path, seq: int | None = None) -> Position | None:
             block = previous.block(block.end)
         return _commit_ending(segments[-2], previous, block)
     return None
+
+
+def scan_end(path: Path) -> Scan:
+    """A finished scan of the last segment, or of the whole log if it cannot start there."""
+    scan = Scan(path, recent_position(path))
+    for _ in scan.cycles():
+        pass
+    return scan
 
 
 def _commit_ending(segment: int, container: Container, block: Block) -> Position | None:

@@ -15,9 +15,9 @@ from ..formats import same_schema
 from ..store import Sink
 from . import files
 from .container import SYNC_BYTES, Container, write_block, write_header
-from .end import recent_position
+from .end import scan_end
 from .files import Mark, reporting, segment_name
-from .scan import Scan, Tail
+from .scan import Tail
 
 SEGMENT_BYTES: Final = 32 * 2**20
 BLOCK_BYTES: Final = 256 * 2**10
@@ -53,9 +53,7 @@ class DirectorySink(Sink):
         stack.callback(os.close, self._durable)
 
     def _recover(self) -> None:
-        scan = Scan(self._path, recent_position(self._path))
-        for _ in scan.cycles():
-            pass
+        scan = scan_end(self._path)
         self.start = start = scan.position
         if lost := scan.lost:  # The old mark is the only trace of those events.
             _keep(self._path, f"lost-{lost[0]}-{lost[-1]}.txt", (self._path / files.DURABLE).read_bytes())

@@ -1,17 +1,19 @@
 """The directory store."""
 
 import os
+from collections import deque
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...schemas.events import CycleCommitted
 from ..cycle import Cycle, Position
 from ..errors import NoSuchLog
 from ..live import Candidacy, Follower, Inbox, Outbox
 from ..store import Sink, Store
 from .candidacy import DirectoryCandidacy
 from .container import Container
-from .end import marked_position, recent_position
+from .end import marked_position, recent_position, scan_end
 from .files import DURABLE, INBOX, TORN, list_directory, make_log_directory, probe, reporting, segment_name
 from .scan import Scan, Tail
 from .sink import DirectorySink
@@ -92,12 +94,7 @@ class DirectoryStore(Store):
     def end_position(self) -> Position | None:
         self._require()
         with reporting("read", self.path):
-            if position := marked_position(self.path):
-                return position
-            scan = Scan(self.path, recent_position(self.path))
-            for _ in scan.cycles():
-                pass
-        return scan.position
+            return marked_position(self.path) or scan_end(self.path).position
 
     def position_before(self, seq: int) -> Position | None:
         self._require()
@@ -127,13 +124,22 @@ class DirectoryStore(Store):
         """An inbox copied before its log would hand out positions that the log counts as answered."""
         from .database import Database
 
-        end = self.end_position()
+        commit = self._last_answer()
         database = Database(self.path / INBOX)
-        if end and end.commit.inbox_id == database.id:
-            answered = end.commit.inbox_position or 0
-            if database.last_position < answered:
-                database.delete_through(answered)
+        if commit and commit.inbox_id == database.id and database.last_position < (commit.inbox_position or 0):
+            database.delete_through(commit.inbox_position or 0)
         return database
+
+    def _last_answer(self) -> CycleCommitted | None:
+        """The last commit that names an inbox. A writer at work has seen to its inbox, which spares the search."""
+        end = self.end_position()
+        if end is None or end.commit.inbox_id or self.writer_alive():
+            return end and end.commit
+        for after in dict.fromkeys([self.position_before(end.seq), None]):
+            commits = (cycle.commit for cycle in self.read(after))
+            if last := deque((commit for commit in commits if commit.inbox_id), maxlen=1):
+                return last[0]
+        return None
 
     def inbox_lag(self, inbox_id: str | None, position: int | None) -> int:
         from .database import count_waiting

@@ -236,12 +236,16 @@ def answer(store, inbox, count):
 
 @pytest.mark.parametrize("left_out", ["nothing", "inbox.sqlite-*", "inbox.sqlite*"])
 @pytest.mark.parametrize("sender_first", [False, True])
-def test_a_copy_answers_nothing_twice_and_skips_nothing_new(tmp_path, left_out, sender_first):
+@pytest.mark.parametrize("own_cycles", [0, 3])
+def test_a_copy_answers_nothing_twice_and_skips_nothing_new(tmp_path, monkeypatch, left_out, sender_first, own_cycles):
+    """A cycle of the writer's own, as for a timer, does not say how far the inbox is answered."""
+    monkeypatch.setattr("schedlog.journal.directory.sink.SEGMENT_BYTES", 1)
     store = opened(tmp_path / "log")
     with store.open_inbox() as inbox:
         inbox.start(None)
         send(store, b"a", b"b", b"waiting")
         position = answer(store, inbox, 2)
+        write(store.location, *[[]] * own_cycles)
         shutil.copytree(tmp_path / "log", tmp_path / "copy", ignore=shutil.ignore_patterns(left_out))
     copy = open_store(tmp_path / "copy")
     assert read(copy.location)[-1].position == store.end_position()
