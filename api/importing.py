@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..journal import Journal, Position, Store, StoreFailure, open_store, opening_of
+from ..journal import Journal, Position, Store, open_store, opening_of
 from ..scheduler.core.state import State
 from ..scheduler.writer.collector import seldom_collecting
 from ..scheduler.writer.recovery import Recovery
@@ -152,12 +152,8 @@ def _import_url(
         if opening is not None:
             options = replace(options, partition=opening.partition)
         scribe = Scribe(journal, recovery.state, options.partition)
-        try:
+        with journal.keeping_progress():  # Each cycle says where to carry on.
             imported = follow_yunikorn(url, scribe, options, stop, follow)
-        except (SchedlogError, KeyboardInterrupt) as error:
-            if not isinstance(error, StoreFailure):
-                journal.sync()  # Whole cycles only, each of which says where to carry on.
-            raise
         scribe.finish()
         return _summary("yunikorn", imported, scribe, journal, store)
 

@@ -8,7 +8,7 @@ from typing import Final
 
 from ..schemas.errors import SchedlogError
 from .cycle import Cycle, Position
-from .errors import OtherWriter, StoreFailure
+from .errors import OtherWriter
 from .store import Store, read_cycles
 from .writer import Journal
 
@@ -75,12 +75,8 @@ def _sole_writer(target: Store, end: Position | None) -> Generator[Journal]:
         with Journal(target) as journal:
             if _head(journal.position) != _head(end):
                 raise busy
-            try:
+            with journal.keeping_progress():
                 yield journal
-            except (SchedlogError, KeyboardInterrupt) as error:
-                if not isinstance(error, StoreFailure):
-                    journal.sync()
-                raise
 
 
 def _head(position: Position | None) -> str | None:

@@ -1,14 +1,17 @@
 """The writer's end of a log: seal each cycle into the chain and hand it to the store."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 from hashlib import sha256
 from typing import Self
 
 from ..schemas.codec import Codec, codec_for
+from ..schemas.errors import SchedlogError
 from ..schemas.events import CycleCommitted, Event, FormatChanged, LogOpened
 from ..schemas.formats import FORMAT, schema_text
 from .chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE
 from .cycle import Cycle, Position
+from .errors import StoreFailure
 from .formats import codec_after
 from .store import Store
 
@@ -73,6 +76,16 @@ class Journal:
     def sync(self) -> None:
         """Makes everything appended durable."""
         self._sink.sync()
+
+    @contextmanager
+    def keeping_progress(self) -> Generator[None]:
+        """If bad input or Ctrl-C ends the block, the cycles appended so far are still made durable."""
+        try:
+            yield
+        except (SchedlogError, KeyboardInterrupt) as error:
+            if not isinstance(error, StoreFailure):
+                self.sync()
+            raise
 
     def close(self) -> None:
         """Lets go of the log. Cycles that were not synced may be lost."""

@@ -1,4 +1,4 @@
-"""What all events share.
+"""What events share. No class here is an event type itself.
 
 A field of an event class is stored in the Avro field of the same name, at the top of the record or in one of its
 sub-records. Times are milliseconds since 1970 and amounts are in stored units. Maps and lists are shared between
@@ -59,3 +59,43 @@ class Refusal(Decision):
     app: str | None = None
     key: str | None = None
     node: str | None = None
+
+
+class AllocationStep(Decision):
+    """Names all of an allocation, so that a consumer sums usage with no join."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    user: str
+    node: str
+    resources: Resources
+    placeholder: bool
+    task_group: str | None
+    reason: str
+
+
+class SwapStep(Decision):
+    """The real ask and its node, with the placeholder as the partner."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
+    node: str
+    resources: Resources
+    task_group: str
+    partner_key: str
+    partner_seq: int
+    partner_node: str
+
+
+class TimerStep(Decision):
+    """`reason` names the timer, which belongs to one application, node or queue."""
+
+    reason: str
+    deadline: int
+    app: str | None = None
+    node: str | None = None
+    queue: str | None = None

@@ -6,7 +6,7 @@ of a swap, or the ask that a victim makes room for.
 
 from typing import Final
 
-from .base import Decision, Refusal, Resources
+from .base import AllocationStep, Decision, Refusal, Resources, SwapStep, TimerStep
 
 # Why an allocation is released.
 STOPPED_BY_RM: Final = "STOPPED_BY_RM"
@@ -55,62 +55,32 @@ class GroupCharged(Decision):
     charged_group: str | None
 
 
-class Allocated(Decision):
+class Allocated(AllocationStep):
     """An ask runs on a node. `reason` is scheduled, swap (with the placeholder as partner), restored or external."""
 
-    app: str
-    key: str
-    ask_seq: int
-    queue: str
-    user: str
-    node: str
-    resources: Resources
-    placeholder: bool
-    task_group: str | None
-    reason: str
     partner_key: str | None = None
     partner_seq: int | None = None
 
 
-class ReleaseRequested(Decision):
+class ReleaseRequested(AllocationStep):
     """The scheduler wants an allocation back. It stays charged until a `ReleaseReported` confirms.
 
     `detail` is swap, incompatible, placeholder-timeout or leftover; or the kind of preemption: guarantee,
     required-node, or quota (with the queue that is over its max as `partner_queue`).
     """
 
-    app: str
-    key: str
-    ask_seq: int
-    queue: str
-    user: str
-    node: str
-    resources: Resources
-    placeholder: bool
-    task_group: str | None
-    reason: str
     detail: str
     partner_key: str | None = None
     partner_seq: int | None = None
     partner_queue: str | None = None
 
 
-class Released(Decision):
+class Released(AllocationStep):
     """An allocation is off the books. It has a partner only if it is a placeholder that was replaced.
 
     `detail` is reported, app-removed, node-removed or drain-timeout.
     """
 
-    app: str
-    key: str
-    ask_seq: int
-    queue: str
-    user: str
-    node: str
-    resources: Resources
-    placeholder: bool
-    task_group: str | None
-    reason: str
     detail: str
     partner_key: str | None = None
     partner_seq: int | None = None
@@ -146,52 +116,20 @@ class Resized(Decision):
     old_resources: Resources
 
 
-class ReplacementStarted(Decision):
+class ReplacementStarted(SwapStep):
     """A real ask, bound for `node`, is paired with a placeholder: the partner. On another node it holds room now."""
 
-    app: str
-    key: str
-    ask_seq: int
-    queue: str
-    node: str
-    resources: Resources
-    task_group: str
-    partner_key: str
-    partner_seq: int
-    partner_node: str
 
-
-class ReplacementConfirmed(Decision):
+class ReplacementConfirmed(SwapStep):
     """The placeholder has been released; the real ask's `Allocated` is next."""
 
-    app: str
-    key: str
-    ask_seq: int
-    queue: str
-    node: str
-    resources: Resources
-    task_group: str
-    partner_key: str
-    partner_seq: int
-    partner_node: str
 
-
-class ReplacementReversed(Decision):
+class ReplacementReversed(SwapStep):
     """The swap is undone and the real ask is pending again.
 
     `reason` is node-removed, drain-timeout, ask-withdrawn, placeholder-released, app-removed or placeholder-timeout.
     """
 
-    app: str
-    key: str
-    ask_seq: int
-    queue: str
-    node: str
-    resources: Resources
-    task_group: str
-    partner_key: str
-    partner_seq: int
-    partner_node: str
     reason: str
 
 
@@ -267,37 +205,19 @@ class NodeLeft(Decision):
     reason: str
 
 
-class TimerSet(Decision):
+class TimerSet(TimerStep):
     """A deadline for one application, node or queue, in place of any that this timer had.
 
     `reason` names the timer: placeholder, completing or backoff (of an application), decommission or quota.
     """
 
-    reason: str
-    deadline: int
-    app: str | None = None
-    node: str | None = None
-    queue: str | None = None
 
-
-class TimerCancelled(Decision):
+class TimerCancelled(TimerStep):
     """The timer will not fire."""
 
-    reason: str
-    deadline: int
-    app: str | None = None
-    node: str | None = None
-    queue: str | None = None
 
-
-class TimerFired(Decision):
+class TimerFired(TimerStep):
     """The deadline has come; its consequences follow."""
-
-    reason: str
-    deadline: int
-    app: str | None = None
-    node: str | None = None
-    queue: str | None = None
 
 
 class UsageReported(Decision):

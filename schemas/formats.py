@@ -14,6 +14,13 @@ def schema_text(version: int = FORMAT) -> str:
     return Path(__file__).with_name(f"event-{version}.avsc").read_text(encoding="utf-8")
 
 
-def opening(clock: Clock, origin: Origin = "decided", **fields: str | None) -> LogOpened:
+def opening(
+    clock: Clock,
+    origin: Origin = "decided",
+    *,
+    log_id: str | None = None,
+    partition: str | None = None,
+    parent_head: str | None = None,
+) -> LogOpened:
     """The first event of a new log, not yet stamped."""
-    return LogOpened(schema_text(), FORMAT, clock, origin, **fields)  # pyright: ignore[reportArgumentType]
+    return LogOpened(schema_text(), FORMAT, clock, origin, log_id, partition, parent_head)

@@ -3,16 +3,14 @@
 import codecs
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Final, TypeAlias
+from typing import Any, TypeAlias
 
 from .codec import Codec, format_codecs
 from .errors import BadRecord, BadRequest
 from .events import Input, Rejected
 from .framing import CONFLUENT_MARKER, SINGLE_OBJECT_MARKER, frame_bytes, single_object_frame
 from .rendering import quoting, request_json
-from .requests import MAX_REQUEST_BYTES, build_request, check_size, parse_object
-
-_MAX_ID_CHARS: Final = 256
+from .requests import MAX_REQUEST_BYTES, MAX_REQUEST_ID_CHARS, build_request, check_size, parse_object
 
 RegisteredCodec: TypeAlias = Callable[[bytes], Codec | None]  # Given Confluent's frame.
 
@@ -57,6 +55,8 @@ def admit(raw: bytes, registered_codec: RegisteredCodec | None = None) -> Input 
         reason = "unknown-schema" if isinstance(error, _UnknownSchema) else "malformed"
         claims = {"request_id": fields.get("request_id"), "request_type": fields.get("type")}
         usable = {
-            name: text for name, text in claims.items() if isinstance(text, str) and 0 < len(text) <= _MAX_ID_CHARS
+            name: text
+            for name, text in claims.items()
+            if isinstance(text, str) and 0 < len(text) <= MAX_REQUEST_ID_CHARS
         }
         return quoting(Rejected, raw, "too-large" if len(raw) > MAX_REQUEST_BYTES else reason, str(error), **usable)

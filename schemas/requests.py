@@ -19,6 +19,7 @@ from .times import parse_time
 
 MAX_REQUEST_BYTES: Final = 768 * 1024  # With its stamps, an accepted request still fits one Kafka record.
 MAX_NAME_CHARS: Final = 1024
+MAX_REQUEST_ID_CHARS: Final = 256
 MAX_RESOURCE_TYPES: Final = 100  # In one vector.
 MAX_TIMEOUT_S: Final = 10**11
 
@@ -90,7 +91,7 @@ _FORMS: Final[dict[str, core.CoreSchema]] = {
     "text": core.str_schema(),
     "user": _MAYBE_EMPTY,
     "comment": core.str_schema(max_length=8 * MAX_NAME_CHARS),
-    "request_id": core.str_schema(min_length=1, max_length=256),
+    "request_id": core.str_schema(min_length=1, max_length=MAX_REQUEST_ID_CHARS),
     "resources": _AMOUNTS,
     "gang_total": _AMOUNTS,
     "labels": core.dict_schema(_NAME, _MAYBE_EMPTY),

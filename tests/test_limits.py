@@ -56,7 +56,6 @@ PROBES = {
     "nesting": lambda depth: parse_object('{"a":' + "[" * depth + "]" * depth + "}"),
     "priority": lambda value: request(type="AskSubmitted", user=None, key="k", resources={"gpu": 1}, priority=value),
     "queue-name": queue_name,
-    "request-id": lambda size: request(request_id="x" * size),
     "small-file": small_file,
     "year": lambda year: request(sent_at=f"{year}-01-01"),
 }

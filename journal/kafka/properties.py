@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Final
 
 from ...schemas.errors import SchedlogError
+from ..small_files import read_small_file
 
 PREFIX: Final = "SCHEDLOG_KAFKA_"
 FILE_VARIABLE: Final = f"{PREFIX}CONFIG"
@@ -121,13 +121,7 @@ def _from_file() -> Iterator[tuple[str, str, Secret]]:
 def _read(path: str) -> Secret:
     if not path or ("=" in path and not os.path.exists(path)):
         raise SchedlogError(f"{FILE_VARIABLE} must be the path of a properties file.")
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise SchedlogError(f"Cannot read {path}, which {FILE_VARIABLE} names: {error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise SchedlogError(f"{path} is too large for a properties file: the limit is 1 MiB.")
+    data = read_small_file(os.path.expanduser(path), f"{FILE_VARIABLE} file", MAX_FILE_BYTES)
     text = Secret(data.decode("utf-8-sig", "replace"))
     if "\ufffd" in text or "\0" in text:
         raise SchedlogError(f"{path} is not UTF-8 text. Save it as UTF-8.")

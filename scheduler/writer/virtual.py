@@ -3,8 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 
-from ...journal import Journal, Position, Store, StoreFailure, read_cycles
-from ...schemas.errors import SchedlogError
+from ...journal import Journal, Position, Store, read_cycles
 from ...schemas.events import Event, LogOpened, Origin
 from ...schemas.formats import opening
 from ..core.engine import DEFAULT_BUDGET, Engine
@@ -74,9 +73,5 @@ def open_virtual(
     check_continuable(store, "virtual", partition)
     with seldom_collecting(), Journal(store) as journal:
         state = _state_at_end(store) if journal.position else State()
-        try:
+        with journal.keeping_progress():
             yield VirtualWriter(journal, state, opening("virtual", origin, partition=partition), budget)
-        except (SchedlogError, KeyboardInterrupt) as error:
-            if not isinstance(error, StoreFailure):
-                journal.sync()
-            raise

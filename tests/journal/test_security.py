@@ -197,7 +197,7 @@ def test_a_setting_that_cannot_be_honoured_is_an_error(text, message, configure,
 
 @pytest.mark.parametrize(
     ("variable", "value", "message"),
-    [("CONFIG", "", "path of a"), ("CONFIG", "nowhere", "Cannot read nowhere"), ("PASSWORD", PASSWORD, "_PASSWORD: ")],
+    [("CONFIG", "", "path of a"), ("CONFIG", "nowhere", "CONFIG file nowhere"), ("PASSWORD", PASSWORD, "_PASSWORD: ")],
 )
 def test_a_variable_that_cannot_be_honoured_is_an_error(variable, value, message, monkeypatch):
     monkeypatch.setenv(f"SCHEDLOG_KAFKA_{variable}", value)
