@@ -110,6 +110,7 @@ if TYPE_CHECKING:
     from .simulating import simulate as simulate
     from .status import Status as Status
     from .status import read_status as read_status
+    from .time_machine import TimeMachine as TimeMachine
 
 
 @cache

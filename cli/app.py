@@ -30,6 +30,7 @@ from .sql import sql
 from .state import state
 from .status import status
 from .submit import submit
+from .ui import ui
 from .usage import usage
 from .verify import verify
 from .waits import waits
@@ -73,6 +74,7 @@ app.command("import")(import_history)
 app.command()(serve)
 app.command()(submit)
 app.command()(status)
+app.command()(ui)
 app.command()(events)
 app.command()(state)
 app.command()(why)

@@ -40,7 +40,7 @@ def source_of(view: str) -> str:
     return re.sub("--.*", "", "".join(map(sql_text, files)))
 
 
-def rows(connection: Connection, name: str, **parameters: object) -> list[tuple[Any, ...]]:
+def rows(connection: Connection, name: str, /, **parameters: object) -> list[tuple[Any, ...]]:
     """Runs one of the .sql files."""
     return connection.execute(sql_text(name), parameters).fetchall()
 

@@ -1,6 +1,7 @@
 """Each queue's use of each resource, in total and step by step."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
@@ -76,7 +77,13 @@ class _Changes(NamedTuple):
     placeholder_gained: int = 0
 
 
-def queue_usage(projection: Projection, window: Window, queue: str | None, points: int) -> Usage:
+def queue_usage(
+    projection: Projection,
+    window: Window,
+    queue: str | None,
+    points: int,
+    wanted: Callable[[str, str], bool] = lambda queue, resource: True,
+) -> Usage:
     if not 1 <= points <= MAX_POINTS:
         raise SchedlogError(f"A timeline has from 1 to {MAX_POINTS:,} points, not {points}.")
     connection, start_ms, end_ms = projection.connection, window.start_ms, window.end_ms
@@ -84,7 +91,7 @@ def queue_usage(projection: Projection, window: Window, queue: str | None, point
     if queue is not None:
         queue = find_queue(queues, queue)
         queues = [name for name in queues if f"{name}.".startswith(f"{queue}.")]
-    step_ms = _round_step(end_ms - start_ms, points)
+    step_ms = round_step(end_ms - start_ms, points)
     starts = range(start_ms, max(end_ms, start_ms + 1), step_ms)
     steps = [_Step(start, min(step_ms, end_ms - start), window.text(start)) for start in starts]
 
@@ -105,6 +112,7 @@ def queue_usage(projection: Projection, window: Window, queue: str | None, point
         name: {
             resource: _integrate(resource, steps, by_step, preempted[name, resource], left[name, resource])
             for resource, by_step in sorted(changes[name].items())
+            if wanted(name, resource)
         }
         for name in sorted({*queues, *changes}, key=lambda name: name.split("."))
     }
@@ -125,7 +133,7 @@ def _preempted(projection: Projection, window: Window) -> Counter[tuple[str, str
     return preempted
 
 
-def _round_step(duration_ms: int, points: int) -> int:
+def round_step(duration_ms: int, points: int) -> int:
     shortest_ms = -(-duration_ms // points)
     return next((step for step in _ROUND_STEPS_MS if step >= shortest_ms), -(-shortest_ms // _DAY) * _DAY)
 

@@ -1,7 +1,8 @@
 """Choosing events from a log. A cycle whose bytes cannot hold a match is never decoded."""
 
 import difflib
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
@@ -29,7 +30,7 @@ def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def _type_named(name: str) -> str:
+def type_named(name: str) -> str:
     types = {known.lower(): known for known in EVENT_TYPES}
     wanted = name.strip().lower().replace("_", "").replace("-", "")
     if wanted in types:
@@ -76,7 +77,7 @@ def _queue_filter(names: list[str]) -> Filter:
 
 
 def filters_for(types: Names, app: Names, key: Names, node: Names, queue: Names) -> list[Filter]:
-    type_names = [_type_named(name) for names in listed(types) for name in names.split(",")]
+    type_names = [type_named(name) for names in listed(types) for name in names.split(",")]
     exact = {"type": type_names, "app": listed(app), "key": listed(key), "node": listed(node)}
     filters = [_field_filter(field, names) for field, names in exact.items() if names]
     queues = listed(queue)
@@ -121,6 +122,22 @@ def cycles_for(
         return early or not all(marks.may_name(mark, names) for names in wanted)
 
     return marks.cycles(needless, _shortly_before(timeline.store, first))
+
+
+def cycles_holding(timeline: Timeline, seqs: Sequence[int]) -> Iterator[Cycle]:
+    """Of events that are given in order. It reads only the stretches that have any of them."""
+    from .marks import Marks  # It loads the scheduler's books.
+
+    def any_in(after_seq: int, last_seq: int) -> bool:
+        return bisect_right(seqs, after_seq) < bisect_right(seqs, last_seq)
+
+    if seqs:
+        after = _shortly_before(timeline.store, (seqs[0], 0))
+        for cycle in Marks(timeline).cycles(lambda mark: not any_in(mark.after_seq, mark.seq), after):
+            if any_in(cycle.first_seq - 1, cycle.last_seq):
+                yield cycle
+            if cycle.last_seq >= seqs[-1]:
+                return
 
 
 def follow_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Generator[Event]:

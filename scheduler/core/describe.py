@@ -12,11 +12,13 @@ from .state import ALLOCATED, App, Ask, Node, Queue, State
 _Amounts = Callable[[int], dict[str, Any]]
 
 
-def describe(state: State) -> dict[str, Any]:
-    @cache
-    def amounts(packed: int) -> dict[str, Any]:
-        return json_amounts(state.lanes.unpack(packed))
+def amounts_in(state: State) -> _Amounts:
+    """Unpacks each vector once."""
+    return cache(lambda packed: json_amounts(state.lanes.unpack(packed)))
 
+
+def describe(state: State) -> dict[str, Any]:
+    amounts = amounts_in(state)
     users: dict[str, int] = defaultdict(int)
     groups: dict[str, int] = defaultdict(int)
     for app in state.apps.values():
@@ -26,10 +28,10 @@ def describe(state: State) -> dict[str, Any]:
     return {
         "seq": state.seq,
         "time": iso_time(state.time),
-        "nodes": {name: _node(node, amounts) for name, node in sorted(state.nodes.items())},
-        "queues": {path: _queue(state, queue, amounts) for path, queue in sorted(state.queues.items())},
+        "nodes": {name: describe_node(node, amounts) for name, node in sorted(state.nodes.items())},
+        "queues": {path: describe_queue(state, queue, amounts) for path, queue in sorted(state.queues.items())},
         "apps": {name: _app(app, amounts) for name, app in state.apps.items()},
-        "asks": {key: _ask(ask, amounts) for key, ask in state.asks.items()},
+        "asks": {key: describe_ask(ask, amounts) for key, ask in state.asks.items()},
         "users": {name: {"allocated": amounts(used)} for name, used in sorted(users.items())},
         "groups": {name: {"allocated": amounts(used)} for name, used in sorted(groups.items())},
         "counts": {
@@ -45,7 +47,7 @@ def describe(state: State) -> dict[str, Any]:
     }
 
 
-def _node(node: Node, amounts: _Amounts) -> dict[str, Any]:
+def describe_node(node: Node, amounts: _Amounts) -> dict[str, Any]:
     return {
         "state": node.state,
         "cordoned": node.cordoned,
@@ -60,7 +62,7 @@ def _node(node: Node, amounts: _Amounts) -> dict[str, Any]:
     }
 
 
-def _queue(state: State, queue: Queue, amounts: _Amounts) -> dict[str, Any]:
+def describe_queue(state: State, queue: Queue, amounts: _Amounts) -> dict[str, Any]:
     settings = queue.settings
     return {
         "allocated": amounts(queue.allocated),
@@ -97,7 +99,7 @@ def _app(app: App, amounts: _Amounts) -> dict[str, Any]:
     }
 
 
-def _ask(ask: Ask, amounts: _Amounts) -> dict[str, Any]:
+def describe_ask(ask: Ask, amounts: _Amounts) -> dict[str, Any]:
     return {
         "app": ask.app.name,
         "ask_seq": ask.seq,

@@ -1,0 +1,287 @@
+"""One log at any moment, in answers small and quick enough for a page."""
+
+import threading
+from collections import Counter, OrderedDict
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Final, Self
+
+from ..journal import Store, open_store
+from ..projections.audit.report import AuditReport, CheckResult, Findings
+from ..projections.browsing import applications, gangs
+from ..projections.browsing.paging import latest_seqs
+from ..projections.browsing.session import PAGE_ROWS, Moment, Session
+from ..projections.browsing.stacks import stacked_usage
+from ..replay import glimpses
+from ..replay.documents import event_document
+from ..replay.selection import cycles_holding, type_named
+from ..replay.sentences import sentence
+from ..replay.timeline import Progress, Timeline
+from ..replay.why.accounts import why
+from ..replay.why.answer import Explanation
+from ..scheduler.core.state import State
+from ..schemas.errors import SchedlogError
+from ..schemas.events import EVENT_TYPES, Event, LogOpened
+from ..schemas.moments import AtSeq, AtTime, When, parse_moment
+from .auditing import audit
+
+QUEUES_A_PAGE: Final = 500
+NODES_A_PAGE: Final = 6_000
+MOST_EVENTS_BACK: Final = 100_000
+_NOTABLE: Final = sorted(EVENT_TYPES.keys() - {"CycleCommitted", "UsageReported", "TimePassed"})
+_REMEMBERED_EVENTS: Final = 20_000
+_SENTENCE_CHARS: Final = 1_000
+_FIELD_CHARS: Final = 100_000
+_FEW_FINDINGS: Final = 3
+
+
+class _Lane:
+    """One sort of work, done for one caller at a time, so that slow work holds up no other sort."""
+
+    def __init__(self, store: Store, doing: str) -> None:
+        self._store, self._doing, self._lock = store, doing, threading.Lock()
+        self.status: dict[str, Any] | None = None
+
+    @contextmanager
+    def turn(self) -> Generator[tuple[Store, Progress]]:
+        def report(done: int, total: int | None) -> None:
+            self.status = {"doing": self._doing, "share": min(done / total, 1) if total else None}
+
+        with self._lock:
+            try:
+                yield self._store, report
+            finally:
+                self.status = None
+
+
+def _page(rows: Sequence[Any], offset: int, size: int) -> dict[str, Any]:
+    offset = offset if offset < len(rows) else 0
+    return {"rows": rows[offset : offset + size], "offset": offset, "total": len(rows), "size": size}
+
+
+class TimeMachine:
+    """Reads only, follows a log that grows, and may be called from several threads.
+
+    `at` is a moment as on the command line, by default the log's end. Times are milliseconds from 1970, and amounts
+    are in the units of queues.yaml. A long list comes as `rows` from `offset` on, with their `total`.
+    """
+
+    def __init__(self, location: str | Path) -> None:
+        self._resources = ExitStack()
+        doings = ("Reading events", "Loading the log", "Folding the log", "Explaining", "Loading the log to audit")
+        self._lanes = [_Lane(self._resources.enter_context(open_store(location)), doing) for doing in doings]
+        self._reading, self._querying, self._folding, self._explaining, self._auditing = self._lanes
+        self._session: Session | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self._playhead = glimpses.Playhead()
+        self._lines: OrderedDict[int, dict[str, Any]] = OrderedDict()
+        self._audit: AuditReport | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._querying.turn():
+            if self._session:
+                self._session.close()
+        self._resources.close()
+
+    def span(self) -> dict[str, Any]:
+        """What the log covers now. It reads only the two ends."""
+        with self._reading.turn() as (store, _):
+            span = Timeline(store).span
+        return {"last_seq": span.last_seq, "first_ms": span.first_ms, "last_ms": span.last_ms}
+
+    def about(self) -> dict[str, Any]:
+        """What never changes."""
+        with self._reading.turn() as (store, _):
+            opening = _events_at(store, [1])[0]
+        kind = {"clock": opening.clock, "origin": opening.origin} if isinstance(opening, LogOpened) else {}
+        return {"location": store.location, **kind, "types": sorted(EVENT_TYPES)}
+
+    def busy(self) -> list[dict[str, Any]]:
+        """The long work under way, each with the `share` of it that is done if that is known."""
+        return [status for lane in self._lanes if (status := lane.status)]
+
+    def moment(self, at: When | None = None) -> dict[str, Any]:
+        """Its seq and time, its event, and the latest one that is more than bookkeeping if that is another."""
+        with self._at(at) as (session, moment):
+            notable = latest_seqs(session, moment, _NOTABLE, None, None, 1)
+        event, *others = self._lines_of(list(dict.fromkeys([moment.seq, *notable])))
+        return {"seq": moment.seq, "time_ms": moment.time_ms, "event": event, "notable": others[0] if others else None}
+
+    def queue_names(self) -> dict[str, Any]:
+        with self._at(1) as (session, _):
+            return _page(sorted(session.queues), 0, NODES_A_PAGE)
+
+    def queues(self, at: When | None = None, resource: str | None = None, offset: int = 0) -> dict[str, Any]:
+        with self._state(at) as state:
+            names = glimpses.resource_names(state)
+            rows = glimpses.queue_rows(state, resource := resource or names[0])
+        return {"resource": resource, "resources": names, **_page(rows, offset, QUEUES_A_PAGE)}
+
+    def usage(self, queue: str, resource: str, start: When | None = None, end: When | None = None) -> dict[str, Any]:
+        with self._at(end) as (session, _):
+            return stacked_usage(session, queue, resource, start, end)
+
+    def nodes(
+        self,
+        at: When | None = None,
+        resource: str | None = None,
+        search: str | None = None,
+        standing: str | None = None,
+        offset: int = 0,
+    ) -> dict[str, Any]:
+        with self._state(at) as state:
+            names = glimpses.resource_names(state)
+            cells = glimpses.node_cells(state, resource := resource or names[0], search)
+        shown = [cell for cell in cells if standing in (None, "", cell[2])]
+        counts = Counter(cell[2] for cell in cells)
+        return {"resource": resource, "resources": names, "counts": counts, **_page(shown, offset, NODES_A_PAGE)}
+
+    def node(self, name: str, at: When | None = None, offset: int = 0) -> dict[str, Any]:
+        with self._state(at) as state:
+            node, asks = glimpses.node_detail(state, name)
+        return {"node": node, **_page(asks, offset, PAGE_ROWS)}
+
+    def applications(
+        self,
+        at: When | None = None,
+        search: str | None = None,
+        state: str = "all",
+        queue: str | None = None,
+        by_wait: bool = False,
+        offset: int = 0,
+    ) -> dict[str, Any]:
+        with self._at(at) as (session, moment):
+            return applications.list_applications(session, moment, search, state, queue, by_wait, offset)
+
+    def application(self, name: str, at: When | None = None, offset: int = 0) -> dict[str, Any]:
+        with self._at(at) as (session, moment):
+            return applications.application(session, moment, name, offset)
+
+    def why(self, name: str, at: When | None = None) -> Explanation:
+        with self._explaining.turn() as (store, progress):
+            return why(Timeline(store, progress), name, at)
+
+    def placeholders(
+        self, at: When | None = None, app: str | None = None, queue: str | None = None, offset: int = 0
+    ) -> dict[str, Any]:
+        with self._at(at) as (session, moment):
+            return gangs.placeholders(session, moment, app, queue, offset)
+
+    def events(
+        self,
+        at: When | None = None,
+        type: str | None = None,
+        name: str | None = None,
+        queue: str | None = None,
+        offset: int = 0,
+    ) -> dict[str, Any]:
+        """Those up to the moment, latest first. Commits and totals are left out, unless `type` is theirs or `all`.
+
+        `name` is an application, a key or a node. `more` says whether older ones follow.
+        """
+        if offset > MOST_EVENTS_BACK:
+            raise SchedlogError(f"A list goes back {MOST_EVENTS_BACK:,} events at most. Choose an earlier moment.")
+        types = None if type == "all" else [type_named(type)] if type else _NOTABLE
+        with self._at(at) as (session, moment):
+            seqs = latest_seqs(session, moment, types, name, queue, offset + PAGE_ROWS + 1)[offset:]
+        return {
+            "rows": self._lines_of(seqs[:PAGE_ROWS]),
+            "offset": offset,
+            "more": len(seqs) > PAGE_ROWS,
+            "size": PAGE_ROWS,
+        }
+
+    def event(self, seq: int) -> dict[str, Any]:
+        """As `schedlog events --json` prints it, but with any very long text cut short."""
+        with self._reading.turn() as (store, _):
+            fields = event_document(_events_at(store, [seq])[0])
+        return {name: _cut(value, _FIELD_CHARS) if isinstance(value, str) else value for name, value in fields.items()}
+
+    def head(self, at: When | None = None) -> dict[str, Any]:
+        """The commit that first covers the moment, and the log's head there."""
+        with self._at(at) as (_, moment):
+            pass
+        with self._reading.turn() as (store, _):
+            (position,) = [cycle.position for cycle in cycles_holding(Timeline(store), [moment.seq])]
+        return {"seq": position.seq, "head": position.head}
+
+    def audit(self, check: str | None = None, at_least: int = 0) -> AuditReport:
+        """The last report, unless it ends before the event `at_least`. Only `check` lists more than a few findings."""
+        with self._auditing.turn() as (store, progress):
+            if self._audit is None or self._audit.seq < min(at_least, Timeline(store).span.last_seq):
+                self._audit = audit(store, None, progress)
+            report = self._audit
+        return replace(report, checks=[each if each.name == check else _abridged(each) for each in report.checks])
+
+    @contextmanager
+    def _at(self, at: When | None) -> Generator[tuple[Session, Moment]]:
+        with self._querying.turn() as (store, progress):
+            session = self._session
+            if session and not store.holds(session.position):  # Another log has taken its place.
+                self._forget()
+            elif session and (_is_before_end(session, at) or Timeline(store).span.last_seq == session.position.seq):
+                yield session, session.moment(at)
+                return
+            self._session = None
+            if session:
+                session.close()
+            session = self._session = Session(store, progress)
+            yield session, session.moment(at)
+
+    @contextmanager
+    def _state(self, at: When | None) -> Generator[State]:
+        with self._at(at) as (_, moment):
+            pass
+        with self._folding.turn() as (store, progress):
+            yield self._playhead.move(Timeline(store, progress), moment.seq)
+
+    def _lines_of(self, seqs: list[int]) -> list[dict[str, Any]]:
+        with self._reading.turn() as (store, _):
+            lines = self._lines
+            for event in _events_at(store, sorted(seq for seq in seqs if seq not in lines)):
+                lines[event.seq] = _line(event)
+            found = [lines[seq] for seq in seqs]
+            while len(lines) > _REMEMBERED_EVENTS:
+                lines.popitem(last=False)
+            return found
+
+
+def _is_before_end(session: Session, at: When | None) -> bool:
+    """Whether the moment is the same however the log has grown."""
+    moment = None if at is None else parse_moment(at)
+    if isinstance(moment, AtSeq):
+        return moment.seq <= session.position.seq
+    return isinstance(moment, AtTime) and moment.time_ms < session.projection.end_ms
+
+
+def _events_at(store: Store, seqs: list[int]) -> list[Event]:
+    wanted = set(seqs)
+    found = [
+        event for cycle in cycles_holding(Timeline(store), seqs) for event in cycle.events() if event.seq in wanted
+    ]
+    if len(found) < len(wanted):
+        raise SchedlogError(f"The log has no event #{min(wanted - {event.seq for event in found})}.")
+    return found
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text):,} characters in all)"
+
+
+def _line(event: Event) -> dict[str, Any]:
+    fields = {name: getattr(event, name, None) for name in ("seq", "type", "inferred", "app", "node", "cause_seq")}
+    return {**fields, "time_ms": event.time, "text": _cut(sentence(event), _SENTENCE_CHARS)}
+
+
+def _abridged(check: CheckResult) -> CheckResult:
+    kinds = {name: found for name, found in vars(check).items() if isinstance(found, Findings)}
+    return replace(
+        check, **{name: replace(found, listed=found.listed[:_FEW_FINDINGS]) for name, found in kinds.items()}
+    )

@@ -1,0 +1,22 @@
+"""Finds the events that pass a filter, going back from a moment."""
+
+from collections.abc import Collection
+from typing import Final
+
+from .session import Moment, Session
+
+_FIRST_REACH: Final = 50_000
+
+
+def latest_seqs(
+    session: Session, at: Moment, types: Collection[str] | None, name: str | None, queue: str | None, count: int
+) -> list[int]:
+    """Latest first. It looks ever further back, since most pages are filled by the events just before."""
+    filters = {"types": types and list(types), "name": name or None, "queue": session.queue(queue)}
+    seqs: list[int] = []
+    last, reach = at.seq, _FIRST_REACH
+    while last > 0 and len(seqs) < count:
+        found = session.rows("event_seqs", first=last - reach + 1, seq=last, limit=count - len(seqs), **filters)
+        seqs += [seq for (seq,) in found]
+        last, reach = last - reach, reach * 16
+    return seqs

@@ -1,0 +1,22 @@
+-- One row per ask that an application had made by $seq, with only what was known then. A real ask follows its placeholder.
+WITH asked AS MATERIALIZED (
+    FROM ask_lives WHERE app_seq = $app_seq AND ask_seq <= $seq
+), swapped AS (
+    SELECT real_seq AS ask_seq, arg_max(placeholder_seq, start_seq) AS placeholder_seq,
+        list({
+            'placeholder': placeholder_key, 'start_seq': start_seq, 'started_ms': started_ms,
+            'ended_ms': if(end_seq <= $seq, ended_ms, NULL), 'outcome': if(end_seq <= $seq, outcome, 'open')
+        } ORDER BY start_seq) AS swaps
+    FROM swaps
+    WHERE start_seq BETWEEN $app_seq AND $seq AND real_seq IN (SELECT ask_seq FROM asked)
+    GROUP BY real_seq
+)
+SELECT count(*) OVER () AS total, key, ask_seq, placeholder, task_group, resources, asked_ms,
+    if(decided_seq <= $seq, outcome, 'waiting') AS outcome,
+    if(decided_seq <= $seq, decided_seq, NULL) AS decided_seq, if(decided_seq <= $seq, decided_ms, NULL) AS decided_ms,
+    if(decided_seq <= $seq, node, NULL) AS node,
+    if(end_seq <= $seq, ended_ms, NULL) AS ended_ms, if(end_seq <= $seq, end_reason, NULL) AS end_reason,
+    coalesce(swaps, []) AS swaps
+FROM asked LEFT JOIN swapped USING (ask_seq)
+ORDER BY coalesce(placeholder_seq, ask_seq), NOT placeholder, ask_seq
+LIMIT $limit OFFSET $offset

@@ -1,0 +1,65 @@
+"""Keeps the log from anyone but the person who started the page, and from other sites in that person's browser."""
+
+import hmac
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Final
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
+
+_LOOPBACK_NAMES: Final = ("localhost", "127.0.0.1", "::1")
+_HEADERS: Final = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def _name_in(host_header: str) -> str | None:
+    try:
+        return urlsplit(f"//{host_header}").hostname
+    except ValueError:
+        return None
+
+
+@dataclass(frozen=True)
+class Guard:
+    """With a token, only its holders get in, by any name. Without, only those who call this machine by a loopback name.
+
+    That stops a site whose own name has been pointed at 127.0.0.1. Any port will do, so that a tunnel works.
+    """
+
+    host: str
+    port: int
+    token: str | None
+
+    async def __call__(self, request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        response = self._turn_away(request) or await answer(request)
+        response.headers.update(_HEADERS)
+        response.headers["Cache-Control"] = "no-store" if request.url.path.startswith("/api/") else "no-cache"
+        return response
+
+    def _turn_away(self, request: Request) -> Response | None:
+        if request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and request.scope["path"] != "/":
+            return PlainTextResponse("Another site may link to this page, and no more.", 403)
+        if self.token is None:
+            if _name_in(request.headers.get("host", "")) in (*_LOOPBACK_NAMES, self.host):
+                return None
+            return PlainTextResponse("This page answers only to localhost. For another name it needs a token.", 403)
+        cookie = f"schedlog-{self.port}"  # Browsers share cookies between ports.
+        if self._matches(request.query_params.get("token")) and request.scope["path"] == "/":
+            # The token leaves the address, so that a copied link does not carry it.
+            response = RedirectResponse(f"./?{request.url.remove_query_params('token').query}".rstrip("?"), 303)
+            response.set_cookie(cookie, self.token, httponly=True, samesite="lax")
+            return response
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if self._matches(request.cookies.get(cookie)) or self._matches(bearer):
+            return None
+        text = "This page needs its token. Open the link that `schedlog ui` printed, then this one again."
+        return PlainTextResponse(text, 401, {"WWW-Authenticate": "Bearer"})
+
+    def _matches(self, offered: str | None) -> bool:
+        return bool(offered and self.token and hmac.compare_digest(offered.encode(), self.token.encode()))

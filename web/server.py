@@ -1,0 +1,63 @@
+"""Binds the address, and serves the page until it is told to stop."""
+
+import ipaddress
+import os
+import re
+import secrets
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+import uvicorn
+
+from .. import api
+from .guard import Guard
+from .routes import create_app
+
+DEFAULT_PORT: Final = 8470
+TOKEN_VARIABLE: Final = "SCHEDLOG_UI_TOKEN"
+_TOKEN: Final = re.compile(r"[A-Za-z0-9_.~-]{16,200}")
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        if port is None:
+            with suppress(OSError):  # Several pages may be open at once.
+                return socket.create_server((host, DEFAULT_PORT), family=family)
+        return socket.create_server((host, port or 0), family=family)
+    except (OSError, TypeError) as error:
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        raise api.SchedlogError(f"Cannot listen on {host}, port {port or 'any'}: {reason}.") from None
+
+
+def _token_for(address: str) -> str | None:
+    if (token := os.environ.get(TOKEN_VARIABLE)) and not _TOKEN.fullmatch(token):
+        raise api.SchedlogError(f"{TOKEN_VARIABLE} must be 16 to 200 letters, digits or any of _ . ~ -")
+    return token or (None if ipaddress.ip_address(address).is_loopback else secrets.token_urlsafe(24))
+
+
+def _warm(machine: "api.TimeMachine") -> None:
+    """Loads and folds the log once, after which any moment is quick."""
+    with suppress(api.SchedlogError, OSError):  # The page meets the same error, and shows it.
+        machine.queues()
+
+
+def serve_page(location: str | Path, host: str, port: int | None, ready: Callable[[str], None]) -> None:
+    """`ready` is given the link. Without a `port` it takes the default one, or else any that is free."""
+    with api.TimeMachine(location) as machine, _listen(host, port) as listener:
+        machine.span()  # A log that is missing or empty is refused before anything is served.
+        address, port = listener.getsockname()[:2]
+        guard = Guard(host.lower(), port or 0, _token_for(address))
+        name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
+        link = f"http://{f'[{name}]' if ':' in name else name}:{port}/"
+        # An access log would hold the token.
+        config = uvicorn.Config(
+            create_app(machine, guard), log_level="warning", access_log=False, server_header=False, lifespan="off"
+        )
+        threading.Thread(target=_warm, args=[machine], daemon=True).start()
+        ready(f"{link}?token={guard.token}" if guard.token else link)
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,145 @@
+// Charts over time, drawn by Chart.js: a line marks the moment, a click moves it and a drag chooses a stretch.
+
+import { h } from "./dom.js";
+import { time } from "./format.js";
+
+const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
+const TICKS_MS = [
+  ...[1, 10, 100, 500],
+  ...[SECOND, MINUTE].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit)),
+  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
+  ...[1, 2, 7, 14, 28, 56, 91, 182, 364].map((count) => count * DAY),
+];
+const LEAST_DRAG = 6;
+
+let library = null;
+const loadLibrary = () =>
+  (library ??= new Promise((loaded, failed) => {
+    const onerror = () => {
+      library = null;
+      failed(new Error("The chart library did not load."));
+    };
+    document.head.append(h("script", { src: "chart.js", onload: loaded, onerror }));
+  }));
+
+export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+/** Round times in UTC, which the library's own time axis would show in the browser's zone. */
+function timeAxis(start, end, width) {
+  const most = Math.max(2, Math.floor(width / 130));
+  const step = TICKS_MS.find((length) => (end - start) / length <= most) ?? Math.ceil((end - start) / most / DAY) * DAY;
+  const ticks = [];
+  for (let value = Math.ceil(start / step) * step; value <= end; value += step) ticks.push({ value });
+  const [from, to] = step >= DAY ? [0, 10] : end - start > DAY ? [5, 16] : [11, step >= MINUTE ? 16 : undefined];
+  return {
+    type: "linear",
+    min: start,
+    max: end,
+    offset: false,
+    stacked: true,
+    afterBuildTicks: (axis) => (axis.ticks = ticks),
+    ticks: { callback: (value) => time(value).slice(from, to), maxRotation: 0, color: colour("quiet") },
+    grid: { display: false },
+    border: { color: colour("line") },
+  };
+}
+
+export class TimeChart {
+  #canvas = h("canvas", { role: "img" });
+  #marker = h(".marker", { hidden: "" });
+  #brush = h(".brush", { hidden: "" });
+  element = h(".chart", this.#canvas, this.#marker, this.#brush);
+  #chart = null;
+  #describe = null;
+  #momentMs = null;
+
+  constructor({ onPick, onBrush }) {
+    let down = null;
+    const pixel = (pointer) => {
+      const { left, right } = this.#chart.chartArea;
+      return Math.min(Math.max(pointer.offsetX, left), right);
+    };
+    const ms = (x) => Math.round(this.#chart.scales.x.getValueForPixel(x));
+    this.#canvas.addEventListener("pointerdown", (pointer) => {
+      if (pointer.button || !this.#chart?.isPointInArea({ x: pointer.offsetX, y: pointer.offsetY })) return;
+      down = pixel(pointer);
+      this.#canvas.setPointerCapture(pointer.pointerId);
+    });
+    this.#canvas.addEventListener("pointermove", (pointer) => {
+      if (down !== null && onBrush) this.#place(this.#brush, Math.min(down, pixel(pointer)), Math.abs(pixel(pointer) - down));
+    });
+    this.#canvas.addEventListener("pointerup", (pointer) => {
+      if (down === null) return;
+      const [left, right] = [down, pixel(pointer)].sort((a, b) => a - b);
+      if (onBrush && right - left >= LEAST_DRAG && ms(left) < ms(right)) onBrush(ms(left), ms(right));
+      else onPick(ms(pixel(pointer)));
+    });
+    this.#canvas.addEventListener("lostpointercapture", () => {
+      down = null;
+      this.#brush.hidden = true;
+    });
+    const repaint = () => {
+      if (this.element.isConnected) return this.#paint();
+      this.#chart?.destroy();
+      this.#chart = null;
+    };
+    addEventListener("themechange", repaint);
+    new ResizeObserver(repaint).observe(this.element);
+  }
+
+  /** `describe()` gives {type, label, start, end, datasets, format, stepSize}. It is asked again when the theme changes. */
+  async draw(describe) {
+    await loadLibrary();
+    this.#describe = describe;
+    if (this.element.isConnected) this.#paint();
+  }
+
+  mark(momentMs) {
+    this.#momentMs = momentMs;
+    const axis = this.#chart?.scales.x;
+    if (axis && momentMs >= axis.min && momentMs <= axis.max) this.#place(this.#marker, axis.getPixelForValue(momentMs), 0);
+    else this.#marker.hidden = true;
+  }
+
+  #place(overlay, left, width) {
+    const { top, height } = this.#chart.chartArea;
+    Object.assign(overlay.style, { left: `${left}px`, width: `${width}px`, top: `${top}px`, height: `${height}px` });
+    overlay.hidden = false;
+  }
+
+  #paint() {
+    if (!this.#describe) return;
+    const { type, label, start, end, datasets, format, stepSize } = this.#describe();
+    const [width, height] = [this.element.clientWidth, this.element.clientHeight];
+    this.#canvas.setAttribute("aria-label", label);
+    this.#chart?.destroy();
+    Object.assign(this.#canvas, { width, height });
+    Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
+    const y = {
+      stacked: true,
+      beginAtZero: true,
+      grace: "4%",
+      ticks: { callback: format, color: colour("quiet"), maxTicksLimit: 7, stepSize, precision: type === "bar" ? 0 : undefined },
+      grid: { color: colour("line") },
+      border: { display: false },
+    };
+    const callbacks = {
+      title: ([item]) => item && `From ${time(item.raw.from ?? item.parsed.x)} UTC`,
+      label: (item) => ` ${item.dataset.label}: ${format(item.parsed.y)}`,
+    };
+    const options = {
+      responsive: false,
+      animation: false,
+      parsing: false,
+      interaction: { mode: "index", intersect: false },
+      elements: { point: { radius: 0, hoverRadius: 0 } },
+      scales: { x: timeAxis(start, Math.max(end, start + 1), width), y },
+      plugins: {
+        legend: { position: "bottom", align: "start", labels: { color: colour("text"), boxWidth: 12, boxHeight: 12, padding: 14 } },
+        tooltip: { callbacks, filter: (item) => item.parsed.y !== null },
+      },
+    };
+    this.#chart = new Chart(this.#canvas, { type, data: { datasets }, options });
+    this.mark(this.#momentMs);
+  }
+}

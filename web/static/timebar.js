@@ -1,0 +1,106 @@
+// The slider, the steps and the line that says which event the moment is.
+
+import { fill, h, seqLink } from "./dom.js";
+import { iso, time } from "./format.js";
+import { change, hrefWith, route } from "./route.js";
+
+const NOTCHES = 1000;
+const byId = (id) => document.getElementById(id);
+const slider = byId("slider");
+const when = byId("when");
+
+let span = null;
+let moment = null;
+let dragging = false;
+
+// A log of one instant has only its events to move through.
+const isInstant = () => span.last_ms <= span.first_ms;
+const range = () => (isInstant() ? [1, span.last_seq] : [span.first_ms, span.last_ms]);
+
+function atNotch(notch) {
+  const [first, last] = range();
+  const place = first + ((last - first) * notch) / NOTCHES;
+  if (notch === NOTCHES) return span.last_seq;
+  if (isInstant()) return Math.round(place);
+  const unit = last - first > 1000 * NOTCHES ? 1000 : 1;
+  return iso(Math.max(first, Math.round(place / unit) * unit));
+}
+
+function step(by) {
+  const { at } = route();
+  const from = /^\d+$/.test(at ?? "") ? Number(at) : moment?.seq;
+  if (from && span) change({ at: Math.min(Math.max(from + by, 1), span.last_seq) }, { replace: true });
+}
+
+function paint() {
+  slider.style.setProperty("--share", `${(100 * slider.value) / NOTCHES}%`);
+}
+
+export function showSpan(latest) {
+  span = latest;
+  slider.disabled = false;
+  const [first, last] = range().map((end) => (isInstant() ? `#${end}` : time(end)));
+  byId("span-start").textContent = first;
+  byId("span-end").textContent = last;
+  if (moment) placeSlider();
+}
+
+function placeSlider() {
+  const [first, last] = range();
+  if (!dragging) slider.value = last > first ? (NOTCHES * ((isInstant() ? moment.seq : moment.time_ms) - first)) / (last - first) : NOTCHES;
+  slider.setAttribute("aria-valuetext", `${time(moment.time_ms)} UTC, event ${moment.seq}`);
+  paint();
+}
+
+/** `isCurrent` is false if the reader has moved on since it was asked for. */
+export function showMoment(shown, isCurrent) {
+  moment = shown;
+  if (isCurrent) placeSlider();
+  if (when !== document.activeElement) when.value = `${time(moment.time_ms)} UTC`;
+  byId("latest").setAttribute("aria-pressed", !route().at);
+  const told = ({ seq, type, text }) => [seqLink(seq), h("span.type", type), h("bdi", { title: text }, text)];
+  const { event, notable } = moment;
+  const bookkeeping = [seqLink(event.seq), h("span", `${event.type}. Last change:`)];
+  fill(byId("now"), "After", notable && bookkeeping, told(notable ?? event));
+}
+
+export function showNoMoment() {
+  moment = null;
+  when.value = route().at ?? "";
+  fill(byId("now"), "No moment is shown.");
+}
+
+async function copyLink(button) {
+  const href = hrefWith({ at: route().at?.match(/^[+-]/) || !route().at ? moment?.seq : route().at });
+  const copied = await navigator.clipboard?.writeText(new URL(href, location).href).then(() => true, () => false);
+  // Without a clipboard, as on plain HTTP to another machine, the address bar holds the same link.
+  if (!copied) history.replaceState(null, "", href);
+  button.textContent = copied ? "Copied" : "In the address bar";
+  setTimeout(() => (button.textContent = "Copy link"), 2000);
+}
+
+// Browsers refuse more than about a hundred changes of address in ten seconds.
+let nextMove = null;
+slider.addEventListener("input", () => {
+  paint();
+  nextMove ??= setTimeout(() => {
+    nextMove = null;
+    change({ at: atNotch(Number(slider.value)) }, { replace: true });
+  }, dragging ? 120 : 0);
+});
+slider.addEventListener("pointerdown", () => (dragging = true));
+for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (dragging = false));
+byId("first").addEventListener("click", () => change({ at: 1 }));
+byId("back").addEventListener("click", () => step(-1));
+byId("forward").addEventListener("click", () => step(1));
+byId("latest").addEventListener("click", () => change({ at: null }));
+byId("copy").addEventListener("click", (click) => copyLink(click.currentTarget));
+byId("go").addEventListener("submit", (submit) => {
+  submit.preventDefault();
+  slider.focus();
+  change({ at: when.value.trim().replace(/^#\s*/, "") });
+});
+when.addEventListener("focus", () => when.select());
+
+export const KEYS = { ",": () => step(-1), ".": () => step(1), t: () => when.focus() };
+export const hasMovedOn = () => nextMove !== null;

@@ -1,0 +1,44 @@
+// The applications that had been accepted by the moment.
+
+import { Filters, appLink, badge, empty, h, name, pager, table } from "../dom.js";
+import { counted, duration, number, time } from "../format.js";
+import { Panel } from "../panel.js";
+
+const TONES = { Running: "good", New: "warn", Accepted: "warn", Resuming: "warn", Failing: "bad", Failed: "bad" };
+const STATES = ["New", "Accepted", "Running", "Completing", "Completed", "Resuming", "Failing", "Failed", "Removed"];
+
+export const stateBadge = (app) => badge(app.state, TONES[app.state]);
+const count = (value) => (value ? number(value) : h("span.quiet", "0"));
+
+const COLUMNS = [
+  // A name means its latest application, so an earlier one is shown as it ended.
+  ["Application", (app) => [appLink(app.app, app.superseded ? { at: app.ended_seq } : {}), app.is_gang && [" ", badge("gang")]]],
+  ["State", stateBadge],
+  ["Queue", (app) => name(app.queue)],
+  ["User", (app) => name(app.user)],
+  ["Accepted, UTC", (app) => time(app.accepted_ms), "time"],
+  ["Waited", (app) => duration(app.waited_ms), "number"],
+  ["Ran", (app) => (app.ran_ms === null ? h("span.quiet", "not started") : duration(app.ran_ms)), "number"],
+  ["Pending asks", (app) => count(app.pending), "number"],
+  ["Placed asks", (app) => count(app.placed), "number"],
+];
+
+export function applicationsView() {
+  const filters = new Filters()
+    .text("search", "Name or user", { live: true })
+    .text("queue", "Queue", { list: "queue-names" })
+    .select("state", "State", [["", "any"], ["live", "not ended"], ["waiting", "has pending asks"], ...STATES.map((each) => [each, each])])
+    .select("sort", "Order", [["", "newest first"], ["wait", "longest wait first"]]);
+  const [heading, list] = [h("h2", "Applications"), new Panel("Listing the applications")];
+
+  function show({ search, queue, state, sort, offset }, moment) {
+    filters.sync();
+    return list.load("applications", { at: moment.at, search, queue, state, by_wait: sort === "wait", offset }, (answer) => {
+      heading.textContent = counted(answer.total, "application");
+      if (answer.total) return [table(COLUMNS, answer.rows), pager(answer)];
+      return empty(search || queue || state ? "No application matches at this moment." : "No application had been accepted by this moment.");
+    });
+  }
+
+  return { element: h(".view", h("section.card", h(".heading", heading, filters.element), list.element)), show };
+}

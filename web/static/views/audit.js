@@ -1,0 +1,68 @@
+// Each check of the whole log with its findings, and the head at the moment.
+
+import { badge, card, facts, h, link, seqLink } from "../dom.js";
+import { counted, duration, number } from "../format.js";
+import { Panel } from "../panel.js";
+import { hrefWith } from "../route.js";
+
+const TONES = { failed: "bad", "not checkable": "plain", passed: "good" };
+const KINDS = { faults: "fault", overage: "explained overage", open: "open item", gaps: "gap" };
+
+function findings(check, kind, moment) {
+  const { count, listed } = check[kind];
+  const item = ({ seq, time, message, evidence, age_s: age }) =>
+    h(
+      seq > moment.seq ? "li.later" : "li",
+      seqLink(seq),
+      h("span.time", time.replace("T", " ").replace("Z", "")),
+      h(
+        "span",
+        h("bdi", message),
+        age !== null && ` Open for ${duration(age * 1000)} at the log's end.`,
+        evidence.length > 0 && [" See ", evidence.map((other, at) => [at > 0 && ", ", seqLink(other)]), "."],
+        seq > moment.seq && [" ", badge("after this moment")],
+      ),
+    );
+  return count > 0 && [h("h4", counted(count, KINDS[kind]), listed.length < count && `, the first ${number(listed.length)}`), h("ul.findings", listed.map(item))];
+}
+
+function checkRow(check, place, moment) {
+  const isCut = Object.keys(KINDS).some((kind) => check[kind].listed.length < check[kind].count);
+  return h(
+    "li.check",
+    badge(check.status, TONES[check.status]),
+    h(
+      "div",
+      h("h3", check.title, h("code", check.name)),
+      check.reason && h("p.quiet", check.reason),
+      Object.keys(KINDS).map((kind) => findings(check, kind, moment)),
+      isCut && place.check !== check.name && link(hrefWith({ check: check.name }), "List more"),
+    ),
+  );
+}
+
+function report(answer, place, moment, log) {
+  const byStatus = Object.keys(TONES).map((status) => [status, answer.checks.filter((check) => check.status === status)]);
+  const tally = byStatus.filter(([, checks]) => checks.length).map(([status, checks]) => `${checks.length} ${status}`);
+  const hasNotes = (check) => Object.keys(KINDS).some((kind) => check[kind].count);
+  const again = log.last_seq > answer.seq && h("a.button", { href: hrefWith({ audited: log.last_seq }) }, "The log has grown: audit it again");
+  const ordered = byStatus.flatMap(([, checks]) => checks.sort((a, b) => hasNotes(b) - hasNotes(a)));
+  return [
+    h(".heading", h(answer.ok ? "h2.verdict.good" : "h2.verdict.bad", answer.ok ? "No check failed" : "The audit found faults"), again),
+    facts([["Checks", tally.join(", ")], ["Audited", [seqLink(1), " to ", seqLink(answer.seq)]], ["Head there", h("code.head", answer.head)]]),
+    h("ul.checks", ordered.map((check) => checkRow(check, place, moment))),
+  ];
+}
+
+export function auditView() {
+  const [head, checks] = [new Panel(), new Panel("Auditing the whole log")];
+  const note = h("p.hint", "Compare it with a head or seal that you kept elsewhere. The audit does not decide the log again; ", h("code", "schedlog verify"), " does.");
+
+  function show(place, moment, log) {
+    // The audit can take a minute, and the slider does not wait for it.
+    checks.load("audit", { check: place.check, at_least: place.audited }, (answer) => report(answer, place, moment, log));
+    return head.load("head", { at: moment.at }, (answer) => facts([["Commit", seqLink(answer.seq)], ["SHA-256", h("code.head", answer.head)]]));
+  }
+
+  return { element: h(".view", card("The head at this moment", head.element, note), card(null, checks.element)), show };
+}
