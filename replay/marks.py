@@ -109,6 +109,10 @@ class Marks:
         content = read_checked(self._file(mark, "place"))
         return Position.load(zlib.decompress(content).decode()) if content else None
 
+    @property
+    def last_seq(self) -> int:
+        return self._index.marks[-1].seq if self._index.marks else 0
+
     def may_name(self, mark: Mark, names: Collection[str]) -> bool:
         """Whether the mark's stretch may use any of these names or event types. It may say yes in vain, never no."""
         content = read_checked(self._file(mark, "names"))

@@ -132,8 +132,9 @@ def cycles_holding(timeline: Timeline, seqs: Sequence[int]) -> Iterator[Cycle]:
         return bisect_right(seqs, after_seq) < bisect_right(seqs, last_seq)
 
     if seqs:
-        after = _shortly_before(timeline.store, (seqs[0], 0))
-        for cycle in Marks(timeline).cycles(lambda mark: not any_in(mark.after_seq, mark.seq), after):
+        marks = Marks(timeline)
+        after = None if seqs[0] <= marks.last_seq else _shortly_before(timeline.store, (seqs[0], 0))
+        for cycle in marks.cycles(lambda mark: not any_in(mark.after_seq, mark.seq), after):
             if any_in(cycle.first_seq - 1, cycle.last_seq):
                 yield cycle
             if cycle.last_seq >= seqs[-1]:

@@ -50,7 +50,8 @@ def pytest_collection_modifyitems(items):
 def pytest_terminal_summary(terminalreporter):
     reports = [report for report in terminalreporter.stats.get("skipped", []) if LEFT_OUT in str(report.longrepr)]
     if reports:
-        terminalreporter.section(f"{len(reports)} tests were left out; they need {brokers.tool.missing_program()}")
+        needs = sorted({report.longrepr[2].partition(LEFT_OUT)[2] for report in reports})
+        terminalreporter.section(f"{len(reports)} tests were left out; they need {' and '.join(needs)}")
         for name in sorted({report.nodeid.partition("[")[0] for report in reports}):
             terminalreporter.line(name)
 

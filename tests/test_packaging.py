@@ -19,7 +19,11 @@ OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
 NOT_SOURCE = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "demo-log")
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))
 PACKAGES = PROJECT["tool"]["setuptools"]["package-dir"].values()
-USED_WITHOUT_IMPORT = {"crc32c", "lz4"}  # kafka-python loads them.
+USED_WITHOUT_IMPORT = {
+    "chartkick",
+    "crc32c",
+    "lz4",
+}  # The page serves a file of the first; kafka-python loads the rest.
 
 
 def run(*command, cwd):

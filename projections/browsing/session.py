@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Final
 
 from ...journal import Store
@@ -34,11 +34,12 @@ class Session:
         self.projection = self._open.enter_context(open_projection([store], progress=progress))
         self.position = self.projection.only.position
         self._tables: set[str] = set()
+        self.moment = lru_cache(maxsize=8)(self._moment)  # Each part of a view asks for the same one.
 
     def close(self) -> None:
         self._open.close()
 
-    def moment(self, when: When | None) -> Moment:
+    def _moment(self, when: When | None) -> Moment:
         """By default the last one, and so is any time after that."""
         start_ms, end_ms, last_seq = self.projection.start_ms, self.projection.end_ms, self.position.seq
         wanted = AtSeq(last_seq) if when is None else resolve_moment(when, lambda: start_ms, lambda: end_ms)

@@ -30,7 +30,6 @@ let log = null;
 let mounted = null;
 let drawing = false;
 let outdated = false;
-let failed = false;
 
 function tell(text) {
   notice.textContent = text ?? "";
@@ -77,10 +76,8 @@ async function drawOnce() {
     timebar.showMoment(moment, !outdated && !timebar.hasMovedOn());
     // An offset or the end would move between one question and the next, if the log grew.
     moment.at = !place.at || /^[+-]/.test(place.at) ? `#${moment.seq}` : asWhen(place.at);
-    failed = false;
     await mounted.show(place, moment, log);
   } catch (error) {
-    failed = true;
     mounted = null;
     timebar.showNoMoment();
     fill(main, failure(error), place.at && h("p.way-out", link(hrefWith({ at: null }), "Go to the latest moment")));
@@ -127,7 +124,7 @@ async function follow(wasLost) {
     try {
       const grew = log && (await readSpan());
       if (wasLost) tell(null);
-      if (!log || (wasLost && failed) || (grew && !route().at)) await draw();
+      if (!log || wasLost || (grew && !route().at)) await draw();
     } catch (error) {
       isLost = true;
       tell(`${error.message} What is shown may be out of date.`);

@@ -1,0 +1,116 @@
+"""The page on logs that are live, imported, forged, large or full of markup."""
+
+import json
+import re
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+from schedlog import api
+from support.auditing import Forgery
+from support.browser import serving
+from support.cli import run_cli
+from support.data import REPOSITORY
+from support.live import Writer
+
+MARKUP = '<img src=x onerror="alert(1)">&?#%'
+
+
+def played(folder, lines):
+    (folder / "lines.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    run_cli("run", folder / "lines.jsonl", "--log", folder / "log", expect=0)
+    return folder / "log"
+
+
+def test_it_follows_a_live_log_until_a_moment_is_chosen(page, log_location):
+    with Writer(log_location), api.connect(log_location) as client, serving(log_location) as link:
+        page.open(link, "view=events")
+        client.submit({"type": "NodeAdded", "node": "first", "resources": {"vcore": 1}})
+        expect(page.locator("tbody tr").first).to_contain_text("Node first joined")
+        page.keyboard.press(",")
+        shown = page.rest().rows()
+        client.submit({"type": "NodeAdded", "node": "second", "resources": {"vcore": 1}})
+        for _ in range(2):  # The first may have been asked before the node came.
+            page.wait_for_event("response", lambda response: "/span" in response.url)
+        assert page.rest().rows() == shown
+        page.get_by_role("button", name="Latest").click()
+        page.keyboard.press("2")
+        expect(page.locator(".heat .cell")).to_have_count(2)
+        page.goto("about:blank")
+
+
+def test_names_stay_text(page, tmp_path):
+    app, key, node = (f"{MARKUP}{what}" for what in ("app", "key", "node"))
+    size = {"vcore": 1, MARKUP: 1}
+    lines = [
+        {"type": "NodeAdded", "node": node, "resources": size, "labels": {MARKUP: MARKUP}, "comment": MARKUP},
+        {"type": "AppSubmitted", "app": app, "user": "ann", "gang_total": size, "tags": {MARKUP: MARKUP}},
+        {"type": "AskSubmitted", "app": app, "key": key, "resources": size, "task_group": MARKUP, "placeholder": True},
+        {"at": 1, "type": "AskSubmitted", "app": app, "key": MARKUP, "resources": size, "task_group": MARKUP},
+        {"at": 9, "type": "AppSubmitted", "app": "refused", "user": MARKUP, "queue": MARKUP},
+    ]
+    places = [
+        {"view": "queues", "resource": MARKUP},
+        {"view": "nodes", "node": node},
+        {"view": "applications", "search": MARKUP},
+        {"view": "applications", "app": app},
+        {"view": "placeholders"},
+        {"view": "events", "name": node, "event": 6},
+        {"view": "audit"},
+    ]
+    with serving(played(tmp_path, lines)) as link:
+        for place in places:
+            page.open(link, urlencode(place))
+            expect(page.locator("main")).to_contain_text(MARKUP)
+            assert page.locator("main img, #now img, .failure").count() == 0, place
+        page.open(link, "view=applications").get_by_role("link", name=app).click()
+        page.get_by_role("link", name=node).click()
+        expect(page.get_by_role("heading", name=node)).to_be_visible()
+        page.goto("about:blank")
+
+
+def test_five_thousand_nodes(page, tmp_path):
+    lines = [{"type": "NodeAdded", "node": f"n{number}", "resources": {"vcore": 2}} for number in range(5_000)]
+    lines += [
+        {"type": "AppSubmitted", "app": "a", "user": "ann"},
+        {"type": "AskSubmitted", "app": "a", "key": "stays", "resources": {"vcore": 1}, "node": "n4999"},
+        {"type": "AskSubmitted", "app": "a", "key": "half", "resources": {"vcore": 1}, "node": "n10"},
+        {"type": "AskSubmitted", "app": "a", "key": "whole", "resources": {"vcore": 2}, "required_node": "n10"},
+        {"type": "NodeDecommissionRequested", "node": "n4999"},
+    ]
+    with serving(played(tmp_path, lines)) as link:
+        cells = page.open(link, "view=nodes").locator(".heat .cell")
+        assert cells.count() == 5_000
+        expect(cells.nth(10)).to_have_class(re.compile("reserved"))
+        page.locator(".heat .draining").click()
+        assert page.rest().rows() == [["stays", "a", "1 core"]]
+        page.get_by_role("slider").press("Home")  # All of it is one instant, so the slider counts events.
+        expect(page.get_by_text("The cluster has no nodes at this moment.")).to_be_visible()
+        page.goto("about:blank")
+
+
+def test_an_imported_log(page, tmp_path):
+    run_cli("import", REPOSITORY / "examples" / "sacct.txt", "--log", tmp_path / "log", expect=0)
+    with serving(tmp_path / "log") as link:
+        for view in ("queues", "nodes", "placeholders", "events", "applications"):
+            assert page.open(link, f"view={view}").locator(".failure").count() == 0, view
+        expect(page.locator("#log-name")).to_contain_text("imported")
+        page.locator("tbody a").first.click()
+        expect(page.locator(".account").first).to_be_visible()
+        expect(page.open(link, "view=audit").locator(".check").first).to_contain_text("not checkable")
+        page.goto("about:blank")
+
+
+def test_a_finding_leads_to_its_moment(page, demo_log, tmp_path):
+    forgery = Forgery(demo_log, tmp_path)
+    forged = forgery.all("UsageReported")[3]
+    forged.resources = {"vcore": 1}
+    with serving(forgery.write()) as link:
+        page.open(link, "view=audit&at=1")
+        expect(page.get_by_role("heading", name="The audit found faults")).to_be_visible()
+        expect(page.locator(".check").first).to_contain_text(
+            re.compile("failed.*queue-totals-match.*after this moment")
+        )
+        page.locator(".findings a").first.click()
+        expect(page.get_by_role("heading", name=f"#{forged.seq} UsageReported")).to_be_visible()
+        expect(page.locator("#now")).to_contain_text(f"#{forged.seq}")
+        page.goto("about:blank")

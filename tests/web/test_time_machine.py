@@ -1,0 +1,47 @@
+"""What the page is told of any moment, against `state` and the reports."""
+
+import random
+import shutil
+from collections import Counter
+
+import pytest
+from schedlog import api
+from support.busy_cluster import BusyCluster
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_it_agrees_with_the_state_at_any_event(tmp_path, seed):
+    location, rng = BusyCluster(seed).play(tmp_path / "log", 150), random.Random(seed)
+    with api.open_log(location) as log, api.TimeMachine(location) as machine:
+        commits = [event.seq for event in log.events(type="CycleCommitted")]
+        for seq in rng.sample(commits, 12):
+            state = log.state(seq)
+            asks = Counter((ask["app"], ask["state"] == "allocated") for ask in state["asks"].values())
+            live = machine.applications(seq, state="live")["rows"]
+            assert {app["app"]: (app["state"], app["pending"], app["placed"]) for app in live} == {
+                name: (app["state"], asks[name, False], asks[name, True]) for name, app in state["apps"].items()
+            }
+            assert {queue["path"]: queue["allocated"] for queue in machine.queues(seq)["rows"]} == {
+                path: queue["allocated"].get("vcore") for path, queue in state["queues"].items()
+            }
+            gangs = machine.placeholders(seq)
+            assert {swap["real_key"] for swap in gangs["rows"]} == {
+                key for key, ask in state["asks"].items() if ask["state"] == "replacing"
+            }
+            assert gangs["placeholders"]["open"] == sum(ask["placeholder"] for ask in state["asks"].values())
+        total, gangs = log.analytics.placeholders().total, machine.placeholders()
+        assert gangs["placeholders"] == {outcome: getattr(total, outcome) for outcome in gangs["placeholders"]}
+        assert {name: idle["seconds"] for name, idle in gangs["idle"].items()} == total.idle_resource_seconds != {}
+
+
+def test_it_notices_a_log_that_grows_or_is_replaced(tmp_path):
+    cluster, location = BusyCluster(1), tmp_path / "log"
+    with api.TimeMachine(cluster.play(location, 20)) as machine:
+        before = machine.moment()["seq"]
+        cluster.play(location, 20)
+        assert machine.moment()["seq"] == machine.span()["last_seq"] > before
+        machine.queues(before), machine.events(before)
+        shutil.rmtree(location)
+        BusyCluster(2).play(location, 60)
+        with api.TimeMachine(location) as fresh:
+            assert (machine.queues(before), machine.events(before)) == (fresh.queues(before), fresh.events(before))
