@@ -13,9 +13,7 @@ def ui(
     log: LogArgument,
     port: Annotated[
         int | None,
-        typer.Option(
-            "--port", metavar="N", min=0, max=65535, help="By default 8470, or any free one if that is taken."
-        ),
+        typer.Option("--port", metavar="N", ge=0, le=65535, help="By default 8470, or any free one if that is taken."),
     ] = None,
     host: Annotated[
         str, typer.Option("--host", metavar="ADDRESS", help="Where to listen. Any but loopback needs a token.")

@@ -29,9 +29,8 @@ def _listen(host: str, port: int | None) -> socket.socket:
             with suppress(OSError):  # Several pages may be open at once.
                 return socket.create_server((host, DEFAULT_PORT), family=family)
         return socket.create_server((host, port or 0), family=family)
-    except (OSError, TypeError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
-        raise api.SchedlogError(f"Cannot listen on {host}, port {port or 'any'}: {reason}.") from None
+    except (OSError, TypeError) as error:  # The second is for a name that cannot be one.
+        raise api.SchedlogError(f"Cannot listen on {host}: {getattr(error, 'strerror', error)}.") from None
 
 
 def _token_for(address: str) -> str | None:

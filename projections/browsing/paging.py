@@ -1,7 +1,7 @@
 """Finds the events that pass a filter, going back from a moment."""
 
 from collections.abc import Collection
-from typing import Final
+from typing import Any, Final
 
 from .session import Moment, Session
 
@@ -12,7 +12,7 @@ def latest_seqs(
     session: Session, at: Moment, types: Collection[str] | None, name: str | None, queue: str | None, count: int
 ) -> list[int]:
     """Latest first. It looks ever further back, since most pages are filled by the events just before."""
-    filters = {"types": types and list(types), "name": name or None, "queue": session.queue(queue)}
+    filters: dict[str, Any] = {"types": types and list(types), "name": name or None, "queue": session.queue(queue)}
     seqs: list[int] = []
     last, reach = at.seq, _FIRST_REACH
     while last > 0 and len(seqs) < count:

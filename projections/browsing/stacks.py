@@ -43,7 +43,9 @@ def _children(used: dict[str, ResourceUsage]) -> list[dict[str, Any]]:
     """The busiest, in name order, then all the others as one."""
     busiest = sorted(used, key=lambda name: -used[name].mean)
     apart = busiest if len(busiest) <= _MOST_LAYERS else busiest[: _MOST_LAYERS - 1]
-    layers = [{"name": name, "values": [point.mean for point in used[name].series]} for name in sorted(apart)]
+    layers: list[dict[str, Any]] = [
+        {"name": name, "values": [point.mean for point in used[name].series]} for name in sorted(apart)
+    ]
     if others := [used[name].series for name in busiest[len(apart) :]]:
         values = [sum(point.mean for point in points) for points in zip(*others, strict=True)]
         layers.append({"name": f"{len(others)} others", "values": values})
