@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Final, Self
 
-from ..journal import Store, open_store
+from ..journal import Cycle, Store, open_store
 from ..projections.audit.report import AuditReport, CheckResult, Findings
 from ..projections.browsing import applications, gangs
 from ..projections.browsing.paging import latest_seqs
@@ -30,7 +30,7 @@ from .auditing import audit
 QUEUES_A_PAGE: Final = 500
 NODES_A_PAGE: Final = 6_000
 MOST_EVENTS_BACK: Final = 100_000
-_NOTABLE: Final = sorted(EVENT_TYPES.keys() - {"CycleCommitted", "UsageReported", "TimePassed"})
+_BOOKKEEPING: Final = ("CycleCommitted", "UsageReported")
 _REMEMBERED_EVENTS: Final = 20_000
 _SENTENCE_CHARS: Final = 1_000
 _FIELD_CHARS: Final = 100_000
@@ -108,11 +108,12 @@ class TimeMachine:
         return [status for lane in self._lanes if (status := lane.status)]
 
     def moment(self, at: When | None = None) -> dict[str, Any]:
-        """Its seq and time, its event, and the latest one that is more than bookkeeping if that is another."""
-        with self._at(at) as (session, moment):
-            notable = latest_seqs(session, moment, _NOTABLE, None, None, 1)
-        event, *others = self._lines_of(list(dict.fromkeys([moment.seq, *notable])))
-        return {"seq": moment.seq, "time_ms": moment.time_ms, "event": event, "notable": others[0] if others else None}
+        """Its seq, time and event. If that is only bookkeeping, `notable` is the last of its cycle that is not."""
+        moment, cycle = self._cycle_at(at)
+        so_far = cycle.events()[: moment.seq - cycle.first_seq + 1]
+        notable = next((event for event in reversed(so_far) if event.type not in _BOOKKEEPING), so_far[-1])
+        lines = {"event": _line(so_far[-1]), "notable": None if notable is so_far[-1] else _line(notable)}
+        return {"seq": moment.seq, "time_ms": moment.time_ms, **lines}
 
     def queue_names(self) -> dict[str, Any]:
         with self._at(1) as (session, _):
@@ -188,7 +189,7 @@ class TimeMachine:
         """
         if offset > MOST_EVENTS_BACK:
             raise SchedlogError(f"A list goes back {MOST_EVENTS_BACK:,} events at most. Choose an earlier moment.")
-        types = None if type == "all" else [type_named(type)] if type else _NOTABLE
+        types = None if type == "all" else [type_named(type)] if type else EVENT_TYPES.keys() - _BOOKKEEPING
         with self._at(at) as (session, moment):
             seqs = latest_seqs(session, moment, types, name, queue, offset + PAGE_ROWS + 1)[offset:]
         return {
@@ -206,10 +207,7 @@ class TimeMachine:
 
     def head(self, at: When | None = None) -> dict[str, Any]:
         """The commit that first covers the moment, and the log's head there."""
-        with self._at(at) as (_, moment):
-            pass
-        with self._reading.turn() as (store, _):
-            (position,) = [cycle.position for cycle in cycles_holding(Timeline(store), [moment.seq])]
+        position = self._cycle_at(at)[1].position
         return {"seq": position.seq, "head": position.head}
 
     def audit(self, check: str | None = None, at_least: int = 0) -> AuditReport:
@@ -235,10 +233,20 @@ class TimeMachine:
             session = self._session = Session(store, progress)
             yield session, session.moment(at)
 
+    def _moment(self, at: When | None) -> Moment:
+        with self._at(at) as (_, moment):
+            return moment
+
+    def _cycle_at(self, at: When | None) -> tuple[Moment, Cycle]:
+        moment = self._moment(at)
+        with self._reading.turn() as (store, _):
+            for cycle in cycles_holding(Timeline(store), [moment.seq]):
+                return moment, cycle
+        raise SchedlogError(f"The log no longer has event #{moment.seq}.")
+
     @contextmanager
     def _state(self, at: When | None) -> Generator[State]:
-        with self._at(at) as (_, moment):
-            pass
+        moment = self._moment(at)
         with self._folding.turn() as (store, progress):
             yield self._playhead.move(Timeline(store, progress), moment.seq)
 

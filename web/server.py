@@ -1,5 +1,6 @@
 """Binds the address, and serves the page until it is told to stop."""
 
+import gc
 import ipaddress
 import os
 import re
@@ -57,6 +58,7 @@ def serve_page(location: str | Path, host: str, port: int | None, ready: Callabl
         config = uvicorn.Config(
             create_app(machine, guard), log_level="warning", access_log=False, server_header=False, lifespan="off"
         )
+        gc.freeze()  # Each move leaves a whole state to collect, which need not walk the libraries too.
         threading.Thread(target=_warm, args=[machine], daemon=True).start()
         ready(f"{link}?token={guard.token}" if guard.token else link)
         uvicorn.Server(config).run([listener])
