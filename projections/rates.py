@@ -11,13 +11,26 @@ from typing import Final
 
 from ..journal.small_files import read_small_file
 from ..schemas.errors import SchedlogError
-from ..schemas.quantities import parse_amount
+from ..schemas.quantities import VCORE, parse_amount
 from .units import unit_of
 
 MAX_BYTES: Final = 2**20
 _HOUR_MS: Final = 3_600_000
-_COLUMNS: Final = {"resource": "resource", "rate": "rate", "price": "rate", "per": "per"}
 _SIGN: Final = r"[$€£¥₹]|[A-Z]{3}|kr"
+_HOUR: Final = r"(?:[-/ ]|\bper )\s*(?:h|hrs?|hours?)"
+_COLUMNS: Final = {
+    "resource": re.compile("resource"),
+    "rate": re.compile(rf"(hourly )?(rate|price)\s*({_HOUR})?\s*(\(({_SIGN})({_HOUR})?\))?", re.IGNORECASE),
+    "per": re.compile("per|units?"),
+    "currency": re.compile("currency"),
+}
+# To pass over one of these columns would bill everyone at a rate that was meant for some.
+_SCOPES: Final = ("queue", "user", "group", "account", "partition", "qos", "node")
+_PER: Final = re.compile(rf"(?:per )?([0-9.]*)\s*(.*?)\s*(?:(?:{_HOUR})|^hour)?", re.IGNORECASE)
+_BYTES: Final = re.compile(r"(?:([kmgtpe])(i?))?(?:b|bytes?)", re.IGNORECASE)
+_LEAST_BARE_BYTES: Final = 10**6
+_MAX_PER_CHARS: Final = 60
+_ACCOUNTING_ZERO: Final = re.compile(rf"({_SIGN})\s*-|-\s*({_SIGN})")
 _RATE: Final = re.compile(rf"({_SIGN})?\s*([0-9.,][0-9.,'\u2019\s]{{0,40}}?(?:[eE][+-]?[0-9]{{1,2}})?)\s*({_SIGN})?")
 _ONE_MARK_BEFORE_THREE: Final = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _GROUPED: Final = re.compile(r"[1-9][0-9]{0,2}([.,'\u2019\s])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]*)?")
@@ -43,7 +56,11 @@ class Rates:
     def prices_for(self, resources: Collection[str]) -> dict[str, Price]:
         """A misspelt resource must not make a bill smaller."""
         if missing := sorted(name for name in resources if name.lower() not in self.prices):
-            raise SchedlogError(f"{self.file} has no rate for {', '.join(missing)}; add a row, with 0 if it is free.")
+            unused = ", ".join(sorted(self.prices.keys() - {name.lower() for name in resources}))
+            rename = f" Or rename one that prices nothing here: {unused[:200]}." if unused else ""
+            raise SchedlogError(
+                f"{self.file} has no rate for {', '.join(missing)}; add a row, with 0 if it is free.{rename}"
+            )
         return {name: self.prices[name.lower()] for name in resources}
 
 
@@ -56,10 +73,20 @@ def read_rates(path: str | Path) -> Rates:
     for separator in ",;\t|":
         lines = _lines(str(path), text, separator)
         for _, cells in lines:
-            header = [_COLUMNS.get(cell.lower(), "") for cell in cells]
+            header = [_column(" ".join(cell.lower().split())) for cell in cells]
             if {"resource", "rate"} <= set(header):
                 return Rates(str(path), _prices(str(path), header, lines, separator))
-    raise SchedlogError(f"{path} has no header row. Rates are CSV: the line resource,rate then lines like vcore,0.04")
+    raise SchedlogError(
+        f"{path} has no header row with the columns resource and rate. "
+        "Rates are CSV, by the hour: the line resource,rate then lines like vcore,0.04"
+    )
+
+
+def _column(heading: str) -> str:
+    """What the column holds, or nothing if it does not bear on prices."""
+    if heading in _SCOPES:
+        return heading
+    return next((name for name, pattern in _COLUMNS.items() if pattern.fullmatch(heading)), "")
 
 
 def _lines(file: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -75,7 +102,8 @@ def _lines(file: str, text: str, separator: str) -> Iterator[tuple[int, list[str
 
 def _prices(file: str, header: list[str], lines: Iterator[tuple[int, list[str]]], separator: str) -> dict[str, Price]:
     if twice := next((name for name in header if name and header.count(name) > 1), None):
-        raise SchedlogError(f"{file} has more than one {twice} column; keep one.")
+        name = "per or unit" if twice == "per" else twice
+        raise SchedlogError(f"{file} has more than one {name} column; keep one.")
     prices: dict[str, Price] = {}
     currencies: set[str] = set()
     for number, cells in lines:
@@ -84,13 +112,15 @@ def _prices(file: str, header: list[str], lines: Iterator[tuple[int, list[str]]]
         try:
             if any(cells[len(header) :]):
                 raise ValueError("there are more cells than in the header; write a rate as 0.04, or quote it")
+            if scope := next((name for name in _SCOPES if row.get(name)), None):
+                raise ValueError(f"a rate holds for the whole report, and cannot be set by {scope}")
             if not resource or resource in prices:
                 raise ValueError(f"{resource[:60]} has a rate already" if resource else "the resource is missing")
             rate, currency = _rate(row.get("rate", ""), separator)
-            currencies |= {currency} - {""}
+            currencies |= {row.get("currency", "")[:20].upper() or currency} - {""}
             if len(currencies) > 1:
                 raise ValueError(f"the rates mix {' and '.join(sorted(currencies))}")
-            per = parse_amount(resource, row.get("per") or ("1Gi" if unit_of(resource) == "byte" else "1"))
+            per = _per(resource, row.get("per", ""))
             if per <= 0:
                 raise ValueError("`per` must be more than 0")
         except ValueError as error:
@@ -99,9 +129,38 @@ def _prices(file: str, header: list[str], lines: Iterator[tuple[int, list[str]]]
     return prices
 
 
+def _per(resource: str, cell: str) -> int:
+    """The stored amount that a rate buys for an hour, from `1Gi`, `GB`, `500m`, `core-hour` and the like."""
+    in_bytes = unit_of(resource) == "byte"
+    problem = f"{cell[:_MAX_PER_CHARS]!r} is not an amount of {resource[:60]}: rates are by the hour, for an amount "
+    problem += "such as 1Gi or 1GB" if in_bytes else "such as 1 or 1000"
+    if len(cell) > _MAX_PER_CHARS or not (match := _PER.fullmatch(cell)):
+        raise ValueError(problem)
+    number, unit = match.groups()
+    if in_bytes and not unit:
+        if number and _amount(resource, number, problem) < _LEAST_BARE_BYTES:
+            raise ValueError(f"per {number} needs a unit, as in {number}Gi, {number}Mi or {number}B")
+        unit = "" if number else "Gi"
+    elif in_bytes and (size := _BYTES.fullmatch(unit)):
+        unit = f"{size[1].upper()}{size[2].lower()}" if size[1] else ""
+        unit = "k" if unit == "K" else unit
+    elif unit.lower().removesuffix("s") in (resource, unit_of(resource), *(("cpu", "vcpu") * (resource == VCORE))):
+        unit = ""
+    return _amount(resource, f"{number or 1}{unit}", problem)
+
+
+def _amount(resource: str, text: str, problem: str) -> int:
+    try:
+        return parse_amount(resource, text)
+    except ValueError:
+        raise ValueError(problem) from None
+
+
 def _rate(cell: str, separator: str) -> tuple[Fraction, str]:
     """The number and its currency sign, if it has one."""
     problem = f"{cell[:60]!r} is not a rate: write a number from 0 up, such as 0.04"
+    if zero := _ACCOUNTING_ZERO.fullmatch(cell):
+        return Fraction(0), zero[1] or zero[2]
     if not (match := _RATE.fullmatch(cell)):
         raise ValueError(problem)
     number = match[2]

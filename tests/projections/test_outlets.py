@@ -29,6 +29,9 @@ def log(tmp_path):
         "\ufeffPrices for 2026;;\r\n;;\r\nRate;Note;Resource\r\n1.250,50 €;new;VCore\r\n\r\n0,005 €;;memory\r\n",
         'resource, price, per\n# By the hour\nvcore, "$625.25", 500m\nmemory,5E-03,1Gi',
         'resource\trate\nvcore\t"1,250.50"\nmemory\t.005',
+        "Resource;Rate (EUR);Unit\nvcore;1250,5;core-hour\nmemory;5,12;TiB\n",
+        "resource,Price per hour,per,queue\nvcore,2501,2 CPUs,\nmemory,0.005,GiB / h,\ngpu, $ -   ,GPU\n",
+        "resource,Hourly rate ($/h),per,Currency\nvcore,1250.5,hour,USD\nmemory,0.005,1073741824,usd\n",
     ],
 )
 def test_rates_as_people_save_them(tmp_path, text):
@@ -48,12 +51,27 @@ def test_rates_as_people_save_them(tmp_path, text):
         ("resource,rate\nvcore,1\nVCORE,2", "line 3: vcore has a rate already"),
         ("resource,rate\nvcore,$1\ngpu,2 EUR", "mix $ and EUR"),
         ("resource,rate,per\nvcore,1,0", "more than 0"),
-        ("resource,rate\ncpu,1", "no rate for vcore"),
+        ("resource,rate\ncpu,1", "no rate for vcore; add a row, with 0 if it is free. Or rename one that prices"),
+        ("resource,rate per month\nvcore,1", "no header row with the columns resource and rate"),
+        ("resource,rate,unit\nvcore,1,core-month", "line 2: 'core-month' is not an amount of vcore"),
+        ("resource,rate,per\nvcore,1,GB", "line 2: 'GB' is not an amount of vcore"),
+        ("resource,rate,per\nvcore,1,1\nmemory,1,1", "line 3: per 1 needs a unit, as in 1Gi"),
+        ("resource,rate,queue\nvcore,1,ml", "line 2: a rate holds for the whole report, and cannot be set by queue"),
+        ("resource,rate,currency\nvcore,1,USD\ngpu,1,EUR", "mix EUR and USD"),
     ],
 )
 def test_bad_rates(log, tmp_path, text, message):
     (tmp_path / "rates").write_text(text)
     assert message in run_cli("usage", log, "--rates", tmp_path / "rates", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("per", "size"),
+    [("", 2**30), ("GB", 10**9), ("gib", 2**30), ("2 KB", 2000), ("KiB", 1024), ("Mi", 2**20), ("1B", 1)],
+)
+def test_memory_is_priced_in_the_unit_given(tmp_path, per, size):
+    (tmp_path / "rates").write_text(f"resource,rate,per\nmemory,3,{per}")
+    assert read_rates(tmp_path / "rates").prices["memory"].millionths(size * 3_600_000) == 3_000_000
 
 
 def test_names_stay_text(tmp_path):

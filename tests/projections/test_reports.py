@@ -110,7 +110,7 @@ def test_the_logs_hold_the_hard_cases(events, sliced):
 
 @pytest.mark.parametrize("by", ["queue", "group,day", "month,label:zone", "label:zone,app,group,node,user,queue,day"])
 def test_usage_by(log, sliced, by, tmp_path):
-    (tmp_path / "rates.csv").write_text("resource,rate,per\nvcore,0.07\nmemory,1.1,1\ngpu,2.5")
+    (tmp_path / "rates.csv").write_text("resource,rate,per\nvcore,0.07\nmemory,1.1,1B\ngpu,2.5")
     report = log.analytics.usage_by(by, rates=tmp_path / "rates.csv", **WINDOW)
     expected = integrate(sliced, by.split(","))
     assert {(*row.key.values(), row.resource): times_of(row) for row in report.rows} == expected
