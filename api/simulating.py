@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
-from ..journal import Store, open_store, opening_of
+from ..journal import Store, StoreFailure, open_store, opening_of
 from ..scheduler.writer.virtual import open_virtual
 from ..schemas.errors import SchedlogError
 from ..schemas.events import ConfigLoaded
@@ -92,11 +92,11 @@ def _check_ranges(limit: int | None, confirm_delay_s: float, speedup: float) -> 
 
 @contextmanager
 def _noting_partial_log(store: Store) -> Generator[None]:
+    advice = "It can be read, but a simulation cannot carry on from it: delete it or change --log to start again."
     try:
         yield
     except KeyboardInterrupt as interrupt:
-        interrupt.add_note(
-            f"A partial log remains in {store.location}. It can be read, but a simulation cannot carry on from it: "
-            "delete it or change --log to start again."
-        )
+        interrupt.add_note(f"A partial log remains in {store.location}. {advice}")
         raise
+    except StoreFailure as failure:  # The store that failed cannot be asked what it kept.
+        raise StoreFailure(f"{failure}\nA partial log may remain in {store.location}. {advice}") from failure

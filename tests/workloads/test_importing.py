@@ -261,3 +261,20 @@ def test_an_import_that_the_broker_cuts_short_says_how_to_finish_it(tmp_path, ka
     assert "The broker is gone." in message
     run_cli(*re.search(r"schedlog (copy \S+ \S+)", message)[1].split(), expect=0)
     assert run_cli("verify", log, "--json", expect=0).json["head"] == head
+
+
+def test_a_simulation_that_the_broker_cuts_short_says_what_remains(tmp_path, kafka_broker, monkeypatch):
+    (tmp_path / "trace").write_text(TRACE)
+    log, append = f"kafka://{kafka_broker}/simulated-in-part", Journal.append
+
+    def fail_after_one_cycle(journal, events):
+        if journal.position:
+            journal.sync()
+            raise StoreFailure("The broker is gone.")
+        return append(journal, events)
+
+    with monkeypatch.context() as failing:
+        failing.setattr(Journal, "append", fail_after_one_cycle)
+        message = run_cli("simulate", tmp_path / "trace", "--log", log, expect=2).stderr
+    assert f"The broker is gone.\nA partial log may remain in {log}." in message
+    assert run_cli("verify", log, "--json", expect=0).json["events"] > 0
