@@ -18,7 +18,7 @@ class Tally(dict[str, Cause]):
     def add(self, cause: str, example: str) -> None:
         counted = self.get(cause) or self.setdefault(cause, Cause())
         counted.count += 1
-        if len(counted.examples) < _EXAMPLES:
+        if len(counted.examples) < _EXAMPLES and example not in counted.examples:
             counted.examples.append(example)
 
     def add_refusal(self, refusal: Refusal) -> None:

@@ -237,3 +237,9 @@ def test_a_limit_counts_jobs_and_not_their_steps(tmp_path):
     (tmp_path / "jobs.txt").write_text(export(*rows))
     options = ["--log", tmp_path / "log", "--nodes", "1xvcore=8", "--limit", 2]
     assert "Ran 2 of 2 jobs" in run_cli("simulate", tmp_path / "jobs.txt", *options, expect=0).stdout
+
+
+def test_an_export_saved_again_with_every_cell_quoted(bring):
+    plain = export({}, {"JobID": "2"})
+    quoted = "".join('"' + line.replace("|", '"|"') + '"\n' for line in plain.splitlines())
+    assert [core_seconds(bring(text)) for text in (plain, quoted)] == [4800, 4800]

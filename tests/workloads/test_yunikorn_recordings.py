@@ -32,6 +32,11 @@ def dump(path):
     return json.loads(path.read_text())
 
 
+def test_the_examples_of_a_cause_differ(tmp_path):
+    causes = api.import_history(BATCH, tmp_path / "log").skipped.values()
+    assert causes and all(len(set(cause.examples)) == len(cause.examples) for cause in causes)
+
+
 def records():
     return json.loads(gzip.decompress(BATCH.read_bytes()))["EventRecords"]
 

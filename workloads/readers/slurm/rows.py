@@ -70,6 +70,7 @@ class Table:
         lines = file.lines(keep_ends=True)
         top = list(islice(lines, MAX_TITLE_LINES + 1))
         self._delimiter = (options.delimiter or "").replace("\\t", "\t")
+        self._quoted = False
         # A title may name columns too, so the header is the line that names most.
         headers = [index for index, (_, line) in enumerate(top) if _is_header(line)]
         if headers:
@@ -106,10 +107,11 @@ class Table:
             )
         if self._delimiter not in line:
             raise SchedlogError(f"--delimiter: the header of {self._file.name} has no {self._delimiter!r}.")
+        self._quoted = line.startswith('"') and len(self._delimiter) == 1
         return self._split(line)
 
     def _split(self, text: str) -> list[str]:
-        if '"' in text and self._delimiter in _SPREADSHEET_DELIMITERS:
+        if '"' in text and (self._quoted or self._delimiter in _SPREADSHEET_DELIMITERS):
             try:
                 return [cell.strip() for cell in next(csv.reader([text], delimiter=self._delimiter))]
             except csv.Error:
