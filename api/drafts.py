@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Generator
 from contextlib import contextmanager
+from os.path import expanduser
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -12,7 +13,7 @@ from ..schemas.errors import SchedlogError
 
 
 def is_vacant(name: str, store: Store) -> bool:
-    path = Path(name)
+    path = Path(expanduser(name))
     return not store.exists() and (not path.exists() or (path.is_dir() and not any(path.iterdir())))
 
 
@@ -21,7 +22,7 @@ def drafting(log: str | Path, target: Store, work: str) -> Generator[Store]:
     """A store aside, which becomes `target` when the block ends well. So a refusal or Ctrl-C leaves nothing."""
     if not is_vacant(str(log), target):
         raise SchedlogError(f"{target.location} is not empty. {work} needs a new log: change --log.")
-    path = None if "://" in str(log) else Path(log).resolve()
+    path = None if "://" in str(log) else Path(expanduser(log)).resolve()
     beside = path and next(parent for parent in path.parents if parent.exists())
     with TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
         with open_store(Path(scratch, "log")) as draft:

@@ -1,5 +1,6 @@
 """Reads the small files that users name, such as keys and price lists."""
 
+from os.path import expanduser
 from pathlib import Path
 
 from ..schemas.errors import SchedlogError
@@ -7,7 +8,7 @@ from ..schemas.errors import SchedlogError
 
 def read_small_file(path: str | Path, what: str, max_bytes: int = 64 * 1024) -> bytes:
     try:
-        with open(path, "rb") as file:
+        with open(expanduser(path), "rb") as file:
             content = file.read(max_bytes + 1)
     except OSError as error:
         raise SchedlogError(f"Cannot read the {what} {path}: {error.strerror}.") from error

@@ -34,7 +34,8 @@ class TextFile:
         piped = str(path) == STANDARD_INPUT
         self.name = "standard input" if piped else str(path)
         try:
-            self._raw = io.BufferedReader(io.FileIO(sys.stdin.fileno() if piped else path, closefd=not piped))
+            source = sys.stdin.fileno() if piped else os.path.expanduser(path)
+            self._raw = io.BufferedReader(io.FileIO(source, closefd=not piped))
         except OSError as error:
             raise SchedlogError(f"Cannot read {self.name}: {error.strerror}.") from None
         self.size = os.fstat(self._raw.fileno()).st_size if self._raw.seekable() else None

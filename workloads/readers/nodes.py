@@ -1,5 +1,6 @@
 """Read what --nodes gives: COUNTxRESOURCES, or a file of nodes."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +28,7 @@ def read_machine(nodes: str | Path) -> Machine:
     """From COUNTxRESOURCES, or from a file: NodeAdded lines, an openb node list or SLS racks."""
     if shorthand := _SHORTHAND.fullmatch(str(nodes)):
         return _from_shorthand(int(shorthand[1]), shorthand[2])
-    if not Path(nodes).exists():
+    if not os.path.exists(os.path.expanduser(nodes)):
         raise SchedlogError(f"--nodes: {nodes} is neither a file nor COUNTxRESOURCES such as {_EXAMPLE}.")
     found: dict[str, tuple[int, NodeAdded]] = {}
     nameless: list[str] = []
@@ -49,7 +50,7 @@ def read_machine(nodes: str | Path) -> Machine:
 def _entries(path: Path, file: TextFile) -> Iterator[tuple[int, int, NodeAdded | None]]:
     """The line, the time of joining and the node."""
     head = ""
-    if path.is_file():  # A pipe can be read only once, so it is taken for NodeAdded lines.
+    if os.path.isfile(os.path.expanduser(path)):  # A pipe can be read only once, so it is taken for NodeAdded lines.
         with TextFile(path) as start:
             head = start.head()
     if looks_like_openb_nodes(head) or looks_like_sls_nodes(head):

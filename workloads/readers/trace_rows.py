@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from os.path import expanduser, isfile
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
@@ -78,7 +79,7 @@ class Fields:
 @contextmanager
 def open_trace(path: str | Path) -> Generator[TextFile]:
     with TextFile(path) as file:
-        if not Path(path).is_file():
+        if not isfile(expanduser(path)):
             raise SchedlogError(f"A trace is read twice, so {file.name} must be a file, not a pipe. It may be gzip.")
         yield file
 
