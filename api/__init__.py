@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..projections.audit.report import CheckResult as CheckResult
     from ..projections.audit.report import Findings as Findings
     from ..projections.breakdown import Breakdown as Breakdown
+    from ..projections.breakdown import Charge as Charge
     from ..projections.breakdown import UsageRow as UsageRow
     from ..projections.export import Exported as Exported
     from ..projections.placeholders import GroupTally as GroupTally

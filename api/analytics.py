@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from datetime import tzinfo
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,7 @@ class Analytics:
         rates: str | Path | None = None,
         progress: Progress | None = None,
     ) -> Breakdown:
-        """Resource-time by any of queue, user, group, app, node, label:NAME, day, month and log, priced by `rates`."""
+        """Resource-time by queue, user, group, app, tag:NAME, node, label:NAME, day, month or log, at `rates`."""
         dimensions, zone = parse_dimensions(by or "queue", OF_ALLOCATIONS), find_zone(tz)
         prices = None if rates is None else read_rates(rates)
         with open_projection(self._stores, BREAKDOWN_VIEWS, progress) as projection, seldom_collecting():
@@ -87,7 +88,7 @@ class Analytics:
         tz: str | tzinfo = "UTC",
         progress: Progress | None = None,
     ) -> WaitReport:
-        """How long the asks made in a window waited, by any of queue, user, group, app, day, month and log."""
+        """How long the asks made in a window waited, by any of queue, user, group, app, tag:NAME, day, month, log."""
         dimensions, zone = parse_dimensions(by or "queue", OF_ASKS), find_zone(tz)
         with open_projection(self._stores, WAIT_VIEWS, progress) as projection, seldom_collecting():
             return ask_waits(projection, find_window(projection, start, end, zone), dimensions, queue)
@@ -97,7 +98,7 @@ class Analytics:
         if len(self._stores) > 1:
             raise SchedlogError("An export holds one log. Export each into a directory of its own.")
         with open_projection(self._stores, EXPORT_VIEWS, progress, named=False) as projection:
-            return export_events(projection, Path(directory), progress)
+            return export_events(projection, Path(expanduser(directory)), progress)
 
     def placeholders(
         self, *, app: str | None = None, queue: str | None = None, progress: Progress | None = None

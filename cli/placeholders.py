@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import fields
 from decimal import Decimal
+from operator import attrgetter
 from typing import Annotated, Final
 
 import typer
 
 from .. import api
-from .options import AppOption, JsonOption, LogsArgument, QueueOption
+from .options import AppOption, CsvOption, JsonOption, LogsArgument, QueueOption, require_one_format
 from .output import LOADING, counted, print_fields, print_json, print_line, print_table, progress_bar
 from .views.figures import duration, resource_time
+from .views.reports import print_csv_rows
 
 _GROUPS_SHOWN: Final = 20
 
@@ -21,14 +24,28 @@ def placeholders(
     queue: QueueOption = None,
     every: Annotated[bool, typer.Option("--all", help="List every task group.")] = False,
     as_json: JsonOption = False,
+    as_csv: CsvOption = False,
 ) -> None:
     """Audit placeholder replacement per application and task group."""
+    require_one_format(as_json, as_csv)
     with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
         report = opened.analytics.placeholders(app=app, queue=queue, progress=progress)
     if as_json:
         print_json(report)
+    elif as_csv:
+        _print_placeholders_csv(report)
     else:
         _print_placeholders(report, every)
+
+
+def _print_placeholders_csv(report: "api.Placeholders") -> None:
+    left_out = ("idle_resource_seconds", None if report.logs else "log")
+    columns = [field.name for field in fields(api.GroupTally) if field.name not in left_out]
+    figures, resources = attrgetter(*columns), sorted(report.units)
+    print_csv_rows(
+        [*columns, *(f"idle_{name}_{report.units[name]}_seconds" for name in resources)],
+        ([*figures(each), *(each.idle_resource_seconds.get(name, 0) for name in resources)] for each in report.groups),
+    )
 
 
 def _print_placeholders(report: "api.Placeholders", every: bool) -> None:

@@ -28,7 +28,7 @@ def usage(
     tz: ReportZoneOption = "UTC",
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="Any of queue,user,group,app,node,label:NAME,day,month,log."),
+        typer.Option(metavar="WHAT", help="Any of queue,user,group,app,tag:NAME,node,label:NAME,day,month,log."),
     ] = None,
     rates: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A CSV file of hourly prices, with columns resource and rate.")

@@ -32,7 +32,7 @@ def waits(
     tz: ReportZoneOption = "UTC",
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="Any of queue (the default), user, group, app, day, month, log."),
+        typer.Option(metavar="WHAT", help="Any of queue (the default), user, group, app, tag:NAME, day, month, log."),
     ] = None,
     as_json: JsonOption = False,
     as_csv: CsvOption = False,

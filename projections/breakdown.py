@@ -7,14 +7,14 @@ from itertools import chain
 from operator import add
 from typing import Any, Final
 
-from .dimensions import calendar_of, key_positions, labels_in
-from .names import check_labels, queue_filter
+from .dimensions import LABEL, TAG, calendar_of, key_positions, names_in
+from .names import check_labels, check_tags, queue_filter
 from .projection import Projection
 from .rates import Rates
 from .units import Exact, money, resource_seconds, unit_of
 from .window import Heading, Window
 
-BREAKDOWN_VIEWS: Final = ("events", "allocation_changes")
+BREAKDOWN_VIEWS: Final = ("events", "allocation_changes", "applications")
 
 
 @dataclass(slots=True)
@@ -36,24 +36,37 @@ class UsageRow:
     total_cost: Exact | None = None
 
 
+@dataclass(slots=True)
+class Charge:
+    """What one key owes for all its resources."""
+
+    key: dict[str, str | None]
+    total_cost: Exact
+
+
 @dataclass(frozen=True)
 class Breakdown(Heading):
-    """`totals` has a row per resource. Every total is exactly the sum of its rows."""
+    """`totals` has a row per resource and, with rates, `charges` one per key. Each is exactly the sum of its rows."""
 
     by: list[str]
     rows: list[UsageRow]
     totals: list[UsageRow]
+    charges: list[Charge]
     total_cost: Exact | None
 
 
 def usage_breakdown(
     projection: Projection, window: Window, by: list[str], queue: str | None, rates: Rates | None
 ) -> Breakdown:
-    connection, labels = projection.connection, labels_in(by)
+    connection, labels, tags = projection.connection, names_in(by, LABEL), names_in(by, TAG)
+    check_tags(connection, tags)
     check_labels(connection, labels)
     parameters = {
         "queue": queue_filter(connection, queue),
         "key": key_positions(by),
+        "tags": tags,
+        "by_tag": bool(tags),
+        "by_charge": bool(tags) or "group" in by,
         "labels": labels,
         "by_label": bool(labels),
         **{f"by_{name}": name in by for name in ("queue", "user", "group", "app", "node")},
@@ -66,15 +79,18 @@ def usage_breakdown(
     prices = rates.prices_for({row[1] for row in found}) if rates else None
     listed: list[UsageRow] = []
     figures_of: dict[str, list[list[int]]] = defaultdict(list)
+    owed: dict[tuple[str | None, ...], int] = defaultdict(int)
     for key, resource, *figures in found:
         if prices is not None:
             figures += [prices[resource].millionths(held) for held in figures]
+            owed[tuple(key)] += sum(figures[3:5])
         listed.append(_row(dict(zip(by, key, strict=True)), resource, figures))
         figures_of[resource].append(figures)
     sums = {name: [sum(column) for column in zip(*figures_of[name], strict=True)] for name in sorted(figures_of)}
-    total_cost = money(sum(sum(figures[3:5]) for figures in sums.values())) if rates else None
+    total_cost = money(sum(owed.values())) if rates else None
     totals = [_row({}, resource, figures) for resource, figures in sums.items()]
-    return Breakdown(*window.heading(projection), by, listed, totals, total_cost)
+    charges = [Charge(dict(zip(by, key, strict=True)), money(cost)) for key, cost in owed.items()]
+    return Breakdown(*window.heading(projection), by, listed, totals, charges, total_cost)
 
 
 def _added(found: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:

@@ -7,7 +7,9 @@ from ..schemas.errors import SchedlogError
 from .window import Window
 
 LABEL: Final = "label:"
-OF_ASKS: Final = ("queue", "user", "group", "app", "day", "month", "log")
+TAG: Final = "tag:"
+_OF_BOTH: Final = ("queue", "user", "group", "app", "day", "month", "log")
+OF_ASKS: Final = (*_OF_BOTH, f"{TAG}NAME")
 OF_ALLOCATIONS: Final = (*OF_ASKS, "node", f"{LABEL}NAME")
 
 
@@ -18,9 +20,9 @@ def parse_dimensions(by: str | Sequence[str], known: Sequence[str]) -> list[str]
 
 
 def _dimension(name: str, known: Sequence[str]) -> str:
-    kind, colon, label = name.partition(":")
-    if label and f"{kind.lower()}:NAME" in known:
-        return LABEL + label
+    kind, colon, which = name.partition(":")
+    if which and f"{kind.lower()}:NAME" in known:
+        return f"{kind.lower()}:{which}"
     if not colon and name.lower() in known:
         return name.lower()
     raise SchedlogError(f"Cannot group by {name[:60]!r}; choose from {', '.join(known)}.")
@@ -28,13 +30,14 @@ def _dimension(name: str, known: Sequence[str]) -> str:
 
 def key_positions(by: Sequence[str]) -> list[int]:
     """Where each dimension stands, counting from 1, in the list of all of them that the queries build."""
-    labels = labels_in(by)
-    order = [*OF_ALLOCATIONS[:-1], *(LABEL + label for label in labels)]
+    named = {kind: [name for name in by if name.startswith(kind)] for kind in (TAG, LABEL)}
+    order = [*_OF_BOTH, *named[TAG], "node", *named[LABEL]]
     return [order.index(name) + 1 for name in by]
 
 
-def labels_in(by: Sequence[str]) -> list[str]:
-    return [name.removeprefix(LABEL) for name in by if name.startswith(LABEL)]
+def names_in(by: Sequence[str], kind: str) -> list[str]:
+    """The names after `TAG` or `LABEL`."""
+    return [name.removeprefix(kind) for name in by if name.startswith(kind)]
 
 
 def calendar_of(window: Window, by: Sequence[str]) -> dict[str, object]:

@@ -31,10 +31,18 @@ def check_app(connection: Connection, app: str) -> None:
 
 
 def check_labels(connection: Connection, wanted: list[str]) -> None:
-    known: list[str] = [label for (label,) in rows(connection, "node_labels")] if wanted else []
-    for label in wanted:
-        if label not in known:
-            raise SchedlogError(f"No node ever had the label {label[:200]!r}{_nearest(label, known)}.")
+    _check_known(connection, "node_labels", wanted, "No node ever had the label")
+
+
+def check_tags(connection: Connection, wanted: list[str]) -> None:
+    _check_known(connection, "app_tags", wanted, "No application ever had the tag")
+
+
+def _check_known(connection: Connection, query: str, wanted: list[str], lack: str) -> None:
+    known: list[str] = [name for (name,) in rows(connection, query)] if wanted else []
+    for name in wanted:
+        if name not in known:
+            raise SchedlogError(f"{lack} {name[:200]!r}{_nearest(name, known)}.")
 
 
 def _nearest(name: str, known: Iterable[str]) -> str:

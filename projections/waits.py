@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Final
 
 from .database import rows
-from .dimensions import calendar_of, key_positions
-from .names import queue_filter
+from .dimensions import TAG, calendar_of, key_positions, names_in
+from .names import check_tags, queue_filter
 from .projection import Projection
 from .units import Exact, seconds
 from .window import Heading, Window
 
-WAIT_VIEWS: Final = ("events", "asks")
+WAIT_VIEWS: Final = ("events", "asks", "applications")
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,16 @@ class WaitReport(Heading):
 
 
 def ask_waits(projection: Projection, window: Window, by: list[str], queue: str | None) -> WaitReport:
-    connection = projection.connection
+    connection, tags = projection.connection, names_in(by, TAG)
+    check_tags(connection, tags)
     found = rows(
         connection,
         "waits",
         queue=queue_filter(connection, queue),
         key=key_positions(by),
         by_group="group" in by,
+        tags=tags,
+        by_tag=bool(tags),
         before_ms=window.before_ms,
         **calendar_of(window, by),
     )

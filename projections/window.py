@@ -131,7 +131,7 @@ def _time_of(projection: Projection, when: When, zone: tzinfo) -> int:
     moment = resolve_moment(mark + seq if mark else when, lambda: projection.start_ms, lambda: projection.end_ms)
     if isinstance(moment, AtSeq):
         return _time_of_seq(projection, name, moment.seq)
-    zoned = when.tzinfo if isinstance(when, datetime) else _ENDS_IN_ZONE.search(str(when))
+    zoned = when.tzinfo if isinstance(when, datetime) else _ENDS_IN_ZONE.search(str(when).strip())
     if zoned or not isinstance(parse_moment(when), AtTime) or not -86_400_000 <= moment.time_ms <= MAX_TIME_MS:
         return moment.time_ms
     local = to_datetime(moment.time_ms).replace(tzinfo=zone)

@@ -22,6 +22,7 @@ _UNIT_MS: Final = {name: length_ms for length_ms, names in _UNIT_NAMES.items() f
 _TERM: Final = re.compile(r"\s*([0-9]{1,15}(?:\.[0-9]{1,15})?)\s*([a-z]+)")
 _SEQ: Final = re.compile(r"#\s*([0-9][0-9,_]{0,24})")
 _YEAR_FIRST: Final = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:(?:T|\s+)([0-9]{1,2})(.*))?")
+_MONTH: Final = re.compile(r"[0-9]{4}[-/][0-9]{1,2}")
 _YEAR_LAST: Final = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}\b")
 _FORMS: Final = "write '#120' for a seq, a time such as 2026-01-31T09:00:00Z, or an offset such as -2h or +90m"
 
@@ -59,7 +60,7 @@ def parse_duration(text: str) -> int:
 
 def _parse_date(text: str) -> datetime:
     text = re.sub(r"\s*(UTC|GMT)$", "Z", text.upper())
-    if parts := _YEAR_FIRST.fullmatch(text):
+    if parts := _YEAR_FIRST.fullmatch(f"{text}-1" if _MONTH.fullmatch(text) else text):
         year, month, day, hour, rest = parts.groups()
         return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour or 0:0>2}{(rest or '').replace(' ', '')}")
     if _YEAR_LAST.match(text):

@@ -19,16 +19,21 @@ def print_logs(report: "api.Sources") -> None:
         print_line()
 
 
-def key_cells(row: "api.UsageRow | api.WaitRow", by: Sequence[str]) -> list[str]:
+def key_cells(row: "api.UsageRow | api.Charge | api.WaitRow", by: Sequence[str]) -> list[str]:
     if not row.key:
         return ["(total)", *[""] * (len(by) - 1)]
     return ["(none)" if name is None else name for name in row.key.values()]
 
 
 def print_csv(by: Sequence[str], columns: Sequence[str], rows: "Iterable[api.UsageRow | api.WaitRow]") -> None:
-    writer, figures = csv.writer(sys.stdout, lineterminator="\n"), attrgetter(*columns)
-    writer.writerow(map(_csv_cell, [*by, *columns]))
-    writer.writerows(map(_csv_cell, [*row.key.values(), *figures(row)]) for row in rows)
+    figures = attrgetter(*columns)
+    print_csv_rows([*by, *columns], ([*row.key.values(), *figures(row)] for row in rows))
+
+
+def print_csv_rows(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_csv_cell, header))
+    writer.writerows(map(_csv_cell, row) for row in rows)
 
 
 def _csv_cell(value: object) -> object:

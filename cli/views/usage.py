@@ -1,7 +1,7 @@
 """Usage over time, and by dimension."""
 
 from dataclasses import fields
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from typing import Final
 
 from ... import api
@@ -67,11 +67,15 @@ def print_breakdown(report: "api.Breakdown") -> None:
     print_table([*report.by, "resource", *figures], map(cells, [*report.rows, *report.totals]), right=figures)
     if priced:
         print_line()
+        owed = ([*key_cells(charge, report.by), _money(charge.total_cost)] for charge in report.charges)
+        print_table([*report.by, "total cost"], owed, right=["total cost"])
+        print_line()
         print_line(f"Total cost: {_money(report.total_cost)}", "bold")
 
 
 def _money(amount: int | Decimal | None) -> str:
-    return f"{Decimal(amount or 0):,.2f}"
+    with localcontext(rounding=ROUND_HALF_UP):
+        return f"{Decimal(amount or 0):,.2f}"
 
 
 def print_breakdown_csv(report: "api.Breakdown") -> None:

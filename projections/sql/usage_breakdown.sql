@@ -1,13 +1,19 @@
 -- One row per key and resource: what real work, placeholders and preempted work held, in stored units times ms.
 -- A holder is a row's queue, user, app, node, resource and kind. Its level is cut at each midnight, and where its own
--- group or labels change. Changes are summed by the day before any sort, unless their holder has such a cut.
-WITH charges AS MATERIALIZED (
+-- group, tags or labels change. Changes are summed by the day before any sort, unless their holder has such a cut.
+WITH tagged AS (
+    SELECT app, app_seq, list_transform($tags::VARCHAR[], lambda tag: tags[tag]) AS tags FROM applications WHERE $by_tag
+), charges AS MATERIALIZED (
     -- A name's first value holds from the beginning: nothing ran under that name before.
-    SELECT app, charged_group, if(lag(seq) OVER by_app IS NULL, -1, epoch_ms(time)) AS since_ms, seq
-    FROM events
-    WHERE $by_group AND type IN ('AppAccepted', 'GroupCharged')
+    SELECT app, charged_group, tags, if(lag(seq) OVER by_app IS NULL, -1, epoch_ms(time)) AS since_ms, seq
+    FROM (
+        SELECT seq, time, events.app, if($by_group, charged_group, NULL) AS charged_group, tagged.tags
+        FROM events ASOF LEFT JOIN tagged ON events.app = tagged.app AND seq >= app_seq
+        WHERE $by_charge AND type IN ('AppAccepted', 'GroupCharged')
+    )
     WINDOW by_app AS (PARTITION BY app ORDER BY seq)
     QUALIFY since_ms = -1 OR charged_group IS DISTINCT FROM lag(charged_group) OVER by_app
+        OR tags IS DISTINCT FROM lag(tags) OVER by_app
 ), labellings AS MATERIALIZED (
     SELECT node, labels, if(lag(seq) OVER by_node IS NULL, -1, epoch_ms(time)) AS since_ms, seq
     FROM (
@@ -32,10 +38,10 @@ WITH charges AS MATERIALIZED (
     SELECT ask_seq FROM events WHERE type = 'Released' AND reason = 'PREEMPTED_BY_SCHEDULER' AND NOT placeholder
 ), changes AS (
     SELECT if($by_queue, queue, NULL) AS queue, if($by_user, "user", NULL) AS "user",
-        if($by_app OR $by_group, app, NULL) AS app, if($by_node OR $by_label, node, NULL) AS node,
+        if($by_app OR $by_charge, app, NULL) AS app, if($by_node OR $by_label, node, NULL) AS node,
         resource, placeholder, ask_seq IN (FROM preempted) AS preempted, change,
         greatest(epoch_ms(time), $start_ms) AS time_ms,
-        ($by_group AND app IN (SELECT app FROM regrouped)) OR ($by_label AND node IN (SELECT node FROM relabelled)) AS cut
+        ($by_charge AND app IN (SELECT app FROM regrouped)) OR ($by_label AND node IN (SELECT node FROM relabelled)) AS cut
     FROM allocation_changes
     WHERE time < epoch_ms($end_ms::BIGINT) AND ($queue IS NULL OR starts_with(queue || '.', $queue || '.'))
 ), sums AS MATERIALIZED (
@@ -71,10 +77,16 @@ WITH charges AS MATERIALIZED (
     FROM (SELECT *, unnest(range(period, if(level = 0, period, last_period) + 1)) AS covered FROM levels) AS spread
     JOIN days ON days.period = covered
 )
-SELECT list_select([queue, "user", charged_group, held.app, day, day[:7], $log, held.node] || coalesce(labels, []), $key) AS key,
+SELECT list_select(
+        [queue, "user", charged_group, held.app, day, day[:7], $log] || list_resize(coalesce(tags, []), len($tags::VARCHAR[]))
+        || [held.node] || coalesce(labels, []), $key
+    ) AS key,
     resource, sum(if(placeholder, 0, amount_ms)), sum(if(placeholder, amount_ms, 0)), sum(if(preempted, amount_ms, 0))
 FROM held
-ASOF LEFT JOIN (SELECT app, since_ms, arg_max_null(charged_group, seq) AS charged_group FROM charges GROUP BY ALL) AS charge
+ASOF LEFT JOIN (
+    SELECT app, since_ms, arg_max_null(charged_group, seq) AS charged_group, arg_max(tags, seq) AS tags
+    FROM charges GROUP BY ALL
+) AS charge
     ON held.app = charge.app AND held.since_ms >= charge.since_ms
 ASOF LEFT JOIN (SELECT node, since_ms, arg_max(labels, seq) AS labels FROM labellings GROUP BY ALL) AS labelling
     ON held.node = labelling.node AND held.since_ms >= labelling.since_ms

@@ -3,8 +3,10 @@ WITH days AS (
     SELECT unnest($midnights::BIGINT[]) AS since_ms, unnest($days::VARCHAR[]) AS day
 ), charges AS (
     SELECT log_name, app, seq, charged_group FROM events WHERE $by_group AND type IN ('AppAccepted', 'GroupCharged')
+), tagged AS (
+    SELECT log_name, app_seq, list_transform($tags::VARCHAR[], lambda tag: tags[tag]) AS tags FROM applications WHERE $by_tag
 ), asked AS (
-    SELECT log_name, app, ask_seq, queue, "user", placeholder, epoch_ms(asked_at) AS asked_ms,
+    SELECT log_name, app, app_seq, ask_seq, queue, "user", placeholder, epoch_ms(asked_at) AS asked_ms,
         if(epoch_ms(decided_at) < $before_ms, outcome, 'waiting') AS fate,
         if(fate = 'placed', epoch_ms(decided_at) - asked_ms, NULL) AS wait_ms
     FROM asks
@@ -13,10 +15,11 @@ WITH days AS (
         -- Work that was reported as running did not wait for this scheduler.
         AND NOT (fate = 'placed' AND reason IN ('restored', 'external'))
 ), keyed AS (
-    SELECT list_select([queue, "user", charged_group, asked.app, day, day[:7], asked.log_name], $key) AS key, asked.*,
-        least(epoch_ms(last_at), $end_ms) - asked_ms AS age_ms
+    SELECT list_select([queue, "user", charged_group, asked.app, day, day[:7], asked.log_name] || coalesce(tags, []), $key) AS key,
+        asked.*, least(epoch_ms(last_at), $end_ms) - asked_ms AS age_ms
     FROM asked
     JOIN logs USING (log_name)
+    LEFT JOIN tagged USING (log_name, app_seq)
     ASOF JOIN days ON asked_ms >= since_ms
     ASOF LEFT JOIN charges ON asked.log_name = charges.log_name AND asked.app = charges.app AND ask_seq > charges.seq
 )
