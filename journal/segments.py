@@ -19,3 +19,10 @@ def segments_of(store: Store) -> Segments:
 def touched(before: Segments, now: Segments) -> set[str]:
     """The files that were changed, added or removed."""
     return {name for name, _ in before.items() ^ now.items()}
+
+
+def disturbed(before: Segments, now: Segments) -> bool:
+    """Whether anything happened to the files but growth of the last one."""
+    last = max(before, default="")
+    grown = last in now and now[last][0] > before[last][0]
+    return any(name in before and not (grown and name == last) for name in touched(before, now))

@@ -19,7 +19,7 @@ from msgspec import structs
 from platformdirs import user_cache_path
 
 from ..journal import Position, Store, read_cycles
-from ..journal.segments import Segments, segments_of, touched
+from ..journal.segments import disturbed, segments_of
 from ..schemas.errors import SchedlogError
 from ..schemas.progress import Progress
 from .manifest import FILE_NAME, Manifest, read_manifest
@@ -89,7 +89,7 @@ def _caught_up(store: Store, directory: Path, progress: Progress | None) -> Mani
     manifest = read_manifest(directory)
     if manifest and not store.holds(Position.load(manifest.position)):
         manifest = None
-    if manifest and _disturbed(manifest.segments, segments):
+    if manifest and disturbed(manifest.segments, segments):
         for cycle in read_cycles(store):  # Raises if the change is damage.
             report(cycle.progress)
         manifest = structs.replace(manifest, segments=segments)
@@ -103,13 +103,6 @@ def _caught_up(store: Store, directory: Path, progress: Progress | None) -> Mani
     if manifest is None:
         raise SchedlogError(f"The log at {store.location} has no committed events yet.")
     return manifest
-
-
-def _disturbed(before: Segments, now: Segments) -> bool:
-    """Whether anything happened to the files but growth of the last one."""
-    last = max(before, default="")
-    grown = last in now and now[last][0] > before[last][0]
-    return any(name in before and not (grown and name == last) for name in touched(before, now))
 
 
 def _sweep(directory: Path, manifest: Manifest | None) -> None:
