@@ -1,17 +1,19 @@
 """Both ends of a directory's inbox. A sender touches the file after its commit, which wakes the writer."""
 
+import fcntl
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Final
 
 from ..errors import StoreFailure, StoreUnavailable
 from ..live import Inbox, Outbox, requests_lost
 from .database import Database
+from .files import try_lock
 from .watch import ATTRIBUTES, Watch
 
 # Deleting holds up senders, so it is done now and then.
@@ -25,11 +27,27 @@ _SIZES: Final = """
 _BODIES: Final = "SELECT position, CAST(body AS BLOB) FROM requests WHERE position BETWEEN ? AND ? ORDER BY position"
 
 
+def _sign(path: Path) -> Path:
+    """A writer locks this once it has started on the inbox.
+
+    SQLite locks its other two files itself, and would lose those locks when this process closed one of them.
+    """
+    return path.with_name(f"{path.name}-wal")
+
+
+def is_started(path: Path) -> bool:
+    """Whether a writer is reading this inbox, and so has moved its positions past those that the log has answered."""
+    with suppress(OSError), _sign(path).open("rb") as sign:
+        return not try_lock(sign.fileno(), fcntl.LOCK_SH)
+    return False
+
+
 class DirectoryInbox(Inbox):
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
         self.id = self._database.id
         self._watch = Watch(path, ATTRIBUTES)
+        self._held = ExitStack()
         self._taken = self._answered = self._deleted = 0
         self._deleted_at = time.monotonic()
 
@@ -41,6 +59,8 @@ class DirectoryInbox(Inbox):
         if database.last_position < after:
             database.delete_through(after)
         self._taken, self._answered, self._deleted = after, deleted, deleted
+        with suppress(OSError):  # Without the sign, senders only take longer.
+            try_lock(self._held.enter_context(_sign(database.path).open("rb")).fileno(), fcntl.LOCK_EX)
 
     def take(self, max_requests: int, max_bytes: int, timeout_s: float) -> list[tuple[int, bytes]]:
         deadline = time.monotonic() + timeout_s
@@ -88,6 +108,7 @@ class DirectoryInbox(Inbox):
     def close(self) -> None:
         if self._answered > self._deleted:
             self._delete()
+        self._held.close()
         self._watch.close()
         self._database.close()
 

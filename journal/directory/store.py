@@ -131,9 +131,11 @@ class DirectoryStore(Store):
         return database
 
     def _last_answer(self) -> CycleCommitted | None:
-        """The last commit that names an inbox. A writer at work has seen to its inbox, which spares the search."""
+        """The last commit that names an inbox. A writer that reads the inbox has seen to it, which spares the search."""
+        from .inbox import is_started
+
         end = self.end_position()
-        if end is None or end.commit.inbox_id or self.writer_alive():
+        if end is None or end.commit.inbox_id or is_started(self.path / INBOX):
             return end and end.commit
         for after in dict.fromkeys([self.position_before(end.seq), None]):
             commits = (cycle.commit for cycle in self.read(after))

@@ -258,6 +258,29 @@ def test_a_copy_answers_nothing_twice_and_skips_nothing_new(tmp_path, monkeypatc
         assert bodies(copied.take(9, MANY, 0)) == [b"waiting"] * (left_out == "nothing") + [b"new"]
 
 
+@pytest.mark.parametrize("inbox_open", [False, True])
+def test_a_request_to_a_stale_inbox_is_kept_while_a_writer_starts(tmp_path, monkeypatch, inbox_open):
+    store = opened(tmp_path / "log")
+    store.open_inbox().close()
+    shutil.copy(tmp_path / "log/inbox.sqlite", tmp_path / "stale")
+    with store.open_inbox() as inbox:
+        inbox.start(None)
+        send(store, b"a", b"b")
+        position = answer(store, inbox, 2)
+    write(store.location, [])
+    shutil.copy(tmp_path / "stale", tmp_path / "log/inbox.sqlite")
+    with Journal(store):
+        if not inbox_open:
+            send(store, b"new")
+        with store.open_inbox() as inbox:
+            if inbox_open:
+                send(store, b"new")
+            inbox.start(position)
+            monkeypatch.setattr(store, "read", lambda _: pytest.fail("a sender searched the log of a writer at work"))
+            send(store, b"later")
+            assert bodies(inbox.take(9, MANY, 0)) == [b"new", b"later"]
+
+
 def test_an_inbox_deleted_while_in_use_is_noticed_at_both_ends(tmp_path):
     store = opened(tmp_path)
     with store.open_inbox() as inbox, store.open_outbox() as outbox:
