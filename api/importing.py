@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..journal import Journal, Position, Store, open_store, opening_of
+from ..journal import Journal, Position, Store, open_store, opening_of, require_known_format
 from ..scheduler.core.state import State
 from ..scheduler.writer.collector import seldom_collecting
 from ..scheduler.writer.recovery import Recovery
@@ -143,6 +143,7 @@ def _import_url(
     from ..workloads.readers.yunikorn import follow_yunikorn
 
     _check_imported(log, store, options.partition)
+    require_known_format(store)
     with Journal(store) if store.exists() else _JournalOnDemand(store) as journal:
         recovery = Recovery(store, use_snapshots=False)
         if journal.position:

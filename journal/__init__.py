@@ -3,7 +3,7 @@
 from .cycle import Cycle, Position
 from .errors import DamagedLog, NewerFormat, NoSuchLog, OtherWriter, StoreFailure, StoreUnavailable
 from .live import Candidacy, Follower, Inbox, Outbox
-from .store import Store, open_store, opening_of, read_cycles
+from .store import Store, open_store, opening_of, read_cycles, require_known_format
 from .writer import Journal
 
 __all__ = [
@@ -24,4 +24,5 @@ __all__ = [
     "open_store",
     "opening_of",
     "read_cycles",
+    "require_known_format",
 ]

@@ -120,6 +120,12 @@ def read_cycles(store: Store, after: Position | None = None) -> Iterator[Cycle]:
     return store.read(after)
 
 
+def require_known_format(store: Store) -> None:
+    """Raises NewerFormat. Opening a Journal would too, but on Kafka only after it has fenced the log's writer."""
+    if store.exists():
+        store.end_position()
+
+
 def opening_of(store: Store) -> LogOpened | None:
     """Event 1, or None in an empty log. Raises NoSuchLog or DamagedLog."""
     first = next((cycle.events()[0] for cycle in store.read(None)), None)

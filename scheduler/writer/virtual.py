@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 
-from ...journal import Journal, Position, Store, read_cycles
+from ...journal import Journal, Position, Store, read_cycles, require_known_format
 from ...schemas.events import Event, LogOpened, Origin
 from ...schemas.formats import opening
 from ..core.engine import DEFAULT_BUDGET, Engine
@@ -71,6 +71,7 @@ def open_virtual(
 ) -> Generator[VirtualWriter]:
     """What was played stays in the log, also if bad input or Ctrl-C ends the block."""
     check_continuable(store, "virtual", partition)
+    require_known_format(store)
     with seldom_collecting(), Journal(store) as journal:
         state = _state_at_end(store) if journal.position else State()
         with journal.keeping_progress():

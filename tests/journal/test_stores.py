@@ -1,6 +1,7 @@
 """What both stores promise."""
 
 import hashlib
+import socket
 
 import pytest
 from schedlog.journal import DamagedLog, Journal, NewerFormat, NoSuchLog, Position, open_store, read_cycles, writer
@@ -8,6 +9,7 @@ from schedlog.schemas.codec import codec_for
 from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import CycleCommitted, FormatChanged, Rejected
 from schedlog.schemas.formats import FORMAT, opening
+from support.cli import run_cli
 from support.journals import append, asks, read, read_events, rehash, stamp, wider_schema, write
 
 
@@ -127,6 +129,25 @@ def test_a_newer_format_is_refused(log_location, monkeypatch, from_the_start):
     for use in (read, write):
         with pytest.raises(NewerFormat, match=f"format {FORMAT + 1}.*Upgrade"):
             use(log_location)
+
+
+@pytest.mark.parametrize("later_cycles", [0, 300])
+@pytest.mark.parametrize("command", ["run", "import"])
+def test_refusing_a_newer_format_leaves_its_writer_alone(kafka_location, monkeypatch, tmp_path, command, later_cycles):
+    scenario = tmp_path / "scenario"
+    scenario.write_text('{"type": "TimePassed"}')
+    with Journal(open_store(kafka_location)) as journal, socket.create_server(("127.0.0.1", 0)) as yunikorn:
+        with monkeypatch.context() as later_release:
+            later_release.setattr(writer, "codec_after", lambda declaration: codec_for(declaration.text))
+            journal.append(stamp([opening("virtual", "decided" if command == "run" else "imported")], 0))
+            append(journal, [FormatChanged(wider_schema(), FORMAT + 1)])
+        for _ in range(later_cycles):
+            append(journal, asks(1))
+        journal.sync()
+        source = scenario if command == "run" else f"http://127.0.0.1:{yunikorn.getsockname()[1]}"
+        assert "Upgrade schedlog" in run_cli(command, source, "--log", kafka_location, expect=2).stderr
+        append(journal, asks(1))
+        journal.sync()
 
 
 def test_a_malformed_cycle_is_refused_before_anything_is_written(tmp_path):
