@@ -101,10 +101,14 @@ class Log(Logs):
         return narrowed(described(state_at(Timeline(self.store, progress), at)), queue, app, node, user)
 
     def why(self, name: str, at: When | None = None, *, progress: Progress | None = None) -> "Explanation":
-        """Why the application or ask of this name is pending, where it is, or gone; by default at the log's end."""
-        from ..replay.why.accounts import why
+        """Why the application or ask of this name is pending, where it is, or gone.
 
-        return why(Timeline(self.store, progress), name, at)
+        By default it is now if a live writer serves the log, and else the log's end.
+        """
+        from ..replay.why.accounts import why, why_now
+
+        timeline = Timeline(self.store, progress)
+        return why_now(timeline, name) if at is None else why(timeline, name, at)
 
     def whatif(
         self,

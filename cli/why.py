@@ -25,7 +25,7 @@ def why(
     """Explain why an application or an ask is pending, where it is, or gone.
 
     For a pending one it lists every obstacle, says why nothing was preempted, and ends with a remedy that it has tried
-    on a copy of the cluster. Without --at it is the log's end.
+    on a copy of the cluster. Without --at it is now if a live writer serves the log, and else the log's end.
     """
     with api.open_log(log) as opened, progress_bar("Folding") as progress:
         explanation = opened.why(name, at, progress=progress)
@@ -33,6 +33,8 @@ def why(
         print_json(explanation)
         return
     print_line(f"At {explanation.time}, after #{explanation.seq}", "dim")
+    if explanation.no_writer:
+        print_line("No writer serves this log, so nothing has been decided since and its time stands still.", "yellow")
     if len(explanation.accounts) > 1:
         print_line(f"{name} is both an application and a key. Both follow.", "yellow")
     for account in explanation.accounts:

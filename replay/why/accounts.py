@@ -1,7 +1,10 @@
 """Finds the latest life of a name, and puts its account together."""
 
+import time
 from collections import Counter
 from collections.abc import Collection, Hashable
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Final, Literal
 
@@ -9,13 +12,15 @@ from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.state import COMPLETED, FAILED
 from ...scheduler.writer.collector import seldom_collecting
 from ...schemas import events as ev
+from ...schemas.errors import SchedlogError
 from ...schemas.moments import When
 from ...schemas.quantities import format_resources
+from ...schemas.times import to_datetime
 from ..documents import any_time
 from ..suggestions import unknown_work
 from ..timeline import Timeline
 from .answer import Account, Explanation, Statement
-from .ended import tell_app_end, tell_end, tell_refusal, tell_request
+from .ended import config_behind, tell_app_end, tell_end, tell_refusal, tell_request
 from .lives import Life, last_of, last_refusal, lives_in
 from .past import Past
 from .pending import tell_beginning, tell_gang, tell_pending, tell_remedy
@@ -38,6 +43,18 @@ def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
     if past.imported:
         accounts[0].statements.append(tell_source(past))
     return Explanation(name, past.seq, any_time(past.now), accounts)
+
+
+def why_now(timeline: Timeline, name: str) -> Explanation:
+    """An idle writer writes nothing, so its log's last event may be hours old. A log without one stands still."""
+    if timeline.opening.clock != "wall":
+        return why(timeline, name, None)
+    alive = None
+    with suppress(SchedlogError):  # Whoever may read a log on Kafka may still be barred from its writers' group.
+        alive = timeline.store.writer_alive()
+    if not alive:
+        return replace(why(timeline, name, None), no_writer=alive is False)
+    return why(timeline, name, to_datetime(max(timeline.span.last_ms, time.time_ns() // 1_000_000)))
 
 
 def _refused(kind: Literal["application", "ask"], name: str, refusal: ev.Refusal) -> Account:
@@ -118,7 +135,9 @@ class _Teller:
         changed = last_of(events, ev.AppStateChanged)
         end = last_of(events, ev.AppLeft) or (changed if changed and changed.state in (COMPLETED, FAILED) else None)
         if (submitted is None or end) and (refusal := last_refusal(events, "AppSubmitted", end.seq if end else 0)):
-            return _refused("application", name, refusal)
+            account = _refused("application", name, refusal)
+            account.statements[0].details += config_behind(past, refusal)
+            return account
         if submitted is None:
             return None
         lives = list(lives_in(events).values())

@@ -48,9 +48,13 @@ class Account:
 
 @dataclass(slots=True)
 class Explanation:
-    """As things stood at `time`, after event `seq`. A name that is an application and a key has two accounts."""
+    """As things stood at `time`, after event `seq`. A name that is an application and a key has two accounts.
+
+    `no_writer` says that the present was asked about, of a log on the wall clock that nobody serves.
+    """
 
     name: str
     seq: int
     time: str
     accounts: list[Account]
+    no_writer: bool = False

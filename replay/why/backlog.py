@@ -1,4 +1,4 @@
-"""Sizes the steps for a long backlog in one go, since making room try by try is slow and may stop short."""
+"""Sizes the steps for a gang or a long backlog in one go, since making room try by try is slow and may stop short."""
 
 from collections.abc import Iterator, Sequence
 from math import ceil
@@ -54,7 +54,7 @@ def steps_for_backlog(state: State, first: Ask, obstacles: list[Obstacle], backl
 def long_backlog(indexes: Indexes, asks: Sequence[Ask]) -> tuple[Ask, list[Obstacle], list[Ask]] | None:
     """The first of the asks in line, its obstacles, and all that waits up to the end of their application.
 
-    None unless the backlog is long, and limits and nodes are all that is missing.
+    None unless the asks are several or the backlog is long, and limits and nodes are all that is missing.
     """
     wanted = set(asks)
     backlog: list[Ask] = []
@@ -63,7 +63,7 @@ def long_backlog(indexes: Indexes, asks: Sequence[Ask]) -> tuple[Ask, list[Obsta
         if ahead is asks[0].app:
             break
     first = next((ask for ask in backlog if ask in wanted), None)
-    if len(backlog) < _LONG or first is None:
+    if (len(asks) == 1 and len(backlog) < _LONG) or first is None:
         return None
     obstacles = find_obstacles(indexes, first)
     actions = {step.action for step in steps_for(indexes.state, first, obstacles, 1, 0)}

@@ -86,6 +86,13 @@ def tell_app_end(past: Past, events: list[ev.Event], end: ev.AppLeft | ev.AppSta
     return Statement("end", text, facts=evidence(cause, end))
 
 
+def config_behind(past: Past, refusal: ev.Refusal) -> list[str]:
+    """The reload whose queues and rules turned an application away, if they did."""
+    loads = past.events(types="ConfigLoaded") if refusal.reason in ("no-queue", "placement-failed") else []
+    earlier = [load for load in loads if load.seq < refusal.seq]
+    return [f"the config then in force was loaded at {stamp(load)}{claimed(load)}" for load in earlier[-1:]]
+
+
 def tell_refusal(refusal: ev.Refusal) -> Statement:
     details: list[str] = []
     with suppress(ValueError, TypeError, KeyError, RecursionError):  # What was refused may be anything.

@@ -45,10 +45,21 @@ def blocker_of(state: State, obstacles: list[reasons.Obstacle]) -> Ask | None:
     return next((state.asks[key] for key in keys if key is not None), None)
 
 
+def _absent_types(state: State, ask: Ask) -> list[str]:
+    """Such as `cpu` for `vcore`, which otherwise reads as a shortage."""
+    offered = {name for node in state.nodes.values() for name, amount in node.declared.amounts.items() if amount}
+    absent = sorted(name for name, amount in ask.size.amounts.items() if amount and name not in offered)
+    return [f"no node has any {some(absent)}; their types are {some(sorted(offered))}"] if absent and offered else []
+
+
 def tell_obstacles(indexes: Indexes, ask: Ask, told: Collection[str] = ()) -> Iterator[Statement]:
     """Its own, then those of the ask that its swap waits for, unless that is `told` elsewhere."""
     obstacles = find_obstacles(indexes, ask)
-    yield from (tell_obstacle(obstacle, ask, indexes.now) for obstacle in obstacles)
+    for obstacle in obstacles:
+        statement = tell_obstacle(obstacle, ask, indexes.now)
+        if isinstance(obstacle, reasons.NoNode):
+            statement.details += _absent_types(indexes.state, ask)
+        yield statement
     if (blocker := blocker_of(indexes.state, obstacles)) and blocker.key not in told:
         for statement in tell_obstacles(indexes, blocker, {*told, ask.key}):
             if statement.facts["key"] == blocker.key:

@@ -19,7 +19,7 @@ from ...scheduler.core.state import PENDING, Ask, State
 from ...scheduler.writer.freezing import freeze, thaw
 from ...schemas import events as ev
 from .backlog import long_backlog, steps_for_backlog
-from .steps import Step, steps_for
+from .steps import Step, merged, steps_for, untainting
 
 _MAX_TRIES: Final = 40
 _MAX_WORK: Final = 60_000  # Asks and nodes copied in all tries together: about a second's worth.
@@ -83,8 +83,34 @@ def _root_cause(indexes: Indexes, ask: Ask) -> tuple[Ask, list[Obstacle]]:
     return ask, obstacles
 
 
+def _without_taints(state: State, asks: Sequence[Ask], try_steps: _Try) -> Remedy | None:
+    """If the room is there and only taints keep the asks from it, new nodes are the wrong advice."""
+    first = asks[0]
+    nodes = [
+        node
+        for node in state.nodes.values()
+        if node.schedulable
+        and first.required_node is None
+        and first.size.fits(node.free)
+        and first.constraints.untolerated(node.taints)
+        and first.constraints.unmet_label(node.labels) is None
+    ]
+    remedy = None
+    for _ in range(2):  # The second try is with only the nodes that the asks took.
+        if not nodes:
+            break
+        steps = [untainting(nodes, first)]
+        trial = try_steps(steps)
+        if not {ask.seq for ask in asks} <= set(trial.placed):
+            break
+        taken = {node.name for ask in asks if (placed := trial.state.asks.get(ask.key)) and (node := placed.node)}
+        nodes = [node for node in nodes if node.name in taken]
+        remedy = Remedy(steps, works=True) if nodes else None
+    return remedy
+
+
 def _all_at_once(indexes: Indexes, asks: Sequence[Ask], try_steps: _Try) -> Remedy | None:
-    """Makes room for a long backlog and the asks behind it, if that proves enough."""
+    """Makes room for the asks and the backlog ahead of them, if that proves enough."""
     if (found := long_backlog(indexes, asks)) is None:
         return None
     first, obstacles, backlog = found
@@ -114,7 +140,7 @@ def _step_by_step(state: State, now: int, asks: Sequence[Ask], try_steps: _Try) 
         copied, placed = trial.state, set(trial.placed)
         left = [copied.asks.get(ask.key) for ask in asks if ask.seq not in placed]
         if not left or left[0] is None or left[0].state != PENDING or trial.overflows:  # It may time out as it waits.
-            return Remedy(list(steps.values()), works=not left)
+            return Remedy(merged(steps.values()), works=not left)
         ask, obstacles = _root_cause(Indexes.refreshed(copied, max(now, copied.time)), left[0])
         # One more at a time at first, then doubling, so that a long queue ahead takes few tries.
         factor = min(2 ** max(0, rounds[ask.key] - 2), 8 * len(state.asks))
@@ -123,11 +149,15 @@ def _step_by_step(state: State, now: int, asks: Sequence[Ask], try_steps: _Try) 
         for step in list(steps_for(copied, ask, obstacles, factor, added)):
             steps.pop((step.action, step.subject), None)  # It goes last, as it includes the earlier ones' changes.
             steps[step.action, step.subject] = step
-    return Remedy(list(steps.values()), works=False)
+    return Remedy(merged(steps.values()), works=False)
 
 
 def find_remedy(indexes: Indexes, asks: Sequence[Ask]) -> Remedy:
     """For pending asks of one application. The state is left as it is."""
     state, now = indexes.state, indexes.now
     try_steps = partial(_try_on_copy, freeze(state), now, asks[0].app.name)
-    return _all_at_once(indexes, asks, try_steps) or _step_by_step(state, now, asks, try_steps)
+    return (
+        _without_taints(state, asks, try_steps)
+        or _all_at_once(indexes, asks, try_steps)
+        or _step_by_step(state, now, asks, try_steps)
+    )

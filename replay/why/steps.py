@@ -1,6 +1,6 @@
 """The things that an operator can do about an obstacle, each as the events that would do it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, structs
@@ -11,6 +11,7 @@ from ...scheduler.core.state import ACTIVE, Ask, Limit, Node, State
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
 from ...schemas.times import iso_time
+from .words import number, some
 
 Action: TypeAlias = Literal[
     "raise-max", "raise-max-apps", "end-backoff", "add-nodes", "change-node", "reopen-node", "confirm", "wait"
@@ -25,6 +26,7 @@ class Step(Struct):
     sentence: str
     events: list[ev.Event] = []
     until: int | None = None
+    sort: str = ""  # Of the nodes that it adds, in words.
 
 
 def _wait_until(time_ms: int) -> Step:
@@ -126,9 +128,30 @@ def _add_nodes(state: State, ask: Ask, count: int) -> Step:
     model = next(suitable, None)
     resources = model.declared.amounts if model else ask.size.amounts
     labels = _wanted_labels(ask, {})
-    events: list[ev.Event] = [
-        ev.NodeAdded(f"added for {ask.key} {number}", resources, labels) for number in range(count)
-    ]
+    events: list[ev.Event] = [ev.NodeAdded(f"added for {ask.key} {at}", resources, labels) for at in range(count)]
     like = f"like {model.name} " if model and not model.name.startswith("added for ") else ""
-    sentence = f"add {count:,} node{'s' * (count > 1)} {like}with {_shown(resources, labels)}"
-    return Step("add-nodes", ask.key, sentence, events)
+    return _adding(ask.key, f"{like}with {_shown(resources, labels)}", events)
+
+
+def _adding(key: str, sort: str, events: list[ev.Event]) -> Step:
+    return Step("add-nodes", key, f"add {number(len(events), 'node')} {sort}", events, sort=sort)
+
+
+def merged(steps: Iterable[Step]) -> list[Step]:
+    """With one step for each sort of node, whichever asks they are for."""
+    kept: dict[str | int, Step] = {}
+    for at, step in enumerate(steps):
+        earlier = kept.get(step.sort)
+        kept[step.sort or at] = _adding(earlier.subject, step.sort, earlier.events + step.events) if earlier else step
+    return list(kept.values())
+
+
+def untainting(nodes: Sequence[Node], ask: Ask) -> Step:
+    """Takes from the nodes the taints that the ask does not tolerate."""
+    barring = {taint for node in nodes for taint in node.taints if ask.constraints.untolerated([taint])}
+    events: list[ev.Event] = [
+        ev.NodeUpdated(node.name, taints=[taint for taint in node.taints if taint not in barring]) for node in nodes
+    ]
+    taints = f"taint{'s' * (len(barring) > 1)} {some(sorted(barring))}"
+    sentence = f"remove the {taints}, which {ask.key} does not tolerate, from {some([node.name for node in nodes])}"
+    return Step("change-node", nodes[0].name, sentence, events)

@@ -6,6 +6,8 @@ import re
 import signal
 import subprocess
 import sys
+import time
+from datetime import datetime
 
 import fastavro
 import pytest
@@ -128,3 +130,16 @@ def test_kafkas_console_producer(kafka_broker, kafka_location, java_classpath):
         ("Allocated", "w1"),
         ("Rejected", "hello"),
     ]
+
+
+def test_why_counts_up_to_now_only_while_a_writer_serves_the_log(log_location, tmp_path):
+    lines = write_scenario(tmp_path / "a", [node("n1"), application("a"), ask("a", "huge", 64)])
+    with Writer(log_location) as writer:
+        last = run_cli("submit", log_location, lines, "--wait", "--json", expect=0).json_lines[-1]["event"]["time"]
+        time.sleep(0.01)
+        asked_at = time.time()
+        live = run_cli("why", log_location, "huge", "--json", expect=0).json
+        assert datetime.fromisoformat(live["time"]).timestamp() >= asked_at - 0.001 and not live["no_writer"]
+        writer.stop()
+    shown = run_cli("why", log_location, "huge", expect=0).stdout
+    assert shown.startswith(f"At {last}") and "No writer serves this log" in shown

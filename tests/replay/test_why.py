@@ -224,3 +224,48 @@ def test_any_name_at_any_seq_agrees_with_the_state(tmp_path, seed):
                 if loads := statement.facts.get("loads"):
                     assert next(iter(loads)) == statement.facts["node"]
             assert log.why(event.app, at).accounts
+
+
+def gang_of(count, vcore, **fields):
+    return [ask("g", f"p{n}", vcore, task_group="w", placeholder=True, **fields) for n in range(count)]
+
+
+def remedy_of(log, name):
+    remedy = account_of(log, name)["statements"][-1]
+    assert remedy["facts"]["works"]
+    return remedy["details"]
+
+
+@pytest.mark.parametrize(("count", "vcore", "nodes"), [(3, 4, 2), (64, 4, 63), (64, 1, 15)])
+def test_the_remedy_adds_the_nodes_for_a_whole_gang_in_one_step(tmp_path, count, vcore, nodes):
+    log = play(tmp_path, [node("n1", at=0), application("g"), *gang_of(count, vcore)])
+    assert remedy_of(log, "g") == [f"add {nodes} nodes like n1 with memory 8Gi, vcore 4"]
+
+
+def test_the_remedy_raises_a_max_for_a_whole_gang(tmp_path):
+    lines = [config("{name: a, resources: {max: {vcore: 8}}}", at=0), node("n1", 100), application("g", queue="a")]
+    assert remedy_of(play(tmp_path, [*lines, *gang_of(64, 1)]), "g") == ["raise the max of root.a to vcore 64"]
+
+
+def test_the_remedy_names_each_sort_of_node_once(tmp_path):
+    asks = [ask("g", f"k{n}", vcore) for n, vcore in enumerate([5, 5, 8, 8])]
+    log = play(tmp_path, [node("n1", at=0), application("g"), *asks])
+    assert remedy_of(log, "g") == ["add 2 nodes with vcore 5", "add 2 nodes with vcore 8"]
+
+
+def test_the_remedy_for_a_missing_toleration_is_no_new_node(tmp_path):
+    nodes = [node(f"n{n}", taints=["gpu", "spot"]) for n in range(5)]
+    log = play(tmp_path, [*nodes, application("g"), *gang_of(2, 4, tolerations=["spot"])])
+    assert remedy_of(log, "g") == ["remove the taint gpu, which p0 does not tolerate, from n0, n1"]
+
+
+def test_a_resource_type_that_no_node_has_is_named(tmp_path):
+    log = play(tmp_path, [node("n1"), application("a"), ask("a", "k", 1, resources={"cpu": 1}), ask("a", "big", 9)])
+    assert "no node has any cpu; their types are memory, vcore" in told(log, "k")
+    assert "no node has any" not in told(log, "big")
+
+
+def test_a_rejection_cites_the_reload_behind_it(tmp_path):
+    lines = [config("{name: a}", at=0), config("{name: b}", at=10, actor="ops"), application("late", queue="a", at=20)]
+    text = told(play(tmp_path, [*lines, config("{name: a}", at=30)]), "late")
+    assert "the config then in force was loaded at 1970-01-01T00:00:10Z" in text and "claimed actor ops" in text
