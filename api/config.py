@@ -30,6 +30,8 @@ def _file_text(path: str | Path) -> str:
         text = next(file.blocks(MAX_FILE_BYTES + 1), "")
     if re.search("[\udc80-\udcff]", text):
         raise SchedlogError(f"cannot read the config {path}: it is not UTF-8 text; save it as UTF-8")
+    if not text.strip():  # Most likely a write that failed, and loading it would drain every queue and open root.
+        raise SchedlogError(f"cannot read the config {path}: it is empty")
     title = _TITLE.match(text)
     return "\n" * title[0].count("\n") + text[title.end() :] if title else text
 

@@ -23,7 +23,7 @@ from .answer import Account, Explanation, Statement
 from .ended import config_behind, tell_app_end, tell_end, tell_refusal, tell_request
 from .lives import Life, last_of, last_refusal, lives_in
 from .past import Past
-from .pending import tell_beginning, tell_gang, tell_pending, tell_remedy
+from .pending import tell_beginning, tell_gang, tell_misread_style, tell_pending, tell_remedy
 from .placed import tell_placed, tell_wait
 from .recorded import tell_recorded, tell_recorded_end, tell_source
 from .words import claimed, length, number, stamp
@@ -146,12 +146,13 @@ class _Teller:
         asks = f"{number(len(lives), 'ask')}: {tally}" if lives else "no asks"
         accepted, app = last_of(events, ev.AppAccepted), past.state.apps.get(name)
         subject = f"Application {name} of {submitted.user}" + (f" in {accepted.queue}" if accepted else "")
+        misread = list(tell_misread_style(submitted, accepted)) if accepted and not past.imported else []
         if end:
             summary = f"{subject} ended at {stamp(end)}. It had {asks}."
             ending = tell_recorded_end(end) if past.imported else tell_app_end(past, events, end)
-            return Account("application", name, "ended", summary, [ending], self._sorts(lives))
+            return Account("application", name, "ended", summary, [*misread, ending], self._sorts(lives))
         status = next((status for status in _STATUSES[:-1] if counts[status]), "idle")
-        statements: list[Statement] = list(tell_gang(past, app)) if app else []
+        statements: list[Statement] = [*(tell_gang(past, app) if app else ()), *misread]
         if not past.imported and (pending := [life for life in lives if life.status == "pending"]):
             statements.append(tell_remedy(past, self._indexes, pending))
         summary = f"{subject} is {app.state if app else 'being submitted'}, with {asks}."

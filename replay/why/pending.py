@@ -134,6 +134,12 @@ def tell_gang(past: Past, app: App) -> Iterator[Statement]:
             yield Statement("timer", text.format(deadline(timer.deadline, past.now)), facts=facts)
 
 
+def tell_misread_style(submitted: ev.AppSubmitted, accepted: ev.AppAccepted) -> Iterator[Statement]:
+    if submitted.gang_style and submitted.gang_style != accepted.gang_style:
+        asked = f"It asked for the gang_style {submitted.gang_style!r}, which is not exactly Hard or Soft"
+        yield Statement("gang", f"{asked}, so it got {accepted.gang_style}.", facts=evidence(accepted))
+
+
 def tell_remedy(past: Past, indexes: Indexes, lives: list[Life]) -> Statement:
     state = past.state
     if past.rest_of_cycle:  # The engine can only start between cycles.

@@ -269,3 +269,9 @@ def test_a_rejection_cites_the_reload_behind_it(tmp_path):
     lines = [config("{name: a}", at=0), config("{name: b}", at=10, actor="ops"), application("late", queue="a", at=20)]
     text = told(play(tmp_path, [*lines, config("{name: a}", at=30)]), "late")
     assert "the config then in force was loaded at 1970-01-01T00:00:10Z" in text and "claimed actor ops" in text
+
+
+@pytest.mark.parametrize("style", ["hard", "Hard"])
+def test_a_misspelt_gang_style_is_pointed_out(tmp_path, style):
+    log = play(tmp_path, [node("n1"), application("g", gang_style=style), *gang_of(2, 4)])
+    assert ("'hard', which is not exactly Hard or Soft, so it got Soft" in told(log, "g")) == (style == "hard")
