@@ -100,6 +100,15 @@ class Log(Logs):
 
         return narrowed(described(state_at(Timeline(self.store, progress), at)), queue, app, node, user)
 
+    def config(self, at: When | None = None, *, progress: Progress | None = None) -> str:
+        """The text of the queues.yaml in force at a moment, by default the log's end."""
+        from ..replay.folding import state_at
+
+        state = state_at(Timeline(self.store, progress), at)
+        if state.config_text is None:
+            raise SchedlogError(f"No queues.yaml had been loaded by #{state.seq}.")
+        return state.config_text
+
     def why(self, name: str, at: When | None = None, *, progress: Progress | None = None) -> "Explanation":
         """Why the application or ask of this name is pending, where it is, or gone.
 

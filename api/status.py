@@ -9,7 +9,7 @@ from typing import Final
 from ..journal import open_store, opening_of
 from ..replay.documents import any_time
 from ..replay.timeline import Timeline
-from ..scheduler.core.state import ALLOCATED, Ask
+from ..scheduler.core.state import ACTIVE, ALLOCATED, Ask
 from ..scheduler.writer.recovery import Recovery
 from ..scheduler.writer.snapshots import Snapshots
 
@@ -51,6 +51,9 @@ class Status:
     nodes: int
     apps: int
     allocations: int
+    cordoned_nodes: list[str]
+    draining_nodes: list[str]
+    draining_queues: list[str]
     waiting: int
     longest_waits: list[Wait]
     unconfirmed_releases: int
@@ -91,6 +94,9 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         nodes=len(state.nodes),
         apps=len(state.apps),
         allocations=len(state.asks) - len(waiting),
+        cordoned_nodes=sorted(name for name, node in state.nodes.items() if node.cordoned),
+        draining_nodes=sorted(name for name, node in state.nodes.items() if node.state != ACTIVE),
+        draining_queues=sorted(path for path, queue in state.queues.items() if queue.settings.draining),
         waiting=len(waiting),
         longest_waits=[_wait(ask, now) for ask in heapq.nsmallest(limit, waiting, lambda ask: ask.created_at)],
         unconfirmed_releases=len(releasing),

@@ -92,9 +92,10 @@ app.command()(sql)
 app.command()(export)
 
 _config_commands = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Check queue configs, and list their changes."
+    no_args_is_help=True, rich_markup_mode=None, help="Check queue configs, and show those of a log and their changes."
 )
 _config_commands.command()(config.check)
+_config_commands.command()(config.show)
 _config_commands.command()(config.history)
 app.add_typer(_config_commands, name="config")
 

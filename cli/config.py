@@ -1,4 +1,4 @@
-"""`schedlog config check` and `schedlog config history`."""
+"""`schedlog config check`, `schedlog config show` and `schedlog config history`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from .. import api
-from .options import JsonOption, LogArgument, PartitionOption, named_option
-from .output import print_json, print_line, print_note, progress_bar
+from .options import AtOption, JsonOption, LogArgument, PartitionOption, named_option
+from .output import print_file, print_json, print_line, print_note, progress_bar
 from .views.config import print_config
 from .views.config_history import print_change
 
@@ -44,6 +44,19 @@ def _tags(pairs: list[str]) -> dict[str, str]:
         if "=" not in pair:
             raise typer.BadParameter(f"{pair!r} has no value; write NAME=VALUE", param_hint="--tag")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+def show(log: LogArgument, at: AtOption = None, as_json: JsonOption = False) -> None:
+    """Print the queues.yaml that was in force at any moment.
+
+    To go back to it, save it and send it with `submit --config`. Without --at it is the log's end.
+    """
+    with api.open_log(log) as opened, progress_bar("Folding") as progress:
+        text = opened.config(at, progress=progress)
+    if as_json:
+        print_json({"text": text})
+    else:
+        print_file(text)
 
 
 def history(log: LogArgument, as_json: JsonOption = False) -> None:

@@ -59,6 +59,15 @@ def print_lines(lines: Iterable[str]) -> None:
     _write_lines(map(safe, lines))
 
 
+def print_file(text: str) -> None:
+    """Text of several lines, which keeps its tabs."""
+    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    shown = ["\t".join(map(safe, line.split("\t"))) for line in lines]
+    _write_lines(shown)
+    if shown != lines:
+        print_note("Characters that cannot be shown are spelt out. --json gives the exact text.")
+
+
 def _write_lines(lines: Iterable[str]) -> None:
     write = sys.stdout.write
     for line in lines:

@@ -1,7 +1,7 @@
 """`schedlog status`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Final
 
 import typer
 
@@ -9,6 +9,8 @@ from .. import api
 from .options import JsonOption, LogArgument
 from .output import counted, print_fields, print_json, print_line, print_table
 from .views.figures import duration
+
+_NAMED: Final = 5
 
 
 def status(
@@ -31,6 +33,10 @@ def status(
         raise typer.Exit(1)
 
 
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
+
+
 def _print_status(found: "api.Status") -> None:
     if found.writer_alive:
         print_line("A writer is alive.", "green")
@@ -40,6 +46,11 @@ def _print_status(found: "api.Status") -> None:
         print_line("NO WRITER is alive. `schedlog serve` starts one.", "red")
     ago = "" if found.last_event_age_s is None else f" ({duration(found.last_event_age_s)} ago)"
     sizes = (counted(found.nodes, "node"), counted(found.apps, "application"), counted(found.allocations, "allocation"))
+    closed = {
+        "cordoned nodes": found.cordoned_nodes,
+        "draining nodes": found.draining_nodes,
+        "draining queues": found.draining_queues,
+    }
     print_line()
     print_fields(
         [
@@ -48,6 +59,7 @@ def _print_status(found: "api.Status") -> None:
             ("last event", f"#{found.seq}, {found.time}{ago}"),
             ("head", found.head),
             ("cluster", ", ".join(sizes)),
+            *((label, _first_few(names)) for label, names in closed.items() if names),
             ("waiting asks", found.waiting),
             ("unconfirmed releases", found.unconfirmed_releases),
         ]

@@ -20,9 +20,10 @@ def submit(
     timeout: Annotated[
         float, typer.Option("--timeout", metavar="SECONDS", help="Give up after this long without progress.")
     ] = 30,
+    is_config: Annotated[bool, typer.Option("--config", help="FILE is a queues.yaml, to be loaded.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Send a file of requests to the live scheduler.
+    """Send a file of requests, or a queues.yaml, to the live scheduler.
 
     The whole file is checked first, then sent at once and in order: `at` is left out. A rejected request is an answer
     like any other, and exits 0.
@@ -30,7 +31,7 @@ def submit(
     if not 0 < timeout <= _MAX_TIMEOUT_S:
         raise api.SchedlogError(f"--timeout must be more than 0 and at most {_MAX_TIMEOUT_S:,} seconds (a year).")
     with api.connect(log) as client:
-        given = _read(file)
+        given = _read(file, is_config)
         try:
             tickets = client.send_all(given.requests, timeout)
         except KeyboardInterrupt:
@@ -48,11 +49,15 @@ def submit(
             print_note("No writer is alive. Requests stay in the inbox until `schedlog serve` runs.")
 
 
-def _read(file: str) -> "api.RequestFile":
+def _read(file: str, is_config: bool) -> "api.RequestFile":
     try:
+        if is_config:
+            return api.RequestFile(file, [{"type": "ConfigLoaded", "text": api.read_config(file)}], [1], timed=False)
         given = api.read_requests(file)
     except api.SchedlogError as error:
-        raise api.SchedlogError(f"{error}\nNothing was sent.") from None
+        looks_like_config = not is_config and file.lower().endswith((".yaml", ".yml"))
+        hint = " To send a queues.yaml, add --config." if looks_like_config else ""
+        raise api.SchedlogError(f"{error}\nNothing was sent.{hint}") from None
     if not given.requests:
         raise api.SchedlogError(f"{given.name} has no requests.")
     if given.timed:

@@ -21,6 +21,13 @@ def _ceiling(path: str, queues: dict[str, Any]) -> dict[str, int]:
     return ceiling
 
 
+def _whose_max(path: str, queues: dict[str, Any], name: str, most: int) -> str:
+    holder = path
+    while _stored(queues[holder]["max"]).get(name) != most:
+        holder = holder.rpartition(".")[0]
+    return "the cluster" if holder == "root" else "max" if holder == path else f"the max of {holder}"
+
+
 def usage_bar(path: str, queues: dict[str, Any]) -> str:
     """For the resource that is nearest its max. The bar ends at the max, and `|` stands at the guarantee."""
     used, guaranteed = _stored(queues[path]["allocated"]), _stored(queues[path]["guaranteed"])
@@ -30,7 +37,8 @@ def usage_bar(path: str, queues: dict[str, Any]) -> str:
     name = max(resources, key=lambda each: used.get(each, 0) / ceiling[each])
     amount, most = used.get(name, 0), ceiling[name]
     filled = _WIDTH if amount >= most else min(_WIDTH - 1, max(amount > 0, round(_WIDTH * amount / most)))
-    bar, text = "█" * filled + "░" * (_WIDTH - filled), f"{name} {amount / most:.0%} of max"
+    bar = "█" * filled + "░" * (_WIDTH - filled)
+    text = f"{name} {amount / most:.0%} of {_whose_max(path, queues, name, most)}"
     if name not in guaranteed:
         return f"{bar}  {text}"
     at = min(_WIDTH, round(_WIDTH * guaranteed[name] / most))

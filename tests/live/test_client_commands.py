@@ -16,7 +16,7 @@ from schedlog.journal import open_store
 from support.cli import run_cli
 from support.data import REPOSITORY
 from support.live import Writer
-from support.story import STORY, application, ask, events_of, node, play, write_scenario
+from support.story import CONFIG, STORY, application, ask, events_of, node, play, write_scenario
 
 PAGE = (REPOSITORY / "docs" / "clients.md").read_text(encoding="utf-8")
 
@@ -143,3 +143,41 @@ def test_why_counts_up_to_now_only_while_a_writer_serves_the_log(log_location, t
         writer.stop()
     shown = run_cli("why", log_location, "huge", expect=0).stdout
     assert shown.startswith(f"At {last}") and "No writer serves this log" in shown
+
+
+def test_a_bad_reload_shows_in_the_status_and_is_rolled_back(tmp_path):
+    log, file = tmp_path / "log", tmp_path / "queues.yaml"
+    file.write_text(CONFIG + "#\tby ops\n")
+    work = [node("n1"), node("n2", cordoned=True), application("a", queue="mlops"), ask("a", "k", 1)]
+    drain = {"type": "NodeDecommissionRequested", "node": "n1"}
+    with Writer(log, "--config", file):
+        run_cli("submit", log, write_scenario(tmp_path / "work", work), "--wait", expect=0)
+        run_cli("submit", log, write_scenario(tmp_path / "drain", [drain]), "--wait", expect=0)
+        file.write_text(CONFIG.replace("mlops", "ml.ops"))
+        assert "add --config" in run_cli("submit", log, file, expect=2).stderr
+        assert re.search(r"(?s)queues.yaml:10:.*Nothing was", run_cli("submit", log, "--config", file, expect=2).stderr)
+        file.write_text(CONFIG.replace("mlops", "mlosp"))
+        (answer,) = run_cli("submit", log, "--config", file, "--wait", "--json", expect=0).json_lines
+        shown = run_cli("status", log, expect=0).stdout
+        assert re.search(r"cordoned nodes +n2\ndraining nodes +n1\ndraining queues +root.mlops\n", shown)
+        file.write_text(run_cli("config", "show", log, "--at", f"#{answer['event']['seq'] - 1}", expect=0).stdout)
+        run_cli("submit", log, "--config", file, "--wait", expect=0)
+        assert run_cli("status", log, "--json", expect=0).json["draining_queues"] == []
+    assert run_cli("config", "show", log, "--json", expect=0).json == {"text": CONFIG + "#\tby ops\n"}
+    assert "No queues.yaml had been loaded by #1" in run_cli("config", "show", log, "--at", "#1", expect=2).stderr
+
+
+def test_a_config_is_shown_as_text(tmp_path):
+    shown = run_cli("config", "show", play(tmp_path, [{"type": "ConfigLoaded", "text": CONFIG + "# \u202e\n"}]))
+    assert shown.stdout == CONFIG + "# \\u202e\n" and "--json" in shown.stderr
+
+
+def test_an_emptied_config_file_is_not_loaded(tmp_path):
+    log, file = tmp_path / "log", tmp_path / "queues.yaml"
+    file.write_text(CONFIG)
+    with Writer(log, "--config", file) as writer:
+        file.write_text("\n")
+        writer.signal(signal.SIGHUP)
+        assert "it is empty" in writer.wait_for("config not submitted")["error"]
+        assert "it is empty" in run_cli("submit", log, "--config", file, expect=2).stderr
+    assert run_cli("config", "show", log, expect=0).stdout == CONFIG

@@ -101,3 +101,17 @@ def test_an_unknown_name_suggests_near_ones(story):
 
 def test_a_bar_shows_use_against_the_guarantee_and_the_max(story):
     assert "███░|░░░░░░░░ vcore 25% of max, 75% of guaranteed" in run_cli("state", story, "--at", "+1h").stdout
+
+
+def test_a_bar_says_whose_max_it_ends_at(tmp_path):
+    tree = "{name: a, resources: {max: {vcore: 16}}}, {name: b, resources: {max: {vcore: 2}}, queues: [{name: c}]}"
+    text = f'partitions: [{{name: default, queues: [{{name: root, submitacl: "*", queues: [{tree}]}}]}}]'
+    lines = [{"type": "ConfigLoaded", "text": text}, node("n1", 10)]
+    lines += [application("x", queue="a"), ask("x", "k1", 4), application("y", queue="root.b.c"), ask("y", "k2", 1)]
+    shown = run_cli("state", play(tmp_path, lines), expect=0).stdout
+    assert [line.partition("░  vcore ")[2] for line in shown.splitlines() if "░" in line] == [
+        "50% of the cluster",
+        "40% of the cluster",
+        "50% of max",
+        "50% of the max of root.b",
+    ]
