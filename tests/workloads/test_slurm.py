@@ -243,3 +243,11 @@ def test_an_export_saved_again_with_every_cell_quoted(bring):
     plain = export({}, {"JobID": "2"})
     quoted = "".join('"' + line.replace("|", '"|"') + '"\n' for line in plain.splitlines())
     assert [core_seconds(bring(text)) for text in (plain, quoted)] == [4800, 4800]
+
+
+def test_a_preempted_job_counts_as_preempted_work(bring):
+    bring(export({}, {"JobID": "2", "State": "PREEMPTED", "NCPUS": "2", "NodeList": "n[1-2]"}))
+    with Log(bring.log) as log:
+        cores = log.analytics.usage().queues["root"]["vcore"]
+        assert (cores.resource_seconds, cores.preempted_resource_seconds) == (3600, 1200)
+        assert log.audit().ok

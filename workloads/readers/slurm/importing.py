@@ -6,7 +6,7 @@ from typing import Final
 
 from ....scheduler.core.config.names import ROOT
 from ....scheduler.core.state import COMPLETED, FAILED, FAILING
-from ....schemas.events import NodeAdded, Resources
+from ....schemas.events import PREEMPTED_BY_SCHEDULER, NodeAdded, Resources
 from ....schemas.progress import Progress
 from ....schemas.quantities import VCORE
 from ...importing.options import Imported, ImportOptions
@@ -83,6 +83,9 @@ def _submit(scribe: Scribe, job: SlurmJob) -> None:
 
 def _end(scribe: Scribe, job: SlurmJob) -> None:
     inferred = job.guessed_end or None
+    if job.start_ms is not None and job.state == "PREEMPTED":
+        for ask in list(scribe.state.apps[job.app].asks):
+            scribe.end(ask.key, PREEMPTED_BY_SCHEDULER, inferred=inferred)
     if job.start_ms is None or job.state == "CANCELLED":
         scribe.end_app(job.app, inferred=inferred)
     elif job.state in _FAILURES:
