@@ -145,23 +145,25 @@ class Log(Logs):
         strict: bool = False,
         seals: Sequence[str | Path] = (),
         public_keys: Sequence[str | Path] = (),
+        heads: Sequence[str] = (),
         progress: Progress | None = None,
     ) -> "Verdict":
         """Checks the chain, decides everything again and compares. Damage is a finding, not an exception.
 
         With `strict` it is a finding too if any cycle was not decided again. Each of the `seals` must be signed by
-        one of the `public_keys`, and the log must only have grown since.
+        one of the `public_keys`, and the log must only have grown since, as it must since each of the `heads`.
         """
-        from ..replay.verify import verify
+        from ..replay.heads import HeadCheck
+        from ..replay.verify import Kept, verify
 
         if chain_only and strict:
             raise SchedlogError("--strict wants every cycle decided again and --chain-only none; give one of them.")
-        check = None
+        kept: list[Kept] = [HeadCheck(heads)] if heads else []
         if seals or public_keys:
             from ..replay.sealing import SealCheck
 
-            check = SealCheck(seals, public_keys)
-        return verify(Timeline(self.store, progress), chain_only, strict, check)
+            kept.append(SealCheck(seals, public_keys))
+        return verify(Timeline(self.store, progress), chain_only, strict, kept)
 
     def seal(self, key: str | Path, out: str | Path, *, progress: Progress | None = None) -> "Seal":
         """Checks the chain, signs the head with the Ed25519 PEM file `key`, and writes the new file `out`."""

@@ -1,6 +1,7 @@
 """`schedlog verify`."""
 
 import json
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -22,17 +23,25 @@ def verify(
     public_keys: Annotated[
         list[str] | None, typer.Option("--public-key", metavar="FILE", help="A key that may sign seals. Repeatable.")
     ] = None,
+    heads: Annotated[
+        list[str] | None, typer.Option("--head", metavar="HASH", help="Check that the log once had it. Repeatable.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check the hash chain, decide everything again and compare.
 
     Exits 1 and names the place if the log is damaged, has bytes after its last commit, or holds a decision that does
     not follow from its inputs. Cycles of another engine version are folded, and the report says so. It also exits
-    1 if a seal's signature is bad, or the log was cut short or rewritten since it was sealed.
+    1 if a seal's signature is bad, or the log was cut short or rewritten since a seal or a head was taken.
     """
     with api.open_log(log) as opened, progress_bar("Verifying") as progress:
         verdict = opened.verify(
-            chain_only=chain_only, strict=strict, seals=seals or (), public_keys=public_keys or (), progress=progress
+            chain_only=chain_only,
+            strict=strict,
+            seals=seals or (),
+            public_keys=public_keys or (),
+            heads=heads or (),
+            progress=progress,
         )
     if as_json:
         print_json(verdict.to_json())
@@ -66,7 +75,8 @@ def _print_verdict(verdict: "api.Verdict") -> None:
     for note in verdict.notes:
         print_line(note, "dim" if verdict.nothing_to_decide else "yellow")
     intact = " before the damage" if verdict.chain == "failed" else ""
-    decided = f"{verdict.decisions} ({counted(verdict.redecided_events, 'event')} decided again)"
+    so_far = intact if verdict.decisions == "not checked" else ""
+    decided = f"{verdict.decisions} ({counted(verdict.redecided_events, 'event')} decided again{so_far})"
     fields: list[tuple[str, object]] = [
         ("events", f"{verdict.events:,} in {counted(verdict.cycles, 'cycle')}{intact}"),
         ("head", f"{verdict.head or 'none'}{intact}"),
@@ -78,8 +88,16 @@ def _print_verdict(verdict: "api.Verdict") -> None:
         fields.append(
             ("taken as given", f"{counted(given, 'refusal')} of bytes that are no request, over 64 KiB or set aside")
         )
+    print_line()
+    print_fields([*fields, *_kept_fields(verdict)])
+
+
+def _kept_fields(verdict: "api.Verdict") -> Iterator[tuple[str, str]]:
     for seal in verdict.seals:
         covers = f", #1 to #{seal.seq}, sealed at {seal.sealed_at}" if seal.seq else ""
-        fields.append(("seal", f"{seal.outcome} ({seal.file}{covers})"))
-    print_line()
-    print_fields(fields)
+        yield "seal", f"{seal.outcome} ({seal.file}{covers})"
+    for head in verdict.heads:
+        yield "kept head", f"{head.outcome} ({head.head[:12]}{f', #1 to #{head.seq}' if head.seq else ''})"
+    covered = max((each.seq or 0 for each in (*verdict.seals, *verdict.heads) if each.outcome == "passed"), default=0)
+    if 0 < covered < verdict.events:
+        yield "not covered", f"#{covered + 1} to #{verdict.events}, which came later"

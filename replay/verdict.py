@@ -8,7 +8,7 @@ from .documents import event_document
 
 Outcome: TypeAlias = Literal["passed", "failed", "not checkable", "not checked"]
 FindingKind: TypeAlias = Literal[
-    "damage", "uncommitted", "difference", "unfoldable", "time", "malformed", "unverified", "seal"
+    "damage", "uncommitted", "difference", "unfoldable", "time", "malformed", "unverified", "seal", "head"
 ]
 
 
@@ -51,6 +51,15 @@ class SealOutcome:
     sealed_at: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class HeadOutcome:
+    """`seq` is the commit that has the head, if one does."""
+
+    head: str
+    outcome: Outcome
+    seq: int | None
+
+
 @dataclass(slots=True)
 class Verdict:
     """`events`, `cycles` and `head` describe the log as far as its chain holds.
@@ -71,6 +80,7 @@ class Verdict:
     findings: list[Finding] = field(default_factory=list[Finding])
     notes: list[str] = field(default_factory=list[str])
     seals: list[SealOutcome] = field(default_factory=list[SealOutcome])
+    heads: list[HeadOutcome] = field(default_factory=list[HeadOutcome])
 
     @property
     def ok(self) -> bool:
@@ -88,6 +98,7 @@ class Verdict:
             "findings": [finding.to_json() for finding in self.findings],
             "notes": self.notes,
             **({"seals": [asdict(seal) for seal in self.seals]} if self.seals else {}),
+            **({"heads": [asdict(head) for head in self.heads]} if self.heads else {}),
         }
 
 

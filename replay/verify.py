@@ -1,7 +1,7 @@
 """Checking a whole log: its hash chain, that its events fold, and that its decisions follow from its inputs."""
 
-from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Generator, Iterator, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from ..journal import Cycle, DamagedLog
 from .timeline import Timeline
@@ -9,16 +9,23 @@ from .verdict import Finding, Found, Unconfirmed, Verdict
 
 if TYPE_CHECKING:
     from .redecide import Replayer
-    from .sealing import SealCheck
 
 
-def _counting(timeline: Timeline, verdict: Verdict, seals: "SealCheck | None") -> Generator[Cycle]:
+class Kept(Protocol):
+    """Seals or heads from an earlier time, which the log must still agree with."""
+
+    def see(self, cycle: Cycle) -> None: ...
+
+    def conclude(self, verdict: Verdict) -> None: ...
+
+
+def _counting(timeline: Timeline, verdict: Verdict, kept: Sequence[Kept]) -> Generator[Cycle]:
     """Counts a cycle once its reader has come back for the next, and so has found no damage in it."""
     last: Cycle | None = None
     try:
         for cycle in timeline.cycles():
-            if seals:
-                seals.see(cycle)
+            for each in kept:
+                each.see(cycle)
             yield cycle
             last = cycle
             verdict.cycles += 1
@@ -73,9 +80,9 @@ def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
         verdict.notes += _why_not_redecided(replayer)
 
 
-def _check(timeline: Timeline, chain_only: bool, seals: "SealCheck | None", by_bytes: bool = False) -> Verdict:
+def _check(timeline: Timeline, chain_only: bool, kept: Sequence[Kept], by_bytes: bool = False) -> Verdict:
     verdict = Verdict()
-    cycles = _counting(timeline, verdict, seals)
+    cycles = _counting(timeline, verdict, kept)
     try:
         if not chain_only:
             _replay(cycles, verdict, by_bytes)
@@ -88,16 +95,14 @@ def _check(timeline: Timeline, chain_only: bool, seals: "SealCheck | None", by_b
     return verdict
 
 
-def verify(
-    timeline: Timeline, chain_only: bool = False, strict: bool = False, seals: "SealCheck | None" = None
-) -> Verdict:
+def verify(timeline: Timeline, chain_only: bool = False, strict: bool = False, kept: Sequence[Kept] = ()) -> Verdict:
     """Damage is a finding. Only a log that is missing, empty or out of reach raises."""
     try:
-        verdict = _check(timeline, chain_only, seals, by_bytes=True)
+        verdict = _check(timeline, chain_only, kept, by_bytes=True)
     except Unconfirmed:
-        verdict = _check(timeline, chain_only, seals)
-    if seals:
-        seals.conclude(verdict)
+        verdict = _check(timeline, chain_only, kept)
+    for each in kept:
+        each.conclude(verdict)
     if verdict.chain == "failed":
         return verdict
     if tail := timeline.store.uncommitted_tail():

@@ -131,7 +131,7 @@ class DirectoryStore(Store):
         return database
 
     def _last_answer(self) -> CycleCommitted | None:
-        """The last commit that names an inbox. A writer that reads the inbox has seen to it, which spares the search."""
+        """The last commit that names an inbox. A writer that reads the inbox has seen to it, and spares the search."""
         from .inbox import is_started
 
         end = self.end_position()

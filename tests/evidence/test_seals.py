@@ -63,6 +63,20 @@ def test_a_log_with_a_valid_chain_fails_its_seal(good_log, keys, tmp_path, fault
     assert fault in verify(forged, keys, *options, expect=1).stdout
 
 
+def test_a_kept_head_holds_only_for_a_log_that_has_grown(good_log, tmp_path):
+    cycles = read_events(good_log)
+    early = run_cli("verify", write_forged(tmp_path / "early", cycles[:5]), "--json", expect=0).json
+    head, seq = early["head"], early["events"]
+    grown = run_cli("verify", good_log, "--head", f" {head.upper()}\r", "--json", expect=0).json
+    assert grown["heads"] == [{"head": head, "outcome": "passed", "seq": seq}]
+    assert f"#{seq + 1} to #{grown['events']}, which came later" in run_cli("verify", good_log, "--head", head).stdout
+    cut = write_forged(tmp_path / "cut", cycles[:4])
+    next(event for event in cycles[0] if hasattr(event, "comment")).comment = "added later"
+    for log in (cut, write_forged(tmp_path / "rewritten", cycles)):
+        assert "cut short or rewritten" in run_cli("verify", log, "--chain-only", "--head", head, expect=1).stdout
+    assert "64 hexadecimal digits" in run_cli("verify", good_log, "--head", head[:12], expect=2).stderr
+
+
 def test_an_emptied_log_fails_its_seal(keys, tmp_path):
     assert "cut short" in verify(write_forged(tmp_path / "empty", []), keys, expect=1).stdout
 
