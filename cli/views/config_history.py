@@ -1,7 +1,7 @@
 """One change of the configuration."""
 
 import json
-from typing import Final
+from typing import Any, Final
 
 from ... import api
 from ..output import print_line, print_lines
@@ -22,7 +22,8 @@ def print_change(change: "api.ConfigChange") -> None:
     if change.comment:
         print_line(f"  comment: {change.comment}")
     if change.reason:
-        print_lines(f"  {line}" for line in f"[{change.reason}] {change.text}".rstrip().split("\n"))
+        code, text = f"[{change.reason}]", change.text or ""
+        print_lines(f"  {line}" for line in (text if code in text else f"{code} {text}").rstrip().split("\n"))
     elif not change.differences:
         print_line("  no effective setting changed")
     print_lines(f"  {_difference_line(difference)}" for difference in change.differences)
@@ -33,8 +34,21 @@ def _difference_line(difference: "api.Difference") -> str:
     subject = f"limit of {of} {name} in {queue}" if name else f"{of} {queue}" if queue else of
     if difference.setting == "exists":
         return f"{subject}: {'added' if difference.after else 'removed'}"
-    before, after = (_value_text(value, resource) for value in (difference.before, difference.after))
+    values = [difference.before, difference.after]
+    if difference.setting == "placement_rules":
+        values = [rules and ", then ".join(" under ".join(map(_rule_text, rule)) for rule in rules) for rules in values]
+    before, after = (_value_text(value, resource) for value in values)
     return f"{subject}: {' '.join(filter(None, [difference.setting, resource]))} {before} -> {after}"
+
+
+def _rule_text(rule: dict[str, Any]) -> str:
+    """Only what is set, so that a change stands out."""
+    options = [
+        name if value is True else f"{name} {json.dumps(value, ensure_ascii=False)}"
+        for name, value in rule.items()
+        if value and name != "name"
+    ]
+    return f"{rule['name']}({', '.join(options)})" if options else rule["name"]
 
 
 def _value_text(value: object, resource: str | None) -> str:

@@ -52,3 +52,14 @@ def test_every_change_and_refusal_is_listed(tmp_path):
     text = run_cli("config", "history", tmp_path / "log", expect=0).stdout
     assert "  queue root.batch: max vcore 4 -> 8.5\n  limit of user bob in root.batch: removed\n" in text
     assert "claimed actor ann" in text and "\x1b" not in text
+
+
+def test_placement_rules_and_refusals_are_printed_briefly(tmp_path):
+    rule = "{name: user, create: true, parent: {name: fixed, value: root.people}}, {name: provided}"
+    before = CONFIG % (4, "")
+    texts = [before, before.replace("{name: provided, create: true}", rule), "a: ["]
+    (tmp_path / "inputs").write_text("\n".join(json.dumps({"type": "ConfigLoaded", "text": text}) for text in texts))
+    run_cli("run", tmp_path / "inputs", "--log", tmp_path / "log")
+    printed = run_cli("config", "history", tmp_path / "log", expect=0).stdout
+    assert 'rules provided(create) -> user(create) under fixed(value "root.people"), then provided\n' in printed
+    assert printed.count("[syntax]") == 1
