@@ -11,7 +11,8 @@ from ..output import counted, print_fields, print_line, print_table, safe
 
 _SECTIONS: Final = {"faults": "Faults", "overage": "Lawful overage", "open": "Still open", "gaps": "Missing history"}
 _MOST_PRINTED: Final = 10
-_PAGE: Final = """<!doctype html>
+PAGE_START: Final = "<!doctype html>"
+_PAGE: Final = """{start}
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -22,7 +23,7 @@ _PAGE: Final = """<!doctype html>
 body {{ font: 15px/1.45 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }}
 table {{ border-collapse: collapse; width: 100% }}
 th, td {{ text-align: left; vertical-align: top; padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #8884 }}
-h1, td:last-child {{ overflow-wrap: anywhere }}
+h1, p, td:last-child {{ overflow-wrap: anywhere }}
 td:not(:last-child) {{ white-space: nowrap }}
 .passed {{ color: light-dark(#176b2c, #6fdd8b) }}
 .failed {{ color: light-dark(#b3261e, #ff8a80); font-weight: bold }}
@@ -37,7 +38,12 @@ def _verdict(report: "api.AuditReport") -> str:
     statuses = Counter(check.status for check in report.checks)
     tally = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
     faults = sum(check.faults.count for check in report.checks)
-    return f"{counted(faults, 'fault') if faults else 'No fault'} found. Checks: {tally}."
+    where = f" up to #{report.seq}, but the log is NOT whole" if report.not_covered else ""
+    return f"{counted(faults, 'fault') if faults else 'No fault'} found{where}. Checks: {tally}."
+
+
+def _is_clean(report: "api.AuditReport") -> bool:
+    return report.ok and not report.not_covered
 
 
 def _scope(report: "api.AuditReport") -> list[tuple[str, str]]:
@@ -73,7 +79,9 @@ def print_report(report: "api.AuditReport", log: str) -> None:
         for finding in listed:
             print_line(f"  #{finding.seq}  {finding.time}  {_sentence(finding)}")
     print_line()
-    print_line(_verdict(report), "green" if report.ok else "red")
+    if report.not_covered:
+        print_line(report.not_covered, "yellow")
+    print_line(_verdict(report), "green" if _is_clean(report) else "red")
 
 
 def _element(tag: str, text: str, style: str = "") -> str:
@@ -89,7 +97,8 @@ def _table(headers: list[str], rows: Iterable[Iterable[str]]) -> str:
 
 def html_report(report: "api.AuditReport", log: str) -> str:
     parts = [
-        _element("p", _verdict(report), "passed" if report.ok else "failed"),
+        _element("p", _verdict(report), "passed" if _is_clean(report) else "failed"),
+        *([_element("p", report.not_covered)] if report.not_covered else []),
         _table([], _scope(report)),
         _element("h2", "Checks"),
         _table(["Check", "Result", "What must hold"], _check_rows(report)),
@@ -97,4 +106,4 @@ def html_report(report: "api.AuditReport", log: str) -> str:
     for heading, listed in _sections(report):
         rows = ((f"#{finding.seq}", finding.time, _sentence(finding)) for finding in listed)
         parts += [_element("h2", heading), _table(["Event", "Time", "Finding"], rows)]
-    return _PAGE.format(title=escape(safe(f"Audit of {log}")), body="\n".join(parts))
+    return _PAGE.format(start=PAGE_START, title=escape(safe(f"Audit of {log}")), body="\n".join(parts))

@@ -41,7 +41,10 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class AuditReport:
-    """Covers seq 1 to `seq`, the commit whose hash is `head`. `ok` means that no check failed."""
+    """Covers seq 1 to `seq`, the commit whose hash is `head`. `ok` means that no check failed.
+
+    `not_covered` is None unless the log is cut short or has bytes after its last commit.
+    """
 
     ok: bool
     seq: int
@@ -49,3 +52,4 @@ class AuditReport:
     start: str
     end: str
     checks: list[CheckResult]
+    not_covered: str | None = None

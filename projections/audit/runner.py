@@ -21,6 +21,7 @@ _FIELD_OF_KIND: Final = {"fault": "faults", "overage": "overage", "open": "open"
 def run_checks(projection: Projection, checks: Sequence[Query]) -> AuditReport:
     connection = projection.connection
     connection.execute("SET preserve_insertion_order = false")
+    connection.execute(_own_sql("amount"))
     lacking = {need: reason for need, met, reason in connection.execute(_own_sql("needs")).fetchall() if not met}
     results: list[CheckResult] = []
     made: set[str] = set()

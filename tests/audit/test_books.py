@@ -42,7 +42,7 @@ def test_a_smaller_real_ask_stays_charged_as_its_placeholder(incident):
     log = incident("smaller-real-ask-frees-the-difference")
     report = log.next(log.find("ReplacementConfirmed"), "UsageReported")
     report.resources = CORES[7]
-    log.assert_caught("queue-totals-match", report, "counts 7000m vcore in use in root.q, but its asks add up to 4000m")
+    log.assert_caught("queue-totals-match", report, "counts 7 vcore in use in root.q, but its asks add up to 4.")
 
 
 def test_a_swap_places_the_size_of_its_placeholder(incident):
@@ -154,7 +154,7 @@ def test_a_removed_application_keeps_its_placeholders(incident):
 def test_a_queue_stays_charged_for_released_placeholders(incident):
     log = incident("app-removed-holding-placeholders")
     (report := log.find("UsageReported", -1)).resources = {"vcore": 10_000}
-    log.assert_caught("queue-totals-match", report, "add up to 6000m")
+    log.assert_caught("queue-totals-match", report, "add up to 6.")
 
 
 def test_a_victim_is_released_twice(incident):

@@ -1,8 +1,12 @@
+import json
+import os
 from html.parser import HTMLParser
+from pathlib import Path
 
 from schedlog import api
 from support.auditing import audit, like
 from support.cli import run_cli
+from support.journals import write
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J'); DROP TABLE events; --{check}"
 
@@ -81,3 +85,49 @@ def test_the_page_never_replaces_a_file_of_the_log(forge):
     before = segment.read_bytes()
     assert "log's own files" in run_cli("audit", log, "--html", segment, expect=2).stderr
     assert segment.read_bytes() == before
+
+
+def test_an_edit_is_found_in_a_cached_log_that_has_also_grown(forge):
+    log = forge("incidents/node-name-reused")
+    log.find("NodeAdded").comment = "first wording"
+    location = log.write()
+    run_cli("audit", location, "--check", "released-once", expect=0)
+    write(location, [])
+    (segment,) = Path(location).glob("*.avro")
+    segment.write_bytes(segment.read_bytes().replace(b"first wording", b"other wording"))
+    assert "is damaged" in run_cli("audit", location, "--check", "released-once", expect=2).stderr
+
+
+def test_the_report_on_a_log_that_was_cut_says_so(forge, tmp_path):
+    location = forge("incidents/node-name-reused").write()
+    arguments = ("audit", location, "--check", "released-once", "--html", tmp_path / "report")
+    whole = run_cli(*arguments, "--json", expect=0).json
+    assert whole["not_covered"] is None
+    (segment,) = Path(location).glob("*.avro")
+    size = segment.stat().st_size
+    write(location, [])
+    os.truncate(segment, size)
+    assert "is cut short" in run_cli(*arguments, "--json").json["not_covered"]
+    for text in (run_cli(*arguments).stdout, (tmp_path / "report").read_text()):
+        assert "is cut short" in text and f"No fault found up to #{whole['seq']}, but the log is NOT whole" in text
+    assert "is cut short" in run_cli("config", "history", location, "--json", expect=0).stderr
+
+
+def test_the_page_replaces_no_other_file(good_log, tmp_path):
+    (seal := tmp_path / "monday.seal").write_text("schedlog seal 1")
+    assert "is kept" in run_cli("audit", good_log("incidents/node-name-reused"), "--html", seal, expect=2).stderr
+    assert seal.read_text() == "schedlog seal 1"
+
+
+def test_overage_is_in_the_units_of_the_config(tmp_path):
+    config = "partitions: [{name: default, queues: [{name: root, submitacl: '*', queues: [%s]}]}]"
+    lines = [
+        {"type": "ConfigLoaded", "text": config % "{name: default, resources: {max: {vcore: 3}}}"},
+        {"type": "NodeAdded", "node": "n", "resources": {"vcore": 4}},
+        {"type": "AppSubmitted", "app": "a", "user": "ann", "queue": "root.default"},
+        {"type": "AskSubmitted", "app": "a", "key": "k", "resources": {"vcore": "4500m"}, "node": "n"},
+    ]
+    (tmp_path / "inputs").write_text("\n".join(map(json.dumps, lines)))
+    run_cli("run", tmp_path / "inputs", "--log", tmp_path / "log", expect=0)
+    printed = run_cli("audit", tmp_path / "log", "--check", "limits-hold,nodes-can-take-it", expect=0).stdout
+    assert "may use 3 vcore, and uses 4500m after" in printed and "has 4 vcore, and 4500m is in use" in printed

@@ -25,8 +25,8 @@ WITH levels AS (
     WHERE allocated > capacity AND capacity > 0
 )
 SELECT seq,
-    concat(upper(holder[1]), holder[2:], ' ', name, ' may use ', allowed, ' ', resource,
-        if(holder = 'queue', '', concat(' in ', excesses.queue)), ', and uses ', used, ' after ',
+    concat(upper(holder[1]), holder[2:], ' ', name, ' may use ', amount_of(resource, allowed), ' ', resource,
+        if(holder = 'queue', '', concat(' in ', excesses.queue)), ', and uses ', amount_of(resource, used), ' after ',
         CASE WHEN reason = 'scheduled' THEN concat(key, ' was placed.')
             WHEN type = 'Allocated' THEN concat(key, ' was reported as running.')
             WHEN type = 'Resized' THEN concat(key, ' was resized.')

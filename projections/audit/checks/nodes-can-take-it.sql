@@ -19,7 +19,8 @@ LEFT JOIN required_nodes required USING (ask_seq, node)
 WHERE status IS DISTINCT FROM 'active' OR (cordoned AND in_place IS NOT true AND required.ask_seq IS NULL)
 UNION ALL
 SELECT overfull.seq,
-    concat('Node ', overfull.node, ' has ', capacity, ' ', resource, ', and ', used, ' is in use after ',
+    concat('Node ', overfull.node, ' has ', amount_of(resource, capacity), ' ', resource,
+        ', and ', amount_of(resource, used), ' is in use after ',
         CASE WHEN events.type = 'NodeUpdated' THEN 'it was resized.'
             WHEN events.type = 'NodeRecommissioned' THEN 'its drain was called off.'
             WHEN events.type = 'Resized' THEN concat(key, ' was resized.')

@@ -45,7 +45,7 @@ WITH reports AS MATERIALIZED (
     )
     GROUP BY ALL HAVING sum(usage) <> 0 OR sum(pending) <> 0
 ), errors AS (
-    SELECT report_seq, queue, resource, first_seq, what, jump, if(resource = 'vcore', 'm ', ' ') AS unit,
+    SELECT report_seq, queue, resource, first_seq, what, jump,
         coalesce(if(what = 'in use', resources[resource], reports.pending[resource]), 0) AS reported,
         sum(jump) OVER (PARTITION BY queue, resource, what ORDER BY report_seq) AS error
     FROM (SELECT *, unnest(['in use', 'pending']) AS what, unnest([usage, pending]) AS jump FROM jumps)
@@ -60,8 +60,10 @@ WITH reports AS MATERIALIZED (
     ASOF JOIN (SELECT seq AS commit_seq FROM events WHERE type = 'CycleCommitted') ON first_seq < commit_seq
     WHERE coalesce(report_seq > commit_seq, true)
 )
-SELECT report_seq AS seq, concat('The writer counts ', reported, unit, resource, ' ', what, ' in ', queue,
-    ', but its asks add up to ', reported + error, trim(unit), '.') AS message, [first_seq] AS evidence, 'fault' AS kind
+SELECT report_seq AS seq,
+    concat('The writer counts ', amount_of(resource, reported), ' ', resource, ' ', what, ' in ', queue,
+        ', but its asks add up to ', amount_of(resource, reported + error), '.') AS message,
+    [first_seq] AS evidence, 'fault' AS kind
 FROM errors WHERE jump <> 0 AND error <> 0
 UNION ALL
 SELECT commit_seq, concat('The cycle changes the totals of ', queue, ' and does not report them.'), [first_seq], 'fault'
