@@ -1,59 +1,37 @@
 """One log at any moment, in answers small and quick enough for a page."""
 
-import threading
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Final, Self
 
-from ..journal import Cycle, Store, open_store
+from ..journal import Cycle, open_store
 from ..projections.audit.report import AuditReport, CheckResult, Findings
 from ..projections.browsing import applications, gangs
+from ..projections.browsing.following import Sessions
 from ..projections.browsing.paging import latest_seqs
 from ..projections.browsing.session import PAGE_ROWS, Moment, Session
 from ..projections.browsing.stacks import stacked_usage
 from ..replay import glimpses
-from ..replay.documents import event_document
+from ..replay.event_lines import Lines, fields_of, line
 from ..replay.selection import cycles_holding, type_named
-from ..replay.sentences import sentence
-from ..replay.timeline import Progress, Timeline
+from ..replay.timeline import Timeline
 from ..replay.why.accounts import why
 from ..replay.why.answer import Explanation
 from ..scheduler.core.state import State
 from ..schemas.errors import SchedlogError
-from ..schemas.events import EVENT_TYPES, Event, LogOpened
-from ..schemas.moments import AtSeq, AtTime, When, parse_moment
+from ..schemas.events import EVENT_TYPES
+from ..schemas.moments import When
 from .auditing import audit
+from .lanes import Lane
 
 QUEUES_A_PAGE: Final = 500
 NODES_A_PAGE: Final = 6_000
 MOST_EVENTS_BACK: Final = 100_000
 _BOOKKEEPING: Final = ("CycleCommitted", "UsageReported")
-_REMEMBERED_EVENTS: Final = 20_000
-_SENTENCE_CHARS: Final = 1_000
-_FIELD_CHARS: Final = 100_000
 _FEW_FINDINGS: Final = 3
-
-
-class _Lane:
-    """One sort of work, done for one caller at a time, so that slow work holds up no other sort."""
-
-    def __init__(self, store: Store, doing: str) -> None:
-        self._store, self._doing, self._lock = store, doing, threading.Lock()
-        self.status: dict[str, Any] | None = None
-
-    @contextmanager
-    def turn(self) -> Generator[tuple[Store, Progress]]:
-        def report(done: int, total: int | None) -> None:
-            self.status = {"doing": self._doing, "share": min(done / total, 1) if total else None}
-
-        with self._lock:
-            try:
-                yield self._store, report
-            finally:
-                self.status = None
 
 
 def _page(rows: Sequence[Any], offset: int, size: int) -> dict[str, Any]:
@@ -71,14 +49,14 @@ class TimeMachine:
     def __init__(self, location: str | Path) -> None:
         self._resources = ExitStack()
         doings = ("Reading events", "Loading the log", "Folding the log", "Explaining", "Loading the log to audit")
-        self._lanes = [_Lane(self._resources.enter_context(open_store(location)), doing) for doing in doings]
+        self._lanes = [Lane(self._resources.enter_context(open_store(location)), doing) for doing in doings]
         self._reading, self._querying, self._folding, self._explaining, self._auditing = self._lanes
-        self._session: Session | None = None
+        self._sessions = Sessions(on_change=self._forget)
         self._forget()
 
     def _forget(self) -> None:
         self._playhead = glimpses.Playhead()
-        self._lines: OrderedDict[int, dict[str, Any]] = OrderedDict()
+        self._lines = Lines()
         self._audit: AuditReport | None = None
 
     def __enter__(self) -> Self:
@@ -86,8 +64,7 @@ class TimeMachine:
 
     def __exit__(self, *_: object) -> None:
         with self._querying.turn():
-            if self._session:
-                self._session.close()
+            self._sessions.close()
         self._resources.close()
 
     def span(self) -> dict[str, Any]:
@@ -99,8 +76,8 @@ class TimeMachine:
     def about(self) -> dict[str, Any]:
         """What never changes."""
         with self._reading.turn() as (store, _):
-            opening = _events_at(store, [1])[0]
-        kind = {"clock": opening.clock, "origin": opening.origin} if isinstance(opening, LogOpened) else {}
+            opening = Timeline(store).opening
+        kind = {name: getattr(opening, name, None) for name in ("clock", "origin")}  # A forged log may open otherwise.
         return {"location": store.location, **kind, "types": sorted(EVENT_TYPES)}
 
     def busy(self) -> list[dict[str, Any]]:
@@ -112,21 +89,31 @@ class TimeMachine:
         moment, cycle = self._cycle_at(at)
         so_far = cycle.events()[: moment.seq - cycle.first_seq + 1]
         notable = next((event for event in reversed(so_far) if event.type not in _BOOKKEEPING), so_far[-1])
-        lines = {"event": _line(so_far[-1]), "notable": None if notable is so_far[-1] else _line(notable)}
+        lines = {"event": line(so_far[-1]), "notable": None if notable is so_far[-1] else line(notable)}
         return {"seq": moment.seq, "time_ms": moment.time_ms, **lines}
 
     def queue_names(self) -> dict[str, Any]:
         with self._at(1) as (session, _):
             return _page(sorted(session.queues), 0, NODES_A_PAGE)
 
-    def queues(self, at: When | None = None, resource: str | None = None, offset: int = 0) -> dict[str, Any]:
+    def queues(
+        self, at: When | None = None, resource: str | None = None, search: str | None = None, offset: int = 0
+    ) -> dict[str, Any]:
         with self._state(at) as state:
             names = glimpses.resource_names(state)
-            rows = glimpses.queue_rows(state, resource := resource or names[0])
+            rows = glimpses.queue_rows(state, resource := resource or names[0], search)
         return {"resource": resource, "resources": names, **_page(rows, offset, QUEUES_A_PAGE)}
 
-    def usage(self, queue: str, resource: str, start: When | None = None, end: When | None = None) -> dict[str, Any]:
-        with self._at(end) as (session, _):
+    def usage(
+        self,
+        resource: str,
+        queue: str | None = None,
+        start: When | None = None,
+        end: When | None = None,
+        at_least: int = 0,
+    ) -> dict[str, Any]:
+        """Without an `end` it runs to the log's, or may stop short of that once past the event `at_least`."""
+        with self._at(end or at_least or None) as (session, _):
             return stacked_usage(session, queue, resource, start, end)
 
     def nodes(
@@ -192,18 +179,14 @@ class TimeMachine:
         types = None if type == "all" else [type_named(type)] if type else EVENT_TYPES.keys() - _BOOKKEEPING
         with self._at(at) as (session, moment):
             seqs = latest_seqs(session, moment, types, name, queue, offset + PAGE_ROWS + 1)[offset:]
-        return {
-            "rows": self._lines_of(seqs[:PAGE_ROWS]),
-            "offset": offset,
-            "more": len(seqs) > PAGE_ROWS,
-            "size": PAGE_ROWS,
-        }
+        with self._reading.turn() as (store, _):
+            rows = self._lines.of(store, seqs[:PAGE_ROWS])
+        return {"rows": rows, "offset": offset, "more": len(seqs) > PAGE_ROWS, "size": PAGE_ROWS}
 
     def event(self, seq: int) -> dict[str, Any]:
         """As `schedlog events --json` prints it, but with any very long text cut short."""
         with self._reading.turn() as (store, _):
-            fields = event_document(_events_at(store, [seq])[0])
-        return {name: _cut(value, _FIELD_CHARS) if isinstance(value, str) else value for name, value in fields.items()}
+            return fields_of(store, seq)
 
     def head(self, at: When | None = None) -> dict[str, Any]:
         """The commit that first covers the moment, and the log's head there."""
@@ -221,16 +204,7 @@ class TimeMachine:
     @contextmanager
     def _at(self, at: When | None) -> Generator[tuple[Session, Moment]]:
         with self._querying.turn() as (store, progress):
-            session = self._session
-            if session and not store.holds(session.position):  # Another log has taken its place.
-                self._forget()
-            elif session and (_is_before_end(session, at) or Timeline(store).span.last_seq == session.position.seq):
-                yield session, session.moment(at)
-                return
-            self._session = None
-            if session:
-                session.close()
-            session = self._session = Session(store, progress)
+            session = self._sessions.covering(store, at, progress)
             yield session, session.moment(at)
 
     def _moment(self, at: When | None) -> Moment:
@@ -249,43 +223,6 @@ class TimeMachine:
         moment = self._moment(at)
         with self._folding.turn() as (store, progress):
             yield self._playhead.move(Timeline(store, progress), moment.seq)
-
-    def _lines_of(self, seqs: list[int]) -> list[dict[str, Any]]:
-        with self._reading.turn() as (store, _):
-            lines = self._lines
-            for event in _events_at(store, sorted(seq for seq in seqs if seq not in lines)):
-                lines[event.seq] = _line(event)
-            found = [lines[seq] for seq in seqs]
-            while len(lines) > _REMEMBERED_EVENTS:
-                lines.popitem(last=False)
-            return found
-
-
-def _is_before_end(session: Session, at: When | None) -> bool:
-    """Whether the moment is the same however the log has grown."""
-    moment = None if at is None else parse_moment(at)
-    if isinstance(moment, AtSeq):
-        return moment.seq <= session.position.seq
-    return isinstance(moment, AtTime) and moment.time_ms < session.projection.end_ms
-
-
-def _events_at(store: Store, seqs: list[int]) -> list[Event]:
-    wanted = set(seqs)
-    found = [
-        event for cycle in cycles_holding(Timeline(store), seqs) for event in cycle.events() if event.seq in wanted
-    ]
-    if len(found) < len(wanted):
-        raise SchedlogError(f"The log has no event #{min(wanted - {event.seq for event in found})}.")
-    return found
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({len(text):,} characters in all)"
-
-
-def _line(event: Event) -> dict[str, Any]:
-    fields = {name: getattr(event, name, None) for name in ("seq", "type", "inferred", "app", "node", "cause_seq")}
-    return {**fields, "time_ms": event.time, "text": _cut(sentence(event), _SENTENCE_CHARS)}
 
 
 def _abridged(check: CheckResult) -> CheckResult:

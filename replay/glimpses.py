@@ -1,6 +1,7 @@
 """Parts of a folded state, small enough to send for every move of a slider. Amounts are in the units of queues.yaml."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from ..scheduler.core.describe import amounts_in, describe_ask, describe_node, describe_queue
@@ -35,10 +36,11 @@ def resource_names(state: State) -> list[str]:
     return sorted({*state.lanes.shifts} or {VCORE}, key=lambda name: (name != VCORE, name != "memory", name))
 
 
-def queue_rows(state: State, resource: str) -> list[dict[str, Any]]:
-    """In tree order, with the amounts of one resource."""
-    amounts, rows = amounts_in(state), list[dict[str, Any]]()
-    for path in sorted(state.queues, key=lambda path: path.split(".")):
+def queue_rows(state: State, resource: str, search: str | None) -> list[dict[str, Any]]:
+    """Those with `search` in their path, in tree order, with the amounts of one resource."""
+    amounts, rows, wanted = amounts_in(state), list[dict[str, Any]](), (search or "").lower()
+    paths = (path for path in state.queues if wanted in path.lower())
+    for path in sorted(paths, key=lambda path: [_natural(part) for part in path.split(".")]):
         queue = state.queues[path]
         told = describe_queue(state, queue, amounts)
         rows.append(
@@ -59,9 +61,16 @@ def _standing(node: Node) -> str:
     return "cordoned" if node.cordoned else "reserved" if node.reservations else "open"
 
 
-def _natural(name: str) -> list[tuple[str, int, str]]:
-    """So that node-9 comes before node-10."""
-    return [(text, len(digits), digits) for text, digits in re.findall(r"(\D*)0*(\d*)", name)]
+@lru_cache(maxsize=2**15)  # Each move sorts much the same names.
+def _natural(name: str) -> tuple[str, str]:
+    """So that node-9 comes before node-10. The name itself sets node-09 apart."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _share(used: int, size: int) -> float:
+    """To three places, but only none is 0 and only all is 1."""
+    share = round(used / size, 3)
+    return min(max(share, 0.001), 0.999) if 0 < used < size else share
 
 
 def node_cells(state: State, resource: str, search: str | None) -> list[tuple[str, float | None, str]]:
@@ -76,7 +85,7 @@ def node_cells(state: State, resource: str, search: str | None) -> list[tuple[st
         if wanted in name.lower() or any(wanted in "=".join(label).lower() for label in node.labels.items()):
             size = 0 if shift is None else node.declared.packed >> shift & AMOUNT
             used = 0 if shift is None else node.allocated + node.occupied >> shift & AMOUNT
-            cells.append((name, round(used / size, 3) if size else None, _standing(node)))
+            cells.append((name, _share(used, size) if size else None, _standing(node)))
     return cells
 
 

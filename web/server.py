@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 from typing import Final
 
 import uvicorn
@@ -20,6 +21,7 @@ from .routes import create_app
 
 DEFAULT_PORT: Final = 8470
 TOKEN_VARIABLE: Final = "SCHEDLOG_UI_TOKEN"
+_GRACE_S: Final = 1.0
 _TOKEN: Final = re.compile(r"[A-Za-z0-9_.~-]{16,200}")
 
 
@@ -46,6 +48,16 @@ def _warm(machine: "api.TimeMachine") -> None:
         machine.queues()
 
 
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # A thread that folds or audits cannot be stopped, and may have minutes to go. Nothing is lost by not waiting:
+        # the log is only read, and a cache survives being cut off.
+        deadline = threading.Timer(_GRACE_S, os._exit, [128 + sig])
+        deadline.daemon = True
+        deadline.start()
+        super().handle_exit(sig, frame)
+
+
 def serve_page(location: str | Path, host: str, port: int | None, ready: Callable[[str], None]) -> None:
     """`ready` is given the link. Without a `port` it takes the default one, or else any that is free."""
     with api.TimeMachine(location) as machine, _listen(host, port) as listener:
@@ -61,4 +73,4 @@ def serve_page(location: str | Path, host: str, port: int | None, ready: Callabl
         gc.freeze()  # Each move leaves a whole state to collect, which need not walk the libraries too.
         threading.Thread(target=_warm, args=[machine], daemon=True).start()
         ready(f"{link}?token={guard.token}" if guard.token else link)
-        uvicorn.Server(config).run([listener])
+        _Server(config).run([listener])

@@ -9,8 +9,8 @@ from typing import Any, Final
 from ...journal import Store
 from ...schemas.errors import SchedlogError
 from ...schemas.moments import AtSeq, When, resolve_moment
+from ...schemas.progress import Progress
 from ...schemas.times import iso_time
-from ..cache import Progress
 from ..database import rows, sql_text
 from ..names import all_queues, find_queue
 from ..projection import open_projection

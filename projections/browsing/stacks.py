@@ -14,10 +14,14 @@ _POINTS: Final = 300
 _MOST_LAYERS: Final = 8
 
 
-def stacked_usage(session: Session, queue: str, resource: str, start: When | None, end: When | None) -> dict[str, Any]:
+def stacked_usage(
+    session: Session, queue: str | None, resource: str, start: When | None, end: When | None
+) -> dict[str, Any]:
     """A parent's layers are its children, and a leaf's its work and its placeholders. A value is a step's mean."""
     path, projection = session.queue(queue) or "root", session.projection
     window = find_window(projection, start, end, UTC)
+    if not session.queues:
+        return {"queue": path, "layers": []}
 
     def wanted(name: str, used: str) -> bool:
         return used == resource and path in (name, name.rpartition(".")[0])

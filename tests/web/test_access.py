@@ -1,13 +1,16 @@
 """Who may ask the page's server, and what."""
 
+import fcntl
 import json
 import socket
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
 import pytest
 from schedlog.web.replies import MAX_REPLY_BYTES
 from support.browser import serving
+from support.busy_cluster import BusyCluster
 from support.cli import run_cli
 
 TOKEN = "a-token-of-our-own"
@@ -75,6 +78,17 @@ def test_a_list_of_long_names_is_cut_to_fit_and_goes_on(tmp_path):
             assert len(body) <= MAX_REPLY_BYTES
             listed += [name for name, *_ in json.loads(body)["rows"]]
     assert listed == names
+
+
+def test_ctrl_c_does_not_wait_for_work_under_way(tmp_path):
+    cache, log = tmp_path / "cache", BusyCluster(1).play(tmp_path / "log", 5)
+    with ExitStack() as held, serving(log, env={"XDG_CACHE_HOME": str(cache)}) as link:
+        assert fetch(link, "/api/queues").status == 200
+        (lock,) = cache.rglob("loading.lock")
+        fcntl.flock(held.enter_context(lock.open()), fcntl.LOCK_EX)  # As another command's long load would.
+        connection = held.enter_context(closing(HTTPConnection("127.0.0.1", urlsplit(link).port)))
+        connection.request("GET", "/api/audit")
+        assert fetch(link, "/api/span").status == 200
 
 
 def test_it_refuses_to_start_with_a_clear_reason(demo_log, tmp_path, monkeypatch):

@@ -45,3 +45,33 @@ def test_it_notices_a_log_that_grows_or_is_replaced(tmp_path):
         BusyCluster(2).play(location, 60)
         with api.TimeMachine(location) as fresh:
             assert (machine.queues(before), machine.events(before)) == (fresh.queues(before), fresh.events(before))
+
+
+def test_no_report_outlives_damage_to_the_log(tmp_path):
+    location = BusyCluster(1).play(tmp_path / "log", 20)
+    with api.TimeMachine(location) as machine:
+        assert machine.moment(1) and machine.audit().ok
+        (file,) = (tmp_path / "log").glob("*.avro")
+        content = bytearray(file.read_bytes())
+        content[-500] ^= 1
+        file.write_bytes(content)
+        for question in (lambda: machine.moment(1), machine.audit):
+            with pytest.raises(api.SchedlogError, match="damaged"):
+                question()
+
+
+def test_its_cache_may_be_deleted(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    with api.TimeMachine(BusyCluster(1).play(tmp_path / "log", 20)) as machine:
+        before = machine.events()
+        shutil.rmtree(tmp_path / "cache")
+        assert machine.events() == before
+
+
+def test_a_chart_of_the_past_does_not_catch_up_with_the_log(tmp_path):
+    cluster, location = BusyCluster(1), tmp_path / "log"
+    with api.TimeMachine(cluster.play(location, 20)) as machine:
+        seq, before = machine.moment()["seq"], machine.usage("vcore")
+        cluster.play(location, 20)
+        assert machine.usage("vcore", at_least=seq) == before
+        assert machine.usage("vcore", at_least=seq + 1)["end_ms"] > before["end_ms"]

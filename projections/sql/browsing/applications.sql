@@ -7,7 +7,8 @@ WITH counted AS (
 ), standing AS (
     SELECT app, app_seq, queue, "user", is_gang, state, accepted_ms,
         if(end_seq <= $seq, end_seq, NULL) AS ended_seq, if(end_seq <= $seq, ended_ms, $time_ms) AS until_ms,
-        if(has_run, started_ms, until_ms) - accepted_ms AS waited_ms, if(has_run, until_ms - started_ms, NULL) AS ran_ms,
+        if(has_run, started_ms, until_ms) - accepted_ms AS waited_ms,
+        if(has_run, until_ms - started_ms, NULL) AS ran_ms,
         coalesce(pending, 0) AS pending, coalesce(placed, 0) AS placed,
         max(app_seq) OVER (PARTITION BY app) > app_seq AS superseded
     FROM app_steps LEFT JOIN counted USING (app_seq)

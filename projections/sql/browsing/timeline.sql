@@ -1,4 +1,5 @@
--- One row per ask that an application had made by $seq, with only what was known then. A real ask follows its placeholder.
+-- One row per ask that an application had made by $seq, with only what was known then.
+-- A real ask follows its placeholder.
 WITH asked AS MATERIALIZED (
     FROM ask_lives WHERE app_seq = $app_seq AND ask_seq <= $seq
 ), swapped AS (

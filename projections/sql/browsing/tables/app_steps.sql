@@ -1,7 +1,8 @@
 -- One row per state that an application was in, from `seq` up to `until_seq`.
 WITH lives AS MATERIALIZED (
     SELECT app, app_seq, queue, "user", gang_total IS NOT NULL AND cardinality(gang_total) > 0 AS is_gang,
-        epoch_ms(accepted_at) AS accepted_ms, epoch_ms(started_at) AS started_ms, epoch_ms(ended_at) AS ended_ms, end_seq
+        epoch_ms(accepted_at) AS accepted_ms, epoch_ms(started_at) AS started_ms, epoch_ms(ended_at) AS ended_ms,
+        end_seq
     FROM applications
 ), changes AS (
     SELECT app, seq, CASE type WHEN 'AppAccepted' THEN 'New' WHEN 'AppLeft' THEN 'Removed' ELSE state END AS state

@@ -1,0 +1,46 @@
+"""Decides when a session will still do, and when the log needs a new one."""
+
+from collections.abc import Callable
+
+from ...journal import Position, Store
+from ...journal.segments import Segments, disturbed, segments_of
+from ...schemas.moments import AtSeq, AtTime, When, parse_moment
+from ...schemas.progress import Progress
+from .session import Session
+
+
+class Sessions:
+    """One at a time. `on_change` is called when the log has done anything but grow."""
+
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
+        self._session: Session | None = None
+        self._seen: tuple[Position, Segments] | None = None  # Outlives the session, whose successor may fail to open.
+
+    def covering(self, store: Store, at: When | None, progress: Progress) -> Session:
+        segments = segments_of(store)
+        if self._seen and (disturbed(self._seen[1], segments) or not store.holds(self._seen[0])):
+            self._on_change()
+        elif self._session and _will_do(self._session, store, at):
+            return self._session
+        self.close()
+        self._session = Session(store, progress)
+        self._seen = self._session.position, segments
+        return self._session
+
+    def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.close()
+
+
+def _will_do(session: Session, store: Store, at: When | None) -> bool:
+    if not all(file.exists() for file in session.projection.files):  # The cache may be deleted at any time.
+        return False
+    moment = None if at is None else parse_moment(at)
+    if isinstance(moment, AtSeq) and moment.seq <= session.position.seq:
+        return True
+    if isinstance(moment, AtTime) and moment.time_ms < session.projection.end_ms:
+        return True
+    end = store.end_position()
+    return end is not None and end.seq == session.position.seq
