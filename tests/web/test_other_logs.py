@@ -88,6 +88,25 @@ def test_five_thousand_nodes(page, tmp_path):
         page.goto("about:blank")
 
 
+def test_a_short_log_of_one_instant(page, tmp_path):
+    lines = [
+        {"type": "NodeAdded", "node": "7", "resources": {"vcore": 1000}},
+        {"type": "AppSubmitted", "app": "+1", "user": "ann"},
+        {"type": "AskSubmitted", "app": "+1", "key": "-2h", "resources": {"vcore": 999}},
+    ]
+    with serving(played(tmp_path, lines)) as link:
+        expect(page.open(link).get_by_text("there is nothing to chart")).to_be_visible()
+        page.keyboard.press("2")
+        expect(page.locator(".heat .level-4")).to_have_text("799%")  # Not yet full.
+        page.get_by_role("slider").press("Home")
+        expect(page.locator("#now")).to_contain_text("#1LogOpened")
+        page.rest().get_by_role("slider").press("ArrowRight")
+        expect(page.tab).to_have_url(re.compile("at=2$"))
+        page.open(link, urlencode({"view": "applications", "app": "+1", "why": "-2h"}))
+        expect(page.locator(".account")).to_contain_text("Ask -2h of +1")
+        page.goto("about:blank")
+
+
 def test_an_imported_log(page, tmp_path):
     run_cli("import", REPOSITORY / "examples" / "sacct.txt", "--log", tmp_path / "log", expect=0)
     with serving(tmp_path / "log") as link:
@@ -97,6 +116,7 @@ def test_an_imported_log(page, tmp_path):
         page.locator("tbody a").first.click()
         expect(page.locator(".account").first).to_be_visible()
         expect(page.open(link, "view=audit").locator(".check").first).to_contain_text("not checkable")
+        expect(page.locator(".verdict")).to_contain_text("could not be made")
         page.goto("about:blank")
 
 

@@ -15,7 +15,7 @@ DATASETS = """Object.fromEntries(
 
 
 def place(page):
-    return dict(parse_qsl(urlsplit(page.url).query))
+    return dict(parse_qsl(urlsplit(page.evaluate("location.href")).query))  # `page.url` may lag.
 
 
 def test_queues_show_the_tree_and_stacked_usage_with_quota_lines(page, demo):
@@ -35,6 +35,8 @@ def test_queues_show_the_tree_and_stacked_usage_with_quota_lines(page, demo):
     last = {label: points[-1]["y"] for label, points in page.rest().evaluate(DATASETS).items()}
     assert (last["work"], last["placeholders"]) == (0, 8)
     assert place(page) == {"at": "2026-03-02T09:22:00Z", "queue": "root.ml", "resource": "gpu"}
+    page.get_by_label("Find").fill("WEB")
+    expect(page.locator(".twig")).to_have_text(["root.web"])
 
 
 def test_a_drag_zooms_the_chart_and_a_click_moves_the_moment(page, demo):
@@ -55,14 +57,12 @@ def test_a_drag_zooms_the_chart_and_a_click_moves_the_moment(page, demo):
 
 def test_nodes_mark_a_drain_and_open_from_the_keyboard(page, demo):
     page.open(demo, f"view=nodes&{DRAINING}")
-    expect(page.get_by_role("option", name="cpu-3: 75% of cores in use, draining")).to_have_class(
-        re.compile("draining")
-    )
+    expect(page.get_by_role("option", name="cpu-3 75% draining")).to_have_class(re.compile("draining"))
     page.get_by_label("Colour by").focus()
     for key in ("Tab", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     assert place(page)["node"] == "cpu-3"
-    assert ["daily-etl-driver-1", "daily-etl", "2 cores, 8 GiB"] in page.rest().rows()
+    assert ["daily-etl-driver-1", "daily-etl", "2 cores\n8 GiB"] in page.rest().rows()
     page.get_by_label("Name or label").fill("pool=gpu")
     expect(page.locator(".heat .cell")).to_have_count(3)
 
@@ -75,6 +75,9 @@ def test_applications_are_searched_and_filtered_as_they_stood(page, demo):
     expect(page.locator("tbody tr")).to_have_text([re.compile("train-speech"), re.compile("train-ranker.*Completed")])
     page.get_by_label("State").select_option("waiting")
     expect(page.locator("tbody tr")).to_have_text([re.compile("train-speech.*40 min.*not started")])
+    page.get_by_label("Go to a time").fill("-30m")  # Long after the event before it.
+    page.keyboard.press("Enter")
+    expect(page.locator("tbody tr")).to_have_text([re.compile("train-speech.*0010 min")])
     page.get_by_label("Name or user").fill("nobody")
     expect(page.get_by_text("No application matches at this moment.")).to_be_visible()
 
@@ -96,6 +99,10 @@ def test_an_application_has_a_timeline_and_says_why(page, demo):
     ]
     page.get_by_role("link", name="sales-report-executor-1", exact=True).click()
     expect(page.locator(".account").first).to_contain_text("Ask sales-report-executor-1 of sales-report")
+    page.route("**/api/application?*", lambda request: request.abort())
+    page.keyboard.press(",")
+    expect(page.locator(".account, .facts")).to_have_count(0)  # Both were of another moment.
+    page.forgive("ERR_FAILED")
 
 
 def test_placeholders_count_outcomes_and_list_open_swaps_by_age(page, demo):
@@ -118,6 +125,7 @@ def test_events_are_paged_and_filtered(page, demo, demo_log):
     for _ in range(2):
         page.get_by_role("link", name="Next", exact=True).click()
         seqs += [row[0] for row in page.rest().rows()]
+        expect(page.locator("tbody tr").first).to_be_in_viewport()
     assert seqs == [f"#{seq}" for seq in range(206, 0, -1)]
     assert place(page)["at"] == "206"
 
@@ -188,6 +196,7 @@ def test_every_view_fits_the_window_in_both_themes(page, demo, width):
     for view in VIEWS:
         page.get_by_role("navigation", name="Views").get_by_role("link", name=view).click()
         assert page.rest().evaluate("document.documentElement.scrollWidth") <= width, view
+    assert page.locator("#tabs").evaluate("tabs => tabs.scrollWidth <= tabs.clientWidth")
     page.get_by_role("button", name="Light theme").click()
     light = page.evaluate(background)
     assert light != dark and page.open(demo).evaluate(background) == light

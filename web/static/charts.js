@@ -66,7 +66,8 @@ export class TimeChart {
       this.#canvas.setPointerCapture(pointer.pointerId);
     });
     this.#canvas.addEventListener("pointermove", (pointer) => {
-      if (down !== null && onBrush) this.#place(this.#brush, Math.min(down, pixel(pointer)), Math.abs(pixel(pointer) - down));
+      if (down !== null && onBrush)
+        this.#place(this.#brush, Math.min(down, pixel(pointer)), Math.abs(pixel(pointer) - down));
     });
     this.#canvas.addEventListener("pointerup", (pointer) => {
       if (down === null) return;
@@ -79,15 +80,19 @@ export class TimeChart {
       this.#brush.hidden = true;
     });
     const repaint = () => {
-      if (this.element.isConnected) return this.#paint();
+      if (this.element.isConnected) {
+        addEventListener("themechange", repaint);
+        return this.#paint();
+      }
+      // Either would keep a view that was left from being freed.
+      removeEventListener("themechange", repaint);
       this.#chart?.destroy();
       this.#chart = null;
     };
-    addEventListener("themechange", repaint);
     new ResizeObserver(repaint).observe(this.element);
   }
 
-  /** `describe()` gives {type, label, start, end, datasets, format, stepSize}. It is asked again when the theme changes. */
+  /** `describe()` gives {type, label, start, end, datasets, format, stepSize}, again for each theme. */
   async draw(describe) {
     await loadLibrary();
     this.#describe = describe;
@@ -97,7 +102,8 @@ export class TimeChart {
   mark(momentMs) {
     this.#momentMs = momentMs;
     const axis = this.#chart?.scales.x;
-    if (axis && momentMs >= axis.min && momentMs <= axis.max) this.#place(this.#marker, axis.getPixelForValue(momentMs), 0);
+    if (axis && momentMs >= axis.min && momentMs <= axis.max)
+      this.#place(this.#marker, axis.getPixelForValue(momentMs), 0);
     else this.#marker.hidden = true;
   }
 
@@ -119,7 +125,13 @@ export class TimeChart {
       stacked: true,
       beginAtZero: true,
       grace: "4%",
-      ticks: { callback: format, color: colour("quiet"), maxTicksLimit: 7, stepSize, precision: type === "bar" ? 0 : undefined },
+      ticks: {
+        callback: format,
+        color: colour("quiet"),
+        maxTicksLimit: 7,
+        stepSize,
+        precision: type === "bar" ? 0 : undefined,
+      },
       grid: { color: colour("line") },
       border: { display: false },
     };
@@ -135,7 +147,11 @@ export class TimeChart {
       elements: { point: { radius: 0, hoverRadius: 0 } },
       scales: { x: timeAxis(start, Math.max(end, start + 1), width), y },
       plugins: {
-        legend: { position: "bottom", align: "start", labels: { color: colour("text"), boxWidth: 12, boxHeight: 12, padding: 14 } },
+        legend: {
+          position: "bottom",
+          align: "start",
+          labels: { color: colour("text"), boxWidth: 12, boxHeight: 12, padding: 14 },
+        },
         tooltip: { callbacks, filter: (item) => item.parsed.y !== null },
       },
     };

@@ -1,13 +1,21 @@
 // Numbers, amounts and times for people. Every time is in UTC.
 
 const BYTES = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-const UNITS = [[86_400_000, "d"], [3_600_000, "h"], [60_000, "min"], [1000, "s"]];
+const UNITS = [
+  [86_400_000, "d"],
+  [3_600_000, "h"],
+  [60_000, "min"],
+  [1000, "s"],
+];
 
 export const number = (value, digits = 2) => value.toLocaleString("en-US", { maximumFractionDigits: digits });
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const percent = (share) => `${number(share * 100, 0)}%`;
+/** Only none is 0%, and only all is 100%. */
+export const percent = (share) =>
+  `${number(share > 0 && share < 1 ? Math.min(Math.max(share * 100, 1), 99) : share * 100, 0)}%`;
 export const isBytes = (resource) => resource === "memory" || resource === "ephemeral-storage";
 export const resourceName = (resource) => (resource === "vcore" ? "cores" : resource);
+export const coresFirst = (a, b) => (b === "vcore") - (a === "vcore");
 
 export function amount(resource, value) {
   if (typeof value === "string") return value;
@@ -21,7 +29,10 @@ export function amounts(resources) {
     if (resource === "vcore") return `${amount(resource, value)} ${value === 1 ? "core" : "cores"}`;
     return resource === "memory" ? amount(resource, value) : `${amount(resource, value)} ${resource}`;
   };
-  return Object.entries(resources).sort(([a], [b]) => (b === "vcore") - (a === "vcore")).map(told).join(", ");
+  return Object.entries(resources)
+    .sort(([a], [b]) => coresFirst(a, b))
+    .map(told)
+    .join(", ");
 }
 
 export function resourceTime(resource, seconds) {

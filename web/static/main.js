@@ -1,8 +1,9 @@
 // Finds the moment that the address names, and has the view show it. With no moment named, it follows the log.
 
 import { failure, fill, h, link, name } from "./dom.js";
-import { percent } from "./format.js";
-import { asWhen, ask, hrefTo, hrefWith, route, visit } from "./route.js";
+import { settled } from "./panel.js";
+import { withProgress } from "./progress.js";
+import { asWhen, ask, hrefTo, hrefWith, pinned, route, visit } from "./route.js";
 import * as timebar from "./timebar.js";
 import { applicationView } from "./views/application.js";
 import { applicationsView } from "./views/applications.js";
@@ -22,14 +23,19 @@ const VIEWS = {
   audit: auditView,
 };
 const POLL_MS = 1000;
+const REST_PER_WORK = 4;
+const LONGEST_REST_MS = 60_000;
 const main = document.getElementById("view");
+const progress = document.getElementById("progress");
 const notice = document.getElementById("notice");
 const titled = (view) => view[0].toUpperCase() + view.slice(1);
+const tabs = Object.keys(VIEWS).map((view) => [view, h("a", titled(view))]);
 
 let log = null;
 let mounted = null;
 let drawing = false;
 let outdated = false;
+let lastPressMs = 0;
 
 function tell(text) {
   notice.textContent = text ?? "";
@@ -38,31 +44,18 @@ function tell(text) {
 
 function mount(place) {
   const view = place.view ?? "queues";
-  const current = (each) => (each === view ? "page" : null);
-  const tabs = Object.keys(VIEWS).map((each) => h("a", { href: hrefTo(each), "aria-current": current(each) }, titled(each)));
-  fill(document.getElementById("tabs"), tabs);
+  for (const [each, tab] of tabs) {
+    tab.setAttribute("href", hrefTo(each));
+    tab.ariaCurrent = each === view ? "page" : null;
+  }
   if (!Object.hasOwn(VIEWS, view)) throw new Error(`There is no view named ${view}. Choose one above.`);
   const make = view === "applications" && place.app ? applicationView : VIEWS[view];
   document.title = `${make === applicationView ? place.app : titled(view)} · schedlog`;
+  document.getElementById("title").textContent = document.title;
   if (mounted?.make !== make) {
     mounted = { make, ...make() };
     fill(main, mounted.element);
     scrollTo(0, 0);
-  }
-}
-
-async function findMoment(at) {
-  const watch = setInterval(async () => {
-    const [work] = await ask("busy").catch(() => []);
-    if (drawing && watching) tell(`${work?.doing ?? "Reading the log"}… ${work?.share ? percent(work.share) : ""}`);
-  }, 400);
-  let watching = true;
-  try {
-    return await ask("moment", { at });
-  } finally {
-    watching = false;
-    clearInterval(watch);
-    tell(null);
   }
 }
 
@@ -71,11 +64,10 @@ async function drawOnce() {
   try {
     mount(place);
     log ??= await describeLog();
-    const moment = await findMoment(asWhen(place.at));
+    const moment = await withProgress(progress, "Reading the log", ask("moment", { at: asWhen(place.at) }));
     if (moment.seq > log.last_seq) await readSpan();
     timebar.showMoment(moment, !outdated && !timebar.hasMovedOn());
-    // An offset or the end would move between one question and the next, if the log grew.
-    moment.at = !place.at || /^[+-]/.test(place.at) ? `#${moment.seq}` : asWhen(place.at);
+    moment.at = asWhen(pinned(moment));
     await mounted.show(place, moment, log);
   } catch (error) {
     mounted = null;
@@ -100,11 +92,19 @@ async function draw() {
 async function describeLog() {
   const [about, span] = await Promise.all([ask("about"), ask("span")]);
   const label = document.getElementById("log-name");
-  fill(label, name(about.location.split("/").at(-1)), about.origin !== "decided" && h("span.badge.plain", about.origin));
+  fill(
+    label,
+    name(about.location.split("/").at(-1)),
+    about.origin && about.origin !== "decided" && h("span.badge.plain", about.origin),
+  );
   label.title = about.location;
   timebar.showSpan(span);
   ask("queue_names").then(
-    ({ rows }) => fill(document.getElementById("queue-names"), rows.map((value) => h("option", { value }))),
+    ({ rows }) =>
+      fill(
+        document.getElementById("queue-names"),
+        rows.map((value) => h("option", { value })),
+      ),
     () => {}, // They are only suggestions, and the view reports the same error.
   );
   return { ...about, ...span };
@@ -118,19 +118,27 @@ async function readSpan() {
   return grew;
 }
 
-async function follow(wasLost) {
-  let isLost = false;
-  if (!document.hidden && !drawing) {
-    try {
-      const grew = log && (await readSpan());
-      if (wasLost) tell(null);
-      if (!log || wasLost || (grew && !route().at)) await draw();
-    } catch (error) {
-      isLost = true;
-      tell(`${error.message} What is shown may be out of date.`);
-    }
+/** Gives how long it took, if it drew. */
+async function catchUp(wasLost) {
+  const started = performance.now();
+  const grew = log && (await readSpan());
+  if (wasLost) tell(null);
+  if (log && !wasLost && !(grew && !route().at)) return 0;
+  await draw();
+  await settled();
+  return performance.now() - started;
+}
+
+async function follow(wasLost = false) {
+  if (document.hidden || drawing) return setTimeout(follow, POLL_MS, wasLost);
+  try {
+    const tookMs = await catchUp(wasLost);
+    // The server may share its cores with the writer, so it is left alone for most of the time.
+    setTimeout(follow, Math.min(Math.max(POLL_MS, REST_PER_WORK * tookMs), LONGEST_REST_MS));
+  } catch (error) {
+    tell(`${error.message} What is shown may be out of date.`);
+    setTimeout(follow, 3 * POLL_MS, true);
   }
-  setTimeout(follow, isLost || !log ? 3 * POLL_MS : POLL_MS, isLost || (wasLost && (document.hidden || drawing)));
 }
 
 const KEYS = {
@@ -143,7 +151,13 @@ addEventListener("keydown", (press) => {
   const isTyping = press.target.matches("input:not([type=range]), select");
   if (isTyping || press.ctrlKey || press.metaKey || press.altKey || !Object.hasOwn(KEYS, press.key)) return;
   press.preventDefault();
+  if (press.repeat && press.timeStamp - lastPressMs < timebar.MOVES_APART_MS) return;
+  lastPressMs = press.timeStamp;
   KEYS[press.key]();
 });
 addEventListener("routechange", draw);
+fill(
+  document.getElementById("tabs"),
+  tabs.map(([, tab]) => tab),
+);
 draw().then(follow);

@@ -1,22 +1,23 @@
 // A part of the page that loads by itself, and says when it is out of date, slow or has failed.
 
 import { failure, fill, h } from "./dom.js";
-import { percent } from "./format.js";
+import { withProgress } from "./progress.js";
 import { ask } from "./route.js";
 
-const SLOW_MS = 400;
+const pause = (ms) => new Promise((done) => setTimeout(done, ms));
 
 export class Panel {
   element = h(".panel");
   #content = h(".content");
   #wait = h("p.progress", { role: "status", hidden: "" });
-  #doing;
+  #options;
   #wanted = null;
   #shown = null;
   #running = null;
 
-  constructor(doing = "Loading") {
-    this.#doing = doing;
+  /** It asks only once the question has stayed the same for `restMs`. `onFailure` clears what it drew elsewhere. */
+  constructor({ doing = "Loading", restMs = 0, onFailure } = {}) {
+    this.#options = { doing, restMs, onFailure };
     this.element.append(this.#wait, this.#content);
   }
 
@@ -26,45 +27,42 @@ export class Panel {
    */
   load(question, values, draw) {
     this.#wanted = { key: JSON.stringify([question, values]), question, values, draw };
-    return (this.#running ??= this.#run().finally(() => (this.#running = null)));
-  }
-
-  /** Marks what is shown as no longer true, before its successor is asked for. */
-  outdate() {
-    this.element.setAttribute("aria-busy", "true");
+    return (this.#running ??= withProgress(this.#wait, this.#options.doing, this.#run()));
   }
 
   clear() {
     this.#wanted = this.#shown = null;
-    this.element.removeAttribute("aria-busy");
     fill(this.#content);
   }
 
   async #run() {
-    this.outdate();
-    const watch = setInterval(() => this.#tellProgress(), SLOW_MS);
-    for (let asked; this.#wanted && asked !== this.#wanted; ) {
+    this.element.setAttribute("aria-busy", "true");
+    let asked;
+    do {
       asked = this.#wanted;
-      try {
-        const answer = asked.key === this.#shown?.key ? this.#shown.answer : await ask(asked.question, asked.values);
-        if (!this.#wanted || !this.element.isConnected) break;
-        this.#shown = { key: asked.key, answer };
-        const drawn = await asked.draw(answer);
-        if (drawn !== this.#content.firstChild) fill(this.#content, drawn);
-      } catch (error) {
-        this.#shown = null;
-        if (this.#wanted) fill(this.#content, failure(error));
-      }
-    }
-    clearInterval(watch);
-    this.#wait.hidden = true;
+      await (this.#options.restMs && pause(this.#options.restMs));
+      if (asked === this.#wanted) await this.#show(asked);
+    } while (this.#wanted && asked !== this.#wanted && this.element.isConnected);
     this.element.removeAttribute("aria-busy");
+    this.#running = null;
   }
 
-  async #tellProgress() {
-    const [work] = await ask("busy").catch(() => []);
-    if (!this.#running) return;
-    this.#wait.textContent = work ? `${work.doing}… ${work.share === null ? "" : percent(work.share)}` : `${this.#doing}…`;
-    this.#wait.hidden = false;
+  async #show({ key, question, values, draw }) {
+    try {
+      const answer = key === this.#shown?.key ? this.#shown.answer : await ask(question, values);
+      if (!this.#wanted || !this.element.isConnected) return;
+      this.#shown = { key, answer };
+      const drawn = await draw(answer);
+      if (drawn !== this.#content.firstChild) fill(this.#content, drawn);
+    } catch (error) {
+      this.#shown = null;
+      if (this.#wanted) fill(this.#content, failure(error));
+      this.#options.onFailure?.();
+    }
   }
+}
+
+/** Waits until nothing on the page is loading. */
+export async function settled() {
+  while (document.querySelector("[aria-busy]")) await pause(50);
 }

@@ -1,5 +1,7 @@
 // The address holds the view, the moment and every filter. Nothing else remembers them.
 
+import { iso } from "./format.js";
+
 export const route = () => Object.fromEntries(new URLSearchParams(location.search));
 
 function query(values) {
@@ -22,6 +24,9 @@ export const change = (changes, options) => visit(hrefWith(changes), options);
 
 /** In the address a bare number is a seq, since # would end the query. */
 export const asWhen = (at) => (/^\d+$/.test(at ?? "") ? `#${at}` : at);
+
+/** A time between events, or else a seq. Unlike an offset or the end, it stays put when the log grows. */
+export const pinned = ({ seq, time_ms: ms, event }) => (ms > event.time_ms ? iso(ms) : String(seq));
 
 export async function ask(question, values = {}) {
   let response;

@@ -2,9 +2,11 @@
 
 import { fill, h, seqLink } from "./dom.js";
 import { iso, time } from "./format.js";
-import { change, hrefWith, route } from "./route.js";
+import { change, hrefWith, pinned, route } from "./route.js";
 
-const NOTCHES = 1000;
+const MOST_NOTCHES = 1000;
+// Browsers refuse more than about a hundred changes of address in ten seconds.
+export const MOVES_APART_MS = 110;
 const byId = (id) => document.getElementById(id);
 const slider = byId("slider");
 const when = byId("when");
@@ -12,17 +14,20 @@ const when = byId("when");
 let span = null;
 let moment = null;
 let dragging = false;
+let nextMove = null;
+let lastMoveMs = -Infinity;
 
 // A log of one instant has only its events to move through.
 const isInstant = () => span.last_ms <= span.first_ms;
 const range = () => (isInstant() ? [1, span.last_seq] : [span.first_ms, span.last_ms]);
+const notches = () => Number(slider.max);
 
 function atNotch(notch) {
   const [first, last] = range();
-  const place = first + ((last - first) * notch) / NOTCHES;
-  if (notch === NOTCHES) return span.last_seq;
+  const place = first + ((last - first) * notch) / notches();
+  if (notch === notches()) return span.last_seq;
   if (isInstant()) return Math.round(place);
-  const unit = last - first > 1000 * NOTCHES ? 1000 : 1;
+  const unit = last - first > 1000 * MOST_NOTCHES ? 1000 : 1;
   return iso(Math.max(first, Math.round(place / unit) * unit));
 }
 
@@ -33,12 +38,14 @@ function step(by) {
 }
 
 function paint() {
-  slider.style.setProperty("--share", `${(100 * slider.value) / NOTCHES}%`);
+  slider.style.setProperty("--share", `${(100 * slider.value) / notches()}%`);
 }
 
 export function showSpan(latest) {
   span = latest;
   slider.disabled = false;
+  // With more notches than places to be, an arrow key would fall back to where it was.
+  slider.max = Math.min(Math.max(range()[1] - range()[0], 1), MOST_NOTCHES);
   const [first, last] = range().map((end) => (isInstant() ? `#${end}` : time(end)));
   byId("span-start").textContent = first;
   byId("span-end").textContent = last;
@@ -47,7 +54,8 @@ export function showSpan(latest) {
 
 function placeSlider() {
   const [first, last] = range();
-  if (!dragging) slider.value = last > first ? (NOTCHES * ((isInstant() ? moment.seq : moment.time_ms) - first)) / (last - first) : NOTCHES;
+  const share = last > first ? ((isInstant() ? moment.seq : moment.time_ms) - first) / (last - first) : 1;
+  if (!dragging && !hasMovedOn()) slider.value = share * notches();
   slider.setAttribute("aria-valuetext", `${time(moment.time_ms)} UTC, event ${moment.seq}`);
   paint();
 }
@@ -71,22 +79,24 @@ export function showNoMoment() {
 }
 
 async function copyLink(button) {
-  const href = hrefWith({ at: route().at?.match(/^[+-]/) || !route().at ? moment?.seq : route().at });
-  const copied = await navigator.clipboard?.writeText(new URL(href, location).href).then(() => true, () => false);
+  const href = hrefWith(moment ? { at: pinned(moment) } : {});
+  const copied = await navigator.clipboard?.writeText(new URL(href, location).href).then(
+    () => true,
+    () => false,
+  );
   // Without a clipboard, as on plain HTTP to another machine, the address bar holds the same link.
   if (!copied) history.replaceState(null, "", href);
-  button.textContent = copied ? "Copied" : "In the address bar";
+  button.textContent = copied ? "Copied" : "In the URL";
   setTimeout(() => (button.textContent = "Copy link"), 2000);
 }
 
-// Browsers refuse more than about a hundred changes of address in ten seconds.
-let nextMove = null;
 slider.addEventListener("input", () => {
   paint();
-  nextMove ??= setTimeout(() => {
-    nextMove = null;
+  const move = () => {
+    [nextMove, lastMoveMs] = [null, performance.now()];
     change({ at: atNotch(Number(slider.value)) }, { replace: true });
-  }, dragging ? 120 : 0);
+  };
+  nextMove ??= setTimeout(move, lastMoveMs + MOVES_APART_MS - performance.now());
 });
 slider.addEventListener("pointerdown", () => (dragging = true));
 for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (dragging = false));

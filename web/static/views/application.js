@@ -8,7 +8,12 @@ import { stateBadge } from "./applications.js";
 
 const WHY_AFTER_MS = 250; // It can take a second, so it waits for the slider to rest.
 const TONES = { pending: "warn", swapping: "accent", placed: "good", rejected: "bad" };
-const ENDINGS = { STOPPED_BY_RM: "ended", PLACEHOLDER_REPLACED: "replaced", TIMEOUT: "timed out", PREEMPTED_BY_SCHEDULER: "preempted" };
+const ENDINGS = {
+  STOPPED_BY_RM: "ended",
+  PLACEHOLDER_REPLACED: "replaced",
+  TIMEOUT: "timed out",
+  PREEMPTED_BY_SCHEDULER: "preempted",
+};
 
 /** [kind, from, to, the seq that began it if that is known], in order. */
 function stretches(ask, now) {
@@ -19,13 +24,15 @@ function stretches(ask, now) {
     [from, seq] = [swap.outcome === "reversed" ? swap.ended_ms : null, null];
   }
   if (from !== null) found.push(["wait", from, ask.decided_ms ?? now, seq]);
-  if (ask.outcome === "placed") found.push([ask.placeholder ? "placeholder" : "run", ask.decided_ms, ask.ended_ms ?? now, ask.decided_seq]);
+  if (ask.outcome === "placed")
+    found.push([ask.placeholder ? "placeholder" : "run", ask.decided_ms, ask.ended_ms ?? now, ask.decided_seq]);
   return found.filter(([kind, start, end], at) => end > start || kind !== "wait" || at === found.length - 1);
 }
 
 function status(ask) {
   if (ask.outcome === "withdrawn") return badge("withdrawn");
-  if (ask.outcome === "waiting") return ask.swaps.at(-1)?.outcome === "open" ? badge("swapping", "accent") : badge("pending", "warn");
+  if (ask.outcome === "waiting")
+    return ask.swaps.at(-1)?.outcome === "open" ? badge("swapping", "accent") : badge("pending", "warn");
   if (ask.ended_ms === null) return ask.placeholder ? badge("holding", "accent") : badge("running", "good");
   const ending = ENDINGS[ask.end_reason] ?? ask.end_reason ?? "ended";
   return badge(ending, ending === "preempted" || ending === "timed out" ? "bad" : null);
@@ -40,18 +47,39 @@ function timeline(answer, moment, chosen) {
   const bar = ([kind, from, to, seq]) => {
     const text = `${kind}: ${duration(to - from)} from ${time(from)} UTC`;
     const style = { "--from": share(from - start), "--length": share(to - from) };
-    return h(`a.stretch.${kind}`, { href: hrefWith({ at: seq ?? iso(from) }), title: text, "aria-label": text, tabindex: -1, style });
+    return h(`a.stretch.${kind}`, {
+      href: hrefWith({ at: seq ?? iso(from) }),
+      title: text,
+      "aria-label": text,
+      tabindex: -1,
+      style,
+    });
   };
   const waited = (ask) => duration((ask.decided_ms ?? moment.time_ms) - ask.asked_ms);
   const columns = [
-    ["Ask", (ask) => h("a", { href: hrefWith({ why: ask.key }), title: `${amounts(ask.resources)}. Choose it to see why.` }, name(ask.key))],
-    [h(".ends", h("span", time(start)), h("span", `+${duration(end - start)}`)), (ask) => h(".lane", lanes.get(ask).map(bar)), "wide"],
+    [
+      "Ask",
+      (ask) =>
+        h(
+          "a",
+          { href: hrefWith({ why: ask.key }), title: `It asked for ${amounts(ask.resources)}. Choose it to see why.` },
+          name(ask.key),
+        ),
+    ],
+    [
+      h(".ends", h("span", time(start)), h("span", `+${duration(end - start)}`)),
+      (ask) => h(".lane", lanes.get(ask).map(bar)),
+      "wide",
+    ],
     ["Waited", waited, "number"],
-    ["State", status],
+    ["State", status, "state"],
     ["Node", (ask) => ask.node && nodeLink(ask.node)],
   ];
   return [
-    h(".keys", ["wait", "placeholder", "swap", "run"].map((kind) => swatch(kind, kind))),
+    h(
+      ".keys",
+      ["wait", "placeholder", "swap", "run"].map((kind) => swatch(kind, kind)),
+    ),
     table(columns, answer.rows, (ask) => ({ "aria-current": ask.key === chosen && "true" })),
     pager(answer),
   ];
@@ -59,14 +87,32 @@ function timeline(answer, moment, chosen) {
 
 /** Its sentences name events as #120, which become links. */
 const withLinks = (text) =>
-  text.split(/(?<![\w&/])(#\d+)\b/).map((part, at) => (at % 2 ? h("a.seq", { href: hrefWith({ at: part.slice(1) }) }, part) : part));
+  text
+    .split(/(?<![\w&/])(#\d+)\b/)
+    .map((part, at) => (at % 2 ? h("a.seq", { href: hrefWith({ at: part.slice(1) }) }, part) : part));
 
 function account({ status: state, summary, statements, asks }) {
   const statement = ({ topic, text, details }) =>
-    h(topic === "remedy" ? "li.remedy" : "li", withLinks(text), details.length > 0 && h("ul", details.map((line) => h("li", withLinks(line)))));
-  const [remedies, others] = [true, false].map((wanted) => statements.filter(({ topic }) => (topic === "remedy") === wanted));
+    h(
+      topic === "remedy" ? "li.remedy" : "li",
+      withLinks(text),
+      details.length > 0 &&
+        h(
+          "ul",
+          details.map((line) => h("li", withLinks(line))),
+        ),
+    );
+  const [remedies, others] = [true, false].map((wanted) =>
+    statements.filter(({ topic }) => (topic === "remedy") === wanted),
+  );
   const list = (some) => some.length > 0 && h("ul.statements", some.map(statement));
-  return h(".account", h("p", badge(state, TONES[state]), " ", withLinks(summary)), list(remedies), list(others), asks.map(account));
+  return h(
+    ".account",
+    h("p", badge(state, TONES[state]), " ", withLinks(summary)),
+    list(remedies),
+    list(others),
+    asks.map(account),
+  );
 }
 
 function summary(app) {
@@ -76,44 +122,61 @@ function summary(app) {
     ["Accepted", link(hrefWith({ at: app.app_seq }), `${time(app.accepted_ms)} UTC`)],
     ["Waited", duration(app.waited_ms)],
     app.ran_ms !== null && ["Ran", duration(app.ran_ms)],
-    app.ended_seq ? ["Ended", link(hrefWith({ at: app.ended_seq }), `#${app.ended_seq}`)] : ["Asks", `${number(app.placed)} placed, ${number(app.pending)} pending`],
+    app.ended_seq
+      ? ["Ended", link(hrefWith({ at: app.ended_seq }), `#${app.ended_seq}`)]
+      : ["Asks", `${number(app.placed)} placed, ${number(app.pending)} pending`],
   ]);
 }
 
 export function applicationView() {
   const [head, asksTitle, whyTitle] = [h("section.card"), h("h2", "Asks"), h(".heading")];
-  const [asks, why] = [new Panel("Listing its asks"), new Panel("Working out why")];
-  let timer;
+  const asks = new Panel({ doing: "Listing its asks", onFailure: () => introduce(head.dataset.app) });
+  const why = new Panel({ doing: "Working out why", restMs: WHY_AFTER_MS });
+
+  /** With only a name, nothing is left of what was shown before. */
+  function introduce(wanted, { app, total } = {}) {
+    const title = h(
+      "h2.large",
+      link(hrefTo("applications"), "Applications"),
+      " / ",
+      name(wanted),
+      app && stateBadge(app),
+    );
+    const events = h("a.button", { href: hrefTo("events", { name: wanted }) }, "Its events");
+    head.dataset.app = wanted;
+    fill(head, h(".heading", title, events), app && summary(app));
+    asksTitle.textContent = app ? counted(total, "ask") : "Asks";
+    whyTitle.parentElement.hidden = !app;
+    if (!app) why.clear();
+  }
 
   function explain(place, moment) {
     const back = place.why && h("a.button", { href: hrefWith({ why: null }) }, "The whole application");
     fill(whyTitle, h("h2", "Why: ", name(place.why ?? place.app)), back);
-    why.outdate();
-    const draw = (answer) => answer.accounts.map(account);
-    timer = setTimeout(() => why.load("why", { name: place.why ?? place.app, at: moment.at }, draw), WHY_AFTER_MS);
+    why.load("why", { name: place.why ?? place.app, at: moment.at }, (answer) => answer.accounts.map(account));
   }
 
   function show(place, moment) {
-    const title = (app) => h("h1", link(hrefTo("applications"), "Applications"), " / ", name(place.app), app && stateBadge(app));
-    const events = h("a.button", { href: hrefTo("events", { name: place.app }) }, "Its events");
-    clearTimeout(timer);
-    if (head.dataset.app !== place.app) fill(head, h(".heading", title(null)));
-    head.dataset.app = place.app;
+    if (head.dataset.app !== place.app) introduce(place.app);
     return asks.load("application", { name: place.app, at: moment.at, offset: place.offset }, (answer) => {
-      const { app } = answer;
-      fill(head, h(".heading", title(app), events), app && summary(app));
-      asksTitle.textContent = app ? counted(answer.total, "ask") : "Asks";
-      whyTitle.parentElement.hidden = !app;
-      if (!app) {
-        why.clear();
-        const later = answer.first_seq && link(hrefWith({ at: answer.first_seq }), `Go to #${answer.first_seq}, when it is.`);
-        return empty(later ? "It has not been accepted yet at this moment. " : "It was never accepted; its events say why.", later);
+      introduce(place.app, answer);
+      if (!answer.app) {
+        const later =
+          answer.first_seq && link(hrefWith({ at: answer.first_seq }), `Go to #${answer.first_seq}, when it is.`);
+        return empty(
+          later ? "It has not been accepted yet at this moment. " : "It was never accepted; its events say why.",
+          later,
+        );
       }
       explain(place, moment);
       return timeline(answer, moment, place.why);
     });
   }
 
-  const columns = h(".split.open", h("section.card", asksTitle, asks.element), h("section.card", whyTitle, why.element));
+  const columns = h(
+    ".split.open.in-order",
+    h("section.card", asksTitle, asks.element),
+    h("section.card", whyTitle, why.element),
+  );
   return { element: h(".view", head, columns), show };
 }

@@ -1,6 +1,7 @@
 // The applications that had been accepted by the moment.
 
-import { Filters, appLink, badge, empty, h, name, pager, table } from "../dom.js";
+import { appLink, badge, empty, h, name, pager, table } from "../dom.js";
+import { Filters } from "../filters.js";
 import { counted, duration, number, time } from "../format.js";
 import { Panel } from "../panel.js";
 
@@ -12,13 +13,20 @@ const count = (value) => (value ? number(value) : h("span.quiet", "0"));
 
 const COLUMNS = [
   // A name means its latest application, so an earlier one is shown as it ended.
-  ["Application", (app) => [appLink(app.app, app.superseded ? { at: app.ended_seq } : {}), app.is_gang && [" ", badge("gang")]]],
-  ["State", stateBadge],
-  ["Queue", (app) => name(app.queue)],
-  ["User", (app) => name(app.user)],
+  [
+    "Application",
+    (app) => [appLink(app.app, app.superseded ? { at: app.ended_seq } : {}), app.is_gang && [" ", badge("gang")]],
+  ],
+  ["State", stateBadge, "state"],
+  ["Queue", (app) => name(app.queue), "named"],
+  ["User", (app) => name(app.user), "named"],
   ["Accepted, UTC", (app) => time(app.accepted_ms), "time"],
   ["Waited", (app) => duration(app.waited_ms), "number"],
-  ["Ran", (app) => (app.ran_ms === null ? h("span.quiet", "not started") : duration(app.ran_ms)), "number"],
+  [
+    "Ran",
+    (app) => (app.ran_ms === null ? h("span.quiet", app.ended_seq ? "never" : "not started") : duration(app.ran_ms)),
+    "number",
+  ],
   ["Pending asks", (app) => count(app.pending), "number"],
   ["Placed asks", (app) => count(app.placed), "number"],
 ];
@@ -27,17 +35,37 @@ export function applicationsView() {
   const filters = new Filters()
     .text("search", "Name or user", { live: true })
     .text("queue", "Queue", { list: "queue-names" })
-    .select("state", "State", [["", "any"], ["live", "not ended"], ["waiting", "has pending asks"], ...STATES.map((each) => [each, each])])
-    .select("sort", "Order", [["", "newest first"], ["wait", "longest wait first"]]);
-  const [heading, list] = [h("h2", "Applications"), new Panel("Listing the applications")];
+    .select("state", "State", [
+      ["", "any"],
+      ["live", "not ended"],
+      ["waiting", "has pending asks"],
+      ...STATES.map((each) => [each, each]),
+    ])
+    .select("sort", "Order", [
+      ["", "newest first"],
+      ["wait", "longest wait first"],
+    ]);
+  const heading = h("h2", "Applications");
+  const list = new Panel({
+    doing: "Listing the applications",
+    onFailure: () => (heading.textContent = "Applications"),
+  });
 
   function show({ search, queue, state, sort, offset }, moment) {
     filters.sync();
-    return list.load("applications", { at: moment.at, search, queue, state, by_wait: sort === "wait", offset }, (answer) => {
-      heading.textContent = counted(answer.total, "application");
-      if (answer.total) return [table(COLUMNS, answer.rows), pager(answer)];
-      return empty(search || queue || state ? "No application matches at this moment." : "No application had been accepted by this moment.");
-    });
+    return list.load(
+      "applications",
+      { at: moment.at, search, queue, state, by_wait: sort === "wait", offset },
+      (answer) => {
+        heading.textContent = counted(answer.total, "application");
+        if (answer.total) return [table(COLUMNS, answer.rows), pager(answer)];
+        return empty(
+          search || queue || state
+            ? "No application matches at this moment."
+            : "No application had been accepted by this moment.",
+        );
+      },
+    );
   }
 
   return { element: h(".view", h("section.card", h(".heading", heading, filters.element), list.element)), show };

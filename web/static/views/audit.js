@@ -23,7 +23,12 @@ function findings(check, kind, moment) {
         seq > moment.seq && [" ", badge("after this moment")],
       ),
     );
-  return count > 0 && [h("h4", counted(count, KINDS[kind]), listed.length < count && `, the first ${number(listed.length)}`), h("ul.findings", listed.map(item))];
+  return (
+    count > 0 && [
+      h("h4", counted(count, KINDS[kind]), listed.length < count && `, the first ${number(listed.length)}`),
+      h("ul.findings", listed.map(item)),
+    ]
+  );
 }
 
 function checkRow(check, place, moment) {
@@ -42,26 +47,55 @@ function checkRow(check, place, moment) {
 }
 
 function report(answer, place, moment, log) {
-  const byStatus = Object.keys(TONES).map((status) => [status, answer.checks.filter((check) => check.status === status)]);
+  const byStatus = Object.keys(TONES).map((status) => [
+    status,
+    answer.checks.filter((check) => check.status === status),
+  ]);
   const tally = byStatus.filter(([, checks]) => checks.length).map(([status, checks]) => `${checks.length} ${status}`);
   const hasNotes = (check) => Object.keys(KINDS).some((kind) => check[kind].count);
-  const again = log.last_seq > answer.seq && h("a.button", { href: hrefWith({ audited: log.last_seq }) }, "The log has grown: audit it again");
+  const again =
+    log.last_seq > answer.seq &&
+    h("a.button", { href: hrefWith({ audited: log.last_seq }) }, "The log has grown: audit it again");
+  const unchecked = answer.checks.filter((check) => check.status === "not checkable").length;
+  const caveat = unchecked ? `, but ${number(unchecked)} could not be made` : "";
+  const [tone, verdict] = answer.ok
+    ? [unchecked ? "warn" : "good", `No check failed${caveat}`]
+    : ["bad", "The audit found faults"];
   const ordered = byStatus.flatMap(([, checks]) => checks.sort((a, b) => hasNotes(b) - hasNotes(a)));
   return [
-    h(".heading", h(answer.ok ? "h2.verdict.good" : "h2.verdict.bad", answer.ok ? "No check failed" : "The audit found faults"), again),
-    facts([["Checks", tally.join(", ")], ["Audited", [seqLink(1), " to ", seqLink(answer.seq)]], ["Head there", h("code.head", answer.head)]]),
-    h("ul.checks", ordered.map((check) => checkRow(check, place, moment))),
+    h(".heading", h(`h2.verdict.${tone}`, verdict), again),
+    facts([
+      ["Checks", tally.join(", ")],
+      ["Audited", [seqLink(1), " to ", seqLink(answer.seq)]],
+      ["Head there", h("code.head", answer.head)],
+    ]),
+    h(
+      "ul.checks",
+      ordered.map((check) => checkRow(check, place, moment)),
+    ),
   ];
 }
 
 export function auditView() {
-  const [head, checks] = [new Panel(), new Panel("Auditing the whole log")];
-  const note = h("p.hint", "Compare it with a head or seal that you kept elsewhere. The audit does not decide the log again; ", h("code", "schedlog verify"), " does.");
+  const [head, checks] = [new Panel(), new Panel({ doing: "Auditing the whole log" })];
+  const note = h(
+    "p.hint",
+    "Compare it with a head or seal that you kept elsewhere. The audit does not decide the log again; ",
+    h("code", "schedlog verify"),
+    " does.",
+  );
 
   function show(place, moment, log) {
     // The audit can take a minute, and the slider does not wait for it.
-    checks.load("audit", { check: place.check, at_least: place.audited }, (answer) => report(answer, place, moment, log));
-    return head.load("head", { at: moment.at }, (answer) => facts([["Commit", seqLink(answer.seq)], ["SHA-256", h("code.head", answer.head)]]));
+    checks.load("audit", { check: place.check, at_least: place.audited }, (answer) =>
+      report(answer, place, moment, log),
+    );
+    return head.load("head", { at: moment.at }, (answer) =>
+      facts([
+        ["Commit", seqLink(answer.seq)],
+        ["SHA-256", h("code.head", answer.head)],
+      ]),
+    );
   }
 
   return { element: h(".view", card("The head at this moment", head.element, note), card(null, checks.element)), show };

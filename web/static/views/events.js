@@ -1,17 +1,25 @@
 // The events up to the moment, latest first, and all the fields of one.
 
-import { Filters, appLink, badge, empty, h, link, nodeLink, pager, seqLink, table } from "../dom.js";
+import { appLink, badge, empty, h, link, nodeLink, pager, seqLink, showDetail, table } from "../dom.js";
+import { Filters } from "../filters.js";
 import { time } from "../format.js";
 import { Panel } from "../panel.js";
-import { hrefWith } from "../route.js";
+import { hrefWith, pinned } from "../route.js";
 
-const TONES = { Rejected: "bad", Gap: "bad", Discrepancy: "bad", Ignored: "warn", PreemptionStarted: "warn", ReplacementReversed: "warn" };
+const TONES = {
+  Rejected: "bad",
+  Gap: "bad",
+  Discrepancy: "bad",
+  Ignored: "warn",
+  PreemptionStarted: "warn",
+  ReplacementReversed: "warn",
+};
 
 const COLUMNS = [
   ["Seq", (event) => h("a.seq", { href: hrefWith({ event: event.seq }) }, `#${event.seq}`), "number"],
   ["Time, UTC", (event) => time(event.time_ms), "time"],
-  ["Type", (event) => (TONES[event.type] ? badge(event.type, TONES[event.type]) : h("span.type", event.type))],
-  ["What happened", (event) => [h("bdi", event.text), event.inferred && [" ", badge("inferred")]], "prose"],
+  ["Type", (event) => (TONES[event.type] ? badge(event.type, TONES[event.type]) : h("span.type", event.type)), "kind"],
+  ["What happened", (event) => h("bdi", event.text), "prose"],
 ];
 
 function value(field, content) {
@@ -27,28 +35,36 @@ function detail({ seq, type, ...fields }, moment) {
   return h(
     "section.card",
     h(".heading", h("h2", `#${seq} ${type}`), close),
-    h("dl.fields", Object.entries(fields).map(([field, content]) => [h("dt", field), h("dd", value(field, content))])),
+    h(
+      "dl.fields",
+      Object.entries(fields).map(([field, content]) => [h("dt", field), h("dd", value(field, content))]),
+    ),
     seq !== moment.seq && h("p", link(hrefWith({ at: seq, offset: null }), "Go to this moment")),
   );
 }
 
 export function eventsView() {
   const filters = new Filters()
-    .text("name", "Name", { placeholder: "application, key or node" })
+    .text("name", "Name", { placeholder: "app, key or node" })
     .text("queue", "Queue", { list: "queue-names" })
     .select("type", "Type");
-  const [heading, list, one] = [h("h2", "Events"), new Panel("Searching the log"), new Panel()];
-  const layout = h(".view.split", h("section.card", h(".heading", heading, filters.element), list.element), one.element);
+  const [heading, list, one] = [h("h2", "Events"), new Panel({ doing: "Searching the log" }), new Panel()];
+  const layout = h(
+    ".view.split",
+    h("section.card", h(".heading", heading, filters.element), list.element),
+    one.element,
+  );
 
   async function show(place, moment, log) {
     const { name, queue, type, offset, event } = place;
     filters.offer("type", [["", "all but bookkeeping"], ["all", "all"], ...log.types.map((each) => [each, each])]);
     heading.textContent = place.at ? "Events up to this moment" : "Latest events";
-    layout.classList.toggle("open", Boolean(event));
+    showDetail(layout, event);
     const draw = (answer) => {
-      if (!answer.rows.length) return [empty("No event up to this moment matches."), offset && link(hrefWith({ offset: null }), "First page")];
+      if (!answer.rows.length)
+        return [empty("No event up to this moment matches."), offset && link(hrefWith({ offset: null }), "First page")];
       // A page further back is pinned to its moment, or new events would push it along.
-      const pages = pager(answer, "offset", { at: place.at ?? moment.seq });
+      const pages = pager(answer, "offset", { at: pinned(moment) });
       return [table(COLUMNS, answer.rows, (row) => ({ "aria-current": String(row.seq) === event && "true" })), pages];
     };
     await Promise.all([

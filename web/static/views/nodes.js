@@ -1,7 +1,8 @@
 // A heat map of the nodes at the moment, and what runs on one.
 
-import { Filters, appLink, badge, empty, facts, fill, h, link, name, pager, swatch, table } from "../dom.js";
-import { amount, amounts, counted, number, percent, resourceName } from "../format.js";
+import { appLink, badge, empty, facts, fill, h, link, name, pager, showDetail, swatch, table } from "../dom.js";
+import { Filters } from "../filters.js";
+import { amount, amounts, coresFirst, counted, number, percent, resourceName } from "../format.js";
 import { Panel } from "../panel.js";
 import { change, hrefTo, hrefWith } from "../route.js";
 
@@ -9,13 +10,19 @@ const STANDINGS = { open: "good", reserved: "accent", draining: "warn", cordoned
 const ROOMY = 120;
 const MIDDLING = 900;
 
-const level = (share) => (share === null ? "none" : share > 1 ? 5 : Math.ceil(share * 5));
-const told = ([node, share, standing], resource) =>
-  `${node}: ${share === null ? `no ${resourceName(resource)}` : `${percent(share)} of ${resourceName(resource)} in use`}${standing === "open" ? "" : `, ${standing}`}`;
+const level = (share) => (share === null ? "none" : share >= 1 ? 5 : Math.ceil(share * 4));
+const told = ([node, share, standing], resource) => {
+  const use = share === null ? `no ${resourceName(resource)}` : `${percent(share)} of ${resourceName(resource)} in use`;
+  return `${node}: ${use}${standing === "open" ? "" : `, ${standing}`}`;
+};
 
 /** One stop for the Tab key, within which the arrows move. Its cells are kept from one moment to the next. */
 class HeatMap {
-  grid = h(".heat", { role: "listbox", tabindex: 0, "aria-label": "Nodes. Move with the arrow keys, and open one with Enter." });
+  grid = h(".heat", {
+    role: "listbox",
+    tabindex: 0,
+    "aria-label": "Nodes. Move with the arrow keys, and open one with Enter.",
+  });
   caption = h("p.hint.caption");
   #rows = [];
   #resource = null;
@@ -26,7 +33,10 @@ class HeatMap {
     this.grid.addEventListener("pointerover", (pointer) => this.#describe(under(pointer)));
     this.grid.addEventListener("pointerleave", () => this.#describe(this.#active));
     this.grid.addEventListener("click", (pointer) => this.#open(under(pointer)));
-    this.grid.addEventListener("focus", () => this.grid.matches(":focus-visible") && this.#activate(Math.max(this.#active, 0)));
+    this.grid.addEventListener(
+      "focus",
+      () => this.grid.matches(":focus-visible") && this.#activate(Math.max(this.#active, 0)),
+    );
     this.grid.addEventListener("keydown", (press) => {
       const across = getComputedStyle(this.grid).gridTemplateColumns.split(" ").length;
       const all = this.#rows.length;
@@ -50,7 +60,7 @@ class HeatMap {
       if (cell.drawn === `${label}${isChosen}${isRoomy}`) return;
       cell.drawn = `${label}${isChosen}${isRoomy}`;
       cell.className = `cell level-${level(share)} ${standing}`;
-      cell.ariaLabel = label;
+      cell.ariaLabel = isRoomy ? null : label;
       cell.ariaSelected = isChosen;
       const figure = [share === null ? "none" : percent(share), standing !== "open" && h("b", standing)];
       cell.replaceChildren(...(isRoomy ? [name(node), h("small", figure)] : []));
@@ -92,22 +102,44 @@ function detail(answer, wanted) {
   const heading = h(".heading", h("h2", name(wanted), node && badge(node.standing, STANDINGS[node.standing])), close);
   const events = h("p", link(hrefTo("events", { name: wanted }), "Events on this node"));
   if (!node) return h("section.card", heading, empty("This node is not in the cluster at this moment."), events);
-  const sizes = Object.entries(node.original_capacity ?? node.capacity).map(([resource, size]) => {
-    const used = (node.allocated[resource] ?? 0) + (node.occupied[resource] ?? 0);
-    const bar = h(".meter", { "aria-hidden": "true" }, h("i.used", { style: { width: `${Math.min(100, (100 * used) / size)}%` } }));
-    return [resourceName(resource), [`${amount(resource, used)} of ${amount(resource, size)}`, bar]];
-  });
+  const sizes = Object.entries(node.original_capacity ?? node.capacity)
+    .sort(([a], [b]) => coresFirst(a, b))
+    .map(([resource, size]) => {
+      const used = (node.allocated[resource] ?? 0) + (node.occupied[resource] ?? 0);
+      const bar = h(
+        ".meter",
+        { "aria-hidden": "true" },
+        h("i.used", { style: { width: `${Math.min(100, (100 * used) / size)}%` } }),
+      );
+      return [resourceName(resource), [`${amount(resource, used)} of ${amount(resource, size)}`, bar]];
+    });
   const tags = (title, texts) => texts.length > 0 && [title, texts.map((text) => h("bdi.tag", text))];
   const columns = [
-    ["Ask", (ask) => [name(ask.key), " ", role(ask, wanted)]],
+    ["Ask", (ask) => [name(ask.key), " ", role(ask, wanted)], "wrapped"],
     ["Application", (ask) => ask.app && appLink(ask.app, { why: ask.key })],
-    ["Size", (ask) => amounts(ask.resources), "number"],
+    [
+      "Size",
+      (ask) =>
+        amounts(ask.resources)
+          .split(", ")
+          .map((part) => h("div", part)),
+      "number",
+    ],
   ];
   return h(
     "section.card",
     heading,
-    facts([...sizes, tags("labels", Object.entries(node.labels).map((label) => label.join("="))), tags("taints", node.taints)]),
-    answer.rows.length ? [table(columns, answer.rows), pager(answer, "asks")] : empty("Nothing runs here at this moment."),
+    facts([
+      ...sizes,
+      tags(
+        "labels",
+        Object.entries(node.labels).map((label) => label.join("=")),
+      ),
+      tags("taints", node.taints),
+    ]),
+    answer.rows.length
+      ? [table(columns, answer.rows), pager(answer, "asks")]
+      : empty("Nothing runs here at this moment."),
     events,
   );
 }
@@ -117,17 +149,30 @@ export function nodesView() {
     .text("search", "Name or label", { live: true, placeholder: "node-7 or zone=a" })
     .select("standing", "State", [["", "any"], ...Object.keys(STANDINGS).map((each) => [each, each])])
     .select("resource", "Colour by");
-  const [map, all, one] = [new HeatMap(), new Panel(), new Panel()];
+  const [map, all, one] = [new HeatMap(), new Panel({ onFailure: () => fill(heading, "Nodes") }), new Panel()];
   const [heading, legend, pages] = [h("h2", "Nodes"), h(".keys"), h("div")];
   const body = h("div", legend, map.grid, map.caption, pages);
   const layout = h(".view.split", h("section.card", h(".heading", heading, filters.element), all.element), one.element);
 
   function drawMap(answer, place) {
-    filters.offer("resource", [...new Set([...answer.resources, answer.resource])].map((each) => [each, resourceName(each)]));
+    filters.offerResources(answer.resources, answer.resource);
     heading.textContent = counted(answer.total, "node");
-    if (!answer.total) return empty(place.search || place.standing ? "No node matches at this moment." : "The cluster has no nodes at this moment.");
-    const ramp = h("span.key", "idle", h("span.ramp", [0, 1, 2, 3, 4, 5].map((each) => h(`i.cell.level-${each}`))), "full");
-    const marks = ["reserved", "draining", "cordoned"].map((each) => swatch(`cell.level-1.${each}`, `${number(answer.counts[each] ?? 0)} ${each}`));
+    if (!answer.total)
+      return empty(
+        place.search || place.standing ? "No node matches at this moment." : "The cluster has no nodes at this moment.",
+      );
+    const ramp = h(
+      "span.key",
+      "idle",
+      h(
+        "span.ramp",
+        [0, 1, 2, 3, 4, 5].map((each) => h(`i.cell.level-${each}`)),
+      ),
+      "full",
+    );
+    const marks = ["reserved", "draining", "cordoned"].map((each) =>
+      swatch(`cell.level-1.${each}`, `${number(answer.counts[each] ?? 0)} ${each}`),
+    );
     fill(legend, ramp, marks);
     fill(pages, pager(answer));
     map.update(answer.rows, answer.resource, place.node);
@@ -137,10 +182,12 @@ export function nodesView() {
   async function show(place, moment) {
     const { resource, search, standing, offset, node } = place;
     filters.sync();
-    layout.classList.toggle("open", Boolean(node));
+    showDetail(layout, node);
     await Promise.all([
       all.load("nodes", { at: moment.at, resource, search, standing, offset }, (answer) => drawMap(answer, place)),
-      node ? one.load("node", { at: moment.at, name: node, offset: place.asks }, (answer) => detail(answer, node)) : one.clear(),
+      node
+        ? one.load("node", { at: moment.at, name: node, offset: place.asks }, (answer) => detail(answer, node))
+        : one.clear(),
     ]);
   }
 
