@@ -38,6 +38,11 @@ def test_it_follows_a_live_log_until_a_moment_is_chosen(page, log_location):
         page.goto("about:blank")
 
 
+def test_it_catches_up_with_an_end_that_moved_while_it_drew(page, demo):
+    page.route("**/api/moment?*", lambda request: request.continue_(url=f"{demo}api/moment?at=%23151"), times=1)
+    expect(page.open(demo).locator("#now .seq").first).to_have_text("#206")
+
+
 def test_names_stay_text(page, tmp_path):
     app, key, node = (f"{MARKUP}{what}" for what in ("app", "key", "node"))
     size = {"vcore": 1, MARKUP: 1}

@@ -35,6 +35,8 @@ let log = null;
 let mounted = null;
 let drawing = false;
 let outdated = false;
+let drawnSeq = null;
+let restsUntilMs = 0;
 let lastPressMs = 0;
 
 function tell(text) {
@@ -67,10 +69,12 @@ async function drawOnce() {
     const moment = await withProgress(progress, "Reading the log", ask("moment", { at: asWhen(place.at) }));
     if (moment.seq > log.last_seq) await readSpan();
     timebar.showMoment(moment, !outdated && !timebar.hasMovedOn());
+    drawnSeq = moment.seq;
     moment.at = asWhen(pinned(moment));
     await mounted.show(place, moment, log);
   } catch (error) {
     mounted = null;
+    drawnSeq = log?.last_seq; // It is tried again when the log grows.
     timebar.showNoMoment();
     fill(main, failure(error), place.at && h("p.way-out", link(hrefWith({ at: null }), "Go to the latest moment")));
   }
@@ -112,29 +116,27 @@ async function describeLog() {
 
 async function readSpan() {
   const span = await ask("span");
-  const grew = span.last_seq !== log.last_seq;
   Object.assign(log, span);
   timebar.showSpan(span);
-  return grew;
 }
 
-/** Gives how long it took, if it drew. */
-async function catchUp(wasLost) {
+async function catchUp() {
   const started = performance.now();
-  const grew = log && (await readSpan());
-  if (wasLost) tell(null);
-  if (log && !wasLost && !(grew && !route().at)) return 0;
   await draw();
   await settled();
-  return performance.now() - started;
+  // The server may share its cores with the writer, so it is left alone for most of the time.
+  const now = performance.now();
+  restsUntilMs = now + Math.min(REST_PER_WORK * (now - started), LONGEST_REST_MS);
 }
 
 async function follow(wasLost = false) {
   if (document.hidden || drawing) return setTimeout(follow, POLL_MS, wasLost);
   try {
-    const tookMs = await catchUp(wasLost);
-    // The server may share its cores with the writer, so it is left alone for most of the time.
-    setTimeout(follow, Math.min(Math.max(POLL_MS, REST_PER_WORK * tookMs), LONGEST_REST_MS));
+    if (log) await readSpan();
+    if (wasLost) tell(null);
+    const isBehind = !route().at && drawnSeq !== log?.last_seq;
+    if (!log || wasLost || (isBehind && performance.now() >= restsUntilMs)) await catchUp();
+    setTimeout(follow, POLL_MS);
   } catch (error) {
     tell(`${error.message} What is shown may be out of date.`);
     setTimeout(follow, 3 * POLL_MS, true);
@@ -155,7 +157,10 @@ addEventListener("keydown", (press) => {
   lastPressMs = press.timeStamp;
   KEYS[press.key]();
 });
-addEventListener("routechange", draw);
+addEventListener("routechange", () => {
+  restsUntilMs = 0;
+  draw();
+});
 fill(
   document.getElementById("tabs"),
   tabs.map(([, tab]) => tab),
