@@ -85,7 +85,13 @@ class TimeMachine:
         return [status for lane in self._lanes if (status := lane.status)]
 
     def moment(self, at: When | None = None) -> dict[str, Any]:
-        """Its seq, time and event. If that is only bookkeeping, `notable` is the last of its cycle that is not."""
+        """Its seq, time and event. If that is only bookkeeping, `notable` is the last of its cycle that is not.
+
+        While a writer serves the log, the moment is by default now.
+        """
+        if at is None:
+            with self._reading.turn() as (store, _):
+                at = Timeline(store).present()
         moment, cycle = self._cycle_at(at)
         so_far = cycle.events()[: moment.seq - cycle.first_seq + 1]
         notable = next((event for event in reversed(so_far) if event.type not in _BOOKKEEPING), so_far[-1])

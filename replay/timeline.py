@@ -1,7 +1,10 @@
 """Walking a log's cycles, and placing a moment in it."""
 
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Final, cast
 
@@ -10,6 +13,7 @@ from ..schemas.errors import SchedlogError
 from ..schemas.events import LogOpened
 from ..schemas.moments import AtSeq, AtTime, When, resolve_moment
 from ..schemas.progress import Progress
+from ..schemas.times import to_datetime
 from ..schemas.wire import read_long
 from .documents import any_time
 
@@ -60,6 +64,18 @@ class Timeline:
         # In every format a record starts with its seq and its time.
         last_ms, _ = read_long(end.commit_body, read_long(end.commit_body, 0)[1])
         return Span(end.seq, first.commit.time, last_ms)
+
+    @cached_property
+    def is_served(self) -> bool | None:
+        """Whether a writer is alive on a wall-clock log. None for any other log, or if there is no telling."""
+        if getattr(self.opening, "clock", None) == "wall":
+            with suppress(SchedlogError):  # Whoever may read a log on Kafka may be barred from its writers' group.
+                return self.store.writer_alive()
+        return None
+
+    def present(self) -> datetime | None:
+        """An idle writer writes nothing, so its log's last event may be hours old. A log without one stands still."""
+        return to_datetime(max(self.span.last_ms, time.time_ns() // 1_000_000)) if self.is_served else None
 
     def resolve(self, when: When | None) -> AtSeq | AtTime | None:
         if when is None:

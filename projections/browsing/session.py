@@ -1,12 +1,13 @@
 """A projection that stays open, with the slow views kept as tables that any moment can be read from."""
 
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Final
 
-from ...journal import Store
+from ...journal import Store, opening_of
 from ...schemas.errors import SchedlogError
 from ...schemas.moments import AtSeq, When, resolve_moment
 from ...schemas.progress import Progress
@@ -33,6 +34,7 @@ class Session:
         self._open = ExitStack()
         self.projection = self._open.enter_context(open_projection([store], progress=progress))
         self.position = self.projection.only.position
+        self._is_live = getattr(opening_of(store), "clock", None) == "wall"
         self._tables: set[str] = set()
         self.moment = lru_cache(maxsize=8)(self._moment)  # Each part of a view asks for the same one.
 
@@ -40,7 +42,7 @@ class Session:
         self._open.close()
 
     def _moment(self, when: When | None) -> Moment:
-        """By default the last one, and so is any time after that."""
+        """By default the last one. A later time is the log's end, but a log on the wall clock holds until now."""
         start_ms, end_ms, last_seq = self.projection.start_ms, self.projection.end_ms, self.position.seq
         wanted = AtSeq(last_seq) if when is None else resolve_moment(when, lambda: start_ms, lambda: end_ms)
         if isinstance(wanted, AtSeq):
@@ -49,7 +51,7 @@ class Session:
             return Moment(wanted.seq, rows(self.projection.connection, "time_of_seq", seq=wanted.seq)[0][0])
         if wanted.time_ms < start_ms:
             raise SchedlogError(f"{when} is before the log, which begins at {iso_time(start_ms)}.")
-        time_ms = min(wanted.time_ms, end_ms)
+        time_ms = min(wanted.time_ms, max(end_ms, time.time_ns() // 1_000_000) if self._is_live else end_ms)
         return Moment(self.rows("seq_at", time_ms=time_ms)[0][0], time_ms)
 
     @cached_property

@@ -1,9 +1,7 @@
 """Finds the latest life of a name, and puts its account together."""
 
-import time
 from collections import Counter
 from collections.abc import Collection, Hashable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Final, Literal
@@ -12,10 +10,8 @@ from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.state import COMPLETED, FAILED
 from ...scheduler.writer.collector import seldom_collecting
 from ...schemas import events as ev
-from ...schemas.errors import SchedlogError
 from ...schemas.moments import When
 from ...schemas.quantities import format_resources
-from ...schemas.times import to_datetime
 from ..documents import any_time
 from ..suggestions import unknown_work
 from ..timeline import Timeline
@@ -46,15 +42,7 @@ def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
 
 
 def why_now(timeline: Timeline, name: str) -> Explanation:
-    """An idle writer writes nothing, so its log's last event may be hours old. A log without one stands still."""
-    if timeline.opening.clock != "wall":
-        return why(timeline, name, None)
-    alive = None
-    with suppress(SchedlogError):  # Whoever may read a log on Kafka may still be barred from its writers' group.
-        alive = timeline.store.writer_alive()
-    if not alive:
-        return replace(why(timeline, name, None), no_writer=alive is False)
-    return why(timeline, name, to_datetime(max(timeline.span.last_ms, time.time_ns() // 1_000_000)))
+    return replace(why(timeline, name, timeline.present()), no_writer=timeline.is_served is False)
 
 
 def _refused(kind: Literal["application", "ask"], name: str, refusal: ev.Refusal) -> Account:

@@ -1,7 +1,9 @@
 """The page on logs that are live, imported, forged, large or full of markup."""
 
 import json
+import os
 import re
+import shutil
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
@@ -138,4 +140,12 @@ def test_a_finding_leads_to_its_moment(page, demo_log, tmp_path):
         page.locator(".findings a").first.click()
         expect(page.get_by_role("heading", name=f"#{forged.seq} UsageReported")).to_be_visible()
         expect(page.locator("#now")).to_contain_text(f"#{forged.seq}")
+        page.goto("about:blank")
+
+
+def test_the_audit_of_a_cut_log_says_that_it_is_not_whole(page, demo_log, tmp_path):
+    (segment,) = shutil.copytree(demo_log, tmp_path / "log").glob("*.avro")
+    os.truncate(segment, segment.stat().st_size - 40)
+    with serving(tmp_path / "log") as link:
+        expect(page.open(link, "view=audit").locator(".verdict.bad")).to_contain_text("but the log is not whole")
         page.goto("about:blank")

@@ -2,11 +2,13 @@
 
 import random
 import shutil
+import time
 from collections import Counter
 
 import pytest
 from schedlog import api
 from support.busy_cluster import BusyCluster
+from support.live import Writer
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -75,3 +77,15 @@ def test_a_chart_of_the_past_does_not_catch_up_with_the_log(tmp_path):
         cluster.play(location, 20)
         assert machine.usage("vcore", at_least=seq) == before
         assert machine.usage("vcore", at_least=seq + 1)["end_ms"] > before["end_ms"]
+
+
+def test_waits_grow_while_a_live_writer_is_idle(tmp_path):
+    location = tmp_path / "log"
+    with Writer(location) as writer, api.connect(location) as client, api.TimeMachine(location) as machine:
+        client.submit({"type": "AppSubmitted", "app": "a", "user": "ann"})
+        time.sleep(0.3)
+        now = machine.moment()
+        (app,) = machine.applications(api.iso_time(now["time_ms"]))["rows"]
+        assert app["waited_ms"] == now["time_ms"] - app["accepted_ms"] >= 300
+        writer.stop()
+        assert machine.moment()["time_ms"] == machine.span()["last_ms"]

@@ -97,6 +97,7 @@ def test_an_application_has_a_timeline_and_says_why(page, demo):
         "swap: 3 s",
         "run: 18 min 42 s",
     ]
+    assert [row[3] for row in page.rows()] == ["node lost", "ended", "node lost", "ended"]
     page.get_by_role("link", name="sales-report-executor-1", exact=True).click()
     expect(page.locator(".account").first).to_contain_text("Ask sales-report-executor-1 of sales-report")
     page.route("**/api/application?*", lambda request: request.abort())

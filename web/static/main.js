@@ -24,6 +24,7 @@ const VIEWS = {
 };
 const POLL_MS = 1000;
 const REST_PER_WORK = 4;
+const IDLE_REDRAW_MS = 10_000; // Waits go on growing while a live writer has nothing to write.
 const LONGEST_REST_MS = 60_000;
 const main = document.getElementById("view");
 const progress = document.getElementById("progress");
@@ -36,6 +37,7 @@ let mounted = null;
 let drawing = false;
 let outdated = false;
 let drawnSeq = null;
+let ticksAtMs = Infinity;
 let restsUntilMs = 0;
 let lastPressMs = 0;
 
@@ -70,6 +72,7 @@ async function drawOnce() {
     if (moment.seq > log.last_seq) await readSpan();
     timebar.showMoment(moment, !outdated && !timebar.hasMovedOn());
     drawnSeq = moment.seq;
+    ticksAtMs = moment.time_ms > moment.event.time_ms ? performance.now() + IDLE_REDRAW_MS : Infinity;
     moment.at = asWhen(pinned(moment));
     await mounted.show(place, moment, log);
   } catch (error) {
@@ -134,7 +137,7 @@ async function follow(wasLost = false) {
   try {
     if (log) await readSpan();
     if (wasLost) tell(null);
-    const isBehind = !route().at && drawnSeq !== log?.last_seq;
+    const isBehind = !route().at && (drawnSeq !== log?.last_seq || performance.now() >= ticksAtMs);
     if (!log || wasLost || (isBehind && performance.now() >= restsUntilMs)) await catchUp();
     setTimeout(follow, POLL_MS);
   } catch (error) {

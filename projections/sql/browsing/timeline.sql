@@ -17,6 +17,7 @@ SELECT count(*) OVER () AS total, key, ask_seq, placeholder, task_group, resourc
     if(decided_seq <= $seq, decided_seq, NULL) AS decided_seq, if(decided_seq <= $seq, decided_ms, NULL) AS decided_ms,
     if(decided_seq <= $seq, node, NULL) AS node,
     if(end_seq <= $seq, ended_ms, NULL) AS ended_ms, if(end_seq <= $seq, end_reason, NULL) AS end_reason,
+    if(end_seq <= $seq, end_detail, NULL) AS end_detail,
     coalesce(swaps, []) AS swaps
 FROM asked LEFT JOIN swapped USING (ask_seq)
 ORDER BY coalesce(placeholder_seq, ask_seq), NOT placeholder, ask_seq

@@ -8,11 +8,14 @@ import { stateBadge } from "./applications.js";
 
 const WHY_AFTER_MS = 250; // It can take a second, so it waits for the slider to rest.
 const TONES = { pending: "warn", swapping: "accent", placed: "good", rejected: "bad" };
+// By the detail of a release, or else by its reason.
 const ENDINGS = {
-  STOPPED_BY_RM: "ended",
-  PLACEHOLDER_REPLACED: "replaced",
-  TIMEOUT: "timed out",
-  PREEMPTED_BY_SCHEDULER: "preempted",
+  "node-removed": ["node lost", "bad"],
+  "drain-timeout": ["drain timed out", "bad"],
+  STOPPED_BY_RM: ["ended"],
+  PLACEHOLDER_REPLACED: ["replaced"],
+  TIMEOUT: ["timed out", "bad"],
+  PREEMPTED_BY_SCHEDULER: ["preempted", "bad"],
 };
 
 /** [kind, from, to, the seq that began it if that is known], in order. */
@@ -34,8 +37,8 @@ function status(ask) {
   if (ask.outcome === "waiting")
     return ask.swaps.at(-1)?.outcome === "open" ? badge("swapping", "accent") : badge("pending", "warn");
   if (ask.ended_ms === null) return ask.placeholder ? badge("holding", "accent") : badge("running", "good");
-  const ending = ENDINGS[ask.end_reason] ?? ask.end_reason ?? "ended";
-  return badge(ending, ending === "preempted" || ending === "timed out" ? "bad" : null);
+  const cause = [ask.end_detail, ask.end_reason].find((each) => Object.hasOwn(ENDINGS, each));
+  return badge(...(ENDINGS[cause] ?? [ask.end_reason ?? "ended"]));
 }
 
 function timeline(answer, moment, chosen) {

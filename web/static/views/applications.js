@@ -28,7 +28,7 @@ const COLUMNS = [
     "number",
   ],
   ["Pending asks", (app) => count(app.pending), "number"],
-  ["Placed asks", (app) => count(app.placed), "number"],
+  ["Asks on nodes", (app) => count(app.placed), "number"],
 ];
 
 export function applicationsView() {
