@@ -13,8 +13,11 @@ _Amounts = Callable[[int], dict[str, Any]]
 
 
 def amounts_in(state: State) -> _Amounts:
-    """Unpacks each vector once."""
-    return cache(lambda packed: json_amounts(state.lanes.unpack(packed)))
+    @cache
+    def amounts(packed: int) -> dict[str, Any]:
+        return json_amounts(state.lanes.unpack(packed))
+
+    return amounts
 
 
 def describe(state: State) -> dict[str, Any]:
