@@ -129,6 +129,8 @@ def new_consumer(location: KafkaLocation, committed_only: bool = True, **setting
         "metrics_enabled": False,
     }
     consumer = _connect(kafka.KafkaConsumer, location, _NetClient, defaults | settings)
+    # The library does not hand this setting on, so a new consumer would wait 100 ms before it asks about its topic.
+    consumer._client._manager.cluster.config["retry_backoff_ms"] = consumer.config["retry_backoff_ms"]
     unpack_whole_batches(consumer)
     return consumer
 

@@ -68,13 +68,15 @@ class Reader:
             problem = f"the beginning is missing: Kafka has deleted everything before offset {beginning}"
             raise DamagedLog(self._at(0), problem, 1)
 
-    def _records(self, start: int, end: int, batches_at_once: int = _POLL_BATCHES) -> Iterator[Record]:
+    def _records(self, start: int, end: int) -> Iterator[Record]:
         consumer, partition = self._consumer, self._partition
         consumer.assign([partition])
         consumer.seek(partition, start)
         reached, deadline = start, time.monotonic() + ANSWER_TIMEOUT_S
+        batches = 1  # Many readers want only the first few records.
         while reached < end:
-            for records in poll(consumer, partition, _POLL_MS, batches_at_once):
+            for records in poll(consumer, partition, _POLL_MS, batches):
+                batches = min(batches + 1, _POLL_BATCHES)
                 if records[-1][0] >= end:
                     yield from (record for record in records if record[0] < end)
                     return
@@ -125,7 +127,7 @@ class Reader:
         low, high = min(seq - 1, end), end  # Every record before `low` comes before `seq`.
         while high - low > _FIRST_WINDOW:
             middle = (low + high) // 2
-            offset, value = next(self._records(middle, high, batches_at_once=1), (high, b""))
+            offset, value = next(self._records(middle, high), (high, b""))
             try:
                 short_by = seq - seq_of(value[frame_bytes(value) :]) if value else 0
             except (IndexError, ValueError):
