@@ -68,7 +68,7 @@ export function showMoment(shown, isCurrent) {
   byId("latest").setAttribute("aria-pressed", !route().at);
   const told = ({ seq, type, text }) => [seqLink(seq), h("span.type", type), h("bdi", { title: text }, text)];
   const { event, notable } = moment;
-  const bookkeeping = [seqLink(event.seq), h("span", `${event.type}, in the cycle of`)];
+  const bookkeeping = [seqLink(event.seq), h("span", `${event.type}. Last change:`)];
   fill(byId("now"), "After", notable && bookkeeping, told(notable ?? event));
 }
 

@@ -47,9 +47,10 @@ function timeline(answer, moment, chosen) {
   const start = Math.min(...answer.rows.map((ask) => ask.asked_ms));
   const end = Math.max(...[...lanes.values()].flat().map(([, , to]) => to));
   const share = (ms) => `${(100 * ms) / (end - start || 1)}%`;
-  const bar = ([kind, from, to, seq]) => {
+  const bar = ([kind, from, to, seq], at, all) => {
     const text = `${kind}: ${duration(to - from)} from ${time(from)} UTC`;
-    const style = { "--from": share(from - start), "--length": share(to - from) };
+    // Each leaves room for those after it, so that short ones at the far end do not hide each other.
+    const style = { "--from": share(from - start), "--length": share(to - from), "--to-come": all.length - at };
     return h(`a.stretch.${kind}`, {
       href: hrefWith({ at: seq ?? iso(from) }),
       title: text,
