@@ -1,7 +1,6 @@
 """How a log is doing now: its writer, its inbox, and what has been waiting longest."""
 
 import heapq
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
@@ -12,6 +11,7 @@ from ..replay.timeline import Timeline
 from ..scheduler.core.state import ACTIVE, ALLOCATED, Ask
 from ..scheduler.writer.recovery import Recovery
 from ..scheduler.writer.snapshots import Snapshots
+from ..schemas.moments import holds_until
 
 LISTED: Final = 10
 
@@ -78,7 +78,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         assert state.opening and position
         live = state.opening.clock == "wall"
         lag = store.inbox_lag(state.inbox_id, state.inbox_position) if live else None
-        now = max(state.time, time.time_ns() // 1_000_000) if live else state.time
+        now = holds_until(state.time, state.opening.clock)
         Snapshots(store).save_if_due(state, position)  # The writer's own may be on another machine.
     waiting = [ask for ask in state.asks.values() if ask.state != ALLOCATED]
     releasing = [ask for ask in state.asks.values() if ask.release_requested]

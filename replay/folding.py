@@ -1,6 +1,5 @@
 """The state at any moment, rebuilt by folding events. Nothing is decided, so any engine's log will do."""
 
-import time
 from typing import Any
 
 from ..scheduler.core.describe import describe
@@ -8,7 +7,7 @@ from ..scheduler.core.state import State
 from ..scheduler.writer.collector import seldom_collecting
 from ..scheduler.writer.recovery import brief, fold
 from ..schemas.errors import SchedlogError
-from ..schemas.moments import AtSeq, AtTime, When
+from ..schemas.moments import AtSeq, AtTime, When, holds_until
 from .marks import Mark, Marks
 from .timeline import Timeline
 
@@ -17,9 +16,7 @@ def _reaches(state: State, moment: AtSeq | AtTime) -> bool:
     """Whether a log that ends in this state says how things stood at the moment."""
     if isinstance(moment, AtSeq):
         return moment.seq == state.seq
-    # An idle writer writes nothing, so a log on the wall clock holds until now.
-    live = state.opening is not None and state.opening.clock == "wall"
-    return moment.time_ms <= max(state.time, time.time() * 1000 if live else 0)
+    return moment.time_ms <= holds_until(state.time, state.opening and state.opening.clock)
 
 
 def _precedes(mark: Mark, moment: AtSeq | AtTime | None) -> bool:

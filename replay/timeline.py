@@ -1,6 +1,5 @@
 """Walking a log's cycles, and placing a moment in it."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Final, cast
 from ..journal import Cycle, Position, Store, read_cycles
 from ..schemas.errors import SchedlogError
 from ..schemas.events import LogOpened
-from ..schemas.moments import AtSeq, AtTime, When, resolve_moment
+from ..schemas.moments import AtSeq, AtTime, When, holds_until, resolve_moment
 from ..schemas.progress import Progress
 from ..schemas.times import to_datetime
 from ..schemas.wire import read_long
@@ -74,8 +73,8 @@ class Timeline:
         return None
 
     def present(self) -> datetime | None:
-        """An idle writer writes nothing, so its log's last event may be hours old. A log without one stands still."""
-        return to_datetime(max(self.span.last_ms, time.time_ns() // 1_000_000)) if self.is_served else None
+        """Now, while a writer serves the log. One without a writer stands still."""
+        return to_datetime(holds_until(self.span.last_ms, self.opening.clock)) if self.is_served else None
 
     def resolve(self, when: When | None) -> AtSeq | AtTime | None:
         if when is None:

@@ -1,6 +1,7 @@
 """A moment in a log as people name it (WHEN): `#seq`, a date and time, or an offset from the log's end or start."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -92,3 +93,8 @@ def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[]
     if not isinstance(moment, Offset):
         return moment
     return AtTime(last_ms() - moment.length_ms if moment.from_end else first_ms() + moment.length_ms)
+
+
+def holds_until(last_ms: int, clock: str | None) -> int:
+    """How late a log says how things stand. An idle writer writes nothing, so on the wall clock that is now."""
+    return max(last_ms, time.time_ns() // 1_000_000) if clock == "wall" else last_ms

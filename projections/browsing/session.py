@@ -1,6 +1,5 @@
 """A projection that stays open, with the slow views kept as tables that any moment can be read from."""
 
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any, Final
 
 from ...journal import Store, opening_of
 from ...schemas.errors import SchedlogError
-from ...schemas.moments import AtSeq, When, resolve_moment
+from ...schemas.moments import AtSeq, When, holds_until, resolve_moment
 from ...schemas.progress import Progress
 from ...schemas.times import iso_time
 from ..database import rows, sql_text
@@ -34,7 +33,7 @@ class Session:
         self._open = ExitStack()
         self.projection = self._open.enter_context(open_projection([store], progress=progress))
         self.position = self.projection.only.position
-        self._is_live = getattr(opening_of(store), "clock", None) == "wall"
+        self._clock: str | None = getattr(opening_of(store), "clock", None)
         self._tables: set[str] = set()
         self.moment = lru_cache(maxsize=8)(self._moment)  # Each part of a view asks for the same one.
 
@@ -51,7 +50,7 @@ class Session:
             return Moment(wanted.seq, rows(self.projection.connection, "time_of_seq", seq=wanted.seq)[0][0])
         if wanted.time_ms < start_ms:
             raise SchedlogError(f"{when} is before the log, which begins at {iso_time(start_ms)}.")
-        time_ms = min(wanted.time_ms, max(end_ms, time.time_ns() // 1_000_000) if self._is_live else end_ms)
+        time_ms = min(wanted.time_ms, holds_until(end_ms, self._clock))
         return Moment(self.rows("seq_at", time_ms=time_ms)[0][0], time_ms)
 
     @cached_property
