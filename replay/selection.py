@@ -121,7 +121,7 @@ def cycles_for(
         early = mark.seq < first[0] or mark.latest_ms < first[1]
         return early or not all(marks.may_name(mark, names) for names in wanted)
 
-    return marks.cycles(needless, _shortly_before(timeline.store, first))
+    return marks.cycles(needless, _shortly_before(timeline.store, first[0], marks.last_seq))
 
 
 def cycles_holding(timeline: Timeline, seqs: Sequence[int]) -> Iterator[Cycle]:
@@ -133,7 +133,7 @@ def cycles_holding(timeline: Timeline, seqs: Sequence[int]) -> Iterator[Cycle]:
 
     if seqs:
         marks = Marks(timeline)
-        after = None if seqs[0] <= marks.last_seq else _shortly_before(timeline.store, (seqs[0], 0))
+        after = _shortly_before(timeline.store, seqs[0], marks.last_seq)
         for cycle in marks.cycles(lambda mark: not any_in(mark.after_seq, mark.seq), after):
             if any_in(cycle.first_seq - 1, cycle.last_seq):
                 yield cycle
@@ -144,12 +144,13 @@ def cycles_holding(timeline: Timeline, seqs: Sequence[int]) -> Iterator[Cycle]:
 def follow_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Generator[Event]:
     """Like `select_events`, but waits for more. Without a `start` it begins where the log ends at this call."""
     first, last = _range(timeline, start, end)
-    after = timeline.store.end_position() if start is None else _shortly_before(timeline.store, first)
+    after = timeline.store.end_position() if start is None else _shortly_before(timeline.store, first[0])
     return _select(_followed(timeline.store, after), filters, first, last)
 
 
-def _shortly_before(store: Store, first: _Bound) -> Position | None:
-    return store.position_before(first[0]) if first[0] > 1 else None
+def _shortly_before(store: Store, seq: int, last_marked: int = 0) -> Position | None:
+    """The store is searched only past the marks, which already lead to any event that they cover."""
+    return store.position_before(seq) if seq > max(last_marked, 1) else None
 
 
 def _followed(store: Store, after: Position | None) -> Iterator[Cycle]:
