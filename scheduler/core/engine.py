@@ -147,8 +147,7 @@ class Engine:
     def _build_indexes(self) -> Indexes | None:
         if self.state.partition is None:
             return None
-        indexes = self._indexes = Indexes(self.state, self._recorder.now)
-        indexes.refresh()
+        indexes = self._indexes = Indexes.refreshed(self.state, self._recorder.now)
         indexes.waiting.settle()
         self._observers.update(indexes.observers())
         self._reserved_pass = ReservedPass(indexes)

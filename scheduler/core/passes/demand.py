@@ -9,7 +9,7 @@ from ..index.kinds import Kind
 from ..index.lines import Line
 from ..index.ranking import KIND, ask_order
 from ..index.unreported import realm_of
-from ..quotas import Gate, limiter
+from ..quotas import Gate, full_of_apps
 from ..state import Ask, Meter, Queue
 from ..vectors import Lanes, Vector
 
@@ -30,7 +30,7 @@ class _Quotas:
         for meter in gate.meters:
             if not size.fits_under(meter.limit.max, meter.allocated + counted.get(meter, 0)):
                 return meter
-        return limiter(gate, size) if gate.needs_slot or gate.needs_user_slot else None
+        return next(iter(full_of_apps(gate)), None) if gate.needs_slot or gate.needs_user_slot else None
 
     def admit(self, gate: Gate, size: Vector, waiting: bool) -> bool:
         """Whether there is a quota, and room in it."""
