@@ -49,6 +49,10 @@ class Inbox(Closing):
     def lag(self, position: int | None) -> int:
         """How many requests lie after `position`. It never waits for a broker."""
 
+    def problem(self) -> str | None:
+        """A sentence about what keeps requests from the writer, if anything does. It never waits for a broker."""
+        return None
+
 
 class Outbox(Closing):
     """A client's end of the requests. Threads may share it."""
