@@ -27,6 +27,10 @@ class Inbox(Closing):
     id: str  # Changes if the inbox is deleted and made again.
 
     @abstractmethod
+    def waiting(self) -> range:
+        """The positions that it holds now, answered or not."""
+
+    @abstractmethod
     def start(self, position: int | None) -> None:
         """Reads on after `position`, or from the beginning. Raises StoreFailure if later requests were deleted."""
 

@@ -19,7 +19,7 @@ COMPARED: Final = (
     "Not compared: openings, commits, writer starts, seqs, and who sent a request or when."
 )
 _CONTEXT: Final = 3
-_STRUCTURE: Final = (ev.LogOpened, ev.FormatChanged, ev.WriterStarted, ev.CycleCommitted, ev.TimePassed)
+_STRUCTURE: Final = (ev.LogOpened, ev.FormatChanged, ev.WriterEvent, ev.CycleCommitted, ev.TimePassed)
 _UNCOMPARED: Final = frozenset(
     {*ev.Input.__struct_fields__, "ask_seq", "cause_seq", "partner_seq", "original", "original_length"}
     | {"original_sha256"}

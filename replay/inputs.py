@@ -15,15 +15,13 @@ from ..schemas.events import (
     Input,
     LogOpened,
     Refusal,
-    WriterStarted,
+    WriterEvent,
 )
 from ..schemas.rendering import MAX_QUOTED_BYTES
 from .verdict import Finding, Found
 
 GIVEN_TYPES: Final = frozenset(
-    kind
-    for kind in EVENT_TYPES.values()
-    if issubclass(kind, Input | Refusal | LogOpened | FormatChanged | WriterStarted)
+    kind for kind in EVENT_TYPES.values() if issubclass(kind, Input | Refusal | LogOpened | FormatChanged | WriterEvent)
 )
 
 

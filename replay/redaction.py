@@ -134,6 +134,7 @@ class Redaction(Transfer):
             "original_sha256": _always(sha256().hexdigest()),
             "length": _always(0),
             "sha256": _always(""),
+            "lost_head": _always(""),
             "origin": _always("derived"),
             "parent_head": _always(self._parent_head),
             # Names break ties, so no engine would decide these events from these inputs. The budget stays, and

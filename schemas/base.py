@@ -37,6 +37,10 @@ class Input(Event, kw_only=True):
     sent_at: int | None = None
 
 
+class WriterEvent(Event):
+    """What a writer notes about itself or its store. The engine journals it as given."""
+
+
 class Decision(Event, kw_only=True):
     """What the scheduler concluded. `cause_seq` is the input or fired timer behind it, if there is one."""
 

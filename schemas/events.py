@@ -1,6 +1,6 @@
 """Every event type, under one import."""
 
-from .base import EVENT_TYPES, Decision, Event, Input, Refusal, Resources
+from .base import EVENT_TYPES, Decision, Event, Input, Refusal, Resources, WriterEvent
 from .decisions import (
     PLACEHOLDER_REPLACED,
     PREEMPTED_BY_SCHEDULER,
@@ -59,7 +59,19 @@ from .settings import (
     QueueRemoved,
     TemplateSet,
 )
-from .structure import Clock, CycleCommitted, Discrepancy, FormatChanged, Gap, LogOpened, Origin, WriterStarted
+from .structure import (
+    Clock,
+    ClockShifted,
+    CycleCommitted,
+    Discrepancy,
+    FormatChanged,
+    Gap,
+    InboxChanged,
+    LogOpened,
+    LossAccepted,
+    Origin,
+    WriterStarted,
+)
 
 __all__ = [
     "EVENT_TYPES",
@@ -78,6 +90,7 @@ __all__ = [
     "AskSubmitted",
     "AskWithdrawn",
     "Clock",
+    "ClockShifted",
     "ConfigLoaded",
     "CycleCommitted",
     "Decision",
@@ -89,10 +102,12 @@ __all__ = [
     "Gap",
     "GroupCharged",
     "Ignored",
+    "InboxChanged",
     "Input",
     "LimitRemoved",
     "LimitSet",
     "LogOpened",
+    "LossAccepted",
     "NodeAdded",
     "NodeCordoned",
     "NodeDecommissionRequested",
@@ -127,5 +142,6 @@ __all__ = [
     "TimerSet",
     "Unreserved",
     "UsageReported",
+    "WriterEvent",
     "WriterStarted",
 ]

@@ -6,7 +6,7 @@ from typing import Final
 
 from .structure import Clock, LogOpened, Origin
 
-FORMAT: Final = 1
+FORMAT: Final = 2
 
 
 @cache

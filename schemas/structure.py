@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from .base import Event
+from .base import Event, WriterEvent
 
 Clock: TypeAlias = Literal["wall", "virtual"]
 Origin: TypeAlias = Literal["decided", "imported", "derived"]
@@ -30,10 +30,30 @@ class FormatChanged(Event):
     format: int
 
 
-class WriterStarted(Event):
+class WriterStarted(WriterEvent):
     """A live writer of this release took the log over."""
 
     release: str
+
+
+class LossAccepted(WriterEvent):
+    """The store lost the last `lost` events that had been synced, and an operator chose to go on without them.
+
+    `lost_head` is the head that the log had with those events.
+    """
+
+    lost: int
+    lost_head: str
+
+
+class InboxChanged(WriterEvent):
+    """The writer reads another inbox from here on. This cycle's commit names it, and the last position to skip."""
+
+
+class ClockShifted(WriterEvent):
+    """The log was dated ahead, so from here on its time is the wall clock's plus `clock_offset_ms`."""
+
+    clock_offset_ms: int
 
 
 class Gap(Event):
@@ -58,6 +78,7 @@ class CycleCommitted(Event):
     """Ends a cycle. `length` and `sha256` cover all event bytes from the start of the previous commit up to this one.
 
     The SHA-256 of this record's own bytes is the log's head. An imported log has no `engine` or `budget`.
+    `clock_offset_ms` repeats the last `ClockShifted`, so that the log's end tells a reader what time it is there.
     """
 
     length: int = 0
@@ -67,3 +88,4 @@ class CycleCommitted(Event):
     at_rest: bool = True
     inbox_id: str | None = None
     inbox_position: int | None = None
+    clock_offset_ms: int | None = None

@@ -51,6 +51,10 @@ class DirectoryInbox(Inbox):
         self._taken = self._answered = self._deleted = 0
         self._deleted_at = time.monotonic()
 
+    def waiting(self) -> range:
+        (deleted,) = self._database.row("SELECT deleted FROM inbox")
+        return range(deleted + 1, self._database.last_position + 1)
+
     def start(self, position: int | None) -> None:
         database, after = self._database, position or 0
         (deleted,) = database.row("SELECT deleted FROM inbox")

@@ -30,6 +30,9 @@ class KafkaInbox(Inbox):
         with reporting("read the requests of", location):
             self._tail = Tail(location, location.requests_topic)
 
+    def waiting(self) -> range:
+        return self._kept_offsets()
+
     def start(self, position: int | None) -> None:
         first, kept, topic = offset_after(position), self._kept_offsets(), self._location.requests_topic
         if first < kept.start:

@@ -81,6 +81,7 @@ class Engine:
         if events or not self.state.at_rest:
             self._report_usage()
             commit = ev.CycleCommitted(engine=ENGINE_VERSION, budget=budget, at_rest=at_rest)
+            commit.clock_offset_ms = self.state.clock_offset_ms
             if inbox is not None:
                 commit.inbox_id, commit.inbox_position = inbox
             recorder.record(commit)

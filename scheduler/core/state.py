@@ -219,7 +219,10 @@ class State(Entity, eq=False):
     opening: LogOpened | None = None
     inbox_id: str | None = None
     inbox_position: int | None = None
+    clock_offset_ms: int | None = None
     config_text: str | None = None
+    config_uncommitted: bool = False  # The config was loaded in the cycle under way.
+    config_file_text: str | None = None  # The last config that a writer took from its own file.
     partition: PartitionConfigured | None = None
     lanes: Lanes = field(default_factory=Lanes)
     nodes: dict[str, Node] = {}

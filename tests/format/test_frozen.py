@@ -22,6 +22,8 @@ DIGESTS = {"0.1.0": "acc7278cd8b180e73ca0cdaadc6748e9cbc17568b0e57624b1ae009bd6c
 EXPECTED = {release: json.loads((FROZEN / release / "expected.json").read_bytes()) for release in DIGESTS}
 LOGS = [(release, name) for release, expected in EXPECTED.items() for name in expected["logs"]]
 FIRST = EXPECTED["0.1.0"]["logs"]
+RELEASED_FORMAT = 1
+UNRELEASED_TYPES = {"LossAccepted", "InboxChanged", "ClockShifted"}  # The release that brings them freezes them.
 NEW_NODE = {"type": "NodeAdded", "node": "new", "resources": {"vcore": 64, "memory": "64Gi"}}
 
 
@@ -61,7 +63,7 @@ def test_git_keeps_every_pinned_file_as_it_is(tmp_path):
 
 
 def test_every_event_type_is_in_a_frozen_log():
-    assert {record["type"] for record in stored_records()} == EVENT_TYPES.keys()
+    assert {record["type"] for record in stored_records()} == EVENT_TYPES.keys() - UNRELEASED_TYPES
 
 
 def test_every_field_is_set_in_a_frozen_log():
@@ -82,7 +84,7 @@ def test_every_field_is_set_in_a_frozen_log():
                 if inner not in (None, [], {}):
                     yield from (name, *(f"{name}.{each}" for each in filled(inner)))
 
-    assert set(declared(json.loads(schema_text()))) - set(filled(list(stored_records()))) == set()
+    assert set(declared(json.loads(schema_text(RELEASED_FORMAT)))) - set(filled(list(stored_records()))) == set()
 
 
 def as_far_as(frozen, state):

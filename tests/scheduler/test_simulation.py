@@ -11,7 +11,7 @@ from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.state import State
 from schedlog.scheduler.writer.recovery import fold
-from schedlog.schemas.events import EVENT_TYPES
+from schedlog.schemas.events import EVENT_TYPES, WriterEvent
 from schedlog.schemas.quantities import json_amounts
 from support.auditing import faults
 from support.simulation.runner import Outcome, play_seed
@@ -52,8 +52,9 @@ def _reached(events):
             yield f"replaced when {event.detail}"
 
 
+WRITER_EVENTS = {name for name, kind in EVENT_TYPES.items() if issubclass(kind, WriterEvent)}
 WANTED = {
-    *EVENT_TYPES.keys() - {"FormatChanged", "WriterStarted", "Gap", "Discrepancy"},
+    *EVENT_TYPES.keys() - {"FormatChanged", "Gap", "Discrepancy"} - WRITER_EVENTS,
     *("confirmed in place", "confirmed elsewhere", "replaced when reported", "replaced when node-removed"),
     *(
         f"{event_type} {value}"

@@ -16,6 +16,14 @@ def committed(state: State, event: ev.CycleCommitted) -> None:
     state.at_rest = event.at_rest
     if event.inbox_id is not None:
         state.inbox_id, state.inbox_position = event.inbox_id, event.inbox_position
+    if state.config_uncommitted:
+        state.config_uncommitted = False
+        if event.inbox_id is None:  # No request was answered in this cycle, so the config was the writer's own.
+            state.config_file_text = state.config_text
+
+
+def clock_shifted(state: State, event: ev.ClockShifted) -> None:
+    state.clock_offset_ms = event.clock_offset_ms
 
 
 def answered(state: State, request_id: str, seq: int) -> None:

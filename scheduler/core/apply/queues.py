@@ -6,7 +6,7 @@ from . import books
 
 
 def config_loaded(state: State, event: ev.ConfigLoaded) -> None:
-    state.config_text = event.text
+    state.config_text, state.config_uncommitted = event.text, True
 
 
 def configured(state: State, event: ev.QueueConfigured) -> Queue:
