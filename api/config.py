@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Final, cast
 
 from msgspec import structs
 
-from ..scheduler.core.config import ConfigError, PartitionConfig, Problem, parse_config, unwrap_config
+from ..scheduler.core.config import ConfigError, PartitionConfig, Problem, parse_new_config, unwrap_config
 from ..scheduler.core.config.bounds import MAX_FILE_BYTES
 from ..schemas.errors import SchedlogError
 from ..schemas.events import AppSubmitted, Decision
@@ -40,7 +40,7 @@ def read_config(path: str | Path, partition: str | None = None) -> str:
     """The bare text of a valid config file. Raises ConfigError, with the file's name and lines, if it is not valid."""
     text = _file_text(path)
     try:
-        parse_config(text, partition)
+        parse_new_config(text, partition)
     except ConfigError as error:
         raise ConfigError(error.problems, str(path)) from None
     return unwrap_config(text.lstrip("\n"))
@@ -118,7 +118,7 @@ def check_config(
     if user is None and (groups or queue or tags):
         raise SchedlogError("placement depends on who submits the application; give a user too")
     try:
-        config = parse_config(_file_text(path), partition)
+        config = parse_new_config(_file_text(path), partition)
     except ConfigError as error:
         return ConfigReport(error.problems)
     application = {"user": user, "groups": list(groups), "queue": queue or "", "tags": dict(tags or {})}

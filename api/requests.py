@@ -3,12 +3,12 @@
 import json
 import secrets
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TypeAlias
 
 import msgspec
 
+from ..scheduler.writer.admission import vet
 from ..schemas.errors import BadRequest
 from ..schemas.events import ConfigLoaded, Input
 from ..schemas.quantities import VCORE, parse_amount
@@ -49,8 +49,8 @@ def pack(request: Request) -> Packed:
     except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise BadRequest(f"a request is a typed input or a dict of JSON values: {error}") from None
     fields.setdefault("request_id", secrets.token_urlsafe(16))
-    if isinstance(build_request({**fields}), ConfigLoaded):
-        fields["text"] = _without_wrapper(fields["text"])
+    if isinstance(vetted := vet(build_request({**fields})), ConfigLoaded):
+        fields["text"] = vetted.text  # The rest of a Helm file may hold secrets, which should not reach the inbox.
     raw = msgspec.json.encode(fields)  # Quicker, and lenient only with values that parsing cannot have given.
     check_size(raw)  # The id may have taken it past the limit.
     return Packed(fields["request_id"], raw)
@@ -73,15 +73,6 @@ def _check_units(request: Input) -> None:
     for name in ("sent_at", "created_at"):
         if 0 < (time_ms := getattr(request, name, None) or 0) < _YEAR_1973_MS:
             raise BadRequest(f"{name}: {time_ms} looks like seconds; a typed request counts milliseconds since 1970")
-
-
-def _without_wrapper(text: str) -> str:
-    """The rest of a Helm file or a ConfigMap may hold secrets, which should not even reach the inbox."""
-    from ..scheduler.core.config import ConfigError, unwrap_config
-
-    with suppress(ConfigError):  # The writer's answer says why.
-        return unwrap_config(text)
-    return text
 
 
 class RequestFile(NamedTuple):

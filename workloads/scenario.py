@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile
 from typing import Any, Final, TypeAlias
 
+from ..scheduler.writer.admission import vet
 from ..schemas.errors import BadRequest
 from ..schemas.events import Input, TimePassed
 from ..schemas.requests import MAX_REQUEST_BYTES, build_request, parse_object
@@ -32,7 +33,7 @@ def read_entries(file: TextFile, from_line: int = 1) -> Iterator[Entry]:
             except ValueError as error:
                 raise BadLine(file.name, number, f"at: {error}") from None
         try:
-            yield number, at_ms, build_request(fields)
+            yield number, at_ms, vet(build_request(fields))
         except BadRequest as error:
             raise BadLine(file.name, number, str(error)) from None
 

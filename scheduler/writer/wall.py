@@ -8,14 +8,15 @@ from typing import Final, TypeAlias
 
 from ...journal import Journal, OtherWriter, Position, StoreFailure
 from ...schemas.errors import SchedlogError
-from ...schemas.events import Event, Ignored, Input, Rejected
-from ...schemas.inbound import RegisteredCodec, admit
+from ...schemas.events import Event, Input, Rejected
+from ...schemas.inbound import RegisteredCodec
 from ...schemas.rendering import quoting, request_bytes
 from ...schemas.times import iso_time
 from ..core.engine import Engine
 from ..core.intake.checks import names_in
 from ..core.state import State
 from . import clock
+from .admission import admit
 from .monitor import Monitor
 from .recovery import brief
 
@@ -88,12 +89,7 @@ class WallWriter:
         """Always a fresh one, since the engine stamps it in place."""
         if not isinstance(entry, tuple):
             return copy(entry)
-        request = admit(entry[1], self._registered_codec)
-        if isinstance(request, Rejected) and (first := self.state.request_seqs.get(request.request_id or "")):
-            # The engine, which sees to repeats, takes a refusal as given.
-            names = {"request_id": request.request_id, "request_type": request.request_type, "cause_seq": first}
-            return quoting(Ignored, entry[1], "duplicate-request", f"Event {first} answered this request.", **names)
-        return request
+        return admit(entry[1], self._registered_codec, self.state.request_seqs)
 
     def _cycle(self, now: int, batch: Sequence[Entry], instead: Event | None = None) -> Exception | None:
         """Appends one cycle. If the engine raises, returns that, with the state as it was before."""

@@ -6,9 +6,18 @@ The YAML parser is imported on first use, so folding a log or running without a 
 from ....schemas.settings import PartitionConfigured, QueueConfigured
 from .meaning import DEFAULT_NODE_WEIGHTS, PartitionConfig, plain_rule
 from .names import DEFAULT_PARTITION, DEFAULT_QUEUE, EVERYONE, ROOT
-from .problems import ConfigError, Problem
+from .problems import SHORT_BACKOFF, ConfigError, Problem
 
-__all__ = ["ConfigError", "PartitionConfig", "Problem", "builtin_config", "parse_config", "unwrap_config"]
+__all__ = [
+    "SHORT_BACKOFF",
+    "ConfigError",
+    "PartitionConfig",
+    "Problem",
+    "builtin_config",
+    "parse_config",
+    "parse_new_config",
+    "unwrap_config",
+]
 
 
 def parse_config(text: str, partition: str | None = None, current: str | None = None) -> PartitionConfig:
@@ -18,7 +27,14 @@ def parse_config(text: str, partition: str | None = None, current: str | None = 
     """
     from .partitions import read_partition
 
-    return read_partition(text, partition, current)
+    return read_partition(text, partition, current, is_new=False)
+
+
+def parse_new_config(text: str, partition: str | None = None) -> PartitionConfig:
+    """Like `parse_config`, and also refuses what would flood a log. An older log may hold such a config."""
+    from .partitions import read_partition
+
+    return read_partition(text, partition, None, is_new=True)
 
 
 def unwrap_config(text: str) -> str:

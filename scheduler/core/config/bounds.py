@@ -15,6 +15,9 @@ MAX_LIMITS: Final = 50_000
 MAX_RULES: Final = 500
 MAX_EFFECTIVE_CHARS: Final = 16 * 1024 * 1024  # Inheritance and lists of names multiply what the text holds.
 
+# A stuck application writes about 250 bytes at every back-off, for as long as it is stuck.
+MIN_BACKOFF_MS: Final = 1000
+
 MAX_NAME_CHARS: Final = 1024
 MAX_QUANTITY_CHARS: Final = 64
 MAX_RESOURCE_TYPES: Final = 100

@@ -97,14 +97,14 @@ def _partitions(reader: Reader, document: Node | None) -> dict[str, PartitionCon
     return {config.settings.partition: config for config in by_folded_name.values()}
 
 
-def _read(source: Source, partition: str | None, current: str | None) -> PartitionConfig:
+def _read(source: Source, partition: str | None, current: str | None, is_new: bool) -> PartitionConfig:
     reader = Reader()
     configs = _partitions(reader, source.document if source.text else read_documents(_WHEN_EMPTY)[0])
     if configs and partition is not None and partition not in configs:
         message = f"there is no partition {quoted(partition)}; choose from {', '.join(map(quoted, list(configs)[:10]))}"
         reader.error(source.document or _START, "no-partition", message)
-    if reader.errors:
-        raise ConfigError(reader.errors)
+    if errors := reader.errors + (reader.errors_if_new if is_new else []):
+        raise ConfigError(errors)
     config = next(configs[name] for name in (partition, current, DEFAULT_PARTITION, *configs) if name in configs)
     if not source.text:
         reader.warn(_START, "default-config", "no queues are configured, so each namespace tag gets a queue of its own")
@@ -113,9 +113,9 @@ def _read(source: Source, partition: str | None, current: str | None) -> Partiti
     return config
 
 
-def read_partition(text: str, partition: str | None, current: str | None) -> PartitionConfig:
+def read_partition(text: str, partition: str | None, current: str | None, *, is_new: bool) -> PartitionConfig:
     source = locate(text)
     try:
-        return _read(source, partition, current)
+        return _read(source, partition, current, is_new)
     except ConfigError as error:
         raise ConfigError(source.in_file(error.problems)) from None

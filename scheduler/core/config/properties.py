@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 from ....schemas.base import Resources
 from ....schemas.quantities import MAX_AMOUNT
 from ....schemas.settings import QueueConfigured
+from .bounds import MIN_BACKOFF_MS
 
 _NANOSECONDS: Final = {
     "ns": 1,
@@ -50,6 +51,7 @@ class Property(NamedTuple):
     expected: str
 
 
+_BACKOFF_DELAY: Final = "application.unschedasks.backoff.delay"
 _DURATION: Final = "a duration above zero, such as 30s or 1m30s"
 PROPERTIES: Final = {
     "application.sort.policy": Property(
@@ -68,7 +70,7 @@ PROPERTIES: Final = {
     "preemption.delay": Property("preemption_delay_ms", _duration_ms, _DURATION),
     "quota.preemption.delay": Property("quota_delay_ms", _duration_ms, _DURATION),
     "application.unschedasks.backoff": Property("backoff_asks", parse_count, "a whole number, 0 or more"),
-    "application.unschedasks.backoff.delay": Property("backoff_delay_ms", _duration_ms, _DURATION),
+    _BACKOFF_DELAY: Property("backoff_delay_ms", _duration_ms, _DURATION),
 }
 
 
@@ -76,6 +78,11 @@ PROPERTIES: Final = {
 def property_value(key: str, text: str) -> object:
     """What a known property's text means, or None if it means nothing."""
     return PROPERTIES[key].parse(text) if len(text) <= _LONGEST_VALUE else None
+
+
+def floods_log(key: str, text: str) -> bool:
+    """A back-off is the only timer that sets itself again with no request in between."""
+    return key == _BACKOFF_DELAY and (_duration_ms(text) or MIN_BACKOFF_MS) < MIN_BACKOFF_MS
 
 
 def inheritable(properties: dict[str, str]) -> dict[str, str]:

@@ -24,11 +24,15 @@ _MOST_SUGGESTIONS: Final = 100  # Each is a slow search.
 class Reader:
     def __init__(self) -> None:
         self.errors: list[Problem] = []
+        self.errors_if_new: list[Problem] = []  # Kept apart, so that they change nothing in how a log is replayed.
         self.warnings: list[Problem] = []
         self._spent: dict[str, int] = {}
 
     def error(self, place: Node, code: str, message: str) -> None:
         self.errors.append(Problem(code, place.line, place.column, message))
+
+    def error_if_new(self, place: Node, code: str, message: str) -> None:
+        self.errors_if_new.append(Problem(code, place.line, place.column, message))
 
     def warn(self, place: Node, code: str, message: str) -> None:
         self.warnings.append(Problem(code, place.line, place.column, message))

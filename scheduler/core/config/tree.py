@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from ....schemas.base import Resources
 from ....schemas.settings import LimitSet, QueueConfigured, TemplateSet
-from .bounds import MAX_ACL_CHARS, MAX_EFFECTIVE_CHARS, MAX_LEVELS, MAX_PROPERTY_CHARS, MAX_QUEUES
+from .bounds import MAX_ACL_CHARS, MAX_EFFECTIVE_CHARS, MAX_LEVELS, MAX_PROPERTY_CHARS, MAX_QUEUES, MIN_BACKOFF_MS
 from .document import Mapping, Node, Scalar, Sequence
 from .limits import Allowances, Entry, allowances_of, read_entries
 from .names import EVERYONE, IS_NAME_OF, NAME_FORMS, RECOVERY_NAME, ROOT, is_queue_name
-from .problems import quoted
-from .properties import PROPERTIES, inheritable, property_value, set_properties, unless_all_zero
+from .problems import SHORT_BACKOFF, quoted
+from .properties import PROPERTIES, floods_log, inheritable, property_value, set_properties, unless_all_zero
 from .reader import Reader, chars_of, excess
 
 _KEYS: Final = (
@@ -155,6 +155,12 @@ class Tree:
             elif property_value(key, text) is None:
                 message = f"{key} cannot be {quoted(text)}, so its default applies; write {PROPERTIES[key].expected}"
                 reader.warn(value, "bad-property", message)
+            elif floods_log(key, text):
+                message = (
+                    f"{key} cannot be {quoted(text)}: every back-off is journaled, so one stuck application would "
+                    f"flood the log; write {MIN_BACKOFF_MS // 1000}s or more"
+                )
+                reader.error_if_new(value, SHORT_BACKOFF, message)
         if node and chars_of(properties) > MAX_PROPERTY_CHARS:
             message = f"these properties and the inherited ones have over {MAX_PROPERTY_CHARS:,} characters; drop some"
             reader.error(node, "too-large", message)

@@ -1,0 +1,61 @@
+"""What a new request must pass before the engine sees it.
+
+These rules are not the engine's, because it must go on deciding the requests of older logs as it did then.
+"""
+
+from collections.abc import Mapping
+from typing import Final
+
+from ...schemas import inbound
+from ...schemas.errors import BadRequest
+from ...schemas.events import AppSubmitted, ConfigLoaded, Ignored, Input, Refusal, Rejected
+from ...schemas.rendering import quoting, request_bytes
+from ..core.config import SHORT_BACKOFF, ConfigError, parse_new_config
+from ..core.intake.checks import names_in
+from ..core.intake.reload import drop_wrapper
+
+UNKNOWN_GANG_STYLE: Final = "unknown-gang-style"
+# The engine never gives these reasons, and would accept the requests that were refused with them.
+ADMISSION_REASONS: Final = frozenset({UNKNOWN_GANG_STYLE, SHORT_BACKOFF})
+
+
+class Inadmissible(BadRequest):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def vet(request: Input) -> Input:
+    """Settles the request in place and returns it. Raises Inadmissible."""
+    if type(request) is AppSubmitted and (style := request.gang_style) is not None:
+        if style.lower() not in ("hard", "soft"):
+            raise Inadmissible(UNKNOWN_GANG_STYLE, f"gang_style: {style[:60]!r} is neither Hard nor Soft")
+        request.gang_style = style.capitalize()
+    elif type(request) is ConfigLoaded:
+        drop_wrapper(request)
+        try:
+            parse_new_config(request.text)
+        except ConfigError as error:  # The engine answers any other mistake.
+            if {problem.code for problem in error.problems} == {SHORT_BACKOFF}:
+                raise Inadmissible(SHORT_BACKOFF, str(error)) from None
+    return request
+
+
+def admit(
+    raw: bytes, registered_codec: inbound.RegisteredCodec | None = None, answered: Mapping[str, int] | None = None
+) -> Input | Refusal:
+    """Turns an inbox's bytes into an input or a refusal. `answered` gives the seq that answered each request id."""
+    request = inbound.admit(raw, registered_codec)
+    first = answered.get(request.request_id or "") if answered else None
+    if isinstance(request, Rejected):
+        if first is None:
+            return request
+        # The engine, which sees to repeats, takes a refusal as given.
+        names = {"request_id": request.request_id, "request_type": request.request_type, "cause_seq": first}
+        return quoting(Ignored, raw, "duplicate-request", f"Event {first} answered this request.", **names)
+    try:
+        return vet(request)
+    except Inadmissible as error:
+        if first is not None:
+            return request  # The engine ignores a repeat, whatever it asks for.
+        return quoting(Rejected, request_bytes(request), error.reason, str(error), **names_in(request))
