@@ -41,7 +41,7 @@ INPUTS = [
     {"type": "NodeAdded", "node": "zqn", "resources": {"vcore": 9, "zq.com/fpga": 9}}
     | {"labels": {"zqzone": "zqeast"}, "taints": ["zqonly=zqus"]},
     {"type": "AppSubmitted", "app": "zqapp", "user": "zqann", "groups": ["zqstaff"], "queue": "root.ZQorg.zqteam"}
-    | {"tags": {"zqtag": "zqns"}, "gang_style": "zqstyle"},
+    | {"tags": {"zqtag": "zqns"}, "gang_style": "Soft"},
     ASK | {"key": "zqk1", "tolerations": ["zqonly"], "node_selector": {"zqzone": ["zqeast"]}, "task_group": "zqg"},
     ASK | {"key": "zqk2", "tolerations": ["zqonly=zqus"], "required_node": "zqn"},
     ASK | {"key": "zqk3", "tolerations": ["*"]},
