@@ -78,7 +78,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         assert state.opening and position
         live = state.opening.clock == "wall"
         lag = store.inbox_lag(state.inbox_id, state.inbox_position) if live else None
-        now = holds_until(state.time, state.opening.clock)
+        now = holds_until(state.time, state.opening.clock, state.clock_offset_ms)
         Snapshots(store).save_if_due(state, position)  # The writer's own may be on another machine.
     waiting = [ask for ask in state.asks.values() if ask.state != ALLOCATED]
     releasing = [ask for ask in state.asks.values() if ask.release_requested]

@@ -29,6 +29,17 @@ def serve(
             show_default=False,
         ),
     ] = "0",
+    inbox_start: Annotated[
+        str | None,
+        typer.Option(
+            "--inbox-start",
+            metavar="beginning|end|POSITION",
+            help="Where to start in an inbox that the log does not know, as after a restore.",
+        ),
+    ] = None,
+    shift_clock: Annotated[
+        bool, typer.Option("--shift-clock", help="If the log is dated ahead, let its time run on from its last event.")
+    ] = False,
 ) -> None:
     """Answer requests on the wall clock, as the log's one writer.
 
@@ -36,6 +47,15 @@ def serve(
     --config, the log keeps the config in force. It logs JSON lines on stderr.
     """
     try:
-        api.serve(log, config=config, partition=partition, standby=standby, registry=registry, metrics=metrics)
+        api.serve(
+            log,
+            config=config,
+            partition=partition,
+            standby=standby,
+            registry=registry,
+            metrics=metrics,
+            inbox_start=inbox_start,
+            shift_clock=shift_clock,
+        )
     except api.WriterStopped:
         raise typer.Exit(BAD_INPUT) from None

@@ -16,7 +16,7 @@ def _reaches(state: State, moment: AtSeq | AtTime) -> bool:
     """Whether a log that ends in this state says how things stood at the moment."""
     if isinstance(moment, AtSeq):
         return moment.seq == state.seq
-    return moment.time_ms <= holds_until(state.time, state.opening and state.opening.clock)
+    return moment.time_ms <= holds_until(state.time, state.opening and state.opening.clock, state.clock_offset_ms)
 
 
 def _precedes(mark: Mark, moment: AtSeq | AtTime | None) -> bool:

@@ -74,7 +74,10 @@ class Timeline:
 
     def present(self) -> datetime | None:
         """Now, while a writer serves the log. One without a writer stands still."""
-        return to_datetime(holds_until(self.span.last_ms, self.opening.clock)) if self.is_served else None
+        if not self.is_served:
+            return None
+        commit = (self.store.end_position() or self.first.position).commit
+        return to_datetime(holds_until(commit.time, self.opening.clock, commit.clock_offset_ms))
 
     def resolve(self, when: When | None) -> AtSeq | AtTime | None:
         if when is None:

@@ -95,6 +95,6 @@ def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[]
     return AtTime(last_ms() - moment.length_ms if moment.from_end else first_ms() + moment.length_ms)
 
 
-def holds_until(last_ms: int, clock: str | None) -> int:
+def holds_until(last_ms: int, clock: str | None, clock_offset_ms: int | None) -> int:
     """How late a log says how things stand. An idle writer writes nothing, so on the wall clock that is now."""
-    return max(last_ms, time.time_ns() // 1_000_000) if clock == "wall" else last_ms
+    return max(last_ms, time.time_ns() // 1_000_000 + (clock_offset_ms or 0)) if clock == "wall" else last_ms

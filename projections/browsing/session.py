@@ -50,7 +50,7 @@ class Session:
             return Moment(wanted.seq, rows(self.projection.connection, "time_of_seq", seq=wanted.seq)[0][0])
         if wanted.time_ms < start_ms:
             raise SchedlogError(f"{when} is before the log, which begins at {iso_time(start_ms)}.")
-        time_ms = min(wanted.time_ms, holds_until(end_ms, self._clock))
+        time_ms = min(wanted.time_ms, holds_until(end_ms, self._clock, self.position.commit.clock_offset_ms))
         return Moment(self.rows("seq_at", time_ms=time_ms)[0][0], time_ms)
 
     @cached_property

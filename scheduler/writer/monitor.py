@@ -63,6 +63,8 @@ class Monitor:
         self.problem: str | None = None
 
     def become(self, role: Role, problem: str | None = None) -> None:
+        if problem and role != "reconnecting" and not self.problem:
+            self.log.warning("unhealthy", problem=problem)
         self.role, self.problem = role, problem
         self._roles.state(role)
         self.beat()

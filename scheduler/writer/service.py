@@ -9,12 +9,13 @@ from typing import Final
 
 from ...journal import Candidacy, Inbox, Journal, OtherWriter, Position, Store, StoreFailure, StoreUnavailable
 from ...schemas.errors import SchedlogError
-from ...schemas.events import ConfigLoaded, Event, Rejected, WriterStarted
+from ...schemas.events import ClockShifted, ConfigLoaded, Event, Rejected, WriterStarted
 from ...schemas.formats import opening
 from ..core.state import State
-from . import clock
+from .clock import WallClock
 from .control import Control
 from .garbage import Sweeper
+from .inbox_start import InboxStart, skipped_position
 from .monitor import Monitor
 from .recovery import Recovery, check_continuable
 from .snapshots import Snapshots, entities_in
@@ -37,6 +38,8 @@ class Options:
     read_config: Callable[[str | None], str] | None = None
     partition: str | None = None
     standby: bool = False
+    inbox_start: InboxStart | None = None
+    shift_clock: bool = False
 
 
 class Service:
@@ -48,16 +51,27 @@ class Service:
         check_continuable(store, "wall", options.partition)
         self._warm: Recovery | None = Recovery(store)
         self._warm.catch_up()
-        clock.now_ms(self._warm.state.time)
+        self._clock = WallClock()
+        self._clock_shift(self._warm.state)
         self._sweeper = Sweeper(entities_in(self._warm.state))
         self._config = options.read_config(self._partition(self._warm.state)) if options.read_config else None
+        self._config_was_taken = False
         self._own: list[Event] = []  # Of this writer's making, and not yet durable.
         self._announced = False
         self._written: list[Position] | None = None  # After a failure: the last durable commit, and those in doubt.
         self._failures = 0
+        self._inbox_start: InboxStart | None = options.inbox_start
 
     def _partition(self, state: State) -> str | None:
         return state.opening.partition if state.opening else self._options.partition
+
+    def _clock_shift(self, state: State) -> list[Event]:
+        """What it takes for the log's time to run on. Raises if the log is dated ahead, unless told to shift."""
+        if (offset_ms := self._clock.needed_offset_ms(state)) is None:
+            return []
+        if not self._options.shift_clock:
+            raise self._clock.behind_the_log(state)
+        return [ClockShifted(offset_ms)]
 
     def run(self) -> None:
         """Returns when told to stop. Raises OtherWriter when replaced."""
@@ -83,17 +97,20 @@ class Service:
         self._log.info("standing by", seq=warm.state.seq)
         with self._store.follow(warm.position) as follower:
             while not control.stopping and not candidacy.elected(0):
+                self._config_was_taken |= self._config == warm.state.config_file_text
                 if cycles := follower.poll(_TICK_S / 2):
                     warm.take(cycles)
                     self._sweeper.sweep_if_due(entities_in(warm.state))
                     self._save_if_due(warm.state, warm.position)
                 self._snapshots.reap()
                 monitor.show(warm.state)
-                monitor.beat()
+                monitor.become("standby", self._clock.problem)
         if not opened:  # Someone else may have opened it since, and in another way.
             check_continuable(self._store, "wall", self._options.partition)
         control.reloading = False
-        self._config = self._config and self._read_config_again(warm.state)  # The file may have changed since.
+        text = self._config and self._read_config_again(warm.state)  # The file may have changed since.
+        # A copy of the file on another machine may have been edited and loaded since. This one must not undo that.
+        self._config = None if self._config_was_taken and text == self._config else text
 
     def _ride_out(self, failure: StoreFailure) -> None:
         outage = isinstance(failure, StoreUnavailable)
@@ -145,17 +162,21 @@ class Service:
 
     def _serve(self, journal: Journal, inbox: Inbox, candidacy: Candidacy) -> None:
         writer = WallWriter(
-            journal, lambda: self._recover(journal), inbox.id, self._monitor, self._store.registered_codec
+            journal, lambda: self._recover(journal), inbox.id, self._clock, self._monitor, self._store.registered_codec
         )
         state = writer.state
-        inbox.start(state.inbox_position if state.inbox_id == inbox.id else None)
-        if state.inbox_id not in (None, inbox.id):
-            self._log.warning("the inbox is a new one, and is read from its beginning")
+        familiar = state.inbox_id in (None, inbox.id)  # A log that has answered nothing can repeat nothing.
+        position = state.inbox_position if familiar else skipped_position(inbox, self._inbox_start)
+        inbox.start(position)
         if not self._announced:
             self._own = self._first_events(state)
         del state  # A rebuild replaces it.
         self._control.wake = inbox.wake
         try:
+            if not familiar:
+                writer.change_inbox(position)
+                self._log.warning("inbox changed", inbox=inbox.id, skipped_position=position)
+            self._inbox_start = None  # It was meant for the inbox that was there at the start.
             self._answer(writer, inbox, [])
             self._announced = True
             self._monitor.become("writing", writer.problem)
@@ -167,10 +188,11 @@ class Service:
             self._snapshots.save(writer.state, writer.durable)
 
     def _first_events(self, state: State) -> list[Event]:
-        events: list[Event] = [WriterStarted(self._options.release)]
+        events: list[Event] = [WriterStarted(self._options.release), *self._clock_shift(state)]
         if not state.seq:
             events.insert(0, opening("wall", partition=self._options.partition, log_id=str(uuid.uuid4())))
-        if self._config not in (None, state.config_text):
+        # A client may have sent another config since the file was last taken. Only an edit to the file overrides that.
+        if self._config not in (None, state.config_file_text):
             events.append(ConfigLoaded(self._config or ""))
         return events
 
@@ -204,10 +226,9 @@ class Service:
     def _tick(self, writer: WallWriter, inbox: Inbox, candidacy: Candidacy) -> None:
         state = writer.state
         self._require_seat(candidacy)
-        clock.now_ms(state.time)
         self._sweeper.sweep_if_due(entities_in(state))
         self._snapshots.reap()
-        self._monitor.become("writing", writer.problem)
+        self._monitor.become("writing", writer.problem or inbox.problem())
         self._monitor.inbox_lag.set(inbox.lag(state.inbox_position if state.inbox_id == inbox.id else None))
 
     def _save_if_due(self, state: State, position: Position | None) -> None:

@@ -9,6 +9,7 @@ from ...schemas.formats import opening
 from ..core.engine import DEFAULT_BUDGET, Engine
 from ..core.state import State
 from .collector import seldom_collecting
+from .progress import LivelockGuard
 from .recovery import Recovery, check_continuable, fold
 from .snapshots import Snapshots
 
@@ -19,6 +20,7 @@ class VirtualWriter:
         self.state = state
         self._journal, self._first_event, self._budget = journal, first_event, budget
         self._has_played = False
+        self._guard = LivelockGuard()
 
     @property
     def position(self) -> Position | None:
@@ -49,6 +51,7 @@ class VirtualWriter:
     def _cycle(self, time_ms: int, inputs: Sequence[Event]) -> list[Event]:
         events = self.engine.cycle(time_ms, inputs, self._budget)
         if events:
+            self._guard.check(events, bool(inputs))
             self._journal.append(events)
         return events
 

@@ -8,19 +8,21 @@ from typing import Final, TypeAlias
 
 from ...journal import Journal, OtherWriter, Position, StoreFailure
 from ...schemas.errors import SchedlogError
-from ...schemas.events import Event, Input, Rejected
+from ...schemas.events import Event, InboxChanged, Input, Rejected
 from ...schemas.inbound import RegisteredCodec
 from ...schemas.rendering import quoting, request_bytes
 from ...schemas.times import iso_time
-from ..core.engine import Engine
+from ..core.engine import DEFAULT_BUDGET, Engine
 from ..core.intake.checks import names_in
 from ..core.state import State
-from . import clock
 from .admission import admit
+from .clock import WallClock
 from .monitor import Monitor
+from .progress import Livelock, LivelockGuard
 from .recovery import brief
 
 ENGINE_FAULT: Final = "engine-fault"
+LIVELOCK_RETRY_S: Final = 60
 
 # Bytes at a position in the inbox, or one of the writer's own events.
 Entry: TypeAlias = tuple[int, bytes] | Event
@@ -34,6 +36,7 @@ class WallWriter:
         journal: Journal,
         rebuild: Callable[[], State],
         inbox_id: str,
+        clock: WallClock,
         monitor: Monitor,
         registered_codec: RegisteredCodec,
     ) -> None:
@@ -41,8 +44,13 @@ class WallWriter:
         self._journal, self._inbox_id, self._monitor = journal, inbox_id, monitor
         self._rebuild, self._registered_codec = rebuild, registered_codec
         self._engine = Engine(rebuild())
+        self._clock, self._guard = clock, LivelockGuard()
         self._unsynced: list[Event] = []
         self._faulty_wakeup: int | None = None
+        # While no request or timer is to blame for a livelock, each cycle may take one decision, and none runs unasked.
+        self._livelock: Livelock | None = None
+        self._retry_at = 0.0
+        self._skipped_position: int | None = None
         self.durable = journal.position
         self.in_doubt: list[Position] = []  # Appended, and not known to be durable.
 
@@ -52,22 +60,26 @@ class WallWriter:
 
     @property
     def problem(self) -> str | None:
+        if self._livelock and not self.state.at_rest:
+            return f"{self._livelock} Requests are still answered, but little is scheduled. This is a bug in schedlog."
         if self._faulty_wakeup is None:
-            return None
+            return self._clock.problem
         return f"The engine fails on what is due at {iso_time(self._faulty_wakeup)}, so the log's time is held."
 
     def seconds_to_wakeup(self) -> float:
         """Infinite if nothing can happen without a request."""
         if not self.state.at_rest:
-            return 0
+            return max(0, self._retry_at - time.monotonic()) if self._livelock else 0
         wakeup = self._engine.next_wakeup()
         if wakeup is None or (self._faulty_wakeup is not None and wakeup >= self._faulty_wakeup):
             return math.inf
-        return clock.seconds_until(wakeup)
+        return self._clock.seconds_until(wakeup, self.state)
 
     def answer(self, batch: Sequence[Entry]) -> list[Event]:
         """Returns the events once they are durable. Without entries, it does what is due."""
         started = time.perf_counter()
+        if self._livelock and (self.state.at_rest or time.monotonic() >= self._retry_at):
+            self._livelock = None
         if self._cycle(self._now(), batch):
             self._one_by_one(batch)
         elif self._faulty_wakeup is not None and batch:
@@ -81,8 +93,13 @@ class WallWriter:
             self._monitor.count(events)
         return events
 
+    def change_inbox(self, skipped_position: int | None) -> None:
+        """Journals where an inbox that the log does not know is read from, so that every later writer agrees."""
+        self._skipped_position = skipped_position
+        self.answer([InboxChanged()])
+
     def _now(self) -> int:
-        now = clock.now_ms(self.state.time)
+        now = self._clock.now_ms(self.state)
         return now if self._faulty_wakeup is None else min(now, self._faulty_wakeup - 1)
 
     def _input(self, entry: Entry) -> Event:
@@ -92,11 +109,14 @@ class WallWriter:
         return admit(entry[1], self._registered_codec, self.state.request_seqs)
 
     def _cycle(self, now: int, batch: Sequence[Entry], instead: Event | None = None) -> Exception | None:
-        """Appends one cycle. If the engine raises, returns that, with the state as it was before."""
-        place = (self._inbox_id, batch[-1][0]) if batch and isinstance(batch[-1], tuple) else None
+        """Appends one cycle. If the engine raises or makes no progress, returns that error with the state as it was."""
+        place = self._place_after(batch[-1]) if batch else None
         try:
-            events = self._engine.cycle(now, [instead] if instead else map(self._input, batch), inbox=place)
+            inputs = [instead] if instead else map(self._input, batch)
+            events = self._engine.cycle(now, inputs, 1 if self._livelock else DEFAULT_BUDGET, place)
             if events:
+                if not self._livelock:
+                    self._guard.check(events, bool(batch))
                 self._journal.append(events)
         except (StoreFailure, OtherWriter):
             raise
@@ -110,6 +130,12 @@ class WallWriter:
             self._unsynced += events
             self.in_doubt.append(position)
         return None
+
+    def _place_after(self, entry: Entry) -> tuple[str, int | None] | None:
+        """Where the inbox is read on from, if the entry moves that."""
+        if isinstance(entry, tuple):
+            return self._inbox_id, entry[0]
+        return (self._inbox_id, self._skipped_position) if isinstance(entry, InboxChanged) else None
 
     def _sync(self) -> None:
         self._journal.sync()
@@ -129,12 +155,16 @@ class WallWriter:
 
     def _do_what_is_due(self) -> int:
         """Goes from one wake-up to the next, and returns the time reached. That stops short of one that fails."""
-        now = clock.now_ms(self.state.time)
-        while (wakeup := self._engine.next_wakeup()) is not None and wakeup <= now:
+        now = self._clock.now_ms(self.state)
+        while not self._livelock and (wakeup := self._engine.next_wakeup()) is not None and wakeup <= now:
             if wakeup != self._faulty_wakeup and (fault := self._cycle(wakeup, ())):
-                if wakeup <= self.state.time:
+                if wakeup > self.state.time:
+                    self._faulty_wakeup = wakeup
+                elif isinstance(fault, Livelock):
+                    self._livelock, self._retry_at = fault, time.monotonic() + LIVELOCK_RETRY_S
+                    self._cycle(now, ())  # Timers that are due still fire.
+                else:
                     raise _beyond_repair(fault)
-                self._faulty_wakeup = wakeup
             if wakeup == self._faulty_wakeup:
                 return wakeup - 1
         self._faulty_wakeup = None

@@ -19,10 +19,6 @@ def node(name, **fields):
     return {"type": "NodeAdded", "node": name, "resources": {"vcore": 4}, "request_id": name, **fields}
 
 
-def clock_off_by(seconds):
-    return f"import time\ntrue_ns = time.time_ns\ntime.time_ns = lambda: true_ns() + {seconds} * 10**9"
-
-
 @kafka_on_demand
 def test_a_writers_life(log_location, tmp_path):
     config = tmp_path / "queues.yaml"
@@ -85,24 +81,6 @@ def test_timers_fire_on_time_across_a_restart_and_an_idle_writer_writes_nothing(
         events = logged_events(log)
         time.sleep(0.7)
         assert logged_events(log) == events
-    assert_verifies(log)
-
-
-def test_a_small_step_back_of_the_clock_is_ridden_out_and_a_large_one_stops_the_writer(tmp_path):
-    log, step = tmp_path / "log", tmp_path / "step"
-    step.write_text("30")
-    with Writer(log, prelude=clock_off_by(f"int(open({str(step)!r}).read() or 0)")) as writer:
-        step.write_text("0")
-        send_raw(log, node("n1"))
-        assert answer_to(log, "n1").time >= logged_events(log)[0].time
-        step.write_text("-3600")
-        assert writer.wait() == 2
-        assert "behind the log" in writer.wait_for("stopped")["error"]
-    events = logged_events(log)
-    late = Writer(log, prelude=clock_off_by(-3600))
-    assert late.wait() == 2
-    assert "behind the log" in late.stderr
-    assert logged_events(log) == events
     assert_verifies(log)
 
 

@@ -7,6 +7,7 @@ from schedlog.scheduler.core import actions
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.intake import deadlines
 from schedlog.scheduler.core.state import Node
+from schedlog.scheduler.writer.clock import WallClock
 from schedlog.scheduler.writer.monitor import Monitor
 from schedlog.scheduler.writer.recovery import Recovery
 from schedlog.scheduler.writer.wall import WallWriter
@@ -197,7 +198,7 @@ def served(log, lines):
             recovery.catch_up()
             return recovery.state
 
-        writer = WallWriter(journal, rebuild, "inbox", Monitor(store, "0.1"), lambda _: False)
+        writer = WallWriter(journal, rebuild, "inbox", WallClock(), Monitor(store, "0.1"), lambda _: False)
         for position, line in enumerate(lines):
             writer.answer([(position, json.dumps(line).encode())])
     return log

@@ -27,7 +27,7 @@ FOLDERS: Final[dict[type[ev.Event], Folder]] = {
     ev.CycleCommitted: log.committed,
     ev.TimePassed: _no_change,
     ev.Rejected: _no_change,
-    ev.Ignored: _no_change,
+    ev.Ignored: queues.ignored,
     ev.UsageReported: _no_change,
     ev.TimerSet: log.timer_set,
     ev.TimerCancelled: log.timer_ended,

@@ -9,6 +9,11 @@ def config_loaded(state: State, event: ev.ConfigLoaded) -> None:
     state.config_text, state.config_uncommitted = event.text, True
 
 
+def ignored(state: State, event: ev.Ignored) -> None:
+    """A config that is in force already counts as loaded, for the writer that took it from its file."""
+    state.config_uncommitted |= event.request_type == ev.ConfigLoaded.__name__
+
+
 def configured(state: State, event: ev.QueueConfigured) -> Queue:
     queue = state.queues.get(event.queue)
     if queue is None:
