@@ -1,9 +1,11 @@
 """A log, opened for reading. Each method loads only the code that it needs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ..replay.selection import Names, filters_for, select_events
@@ -142,28 +144,33 @@ class Log(Logs):
         self,
         *,
         chain_only: bool = False,
-        strict: bool = False,
+        strict: bool = True,
         seals: Sequence[str | Path] = (),
         public_keys: Sequence[str | Path] = (),
         heads: Sequence[str] = (),
+        export: str | Path | None = None,
         progress: Progress | None = None,
     ) -> "Verdict":
         """Checks the chain, decides everything again and compares. Damage is a finding, not an exception.
 
-        With `strict` it is a finding too if any cycle was not decided again. Each of the `seals` must be signed by
-        one of the `public_keys`, and the log must only have grown since, as it must since each of the `heads`.
+        The verdict is `ok` only if the log is proven or, without `strict`, if nothing was found. Each of the `seals`
+        must be signed by one of the `public_keys`, and the log must only have grown since, as it must since each of
+        the `heads`. The directory `export` must hold the log's events and nothing else.
         """
         from ..replay.heads import HeadCheck
         from ..replay.verify import Kept, verify
 
-        if chain_only and strict:
-            raise SchedlogError("--strict wants every cycle decided again and --chain-only none; give one of them.")
         kept: list[Kept] = [HeadCheck(heads)] if heads else []
         if seals or public_keys:
             from ..replay.sealing import SealCheck
 
             kept.append(SealCheck(seals, public_keys))
-        return verify(Timeline(self.store, progress), chain_only, strict, kept)
+        with ExitStack() as stack:
+            if export is not None:
+                from .exports import ExportCheck
+
+                kept.append(ExportCheck(export, Path(stack.enter_context(TemporaryDirectory(prefix="schedlog-")))))
+            return verify(Timeline(self.store, progress), chain_only, strict, kept)
 
     def seal(self, key: str | Path, out: str | Path, *, progress: Progress | None = None) -> "Seal":
         """Checks the chain, signs the head with the Ed25519 PEM file `key`, and writes the new file `out`."""

@@ -13,11 +13,10 @@ from ..schemas.times import iso_time
 
 
 def seal_log(store: Store, key: str | Path, out: str | Path, progress: Progress | None) -> Seal:
-
     private_key = read_private_key(key)
     require_vacant(Path(out))
     verdict = verify(Timeline(store, progress), chain_only=True)
-    if not verdict.ok or verdict.head is None:
+    if verdict.findings or verdict.head is None:
         raise SchedlogError(f"Nothing was sealed. {verdict.findings[0].message}")
     first_head = next(read_cycles(store)).position.head
     now = iso_time(int(time.time()) * 1000)

@@ -65,7 +65,7 @@ class Targets:
         yield "run geometric mean", partial(self._mean, "run")
         yield "serve many-apps on Kafka", partial(self._against_peer, "serve", "many-apps", bound=10_000)
         yield "verify events", partial(self._reading, 50_000, "verify")
-        yield "chain events", partial(self._reading, 1_000_000, "verify", "--chain-only")
+        yield "chain events", partial(self._reading, 1_000_000, "verify", "--chain-only", "--no-strict")
         yield "fold events", partial(self._reading, 150_000, "state")
         yield "load events", partial(self._reading, 350_000, "sql", "SELECT 1")
         yield "load against fastavro", self._load_against_fastavro

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Final, cast
 
 BAD_INPUT: Final = 2
+NOT_PROVEN: Final = 3  # Nothing wrong was found, but not everything could be checked.
 # As a shell reports a process that SIGINT or SIGPIPE ended.
 INTERRUPTED: Final = 130
 PIPE_CLOSED: Final = 141

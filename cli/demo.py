@@ -11,7 +11,7 @@ from .options import JsonOption
 from .output import counted, print_json, print_line
 from .placeholders import placeholders
 from .usage import usage
-from .verify import verify
+from .verify import exit_status, verify
 
 
 def demo(
@@ -29,7 +29,7 @@ def demo(
         with api.open_log(told.log) as opened:
             verdict = opened.verify()
         print_json({"log": told.log, "reused": told.reused, "scenes": told.scenes, **verdict.to_json()})
-        raise typer.Exit(0 if verdict.ok else 1)
+        raise typer.Exit(exit_status(verdict))
     print_line("A morning on a small cluster", "bold")
     for scene in told.scenes:
         print_line(f"  {scene.time[11:19]}  {scene.text}")

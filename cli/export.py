@@ -17,7 +17,7 @@ def export(
     ],
     as_json: JsonOption = False,
 ) -> None:
-    """Write a log's events as Parquet files. Run it again to add the new ones."""
+    """Write a log's events as Parquet files. Run it again to check those and add the new ones."""
     with api.open_log(log) as opened, progress_bar("Exporting events") as progress:
         done = opened.analytics.export(directory, progress=progress)
     if as_json:

@@ -19,6 +19,7 @@ def seal(
     """Check the hash chain and sign the log's head.
 
     Give the seal to someone who cannot write the log. `verify --seal` then shows that the log has only grown.
+    A seal says nothing about the decisions; `verify` checks those.
     """
     with api.open_log(log) as opened, progress_bar("Checking") as progress:
         sealed = opened.seal(key, out, progress=progress)

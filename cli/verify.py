@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from .. import api
+from . import NOT_PROVEN
 from .options import JsonOption, LogArgument
 from .output import counted, print_fields, print_json, print_line, print_lines, print_note, progress_bar
 from .views.event_lines import event_line
@@ -15,7 +16,9 @@ from .views.event_lines import event_line
 def verify(
     log: LogArgument,
     chain_only: Annotated[bool, typer.Option("--chain-only", help="Check the hashes, and decide nothing.")] = False,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 unless every cycle was decided again.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict/--no-strict", help="With --no-strict, a log that is not proven exits 0, not 3.")
+    ] = True,
     seals: Annotated[
         list[str] | None,
         typer.Option("--seal", metavar="FILE", help="Check that the log has only grown since. Repeatable."),
@@ -26,13 +29,16 @@ def verify(
     heads: Annotated[
         list[str] | None, typer.Option("--head", metavar="HASH", help="Check that the log once had it. Repeatable.")
     ] = None,
+    export: Annotated[
+        str | None, typer.Option("--export", metavar="DIR", help="Check every value of the log's Parquet export.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check the hash chain, decide everything again and compare.
 
-    Exits 1 and names the place if the log is damaged, has bytes after its last commit, or holds a decision that does
-    not follow from its inputs. Cycles of another engine version are folded, and the report says so. It also exits
-    1 if a seal's signature is bad, or the log was cut short or rewritten since a seal or a head was taken.
+    Exits 0 and says OK only if every cycle was decided again. Exits 1 and names the place if the log is damaged, holds
+    a decision that does not follow from its inputs, or disagrees with a seal, a head or an export. Exits 3 if nothing
+    wrong was found but the log is not proven, as with an import, another engine version or --chain-only.
     """
     with api.open_log(log) as opened, progress_bar("Verifying") as progress:
         verdict = opened.verify(
@@ -41,6 +47,7 @@ def verify(
             seals=seals or (),
             public_keys=public_keys or (),
             heads=heads or (),
+            export=export,
             progress=progress,
         )
     if as_json:
@@ -50,7 +57,11 @@ def verify(
     else:
         _print_verdict(verdict)
     if not verdict.ok:
-        raise typer.Exit(1)
+        raise typer.Exit(exit_status(verdict))
+
+
+def exit_status(verdict: "api.Verdict") -> int:
+    return 0 if verdict.ok else 1 if verdict.findings else NOT_PROVEN
 
 
 def _print_finding(finding: "api.Finding") -> None:
@@ -63,17 +74,27 @@ def _print_finding(finding: "api.Finding") -> None:
         print_line(f"  {name}: recorded {recorded}, replayed {replayed}")
 
 
+def _headline(verdict: "api.Verdict") -> str:
+    if verdict.proven and verdict.losses:
+        return "OK, but events were lost: the chain holds, and every decision left follows from the logged inputs."
+    if verdict.proven:
+        return "OK: the chain holds, and every decision follows from the logged inputs."
+    if verdict.decisions == "passed":
+        return "NOT PROVEN: every decision follows from the logged inputs, but the export is not whole."
+    if verdict.decisions == "not checked":
+        return "NOT PROVEN: the chain holds, but the decisions were not checked."
+    if verdict.nothing_to_decide:
+        return "NOT PROVEN: the chain holds and the events add up, but no decision can be checked."
+    return "NOT PROVEN: nothing wrong was found, but not everything could be checked."
+
+
 def _print_verdict(verdict: "api.Verdict") -> None:
     for finding in verdict.findings:
         _print_finding(finding)
-    if verdict.ok and verdict.decisions == "passed":
-        print_line("OK: the chain holds, and every decision follows from the logged inputs.", "green")
-    elif verdict.ok and verdict.nothing_to_decide:
-        print_line("OK: the chain holds and the events add up. This kind of log has no decisions to check.", "green")
-    elif verdict.ok:
-        print_line("The chain holds, but the decisions are NOT verified.", "yellow")
+    if not verdict.findings:
+        print_line(_headline(verdict), "green" if verdict.proven and not verdict.losses else "yellow")
     for note in verdict.notes:
-        print_line(note, "dim" if verdict.nothing_to_decide else "yellow")
+        print_line(note, "yellow")
     intact = " before the damage" if verdict.chain == "failed" else ""
     so_far = intact if verdict.decisions == "not checked" else ""
     decided = f"{verdict.decisions} ({counted(verdict.redecided_events, 'event')} decided again{so_far})"
@@ -85,9 +106,7 @@ def _print_verdict(verdict: "api.Verdict") -> None:
         ("decisions", decided if verdict.redecided_events else verdict.decisions),
     ]
     if given := verdict.refusals_taken_as_given:
-        fields.append(
-            ("taken as given", f"{counted(given, 'refusal')} of bytes that are no request, over 64 KiB or set aside")
-        )
+        fields.append(("taken as given", counted(given, "refusal")))
     print_line()
     print_fields([*fields, *_kept_fields(verdict)])
 
@@ -98,6 +117,8 @@ def _kept_fields(verdict: "api.Verdict") -> Iterator[tuple[str, str]]:
         yield "seal", f"{seal.outcome} ({seal.file}{covers})"
     for head in verdict.heads:
         yield "kept head", f"{head.outcome} ({head.head[:12]}{f', #1 to #{head.seq}' if head.seq else ''})"
+    if export := verdict.export:
+        yield "export", f"{export.outcome} ({export.directory}{f', #1 to #{export.seq}' if export.seq else ''})"
     covered = max((each.seq or 0 for each in (*verdict.seals, *verdict.heads) if each.outcome == "passed"), default=0)
     if 0 < covered < verdict.events:
         yield "not covered", f"#{covered + 1} to #{verdict.events}, which came later"

@@ -4,12 +4,12 @@ The files are the whole state: each appears by a rename, is named after its seqs
 """
 
 import fcntl
-import glob
 import os
 import re
 from collections.abc import Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Final
 
@@ -18,12 +18,12 @@ import duckdb
 from ..schemas.errors import SchedlogError
 from ..schemas.progress import Progress
 from .database import rows, sql_text
+from .export_check import file_fault, file_name, list_export
 from .projection import Projection
 
 EXPORT_VIEWS: Final = ("events",)
 FILE_EVENTS: Final = 1_000_000
 
-_FILE_NAME: Final = re.compile(r"events-([0-9]{20})-([0-9]{20})\.parquet")
 _URL: Final = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")  # A Path keeps only one of the two slashes.
 _DRAFT: Final = ".schedlog-draft"  # Readers of a folder pass over names that start with . or _.
 
@@ -45,7 +45,7 @@ def export_events(projection: Projection, directory: Path, progress: Progress | 
     with _claimed(directory) as folder:
         done = before = _exported_up_to(projection, directory)
         for (last,) in rows(projection.connection, "export_ends", after=before, size=FILE_EVENTS):
-            written.append(f"events-{done + 1:020}-{last:020}.parquet")
+            written.append(file_name(done + 1, last))
             _write(projection, directory / written[-1], done + 1, last)
             os.fsync(folder)  # Or a crash could keep a later file and lose this one.
             done = last
@@ -73,27 +73,12 @@ def _claimed(directory: Path) -> Generator[int]:
 
 
 def _exported_up_to(projection: Projection, directory: Path) -> int:
-    def refusal(cause: str) -> SchedlogError:
-        return SchedlogError(f"Cannot export to {directory}: {cause}. Nothing was changed; choose an empty directory.")
-
-    files = sorted(file for file in directory.absolute().iterdir() if not file.name.startswith((".", "_")))
-    ends = [0]
-    for file in files:
-        if not (match := _FILE_NAME.fullmatch(file.name)):
-            raise refusal(f"it holds {file.name}, which is no part of an export")
-        if int(match[1]) != ends[-1] + 1:
-            raise refusal(f"no file starts at seq {ends[-1] + 1}, and the next is {file.name}")
-        ends.append(int(match[2]))
-    if not files:
-        return 0
-    patterns = [glob.escape(str(file)) for file in files]  # DuckDB takes each name as a pattern.
-    try:
-        ((agreeing,),) = rows(projection.connection, "export_agrees", files=patterns, ends=ends)
-    except duckdb.Error as error:
-        raise refusal(f"a file there is damaged ({str(error).splitlines()[0]})") from None
-    if agreeing != len(files):
-        raise refusal("it holds the export of another log, or of events that this log no longer has")
-    return ends[-1]
+    """Checks every value that is there already, so that nothing is added to an altered export."""
+    files, faults = list_export(directory)
+    differences = (file_fault(projection.connection, file, projection.only.position.seq) for file in files)
+    if fault := next(filter(None, chain(faults, differences)), None):
+        raise SchedlogError(f"Cannot export to {directory}: {fault}. Nothing was changed; choose an empty directory.")
+    return files[-1].last if files else 0
 
 
 def _write(projection: Projection, file: Path, first: int, last: int) -> None:

@@ -4,23 +4,22 @@ Encoding costs less than decoding. Equal bytes prove equal events; anything else
 the caller then replays the log again comparing decoded values.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Final, cast
 
 from ..journal import Cycle
 from ..journal.chain import record_pattern
 from ..scheduler.core.engine import Engine
 from ..schemas.events import CycleCommitted, Event
-from .inputs import GIVEN_TYPES, as_given, copy_store_fields
+from .inputs import GIVEN_TYPES, copy_store_fields
 from .verdict import Unconfirmed
 
 _GIVEN: Final = record_pattern(GIVEN_TYPES)
 
 
-def decide_same_bytes(engine: Engine, cycle: Cycle, commit: CycleCommitted) -> list[Event]:
-    """Returns the inputs that it gave the engine."""
+def decide_same_bytes(engine: Engine, cycle: Cycle, commit: CycleCommitted, give: Callable[[Event], Event]) -> None:
+    """`give` turns a logged event into what the engine was given."""
     data, codec, is_given = cycle.data, cycle.codec, _GIVEN.match
-    given: list[Event] = []
     bodies: list[bytes] = []
 
     def inputs() -> Iterator[Event]:
@@ -32,8 +31,7 @@ def decide_same_bytes(engine: Engine, cycle: Cycle, commit: CycleCommitted) -> l
                 at += len(body)
             if not is_given(data, at):
                 return
-            given.append(event := as_given(codec.decode(data, at)[0]))
-            yield event
+            yield give(codec.decode(data, at)[0])
 
     events = engine.cycle(commit.time, inputs(), commit.budget or 0)
     copy_store_fields(commit, cast(CycleCommitted, events[-1]))
@@ -41,4 +39,3 @@ def decide_same_bytes(engine: Engine, cycle: Cycle, commit: CycleCommitted) -> l
     bodies.append(cycle.commit_body)
     if events[-1] != commit or b"".join(bodies) != data:
         raise Unconfirmed
-    return given

@@ -38,11 +38,13 @@ def _check_quotation(refusal: Refusal) -> None:
 
 
 def _refused_input(refusal: Refusal) -> Input | None:
-    """None if the refusal holds only a part of the request, or bytes that are no request."""
-    from ..schemas.requests import parse_request  # pydantic is slow to load, and many logs refuse nothing.
+    """None if the refusal holds only a part of the request, or something that never reached the engine."""
+    # pydantic is slow to load, and many logs refuse nothing.
+    from ..scheduler.writer.admission import ADMISSION_REASONS
+    from ..schemas.requests import parse_request
 
     _check_quotation(refusal)
-    if refusal.original_length > MAX_QUOTED_BYTES:
+    if refusal.original_length > MAX_QUOTED_BYTES or refusal.reason in ADMISSION_REASONS:
         return None
     try:
         return parse_request(refusal.original)

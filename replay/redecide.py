@@ -1,18 +1,32 @@
 """Deciding a log's cycles again from their inputs, and comparing the outcome with the record."""
 
-from itertools import zip_longest
+from copy import copy
+from itertools import pairwise, zip_longest
 from typing import Final, cast
 
 from ..journal import Cycle
-from ..scheduler.core.engine import ENGINE_VERSION, Engine
+from ..scheduler.core.engine import DEFAULT_BUDGET, ENGINE_VERSION, Engine
 from ..scheduler.core.state import State
 from ..scheduler.writer.recovery import brief, fold
-from ..schemas.events import CycleCommitted, Event, FormatChanged, Input, LogOpened, Refusal
+from ..schemas.events import (
+    CycleCommitted,
+    Event,
+    FormatChanged,
+    Input,
+    LogOpened,
+    LossAccepted,
+    PartitionConfigured,
+    Refusal,
+    TimerFired,
+)
+from ..schemas.formats import FORMAT, schema_text
+from ..schemas.rendering import MAX_QUOTED_BYTES
 from ..schemas.times import MAX_TIME_MS
 from .by_bytes import decide_same_bytes
 from .documents import any_time
-from .inputs import copy_store_fields, logged_inputs
-from .verdict import Finding, FindingKind, Found, Unconfirmed
+from .inputs import GIVEN_TYPES, as_given, copy_store_fields
+from .remarks import LATE_MS, Remark, Remarks
+from .verdict import Finding, FindingKind, Found, Loss, Unconfirmed
 
 RELEASE_OF_ENGINE: Final = {1: "0.1"}
 """For each engine version, the last release that decides by it."""
@@ -37,8 +51,12 @@ class Replayer:
         self.state = State()
         self._engine: Engine | None = None
         self._follows_own_cycle = False  # Another engine may have had other wake-ups.
+        self._format = 0
+        self._last_seq = 0  # Of the last cycle that was more than a change of format.
+        self._put_off: int | None = None  # The last commit, if a budget smaller than a writer's cut its cycle short.
         self.redecided_events = 0
-        self.refusals_taken_as_given = 0
+        self.remarks = Remarks()
+        self.losses: list[Loss] = []
         self.only_folded: dict[int | None, tuple[int, int, int]] = {}  # By engine: events, first seq, last seq.
 
     def take(self, events: list[Event]) -> None:
@@ -47,8 +65,12 @@ class Replayer:
         if commit.engine != ENGINE_VERSION:
             self._fold(events, commit)
         elif self._only_changes_format(events, commit):
+            self._note(events[0], events[0].seq)
             fold(self.state, events)
             self.redecided_events += len(events)
+        elif cut := self._cut_request_behind_builtin(events):
+            self._take_on_trust(events, commit)
+            self.remarks.add(Remark.CUT_SHORT, cut.seq)
         else:
             self._redecide(events, commit)
         self._follows_own_cycle = commit.engine == ENGINE_VERSION
@@ -61,10 +83,11 @@ class Replayer:
         try:
             if self._on_virtual_clock():
                 self._run_wakeups(engine, [commit], commit.budget or 0)
-            inputs = decide_same_bytes(engine, cycle, commit)
+            self._check_put_off(commit.time > self.state.time)
+            decide_same_bytes(engine, cycle, commit, lambda event: self._give(event, commit))
         except Exception as error:
             raise Unconfirmed from error
-        self._count(inputs, len(engine.events))
+        self._count(engine.events, commit)
         return None
 
     def _only_changes_format(self, events: list[Event], commit: CycleCommitted) -> bool:
@@ -72,6 +95,14 @@ class Replayer:
         first, state = events[0], self.state
         unmoved = first.time == commit.time == state.time and commit.at_rest == state.at_rest
         return type(first) is FormatChanged and len(events) == 2 and unmoved
+
+    def _cut_request_behind_builtin(self, events: list[Event]) -> Refusal | None:
+        """A first request loads the built-in config, which cannot be repeated without the whole request."""
+        for before, event in pairwise(events if self.state.partition is None else ()):
+            if type(before) is PartitionConfigured:
+                is_cut = isinstance(event, Refusal) and event.original_length > MAX_QUOTED_BYTES
+                return cast(Refusal, event) if is_cut and before.cause_seq is None else None
+        return None
 
     def _is_routine(self, commit: CycleCommitted) -> bool:
         state = self.state
@@ -90,12 +121,16 @@ class Replayer:
         if time_ms > state.time and not state.at_rest and self._on_virtual_clock():
             raise _found("time", events, "moves the virtual clock on before the scheduler had come to rest")
 
-    def _fold(self, events: list[Event], commit: CycleCommitted) -> None:
+    def _take_on_trust(self, events: list[Event], commit: CycleCommitted) -> None:
         if any(event.time != commit.time for event in events):
             raise _found("time", events, "has events of more than one time")
-        self._check_opening(events)
+        for event in events:
+            self._note(event, event.seq)
         fold(self.state, events)
-        self._engine = None
+        self._engine, self._last_seq = None, commit.seq
+
+    def _fold(self, events: list[Event], commit: CycleCommitted) -> None:
+        self._take_on_trust(events, commit)
         if commit.engine is None:
             if self.state.opening is not None and self.state.opening.origin == "decided":
                 raise _found("malformed", events, "names no engine version, though the log says an engine decided it")
@@ -104,16 +139,44 @@ class Replayer:
         count, first_seq, _ = self.only_folded.get(commit.engine, (0, events[0].seq, 0))
         self.only_folded[commit.engine] = (count + len(events), first_seq, commit.seq)
 
-    @staticmethod
-    def _check_opening(events: list[Event]) -> None:
-        for event in events:
-            if type(event) is LogOpened and event.seq != 1:
-                raise Found(Finding("malformed", f"Event #{event.seq} opens a log that is open already.", event.seq))
+    def _note(self, event: Event, seq: int) -> None:
+        """Looks at what a writer says about the log itself, which the engine does not check."""
+        if type(event) is LogOpened and seq != 1:
+            raise Found(Finding("malformed", f"Event #{seq} opens a log that is open already.", seq))
+        if isinstance(event, LogOpened | FormatChanged):
+            self._format = max(self._format, event.format)
+            if not 0 < event.format <= FORMAT or event.text != schema_text(event.format):
+                self.remarks.add(Remark.OTHER_SCHEMA, seq)
+        elif type(event) is LossAccepted:
+            # The lost events followed the last commit that was left, but a change of format may have come since.
+            self.losses.append(Loss(seq, self._last_seq + 1, self._last_seq + event.lost, event.lost_head))
+
+    def _give(self, logged: Event, commit: CycleCommitted) -> Event:
+        """What the engine was given. Call it when the engine asks for the next input, since it looks at the state."""
+        given, seq = as_given(logged), self.state.seq + 1
+        if self._put_off is not None:
+            self._check_put_off(isinstance(given, Input))
+        if isinstance(given, Refusal):
+            from .refusals import check_refusal  # It loads pydantic and the live writer.
+
+            given, remark = check_refusal(given, self.state, commit, self._format)
+            if remark:
+                self.remarks.add(remark, seq)
+        elif not isinstance(given, Input):
+            self._note(given, seq)
+        return given
+
+    def _check_put_off(self, overtaken: bool) -> None:
+        """A forger who picks the budget could let a later request take the room that an earlier one was due."""
+        if overtaken and self._put_off is not None:
+            self.remarks.add(Remark.SMALL_BUDGET, self._put_off)
+            self._put_off = None
 
     def _redecide(self, events: list[Event], commit: CycleCommitted) -> None:
         if commit.budget is None or commit.budget < 1:
             raise _found("malformed", events, "has no budget of decisions")
-        inputs = logged_inputs(events)
+        inputs = (self._give(copy(event), commit) for event in events if type(event) in GIVEN_TYPES)
+        self._check_put_off(commit.time > self.state.time)
         try:
             if self._engine is None:
                 self._engine = Engine(self.state)
@@ -128,14 +191,15 @@ class Replayer:
             copy_store_fields(commit, last)
         if replayed != events:
             raise _first_difference(events, replayed)
-        self._count(inputs, len(events))
+        self._count(events, commit)
 
-    def _count(self, inputs: list[Event], events: int) -> None:
-        self.redecided_events += events
-        for given in inputs:
-            if not isinstance(given, Input):
-                self._check_opening([given])
-                self.refusals_taken_as_given += isinstance(given, Refusal)
+    def _count(self, events: list[Event], commit: CycleCommitted) -> None:
+        self.redecided_events += len(events)
+        self._last_seq = commit.seq
+        self._put_off = None if commit.at_rest or (commit.budget or 0) >= DEFAULT_BUDGET else commit.seq
+        # Timers fire before any input, so the wall clock lets one be late but never be left out.
+        if type(first := events[0]) is TimerFired and commit.time - first.deadline > LATE_MS:
+            self.remarks.add(Remark.LATE_TIMER, first.seq)
 
     @staticmethod
     def _run_wakeups(engine: Engine, events: list[Event], budget: int) -> None:

@@ -8,7 +8,7 @@ from .documents import event_document
 
 Outcome: TypeAlias = Literal["passed", "failed", "not checkable", "not checked"]
 FindingKind: TypeAlias = Literal[
-    "damage", "uncommitted", "difference", "unfoldable", "time", "malformed", "unverified", "seal", "head"
+    "damage", "uncommitted", "difference", "unfoldable", "time", "malformed", "seal", "head", "export"
 ]
 
 
@@ -60,14 +60,41 @@ class HeadOutcome:
     seq: int | None
 
 
+@dataclass(frozen=True, slots=True)
+class ExportOutcome:
+    """`seq` is where its files end. An export that is right but ends before the log does is `not checkable`."""
+
+    directory: str
+    outcome: Outcome
+    seq: int
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    """The `LossAccepted` at `seq`. The lost events had the seqs `first` to `last`, and ended in the head `head`."""
+
+    seq: int
+    first: int
+    last: int
+    head: str
+
+    def __str__(self) -> str:
+        return (
+            f"Events were LOST: the store had synced #{self.first} to #{self.last}, with the head {self.head}, and at "
+            f"#{self.seq} an operator chose to go on without them. Those seqs now belong to other events."
+        )
+
+
 @dataclass(slots=True)
 class Verdict:
     """`events`, `cycles` and `head` describe the log as far as its chain holds.
 
-    `ok` means that nothing was found. Only `decisions == "passed"` means that every decision was made again; where
-    some could not be, `notes` says which and why. `nothing_to_decide` is true of an import or a redacted copy.
+    `proven` means that nothing was found and nothing had to be taken on trust; otherwise `findings` or `notes` say why.
+    `ok` is the same, but without `strict` it only means that nothing was found. `nothing_to_decide` is true of an
+    import or a redacted copy.
     """
 
+    strict: bool = True
     events: int = 0
     cycles: int = 0
     head: str | None = None
@@ -81,14 +108,22 @@ class Verdict:
     notes: list[str] = field(default_factory=list[str])
     seals: list[SealOutcome] = field(default_factory=list[SealOutcome])
     heads: list[HeadOutcome] = field(default_factory=list[HeadOutcome])
+    export: ExportOutcome | None = None
+    losses: list[Loss] = field(default_factory=list[Loss])
+
+    @property
+    def proven(self) -> bool:
+        whole_export = self.export is None or self.export.outcome == "passed"
+        return not self.findings and self.decisions == "passed" and whole_export
 
     @property
     def ok(self) -> bool:
-        return not self.findings
+        return self.proven if self.strict else not self.findings
 
     def to_json(self) -> dict[str, Any]:
         return {
             "ok": self.ok,
+            "proven": self.proven,
             "events": self.events,
             "head": self.head,
             "cycles": self.cycles,
@@ -99,6 +134,8 @@ class Verdict:
             "notes": self.notes,
             **({"seals": [asdict(seal) for seal in self.seals]} if self.seals else {}),
             **({"heads": [asdict(head) for head in self.heads]} if self.heads else {}),
+            **({"export": asdict(self.export)} if self.export else {}),
+            **({"losses": [asdict(loss) for loss in self.losses]} if self.losses else {}),
         }
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Kept(Protocol):
-    """Seals or heads from an earlier time, which the log must still agree with."""
+    """Seals, heads or an export from an earlier time, which the log must still agree with."""
 
     def see(self, cycle: Cycle) -> None: ...
 
@@ -66,7 +66,7 @@ def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
                 else:
                     replayer.take(cycle.events())
         verdict.fold = "passed"
-        verdict.decisions = "not checkable" if replayer.only_folded else "passed"
+        verdict.decisions = "not checkable" if replayer.only_folded or replayer.remarks.leave_doubt else "passed"
         verdict.nothing_to_decide = list(replayer.only_folded) == [None] and not replayer.redecided_events
     except Found as found:
         verdict.findings.append(found.finding)
@@ -76,8 +76,9 @@ def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
         verdict.fold = "failed"
     finally:
         verdict.redecided_events = replayer.redecided_events
-        verdict.refusals_taken_as_given = replayer.refusals_taken_as_given
-        verdict.notes += _why_not_redecided(replayer)
+        verdict.refusals_taken_as_given = replayer.remarks.unchecked_refusals
+        verdict.losses = replayer.losses
+        verdict.notes += [*_why_not_redecided(replayer), *replayer.remarks.sentences(), *map(str, replayer.losses)]
 
 
 def _check(timeline: Timeline, chain_only: bool, kept: Sequence[Kept], by_bytes: bool = False) -> Verdict:
@@ -95,20 +96,19 @@ def _check(timeline: Timeline, chain_only: bool, kept: Sequence[Kept], by_bytes:
     return verdict
 
 
-def verify(timeline: Timeline, chain_only: bool = False, strict: bool = False, kept: Sequence[Kept] = ()) -> Verdict:
+def verify(timeline: Timeline, chain_only: bool = False, strict: bool = True, kept: Sequence[Kept] = ()) -> Verdict:
     """Damage is a finding. Only a log that is missing, empty or out of reach raises."""
     try:
         verdict = _check(timeline, chain_only, kept, by_bytes=True)
     except Unconfirmed:
         verdict = _check(timeline, chain_only, kept)
+    verdict.strict = strict
     for each in kept:
         each.conclude(verdict)
     if verdict.chain == "failed":
         return verdict
     if tail := timeline.store.uncommitted_tail():
         verdict.findings.append(Finding("uncommitted", tail, verdict.events + 1))
-    elif not verdict.events and verdict.ok:
+    elif not verdict.events and not verdict.findings:
         raise timeline.empty()
-    if strict and verdict.ok and verdict.decisions != "passed":
-        verdict.findings.append(Finding("unverified", "Not every cycle was decided again."))
     return verdict

@@ -14,7 +14,7 @@ QUERY = "SELECT queue, count(*), max(ended_at - started_at) FROM allocations GRO
 
 
 def events_in(bench, log):
-    return json.loads(bench.schedlog("verify", log, "--chain-only", "--json").output)["events"]
+    return json.loads(bench.schedlog("verify", log, "--chain-only", "--no-strict", "--json").output)["events"]
 
 
 class SimulatedLog:
@@ -142,7 +142,7 @@ def cases(bench):
                 "simulate": log.simulate,
                 "import": log.import_trace,
                 "verify": partial(log.read, "verify"),
-                "verify chain-only": partial(log.read, "verify", "--chain-only"),
+                "verify chain-only": partial(log.read, "verify", "--chain-only", "--no-strict"),
                 "whatif": partial(log.read, "whatif", "--resize-node", "*=vcore:120"),
                 "seal": log.seal,
                 "copy": log.copy,

@@ -24,7 +24,7 @@ def test_verify_catches_every_mutation_and_the_audit_those_that_break_the_books(
         how, event = mutate(log, random.Random(number))
         breaks_books = books(log.events) != before
         with api.open_log(forged := log.write()) as opened:
-            assert not opened.verify().ok, (number, how, event)
+            assert opened.verify().findings, (number, how, event)
         caught = not audit(forged).ok
         tally.update(caught=caught, breaking=breaks_books, breaking_caught=breaks_books and caught)
         if not caught:

@@ -8,7 +8,6 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from schedlog import api
 from support.cli import run_cli
 from support.journals import asks, write
 
@@ -80,9 +79,3 @@ def test_ctrl_c_in_a_simulation_says_that_a_partial_log_remains(monkeypatch):
     monkeypatch.setattr("schedlog.cli.simulate.progress_bar", lambda _: nullcontext(interrupt))
     assert "A partial log remains in" in run_cli("simulate", TRACE, "--log", "log", expect=130).stderr
     assert run_cli("verify", "log", "--json", expect=0).json["events"] > 0
-
-
-def test_a_strict_check_of_the_chain_alone_is_refused_by_the_api_too():
-    with api.open_log("log") as log, pytest.raises(api.SchedlogError, match="give one of them"):
-        log.verify(chain_only=True, strict=True)
-    assert "give one of them" in run_cli("verify", "log", "--chain-only", "--strict", expect=2).stderr

@@ -142,7 +142,7 @@ def test_it_folds_sums_and_audits_the_same(seed, tmp_path):
 
     assert facts(copy) == facts(log)
     assert audit_of(copy) == audit_of(log)
-    verdict = run_cli("verify", copy, "--json", expect=0).json
+    verdict = run_cli("verify", copy, "--json", expect=3).json
     assert verdict["checks"] == {"chain": "passed", "fold": "passed", "decisions": "not checkable"}
     assert "nothing to re-decide" in verdict["notes"][0]
     assert events_of(copy)[0].parent_head == run_cli("verify", log, "--json").json["head"]

@@ -59,7 +59,7 @@ def test_a_log_with_a_valid_chain_fails_its_seal(good_log, keys, tmp_path, fault
         inputs = [event for cycle in cycles for event in cycle if hasattr(event, "comment")]
         inputs[0 if fault == "another log" else -1].comment = "added later"
     forged = write_forged(tmp_path / "forged", cycles)
-    run_cli("verify", forged, *options, expect=0)
+    run_cli("verify", forged, *options, expect=3 if options else 0)
     assert fault in verify(forged, keys, *options, expect=1).stdout
 
 

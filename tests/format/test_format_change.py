@@ -61,6 +61,7 @@ def test_every_command_works_across_the_change(later, log_location, tmp_path):
     assert later.cli("copy", log, copy, "--json").json["head"] == verdict["head"]
     assert later.cli("verify", copy, "--json").json == verdict
     later.cli("export", log, export)
+    later.cli("verify", log, "--export", export)
     exported = duckdb.read_parquet(f"{export}/*.parquet", union_by_name=True).select("seq, urgent").order("seq")
     assert [(seq, bool(urgent)) for seq, urgent in exported.fetchall()] == [
         (event["seq"], event.get("urgent", False)) for event in events
@@ -120,7 +121,7 @@ def test_an_import_changes_the_format(later, tmp_path):
         later.cli("import", url, "--log", log)
     assert changes(later, log) == [FORMAT + 1]
     assert later.cli("state", log, "--json").json["asks"]["real-2"]["node"] == "n2"
-    later.cli("verify", log)
+    later.cli("verify", log, expect=3)
 
 
 def test_a_registrys_ids_are_not_taken_for_the_current_format(later, kafka_location, registry):

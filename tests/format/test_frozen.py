@@ -99,8 +99,8 @@ def as_far_as(frozen, state):
 
 
 def assert_verifies(log, expected):
-    verdict = TODAY.cli("verify", log, "--json").json
-    decisions = "passed" if expected["engine"] == ENGINE_VERSION else "not checkable"
+    status, decisions = (0, "passed") if expected["engine"] == ENGINE_VERSION else (3, "not checkable")
+    verdict = TODAY.cli("verify", log, "--json", expect=status).json
     assert (verdict["head"], verdict["events"]) == (expected["head"], expected["events"])
     assert verdict["checks"] == {"chain": "passed", "fold": "passed", "decisions": decisions}
 
@@ -119,7 +119,7 @@ def test_a_log_verifies_folds_audits_and_answers_as_it_did(release, name):
 
 def added_to(log, name):
     """The events after the frozen ones, in a log that still verifies."""
-    TODAY.cli("verify", log)
+    TODAY.cli("verify", log, expect=0 if FIRST[name]["engine"] == ENGINE_VERSION else 3)
     return TODAY.events(log)[FIRST[name]["events"] :]
 
 
@@ -165,8 +165,11 @@ def test_a_redacted_copy_is_continued_with_its_key(frozen):
 
 def test_an_export_is_continued(frozen):
     (before,) = (frozen / "export").iterdir()
+    check = ["verify", frozen / "logs" / "virtual", "--export", frozen / "export"]
+    assert "right as far as it goes, but lacks #479" in TODAY.cli(*check, expect=3).stdout
     exported = TODAY.cli("export", frozen / "logs" / "virtual", frozen / "export", "--json").json
     assert len(exported["new_files"]) == 1 and before.exists()
+    TODAY.cli(*check)
     rows = duckdb.read_parquet(f"{frozen}/export/*.parquet", union_by_name=True).select("seq, type").order("seq")
     assert rows.fetchall() == [(event["seq"], event["type"]) for event in TODAY.events(frozen / "logs" / "virtual")]
 

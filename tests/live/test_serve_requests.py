@@ -2,10 +2,12 @@
 
 import gc
 import json
+import subprocess
 import sys
 import time
 from itertools import pairwise
 
+from schedlog import api
 from schedlog.scheduler.writer.garbage import Sweeper
 from schedlog.scheduler.writer.service import MAX_BATCH_REQUESTS
 from support.live import Writer, answer_to, assert_verifies, logged_events, send_raw, wait_until
@@ -30,6 +32,7 @@ BAD_REQUESTS = {
     "deep YAML": {"type": "ConfigLoaded", "text": "[" * 200_000},
     "YAML bomb": {"type": "ConfigLoaded", "text": YAML_BOMB + "partitions: *a59"},
 }
+MAY_BE_VALID = ("a megabyte", "deep YAML")  # By the part of them that the log holds.
 
 # Bugs, planted where the engine has already changed its state.
 FAULTS = """
@@ -53,7 +56,11 @@ def test_each_bad_request_is_rejected_at_once_and_the_next_is_served(log_locatio
         assert writer.metric("schedlog_decide_seconds_sum") < 5
     answers = logged_events(log_location, "Rejected", "NodeAdded")
     assert [event.type for event in answers] == ["Rejected", "NodeAdded"] * len(BAD_REQUESTS)
-    assert_verifies(log_location)
+    with api.open_log(log_location) as opened:
+        verdict = opened.verify()
+    cut = [event.seq for name, event in zip(BAD_REQUESTS, answers[::2], strict=True) if name in MAY_BE_VALID]
+    assert (verdict.findings, verdict.refusals_taken_as_given) == ([], 2)
+    assert verdict.notes[0].endswith(f"may have been valid: #{cut[0]}, #{cut[1]}.")
 
 
 def test_a_flood_waits_in_the_inbox(tmp_path):
@@ -89,7 +96,11 @@ def test_a_request_that_breaks_the_engine_is_set_aside_and_its_neighbours_are_se
         ("bad", "duplicate-request"),
     ]
     assert json.loads(refusals[0].original) == {"set_aside": asks[1]}
-    assert assert_verifies(log).refusals_taken_as_given == 4
+    with api.open_log(log) as opened:
+        verdict = opened.verify()  # This process has no such bugs.
+    assert (verdict.findings, verdict.proven, verdict.refusals_taken_as_given) == ([], False, 2)
+    with_bugs = f"{FAULTS}\nfrom schedlog.cli import main\nmain()"
+    subprocess.run([sys.executable, "-c", with_bugs, "verify", log], check=True, capture_output=True)
 
 
 def test_a_timer_that_breaks_the_engine_holds_time_and_requests_are_still_served(tmp_path):

@@ -12,16 +12,19 @@ from schedlog.schemas.events import (
     Decision,
     Ignored,
     LogOpened,
+    LossAccepted,
     NodeAdded,
+    NodeDecommissionRequested,
     Rejected,
     Released,
     TimerFired,
     TimerSet,
+    WriterStarted,
 )
 from schedlog.schemas.formats import opening
 from schedlog.schemas.rendering import quoting, request_bytes
 from support.cli import run_cli
-from support.forgery import cycle_with, first_of, write_forged
+from support.forgery import cycle_with, first_of, unproven, write_forged
 from support.journals import read_events
 from support.story import application, ask, node, play
 
@@ -64,7 +67,7 @@ def test_a_moved_allocation_shows_both_events(cycles, forge):
     assert f"recorded  #{allocated.seq} " in report
     assert f"replayed  #{allocated.seq} " in report
     assert 'node: recorded "n2", replayed "n1"' in report
-    assert "NOT verified" in run_cli("verify", log, "--chain-only", expect=0).stdout
+    assert "were not checked" in unproven(log, "--chain-only")
 
 
 @pytest.mark.parametrize("copies", [0, 2])
@@ -115,20 +118,6 @@ def test_a_forged_refusal_cannot_pose_as_unreadable(cycles, forge, change):
     assert (finding["kind"], finding["seq"]) == ("malformed", refusal.seq)
 
 
-def test_refusals_that_cannot_be_replayed_are_taken_as_given_and_counted(forge):
-    tags = {"pad": "x" * 70_000}
-    inputs = [
-        opening("virtual"),
-        quoting(Rejected, b"\xff not JSON", "malformed", "not JSON"),
-        AppSubmitted("a", "ann", request_id="1"),
-        AppSubmitted("a", "ann", request_id="1", tags=tags),
-        AskSubmitted("unknown", "k", {"vcore": 1}, tags=tags),
-    ]
-    cycle = Engine().cycle(0, inputs)
-    assert [event.type for event in cycle if hasattr(event, "original")] == ["Rejected", "Ignored", "Rejected"]
-    assert run_cli("verify", forge([cycle]), "--json", expect=0).json["refusals_taken_as_given"] == 3
-
-
 def test_a_skipped_wakeup(cycles, forge):
     fired = first_of(cycles, TimerFired)
     seq = fired.seq
@@ -138,14 +127,15 @@ def test_a_skipped_wakeup(cycles, forge):
     assert (finding["seq"], finding["replayed"]["type"]) == (seq, "TimerFired")
 
 
-@pytest.mark.parametrize(("clock", "exit_code"), [("virtual", 1), ("wall", 0)])
+@pytest.mark.parametrize(("clock", "exit_code"), [("virtual", 1), ("wall", 3)])
 def test_only_virtual_time_waits_for_rest(forge, clock, exit_code):
     engine = Engine()
     asks = [AskSubmitted("a", f"k{i}", {"vcore": 1}) for i in range(20)]
     busy = engine.cycle(0, [opening(clock), NodeAdded("n", {"vcore": 99}), AppSubmitted("a", "ann"), *asks], budget=2)
     assert not busy[-1].at_rest
     result = run_cli("verify", forge([busy, engine.cycle(5, [], budget=3)]), expect=exit_code)
-    assert ("come to rest" in result.stdout) == bool(exit_code)
+    assert ("come to rest" in result.stdout) == (clock == "virtual")
+    assert ("smaller budget" in result.stdout) == (clock == "wall")
 
 
 @pytest.mark.parametrize("engine", [ENGINE_VERSION, ENGINE_VERSION + 1])
@@ -169,24 +159,21 @@ def test_a_deadline_that_no_calendar_holds_is_still_shown(cycles, forge):
 def test_another_engine_is_folded_and_never_passes_as_decided_again(cycles, forge):
     claim_engine(cycles, ENGINE_VERSION + 1)
     log = forge(cycles)
-    result = run_cli("verify", log, "--json", expect=0)
+    result = run_cli("verify", log, "--json", expect=3)
     assert result.json["checks"] == {"chain": "passed", "fold": "passed", "decisions": "not checkable"}
     assert result.json["redecided_events"] == 0
     assert "not decided again" in result.stderr
-    report = run_cli("verify", log, expect=0).stdout
-    assert "OK" not in report
-    assert f"engine version {ENGINE_VERSION + 1}" in report
-    run_cli("verify", log, "--strict", expect=1)
+    assert f"engine version {ENGINE_VERSION + 1}" in unproven(log)
 
 
 def test_an_older_engine_names_its_release(story, monkeypatch):
     monkeypatch.setattr("schedlog.replay.redecide.ENGINE_VERSION", ENGINE_VERSION + 1)
-    assert "schedlog 0.1 decides them again" in run_cli("verify", story, expect=0).stdout
+    assert "schedlog 0.1 decides them again" in unproven(story)
 
 
 def test_cycles_after_those_of_another_engine_are_decided_again(cycles, forge):
     claim_engine(cycles[:2], ENGINE_VERSION + 1)
-    verdict = run_cli("verify", forge(cycles), "--json", expect=0).json
+    verdict = run_cli("verify", forge(cycles), "--json", expect=3).json
     assert verdict["redecided_events"] == sum(map(len, cycles[2:]))
     assert verdict["checks"]["decisions"] == "not checkable"
     released = first_of(cycles, Released)
@@ -200,10 +187,45 @@ def test_an_engine_version_that_never_was(cycles, forge, engine):
     assert finding_in(forge(cycles))["kind"] == "malformed"
 
 
-def test_an_imported_log_is_not_checkable(cycles, forge):
+@pytest.mark.parametrize("origin", ["imported", "derived"])
+def test_a_log_that_says_no_engine_decided_it_is_not_proven(cycles, forge, origin):
     claim_engine(cycles, None)
-    first_of(cycles, LogOpened).origin = "imported"
-    assert run_cli("verify", forge(cycles), "--json", expect=0).json["checks"]["decisions"] == "not checkable"
+    first_of(cycles, LogOpened).origin = origin
+    assert f"the log is {origin}" in unproven(forge(cycles))
+
+
+def test_a_small_budget_cannot_let_a_later_request_go_first(forge):
+    engine = Engine()
+    asks = [AskSubmitted("a", key, {"vcore": 1}) for key in "xy"]
+    first = engine.cycle(0, [opening("virtual"), NodeAdded("n", {"vcore": 2}), AppSubmitted("a", "ann"), *asks], 1)
+    second = engine.cycle(0, [AskSubmitted("a", "late", {"vcore": 1}, priority=9)])
+    assert first_of([second], Allocated).key == "late"
+    assert f"a later request: #{first[-1].seq}." in unproven(forge([first, second]))
+
+
+def test_a_schema_that_is_not_the_formats_own(cycles, forge):
+    opened = first_of(cycles, LogOpened)
+    opened.text += " "
+    assert "not that of its format" in unproven(forge(cycles))
+
+
+def test_a_late_timer_on_the_wall_clock_is_named(forge):
+    engine = Engine()
+    running = [NodeAdded("n", {"vcore": 1}), AppSubmitted("a", "ann"), AskSubmitted("a", "k", {"vcore": 1}, node="n")]
+    first = engine.cycle(0, [opening("wall"), *running, NodeDecommissionRequested("n", 1.0)])
+    late = engine.cycle(3_600_000, [])
+    assert f"no writer is at work: #{late[0].seq}." in run_cli("verify", forge([first, late]), expect=0).stdout
+
+
+def test_an_accepted_loss_is_in_the_verdict(forge):
+    engine = Engine()
+    first = engine.cycle(0, [opening("wall"), NodeAdded("n", {"vcore": 1})])
+    log = forge([first, engine.cycle(1, [WriterStarted("0.2"), LossAccepted(5, "ab" * 32)])])
+    end = first[-1].seq
+    report = run_cli("verify", log, expect=0).stdout
+    assert report.startswith("OK, but events were lost") and f"had synced #{end + 1} to #{end + 5}," in report
+    losses = run_cli("verify", log, "--json").json["losses"]
+    assert losses == [{"seq": end + 2, "first": end + 1, "last": end + 5, "head": "ab" * 32}]
 
 
 @pytest.mark.parametrize("budget", [None, 0])

@@ -29,7 +29,7 @@ def segmented(tmp_path, monkeypatch):
 
 def test_a_good_log(story):
     verdict = verdict_of(story, "--strict")
-    assert verdict["ok"]
+    assert verdict["ok"] and verdict["proven"]
     assert verdict["events"] == verdict["redecided_events"] == len(events_of(story))
     assert verdict["checks"] == {"chain": "passed", "fold": "passed", "decisions": "passed"}
     report = run_cli("verify", story, expect=0).stdout
@@ -38,7 +38,8 @@ def test_a_good_log(story):
 
 
 def test_chain_only_decides_nothing(story):
-    verdict = verdict_of(story, "--chain-only")
+    verdict = verdict_of(story, "--chain-only", expect=3)
+    assert not verdict["ok"] and not verdict["proven"]
     assert verdict["head"] == verdict_of(story)["head"]
     assert (verdict["checks"]["decisions"], verdict["redecided_events"]) == ("not checked", 0)
 

@@ -69,7 +69,7 @@ def test_a_guessed_start_is_marked_and_an_unknown_machine_grows(tmp_path):
 def test_a_file_as_people_save_it_gives_the_same_log(tmp_path, log):
     saved = gzip.compress(("\ufeffLast week\n\n" + TRACE).replace("\n", "\r\n").encode())
     head = imported(tmp_path, saved, "--queue", "ROOT.{group}").json["written"]["head"]
-    assert head == run_cli("verify", log, "--json", expect=0).json["head"]
+    assert head == run_cli("verify", log, "--json", expect=3).json["head"]
 
 
 @pytest.mark.parametrize(
@@ -139,9 +139,9 @@ def test_a_url_makes_no_log_if_it_fails_and_adds_to_no_decided_log(tmp_path, fol
 
 
 def test_verify_audit_and_why_claim_no_more_than_was_recorded(log):
-    verdict = run_cli("verify", log, expect=0).stdout
-    assert verdict.startswith("OK:") and "the log is imported" in verdict and "NOT" not in verdict
-    run_cli("verify", log, "--strict", expect=1)
+    verdict = run_cli("verify", log, expect=3).stdout
+    assert verdict.startswith("NOT PROVEN:") and "the log is imported" in verdict and "OK" not in verdict
+    run_cli("verify", log, "--no-strict", expect=0)
     checks = {check["name"]: check["status"] for check in run_cli("audit", log, "--json", expect=0).json["checks"]}
     assert (checks["references-exist"], checks["no-needless-wait"]) == ("passed", "not checkable")
     told = run_cli("why", log, "job-2", expect=0).stdout
@@ -260,7 +260,7 @@ def test_an_import_that_the_broker_cuts_short_says_how_to_finish_it(tmp_path, ka
         message = run_cli("import", tmp_path / "trace", "--log", log, expect=2).stderr
     assert "The broker is gone." in message
     run_cli(*re.search(r"schedlog (copy \S+ \S+)", message)[1].split(), expect=0)
-    assert run_cli("verify", log, "--json", expect=0).json["head"] == head
+    assert run_cli("verify", log, "--json", expect=3).json["head"] == head
 
 
 def test_a_simulation_that_the_broker_cuts_short_says_what_remains(tmp_path, kafka_broker, monkeypatch):

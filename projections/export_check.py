@@ -1,0 +1,109 @@
+"""Compares the files of an export with a log's events, value by value."""
+
+import glob
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Final, NamedTuple, TypeAlias
+
+import duckdb
+
+from .database import Connection, sql_text
+
+_FILE_NAME: Final = re.compile(r"events-([0-9]{20})-([0-9]{20})\.parquet")
+_Path: TypeAlias = tuple[str, ...]  # A column, and then the fields within it.
+
+
+class ExportFile(NamedTuple):
+    """`first` and `last` are the seqs in its name."""
+
+    path: Path
+    first: int
+    last: int
+
+
+def file_name(first: int, last: int) -> str:
+    return f"events-{first:020}-{last:020}.parquet"
+
+
+def list_export(directory: Path) -> tuple[list[ExportFile], list[str]]:
+    """The files in order, and what is wrong with the set of them."""
+    files: list[ExportFile] = []
+    faults: list[str] = []
+    end = 0
+    for path in sorted(directory.absolute().iterdir()):
+        # Spark passes over hidden files, but a pattern such as *.parquet does not.
+        if path.name.startswith((".", "_")) and path.suffix != ".parquet":
+            continue
+        match = _FILE_NAME.fullmatch(path.name)
+        if not match or not 0 < int(match[1]) <= int(match[2]) or not path.is_file():
+            faults.append(f"it holds {path.name}, which is no part of an export")
+            continue
+        files.append(file := ExportFile(path, int(match[1]), int(match[2])))
+        if file.first > end + 1:
+            faults.append(f"no file starts at seq {end + 1}, and the next is {path.name}")
+        elif file.first <= end:
+            faults.append(f"{path.name} repeats seq {file.first} to {min(end, file.last)}")
+        end = max(end, file.last)
+    return files, faults
+
+
+def file_fault(connection: Connection, file: ExportFile, log_end: int) -> str | None:
+    """The first thing in which the file differs from the connection's `events`, which end at seq `log_end`."""
+    name = file.path.name
+    if file.last > log_end:
+        return f"{name} goes past the log's end at #{log_end}, so it is of another log, or this log has lost events"
+    seqs = {"first": file.first, "last": file.last}
+    logged = sql_text("export_events")
+    exported = "FROM read_parquet($file, hive_partitioning = false)"
+    pattern = {"file": glob.escape(str(file.path))}  # DuckDB takes each name as a pattern.
+    ours = _fields_of(connection, logged, seqs)
+    try:
+        theirs = _fields_of(connection, exported, pattern)
+        for path in ours:
+            if path in theirs and _kind(ours[path]) != _kind(theirs[path]):
+                return f"{name} has {'.'.join(path)} as {_kind(theirs[path])}, and an export has {_kind(ours[path])}"
+        # A file and a log of different formats have different fields. One that is absent counts as null.
+        pairs = {path: (_value("logged", path, ours), _value("exported", path, theirs)) for path in ours | theirs}
+        cases = " ".join(f"WHEN {a} IS DISTINCT FROM {b} THEN {index}" for index, (a, b) in enumerate(pairs.values()))
+        found = connection.execute(
+            f"SELECT logged.seq AS due, {pairs['seq',][1]} AS met, CASE {cases} END AS field\n"
+            f"FROM (\n{logged}) AS logged POSITIONAL JOIN ({exported}) AS exported\n"
+            "WHERE field IS NOT NULL OR due IS NULL ORDER BY due LIMIT 1",
+            seqs | pattern,
+        ).fetchone()
+    except duckdb.Error as error:
+        return f"{name} is damaged ({str(error).splitlines()[0]})"
+    if found is None:
+        return None
+    due, met, index = found
+    if due is None:
+        return f"{name} has more rows than events #{file.first} to #{file.last}"
+    if due != met:
+        return f"{name} has {'no event' if met is None else f'event #{met}'} in the place of event #{due}"
+    field = ".".join(list(pairs)[int(index)])
+    return f"{name} differs from the log in the {field} of event #{due}, so it was altered or is of another log"
+
+
+def _fields_of(connection: Connection, query: str, parameters: dict[str, Any]) -> dict[_Path, Any]:
+    """The type of each column, and of each field of a struct."""
+
+    def within(path: _Path, kind: Any) -> Iterator[tuple[_Path, Any]]:
+        yield path, kind
+        for name, inner in kind.children if kind.id == "struct" else ():
+            yield from within((*path, name), inner)
+
+    columns = connection.execute(f"FROM (\n{query}) LIMIT 0", parameters).description
+    return dict(field for name, kind, *_ in columns for field in within((name,), kind))
+
+
+def _kind(kind: Any) -> str:
+    return "STRUCT" if kind.id == "struct" else str(kind)
+
+
+def _value(table: str, path: _Path, fields: dict[_Path, Any]) -> str:
+    """SQL for a field. A struct counts only by whether it is there, since its own fields are compared too."""
+    if path not in fields:
+        return "NULL"
+    value = ".".join([table, *('"' + name.replace('"', '""') + '"' for name in path)])
+    return f"nullif({value} IS NOT NULL, false)" if fields[path].id == "struct" else value
