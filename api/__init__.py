@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ..journal.copying import Copied as Copied
     from ..journal.seals import Seal as Seal
+    from ..journal.staging import write_file as write_file
     from ..projections.audit.report import AuditFinding as AuditFinding
     from ..projections.audit.report import AuditReport as AuditReport
     from ..projections.audit.report import CheckResult as CheckResult

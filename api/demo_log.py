@@ -1,17 +1,18 @@
 """Writes the demo's story into a log."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Final
 
 from ..journal import DamagedLog, Store, open_store, read_cycles
+from ..journal.staging import scratch_directory
 from ..scheduler.writer.virtual import open_virtual
 from ..schemas.errors import SchedlogError
 from ..workloads.demo import DRAINED_NODE, STUCK_GANG, Scene, play_story
 from ..workloads.playing import Player, Written
-from .drafts import is_vacant
+from .drafts import drafting, is_vacant
 
 DEMO_LOG: Final = "demo-log"
 
@@ -34,13 +35,16 @@ def demo(log: str | Path | None = None) -> Demo:
 
     Without `log` it takes ./demo-log or, if something else has that name, demo-log-2 and so on.
     """
-    with TemporaryDirectory() as scratch, open_store(Path(scratch, DEMO_LOG)) as store:
+    with scratch_directory() as scratch, open_store(scratch / DEMO_LOG) as store:
         scenes, written = _tell_story(store)
     names = chain([DEMO_LOG], (f"{DEMO_LOG}-{number}" for number in count(2))) if log is None else [str(log)]
     for name in names:
         with open_store(name) as store:
             if is_vacant(name, store):
-                _tell_story(store)
+                # A directory that is there already may be a mount point, which no draft can replace.
+                in_place = "://" in name or Path(name).expanduser().exists()
+                with nullcontext(store) if in_place else drafting(name, store, "The demo") as draft:
+                    _tell_story(draft)
                 return Demo(name, written.head, written.events, False, scenes)
             if store.exists() and _head_of(store) == written.head:
                 return Demo(name, written.head, written.events, True, scenes)

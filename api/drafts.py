@@ -5,10 +5,12 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from os.path import expanduser
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 
 from ..journal import Store, StoreFailure, open_store, read_cycles
 from ..journal.copying import Transfer, copy_cycles
+from ..journal.directory.files import sync_path
+from ..journal.staging import scratch_directory
 from ..schemas.errors import SchedlogError
 
 
@@ -24,7 +26,7 @@ def drafting(log: str | Path, target: Store, work: str) -> Generator[Store]:
         raise SchedlogError(f"{target.location} is not empty. {work} needs a new log: change --log.")
     path = None if "://" in str(log) else Path(expanduser(log)).resolve()
     beside = path and next(parent for parent in path.parents if parent.exists())
-    with TemporaryDirectory(prefix=".draft-", dir=beside) as scratch:
+    with scratch_directory(beside) as scratch:
         with open_store(Path(scratch, "log")) as draft:
             yield draft
         if path is None:
@@ -32,6 +34,7 @@ def drafting(log: str | Path, target: Store, work: str) -> Generator[Store]:
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, "log").rename(path)
+            sync_path(path.parent)
 
 
 def _copy(draft: Path, target: Store) -> None:

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ..journal import Journal, Store, open_store, read_cycles
+from ..journal.staging import scratch_directory
 from ..replay.shrink import outcome, symptoms
 from ..replay.timeline import Timeline
 from ..scheduler.writer.collector import seldom_collecting
@@ -58,11 +57,10 @@ def _first_fault(check: str, cycles: Sequence[list[Event]]) -> str | None:
     from ..projections.loading import load
     from ..projections.projection import Projection
 
-    with TemporaryDirectory(prefix="schedlog-") as name, open_store(Path(name, "log")) as store:
+    with scratch_directory() as tables, open_store(tables / "log") as store:
         with Journal(store) as journal:
             for events in cycles:
                 journal.append(events)
-        tables = Path(name)
         manifest = load(read_cycles(store), tables, None, {}, lambda _: None)
         with connect(tables) as connection:
             projection = Projection(connection, {"log": CachedLog.of(store.location, tables, manifest)})

@@ -24,12 +24,13 @@ def audit(
 
     Exits 1 if a check finds a fault. Lawful overage and what is still open are listed apart, and are no faults.
     """
-    if html and html.is_file():
+    if html:
         _require_replaceable(html, log)
     with api.open_log(log) as opened, progress_bar(LOADING) as progress:
         report = opened.audit(checks, progress=progress)
     if html:
-        html.write_text(html_report(report, log), encoding="utf-8")
+        _require_replaceable(html, log)  # The name may have been taken during a long audit.
+        api.write_file(html, html_report(report, log).encode(), "report", replace=True)
     if as_json:
         print_json(report)
     else:
@@ -40,7 +41,7 @@ def audit(
 
 def _require_replaceable(file: Path, log: str) -> None:
     """A slip of the hand must not cost a seal, a key or a part of a log."""
-    if file.resolve().suffix.lower() in (".html", ".htm"):
+    if not file.is_file() or file.resolve().suffix.lower() in (".html", ".htm"):
         return
     if file.resolve().is_relative_to(Path(log).resolve()):
         raise api.SchedlogError(f"{file} is one of the log's own files. Give --html another name.")

@@ -42,7 +42,7 @@ def shrink(
             progress=progress,
         )
     if out:
-        out.write_text(shrunk.text(), encoding="utf-8")
+        api.write_file(out, shrunk.text().encode(), "scenario")
     if as_json:
         print_json(shrunk)
         return
