@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
+from uuid import NAMESPACE_OID, uuid5
 
 from schedlog.scheduler.core.apply import apply
 from schedlog.scheduler.core.state import State
@@ -116,8 +117,34 @@ class Story:
         return json.loads(json.dumps(dump | {"nodes": [{"partitionName": "default", "nodesInfo": nodes}]}))
 
 
-def gang_story():
-    story = Story()
+class OldStory(Story):
+    """As 1.5 or 1.4 tells it: an allocation has an id of its own, which only its application's records hold."""
+
+    def __init__(self, release="1.5"):
+        self.version, self.recovered = release, set()
+        super().__init__()
+
+    def _id(self, key):
+        if key in self.recovered:
+            return key
+        return f"{key}-0" if self.version == "1.5" else str(uuid5(NAMESPACE_OID, key))
+
+    def say(self, kind, name, change=0, detail=0, reference="", cores=None, message=""):
+        if kind == 2 and (detail == 200 or detail >= 500):
+            reference = self._id(reference)
+        if kind != 5 or self.version == "1.5":
+            super().say(kind, name, change, 0 if detail == 203 else detail, reference, cores, message)
+
+    def dump(self):
+        dump = super().dump()
+        for pod in (pod for app in dump["applications"] for pod in app["allocations"]):
+            fields = ["uuid", "allocationID"] if self.version == "1.5" else ["uuid"]
+            pod |= dict.fromkeys(fields, self._id(pod["allocationKey"]))
+        return dump
+
+
+def gang_story(story=None):
+    story = story or Story()
     story.node("n1")
     story.node("n2")
     story.app("db")
@@ -149,7 +176,9 @@ def usage_in(dump):
     queues, level = {}, list(dump["queues"])
     for queue in level:
         level += queue.get("children", [])
-        queues[queue["queuename"]] = (queue.get("allocatedResource", {}), queue.get("pendingResource", {}))
+        queues[queue["queuename"]] = tuple(
+            dict(+Counter(queue.get(f"{part}Resource"))) for part in ("allocated", "pending")
+        )
     nodes = dump["nodes"][0]["nodesInfo"]
     return queues, {n["nodeID"]: dict(Counter(n.get("allocated")) + Counter(n.get("occupied"))) for n in nodes}
 

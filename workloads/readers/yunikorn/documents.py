@@ -26,6 +26,7 @@ _OTHER_REPLIES: Final = {
     "userName": "usage by user",
     "groupName": "usage by group",
     "clusters": "REST replies, bundled as mock data for a web UI",
+    "ContainerHistory": "state dump from 1.3 or earlier, whose layout is not read",
     "status_code": "reply to a request that failed",
 }
 _OWN_KEYS: Final = ("InstanceUUID", "timestampNano", "clusterName", "rmBuildInformation", *_OTHER_REPLIES)

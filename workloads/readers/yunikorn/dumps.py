@@ -1,5 +1,6 @@
 """The parts of YuniKorn's full state dump that are used, and one partition's view of them."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Final
 
@@ -8,7 +9,8 @@ from msgspec import Struct, field
 from ....scheduler.core.config.names import DEFAULT_PARTITION
 from ....schemas.errors import SchedlogError
 from ....schemas.events import Resources
-from .records import Amount, Nanos
+from .records import Amount, Nanos, occupied_key
+from .refusals import repeated_ask
 
 _ENDED: Final = ("Completed", "Failed", "Rejected", "Expired")
 
@@ -32,6 +34,11 @@ class DumpedAsk(Struct, rename="camel"):
     allocation_tags: dict[str, str] | None = None
     request_time: Amount = 0
     allocation_time: Amount = 0
+    placeholder_used: bool = False
+    # These three were dropped in 1.6.
+    uuid: str = ""
+    allocation_id: str = field(name="allocationID", default="")
+    pending_count: int = 0
 
     @property
     def size(self) -> Resources:
@@ -39,7 +46,8 @@ class DumpedAsk(Struct, rename="camel"):
 
     @property
     def created(self) -> int:
-        return self.allocation_time or self.request_time
+        """After a swap, `request_time` is the placeholder's. Up to 1.5, `allocation_time` is that of the placement."""
+        return self.allocation_time if self.placeholder_used else self.request_time or self.allocation_time
 
 
 class _StateChange(Struct):
@@ -76,6 +84,7 @@ class DumpedNode(Struct, rename="camel"):
     attributes: dict[str, str] | None = None
     capacity: dict[str, Amount] | None = None
     allocated: dict[str, Amount] | None = None
+    occupied: dict[str, Amount] | None = None
     allocations: list[DumpedAsk] | None = None
     foreign_allocations: list[DumpedAsk] | None = None
 
@@ -104,12 +113,27 @@ class _Nodes(Struct, rename="camel"):
     nodes_info: list[DumpedNode] | None = None
 
 
+class _Cluster(Struct, rename="camel"):
+    rm_build_information: list[dict[str, str] | None] | None = None
+
+
 class WireDump(Struct):
     timestamp: Nanos
     queues: list[DumpedQueue]
     applications: list[DumpedApp] | None = None
     nodes: list[_Nodes] | None = None
     config: dict[str, Any] | None = None
+    clusters: list[_Cluster] | None = field(name="clusterInfo", default=None)
+
+
+def _release(wire: WireDump) -> str | None:
+    """One of 1.4, 1.5 and 1.6, which stands for all later ones too. The Kubernetes shim has the core's version."""
+    for ask in (ask for app in wire.applications or () for ask in app.allocations or ()):
+        return "1.5" if ask.allocation_id else "1.4" if ask.uuid else "1.6"
+    for build in (build for cluster in wire.clusters or () for build in cluster.rm_build_information or ()):
+        if found := re.match(r"v?(1\.[45])\.", (build or {}).get("buildVersion", "")):
+            return found[1]
+    return None
 
 
 def _plain(partition: str) -> str:
@@ -126,6 +150,7 @@ class Dump:
         if chosen not in roots:
             raise SchedlogError(f"The state dump has no partition {chosen!r}. It has: {', '.join(roots) or 'none'}.")
         self.nanos, self.partition, self.config = wire.timestamp, chosen, wire.config
+        self.release = _release(wire)
         self.queues = {queue.queuename: queue for queue in roots[chosen].subtree()}
         apps = sorted(wire.applications or (), key=lambda app: (app.submission_time, app.name))
         nodes = [(_plain(each.partition_name), node) for each in wire.nodes or () for node in each.nodes_info or ()]
@@ -136,7 +161,12 @@ class Dump:
         self.nodes = {node.name: node for owner, node in sorted(nodes, key=lambda n: n[1].name) if owner == chosen}
         self.asks: dict[str, DumpedAsk] = {}
         for app in self.apps.values():
+            if app.application_state == "Starting":
+                app.application_state = "Running"
             for ask in sorted(app.asks, key=_age):
+                twin = self.asks.get(ask.allocation_key)  # A dump is not atomic: an ask may be pending and placed.
+                if ask.pending_count > 1 or (twin and twin.uuid and ask.uuid and twin.uuid != ask.uuid):
+                    raise repeated_ask(app.name, ask.allocation_key)
                 ask.application_id = app.name
                 self.asks[ask.allocation_key] = ask
         self.foreign: dict[str, DumpedAsk] = {}
@@ -145,6 +175,9 @@ class Dump:
             for ask in sorted(node.foreign_allocations or (), key=_age):
                 ask.node_id = node.name
                 self.foreign[ask.allocation_key] = ask
+            if not node.foreign_allocations and positive(node.occupied):
+                key = occupied_key(node.name)
+                self.foreign[key] = DumpedAsk(key, node_id=node.name, resource=node.occupied)
             for ask in sorted(node.allocations or (), key=_age):
                 if ask.allocation_key not in self.asks and self.has_placeholders(ask.application_id):
                     self.swapping[ask.allocation_key] = ask
@@ -154,7 +187,7 @@ class Dump:
 
     def last_activity(self) -> int:
         """The latest moment at which the dump says that something happened."""
-        moments = [ask.created for ask in self.asks.values()]
+        moments = [max(ask.created, ask.allocation_time) for ask in self.asks.values()]
         for app in self.all_apps:
             moments += [app.submission_time, *(change.time for change in app.state_log or ())]
         return max(moments, default=0)

@@ -19,6 +19,7 @@ from .records import Record
 from .seeding import Seeding
 from .stretches import Stretch
 from .translation import UNEXPLAINED_RESIZE, translate
+from .versions import Versions, changes_quota
 
 _DUMP_TAKES_NANOS: Final = 1_000_000_000
 _PROGRESS_EVERY: Final = 4096
@@ -30,6 +31,7 @@ class History:
     def __init__(self, scribe: Scribe, imported: Imported, *, live: bool = False) -> None:
         self.scribe, self.imported, self.live = scribe, imported, live
         self.mirror = Mirror(scribe, imported, live)
+        self.versions = Versions(scribe.state)
         self.progress: Progress | None = None
         self.total: int | None = None
         self._whole = True  # Nothing is known to be missing since the last dump, or since YuniKorn started.
@@ -42,7 +44,7 @@ class History:
         self, stretch: Stretch, dumps: Sequence[Dump], apps: Iterable[DumpedApp] = (), stop: int | None = None
     ) -> None:
         """The records from `stop` on are only looked at."""
-        records, mirror = stretch.records, self.mirror
+        records, mirror = self.versions.current(stretch, dumps), self.mirror
         stop = len(records) if stop is None else stop
         mirror.outlook = outlook = Outlook(records, dumps, apps)
         for dump in dumps:
@@ -101,6 +103,8 @@ class History:
             cause = translate(self.mirror, record)
         if cause == UNEXPLAINED_RESIZE and self._resized is not None:
             self._resized.add(record.reference)
+        if self.versions.is_1_5 and changes_quota(record) and not self.mirror.outlook.next_dump(record.nanos):
+            imported.adjusted.add("a quota change with no state dump after it; 1.5.0 sends the old value", record.name)
         if cause:
             imported.skipped.add(cause, record.name)
 

@@ -16,6 +16,7 @@ from .outlook import NEARBY
 from .records import Record
 from .rest import NoAnswer, Rest
 from .stretches import Stretch, overflow_gap, restart_gap
+from .versions import changes_quota
 
 POLL_S = 1.0
 _LONGEST_RETRY_S: Final = 15.0
@@ -61,12 +62,17 @@ class _Follower:
         stretch = self._first_page()
         dump = self._dump() if stretch.gaps or time.monotonic() >= self._dump_due else None
         caught_up = self._read_on(stretch)
-        names = dict.fromkeys(record.name for record in stretch.records if record.kind in (yk.APP_NEW, yk.ASKED))
-        apps = [] if dump else self._describe(list(names))
         if self._held and stretch.gaps:
             self._history.play(self._held, [])
-        seen = len(self._held.records) if self._held and not stretch.gaps else 0
-        stop = _settled(stretch.records, seen if patient else len(stretch.records))
+            self._held = None
+        versions = self._history.versions
+        records = versions.current(stretch, [dump] if dump else [])
+        if versions.is_1_5 and any(map(changes_quota, records)):
+            self._dump_due = 0.0  # Only a dump has the new value for certain.
+        names = dict.fromkeys(record.name for record in records if record.kind in (yk.APP_NEW, yk.ASKED))
+        apps = [] if dump else self._describe(list(names))
+        seen = len(self._held.records) if self._held else 0
+        stop = _settled(records, seen if patient else len(records))
         if dump and not caught_up:  # It lies beyond the records in hand.
             apps, dump, self._dump_due = dump.all_apps, None, 0.0
         self._history.play(stretch, [dump] if dump else [], apps, stop)
@@ -144,6 +150,8 @@ def _settled(records: list[Record], seen: int) -> int:
             waits = not kinds & {yk.JOINED, yk.APP_REJECTED}
         elif record.kind == yk.REPLACED:
             waits = yk.ALLOCATED not in kinds
+        elif record.kind in yk.RELEASES:  # The next record may be needed to tell which ask this is about.
+            waits = index == len(records) - 1
         elif record.kind == yk.PLACED:
             waits = index >= seen and not any(each.kind == yk.ALLOCATED and each.key == record.key for each in later)
         else:

@@ -72,9 +72,11 @@ class Outlook:
                 return
             yield places[place], record
 
-    def before(self, index: dict[str, list[int]], name: str) -> tuple[int, Record] | None:
+    def before(self, index: dict[str, list[int]], name: str, skipping: Kind) -> tuple[int, Record] | None:
         places = index.get(name, ())
         place = bisect_left(places, self.at)
+        while place and self.records[places[place - 1]].kind == skipping:
+            place -= 1
         return (places[place - 1], self.records[places[place - 1]]) if place else None
 
     def next_of_key(self, key: str, kinds: Container[Kind]) -> tuple[int, Record] | None:

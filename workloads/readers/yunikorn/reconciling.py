@@ -145,7 +145,7 @@ class Reconciling:
                 self.mirror.end_foreign(key, inferred=True)
         for key, dumped in self.dump.foreign.items():
             if key not in self.busy_keys and key not in self.state.asks:
-                if key not in self.state.foreign:
+                if key not in self.state.foreign and key != yk.occupied_key(dumped.node_id):  # The first is not sent.
                     text = f"The dump has the foreign pod {key} on {dumped.node_id}, but the events do not have it."
                     self._found(text, key=key, node=dumped.node_id)
                 self.mirror.put_foreign(key, dumped.node_id, dumped.size, inferred=True)

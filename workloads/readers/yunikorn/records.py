@@ -18,6 +18,9 @@ NONE, SET, ADD, REMOVE = 0, 1, 2, 3
 NOTE: Final = (REQUEST, NONE, 0)
 APP_NEW: Final = (APP, ADD, 203)
 APP_REJECTED: Final = (APP, SET, 202)
+APP_NEW_UNTIL_1_5: Final = (APP, ADD, 0)
+APP_REJECTED_IN_1_4: Final = (APP, REMOVE, 202)
+APP_STARTING: Final = (APP, SET, 205)  # Up to 1.5.
 APP_GONE: Final = (APP, REMOVE, 0)
 ASKED: Final = (APP, ADD, 201)
 ALLOCATED: Final = (APP, ADD, 200)
@@ -32,6 +35,7 @@ NODE_NEW: Final = (NODE, ADD, 0)
 NODE_GONE: Final = (NODE, REMOVE, 300)
 NODE_SCHEDULABLE: Final = (NODE, SET, 302)
 NODE_CAPACITY: Final = (NODE, SET, 304)
+NODE_OCCUPIED: Final = (NODE, SET, 305)
 PLACED: Final = (NODE, ADD, 303)
 FREED: Final = (NODE, REMOVE, 303)
 RESERVED: Final = (NODE, ADD, 306)
@@ -51,7 +55,7 @@ USAGE_DOWN: Final = (USER, REMOVE, 603)
 RELEASES: Final = frozenset({STOPPED, PREEMPTED, TIMED_OUT, REPLACED, LOST_WITH_NODE})
 APP_STATES: Final[dict[Kind, str]] = {
     (APP, SET, 204): "Accepted",
-    (APP, SET, 205): "Running",  # Starting, in old releases.
+    APP_STARTING: "Running",
     (APP, SET, 206): "Running",
     (APP, SET, 207): "Completing",
     (APP, SET, 208): "Completed",
@@ -59,6 +63,11 @@ APP_STATES: Final[dict[Kind, str]] = {
     (APP, SET, 210): "Failed",
     (APP, SET, 211): "Resuming",
 }
+
+
+def occupied_key(node: str) -> str:
+    """Up to 1.6 other schedulers' pods are only a total for each node. A log holds it as one foreign allocation."""
+    return f"occupied:{node}"
 
 
 class _Quantity(Struct, gc=False):
@@ -86,6 +95,8 @@ class Record(Struct, frozen=True, gc=False):
     @property
     def key(self) -> str:
         """Of the ask that it is about, if any."""
+        if self.kind == NODE_OCCUPIED:
+            return occupied_key(self.name)
         subject = self.kind[0]
         return self.name if subject == REQUEST else self.reference if subject in (APP, NODE) else ""
 

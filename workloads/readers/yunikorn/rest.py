@@ -20,7 +20,7 @@ PAGE: Final = 10_000
 _TIMEOUT_S: Final = 30
 _HINTS: Final = {
     401: " It wants credentials.",
-    404: " Give the address of YuniKorn's REST service, by default on port 9080.",
+    404: " Give the address of YuniKorn's REST service, by default on port 9080. Before 1.4 it has no events.",
     500: " YuniKorn answers so when event tracking is switched off.",
 }
 

@@ -239,7 +239,7 @@ def _later_size(mirror: Mirror, ask: Ask, dump: Dump | None) -> ev.Resources | N
 
 def _node_new(mirror: Mirror, record: Record) -> str | None:
     outlook = mirror.outlook
-    earlier = outlook.before(outlook.nodes, record.name)
+    earlier = outlook.before(outlook.nodes, record.name, yk.PLACED)  # Up to 1.5 a node may come with its pods.
     cordoned = earlier is not None and earlier[1].kind == yk.NODE_SCHEDULABLE and not earlier[1].says_true
     if (node := mirror.state.nodes.get(record.name)) is None:
         mirror.add_node(record.name, record.size, cordoned)
@@ -255,6 +255,13 @@ def _node_schedulable(mirror: Mirror, record: Record) -> None:
     following = next(mirror.outlook.after(mirror.outlook.nodes, record.name), None)
     if (node := mirror.state.nodes.get(record.name)) and not (following and following[1].kind == yk.NODE_NEW):
         mirror.cordon(node, not record.says_true)
+
+
+def _node_occupied(mirror: Mirror, record: Record) -> None:
+    if record.size:
+        mirror.put_foreign(record.key, record.name, record.size)
+    elif record.key in mirror.state.foreign:
+        mirror.end_foreign(record.key)
 
 
 def _node_gone(mirror: Mirror, record: Record) -> None:
@@ -315,6 +322,7 @@ _HANDLERS: Final[dict[Kind, Handler]] = {
     yk.NODE_GONE: _node_gone,
     yk.NODE_SCHEDULABLE: _node_schedulable,
     yk.NODE_CAPACITY: lambda mirror, record: mirror.update_node(record.name, record.size),
+    yk.NODE_OCCUPIED: _node_occupied,
     yk.PLACED: _placed,
     yk.FREED: _freed,
     **dict.fromkeys((yk.RESERVED, yk.UNRESERVED), _reservation),
@@ -329,6 +337,5 @@ _UNUSED: Final = {
     (yk.USER, 604): "usage by group, which repeats usage by user",
     (yk.APP, 212): "the expiry of an application that had ended",
     (yk.NODE, 301): "a node's readiness",
-    (yk.NODE, 305): "a node's occupied total",
     (yk.QUEUE, 407): "the summary of a quota preemption",
 }

@@ -1,0 +1,74 @@
+"""Rewrites the records of YuniKorn 1.5 as later releases would have sent them."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from ....scheduler.core.config.names import ROOT
+from ....scheduler.core.state import State
+from . import records as yk
+from .allocation_ids import AllocationIds
+from .dumps import Dump, positive
+from .records import Kind, Record
+from .refusals import events_of_1_4
+from .stretches import Stretch
+
+
+class Versions:
+    """`is_1_5` is what the running instance has shown so far. A restart may be an upgrade, so it starts afresh."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.is_1_5: bool | None = None
+
+    def current(self, stretch: Stretch, dumps: Sequence[Dump]) -> list[Record]:
+        records = stretch.records
+        if any(gap.reason == "restart" for gap in stretch.gaps):
+            self.is_1_5 = None
+        for dump in dumps:
+            if dump.release == "1.4" and records:
+                raise events_of_1_4("its state dump shows the release")
+            if dump.release:
+                self.is_1_5 = dump.release == "1.5"
+        for record in records:
+            if record.kind == yk.APP_REJECTED_IN_1_4:
+                raise events_of_1_4(f"the rejection of {record.name} has that release's code")
+            if record.kind in (yk.APP_NEW_UNTIL_1_5, yk.APP_STARTING):
+                self.is_1_5 = True
+        ids = AllocationIds(self._state, records, dumps, self.is_1_5)
+        keyed = ids.keyed()
+        if ids.is_1_5 and not self.is_1_5:  # The records before the first sign of it are read again.
+            keyed = AllocationIds(self._state, records, dumps, True).keyed()
+        records = [
+            structs.replace(record, kind=yk.APP_NEW) if record.kind == yk.APP_NEW_UNTIL_1_5 else record
+            for record in keyed
+        ]
+        self.is_1_5 = ids.is_1_5
+        if self.is_1_5:
+            _shift_quotas(records, dumps)
+        return records
+
+
+def changes_quota(record: Record) -> bool:
+    return record.kind in (yk.QUEUE_MAX, yk.QUEUE_GUARANTEED) and record.name != ROOT
+
+
+def _shift_quotas(records: list[Record], dumps: Sequence[Dump]) -> None:
+    """1.5.0 sends a quota's old value, and 1.5.1 its new one. The next dump shows which of the two this is.
+
+    With old values, each change takes its value from the next, and the last from the dump.
+    """
+    moments = [dump.nanos for dump in dumps]
+    changes = defaultdict[tuple[int, str, Kind], list[int]](list)
+    for index, record in enumerate(records):
+        if changes_quota(record):
+            changes[bisect_left(moments, record.nanos), record.name, record.kind].append(index)
+    for (number, path, kind), places in changes.items():
+        if number < len(dumps) and (queue := dumps[number].queues.get(path)):
+            final = (queue.max_resource if kind == yk.QUEUE_MAX else queue.guaranteed_resource) or {}
+            if records[places[-1]].size != positive(final):
+                values = [*(records[index].amounts for index in places[1:]), tuple(sorted(final.items()))]
+                for index, amounts in zip(places, values, strict=True):
+                    records[index] = structs.replace(records[index], amounts=amounts)
