@@ -53,7 +53,7 @@ class Replayer:
         self._follows_own_cycle = False  # Another engine may have had other wake-ups.
         self._format = 0
         self._last_seq = 0  # Of the last cycle that was more than a change of format.
-        self._put_off: int | None = None  # The last commit, if a budget smaller than a writer's cut its cycle short.
+        self._put_off: int | None = None  # The last commit, if an unusually small budget cut its cycle short.
         self.redecided_events = 0
         self.remarks = Remarks()
         self.losses: list[Loss] = []

@@ -9,11 +9,12 @@ from msgspec import structs
 from pydantic_core import from_json
 
 from ..journal.chain import record_pattern
-from ..scheduler.core.engine import Engine
+from ..scheduler.core.engine import DEFAULT_BUDGET, Engine
 from ..scheduler.core.intake.checks import names_in
 from ..scheduler.core.state import State
 from ..scheduler.writer.admission import admit
 from ..scheduler.writer.freezing import freeze, thaw
+from ..scheduler.writer.progress import LivelockGuard
 from ..scheduler.writer.wall import ENGINE_FAULT
 from ..schemas.codec import codec_for, format_codecs
 from ..schemas.errors import BadRequest
@@ -70,7 +71,9 @@ def _try_again(refusal: Refusal, state: State, commit: CycleCommitted) -> tuple[
     expected = quoting(Rejected, wrapped, ENGINE_FAULT, refusal.text, **names_in(request))
     engine = Engine(thaw(freeze(state)))  # A copy, since the request changed nothing in the log.
     try:
-        codec_for().encode_all(engine.cycle(commit.time, [request], commit.budget or 0))
+        events = engine.cycle(commit.time, [request], min(commit.budget or 0, DEFAULT_BUDGET))
+        LivelockGuard().check(events, had_inputs=True)
+        codec_for().encode_all(events)
     except Exception:  # Whatever the writer would have caught.
         return expected, Remark.FAULT_REPEATED
     return expected, Remark.FAULT_NOT_REPEATED
