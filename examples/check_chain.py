@@ -28,4 +28,4 @@ for path in sorted(Path(sys.argv[1]).glob("*.avro")):
                 covered += body
 if last is None or last[0] != seq or unseen:
     sys.exit(f"FAILED: the log never had the head {min(unseen)}" if unseen else "FAILED: no commit ends the log")
-print(f"OK: {seq} events, head {last[1]}")
+print(f"The chain holds: {seq} events, head {last[1]}")

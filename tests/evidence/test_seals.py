@@ -149,7 +149,7 @@ def test_the_documented_script_checks_a_chain(good_log, damaged_log, monkeypatch
 
     report = run_cli("verify", good_log, "--chain-only", "--json").json
     run(good_log, report["head"])
-    assert capsys.readouterr().out == f"OK: {report['events']} events, head {report['head']}\n"
+    assert capsys.readouterr().out == f"The chain holds: {report['events']} events, head {report['head']}\n"
     with pytest.raises(SystemExit, match="never had the head"):
         run(good_log, "0" * 64)
     with pytest.raises(SystemExit, match="does not match its hash"):

@@ -4,6 +4,7 @@ import codecs
 import json
 
 import pytest
+from schedlog.scheduler.core import actions
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.intake.checks import names_in
 from schedlog.scheduler.core.recorder import Recorder
@@ -146,6 +147,18 @@ def test_a_request_that_this_release_fails_on_too_was_rightly_set_aside(served, 
 
     monkeypatch.setattr(Recorder, "record", faulty)
     assert "fails on it too" in run_cli("verify", log, expect=0).stdout
+
+
+def test_a_request_that_livelocks_this_release_was_rightly_set_aside(served, monkeypatch):
+    def in_circles(recorder, ask, node, *_):
+        actions.reserve(recorder, ask, node)
+        actions.unreserve(recorder, ask, "displaced")
+
+    log = served(set_aside(ASK))
+    monkeypatch.setattr(actions, "allocate", in_circles)
+    assert "fails on it too" in run_cli("verify", log, expect=0).stdout
+    monkeypatch.setattr("schedlog.scheduler.writer.progress.MAX_REPEATS", 10**6)
+    assert "does not fail on it" in run_cli("verify", log, expect=3).stdout
 
 
 def test_an_earlier_writer_did_not_know_a_later_schema(served):

@@ -83,7 +83,7 @@ class Reader(ExitStack):
         if words[0] != "schedlog" or heredoc:
             return _shell(line, heredoc)
         end = next((index for index, word in enumerate(words) if word in ("|", ">")), len(words))
-        output = run_cli(*words[1:end], expect=int(comment.startswith("exits 1"))).stdout
+        output = run_cli(*words[1:end], expect=int(comment.split()[1]) if comment.startswith("exits ") else 0).stdout
         if end < len(words):
             output = _shell("cat" + line[line.index(f" {words[end]} ") :], output)
         return output.replace(f"{Path.cwd()}/", "./")
