@@ -1,11 +1,11 @@
 """Runs one cycle: fires due timers, answers the inputs, then schedules until nothing more can be decided."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Final
 
 from ...schemas import events as ev
 from . import actions
+from .apply import OBSERVED
 from .index.alarms import Alarms
 from .index.indexes import Indexes
 from .intake import answer, deadlines
@@ -31,7 +31,7 @@ class Engine:
         self._timers = Alarms[TimerKey]()
         for key, timer in state.timers.items():
             self._timers.set(key, *timer)
-        self._observers: dict[type[ev.Event], Observer] = defaultdict(lambda: _unobserved)
+        self._observers: dict[type[ev.Event], Observer] = {}
         self._recorder = Recorder(state, self._observers)
         self._indexes: Indexes | None = None
         self._drop_indexes()
@@ -141,16 +141,22 @@ class Engine:
     def _drop_indexes(self, *_: Any) -> None:
         """A reload changes too much to follow, so the indexes are built again when they are next needed."""
         self._indexes = None
-        self._observers.clear()
-        self._observers.update(dict.fromkeys((ev.TimerSet, ev.TimerCancelled, ev.TimerFired), self._timer_changed))
-        self._observers[ev.PartitionConfigured] = self._drop_indexes
+        self._observers.update(dict.fromkeys(OBSERVED, _unobserved) | self._own_observers())
+
+    def _own_observers(self) -> dict[type[ev.Event], Observer]:
+        timers = (ev.TimerSet, ev.TimerCancelled, ev.TimerFired)
+        return {ev.PartitionConfigured: self._drop_indexes, **dict.fromkeys(timers, self._timer_changed)}
 
     def _build_indexes(self) -> Indexes | None:
         if self.state.partition is None:
             return None
-        indexes = self._indexes = Indexes.refreshed(self.state, self._recorder.now)
+        indexes = Indexes.refreshed(self.state, self._recorder.now)
         indexes.waiting.settle()
-        self._observers.update(indexes.observers())
+        observers = indexes.observers() | self._own_observers()
+        if missing := OBSERVED - observers.keys():  # The indexes would go stale, and could repeat a decision for ever.
+            raise LookupError(f"no observer for {', '.join(sorted(cls.__name__ for cls in missing))}")
+        self._indexes = indexes
+        self._observers.update(observers)
         self._reserved_pass = ReservedPass(indexes)
         self._swap_pass = SwapPass(indexes)
         self._normal_pass = NormalPass(indexes)

@@ -73,6 +73,9 @@ FOLDERS: Final[dict[type[ev.Event], Folder]] = {
     ev.DemandReported: asks.demand_reported,
 }
 
+# The engine refuses to run without an observer for each of these.
+OBSERVED: Final = frozenset(cls for cls, folder in FOLDERS.items() if folder.__annotations__["return"] is not None)
+
 
 def _answering(folder: Folder) -> Folder:
     def fold(state: State, event: ev.Input | ev.Refusal) -> Any:

@@ -26,6 +26,7 @@ def accepted(state: State, event: ev.AppAccepted) -> None:
 
 def state_changed(state: State, event: ev.AppStateChanged) -> App:
     app = state.apps[event.app]
+    assert app.state != event.state, f"{app} is already {app.state}"
     app.state = event.state
     if event.state == RUNNING:
         app.has_run = True
@@ -38,7 +39,9 @@ def state_changed(state: State, event: ev.AppStateChanged) -> App:
 
 
 def group_charged(state: State, event: ev.GroupCharged) -> None:
-    state.apps[event.app].charged_group = event.charged_group
+    app = state.apps[event.app]
+    assert app.charged_group != event.charged_group, f"{app} is already charged to this group"
+    app.charged_group = event.charged_group
 
 
 def left(state: State, event: ev.AppLeft | ev.AppStateChanged) -> App:

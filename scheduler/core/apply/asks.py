@@ -137,6 +137,7 @@ def released(state: State, event: ev.Released) -> Ask:
 
 def resized(state: State, event: ev.Resized) -> Ask:
     ask = state.asks[event.key]
+    assert event.resources != ask.size.amounts, f"{ask} already has this size"
     size = state.lanes.vector(event.resources)
     change = size.packed - ask.size.packed
     ask.size = size
@@ -193,7 +194,8 @@ def reserved(state: State, event: ev.Reserved) -> Ask:
 
 
 def unreserved(state: State, event: ev.Unreserved) -> Ask:
-    ask = preemption_lapsed(state, event)
+    ask = state.asks[event.key]
+    _stop_waiting(ask)
     del state.nodes[event.node].reservations[ask]
     ask.reservation = None
     return ask
@@ -207,17 +209,23 @@ def preemption_started(state: State, event: ev.PreemptionStarted) -> Ask:
     return ask
 
 
-def preemption_lapsed(state: State, event: ev.PreemptionLapsed | ev.Unreserved) -> Ask:
+def preemption_lapsed(state: State, event: ev.PreemptionLapsed) -> Ask:
     ask = state.asks[event.key]
+    assert ask.victims is not None, f"{ask} is not waiting"
+    _stop_waiting(ask)
+    return ask
+
+
+def _stop_waiting(ask: Ask) -> None:
     if ask.victims is not None:
         for victim in ask.victims:
             victim.preemptor = None
         ask.victims = None
         books.charge_waiting(ask, -ask.size.packed)
-    return ask
 
 
 def demand_reported(state: State, event: ev.DemandReported) -> Ask:
     ask = state.asks[event.key]
+    assert not ask.demand_reported, f"the demand of {ask} is reported twice"
     ask.demand_reported = True
     return ask

@@ -40,6 +40,7 @@ def timer_set(state: State, event: ev.TimerSet) -> TimerKey:
     kind, name = key = _timer_key(event)
     state.timers[key] = Timer(event.deadline, event.seq)
     if kind == BACKOFF_TIMER:
+        assert not state.apps[name].backing_off, f"application {name} is already backing off"
         state.apps[name].backing_off = True
     return key
 

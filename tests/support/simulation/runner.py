@@ -16,6 +16,8 @@ from .history import History
 from .literal import Literal, summary
 from .recount import check_books
 
+MOST_CYCLES = 20_000  # From one batch of inputs to the next.
+
 
 @dataclass
 class Outcome:
@@ -72,16 +74,15 @@ def play_seed(seed, location, cycles=50, outcome=None):
                 writer = running.enter_context(open_virtual(store, budget=budget))
             lines = history.next_cycle(writer.state) if outcome.lines else history.opening()
             outcome.lines += [{"at": history.at_ms / 1000, **line} for line in lines]
-            events = writer.play(history.at_ms, [parse_request(json.dumps(line)) for line in lines])
-            outcome.events += events
-            for cycle in _cycles(events):
+            inputs = [parse_request(json.dumps(line)) for line in lines]
+            # Each cycle is checked before the next is run, so an engine that never comes to rest fails.
+            for count, cycle in enumerate(writer.cycles(history.at_ms, inputs)):
+                assert count < MOST_CYCLES, f"no rest after {count} cycles"
+                if not cycle:
+                    continue
+                outcome.events += cycle
                 if referee.state.seq and referee.state.at_rest and cycle[0].time > referee.state.time + 1:
                     referee.check_rest(cycle[0].time - 1)  # No wake-up was missed.
                 referee.follow(cycle)
         assert describe(writer.state) == describe(referee.state)
     return outcome
-
-
-def _cycles(events):
-    ends = [at + 1 for at, event in enumerate(events) if event.type == "CycleCommitted"]
-    return [events[start:end] for start, end in zip([0, *ends], ends, strict=False)]
