@@ -41,6 +41,9 @@ if TYPE_CHECKING:
     from ..replay.story import StoryLine as StoryLine
     from ..replay.verdict import Finding as Finding
     from ..replay.verdict import Verdict as Verdict
+    from ..replay.whatif.casualties import Casualty as Casualty
+    from ..replay.whatif.casualties import EndedAsk as EndedAsk
+    from ..replay.whatif.casualties import OwnerLoss as OwnerLoss
     from ..replay.whatif.report import Comparison as Comparison
     from ..replay.whatif.report import Figures as Figures
     from ..replay.whatif.report import Mover as Mover

@@ -84,6 +84,8 @@ def _difference(change: "api.Change") -> str:
         for name in a
         if a[name] != b[name] and name != "placements"
     ]
+    if a.get("last_loss") != b.get("last_loss") and a["user"] == b["user"]:
+        parts.append(f"user {a['user']}")
     return ", ".join(parts) or "placed on other nodes or at other times"
 
 

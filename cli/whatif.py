@@ -1,6 +1,7 @@
 """`schedlog whatif`."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated, Final
 
 import typer
@@ -53,6 +54,7 @@ def whatif(
     scopes = {"all queues": result.total, **(result.queues if len(result.queues) > 1 else {})}
     print_line()
     print_table(["queue", "measure", "before", "after"], _rows(scopes), right=("before", "after"))
+    _print_ended(result)
     _print_movers("Biggest winners", result.winners)
     _print_movers("Biggest losers", result.losers)
     _print_unstarted(result)
@@ -62,6 +64,11 @@ def whatif(
 def _print_headline(result: "api.WhatIf") -> None:
     if not result.fidelity.trusted:
         print_line("Do not trust this comparison: with nothing changed, the simulation is far from the record.", "red")
+    if result.ended:
+        owners = counted(len(result.ended_by_user), "user")
+        print_line(f"The change ends unfinished work of {counted(len(result.ended), 'application')} ({owners}).", "red")
+    if result.ended_foreign:
+        print_line(f"The change ends {counted(len(result.ended_foreign), 'foreign allocation')}.", "red")
     before, after = result.total.before, result.total.after
     started = [side.applications - side.never_started for side in (before, after)]
     total = counted(after.applications, "application")
@@ -79,6 +86,7 @@ def _measures(figures: "api.Figures") -> dict[str, str]:
         measures["asks never placed"] = f"{figures.asks_never_placed:,}"
     measures |= {f"utilisation, {name}": f"{share:.1%}" for name, share in figures.utilisation.items()}
     measures["preemptions"] = f"{figures.preemptions:,}"
+    measures["asks ended early"] = f"{figures.asks_ended_early:,}"
     for name, seconds in figures.placeholder_waste.items():
         unit, size = _WASTE_UNITS.get(name, (name, 1))
         measures[f"placeholder waste, {unit}-hours"] = f"{seconds / size / 3600:,.2f}"
@@ -92,6 +100,36 @@ def _rows(scopes: "dict[str, api.Comparison]") -> Iterator[list[str]]:
             yield ["" if number else scope, name, before.get(name, "-"), after.get(name, "-")]
 
 
+def _print_ended(result: "api.WhatIf") -> None:
+    if result.ended:
+        amounts = ("asks ended", "longest run lost, s")
+        rows = map(_casualty_row, result.ended)
+        _print_some("Work that the change ends", ["application", "user", "queue", *amounts, "cause"], rows, amounts)
+        owners = ([user, f"{loss.applications:,}", f"{loss.asks:,}"] for user, loss in result.ended_by_user.items())
+        amounts = ("applications", "asks ended")
+        print_line()
+        print_table(["user", *amounts], owners, title="Whose work it ends", right=amounts)
+    if result.ended_foreign:
+        rows = ([work.key, work.node, work.cause] for work in result.ended_foreign)
+        _print_some("Foreign work that the change ends", ["key", "node", "cause"], rows)
+
+
+def _casualty_row(casualty: "api.Casualty") -> list[str | None]:
+    causes = sorted({ask.cause for ask in casualty.asks})
+    if casualty.turned_away:
+        causes.append(f"its later asks are rejected: {casualty.turned_away}")
+    longest_s = max((ask.ran_s for ask in casualty.asks), default=0)
+    figures = f"{len(casualty.asks):,}", f"{longest_s:,.2f}"
+    return [casualty.app, casualty.user, casualty.queue, *figures, ", ".join(causes)]
+
+
+def _print_some(title: str, header: list[str], rows: Iterator[list[str | None]], right: tuple[str, ...] = ()) -> None:
+    print_line()
+    print_table(header, islice(rows, _LISTED), title=title, right=right)
+    if more := sum(1 for _ in rows):
+        print_line(f"and {more:,} more, which --json lists", "dim")
+
+
 def _wait(seconds: float, started: bool) -> str:
     return f"{seconds:,.2f}" if started else "never started"
 
@@ -99,21 +137,22 @@ def _wait(seconds: float, started: bool) -> str:
 def _print_movers(title: str, movers: "list[api.Mover]") -> None:
     if movers:
         waits = ("wait before, s", "wait after, s")
-        rows = (
+        header = ["application", "queue", *waits]
+        rows = [
             [m.app, m.queue, _wait(m.wait_before_s, m.started_before), _wait(m.wait_after_s, m.started_after)]
             for m in movers
-        )
+        ]
+        if any(mover.work_ended for mover in movers):
+            header.append("work ended")
+            rows = [[*row, "yes" if mover.work_ended else "no"] for row, mover in zip(rows, movers, strict=True)]
         print_line()
-        print_table(["application", "queue", *waits], rows, title=title, right=waits)
+        print_table(header, rows, title=title, right=waits)
 
 
 def _print_unstarted(result: "api.WhatIf") -> None:
     if unstarted := [app for app in result.never_started if app.after]:
-        rows = ([app.app, app.queue, app.before or "started", app.after] for app in unstarted[:_LISTED])
-        print_line()
-        print_table(["application", "queue", "before", "after"], rows, title="Never started (left out of the waits)")
-        if len(unstarted) > _LISTED:
-            print_line(f"and {len(unstarted) - _LISTED:,} more, which --json lists", "dim")
+        rows = ([app.app, app.queue, app.before or "started", app.after] for app in unstarted)
+        _print_some("Never started (left out of the waits)", ["application", "queue", "before", "after"], rows)
 
 
 def _print_basis(result: "api.WhatIf") -> None:

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 
 from ..scheduler.core.state import COMPLETED, FAILED, RUNNING
-from ..schemas.events import AppLeft, AppStateChanged
+from ..schemas.events import AppLeft, AppStateChanged, Released
+
+
+def ended_with_node(event: Released) -> bool:
+    """Whether a real ask was still running when its node was removed, or its drain timed out."""
+    return not event.placeholder and event.detail in ("node-removed", "drain-timeout")
 
 
 @dataclass(slots=True)

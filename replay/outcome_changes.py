@@ -9,10 +9,11 @@ from ..scheduler.core.state import FAILED, NEW
 from ..scheduler.writer.collector import seldom_collecting
 from ..schemas import events as ev
 from .documents import any_time
-from .lifetimes import Lifetime
+from .lifetimes import Lifetime, ended_with_node
 from .timeline import Timeline
 
 Figures: TypeAlias = dict[str, Any]
+_AboutApp: TypeAlias = ev.Allocated | ev.ReleaseRequested | ev.Released | ev.AppStateChanged | ev.AppLeft
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,24 @@ class OutcomeChanges:
 @dataclass(slots=True)
 class _App(Lifetime):
     queue: str | None = None
+    user: str | None = None
     state: str = NEW
     allocations: int = 0
     preempted: int = 0
+    ended_with_node: int = 0
+    last_loss_ms: int | None = None  # When it was last preempted, or lost work with a node.
     placements: int = 0  # A sum over which ask went where and when, whatever their order.
 
-    def take(self, event: ev.Allocated | ev.ReleaseRequested | ev.AppStateChanged | ev.AppLeft) -> None:
+    def take(self, event: _AboutApp) -> None:
         if isinstance(event, ev.Allocated):
             self.placements += crc32(repr((event.key, event.node, event.time)).encode())
             self.allocations += not event.placeholder
         elif isinstance(event, ev.ReleaseRequested):
-            self.preempted += event.reason == ev.PREEMPTED_BY_SCHEDULER
+            if event.reason == ev.PREEMPTED_BY_SCHEDULER:
+                self.preempted, self.last_loss_ms = self.preempted + 1, event.time
+        elif isinstance(event, ev.Released):
+            if ended_with_node(event):
+                self.ended_with_node, self.last_loss_ms = self.ended_with_node + 1, event.time
         else:
             self.state = event.state if isinstance(event, ev.AppStateChanged) else "Removed"
             self.follow(event)
@@ -58,12 +66,15 @@ class _App(Lifetime):
     def figures(self) -> Figures:
         return {
             "queue": self.queue,
+            "user": self.user,
             "state": self.state,
             "submitted": any_time(self.submitted_ms),
             "wait_s": None if self.wait_ms is None else self.wait_ms / 1000,
             "ended": None if self.ended_ms is None else any_time(self.ended_ms),
             "allocations": self.allocations,
             "preempted": self.preempted,
+            "ended_with_node": self.ended_with_node,
+            "last_loss": None if self.last_loss_ms is None else any_time(self.last_loss_ms),
             "placements": f"{self.placements % 2**32:08x}",
         }
 
@@ -74,11 +85,11 @@ def _apps_of(timeline: Timeline) -> dict[tuple[str, int], _App]:
     live: dict[str, _App] = {}
     for cycle in timeline.cycles():
         for event in cycle.events():
-            if isinstance(event, (ev.Allocated, ev.ReleaseRequested, ev.AppStateChanged, ev.AppLeft)):
+            if isinstance(event, _AboutApp):
                 if app := live.get(event.app):
                     app.take(event)
             elif isinstance(event, ev.AppAccepted):
-                live[event.app] = _App(event.time, queue=event.queue)
+                live[event.app] = _App(event.time, queue=event.queue, user=event.user)
                 uses[event.app].append(live[event.app])
             elif isinstance(event, ev.Rejected) and event.request_type == "AppSubmitted" and event.app:
                 uses[event.app].append(_App(event.time, state="Rejected"))
@@ -95,6 +106,7 @@ def _queue_figures(apps: list[_App]) -> Figures:
         "max_wait_s": max(waits) / 1000 if waits else None,
         "allocations": sum(app.allocations for app in apps),
         "preempted": sum(app.preempted for app in apps),
+        "ended_with_node": sum(app.ended_with_node for app in apps),
     }
 
 
@@ -106,10 +118,11 @@ def _queues_of(apps: dict[tuple[str, int], _App]) -> dict[str, Figures]:
     return {queue: _queue_figures(members) for queue, members in by_queue.items()}
 
 
-def _weight(change: Change) -> tuple[bool, float]:
-    """Starting in only one log counts for more than any change in the wait."""
+def _weight(change: Change) -> tuple[bool, bool, float]:
+    """Losing work counts for most, then starting in only one log, then the change in the wait."""
+    lost_a, lost_b = ((side["preempted"], side["ended_with_node"]) if side else (0, 0) for side in (change.a, change.b))
     a, b = ((side or {}).get("wait_s") for side in (change.a, change.b))
-    return (a is None) != (b is None), abs((a or 0) - (b or 0))
+    return lost_a != lost_b, (a is None) != (b is None), abs((a or 0) - (b or 0))
 
 
 def outcome_changes(first: Timeline, second: Timeline) -> OutcomeChanges:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...schemas import events as ev
 from ..lifetimes import Lifetime
+from .casualties import Endings
 from .extraction import fingerprint
 
 
@@ -38,7 +39,7 @@ class QueueBooks:
     def __init__(self) -> None:
         self.used, self.held = Integral(), Integral()  # By real asks, and by placeholders.
         self.ask_waits_ms = array("q")
-        self.preemptions = 0
+        self.preemptions = self.ended_early = 0
         self.unplaced: dict[str, int] = {}  # When each ask that has got no room was submitted.
 
 
@@ -48,6 +49,7 @@ class Ledger:
         self.end_ms = from_ms
         self.fates: dict[str, Fate] = {}
         self.queues: dict[str, QueueBooks] = defaultdict(QueueBooks)
+        self.endings = Endings()
         self.capacity = Integral()
         self.allocations = array("q")
         self.refused_config: str | None = None
@@ -66,7 +68,9 @@ class Ledger:
             ev.ReleaseRequested: self._on_release_requested,
             ev.NodeAdded: self._on_node,
             ev.NodeUpdated: self._on_node,
-            ev.NodeLeft: self._on_node,
+            ev.NodeLeft: self._on_node_left,
+            ev.ForeignAllocationReported: self.endings.on_foreign,
+            ev.ReleaseReported: self.endings.on_reported,
         }
 
     def observe(self, time_ms: int, events: Iterable[ev.Event]) -> None:
@@ -79,6 +83,7 @@ class Ledger:
     def _on_accepted(self, event: ev.AppAccepted) -> None:
         fate = self.fates.setdefault(event.app, Fate(event.time))
         fate.queue, fate.ended_ms = event.queue, None
+        self.endings.on_accepted(event)
 
     def _on_state_changed(self, event: ev.AppStateChanged) -> None:
         fate = self.fates[event.app]
@@ -92,6 +97,7 @@ class Ledger:
     def _on_rejected(self, event: ev.Rejected) -> None:
         if event.request_type == ev.AppSubmitted.__name__ and event.app is not None:
             self.fates.setdefault(event.app, Fate(event.time, ended_ms=event.time, setback=f"rejected: {event.text}"))
+            self.endings.on_app_rejected(event.app, event.text)
         elif event.request_type == ev.ConfigLoaded.__name__:
             self.refused_config = event.text
 
@@ -104,6 +110,7 @@ class Ledger:
 
     def _on_allocated(self, event: ev.Allocated) -> None:
         self.allocations.append(fingerprint(event.key, event))
+        self.endings.on_allocated(event)
         books = self.queues[event.queue]
         (books.held if event.placeholder else books.used).add(event.resources, 1, self.end_ms)
         asked_ms = books.unplaced.pop(event.key, None)
@@ -113,6 +120,8 @@ class Ledger:
     def _on_released(self, event: ev.Released) -> None:
         books = self.queues[event.queue]
         (books.held if event.placeholder else books.used).add(event.resources, -1, self.end_ms)
+        if self.endings.on_released(event) and event.time >= self.from_ms:
+            books.ended_early += 1
 
     def _on_withdrawn(self, event: ev.AskWithdrawn) -> None:
         if event.time < self.from_ms:
@@ -126,8 +135,13 @@ class Ledger:
             integral.add(event.resources, 1, self.end_ms)
 
     def _on_release_requested(self, event: ev.ReleaseRequested) -> None:
-        if event.reason == ev.PREEMPTED_BY_SCHEDULER and event.time >= self.from_ms:
-            self.queues[event.queue].preemptions += 1
+        if event.reason == ev.PREEMPTED_BY_SCHEDULER:
+            self.endings.on_preempted(event)
+            self.queues[event.queue].preemptions += event.time >= self.from_ms
+
+    def _on_node_left(self, event: ev.NodeLeft) -> None:
+        self.endings.on_node_left(event)
+        self._on_node(event)
 
     def _on_node(self, event: ev.NodeAdded | ev.NodeUpdated | ev.NodeLeft) -> None:
         size = {} if isinstance(event, ev.NodeLeft) else event.resources

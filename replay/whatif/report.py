@@ -10,6 +10,7 @@ from ...schemas.quantities import VCORE
 from ...schemas.times import iso_time
 from ...workloads.playing import Written
 from ...workloads.simulator.outcomes import Waits
+from .casualties import Casualty, EndedAsk, OwnerLoss, blame
 from .estimates import Unknowns
 from .extraction import Record
 from .ledger import Fate, Ledger, QueueBooks
@@ -25,7 +26,7 @@ class Figures:
     """`waits` are of the applications that started, `ask_waits` of the real asks that were placed.
 
     `utilisation` is the share of the whole cluster that real asks used. `placeholder_waste` is what placeholders held,
-    times seconds, with vcore in cores and memory in bytes.
+    times seconds, with vcore in cores and memory in bytes. `asks_ended_early` were preempted, or lost their node.
     """
 
     applications: int
@@ -36,6 +37,7 @@ class Figures:
     utilisation: dict[str, float]
     preemptions: int
     placeholder_waste: dict[str, float]
+    asks_ended_early: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +48,10 @@ class Comparison:
 
 @dataclass(frozen=True, slots=True)
 class Mover:
-    """The wait of an application that never started runs to the end of the comparison."""
+    """The wait of an application that never started runs to the end of the comparison.
+
+    `work_ended` says that the change ends some of its work, which makes it a loser whatever its wait.
+    """
 
     app: str
     queue: str | None
@@ -54,6 +59,7 @@ class Mover:
     wait_after_s: float
     started_before: bool
     started_after: bool
+    work_ended: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,13 +88,19 @@ class Fidelity:
 
 @dataclass(frozen=True, slots=True)
 class WhatIf:
-    """Before is the baseline: the same simulation under the original set-up. `written` is the derived log, if kept."""
+    """Before is the baseline: the same simulation under the original set-up. `written` is the derived log, if kept.
+
+    `ended`, `ended_by_user` and `ended_foreign` are all the work that the change ends before it has finished.
+    """
 
     parent_head: str
     start: str
     end: str
     total: Comparison
     queues: dict[str, Comparison]
+    ended: list[Casualty]
+    ended_by_user: dict[str, OwnerLoss]
+    ended_foreign: list[EndedAsk]
     winners: list[Mover]
     losers: list[Mover]
     never_started: list[Unstarted]
@@ -122,6 +134,7 @@ def _figures(fates: list[Fate], books: list[QueueBooks], capacity: Counter[str],
         utilisation={name: used[name] / capacity[name] for name in sorted(used) if capacity[name]},
         preemptions=sum(queue.preemptions for queue in books),
         placeholder_waste={name: held[name] / (1_000_000 if name == VCORE else 1000) for name in sorted(held)},
+        asks_ended_early=sum(queue.ended_early for queue in books),
     )
 
 
@@ -143,14 +156,14 @@ def _cause(fate: Fate) -> str | None:
     return fate.setback or ("still waiting at the end" if fate.ended_ms is None else "withdrawn while it waited")
 
 
-def _mover(app: str, before: Fate, after: Fate, end_ms: int) -> Mover:
+def _mover(app: str, before: Fate, after: Fate, end_ms: int, work_ended: bool) -> Mover:
     waits = [((end_ms if f.started_ms is None else f.started_ms) - f.submitted_ms) / 1000 for f in (before, after)]
     started = before.started_ms is not None, after.started_ms is not None
-    return Mover(app, after.queue or before.queue, waits[0], waits[1], *started)
+    return Mover(app, after.queue or before.queue, waits[0], waits[1], *started, work_ended)
 
 
-def _gain(mover: Mover) -> tuple[int, float]:
-    return mover.started_after - mover.started_before, mover.wait_before_s - mover.wait_after_s
+def _gain(mover: Mover) -> tuple[int, int, float]:
+    return -mover.work_ended, mover.started_after - mover.started_before, mover.wait_before_s - mover.wait_after_s
 
 
 def _close(recorded: float | None, simulated: float | None) -> bool:
@@ -183,7 +196,10 @@ def compare(record: Record, before: Ledger, after: Ledger, written: Written | No
     queues = sorted({fate.queue for side in (before, after) for fate in side.fates.values() if fate.queue})
     total, *each = map(Comparison, _by_queue(before, queues, end_ms), _by_queue(after, queues, end_ms))
     pairs = [(app, fate, after.fates[app]) for app, fate in _concerned(before).items()]
-    movers = [_mover(app, old, new, end_ms) for app, old, new in pairs if old.started_ms != new.started_ms]
+    ended = blame(before.endings, after.endings)
+    hurt = dict.fromkeys(casualty.app for casualty in ended.apps)  # These may have started before the changes.
+    moved = hurt | dict.fromkeys(app for app, old, new in pairs if old.started_ms != new.started_ms)
+    movers = [_mover(app, before.fates[app], after.fates[app], end_ms, app in hurt) for app in moved]
     unstarted = [Unstarted(app, new.queue or old.queue, _cause(old), _cause(new)) for app, old, new in pairs]
     return WhatIf(
         parent_head=record.head,
@@ -191,8 +207,11 @@ def compare(record: Record, before: Ledger, after: Ledger, written: Written | No
         end=iso_time(end_ms),
         total=total,
         queues=dict(zip(queues, each, strict=True)),
-        winners=sorted((mover for mover in movers if _gain(mover) > (0, 0)), key=_gain, reverse=True)[:_MOVERS],
-        losers=sorted((mover for mover in movers if _gain(mover) < (0, 0)), key=_gain)[:_MOVERS],
+        ended=ended.apps,
+        ended_by_user=ended.by_user,
+        ended_foreign=ended.foreign,
+        winners=sorted((mover for mover in movers if _gain(mover) > (0, 0, 0)), key=_gain, reverse=True)[:_MOVERS],
+        losers=sorted((mover for mover in movers if _gain(mover) < (0, 0, 0)), key=_gain)[:_MOVERS],
         never_started=sorted((u for u in unstarted if u.before or u.after), key=lambda u: u.before is not None),
         fidelity=_fidelity(record, before),
         run_times=record.unknowns,
