@@ -14,6 +14,8 @@ from ..schemas.wire import write_string
 
 Outcome: TypeAlias = Literal["accepted", "rejected", "ignored"]
 
+# A request that is ignored for one of these asked for what is already so.
+_HARMLESS: Final = frozenset({"no-change", "stale"})
 _POLL_S: Final = 0.1  # Only bounds how long closing takes.
 _ANSWER_TYPES: Final = [write_string(name) for name, kind in EVENT_TYPES.items() if issubclass(kind, Input | Refusal)]
 
@@ -33,6 +35,11 @@ class Answer:
     @property
     def accepted(self) -> bool:
         return isinstance(self.event, Input)
+
+    @property
+    def ok(self) -> bool:
+        """Accepted, or a harmless repeat. An unknown name may be a mistyped one, so that is not ok."""
+        return self.accepted or (self.outcome == "ignored" and self.reason in _HARMLESS)
 
     @property
     def reason(self) -> str | None:

@@ -25,8 +25,8 @@ def submit(
 ) -> None:
     """Send a file of requests, or a queues.yaml, to the live scheduler.
 
-    The whole file is checked first, then sent at once and in order: `at` is left out. A rejected request is an answer
-    like any other, and exits 0.
+    The whole file is checked first, then sent at once and in order: `at` is left out. With --wait it exits 1 if a
+    request is rejected, or is ignored for any reason but that it asks for what is already so.
     """
     if not 0 < timeout <= _MAX_TIMEOUT_S:
         raise api.SchedlogError(f"--timeout must be more than 0 and at most {_MAX_TIMEOUT_S:,} seconds (a year).")
@@ -79,6 +79,9 @@ def _await_answers(
         print_note("Every request was sent, and will be answered all the same.")
         raise
     _print_answers(given.lines, answers, as_json)
+    if failed := [line for line, answer in zip(given.lines, answers, strict=True) if not answer.ok]:
+        print_note(f"Not carried out: {counted(len(failed), 'request')}, the first on line {failed[0]}.")
+        raise typer.Exit(1)
 
 
 def _answer_document(line: int, answer: "api.Answer") -> dict[str, Any]:
@@ -86,6 +89,7 @@ def _answer_document(line: int, answer: "api.Answer") -> dict[str, Any]:
         "line": line,
         "request_id": answer.request_id,
         "outcome": answer.outcome,
+        "ok": answer.ok,
         "event": api.event_document(answer.event),
         "consequences": [api.event_document(event) for event in answer.consequences],
     }

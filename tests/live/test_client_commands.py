@@ -28,7 +28,7 @@ def test_submit_and_status(log_location, tmp_path):
     with Writer(log_location) as writer:
         first = run_cli("submit", log_location, write_scenario(tmp_path / "a", swap), "--wait", expect=0)
         assert (first.stdout.splitlines()[-1], first.stderr) == ("3 answers: 3 accepted.", "")
-        second = run_cli("submit", log_location, write_scenario(tmp_path / "b", rest), "--wait", "--json", expect=0)
+        second = run_cli("submit", log_location, write_scenario(tmp_path / "b", rest), "--wait", "--json", expect=1)
         assert [(answer["line"], answer["outcome"]) for answer in second.json_lines] == [
             (1, "accepted"),
             (2, "accepted"),
@@ -181,3 +181,19 @@ def test_an_emptied_config_file_is_not_loaded(tmp_path):
         assert "it is empty" in writer.wait_for("config not submitted")["error"]
         assert "it is empty" in run_cli("submit", log, "--config", file, expect=2).stderr
     assert run_cli("config", "show", log, expect=0).stdout == CONFIG
+
+
+def test_submit_exits_1_unless_every_request_is_carried_out_or_already_so(tmp_path):
+    def submit(*requests):
+        result = run_cli("submit", tmp_path / "log", write_scenario(tmp_path / "in", requests), "--wait", "--json")
+        assert all(answer["ok"] for answer in result.json_lines) == (result.exit_code == 0)
+        return result.exit_code
+
+    cordon = {"type": "NodeCordoned", "node": "n1"}
+    removal = {"type": "NodeRemoved", "node": "n1", "request_id": "removal"}
+    with Writer(tmp_path / "log"):
+        assert submit(node("n1"), cordon, cordon) == 0
+        assert submit({"type": "NodeDecommissionRequested", "node": "nl"}, cordon) == 1
+        assert submit({"type": "AppRemoved", "app": "mistyped"}) == 1
+        assert [submit(node("n1", request_id="again")) for _ in range(2)] == [1, 1]
+        assert [submit(removal) for _ in range(2)] == [0, 0]
