@@ -118,7 +118,9 @@ def _export_scenario(log: str, as_json: bool) -> None:
 
 def _verdict(export: "api.ScenarioExport") -> list[str]:
     run = f"`run --partition {export.partition}`" if export.partition else "`run`"
-    if export.crash:
+    if export.refused:
+        lines = [f"{run} will stop at a config that is no longer accepted ({export.refused})."]
+    elif export.crash:
         lines = [f"{run} will crash on this scenario ({export.crash})."]
     elif divergence := export.divergence:
         sides = {"recorded": divergence.recorded, "replayed": divergence.replayed}

@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple, TypeAlias, cast
 from ..journal import Journal
 from ..scheduler.core.state import State
 from ..scheduler.writer.virtual import VirtualWriter
-from ..schemas.events import AskSubmitted, Event, Input, ReleaseReported, TimePassed
+from ..schemas.events import AppSubmitted, AskSubmitted, Event, Input, ReleaseReported, TimePassed
 from ..schemas.formats import opening
 from ..schemas.rendering import request_json
 from ..schemas.times import iso_time
@@ -32,6 +32,8 @@ def steps_of(events: Sequence[Event]) -> Iterator[Step]:
     for event in events:
         if type(event) in GIVEN_TYPES and isinstance(request := as_given(copy(event)), Input):
             request.seq, request.time = event.seq, event.time
+            if type(request) is AppSubmitted and request.gang_style not in (None, "Hard"):
+                request.gang_style = "Soft"  # What the engine made of it. Today `run` would settle or refuse it.
             yield Step(events[0].seq, request)
 
 

@@ -4,12 +4,14 @@ import json
 import shlex
 from collections import deque
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from typing import Any, Final, cast
 
 from ..journal import Store
+from ..scheduler.writer.admission import Inadmissible, vet
 from ..scheduler.writer.collector import seldom_collecting
 from ..scheduler.writer.recovery import brief
 from ..schemas import events as ev
@@ -48,7 +50,7 @@ def scenario_text(lines: Iterable[dict[str, Any]], partition: str | None, remark
 
 
 class ScenarioExport:
-    """Yields the lines once. `same_head`, `divergence`, `crash` and `left_out` are final when they have run out."""
+    """Yields the lines once. `same_head`, `divergence`, `crash`, `refused` and `left_out` are final after that."""
 
     def __init__(self, timeline: Timeline) -> None:
         opened = timeline.opening
@@ -56,6 +58,7 @@ class ScenarioExport:
         self.same_head = True
         self.divergence: Divergence | None = None
         self.crash: str | None = None
+        self.refused: str | None = None  # Why `run` will stop at a line: an older log may hold what is now refused.
         self.left_out = 0  # Refusals that hold no request, or only a part of one.
         self._timeline = timeline
         self._cycles = deque[list[ev.Event]]()
@@ -76,6 +79,7 @@ class ScenarioExport:
         rehearsal = Rehearsal(self.partition, self._compare)
         with seldom_collecting():
             for time_ms, inputs in batches(self._steps()):
+                self._vet(inputs)
                 try:
                     if self.crash is None:
                         rehearsal.play(time_ms, inputs)
@@ -85,6 +89,13 @@ class ScenarioExport:
         self.same_head &= not self._cycles
         if self.divergence is None and (self._recorded or self._replayed):
             self.divergence = Divergence(next(iter(self._recorded), None), next(iter(self._replayed), None))
+
+    def _vet(self, inputs: list[ev.Input]) -> None:
+        try:
+            for request in inputs:
+                vet(copy(request))
+        except Inadmissible as error:
+            self.refused = self.refused or str(error)
 
     def _steps(self) -> Iterator[Step]:
         reached = end = 0

@@ -5,7 +5,7 @@ import pytest
 from schedlog.api import open_log
 from support.cli import run_cli
 from support.simulation.runner import play_seed
-from support.story import application, ask, node, play
+from support.story import application, ask, node, play, play_unvetted
 
 SEEDS = int(os.environ.get("SEEDS", 6))
 
@@ -273,5 +273,5 @@ def test_a_rejection_cites_the_reload_behind_it(tmp_path):
 
 @pytest.mark.parametrize("style", ["hard", "Hard"])
 def test_a_misspelt_gang_style_is_pointed_out(tmp_path, style):
-    log = play(tmp_path, [node("n1"), application("g", gang_style=style), *gang_of(2, 4)])
+    log = play_unvetted(tmp_path, [node("n1"), application("g", gang_style=style), *gang_of(2, 4)])
     assert ("'hard', which is not exactly Hard or Soft, so it got Soft" in told(log, "g")) == (style == "hard")

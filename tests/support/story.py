@@ -2,6 +2,9 @@
 
 import json
 
+from schedlog.journal import open_store
+from schedlog.scheduler.writer.virtual import open_virtual
+from schedlog.schemas.requests import build_request
 from support.cli import run_cli
 
 CONFIG = """\
@@ -59,6 +62,15 @@ def play(folder, lines=STORY, log=None):
     log = log or folder / "log"
     run_cli("run", write_scenario(folder / "scenario.jsonl", lines), "--log", log, expect=0)
     return log
+
+
+def play_unvetted(folder, lines):
+    """As release 0.1.0 played them, which gave any well-formed request to the engine. `at` is in seconds."""
+    with open_store(folder / "log") as store, open_virtual(store) as writer:
+        for line in lines:
+            fields = dict(line)
+            writer.play(round(fields.pop("at", 0) * 1000), [build_request(fields)])
+    return folder / "log"
 
 
 def events_of(log, *options):
