@@ -10,7 +10,7 @@ from tempfile import mkdtemp
 from ..journal import Store, StoreFailure, open_store, read_cycles
 from ..journal.copying import Transfer, copy_cycles
 from ..journal.directory.files import sync_path
-from ..journal.staging import scratch_directory
+from ..journal.staging import remove_dead_drafts, scratch_directory
 from ..schemas.errors import SchedlogError
 
 
@@ -19,13 +19,23 @@ def is_vacant(name: str, store: Store) -> bool:
     return not store.exists() and (not path.exists() or (path.is_dir() and not any(path.iterdir())))
 
 
+def _places(log: str | Path) -> tuple[Path | None, Path | None]:
+    """A log's directory and the nearest one above it that exists, which holds its drafts. Neither, on Kafka."""
+    path = None if "://" in str(log) else Path(expanduser(log)).resolve()
+    return path, path and next((parent for parent in path.parents if parent.exists()), path)
+
+
+def clear_dead_drafts(log: str | Path) -> None:
+    if beside := _places(log)[1]:
+        remove_dead_drafts(beside)
+
+
 @contextmanager
 def drafting(log: str | Path, target: Store, work: str) -> Generator[Store]:
     """A store aside, which becomes `target` when the block ends well. So a refusal or Ctrl-C leaves nothing."""
     if not is_vacant(str(log), target):
         raise SchedlogError(f"{target.location} is not empty. {work} needs a new log: change --log.")
-    path = None if "://" in str(log) else Path(expanduser(log)).resolve()
-    beside = path and next(parent for parent in path.parents if parent.exists())
+    path, beside = _places(log)
     with scratch_directory(beside) as scratch:
         with open_store(Path(scratch, "log")) as draft:
             yield draft

@@ -18,7 +18,7 @@ from ..workloads.importing.scribe import Scribe
 from ..workloads.playing import Written
 from ..workloads.readers.formats import FORMATS, format_of
 from ..workloads.tally import Tally
-from .drafts import drafting, is_vacant
+from .drafts import clear_dead_drafts, drafting, is_vacant
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +144,7 @@ def _import_url(
 
     _check_imported(log, store, options.partition)
     require_known_format(store)
+    clear_dead_drafts(log)
     with Journal(store) if store.exists() else _JournalOnDemand(store) as journal:
         recovery = Recovery(store, use_snapshots=False)
         if journal.position:

@@ -25,7 +25,7 @@ _LOCK: Final = "lock"
 def scratch_directory(parent: Path | None = None) -> Generator[Path]:
     """A private directory in `parent`, or else among the system's temporary files, until the block ends."""
     parent = parent or Path(gettempdir())
-    _remove_dead(parent)
+    remove_dead_drafts(parent)
     while True:
         with ExitStack() as stack:
             scratch = Path(mkdtemp(prefix=_PREFIX, dir=parent))
@@ -41,7 +41,7 @@ def scratch_directory(parent: Path | None = None) -> Generator[Path]:
                 return
 
 
-def _remove_dead(parent: Path) -> None:
+def remove_dead_drafts(parent: Path) -> None:
     for scratch in parent.glob(f"{_PREFIX}*"):
         with suppress(OSError):  # It is in use, or has just gone.
             if not scratch.is_symlink() and scratch.stat().st_uid == os.geteuid():

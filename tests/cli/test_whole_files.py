@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from schedlog import api
 from support.cli import run_cli
+from support.yunikorn import Buffer, gang_story, serving
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 EVENTS = EXAMPLES / "yunikorn-events.json"
@@ -73,7 +74,7 @@ def test_a_failed_scenario_does_not_block_the_retry(tmp_path_factory, monkeypatc
     with full_disk(monkeypatch):
         assert "case: No space left" in run_cli(*arguments, expect=2).stderr
     assert os.listdir() == []
-    run_cli(*arguments)
+    run_cli(*arguments, expect=0)
     assert "AskSubmitted" in Path("case").read_text()
 
 
@@ -106,13 +107,15 @@ def held_import(log):
         yield process
 
 
-def test_an_import_removes_dead_drafts_and_no_others():
+@pytest.mark.parametrize("from_url", [False, True])
+def test_an_import_removes_dead_drafts_and_no_others(from_url):
     Path(".draft-notes").mkdir()
     with held_import("live") as live:
         kept = set(Path().glob(".draft-*"))
         with held_import("dead") as dead:
             dead.kill()
         assert len(set(Path().glob(".draft-*")) - kept) == 1
-        run_cli("import", EVENTS, "--log", "next")
+        with serving(Buffer(gang_story().records)) as url:
+            run_cli("import", url if from_url else EVENTS, "--log", "next", expect=0)
         assert set(Path().glob(".draft-*")) == kept
     assert (live.returncode, sorted(os.listdir())) == (0, [".draft-notes", "live", "next"])
