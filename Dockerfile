@@ -14,5 +14,7 @@ VOLUME /var/lib/schedlog
 EXPOSE 9464
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
   CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 9464); c.request('GET', '/healthz'); raise SystemExit(c.getresponse().status != 200)"]
+# With none named, Docker takes any signal for a stop, SIGHUP included, and does not restart after the next exit.
+STOPSIGNAL SIGTERM
 ENTRYPOINT ["schedlog"]
 CMD ["serve", "/var/lib/schedlog/log", "--metrics", "0.0.0.0:9464"]

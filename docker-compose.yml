@@ -33,7 +33,8 @@ services:
 
   writer:
     build: .
-    restart: unless-stopped
+    # `docker compose kill -s HUP` marks a container as stopped by hand, and unless-stopped would then leave it down.
+    restart: always
     depends_on:
       kafka:
         condition: service_healthy

@@ -25,6 +25,12 @@ def test_ports_are_on_loopback_and_data_is_in_volumes():
     assert re.search(r"^USER [1-9]", DOCKERFILE, re.MULTILINE)
 
 
+def test_a_reload_leaves_the_restart_policy_on():
+    """Docker needs both to take `kill -s HUP` for no stop."""
+    assert COMPOSE["services"]["writer"]["restart"] == "always"
+    assert re.search(r"^STOPSIGNAL SIGTERM$", DOCKERFILE, re.MULTILINE)
+
+
 def test_the_image_is_built_from_every_package():
     packages = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"]
     allowed = re.findall(r"^!(.*)", (REPOSITORY / ".dockerignore").read_text(), re.MULTILINE)
