@@ -14,6 +14,8 @@ PERMANENT: Final = {
     "cleanup.policy": "delete",
     "unclean.leader.election.enable": "false",
 }
+# A broker that replicates by majority, as Redpanda does, has no such settings and needs none.
+_OPTIONAL: Final = ("min.insync.replicas", "unclean.leader.election.enable")
 _REPLICAS: Final = 3
 _RETRY_S: Final = 0.01
 
@@ -79,7 +81,7 @@ def _describe(admin: Any, topic: str) -> tuple[list[Any], dict[str, str]]:
             partitions = partitions_of(admin, topic)
             configs = admin.describe_configs([resource], config_filter="all")["topic"][topic]
             if partitions and configs:
-                return partitions, {name: config["value"] for name, config in configs.items()}
+                return partitions, {name: each["value"] for name, each in configs.items() if each["value"] is not None}
         time.sleep(_RETRY_S)
     raise SchedlogError(f"Cannot read the settings of the topic {topic}. The writer needs the DescribeConfigs right.")
 
@@ -87,14 +89,19 @@ def _describe(admin: Any, topic: str) -> tuple[list[Any], dict[str, str]]:
 def _check(admin: Any, topic: str) -> None:
     partitions, configs = _describe(admin, topic)
     faults = [
-        f"{name} is {configs[name]} and must be {value}" for name, value in PERMANENT.items() if configs[name] != value
+        f"{name} is {configs[name]} and must be {value}"
+        for name, value in PERMANENT.items()
+        if configs.get(name, value) != value
     ]
     if len(partitions) != 1:
         faults.append(f"it has {len(partitions)} partitions and must have 1")
     least = {"min.insync.replicas": _in_sync(len(partitions[0]["replica_nodes"])), "max.message.bytes": MAX_BATCH_BYTES}
     for name, value in least.items():
-        if int(configs[name]) < value:
+        if int(configs.get(name, value)) < value:
             faults.append(f"{name} is {configs[name]} and must be at least {value}")
+    faults += [
+        f"the broker does not tell its {name}" for name in PERMANENT | least if name not in {*configs, *_OPTIONAL}
+    ]
     if faults:
         raise SchedlogError(
             f"The topic {topic} could lose history: {'; '.join(faults)}. Change that, or give the log another name."

@@ -75,6 +75,24 @@ def test_a_topic_that_would_lose_history_is_refused(where, admin):
     assert where.requests_topic not in admin.list_topics()
 
 
+@pytest.mark.parametrize("omitted", [*PERMANENT, "min.insync.replicas", "max.message.bytes"])
+def test_a_broker_may_omit_only_the_settings_of_kafkas_own_replication(where, monkeypatch, omitted):
+    real_describe = kafka.KafkaAdminClient.describe_configs
+
+    def describe(*arguments, **options):
+        described = real_describe(*arguments, **options)
+        for configs in described["topic"].values():
+            configs.pop(omitted, None)
+        return described
+
+    monkeypatch.setattr(kafka.KafkaAdminClient, "describe_configs", describe)
+    if omitted in ("min.insync.replicas", "unclean.leader.election.enable"):
+        assert write(str(where), asks(1)) == read_events(str(where))
+    else:
+        with pytest.raises(SchedlogError, match=f"does not tell its {omitted}"):
+            write(str(where), [])
+
+
 def test_a_deleted_beginning_is_damage(where, admin):
     write(str(where), asks(2), asks(2))
     admin.delete_records({kafka.TopicPartition(where.journal_topic, 0): 4})
