@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Final
 
 from ..journal import open_store, opening_of
+from ..journal.live import SharedInbox
 from ..replay.documents import any_time
 from ..replay.timeline import Timeline
 from ..scheduler.core.state import ACTIVE, ALLOCATED, Ask
@@ -44,6 +45,7 @@ class Status:
     clock: str
     writer_alive: bool
     inbox_lag: int | None
+    inbox_problem: str | None
     head: str
     seq: int
     time: str
@@ -61,8 +63,8 @@ class Status:
 
     @property
     def ok(self) -> bool:
-        """False for a wall-clock log that nobody serves."""
-        return self.writer_alive or self.clock != "wall"
+        """False for a wall-clock log that nobody serves, or whose inbox is held up."""
+        return (self.writer_alive or self.clock != "wall") and self.inbox_problem is None
 
 
 def read_status(location: str | Path, limit: int = LISTED) -> Status:
@@ -79,6 +81,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         live = state.opening.clock == "wall"
         lag = store.inbox_lag(state.inbox_id, state.inbox_position) if live else None
         now = holds_until(state.time, state.opening.clock, state.clock_offset_ms)
+        problem = store.inbox_problem() if live and isinstance(store, SharedInbox) else None
         Snapshots(store).save_if_due(state, position)  # The writer's own may be on another machine.
     waiting = [ask for ask in state.asks.values() if ask.state != ALLOCATED]
     releasing = [ask for ask in state.asks.values() if ask.release_requested]
@@ -87,6 +90,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         clock=state.opening.clock,
         writer_alive=alive,
         inbox_lag=lag,
+        inbox_problem=problem,
         head=position.head,
         seq=state.seq,
         time=any_time(state.time),

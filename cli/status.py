@@ -22,7 +22,7 @@ def status(
 ) -> None:
     """Show whether a writer is alive, its inbox lag, the longest waits and unconfirmed releases.
 
-    Exits 1 if the log runs on the wall clock and has no writer.
+    Exits 1 if the log runs on the wall clock and has no writer, or if a client's transaction holds up the inbox.
     """
     found = api.read_status(log, limit)
     if as_json:
@@ -44,6 +44,8 @@ def _print_status(found: "api.Status") -> None:
         print_line("No writer, and none is needed: the log runs on the virtual clock.")
     else:
         print_line("NO WRITER is alive. `schedlog serve` starts one.", "red")
+    if found.inbox_problem:
+        print_line(found.inbox_problem, "red")
     ago = "" if found.last_event_age_s is None else f" ({duration(found.last_event_age_s)} ago)"
     sizes = (counted(found.nodes, "node"), counted(found.apps, "application"), counted(found.allocations, "allocation"))
     closed = {

@@ -9,8 +9,9 @@ from importlib import import_module
 from typing import Any, Final, TypeVar
 
 from ..errors import OtherWriter, StoreFailure, StoreUnavailable
-from .batches import never_split, unpack_whole_batches
+from .batches import never_split
 from .diagnosis import Witness, causes
+from .fetching import fetch_whole_batches
 from .location import KafkaLocation
 from .security import security_options
 
@@ -30,8 +31,8 @@ Result = TypeVar("Result")
 
 _FENCED: Final = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
 _SILENCE: Final = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
-# Kafka forgets a producer that has been idle for seven days. A new one can go on.
-_PASSING: Final = (errors.RetriableError, errors.InvalidProducerIdMappingError)
+# Kafka forgets a producer that has long been idle. A new one can go on.
+_PASSING: Final = (errors.RetriableError, errors.InvalidProducerIdMappingError, errors.UnknownProducerIdError)
 _witnesses: Final[dict[tuple[str, ...], Witness]] = {}  # Of the newest client of each cluster.
 
 # At the debug level these print each request, logins included.
@@ -131,7 +132,7 @@ def new_consumer(location: KafkaLocation, committed_only: bool = True, **setting
     consumer = _connect(kafka.KafkaConsumer, location, _NetClient, defaults | settings)
     # The library does not hand this setting on, so a new consumer would wait 100 ms before it asks about its topic.
     consumer._client._manager.cluster.config["retry_backoff_ms"] = consumer.config["retry_backoff_ms"]
-    unpack_whole_batches(consumer)
+    fetch_whole_batches(consumer)
     return consumer
 
 
@@ -156,7 +157,10 @@ def new_producer(location: KafkaLocation, **settings: Any) -> Any:
         "transaction_timeout_ms": TRANSACTION_TIMEOUT_S * 1000,
         "retry_backoff_ms": 2,  # A transaction is told to retry until the broker has finished the one before.
     }
-    return new_plain_producer(location, **defaults | settings)
+    producer = new_plain_producer(location, **defaults | settings)
+    # Told that its epoch is old, the library would ask for a new one, which fences the writer that has taken over.
+    producer._transaction_manager._supports_epoch_bump = lambda: False
+    return producer
 
 
 def drop_producer(producer: Any) -> None:

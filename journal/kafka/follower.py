@@ -9,8 +9,9 @@ from ..cycle import Cycle, Position
 from ..errors import StoreUnavailable
 from ..live import FOLLOW_BATCH_BYTES, Follower
 from .clients import reporting
+from .fetching import UnreadableBatch
 from .location import KafkaLocation
-from .reader import Assembler
+from .reader import Assembler, unreadable
 from .tail import Tail
 
 _BATCH_RECORDS: Final = 10_000
@@ -23,8 +24,11 @@ class KafkaFollower(Follower):
         self._location, self._first_end = location, offsets.stop
         self._assembler = Assembler(location, after)
         self._failure: SchedlogError | None = None
-        self._tail = Tail(location, location.journal_topic)
+        self._tail = Tail(location, location.journal_topic, self._refuse)
         self._tail.seek(offsets.start)
+
+    def _refuse(self, error: UnreadableBatch) -> bytes:
+        raise unreadable(self._location, error) from error
 
     def poll(self, timeout_s: float) -> list[Cycle]:
         deadline = time.monotonic() + timeout_s

@@ -1,7 +1,10 @@
 """Both ends of the requests topic. A position is an offset, and the inbox's id is the topic's."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, Final
 
 from ...schemas.errors import SchedlogError
@@ -9,8 +12,10 @@ from ..errors import StoreFailure, StoreUnavailable
 from ..live import Inbox, Outbox, requests_lost
 from . import clients
 from .batches import produce
-from .clients import drop_producer, new_plain_producer, reporting
+from .clients import drop_producer, in_background, new_plain_producer, reporting
+from .fetching import UnreadableBatch
 from .location import KafkaLocation
+from .open_transaction import CONFIRM_S
 from .tail import Tail
 from .topics import forbid_creation
 
@@ -22,13 +27,30 @@ def offset_after(position: int | None) -> int:
     return 0 if position is None else position + 1
 
 
+def _in_place_of(batch: UnreadableBatch) -> bytes:
+    """This is no request, so the writer answers it with a Rejected that quotes it, and goes on."""
+    return f"{batch}.".encode()
+
+
 class KafkaInbox(Inbox):
-    def __init__(self, location: KafkaLocation, topic_id: str, kept_offsets: Callable[[], range]) -> None:
+    def __init__(
+        self,
+        location: KafkaLocation,
+        topic_id: str,
+        kept_offsets: Callable[[], range],
+        find_problem: Callable[[float], str | None],
+    ) -> None:
+        """`find_problem` asks the broker, given for how many seconds the inbox has stood still."""
         self._location, self.id, self._kept_offsets = location, topic_id, kept_offsets
         self._end = 0
         self._seen_topic = False
+        self._find_problem = find_problem
+        self._stuck_at: int | None = None
+        self._stuck_since = self._asked = 0.0
+        self._asking: Future[str | None] | None = None
+        self._problem: str | None = None
         with reporting("read the requests of", location):
-            self._tail = Tail(location, location.requests_topic)
+            self._tail = Tail(location, location.requests_topic, _in_place_of)
 
     def waiting(self) -> range:
         return self._kept_offsets()
@@ -65,6 +87,21 @@ class KafkaInbox(Inbox):
 
     def lag(self, position: int | None) -> int:
         return max(0, max(self._end, self._tail.written_end) - offset_after(position))
+
+    def problem(self) -> str | None:
+        offset, now = self._tail.offset, time.monotonic()
+        stuck_at = offset if offset < max(self._end, self._tail.written_end) else None
+        if stuck_at is None or stuck_at != self._stuck_at:
+            self._stuck_at, self._stuck_since, self._asked = stuck_at, now, now
+            self._asking = self._problem = None
+        elif self._asking and self._asking.done():
+            with suppress(SchedlogError):  # In an outage, the last answer stands.
+                self._problem = self._asking.result()
+            self._asking = None
+        elif not self._asking and now - self._asked >= CONFIRM_S:
+            seen_s, self._asked = now - self._stuck_since, now
+            self._asking = in_background(lambda: self._find_problem(seen_s))
+        return self._problem
 
     def close(self) -> None:
         self._tail.close()

@@ -13,8 +13,8 @@ from ..chain import COMMIT_TYPE, Chain, is_commit
 from ..cycle import Cycle, Position, Source, commit_under, seq_of
 from ..errors import DamagedLog, StoreFailure
 from ..formats import opening_codec
-from .batches import Record, poll
 from .clients import ANSWER_TIMEOUT_S, WRITE_TIMEOUT_S, kafka, new_consumer
+from .fetching import Record, UnreadableBatch, poll
 from .location import KafkaLocation
 
 _SETTLE_S: Final = 2
@@ -75,9 +75,15 @@ class Reader:
         reached, deadline = start, time.monotonic() + ANSWER_TIMEOUT_S
         batches = 1  # Many readers want only the first few records.
         while reached < end:
-            for records in poll(consumer, partition, _POLL_MS, batches):
+            for batch in poll(consumer, partition, _POLL_MS, batches):
                 batches = min(batches + 1, _POLL_BATCHES)
-                if records[-1][0] >= end:
+                if batch.first_offset >= end:
+                    return
+                try:
+                    records = batch.records()
+                except UnreadableBatch as error:
+                    raise unreadable(self._location, error) from error
+                if batch.last_offset >= end:
                     yield from (record for record in records if record[0] < end)
                     return
                 yield from records
@@ -191,6 +197,10 @@ class Assembler:
             return _place(location, offsets[bisect_right(starts, at) - 1])
 
         return chain.feed(b"".join(bodies), len(bodies), Source(describe, lambda _: (offsets[-1],), offsets[-1] + 1))
+
+
+def unreadable(location: KafkaLocation, error: UnreadableBatch) -> StoreFailure:
+    return StoreFailure(f"Cannot read {location}. {error}.")
 
 
 def _place(location: KafkaLocation, offset: int) -> str:

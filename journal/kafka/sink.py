@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from itertools import product
 from typing import Final
 
@@ -10,11 +10,12 @@ from ...schemas.codec import Codec, format_codecs
 from ...schemas.errors import SchedlogError
 from ...schemas.framing import single_object_frame
 from ..cycle import seq_of
-from ..errors import DamagedLog, OtherWriter, StoreFailure, StoreUnavailable
+from ..errors import DamagedLog, OtherWriter, StoreFailure
 from ..store import Sink
 from . import clients
 from .batches import produce
-from .clients import MAX_RECORD_BYTES, drop_producer, errors, in_background, new_admin, new_producer, reporting
+from .clients import MAX_RECORD_BYTES, drop_producer, errors, in_background, new_producer, reporting
+from .epoch import Epoch
 from .location import KafkaLocation
 from .reader import Reader
 
@@ -30,7 +31,6 @@ class KafkaSink(Sink):
         self._buffered = 0
         self._transaction: Future[int] | None = None
         self._failure: SchedlogError | None = None
-        self._began = time.time()  # Unlike the monotonic clock, it runs on while the machine is suspended.
         if location.registry:  # First, so that a fault in the registry fences nobody.
             for topic, codec in product((location.journal_topic, location.requests_topic), format_codecs()):
                 location.registry.frame_for(topic, codec)
@@ -38,6 +38,8 @@ class KafkaSink(Sink):
             self._producer = new_producer(location)
             on_failure.callback(drop_producer, self._producer)
             self._producer.init_transactions()  # Fences the last writer and settles its transaction.
+            given = self._producer._transaction_manager.producer_id_and_epoch
+            self.epoch = Epoch(location, given.producer_id, given.epoch)
             self._find_end()
             on_failure.pop_all()
 
@@ -90,34 +92,18 @@ class KafkaSink(Sink):
             # Only a new producer can learn the outcome, and starting one here would fence any successor.
             self._failure = error
             drop_producer(self._producer)
-            self._failure = self._coordinators_account() or error
+            try:
+                self._failure = self.epoch.require_no_successor() or error
+            except StoreFailure as silence:  # Being fenced proves no takeover, so that question stays open.
+                self._failure = silence if isinstance(error, OtherWriter) else error
+            except OtherWriter as takeover:
+                self._failure = takeover
             raise self._failure from error.__cause__
         self._transaction = None
 
-    def _coordinators_account(self) -> OtherWriter | StoreUnavailable | None:
-        """Kafka answers a fenced producer and an expired one alike, and a frozen one may just see its own timeout.
-
-        Expiry moves the epoch on by one and leaves the transaction aborted. A successor moves it again, or clears it.
-        """
-        location, ours = self._location, self._producer._transaction_manager.producer_id_and_epoch
-        with suppress(SchedlogError, TimeoutError, errors.KafkaError), new_admin(location) as admin:
-            asking = in_background(lambda: admin.describe_transactions([location.transactional_id]))
-            current = asking.result(clients.CONNECT_TIMEOUT_S)[location.transactional_id]
-            moved = current.producer_epoch - ours.epoch if current.producer_id == ours.producer_id else None
-            if moved == 0:
-                return None
-            old_enough = time.time() - self._began >= current.transaction_timeout_ms / 1000
-            if moved == 1 and old_enough and "ABORT" in current.state.name.upper():
-                return StoreUnavailable(
-                    f"Cannot write to {location}: Kafka aborted a transaction that was open for over "
-                    f"{current.transaction_timeout_ms / 1000:g} s. No other writer has taken over."
-                )
-            return clients.taken_over(location)
-        return None
-
     def _transact(self, values: list[bytes]) -> int:
         """The last record's offset."""
-        self._began = time.time()
+        self.epoch.began = time.time()
         try:
             return self._commit(values)
         except errors.KafkaError as error:

@@ -12,9 +12,11 @@ from ..live import Candidacy, Follower, Inbox, Outbox
 from ..store import Sink, Store
 from .candidacy import KafkaCandidacy, has_members
 from .clients import ANSWER_TIMEOUT_S, errors, in_background, new_admin, reporting
+from .epoch import Epoch
 from .follower import KafkaFollower
 from .inbox import KafkaInbox, KafkaOutbox, offset_after
 from .location import KafkaLocation
+from .open_transaction import TOO_LONG_S, describe_open_transaction
 from .reader import Reader
 from .sink import KafkaSink
 from .topics import describe_topic, ensure_topics, kept_offsets, partitions_of
@@ -29,6 +31,8 @@ class KafkaStore(Store):
         self._where = KafkaLocation.parse(location, registry)
         self.location = str(self._where)
         self._tail: str | None = None
+        self._serving = False
+        self._epoch: Epoch | None = None  # Of a serving writer's last sink.
 
     def _administer(self, action: str, work: Callable[[Any], Answer], timeout_s: float) -> Answer:
         def persist(admin: Any) -> Answer:
@@ -95,7 +99,12 @@ class KafkaStore(Store):
 
     def open_sink(self) -> Sink:
         self._ensure_topics()
-        return KafkaSink(self._where)
+        if self._epoch:  # A successor may have fenced this writer, and not have written yet.
+            self._epoch.require_no_successor()
+        self._epoch = None  # A start that fails may move the epoch too.
+        sink = KafkaSink(self._where)
+        self._epoch = sink.epoch if self._serving else None
+        return sink
 
     def end_position(self) -> Position | None:
         with self._reader() as reader:
@@ -125,7 +134,7 @@ class KafkaStore(Store):
 
     def open_inbox(self) -> Inbox:
         self._ensure_topics()
-        return KafkaInbox(self._where, self._require_inbox(), self._kept_requests)
+        return KafkaInbox(self._where, self._require_inbox(), self._kept_requests, self.inbox_problem)
 
     def open_outbox(self) -> Outbox:
         self._require()
@@ -138,8 +147,17 @@ class KafkaStore(Store):
         kept = self._kept_requests()
         return max(0, kept.stop - max(kept.start, offset_after(position if inbox_id == found_id else None)))
 
+    def inbox_problem(self, seen_s: float = 0) -> str | None:
+        topic = self._where.requests_topic
+
+        def look(admin: Any) -> str | None:
+            return describe_open_transaction(admin, topic, seen_s) if describe_topic(admin, topic) else None
+
+        return self._administer("read", look, TOO_LONG_S + ANSWER_TIMEOUT_S)
+
     def candidacy(self, standby: bool) -> Candidacy:
         self._ensure_topics()
+        self._serving, self._epoch = True, None
         return KafkaCandidacy(self._where, standby)
 
     def writer_alive(self) -> bool:

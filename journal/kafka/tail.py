@@ -2,39 +2,46 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Final
 
-from .batches import Record, poll
+from ..errors import StoreFailure
 from .clients import errors, kafka, new_consumer
+from .fetching import Batch, Record, UnreadableBatch, poll
 from .location import KafkaLocation
 from .topics import forbid_creation
 
 _FETCH_WAIT_MS: Final = 1000  # The broker answers as soon as it has a record.
 _REFETCH_S: Final = 0.003
 _WAKE_CHECK_S: Final = 0.25  # Nothing interrupts a poll.
-_POLL_BATCHES: Final = 8  # A small fetch may unpack to hundreds of megabytes, so it is unpacked bit by bit.
+_POLL_BATCHES: Final = 8
 
 
 class Tail:
-    """The topic must exist."""
+    """The topic must exist. `instead` gives the value that stands for a batch that cannot be read, or raises."""
 
-    def __init__(self, location: KafkaLocation, topic: str) -> None:
+    def __init__(self, location: KafkaLocation, topic: str, instead: Callable[[UnreadableBatch], bytes]) -> None:
+        self._instead = instead
         self._partition = kafka.TopicPartition(topic, 0)
         self._consumer = new_consumer(location, fetch_max_wait_ms=_FETCH_WAIT_MS)
         forbid_creation(self._consumer._cluster)
         self._consumer.assign([self._partition])
+        self._fetched: deque[Batch] = deque()  # These may unpack to hundreds of megabytes, so they do one at a time.
         self._unpacked: deque[Record] = deque()
         self.woken = False
 
     def seek(self, offset: int) -> None:
+        self._fetched.clear()
         self._unpacked.clear()
         self._consumer.seek(self._partition, offset)
 
     @property
     def offset(self) -> int:
         """Of the next record or transaction marker."""
-        return self._unpacked[0][0] if self._unpacked else self._consumer.position(self._partition, 0) or 0
+        if self._unpacked:
+            return self._unpacked[0][0]
+        return self._fetched[0].first_offset if self._fetched else self._consumer.position(self._partition, 0) or 0
 
     @property
     def written_end(self) -> int:
@@ -49,14 +56,14 @@ class Tail:
 
     def take(self, max_records: int, max_bytes: int, timeout_s: float) -> list[Record]:
         """Offsets and values. With the broker gone, a poll is merely empty."""
-        deadline, unpacked = time.monotonic() + timeout_s, self._unpacked
-        more = bool(unpacked)
-        if not unpacked and not (more := self._poll(0)) and unpacked:
+        deadline, fetched, unpacked = time.monotonic() + timeout_s, self._fetched, self._unpacked
+        more = bool(fetched or unpacked)
+        if not more and not (more := self._poll(0)) and fetched:
             # The library fetched these ahead, while the caller was busy. What has come since belongs in this batch.
             more = self._poll(_REFETCH_S)
-        while not unpacked:
+        while not self._unpack():
             more = self._poll(0 if self.woken else min(max(0, deadline - time.monotonic()), _WAKE_CHECK_S))
-            if not unpacked and (self.woken or time.monotonic() >= deadline):
+            if not self._unpack() and (self.woken or time.monotonic() >= deadline):
                 self.woken = False
                 return []
         batch: list[Record] = []
@@ -66,16 +73,27 @@ class Tail:
             if batch and size > max_bytes:
                 break
             batch.append(unpacked.popleft())
-            if more and not unpacked:
-                with suppress(errors.KafkaError):  # The batch must get out. A lasting error comes again.
-                    more = self._poll(0)
+            if not unpacked:
+                with suppress(errors.KafkaError, StoreFailure):  # The batch must get out. A lasting error comes again.
+                    if more and not fetched:
+                        more = self._poll(0)
+                    self._unpack()
         return batch
+
+    def _unpack(self) -> bool:
+        """Whether a record is ready."""
+        while self._fetched and not self._unpacked:
+            try:
+                self._unpacked += self._fetched[0].records()
+            except UnreadableBatch as error:
+                self._unpacked.append((error.last_offset, self._instead(error)))
+            self._fetched.popleft()
+        return bool(self._unpacked)
 
     def _poll(self, timeout_s: float) -> bool:
         """Whether more may have been fetched."""
         batches = poll(self._consumer, self._partition, timeout_s * 1000, _POLL_BATCHES)
-        for records in batches:
-            self._unpacked += records
+        self._fetched += batches
         return len(batches) == _POLL_BATCHES
 
     def close(self) -> None:

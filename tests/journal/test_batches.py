@@ -52,7 +52,7 @@ def test_we_read_what_the_library_packs_from_any_offset(where, compression):
             key = b"k" * (index % 100) if index % 3 or value is None else None
             headers = [("trace", b"1")] * (index % 2)
             producer.send(where.requests_topic, value, key, headers, 0, 10**12 - index % 5 * 1000)
-    with closing(Tail(where, where.requests_topic)) as tail:
+    with closing(Tail(where, where.requests_topic, pytest.fail)) as tail:
         tail.seek(7)
         wait_until(lambda: received.extend(tail.take(100, 2**20, 0.1)) or len(received) >= len(sent) - 7)
     assert received == [(offset, value or b"") for offset, value in enumerate(sent)][7:]

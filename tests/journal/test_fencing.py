@@ -1,13 +1,15 @@
 """A writer whose transaction fails is told whether it has a successor."""
 
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import kafka
 import pytest
+from kafka.net.compat import KafkaNetClient
 from schedlog.journal import Journal, OtherWriter, open_store
 from schedlog.journal.errors import StoreUnavailable
 from schedlog.journal.kafka import clients
+from schedlog.journal.kafka.epoch import Epoch
 from schedlog.journal.kafka.location import KafkaLocation
 from support.journals import append, asks, read_events, write
 from support.live import wait_until
@@ -21,6 +23,25 @@ def before_the_next_commit(monkeypatch, happening):
         happening()
         real_commit(producer)
 
+    monkeypatch.setattr(kafka.KafkaProducer, "commit_transaction", commit)
+
+
+def freeze(monkeypatch, step, meanwhile):
+    """Holds the next producer that comes to this step until `meanwhile` returns."""
+    real_send, real_commit = KafkaNetClient.send, kafka.KafkaProducer.commit_transaction
+    due = [meanwhile]
+
+    def send(client, node, request, **options):
+        if due and type(request).__name__.startswith(step):
+            due.pop()()
+        return real_send(client, node, request, **options)
+
+    def commit(producer):
+        real_commit(producer)
+        if due and step == "Committed":
+            due.pop()()
+
+    monkeypatch.setattr(KafkaNetClient, "send", send)
     monkeypatch.setattr(kafka.KafkaProducer, "commit_transaction", commit)
 
 
@@ -40,13 +61,63 @@ def test_fencing_is_seen_inside_another_error():
         raise kafka.errors.KafkaError("Cannot perform send", kafka.errors.ProducerFencedError())
 
 
-def test_an_expired_transaction_is_not_a_takeover(kafka_location, monkeypatch):
+@pytest.mark.parametrize("successor_has_written", [False, True])
+@pytest.mark.parametrize("step", ["AddPartitionsToTxn", "Produce", "EndTxn", "Committed"])
+def test_a_thawed_writer_never_ends_its_successor(kafka_location, monkeypatch, step, successor_has_written):
+    successors, later = [], []
+
+    def take_over():
+        successors.append(stack.enter_context(closing(Journal(open_store(kafka_location)))))
+        if successor_has_written:
+            later.append(append(successors[0], asks(3)))
+            successors[0].sync()
+
     written = write(kafka_location, asks(1))
-    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable, match="open for over 1 s"):
-        patch.setattr(clients, "TRANSACTION_TIMEOUT_S", 1)
-        before_the_next_commit(patch, lambda: wait_for_expiry(kafka_location))
-        write(kafka_location, asks(2))
-    written += write(kafka_location, asks(3))
+    with ExitStack() as stack, closing(Journal(open_store(kafka_location))) as old:
+        freeze(monkeypatch, step, take_over)
+        cycle = append(old, asks(2))
+        if step == "Committed":
+            old.sync()
+            written.append(cycle)
+            append(old, asks(2))
+        with pytest.raises(OtherWriter):
+            old.sync()
+        later.append(append(successors[0], asks(4)))
+        successors[0].sync()
+    assert read_events(kafka_location) == written + later
+
+
+@pytest.mark.parametrize("step", ["Produce", "EndTxn"])  # Before these the coordinator knows of no transaction.
+def test_an_expired_transaction_is_not_a_takeover(kafka_location, monkeypatch, step):
+    written, store = write(kafka_location, asks(1)), open_store(kafka_location)
+    with store.candidacy(standby=False):
+        with monkeypatch.context() as patch, pytest.raises(StoreUnavailable, match="open for over 1 s"):
+            patch.setattr(clients, "TRANSACTION_TIMEOUT_S", 1)
+            freeze(patch, step, lambda: wait_for_expiry(kafka_location))
+            with Journal(store) as journal:
+                append(journal, asks(2))
+        with Journal(store) as journal:
+            written.append(append(journal, asks(3)))
+    assert read_events(kafka_location) == written
+
+
+def test_a_writer_takes_the_log_again_only_once_it_knows_of_no_successor(kafka_location, monkeypatch):
+    """The successor has written nothing, so only the coordinator can tell."""
+
+    def silence(_):
+        raise StoreUnavailable("no answer")
+
+    store = open_store(kafka_location)
+    with store.candidacy(standby=False), closing(Journal(store)) as old, Journal(open_store(kafka_location)) as new:
+        with monkeypatch.context() as patch:
+            patch.setattr(Epoch, "_ask", silence)
+            append(old, asks(1))
+            for step in (old.sync, lambda: Journal(store)):
+                with pytest.raises(StoreUnavailable):
+                    step()
+        with pytest.raises(OtherWriter):
+            Journal(store)
+        written = [append(new, asks(2))]
     assert read_events(kafka_location) == written
 
 

@@ -155,11 +155,32 @@ def test_a_standby_answers_within_15_s_of_a_kill(log_location):
         assert time.monotonic() - killed < 15
 
 
-def test_a_writer_frozen_in_a_transaction_replaced_and_thawed_writes_nothing_more(kafka_location, tmp_path):
-    freeze = "os.kill(os.getpid(), signal.SIGSTOP); return real(*args, **named)"
-    with Writer(
-        kafka_location, prelude=trap(tmp_path / "x", "kafka", "KafkaProducer.commit_transaction", freeze)
-    ) as old:
+def freezing_before(request, file):
+    """A prelude: once the file exists, the process stops just before it sends such a request to Kafka."""
+    stop = f"(os.unlink({str(file)!r}), os.kill(os.getpid(), signal.SIGSTOP))"
+    fault = f"type(args[2]).__name__.startswith({request!r}) and {stop}; return real(*args, **named)"
+    return trap(file, "kafka.net.compat", "KafkaNetClient.send", fault, once=False)
+
+
+def test_a_lone_writer_frozen_until_its_transaction_expires_goes_on(kafka_location, tmp_path):
+    where = KafkaLocation.parse(kafka_location)
+    impatient = "import schedlog.journal.kafka.clients as clients; clients.TRANSACTION_TIMEOUT_S = 2"
+    with Writer(where, prelude=freezing_before("Produce", tmp_path / "x") + impatient) as writer:
+        (tmp_path / "x").touch()
+        send_raw(kafka_location, NODE | {"request_id": "n1"})
+        os.waitpid(writer.process.pid, os.WUNTRACED)
+        with new_admin(where) as admin:
+            name = where.transactional_id
+            wait_until(lambda: admin.describe_transactions([name])[name].state.name == "COMPLETE_ABORT")
+        writer.signal(signal.SIGCONT)
+        writer.wait_for("writing", count=2)
+        answer_to(kafka_location, "n1")
+    assert [event.type for event in logged_events(kafka_location, "NodeAdded", "Ignored")] == ["NodeAdded"]
+
+
+@pytest.mark.parametrize("step", ["Produce", "EndTxn"])
+def test_a_writer_frozen_in_a_transaction_replaced_and_thawed_writes_nothing_more(kafka_location, tmp_path, step):
+    with Writer(kafka_location, prelude=freezing_before(step, tmp_path / "x")) as old:
         (tmp_path / "x").touch()
         send_raw(kafka_location, NODE | {"request_id": "n1"})
         os.waitpid(old.process.pid, os.WUNTRACED)
