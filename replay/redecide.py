@@ -64,10 +64,12 @@ class Replayer:
         self._check_time(events, commit)
         if commit.engine != ENGINE_VERSION:
             self._fold(events, commit)
-        elif self._only_changes_format(events, commit):
+        elif self._is_journals_own(events, commit):
             self._note(events[0], events[0].seq)
             fold(self.state, events)
             self.redecided_events += len(events)
+            if type(events[0]) is LossAccepted:
+                self._last_seq = commit.seq
         elif cut := self._cut_request_behind_builtin(events):
             self._take_on_trust(events, commit)
             self.remarks.add(Remark.CUT_SHORT, cut.seq)
@@ -90,11 +92,11 @@ class Replayer:
         self._count(engine.events, commit)
         return None
 
-    def _only_changes_format(self, events: list[Event], commit: CycleCommitted) -> bool:
+    def _is_journals_own(self, events: list[Event], commit: CycleCommitted) -> bool:
         """The journal writes such a cycle by itself. Whatever the engine had left to decide comes in the next."""
         first, state = events[0], self.state
         unmoved = first.time == commit.time == state.time and commit.at_rest == state.at_rest
-        return type(first) is FormatChanged and len(events) == 2 and unmoved
+        return type(first) in (FormatChanged, LossAccepted) and len(events) == 2 and unmoved
 
     def _cut_request_behind_builtin(self, events: list[Event]) -> Refusal | None:
         """A first request loads the built-in config, which cannot be repeated without the whole request."""

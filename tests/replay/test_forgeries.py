@@ -217,6 +217,15 @@ def test_a_late_timer_on_the_wall_clock_is_named(forge):
     assert f"no writer is at work: #{late[0].seq}." in run_cli("verify", forge([first, late]), expect=0).stdout
 
 
+def test_losses_may_be_accepted_while_decisions_are_still_due(forge):
+    asks = [AskSubmitted("a", key, {"vcore": 1}) for key in "xyz"]
+    busy = Engine().cycle(0, [opening("wall"), NodeAdded("n", {"vcore": 9}), AppSubmitted("a", "ann"), *asks], 1)
+    accepted = [[LossAccepted(lost, "ab" * 32), copy(busy[-1])] for lost in (3, 4)]
+    losses = run_cli("verify", forge([busy, *accepted]), "--json", expect=0).json["losses"]
+    end = busy[-1].seq
+    assert [(loss["first"], loss["last"]) for loss in losses] == [(end + 1, end + 3), (end + 3, end + 6)]
+
+
 def test_an_accepted_loss_is_in_the_verdict(forge):
     engine = Engine()
     first = engine.cycle(0, [opening("wall"), NodeAdded("n", {"vcore": 1})])
