@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ..journal.accepting import AcceptedLoss as AcceptedLoss
     from ..journal.copying import Copied as Copied
     from ..journal.seals import Seal as Seal
     from ..journal.staging import write_file as write_file
@@ -105,6 +106,7 @@ if TYPE_CHECKING:
     from .log import open_log as open_log
     from .logs import Logs as Logs
     from .logs import open_logs as open_logs
+    from .losses import accept_loss as accept_loss
     from .requests import Amounts as Amounts
     from .requests import RequestFile as RequestFile
     from .requests import read_requests as read_requests

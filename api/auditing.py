@@ -16,7 +16,7 @@ from ..schemas.progress import Progress
 def audit(store: Store, checks: str | Iterable[str] | None, progress: Progress | None) -> AuditReport:
     selected = select_checks([checks] if isinstance(checks, str) else checks)
     with open_projection([store], progress=progress, named=False) as projection:
-        # A cache misses an edit to a log that has also grown, and the report vouches for every byte up to its head.
+        # A cache misses damage that leaves no trace in a file's times, and the report vouches for every byte.
         deque(Timeline(store, progress).cycles(), maxlen=0)
         not_covered = store.uncommitted_tail()
         return replace(run_checks(projection, selected), not_covered=not_covered)

@@ -12,6 +12,7 @@ import typer
 
 from .. import api
 from . import BAD_INPUT, config
+from .accept_loss import accept_loss
 from .audit import audit
 from .copy import copy
 from .demo import demo
@@ -85,6 +86,7 @@ app.command()(verify)
 app.command()(audit)
 app.command()(seal)
 app.command()(copy)
+app.command("accept-loss")(accept_loss)
 app.command()(usage)
 app.command()(waits)
 app.command()(placeholders)

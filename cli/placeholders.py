@@ -13,7 +13,7 @@ from .. import api
 from .options import AppOption, CsvOption, JsonOption, LogsArgument, QueueOption, require_one_format
 from .output import LOADING, counted, print_fields, print_json, print_line, print_table, progress_bar
 from .views.figures import duration, resource_time
-from .views.reports import print_csv_rows
+from .views.reports import print_csv_rows, print_losses
 
 _GROUPS_SHOWN: Final = 20
 
@@ -36,6 +36,7 @@ def placeholders(
         _print_placeholders_csv(report)
     else:
         _print_placeholders(report, every)
+    print_losses(report, not (as_json or as_csv))
 
 
 def _print_placeholders_csv(report: "api.Placeholders") -> None:

@@ -12,7 +12,7 @@ import typer
 from .. import api
 from .options import CsvOption, JsonOption, LogsArgument, require_one_format
 from .output import LOADING, print_json, print_json_lines, print_line, print_lines, print_table, progress_bar
-from .views.reports import print_csv_rows
+from .views.reports import print_csv_rows, print_losses
 
 _ROWS_PER_TABLE: Final = 10_000  # Columns are aligned in memory, so a longer answer repeats its header.
 
@@ -45,6 +45,7 @@ def sql(
             print_csv_rows(answer.columns, (map(_csv_value, row) for row in answer.rows))
         else:
             _print_result(answer)
+    print_losses(answer, not (as_json or as_csv))
 
 
 def _print_result(answer: "api.QueryResult") -> None:

@@ -17,6 +17,7 @@ from .options import (
     require_one_format,
 )
 from .output import LOADING, print_json, progress_bar
+from .views.reports import print_losses
 from .views.usage import print_breakdown, print_breakdown_csv, print_usage
 
 
@@ -49,7 +50,9 @@ def usage(
                 by or (), queue=queue, start=start, end=end, tz=tz, rates=rates, progress=progress
             )
         (print_json if as_json else print_breakdown_csv if as_csv else print_breakdown)(breakdown)
+        print_losses(breakdown, not (as_json or as_csv))
         return
     with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
         report = opened.analytics.usage(queue=queue, start=start, end=end, tz=tz, points=points, progress=progress)
     (print_json if as_json else print_usage)(report)
+    print_losses(report, not as_json)

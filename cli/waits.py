@@ -18,7 +18,7 @@ from .options import (
 )
 from .output import LOADING, print_json, print_line, print_table, progress_bar
 from .views.figures import duration
-from .views.reports import key_cells, print_csv, print_logs
+from .views.reports import key_cells, print_csv, print_logs, print_losses
 
 _WAIT_COUNTS: Final = ("asked", "placed", "waiting", "withdrawn")
 _WAIT_TIMES: Final = ("mean_s", "p50_s", "p90_s", "p95_s", "p99_s", "max_s", "longest_waiting_s")
@@ -42,6 +42,7 @@ def waits(
     with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
         report = opened.analytics.waits(by or (), queue=queue, start=start, end=end, tz=tz, progress=progress)
     (print_json if as_json else _print_waits_csv if as_csv else _print_waits)(report)
+    print_losses(report, not (as_json or as_csv))
 
 
 def _print_waits_csv(report: "api.WaitReport") -> None:

@@ -8,7 +8,7 @@ from typing import Final
 
 from ..schemas.errors import SchedlogError
 from .cycle import Cycle, Position
-from .errors import OtherWriter
+from .errors import LostEvents, OtherWriter
 from .store import Store, read_cycles
 from .writer import Journal
 
@@ -53,6 +53,12 @@ def _confirmed(cycles: Iterable[Cycle]) -> Iterator[Cycle]:
 def _skip_prefix(cycles: Iterator[Cycle], target: Store, transfer: Transfer) -> Position | None:
     """Takes from `cycles` as many as the target has."""
     last: Cycle | None = None
+    try:
+        if target.exists():
+            target.require_whole()
+    except LostEvents as loss:  # Accepting it would add an event that the source lacks.
+        gone = f"#{loss.first_seq} to #{loss.last_seq}"
+        raise SchedlogError(f"{target.location} has lost {gone}. Nothing was written. Name a new log.") from loss
     for last in read_cycles(target) if target.exists() else ():
         cycle = next(cycles, None)
         if cycle is None or not transfer.matches(cycle, last):

@@ -16,6 +16,10 @@ class DamagedLog(SchedlogError):
         super().__init__(f"The log is damaged at {place} ({seqs}): {problem}.")
 
 
+class LostEvents(DamagedLog):
+    """The log ends before what its writer had synced."""
+
+
 class NewerFormat(SchedlogError):
     """The log was written by a later release."""
 

@@ -88,6 +88,9 @@ class Store(Closing):
     def writer_alive(self) -> bool:
         """On Kafka, only a writer with a candidacy counts, and it counts for a few seconds after a crash."""
 
+    def require_whole(self) -> None:
+        """Raises DamagedLog if the store can tell, without reading the log, that synced events are gone."""
+
     def registered_codec(self, frame: bytes) -> Codec | None:
         """The codec that Confluent's frame stands for, as learnt by `open_sink`. It uses no network."""
         return None
@@ -116,8 +119,12 @@ def open_store(location: str | Path, registry: str | None = None) -> Store:
 
 
 def read_cycles(store: Store, after: Position | None = None) -> Iterator[Cycle]:
-    """The committed, durable cycles in order, with the chain checked as it goes. Raises NoSuchLog or DamagedLog."""
-    return store.read(after)
+    """The committed, durable cycles in order, with the chain checked as it goes. Raises NoSuchLog or DamagedLog.
+
+    Unlike `Store.read`, it refuses a log that has lost events before it yields any, since a reader may stop early.
+    """
+    store.require_whole()
+    yield from store.read(after)
 
 
 def require_known_format(store: Store) -> None:
@@ -128,5 +135,5 @@ def require_known_format(store: Store) -> None:
 
 def opening_of(store: Store) -> LogOpened | None:
     """Event 1, or None in an empty log. Raises NoSuchLog or DamagedLog."""
-    first = next((cycle.events()[0] for cycle in store.read(None)), None)
+    first = next((cycle.events()[0] for cycle in read_cycles(store)), None)
     return first if isinstance(first, LogOpened) else None

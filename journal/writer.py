@@ -35,15 +35,21 @@ class Journal:
     def adopt_current_format(self) -> list[Event]:
         """Moves a log of an earlier format on to this release's, durably. Returns the cycle that did so, if any.
 
-        That cycle is still in the earlier format, which would drop new fields. So it holds nothing else, and its
-        commit repeats the last one.
+        That cycle is still in the earlier format, which would drop new fields. So it holds nothing else.
         """
         position = self.position
         if position is None or position.schema_text == schema_text():
             return []
-        commit = position.commit
-        commit.seq += 2
-        cycle: list[Event] = [FormatChanged(schema_text(), FORMAT, seq=position.seq + 1, time=commit.time), commit]
+        return self.append_own(FormatChanged(schema_text(), FORMAT))
+
+    def append_own(self, event: Event, inbox_place: tuple[str, int] | None = None) -> list[Event]:
+        """Durably appends a cycle of one event that no engine sees. Its commit repeats the last one."""
+        assert self.position is not None
+        commit = self.position.commit
+        event.seq, event.time, commit.seq = commit.seq + 1, commit.time, commit.seq + 2
+        if inbox_place:
+            commit.inbox_id, commit.inbox_position = inbox_place
+        cycle = [event, commit]
         self.append(cycle)
         self.sync()
         return cycle

@@ -12,14 +12,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Final, Self
 
+import duckdb
 from msgspec import structs
 from platformdirs import user_cache_path
 
 from ..journal import Position, Store, read_cycles
-from ..journal.segments import disturbed, segments_of
+from ..journal.segments import Segments, check_segments
+from ..journal.staging import scratch_directory
 from ..schemas.errors import SchedlogError
 from ..schemas.progress import Progress
 from .manifest import FILE_NAME, Manifest, read_manifest
@@ -39,12 +40,14 @@ class CachedLog:
     position: Position
     start_ms: int
     end_ms: int
+    losses: Sequence[tuple[int, int]]
 
     @classmethod
     def of(cls, location: str, directory: Path, manifest: Manifest) -> Self:
         event_files, usage_files = zip(*(part.files(directory) for part in manifest.parts), strict=True)
         position = Position.load(manifest.position)
-        return cls(location, directory, event_files, usage_files, position, manifest.start_ms, manifest.end_ms)
+        losses = [loss for part in manifest.parts for loss in part.losses]
+        return cls(location, directory, event_files, usage_files, position, manifest.start_ms, manifest.end_ms, losses)
 
 
 @contextmanager
@@ -53,22 +56,40 @@ def open_cache(store: Store, progress: Progress | None) -> Generator[CachedLog]:
     if not store.exists():
         next(read_cycles(store), None)  # Says that there is no such log, before a cache is made for it.
     with ExitStack() as stack:
-        directory = _usable_directory(store) or Path(stack.enter_context(TemporaryDirectory(prefix="schedlog-")))
-        with _locked(directory / _LOADING_LOCK, fcntl.LOCK_EX):
-            manifest = _caught_up(store, directory, progress)
-            _sweep(directory, manifest)
-            stack.enter_context(_locked(directory / _READING_LOCK, fcntl.LOCK_SH))
+        directory = user_cache_path("schedlog") / "projections" / _folder_name(store)
+        try:
+            manifest = _hold(stack, store, directory, progress)
+        except (
+            OSError,
+            duckdb.IOException,
+        ):  # No answer depends on the cache, so a full disk only costs time.
+            cache = directory
+            try:
+                directory = stack.enter_context(scratch_directory()) / "cache"
+                manifest = _hold(stack, store, directory, progress)
+            except (OSError, duckdb.IOException) as error:
+                raise SchedlogError(
+                    f"Cannot write the cache in {cache}, nor in the temporary directory: "
+                    f"{getattr(error, 'strerror', None) or error}. Make room, or set XDG_CACHE_HOME to another place."
+                ) from error
         yield CachedLog.of(store.location, directory, manifest)
 
 
-def _usable_directory(store: Store) -> Path | None:
-    root = user_cache_path("schedlog") / "projections"
-    directory = root / hashlib.sha256(os.fsencode(store.location)).hexdigest()[:32]
-    try:
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)  # A log may be private, so its copy is.
-    except OSError:
-        return None
-    return directory if os.access(directory, os.R_OK | os.W_OK | os.X_OK) else None
+def _folder_name(store: Store) -> str:
+    return hashlib.sha256(os.fsencode(store.location)).hexdigest()[:32]
+
+
+def _hold(stack: ExitStack, store: Store, directory: Path, progress: Progress | None) -> Manifest:
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)  # A log may be private, so its copy is.
+    with _locked(directory / _LOADING_LOCK, fcntl.LOCK_EX):
+        try:
+            manifest = _caught_up(store, directory, progress)
+        except (OSError, duckdb.IOException):
+            _sweep(directory, read_manifest(directory))  # Half a part would keep the disk full.
+            raise
+        _sweep(directory, manifest)
+        stack.enter_context(_locked(directory / _READING_LOCK, fcntl.LOCK_SH))
+    return manifest
 
 
 @contextmanager
@@ -85,16 +106,16 @@ def _caught_up(store: Store, directory: Path, progress: Progress | None) -> Mani
         if progress:
             progress(done, total)
 
-    segments = segments_of(store)
+    store.require_whole()
     manifest = read_manifest(directory)
-    if manifest and not store.holds(Position.load(manifest.position)):
-        manifest = None
-    if manifest and disturbed(manifest.segments, segments):
-        for cycle in read_cycles(store):  # Raises if the change is damage.
-            report(cycle.progress)
+    position = Position.load(manifest.position) if manifest else None
+    if position and not store.holds(position):
+        manifest = position = None
+    segments = check_segments(store, manifest.segments if manifest else Segments(), position, report)
+    if manifest and segments != manifest.segments:
         manifest = structs.replace(manifest, segments=segments)
         manifest.save(directory)
-    cycles = read_cycles(store, Position.load(manifest.position) if manifest else None)
+    cycles = read_cycles(store, position)
     if first := next(cycles, None):
         from .loading import load  # Arrow takes longer to import than a warm command takes to run.
 

@@ -45,11 +45,18 @@ def rows(connection: Connection, name: str, /, **parameters: object) -> list[tup
     return connection.execute(sql_text(name), parameters).fetchall()
 
 
+def _spill_directory(parent: Path) -> TemporaryDirectory[str]:
+    """The system's temporary directory may itself be memory, so it serves only if the cache's disk is full."""
+    try:
+        return TemporaryDirectory(prefix="spill-", dir=parent, ignore_cleanup_errors=True)
+    except OSError:
+        return TemporaryDirectory(prefix="schedlog-spill-", ignore_cleanup_errors=True)
+
+
 @contextmanager
 def connect(spill_under: Path) -> Generator[Connection]:
-    # Not the system's temporary directory, which may itself be memory.
     with (
-        TemporaryDirectory(prefix="spill-", dir=spill_under, ignore_cleanup_errors=True) as spill,
+        _spill_directory(spill_under) as spill,
         duckdb.connect(config={**_SETTINGS, "temp_directory": spill}) as connection,
     ):
         connection.execute("SET TimeZone = 'UTC'; SET parquet_metadata_cache = true; SET enable_progress_bar = false")

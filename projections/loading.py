@@ -76,7 +76,8 @@ def _append(
     event_file, usage_file = part_files(directory, name)
     _write_events(table, event_file)
     closing = _write_usage(connection, event_file, usage_file, opening)
-    part = Part(name, len(table), checksum_of(event_file, usage_file))
+    losses = rows(connection, "load_losses", file=str(event_file))
+    part = Part(name, len(table), checksum_of(event_file, usage_file), losses)
     manifest = Manifest([*parts, part], last.position.dump(), start_ms, last.commit.time, opening, closing, segments)
     manifest.save(directory)
     return manifest

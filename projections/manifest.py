@@ -23,6 +23,7 @@ class Part(msgspec.Struct, frozen=True):
     name: str
     events: int
     checksum: int
+    losses: list[tuple[int, int]]  # Of each LossAccepted, its seq and how many events are gone.
 
     def files(self, directory: Path) -> tuple[Path, Path]:
         return part_files(directory, self.name)

@@ -41,6 +41,16 @@ class Projection:
     def files(self) -> list[Path]:
         return [file for log in self.logs.values() for file in (*log.event_files, *log.usage_files)]
 
+    @property
+    def losses(self) -> list[str]:
+        """A sentence for each loss that an operator accepted. No figure can count what those events did."""
+        return [
+            f"The log {name} lost {lost:,} synced {'event' if lost == 1 else 'events'}, and went on from #{seq} "
+            "without them. What they recorded is missing here."
+            for name, log in self.logs.items()
+            for seq, lost in log.losses
+        ]
+
     def rows_in(self, log: str, name: str, /, **parameters: object) -> list[tuple[Any, ...]]:
         """Runs one of the .sql files over one log alone. The views must be named ones."""
         self.connection.execute(f"SET schema = '{self._schema(log)}'")

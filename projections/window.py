@@ -29,11 +29,15 @@ class LogExtent:
 
 @dataclass(frozen=True)
 class Sources:
-    """`seq` and `head` name the last commit that a report knows. Of several logs, `logs` has them instead."""
+    """`seq` and `head` name the last commit that a report knows. Of several logs, `logs` has them instead.
+
+    `losses` has a sentence for each time that a log went on without events that it had lost.
+    """
 
     seq: int | None
     head: str | None
     logs: list[LogExtent]
+    losses: list[str]
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,14 @@ class Heading(Sources):
 
 def sources_of(
     projection: Projection, text: Callable[[int], str] = iso_time
-) -> tuple[int | None, str | None, list[LogExtent]]:
+) -> tuple[int | None, str | None, list[LogExtent], list[str]]:
     """The fields of `Sources`."""
     extents = [
         LogExtent(name, log.location, log.position.seq, log.position.head, text(log.start_ms), text(log.end_ms))
         for name, log in projection.logs.items()
     ]
-    return (None, None, extents) if extents[1:] else (extents[0].seq, extents[0].head, [])
+    losses = projection.losses
+    return (None, None, extents, losses) if extents[1:] else (extents[0].seq, extents[0].head, [], losses)
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,9 @@ class Window:
             return iso_time(time_ms)
         return self.local(time_ms).isoformat(timespec="milliseconds" if time_ms % 1000 else "seconds")
 
-    def heading(self, projection: Projection) -> tuple[int | None, str | None, list[LogExtent], str, str, Exact]:
+    def heading(
+        self, projection: Projection
+    ) -> tuple[int | None, str | None, list[LogExtent], list[str], str, str, Exact]:
         """The fields of a `Heading`."""
         period = self.text(self.start_ms), self.text(self.end_ms), seconds(self.end_ms - self.start_ms)
         return *sources_of(projection, self.text), *period

@@ -16,7 +16,7 @@ from typing import Any, Final
 import msgspec
 
 from ..journal import Cycle, Position
-from ..journal.segments import Segments, segments_of, touched
+from ..journal.segments import Segments, check_segments
 from ..scheduler.core.state import State
 from ..scheduler.writer.freezing import freeze, thaw
 from ..scheduler.writer.snapshots import cache_directory, entities_in, read_checked, release, write_checked
@@ -48,7 +48,7 @@ class Mark(msgspec.Struct, frozen=True):
 
 class _Index(msgspec.Struct):
     marks: list[Mark] = []
-    segments: Segments = {}  # As they were when the log was last found sound up to the last mark.
+    segments: Segments = Segments()  # As they were when the log was last found sound up to the last mark.
     stride: int = 1  # Every so many marks have a state.
 
 
@@ -71,36 +71,21 @@ class Marks:
         self._names: set[Any] = set()
         self._passed, self._latest_ms = 0, _NO_TIME  # Where the fold is: how many marks lie behind it.
         self._due = EVENTS_APART
-        segments: Segments = {}
         with suppress(OSError, SchedlogError):  # Reading without marks reports it, if the question reaches that far.
-            segments = segments_of(timeline.store)
             if content := read_checked(self._directory / "index"):
-                index = msgspec.json.decode(content, type=_Index)
-                if self._sound(index, segments):
-                    self._index = index
-                    os.utime(self._directory)
-        if self._index.segments != segments:
-            self._index.segments = segments
-            if self._index.marks:
-                self._save_index()
+                self._take_if_sound(msgspec.json.decode(content, type=_Index))
 
-    def _sound(self, index: _Index, segments: Segments) -> bool:
-        """Checks the chain again from the first file that was touched to the last mark."""
-        last = index.marks[-1]
-        position = self._position(last)
-        if position is None or not self._timeline.store.holds(position):
-            return False
-        if not segments:  # Kafka changes no record, but it may drop the oldest.
-            return next(self._timeline.cycles(), None) is not None
-        stems = [name.removesuffix(".avro") for name in touched(index.segments, segments)]
-        first_touched = min((int(stem) if stem.isdecimal() else 0 for stem in stems), default=last.seq + 1)
-        if first_touched > last.seq:
-            return True
-        before = [mark for mark in index.marks if mark.seq < first_touched]
-        for cycle in self._timeline.cycles(self._position(before[-1]) if before else None):
-            if cycle.last_seq >= last.seq:
-                return cycle.position.head == last.head
-        return False
+    def _take_if_sound(self, index: _Index) -> None:
+        store, position = self._timeline.store, self._position(index.marks[-1])
+        if position is None or not store.holds(position):
+            return
+        before, index.segments = index.segments, check_segments(store, index.segments, position)
+        # Kafka changes no record, but it may drop the oldest.
+        if index.segments.files or next(self._timeline.cycles(), None):
+            self._index = index
+            if index.segments != before:
+                self._save_index()
+            os.utime(self._directory)
 
     def _file(self, mark: Mark, kind: str) -> Path:
         return self._directory / f"{mark.after_seq}-{mark.seq}-{mark.head[:32]}.{kind}"
@@ -143,6 +128,9 @@ class Marks:
 
     def resume(self, usable: Callable[[Mark], bool]) -> tuple[State, Position | None]:
         """Where to start a fold: at the last usable mark that has its state."""
+        if not self._index.marks:
+            with suppress(SchedlogError):
+                self._index.segments = check_segments(self._timeline.store, Segments(), None)
         for passed, mark in reversed(list(enumerate(self._index.marks, 1))):
             if usable(mark) and (frozen := read_checked(self._file(mark, "state"))) and (at := self._position(mark)):
                 self._passed, self._latest_ms, self._due = passed, mark.latest_ms, mark.seq + EVENTS_APART

@@ -39,11 +39,17 @@ def _verdict(report: "api.AuditReport") -> str:
     tally = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
     faults = sum(check.faults.count for check in report.checks)
     where = f" up to #{report.seq}, but the log is NOT whole" if report.not_covered else ""
+    if report.losses:
+        where += f"{', and it' if where else ', but the log'} has LOST events"
     return f"{counted(faults, 'fault') if faults else 'No fault'} found{where}. Checks: {tally}."
 
 
 def _is_clean(report: "api.AuditReport") -> bool:
-    return report.ok and not report.not_covered
+    return report.ok and not _caveats(report)
+
+
+def _caveats(report: "api.AuditReport") -> list[str]:
+    return [*report.losses, *filter(None, [report.not_covered])]
 
 
 def _scope(report: "api.AuditReport") -> list[tuple[str, str]]:
@@ -79,8 +85,8 @@ def print_report(report: "api.AuditReport", log: str) -> None:
         for finding in listed:
             print_line(f"  #{finding.seq}  {finding.time}  {_sentence(finding)}")
     print_line()
-    if report.not_covered:
-        print_line(report.not_covered, "yellow")
+    for caveat in _caveats(report):
+        print_line(caveat, "yellow")
     print_line(_verdict(report), "green" if _is_clean(report) else "red")
 
 
@@ -98,7 +104,7 @@ def _table(headers: list[str], rows: Iterable[Iterable[str]]) -> str:
 def html_report(report: "api.AuditReport", log: str) -> str:
     parts = [
         _element("p", _verdict(report), "passed" if _is_clean(report) else "failed"),
-        *([_element("p", report.not_covered)] if report.not_covered else []),
+        *(_element("p", caveat) for caveat in _caveats(report)),
         _table([], _scope(report)),
         _element("h2", "Checks"),
         _table(["Check", "Result", "What must hold"], _check_rows(report)),

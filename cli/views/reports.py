@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Final
 
 from ... import api
-from ..output import print_line, print_table, safe
+from ..output import print_line, print_note, print_table, safe
 
 _FORMULA_STARTS: Final = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
@@ -17,6 +17,12 @@ def print_logs(report: "api.Sources") -> None:
     if report.logs:
         print_table(["log", "first event", "last event"], ([log.name, log.start, log.end] for log in report.logs))
         print_line()
+
+
+def print_losses(report: "api.Sources | api.QueryResult", is_for_people: bool) -> None:
+    """With a table they are part of the report. Beside CSV or JSON they go to stderr."""
+    for loss in report.losses:
+        print_line(loss, "yellow") if is_for_people else print_note(loss)
 
 
 def key_cells(row: "api.UsageRow | api.Charge | api.WaitRow", by: Sequence[str]) -> list[str]:

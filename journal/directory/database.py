@@ -52,6 +52,10 @@ class Database:
     def last_position(self) -> int:
         return self.row("SELECT seq FROM sqlite_sequence")[0]
 
+    @property
+    def deleted(self) -> int:
+        return self.row("SELECT deleted FROM inbox")[0]
+
     def delete_through(self, position: int, timeout_s: float = LOCK_TIMEOUT_S) -> None:
         """Later requests get later positions, even if this inbox is an old copy that never saw `position`."""
 

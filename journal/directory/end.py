@@ -4,15 +4,18 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Final
 
+from ...schemas import wire
 from ...schemas.codec import codec_for
 from ...schemas.errors import BadRecord
-from ..chain import FORMAT_CHANGE_TYPE, is_commit
+from ..chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE, is_commit
 from ..cycle import Position
 from .container import SYNC_BYTES, Block, Container
 from .files import list_directory, probe, segment_name
 from .scan import Scan
 
 _LAST_BLOCK_BYTES: Final = 2**20
+_COMMIT_BYTES: Final = 1024
+_CONTINUING_BYTES: Final = bytes(range(0x80, 0x100))  # All of a long but its last byte.
 
 
 def marked_position(path: Path) -> Position | None:
@@ -34,6 +37,18 @@ def marked_position(path: Path) -> Position | None:
         if position and position.head == mark.head:
             return position
     return None
+
+
+def has_commit_at(segment: Path, size: int, seq: int) -> bool:
+    """Whether a block ends at `size`, shortly after a commit with that seq. It shows at once that nothing was cut."""
+    with suppress(FileNotFoundError, ValueError, EOFError), segment.open("rb") as file:
+        container = Container(file, size)
+        start = max(0, size - _COMMIT_BYTES)
+        end = container.read(start, _COMMIT_BYTES)
+        is_whole = start + len(end) == size and end.endswith(container.header().sync)
+        before_type = end[: end.rindex(COMMIT_TYPE) - 1].rstrip(_CONTINUING_BYTES)  # Less the commit's time.
+        return is_whole and before_type.endswith(wire.write_long(seq))
+    return False
 
 
 def recent_position(path: Path, seq: int | None = None) -> Position | None:

@@ -4,6 +4,7 @@ Writers compete for `writer.lock`, which no reader touches. The winner also lock
 the log is synced. Readers probe that second lock, which a starting writer simply waits for.
 """
 
+import errno
 import fcntl
 import os
 import re
@@ -19,6 +20,7 @@ from ..errors import OtherWriter, StoreFailure
 
 WRITER_LOCK: Final = "writer.lock"
 DURABLE: Final = "durable"
+LOSS: Final = "loss"
 TORN: Final = "torn"
 INBOX: Final = "inbox.sqlite"
 
@@ -45,7 +47,12 @@ def list_directory(path: Path) -> Listing:
     )
     segments = [int(name.removesuffix(".avro")) for name in names if _SEGMENT_NAME.fullmatch(name)]
     misnamed = [name for name in names if name.endswith(".avro") and not _SEGMENT_NAME.fullmatch(name)]
-    return Listing(segments, misnamed, bool(segments) or WRITER_LOCK in names, not names)
+    is_log = bool(segments) or WRITER_LOCK in names or (DURABLE in names and _is_mark(path / DURABLE))
+    return Listing(segments, misnamed, is_log, not names)
+
+
+def _is_mark(path: Path) -> bool:
+    return path.stat().st_size == _MARK_BYTES
 
 
 def make_log_directory(path: Path) -> None:
@@ -116,10 +123,22 @@ def probe(path: Path) -> Generator[tuple[bool, Mark | None]]:
     raise StoreFailure(f"Cannot tell how much of {path} is durable: its file {DURABLE!r} is unreadable.")
 
 
+def sync_descriptor(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the data in the drive's cache. Only some file systems there can do better."""
+    if (full_sync := getattr(fcntl, "F_FULLFSYNC", None)) is not None:
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(descriptor)
+
+
 def sync_path(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_descriptor(descriptor)
     finally:
         os.close(descriptor)
 
@@ -133,6 +152,12 @@ def write_atomically(path: Path, content: bytes) -> None:
     finally:
         temporary.unlink(missing_ok=True)
     sync_path(path.parent)
+
+
+def keep_torn(directory: Path, name: str, content: bytes) -> None:
+    (directory / TORN).mkdir(exist_ok=True)
+    write_atomically(directory / TORN / name, content)
+    sync_path(directory)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ _DELETE_EVERY_REQUESTS: Final = 2000
 
 # SQLite knows the length of a blob without loading it.
 _SIZES: Final = """
-    SELECT position, iif(typeof(body) = 'blob', length(body), length(CAST(body AS BLOB)))
+    SELECT position, CASE typeof(body) WHEN 'blob' THEN length(body) ELSE length(CAST(body AS BLOB)) END
     FROM requests WHERE position > ? ORDER BY position LIMIT ?"""
 _BODIES: Final = "SELECT position, CAST(body AS BLOB) FROM requests WHERE position BETWEEN ? AND ? ORDER BY position"
 

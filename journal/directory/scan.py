@@ -13,7 +13,8 @@ from ..cycle import Cycle, Position, Source, seq_of
 from ..errors import DamagedLog
 from ..formats import same_schema
 from .container import SYNC_BYTES, Block, Container, Header
-from .files import DURABLE, Mark, list_directory, probe, segment_name, sync_path
+from .files import Mark, list_directory, probe, segment_name, sync_descriptor, sync_path
+from .loss import Loss, noted_loss
 
 
 class Tail(NamedTuple):
@@ -40,9 +41,21 @@ class Scan:
         return self._chain.last.position if self._chain.last else self._after
 
     @property
-    def lost(self) -> range:
-        """The seqs that the writer's mark calls synced, but that lie past the last commit."""
-        return range((self.position.seq if self.position else 0) + 1, (self._mark.seq if self._mark else 0) + 1)
+    def loss(self) -> Loss | None:
+        """What the writer's mark calls synced, but lies past the last commit."""
+        return Loss.between(self.position, self._mark)
+
+    @property
+    def noted_loss(self) -> Loss | None:
+        """None once the lost events are restored."""
+        loss, position = noted_loss(self._path), self.position
+        return None if loss and position and position.head == loss.head else loss
+
+    def require_no_loss(self) -> None:
+        if loss := self.noted_loss:
+            raise loss.error(self._path)
+        if self._mark and (loss := self.loss):
+            raise loss.error(self._path, self._mark.segment)
 
     def cycles(self) -> Iterator[Cycle]:
         with ExitStack() as stack:
@@ -55,7 +68,7 @@ class Scan:
                         container = last if last and first_seq == segments[-1] else Container(file, size)
                         yield from self._segment(first_seq, container, first_seq == segments[-1])
                 self._progress += size
-        self._check_mark(segments)
+        self._check_mark()
 
     def _snapshot(self, stack: ExitStack) -> tuple[list[int], Container | None]:
         """The segments to read. The last is opened now, so that a writer's later work on it stays out of view."""
@@ -78,7 +91,7 @@ class Scan:
             size = min(size, mark.size)
         elif not mark or (mark.segment, mark.size) != (segments[-1], size):
             try:  # A writer may have died before its sync.
-                os.fsync(file.fileno())
+                sync_descriptor(file.fileno())
                 sync_path(self._path)
             except OSError as error:
                 if error.errno not in (errno.EROFS, errno.EINVAL, errno.ENOTSUP):  # Read-only media need none.
@@ -203,14 +216,10 @@ class Scan:
         offset = block.end if ends_block else block.data_offset + end
         return Tail(first_seq, offset, container.size - offset)
 
-    def _check_mark(self, segments: list[int]) -> None:
+    def _check_mark(self) -> None:
         """No later hash covers the end of a log, but the writer's mark remembers it."""
-        mark, chain = self._mark, self._chain
-        if not mark:
+        if not (mark := self._mark):
             return
-        if mark.segment > (segments[-1] if segments else 0):
-            problem = f"the segment is missing (to accept the log without it, delete the file {DURABLE!r})"
-            raise DamagedLog(str(self._path / segment_name(chain.seq + 1)), problem, chain.seq + 1, mark.seq)
         position = self.position
         same_cycle = position and position.seq == mark.seq and mark.sha256.encode() in position.commit_body
         if position and same_cycle and position.head != mark.head:

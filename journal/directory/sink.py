@@ -17,15 +17,20 @@ from . import files
 from .container import SYNC_BYTES, Container, write_block, write_header
 from .end import scan_end
 from .files import Mark, reporting, segment_name
-from .scan import Tail
+from .loss import Loss
+from .replaced import is_in_place, put_back
+from .scan import Scan, Tail
 
 SEGMENT_BYTES: Final = 32 * 2**20
 BLOCK_BYTES: Final = 256 * 2**10
 
 
 class DirectorySink(Sink):
-    def __init__(self, path: Path) -> None:
+    """`synced` is the last mark that this process left in the log. `mark` is this sink's own."""
+
+    def __init__(self, path: Path, synced: Mark, accepting_loss: bool) -> None:
         self._path = path
+        self.mark = Mark()
         self._descriptor: int | None = None
         self._segment = 0
         self._header = b""  # Still to be written, if the segment is new.
@@ -41,7 +46,9 @@ class DirectorySink(Sink):
         with ExitStack() as stack, reporting("write to", path):
             stack.callback(self._close_segment)
             self._lock(stack)
-            self._recover()
+            scan = scan_end(path)
+            self._face_loss(scan, synced, accepting_loss)
+            self._recover(scan)
             self._resources = stack.pop_all()
 
     def _lock(self, stack: ExitStack) -> None:
@@ -51,12 +58,24 @@ class DirectorySink(Sink):
             raise files.other_writer(self._path)
         self._durable = os.open(self._path / files.DURABLE, os.O_RDWR | os.O_CREAT, 0o666)
         stack.callback(os.close, self._durable)
+        self._locks = {files.WRITER_LOCK: lock.fileno(), files.DURABLE: self._durable}
 
-    def _recover(self) -> None:
-        scan = scan_end(self._path)
+    def _face_loss(self, scan: Scan, synced: Mark, accepting: bool) -> None:
+        """A loss gets a note if the mark does not show it, or is about to be replaced."""
+        loss = scan.loss if accepting else None
+        if synced.seq > (scan.loss.last_seq if scan.loss else 0):
+            loss = Loss.between(scan.position, synced)
+        if noted := scan.noted_loss:  # More may have gone since.
+            loss = noted._replace(first_seq=min(noted.first_seq, (loss or noted).first_seq))
+        if loss:
+            loss.note(self._path)
+        else:
+            (self._path / files.LOSS).unlink(missing_ok=True)
+        if not accepting:
+            scan.require_no_loss()
+
+    def _recover(self, scan: Scan) -> None:
         self.start = start = scan.position
-        if lost := scan.lost:  # The old mark is the only trace of those events.
-            _keep(self._path, f"lost-{lost[0]}-{lost[-1]}.txt", (self._path / files.DURABLE).read_bytes())
         old_mark = files.read_mark(self._durable)
         files.write_mark(self._durable, None)  # From here on, readers wait for the new mark.
         try:
@@ -72,12 +91,12 @@ class DirectorySink(Sink):
         if start:
             self._segment, self._commit_body = start.place[0], start.commit_body
             path = self._path / segment_name(self._segment)
-            self._descriptor, self._size = os.open(path, os.O_WRONLY), path.stat().st_size
+            self._descriptor, self._size = os.open(path, os.O_RDWR), path.stat().st_size
             with path.open("rb") as file:
                 header = Container(file, self._size).header()
             self._sync_marker = header.sync
             self._codec = codec_for(start.schema_text) if same_schema(header.schema, start.schema_text) else None
-            os.fsync(self._descriptor)
+            files.sync_descriptor(self._descriptor)
         files.sync_path(self._path)
         self._publish()
 
@@ -86,7 +105,7 @@ class DirectorySink(Sink):
         if commit := COMMIT_PATTERN.search(body):
             mark = Mark(self._segment, self._size, seq_of(body), commit[2].decode(), sha256(body).hexdigest())
         files.write_mark(self._durable, mark)
-        self._synced_size = self._size
+        self.mark, self._synced_size = mark, self._size
 
     def add(self, bodies: list[bytes], size: int, codec: Codec) -> tuple[int, ...]:
         if self._failure:
@@ -114,13 +133,49 @@ class DirectorySink(Sink):
             raise StoreFailure(self._failure)
         if self._bodies or self._unsynced:
             self._write(sync=True)
+        else:
+            with reporting("write to", self._path):
+                self._require_in_place()
+
+    def _displaced(self) -> Path | None:
+        """A file of this writer's that is no longer where it opened it."""
+        held = {**self._locks, segment_name(self._segment): self._descriptor}
+        paths = ((self._path / name, descriptor) for name, descriptor in held.items() if descriptor is not None)
+        return next((path for path, descriptor in paths if not is_in_place(descriptor, path)), None)
+
+    def _require_in_place(self) -> None:
+        """Before a write, and again before its cycles count as durable."""
+        if displaced := self._displaced():
+            self._failure = f"{displaced} was replaced, moved or deleted while its writer had it open."
+            self._put_back()
+        elif self._is_cut():
+            path = self._path / segment_name(self._segment)
+            self._failure = f"{path} was cut short while its writer had it open."
+            self._take_back(path)
+        if self._failure:
+            raise StoreFailure(self._failure)
+
+    def _is_cut(self) -> bool:
+        """A write past the end of a cut file makes it long again, but leaves zeros where these sync markers were."""
+        if self._descriptor is None:
+            return False
+        ends = {self._synced_size, 0 if self._header else self._size} - {0}
+        return any(os.pread(self._descriptor, SYNC_BYTES, end - SYNC_BYTES) != self._sync_marker for end in ends)
+
+    def _put_back(self) -> None:
+        """Only while the locks are in place. Without them, the directory may be another writer's."""
+        path = self._path / segment_name(self._segment)
+        with suppress(OSError):  # The mark still shows the loss.
+            if self._descriptor is not None and self._displaced() == path:
+                put_back(self._descriptor, self._synced_size, path)
 
     def _write(self, sync: bool) -> None:
         """Writes go to fixed offsets, so doing this again after an interrupt repeats nothing."""
         path = self._path / segment_name(self._segment)
         try:
+            self._require_in_place()
             if self._descriptor is None:
-                self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666)
+                self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
                 files.sync_path(self._path)
             if self._bodies:
                 block = write_block(len(self._bodies), b"".join(self._bodies), self._sync_marker)
@@ -128,7 +183,8 @@ class DirectorySink(Sink):
                 self._size, self._commit_body = self._size + len(block), self._bodies[-1]
                 self._header, self._bodies, self._buffered, self._unsynced = b"", [], 0, True
             if sync:
-                os.fsync(self._descriptor)
+                files.sync_descriptor(self._descriptor)
+                self._require_in_place()
                 self._publish()
                 self._unsynced = False
         except OSError as error:
@@ -140,8 +196,10 @@ class DirectorySink(Sink):
     def _take_back(self, path: Path) -> None:
         """Unsynced cycles may be in the page cache only. Once the lock is gone, readers would take them as durable."""
         with suppress(OSError):
+            if self._displaced():
+                return
             if self._synced_size:
-                os.truncate(path, self._synced_size)
+                os.truncate(path, min(self._synced_size, path.stat().st_size))
             else:
                 path.unlink()
             files.sync_path(path if self._synced_size else self._path)
@@ -153,6 +211,7 @@ class DirectorySink(Sink):
 
     def close(self) -> None:
         self._failure = f"The journal of {self._path} is closed."
+        self._put_back()
         self._resources.close()
 
 
@@ -162,18 +221,12 @@ def _write_at(descriptor: int, content: bytes, offset: int) -> None:
         written += os.pwrite(descriptor, content[written:], offset + written)
 
 
-def _keep(directory: Path, name: str, content: bytes) -> None:
-    (directory / files.TORN).mkdir(exist_ok=True)
-    files.write_atomically(directory / files.TORN / name, content)
-    files.sync_path(directory)
-
-
 def _cut(directory: Path, tail: Tail, last: Position | None) -> None:
     """Keeps the tail's bytes, then ends the segment at its last commit. Readers that have it open see no change."""
     path = directory / segment_name(tail.segment)
     content = path.read_bytes()
     if cut := content[tail.offset :]:
-        _keep(directory, f"{path.stem}-{tail.offset}-{sha256(cut).hexdigest()[:8]}.bin", cut)
+        files.keep_torn(directory, f"{path.stem}-{tail.offset}-{sha256(cut).hexdigest()[:8]}.bin", cut)
     if not last or not tail.offset:
         path.unlink()
         return

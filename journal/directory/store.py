@@ -3,18 +3,20 @@
 import os
 from collections import deque
 from collections.abc import Generator
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...schemas.events import CycleCommitted
 from ..cycle import Cycle, Position
-from ..errors import NoSuchLog
+from ..errors import LostEvents, NoSuchLog
 from ..live import Candidacy, Follower, Inbox, Outbox
 from ..store import Sink, Store
 from .candidacy import DirectoryCandidacy
 from .container import Container
-from .end import marked_position, recent_position, scan_end
-from .files import DURABLE, INBOX, TORN, list_directory, make_log_directory, probe, reporting, segment_name
+from .end import has_commit_at, marked_position, recent_position, scan_end
+from .files import INBOX, TORN, Mark, list_directory, make_log_directory, probe, reporting, segment_name
+from .loss import noted_loss
 from .scan import Scan, Tail
 from .sink import DirectorySink
 
@@ -23,11 +25,15 @@ if TYPE_CHECKING:  # Most commands need neither SQLite nor ctypes.
 
 
 class DirectoryStore(Store):
-    def __init__(self, path: Path) -> None:
+    """With `accepting_loss`, it reads and writes what is left of a log that has lost its end."""
+
+    def __init__(self, path: Path, accepting_loss: bool = False) -> None:
         self.path = Path(os.path.realpath(os.path.expanduser(path)))  # Path's methods raise on odd paths.
         self.location = str(self.path)
         self._tail: Tail | None = None
-        self._lost: range | None = None
+        self._accepting_loss = accepting_loss
+        self._sink: DirectorySink | None = None
+        self._uncut: set[tuple[int, int, int]] = set()  # Full segments: first seq, size and last seq.
 
     def exists(self) -> bool:
         with reporting("read", self.path):
@@ -57,26 +63,42 @@ class DirectoryStore(Store):
                 cause = "it is a file, and a log is the directory that holds the .avro files"
             raise NoSuchLog(f"There is no log at {self.location}: {cause}.")
         if after and not self.holds(after):
+            self.require_whole()  # It may know the cause.
             raise self.lost(after)
+
+    def require_whole(self) -> None:
+        """Looks at the end of each segment. Only if one is not as expected does a scan find out why."""
+        self._require()
+        with reporting("read", self.path):
+            with probe(self.path) as (_, mark):
+                segments = list_directory(self.path).segments
+            ends = {
+                (first_seq, (self.path / segment_name(first_seq)).stat().st_size, next_seq - 1)
+                for first_seq, next_seq in pairwise(segments)
+            }
+            if segments[:1] > [1] or not all(self._has_commit_at(*end) for end in ends - self._uncut):
+                deque(self.read(None), maxlen=0)
+            self._uncut = ends
+            if noted_loss(self.path) or (mark and mark.seq and not self._has_commit_at(*mark[:3])):
+                self._checked(scan_end(self.path))
+
+    def _has_commit_at(self, segment: int, size: int, seq: int) -> bool:
+        return has_commit_at(self.path / segment_name(segment), size, seq)
+
+    def _checked(self, finished: Scan) -> Scan:
+        if not self._accepting_loss:
+            finished.require_no_loss()
+        return finished
 
     def read(self, after: Position | None) -> Generator[Cycle]:
         self._require(after)
-        self._tail = self._lost = None
+        self._tail = None
         scan = Scan(self.path, after)
         with reporting("read", self.path):
             yield from scan.cycles()
-        self._tail, self._lost = scan.tail, scan.lost
+            self._tail = self._checked(scan).tail
 
     def uncommitted_tail(self) -> str | None:
-        sentences = [self._torn_tail()]
-        if self._lost:
-            sentences.append(
-                f"{self.location} is cut short: its writer had synced #{self._lost[0]} to #{self._lost[-1]}, which "
-                f"are gone (to accept the log without them, delete the file {DURABLE!r})."
-            )
-        return " ".join(filter(None, sentences)) or None
-
-    def _torn_tail(self) -> str | None:
         if not self._tail:
             return None
         with reporting("read", self.path), probe(self.path) as (writing, _):
@@ -89,12 +111,20 @@ class DirectoryStore(Store):
         )
 
     def open_sink(self) -> Sink:
-        return DirectorySink(self.path)
+        """A writer that opens its log again knows how far it had synced, even if an older copy has taken its place."""
+        synced = self._sink.mark if self._sink and self.exists() else Mark()
+        try:
+            self._sink = DirectorySink(self.path, synced, self._accepting_loss)
+        except LostEvents:
+            self._sink = None  # The directory now shows the loss itself.
+            raise
+        return self._sink
 
     def end_position(self) -> Position | None:
         self._require()
         with reporting("read", self.path):
-            return marked_position(self.path) or scan_end(self.path).position
+            marked = None if noted_loss(self.path) else marked_position(self.path)
+            return marked or self._checked(scan_end(self.path)).position
 
     def position_before(self, seq: int) -> Position | None:
         self._require()
@@ -106,6 +136,7 @@ class DirectoryStore(Store):
         from .follower import DirectoryFollower
 
         self._require(after)
+        self.require_whole()
         return DirectoryFollower(self.path, DirectoryStore(self.path).read, after)
 
     def open_inbox(self) -> Inbox:
@@ -124,13 +155,13 @@ class DirectoryStore(Store):
         """An inbox copied before its log would hand out positions that the log counts as answered."""
         from .database import Database
 
-        commit = self._last_answer()
+        commit = self.last_answer()
         database = Database(self.path / INBOX)
         if commit and commit.inbox_id == database.id and database.last_position < (commit.inbox_position or 0):
             database.delete_through(commit.inbox_position or 0)
         return database
 
-    def _last_answer(self) -> CycleCommitted | None:
+    def last_answer(self) -> CycleCommitted | None:
         """The last commit that names an inbox. A writer that reads the inbox has seen to it, and spares the search."""
         from .inbox import is_started
 

@@ -43,7 +43,8 @@ class CheckResult:
 class AuditReport:
     """Covers seq 1 to `seq`, the commit whose hash is `head`. `ok` means that no check failed.
 
-    `not_covered` is None unless the log is cut short or has bytes after its last commit.
+    `not_covered` is None unless the log has bytes after its last commit. `losses` has a sentence for each time that
+    the log went on without events that it had lost.
     """
 
     ok: bool
@@ -52,4 +53,5 @@ class AuditReport:
     start: str
     end: str
     checks: list[CheckResult]
+    losses: list[str]
     not_covered: str | None = None

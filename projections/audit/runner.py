@@ -38,9 +38,8 @@ def run_checks(projection: Projection, checks: Sequence[Query]) -> AuditReport:
     _keep_only(connection, made, set())
     ok = all(result.status != "failed" for result in results)
     position = projection.only.position
-    return AuditReport(
-        ok, position.seq, position.head, iso_time(projection.start_ms), iso_time(projection.end_ms), results
-    )
+    start, end = iso_time(projection.start_ms), iso_time(projection.end_ms)
+    return AuditReport(ok, position.seq, position.head, start, end, results, projection.losses)
 
 
 def _own_sql(name: str) -> str:

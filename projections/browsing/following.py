@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from ...journal import Position, Store
-from ...journal.segments import Segments, disturbed, segments_of
+from ...journal import DamagedLog, Position, Store
+from ...journal.segments import Segments, check_segments
 from ...schemas.moments import AtSeq, AtTime, When, parse_moment
 from ...schemas.progress import Progress
 from .session import Session
@@ -18,10 +18,18 @@ class Sessions:
         self._seen: tuple[Position, Segments] | None = None  # Outlives the session, whose successor may fail to open.
 
     def covering(self, store: Store, at: When | None, progress: Progress) -> Session:
-        segments = segments_of(store)
-        if self._seen and (disturbed(self._seen[1], segments) or not store.holds(self._seen[0])):
+        position, before = self._seen or (None, Segments())
+        try:
+            store.require_whole()
+            is_held = position is not None and store.holds(position)
+            segments = check_segments(store, before, position if is_held else None)
+        except DamagedLog:
+            self._on_change()
+            raise
+        if position and not is_held:
             self._on_change()
         elif self._session and _will_do(self._session, store, at):
+            self._seen = self._session.position, segments
             return self._session
         self.close()
         self._session = Session(store, progress)

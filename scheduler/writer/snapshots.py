@@ -9,10 +9,13 @@ from pathlib import Path
 from tempfile import mkstemp
 from typing import Final
 
+import msgspec
 from platformdirs import user_cache_path
 
 from ...journal import Position, Store
+from ...journal.segments import Segments, check_segments
 from ...schemas import events
+from ...schemas.errors import SchedlogError
 from .. import core
 from ..core.state import State
 from .forking import Fork
@@ -64,6 +67,7 @@ class Snapshots:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._directory = cache_directory(store, "snapshots")
+        self._checked = self._directory / f"{release()}.checked"
         self._saved_seq: int | None = None
         self._saving: Fork | None = None
 
@@ -84,7 +88,20 @@ class Snapshots:
             return None
         place, _, frozen = content.partition(b"\n")
         position = Position.load(place.decode())
-        return (thaw(frozen), position) if self._store.holds(position) else None
+        if not self._store.holds(position):
+            return None
+        self._check_log(position)
+        return thaw(frozen), position
+
+    def _check_log(self, position: Position) -> None:
+        """A snapshot stands for all the bytes before it, so this raises DamagedLog if any of them has changed."""
+        content = read_checked(self._checked)
+        before = msgspec.json.decode(content, type=Segments) if content else Segments()
+        # The next check takes the chain as sound up to the `end` that is saved here.
+        now = msgspec.structs.replace(check_segments(self._store, before, position), end=position)
+        if now.files and now != before:
+            with suppress(OSError):
+                write_checked(self._checked, msgspec.json.encode(now))
 
     def save(self, state: State, position: Position) -> None:
         """The position must be durable. With no room or no right to write, nothing is saved."""
@@ -92,11 +109,13 @@ class Snapshots:
         self.close()
         self._saved_seq = state.seq
         content = position.dump().encode() + b"\n" + freeze(state)
+        with suppress(SchedlogError):  # This only spares the next start the work. That start reports any damage.
+            self._check_log(position)
         with suppress(OSError):
             try:
                 write_checked(self._directory / f"{state.seq:020}-{release()}.snapshot", content)
             finally:
-                for other in set(self._directory.iterdir()) - set(self._files()[:_KEPT]):
+                for other in set(self._directory.iterdir()) - {self._checked, *self._files()[:_KEPT]}:
                     other.unlink()
 
     def is_due(self, state: State) -> bool:

@@ -1,5 +1,4 @@
 import json
-import os
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -98,19 +97,17 @@ def test_an_edit_is_found_in_a_cached_log_that_has_also_grown(forge):
     assert "is damaged" in run_cli("audit", location, "--check", "released-once", expect=2).stderr
 
 
-def test_the_report_on_a_log_that_was_cut_says_so(forge, tmp_path):
+def test_the_report_on_a_log_with_a_torn_tail_says_so(forge, tmp_path):
     location = forge("incidents/node-name-reused").write()
     arguments = ("audit", location, "--check", "released-once", "--html", tmp_path / "report")
     whole = run_cli(*arguments, "--json", expect=0).json
     assert whole["not_covered"] is None
     (segment,) = Path(location).glob("*.avro")
-    size = segment.stat().st_size
-    write(location, [])
-    os.truncate(segment, size)
-    assert "is cut short" in run_cli(*arguments, "--json").json["not_covered"]
+    segment.write_bytes(segment.read_bytes() + b"half a block")
+    assert "unfinished write" in run_cli(*arguments, "--json").json["not_covered"]
     for text in (run_cli(*arguments).stdout, (tmp_path / "report").read_text()):
-        assert "is cut short" in text and f"No fault found up to #{whole['seq']}, but the log is NOT whole" in text
-    assert "is cut short" in run_cli("config", "history", location, "--json", expect=0).stderr
+        assert "unfinished write" in text and f"No fault found up to #{whole['seq']}, but the log is NOT whole" in text
+    assert "unfinished write" in run_cli("config", "history", location, "--json", expect=0).stderr
 
 
 def test_the_page_replaces_no_other_file(good_log, tmp_path):

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 from support.cli import run_cli
-from support.journals import asks, write
 
 ROOT = Path(__file__).parents[2]
 GANG = ROOT / "examples" / "gang.jsonl"
@@ -29,18 +28,6 @@ def test_a_path_that_is_no_log_is_explained():
     assert "file is a file" in run_cli("run", GANG, "--log", "file/log", expect=2).stderr
     for path in ("loop", "~no-such-user/log"):
         assert "There is no log" in run_cli("verify", path, expect=2).stderr
-
-
-def test_a_log_cut_at_a_commit_fails_and_the_next_writer_keeps_the_trace():
-    write("log", asks(1))
-    (segment,) = Path("log").glob("*.avro")
-    size = segment.stat().st_size
-    write("log", asks(2))
-    os.truncate(segment, size)
-    mark = Path("log/durable").read_bytes()
-    assert "had synced #4 to #6" in run_cli("verify", "log", "--chain-only", expect=1).stdout
-    write("log", asks(1))
-    assert Path("log/torn/lost-4-6.txt").read_bytes() == mark
 
 
 def test_ctrl_c_ends_a_long_query():

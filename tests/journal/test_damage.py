@@ -128,10 +128,10 @@ def test_an_earlier_segment_cut_short_is_damage(log, segments):
 def test_a_tail_torn_anywhere_loses_only_the_unfinished_cycle(log, segments, filler):
     segment, content, cycles = segments[2], segments[2].read_bytes(), read(log)
     earlier = segments[1].read_bytes()
-    mark, ends = (log / "durable").read_bytes(), [content.find(cycle.data) + len(cycle.data) for cycle in cycles[3:]]
+    ends = [content.find(cycle.data) + len(cycle.data) for cycle in cycles[3:]]
     for size in offsets_to_try(content):
         segment.write_bytes(content[:size] + filler)
-        (log / "durable").write_bytes(mark)
+        (log / "durable").unlink(missing_ok=True)  # A crash tears only what was not yet marked as synced.
         store = open_store(log)
         found = [cycle.data for cycle in read_cycles(store)]
         # Zeros that may never have been written are not taken for the nulls that end a commit.
@@ -140,7 +140,6 @@ def test_a_tail_torn_anywhere_loses_only_the_unfinished_cycle(log, segments, fil
         between_blocks = not filler and found[3:] and content[:size].endswith(content[-16:])
         report = store.uncommitted_tail() or ""
         assert ("unfinished write" in report) != bool(between_blocks), size
-        assert ("cut short" in report) == (kept < len(cycles)), size
         assert segment.read_bytes() == content[:size] + filler
         if size % 17 == 0:
             (more,) = write(log, asks(1))
@@ -148,6 +147,15 @@ def test_a_tail_torn_anywhere_loses_only_the_unfinished_cycle(log, segments, fil
             with max(log.glob("*.avro")).open("rb") as file:
                 assert list(fastavro.reader(file))[-1]["seq"] == more[-1].seq
             segments[1].write_bytes(earlier)
+
+
+@pytest.mark.parametrize("filler", [b"", bytes(4096)], ids=["cut", "zeros"])
+def test_a_cut_anywhere_in_what_was_synced_is_damage_before_the_first_cycle(log, segments, filler):
+    content = segments[2].read_bytes()
+    for size in offsets_to_try(content[:-16]):
+        segments[2].write_bytes(content[:size] + filler)
+        with pytest.raises(DamagedLog, match=r"cut short.* to #16, which are gone.*accept-loss"):
+            next(read_cycles(open_store(log)))
 
 
 def test_the_writer_keeps_what_it_cuts(log):
@@ -166,6 +174,7 @@ def test_the_writer_keeps_what_it_cuts(log):
 def test_whole_records_without_a_commit_are_a_tail(log, segments):
     expected = read_events(log)[:-1]
     rewrite(segments[2], list.pop)
+    (log / "durable").unlink()
     store = open_store(log)
     assert [cycle.events() for cycle in read_cycles(store)] == expected and store.uncommitted_tail()
     expected += write(log, asks(1))
@@ -176,6 +185,7 @@ def test_a_torn_first_cycle_leaves_a_new_log(log):
     write(log, asks(1))
     (segment,) = log.glob("*.avro")
     segment.write_bytes(segment.read_bytes()[:-3000])
+    (log / "durable").unlink()
     assert read(log) == []
     assert write(log, asks(2)) == read_events(log)
 

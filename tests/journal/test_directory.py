@@ -162,6 +162,23 @@ def test_reading_writes_nothing(tmp_path, segmented, only_segments):
         tmp_path.chmod(0o755)
 
 
+@pytest.mark.parametrize("supported", [True, False])
+def test_the_drives_cache_is_flushed_where_the_system_has_a_call_for_it(tmp_path, monkeypatch, supported):
+    def full_sync(descriptor, command):
+        if not supported:
+            raise OSError(errno.ENOTSUP, os.strerror(errno.ENOTSUP))
+        calls.add((command, os.fstat(descriptor).st_ino))
+
+    calls = set()
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", full_sync)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: calls.add(("fsync", os.fstat(descriptor).st_ino)))
+    write(tmp_path, asks(1))
+    assert calls == {
+        (51 if supported else "fsync", path.stat().st_ino) for path in [tmp_path, *tmp_path.glob("*.avro")]
+    }
+
+
 def test_a_directory_of_other_things_is_left_alone(tmp_path):
     (tmp_path / "sales.avro").write_text("mine")
     with pytest.raises(SchedlogError, match="not a log"):

@@ -1,5 +1,6 @@
 """Whatever state the cache is in, the answer is the log's."""
 
+import errno
 import os
 import shutil
 import subprocess
@@ -8,7 +9,12 @@ from hashlib import sha256
 
 import pytest
 from schedlog.api import open_log
+from schedlog.journal import open_store
+from schedlog.journal.directory import sink
+from schedlog.journal.directory.store import DirectoryStore
+from schedlog.journal.segments import check_segments
 from schedlog.projections import loading, manifest
+from schedlog.projections.cache import open_cache
 from schedlog.schemas.codec import Codec
 from schedlog.schemas.events import FormatChanged
 from schedlog.schemas.formats import schema_text
@@ -124,6 +130,61 @@ def test_a_damaged_log_is_an_error(log, warm):
         assert (result.stdout, "damaged" in result.stderr) == ("", True)
     segment.write_bytes(sound)
     assert cores_now(log) == 5
+
+
+@pytest.mark.parametrize("command", [["usage"], ["sql", "SELECT 1"]])
+@pytest.mark.parametrize("new_segment", [False, True])
+def test_an_edit_to_a_log_that_also_grew_is_an_error(log, monkeypatch, command, new_segment):
+    cores_now(log)
+    (segment,) = log.glob("*.avro")
+    append(log, cores(3, 1))
+    if new_segment:
+        monkeypatch.setattr(sink, "SEGMENT_BYTES", 1)
+        append(log, cores(4, 1))
+    sound = segment.read_bytes()
+    segment.write_bytes(sound.replace(b"\x06ann", b"\x06bob", 1))
+    assert "damaged" in run_cli(command[0], log, *command[1:], expect=2).stderr
+    segment.write_bytes(sound)
+    assert cores_now(log) == 6 + new_segment
+
+
+def test_an_edit_to_what_was_written_during_a_load_is_an_error(log, monkeypatch):
+    def check_and_grow(*arguments):
+        segments = check_segments(*arguments)
+        append(log, cores(3, 1), cores(4, 1))
+        return segments
+
+    with monkeypatch.context() as patch:
+        patch.setattr("schedlog.projections.cache.check_segments", check_and_grow)
+        assert cores_now(log) == 7
+    (segment,) = log.glob("*.avro")
+    segment.write_bytes(b"\x06bob".join(segment.read_bytes().rsplit(b"\x06ann", 1)))
+    assert "damaged" in run_cli("usage", log, expect=2).stderr
+
+
+def test_growth_alone_checks_no_old_cycle_again(log, monkeypatch):
+    cores_now(log)
+    append(log, cores(3, 1))
+    starts, read = [], DirectoryStore.read
+    monkeypatch.setattr(DirectoryStore, "read", lambda store, after: starts.append(after) or read(store, after))
+    with open_store(log) as store, open_cache(store, None):
+        assert [start.seq for start in starts] == [8]
+
+
+def test_a_full_disk_under_the_cache(log, cache, monkeypatch):
+    def write_events(table, path):
+        if path.is_relative_to(full):
+            path.write_bytes(b"PAR1")
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        real(table, path)
+
+    real, full = loading._write_events, cache
+    monkeypatch.setattr(loading, "_write_events", write_events)
+    assert cores_now(log) == 5
+    assert not list(cache.rglob("*.parquet"))
+    full = "/"
+    error = run_cli("usage", log, expect=2).stderr
+    assert str(cache) in error and "No space left" in error
 
 
 def test_a_valid_chain_around_seqs_out_of_order_is_an_error(log, monkeypatch):

@@ -143,9 +143,10 @@ def test_a_finding_leads_to_its_moment(page, demo_log, tmp_path):
         page.goto("about:blank")
 
 
-def test_the_audit_of_a_cut_log_says_that_it_is_not_whole(page, demo_log, tmp_path):
+def test_the_audit_names_an_accepted_loss(page, demo_log, tmp_path):
     (segment,) = shutil.copytree(demo_log, tmp_path / "log").glob("*.avro")
     os.truncate(segment, segment.stat().st_size - 40)
+    api.accept_loss(tmp_path / "log")
     with serving(tmp_path / "log") as link:
-        expect(page.open(link, "view=audit").locator(".verdict.bad")).to_contain_text("but the log is not whole")
+        expect(page.open(link, "view=audit").locator(".verdict.bad")).to_contain_text("but the log has lost events")
         page.goto("about:blank")

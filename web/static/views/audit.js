@@ -57,15 +57,17 @@ function report(answer, place, moment, log) {
     log.last_seq > answer.seq &&
     h("a.button", { href: hrefWith({ audited: log.last_seq }) }, "The log has grown: audit it again");
   const unchecked = answer.checks.filter((check) => check.status === "not checkable").length;
-  const caveat = answer.not_covered
-    ? ` up to #${answer.seq}, but the log is not whole`
+  const gaps = [...answer.losses, answer.not_covered].filter(Boolean);
+  const caveat = answer.losses.length
+    ? ", but the log has lost events"
+    : answer.not_covered ? ` up to #${answer.seq}, but the log is not whole`
     : unchecked ? `, but ${number(unchecked)} could not be made` : "";
-  const tone = !answer.ok || answer.not_covered ? "bad" : unchecked ? "warn" : "good";
+  const tone = !answer.ok || gaps.length ? "bad" : unchecked ? "warn" : "good";
   const verdict = answer.ok ? `No check failed${caveat}` : "The audit found faults";
   const ordered = byStatus.flatMap(([, checks]) => checks.sort((a, b) => hasNotes(b) - hasNotes(a)));
   return [
     h(".heading", h(`h2.verdict.${tone}`, verdict), again),
-    answer.not_covered && h("p.failure", answer.not_covered),
+    ...gaps.map((gap) => h("p.failure", gap)),
     facts([
       ["Checks", tally.join(", ")],
       ["Audited", [seqLink(1), " to ", seqLink(answer.seq)]],
