@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple, TypeAlias, cast
 from ..journal import Journal
 from ..scheduler.core.state import State
 from ..scheduler.writer.virtual import VirtualWriter
-from ..schemas.events import AppSubmitted, AskSubmitted, Event, Input, ReleaseReported, TimePassed
+from ..schemas.events import AppSubmitted, AskSubmitted, Event, Input, Refusal, ReleaseReported, TimePassed
 from ..schemas.formats import opening
 from ..schemas.rendering import request_json
 from ..schemas.times import iso_time
@@ -27,10 +27,19 @@ class Step(NamedTuple):
     request: Input
 
 
-def steps_of(events: Sequence[Event]) -> Iterator[Step]:
-    """Of one logged cycle, refused inputs included."""
+def steps_of(events: Sequence[Event], left_out: set[int]) -> Iterator[Step]:
+    """Of one logged cycle, refused inputs included.
+
+    `left_out` gathers, from cycle to cycle, the seqs of the refusals that stand for no input. A repeat of such a
+    request is left out too, since with the first one gone it would be carried out.
+    """
     for event in events:
-        if type(event) in GIVEN_TYPES and isinstance(request := as_given(copy(event)), Input):
+        if type(event) not in GIVEN_TYPES:
+            continue
+        request = as_given(copy(event))
+        if isinstance(event, Refusal) and (isinstance(request, Refusal) or event.cause_seq in left_out):
+            left_out.add(event.seq)
+        elif isinstance(request, Input):
             request.seq, request.time = event.seq, event.time
             if type(request) is AppSubmitted and request.gang_style not in (None, "Hard"):
                 request.gang_style = "Soft"  # What the engine made of it. Today `run` would settle or refuse it.

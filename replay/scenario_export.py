@@ -59,7 +59,7 @@ class ScenarioExport:
         self.divergence: Divergence | None = None
         self.crash: str | None = None
         self.refused: str | None = None  # Why `run` will stop at a line: an older log may hold what is now refused.
-        self.left_out = 0  # Refusals that hold no request, or only a part of one.
+        self.left_out = 0  # Refusals that hold only a part of a request, or one that never reached the engine.
         self._timeline = timeline
         self._cycles = deque[list[ev.Event]]()
         self._recorded, self._replayed = deque[ev.Event](), deque[ev.Event]()
@@ -99,12 +99,11 @@ class ScenarioExport:
 
     def _steps(self) -> Iterator[Step]:
         reached = end = 0
+        lost: set[int] = set()
         for cycle in self._timeline.cycles():
             events = cycle.events()
-            steps = list(steps_of(events))
-            exported = {step.request.seq for step in steps}
-            lost = {event.seq for event in events if isinstance(event, ev.Refusal)} - exported
-            self.left_out += len(lost)
+            steps = list(steps_of(events, lost))
+            self.left_out = len(lost)
             if self.same_head:
                 self._cycles.append(events)
             if self.divergence is None and self.crash is None:

@@ -177,10 +177,11 @@ def _read(timeline: Timeline, at: When | None) -> _Past:
     """Up to the end of the cycle that holds the moment."""
     state = state_at(timeline, at)
     steps: list[Step] = []
+    left_out: set[int] = set()
     set_aside = None
     for cycle in timeline.cycles():
         events = cycle.events()
-        steps += steps_of(events)
+        steps += steps_of(events, left_out)
         for event in events:
             if type(event) is ev.Rejected and event.reason == ENGINE_FAULT:
                 set_aside = event
