@@ -129,7 +129,5 @@ def _verdict(export: "api.ScenarioExport") -> list[str]:
     else:
         lines = [f"{run} makes the same decisions, and reaches {'the same' if export.same_head else 'another'} head."]
     if export.left_out:
-        lines.append(
-            f"Left out: {counted(export.left_out, 'refusal')} of what was not admitted, or set aside."
-        )
+        lines.append(f"Left out: {counted(export.left_out, 'refusal')} of what was not admitted, or set aside.")
     return lines
