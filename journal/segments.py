@@ -33,24 +33,28 @@ def check_segments(
     """
     if not isinstance(store, DirectoryStore):
         return before
-    end = store.end_position()
     with reporting("read", store.path):
-        stats = {seq: (store.path / segment_name(seq)).stat() for seq in list_directory(store.path).segments}
-        files = {seq: (stat.st_size, stat.st_ctime_ns) for seq, stat in stats.items()}
-        last_sha256, altered = _compare(store.path, before, files)
+        now, altered = before, set[int]()
+        if _files(store.path) != before.files:
+            end, files = store.end_position(), _files(store.path)  # In this order, so that the files reach that end.
+            last_sha256, altered = _compare(store.path, before, files)
+            now = Segments(files, last_sha256, end)
     if position:
         after = before.end
         if after and altered and min(altered) <= after.seq:
             after = store.position_before(min(altered))
         _check_chain(store, after, position, done)
-    return Segments(files, last_sha256, end)
+    return now
+
+
+def _files(path: Path) -> dict[int, tuple[int, int]]:
+    stats = {seq: (path / segment_name(seq)).stat() for seq in list_directory(path).segments}
+    return {seq: (stat.st_size, stat.st_ctime_ns) for seq, stat in stats.items()}
 
 
 def _compare(path: Path, before: Segments, files: dict[int, tuple[int, int]]) -> tuple[str, set[int]]:
     """The hash of the last file, and the files that were added, removed, or changed other than by growing."""
     altered = {seq for seq, _ in before.files.items() ^ files.items()}
-    if not altered:
-        return before.last_sha256, altered
     old_last, last = max(before.files, default=0), max(files, default=0)
     last_sha256 = ""
     if old_last in files:

@@ -38,9 +38,10 @@ class Timeline:
         self.store = store
         self._progress = progress
 
-    def cycles(self, after: Position | None = None) -> Iterator[Cycle]:
+    def cycles(self, after: Position | None = None, *, up_to_damage: bool = False) -> Iterator[Cycle]:
+        """A log that has lost events gives no cycle, unless the caller will read on `up_to_damage` and report it."""
         total = self.store.size_hint() if self._progress and self.store.exists() else None
-        for cycle in read_cycles(self.store, after):
+        for cycle in self.store.read(after) if up_to_damage else read_cycles(self.store, after):
             if self._progress:
                 self._progress(cycle.progress, total)
             yield cycle

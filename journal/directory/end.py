@@ -1,12 +1,14 @@
 """Find the end of a long log directory without reading it from the start."""
 
 from contextlib import ExitStack, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
 from ...schemas import wire
-from ...schemas.codec import codec_for
+from ...schemas.codec import Codec, codec_for
 from ...schemas.errors import BadRecord
+from ...schemas.formats import FORMAT, schema_text
 from ..chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE, is_commit
 from ..cycle import Position
 from .container import SYNC_BYTES, Block, Container
@@ -31,9 +33,9 @@ def marked_position(path: Path) -> Position | None:
             header, start = container.header(), max(0, mark.size - _LAST_BLOCK_BYTES)
             before = container.read(start, mark.size - SYNC_BYTES - start).rindex(header.sync)
             block = container.block(start + before + SYNC_BYTES)
-            if block.end != mark.size or header.schema != codec_for().schema_text.encode():
+            if block.end != mark.size or not (codec := _codec_of(header.schema)):
                 return None
-            position = _commit_ending(mark.segment, container, block)
+            position = _commit_ending(mark.segment, container, block, codec)
         if position and position.head == mark.head:
             return position
     return None
@@ -52,22 +54,30 @@ def has_commit_at(segment: Path, size: int, seq: int) -> bool:
 
 
 def recent_position(path: Path, seq: int | None = None) -> Position | None:
-    """The commit that ends the segment before the last one, or before the one with `seq`. None to read it all."""
+    """The commit that ends the segment before the last one, or before the one with `seq`. None to read it all.
+
+    If the format changes there, it is the end of an earlier segment.
+    """
     segments = [first_seq for first_seq in list_directory(path).segments if seq is None or first_seq <= seq]
-    codec = codec_for()
-    if len(segments) < 2:
-        return None
-    with suppress(ValueError, EOFError, BadRecord), ExitStack() as stack:
-        paths = [path / segment_name(first_seq) for first_seq in segments[-2:]]
-        previous, last = [Container(stack.enter_context(each.open("rb")), each.stat().st_size) for each in paths]
-        header = previous.header()
-        if not header.schema == last.header().schema == codec.schema_text.encode():
-            return None
-        block = previous.block(header.size)
-        while block.end < previous.size:
-            block = previous.block(block.end)
-        return _commit_ending(segments[-2], previous, block)
+    for pair in reversed(list(pairwise(segments))):
+        with suppress(ValueError, EOFError, BadRecord), ExitStack() as stack:
+            paths = [path / segment_name(first_seq) for first_seq in pair]
+            previous, last = [Container(stack.enter_context(each.open("rb")), each.stat().st_size) for each in paths]
+            header = previous.header()
+            if header.schema != last.header().schema or not (codec := _codec_of(header.schema)):
+                continue
+            block = previous.block(header.size)
+            while block.end < previous.size:
+                block = previous.block(block.end)
+            return _commit_ending(pair[0], previous, block, codec)
+        break
     return None
+
+
+def _codec_of(schema: bytes) -> Codec | None:
+    """None unless it is a format's own schema."""
+    texts = map(schema_text, range(FORMAT, 0, -1))
+    return next((codec_for(text) for text in texts if text.encode() == schema), None)
 
 
 def scan_end(path: Path) -> Scan:
@@ -78,9 +88,9 @@ def scan_end(path: Path) -> Scan:
     return scan
 
 
-def _commit_ending(segment: int, container: Container, block: Block) -> Position | None:
-    """Of a block in the current format, unless the format may change there."""
-    codec, data = codec_for(), container.read(block.data_offset, block.data_size)
+def _commit_ending(segment: int, container: Container, block: Block, codec: Codec) -> Position | None:
+    """None if the format may change in that block."""
+    data = container.read(block.data_offset, block.data_size)
     if FORMAT_CHANGE_TYPE in data:
         return None
     start = end = 0

@@ -16,6 +16,7 @@ from schedlog.schemas.codec import Codec
 from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import FormatChanged
 from schedlog.schemas.formats import FORMAT
+from support.data import REPOSITORY
 from support.journals import append, asks, read, read_events, wider_schema, write
 
 
@@ -84,6 +85,22 @@ def test_reading_decodes_almost_nothing_and_opening_reads_only_the_end(tmp_path,
     monkeypatch.setattr(Codec, "decode", lambda *arguments: decoded.append(1) or decode(*arguments))
     assert len(read(tmp_path)) == 1000 and len(decoded) < 100
     min(tmp_path.glob("*.avro")).write_bytes(b"never read")
+    with Journal(open_store(tmp_path)) as reopened:
+        assert reopened.position == journal.position
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_the_end_of_a_log_of_an_earlier_format_is_found_without_its_beginning(tmp_path, monkeypatch, changed):
+    monkeypatch.setattr(sink, "SEGMENT_BYTES", 1)
+    with Journal(open_store(tmp_path)) as journal:
+        for cycle in read(REPOSITORY / "tests/format/frozen/0.1.0/logs/virtual")[:4]:
+            journal.append_stored(cycle)
+            journal.sync()
+        if changed:
+            journal.adopt_current_format()
+            append(journal, asks(1))
+    min(tmp_path.glob("*.avro")).write_bytes(b"never read")
+    assert open_store(tmp_path).end_position() == journal.position
     with Journal(open_store(tmp_path)) as reopened:
         assert reopened.position == journal.position
 

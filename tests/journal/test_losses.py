@@ -5,6 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from schedlog import api
 from schedlog.journal import DamagedLog, Journal, open_store
 from schedlog.journal.directory import files, sink
@@ -31,6 +33,7 @@ READERS = [
     ["copy", "copy"],
     ["diff", "whole"],
     ["whatif"],
+    ["seal", "--key", "key.pem", "--out", "seal"],
     ["config", "show"],
     ["config", "history"],
 ]
@@ -56,6 +59,9 @@ def log(whole, tmp_path, monkeypatch):
     monkeypatch.setattr(marks, "EVENTS_PER_ENTITY", 0)
     monkeypatch.setattr(snapshots, "MIN_EVENTS_APART", 1)
     shutil.copytree(whole, "whole")
+    Path("key.pem").write_bytes(
+        Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    )
     return Path(shutil.copytree(whole, tmp_path / "log"))
 
 

@@ -124,7 +124,7 @@ def test_an_older_copy_of_the_directory_is_a_loss(log, store, journal, remedy):
 
 
 def test_a_live_writer_answers_every_request_once_and_goes_on(log):
-    names = ["start", SEGMENT, "durable", "writer.lock"]
+    names = ["start", SEGMENT, "durable", "writer.lock", "."]
     with Writer(log) as writer:
         for name in names:
             if name != "start":
@@ -132,6 +132,6 @@ def test_a_live_writer_answers_every_request_once_and_goes_on(log):
             send_raw(log, {"type": "NodeAdded", "node": name, "resources": {"memory": 4}, "request_id": name})
             answer_to(log, name)
         assert writer.stop() == 0
-    assert len(writer.logged("store failed")) == 3
+    assert len(writer.logged("store failed")) == 4
     assert [event.node for event in logged_events(log, "NodeAdded", "Ignored", "Rejected")] == names
     assert_verifies(log)
