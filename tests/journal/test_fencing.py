@@ -1,5 +1,6 @@
 """A writer whose transaction fails is told whether it has a successor."""
 
+import threading
 import time
 from contextlib import ExitStack, closing
 
@@ -8,7 +9,7 @@ import pytest
 from kafka.net.compat import KafkaNetClient
 from schedlog.journal import Journal, OtherWriter, open_store
 from schedlog.journal.errors import StoreUnavailable
-from schedlog.journal.kafka import clients
+from schedlog.journal.kafka import clients, sink
 from schedlog.journal.kafka.epoch import Epoch
 from schedlog.journal.kafka.location import KafkaLocation
 from support.journals import append, asks, read_events, write
@@ -41,6 +42,12 @@ def freeze(monkeypatch, step, meanwhile):
         if due and step == "Committed":
             due.pop()()
 
+    def drop_late(producer):
+        """On a busy machine, the library's thread may act on the error before the writer's does."""
+        wait_until(lambda: not producer._transaction_manager.is_bumping_epoch())
+        clients.drop_producer(producer)
+
+    monkeypatch.setattr(sink, "drop_producer", drop_late)
     monkeypatch.setattr(KafkaNetClient, "send", send)
     monkeypatch.setattr(kafka.KafkaProducer, "commit_transaction", commit)
 
@@ -61,15 +68,22 @@ def test_fencing_is_seen_inside_another_error():
         raise kafka.errors.KafkaError("Cannot perform send", kafka.errors.ProducerFencedError())
 
 
-@pytest.mark.parametrize("successor_has_written", [False, True])
+@pytest.mark.parametrize("successor", ["started", "in a transaction", "committed"])
 @pytest.mark.parametrize("step", ["AddPartitionsToTxn", "Produce", "EndTxn", "Committed"])
-def test_a_thawed_writer_never_ends_its_successor(kafka_location, monkeypatch, step, successor_has_written):
-    successors, later = [], []
+def test_a_thawed_writer_never_ends_its_successor(kafka_location, monkeypatch, step, successor):
+    successors, later, syncs = [], [], []
+    produced, may_commit = threading.Event(), threading.Event()
 
     def take_over():
         successors.append(stack.enter_context(closing(Journal(open_store(kafka_location)))))
-        if successor_has_written:
+        stack.callback(may_commit.set)
+        if successor != "started":
             later.append(append(successors[0], asks(3)))
+        if successor == "in a transaction":  # A request for a new epoch aborts it, whoever asks.
+            before_the_next_commit(monkeypatch, lambda: (produced.set(), may_commit.wait()))
+            syncs.append(clients.in_background(successors[0].sync))
+            produced.wait(60)
+        else:
             successors[0].sync()
 
     written = write(kafka_location, asks(1))
@@ -82,6 +96,9 @@ def test_a_thawed_writer_never_ends_its_successor(kafka_location, monkeypatch, s
             append(old, asks(2))
         with pytest.raises(OtherWriter):
             old.sync()
+        may_commit.set()
+        for sync in syncs:
+            sync.result()
         later.append(append(successors[0], asks(4)))
         successors[0].sync()
     assert read_events(kafka_location) == written + later
