@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Final
 
 from ..journal import open_store, opening_of
-from ..journal.live import SharedInbox
 from ..replay.documents import any_time
 from ..replay.timeline import Timeline
 from ..scheduler.core.state import ACTIVE, ALLOCATED, Ask
@@ -81,7 +80,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         live = state.opening.clock == "wall"
         lag = store.inbox_lag(state.inbox_id, state.inbox_position) if live else None
         now = holds_until(state.time, state.opening.clock, state.clock_offset_ms)
-        problem = store.inbox_problem() if live and isinstance(store, SharedInbox) else None
+        problem = store.inbox_problem() if live else None
         Snapshots(store).save_if_due(state, position)  # The writer's own may be on another machine.
     waiting = [ask for ask in state.asks.values() if ask.state != ALLOCATED]
     releasing = [ask for ask in state.asks.values() if ask.release_requested]

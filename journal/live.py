@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Final, Protocol, Self, runtime_checkable
+from typing import Final, Self
 
 from .cycle import Cycle
 from .errors import StoreFailure
@@ -56,14 +56,6 @@ class Inbox(Closing):
     def problem(self) -> str | None:
         """A sentence about what keeps requests from the writer, if anything does. It never waits for a broker."""
         return None
-
-
-@runtime_checkable
-class SharedInbox(Protocol):
-    """A store in whose inbox one client can hold up the requests of the others."""
-
-    def inbox_problem(self) -> str | None:
-        """What `Inbox.problem` tells the writer. It asks the broker, and may take some seconds."""
 
 
 class Outbox(Closing):

@@ -18,8 +18,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from ..schemas.errors import SchedlogError
-from .directory.files import sync_path
 from .small_files import read_small_file
+from .staging import write_file
 
 _TITLE: Final = "schedlog seal 1"
 _SIGNATURE: Final = "signature: "
@@ -101,18 +101,7 @@ def require_vacant(path: Path) -> None:
 def write_seal(path: Path, seal: Seal, key: Ed25519PrivateKey) -> None:
     statement = seal.statement().encode()
     content = statement + _SIGNATURE.encode() + base64.b64encode(key.sign(statement)) + b"\n"
-    try:
-        file = path.open("xb")
-        try:
-            with file:
-                file.write(content)
-            sync_path(path)
-        except BaseException:
-            path.unlink()
-            raise
-        sync_path(path.parent)
-    except OSError as error:
-        raise SchedlogError(f"Cannot write the seal {path}: {error.strerror}.") from error
+    write_file(path, content, "seal")
 
 
 def read_seal(path: str | Path, keys: Sequence[Ed25519PublicKey]) -> Seal | None:

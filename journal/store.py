@@ -91,6 +91,10 @@ class Store(Closing):
     def require_whole(self) -> None:
         """Raises DamagedLog if the store can tell, without reading the log, that synced events are gone."""
 
+    def inbox_problem(self) -> str | None:
+        """What `Inbox.problem` tells the writer. On Kafka it asks the broker, and may take some seconds."""
+        return None
+
     def registered_codec(self, frame: bytes) -> Codec | None:
         """The codec that Confluent's frame stands for, as learnt by `open_sink`. It uses no network."""
         return None

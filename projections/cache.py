@@ -59,10 +59,7 @@ def open_cache(store: Store, progress: Progress | None) -> Generator[CachedLog]:
         directory = user_cache_path("schedlog") / "projections" / _folder_name(store)
         try:
             manifest = _hold(stack, store, directory, progress)
-        except (
-            OSError,
-            duckdb.IOException,
-        ):  # No answer depends on the cache, so a full disk only costs time.
+        except (OSError, duckdb.IOException):  # No answer depends on the cache, so a full disk only costs time.
             cache = directory
             try:
                 directory = stack.enter_context(scratch_directory()) / "cache"

@@ -15,6 +15,8 @@ from typing import Final
 
 import duckdb
 
+from ..journal.directory.files import sync_descriptor
+from ..journal.staging import staged_file
 from ..schemas.errors import SchedlogError
 from ..schemas.progress import Progress
 from .database import rows, sql_text
@@ -25,7 +27,6 @@ EXPORT_VIEWS: Final = ("events",)
 FILE_EVENTS: Final = 1_000_000
 
 _URL: Final = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/")  # A Path keeps only one of the two slashes.
-_DRAFT: Final = ".schedlog-draft"  # Readers of a folder pass over names that start with . or _.
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def export_events(projection: Projection, directory: Path, progress: Progress | 
         for (last,) in rows(projection.connection, "export_ends", after=before, size=FILE_EVENTS):
             written.append(file_name(done + 1, last))
             _write(projection, directory / written[-1], done + 1, last)
-            os.fsync(folder)  # Or a crash could keep a later file and lose this one.
+            sync_descriptor(folder)  # Or a crash could keep a later file and lose this one.
             done = last
             if progress:
                 progress(done - before, position.seq - before)
@@ -82,17 +83,11 @@ def _exported_up_to(projection: Projection, directory: Path) -> int:
 
 
 def _write(projection: Projection, file: Path, first: int, last: int) -> None:
-    draft = file.absolute().with_name(_DRAFT)
     try:
-        draft.unlink(missing_ok=True)
-        projection.connection.execute(
-            f"COPY (\n{sql_text('export_events')}) TO $file (FORMAT parquet, COMPRESSION zstd)",
-            {"first": first, "last": last, "file": str(draft)},
-        )
-        with draft.open("rb") as handle:
-            os.fsync(handle.fileno())
-        draft.replace(file)
+        with staged_file(file.absolute(), "export file") as draft:
+            projection.connection.execute(
+                f"COPY (\n{sql_text('export_events')}) TO $file (FORMAT parquet, COMPRESSION zstd)",
+                {"first": first, "last": last, "file": str(draft)},
+            )
     except duckdb.IOException as error:
         raise SchedlogError(f"Cannot write {file}: {error}") from None
-    finally:
-        draft.unlink(missing_ok=True)

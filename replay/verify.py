@@ -23,7 +23,7 @@ def _counting(timeline: Timeline, verdict: Verdict, kept: Sequence[Kept]) -> Gen
     """Counts a cycle once its reader has come back for the next, and so has found no damage in it."""
     last: Cycle | None = None
     try:
-        for cycle in timeline.cycles():
+        for cycle in timeline.cycles(up_to_damage=True):
             for each in kept:
                 each.see(cycle)
             yield cycle

@@ -19,9 +19,10 @@ from schedlog.journal.kafka.registry import Registry
 from schedlog.schemas.codec import codec_for
 from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import NodeAdded
+from support.cli import run_cli
 from support.journals import append, asks, read_events, write
 from support.kafka_broker import tool
-from support.live import Writer, answer_to, assert_verifies, send_raw
+from support.live import Writer, answer_to, send_raw
 
 
 def ask(url, fields=None):
@@ -64,7 +65,8 @@ def test_a_writer_takes_requests_framed_with_its_schemas_id(kafka_location, regi
         assert writer.stop() == 0
     assert [event.type for cycle in read_events(kafka_location) for event in cycle].count("Rejected") == 1
     assert "Sesame" not in writer.stderr + repr(read_events(kafka_location))
-    assert_verifies(kafka_location)
+    # The log cannot show what the registry said of the other id, so that refusal might hide a valid request.
+    assert "schema id" in run_cli("verify", kafka_location, expect=3).stdout
 
 
 def test_an_incompatible_subject_is_refused_and_fences_nobody(kafka_location, registry):

@@ -143,7 +143,8 @@ def test_an_interrupted_export_carries_on(log, tmp_path, monkeypatch):
         opened.analytics.sql("SELECT 1")
         with pytest.raises(KeyboardInterrupt):
             opened.analytics.export(lake, progress=interrupt)
-        (lake / ".schedlog-draft").write_bytes(b"PAR1 cut short by a kill")
+        (lake / ".draft-schedlog-killed").mkdir()
+        (lake / ".draft-schedlog-killed" / "draft").write_bytes(b"PAR1 cut short by a kill")
         assert exported_seqs(lake) == [1, 2, 3, 4]
         assert opened.analytics.export(lake).new_events == 3
     assert (exported_seqs(lake), len(contents(lake))) == (list(range(1, 8)), 3)
