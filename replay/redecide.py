@@ -197,7 +197,8 @@ class Replayer:
 
     def _count(self, events: list[Event], commit: CycleCommitted) -> None:
         self.redecided_events += len(events)
-        self._last_seq = commit.seq
+        if type(events[0]) is not FormatChanged:
+            self._last_seq = commit.seq
         self._put_off = None if commit.at_rest or (commit.budget or 0) >= DEFAULT_BUDGET else commit.seq
         # Timers fire before any input, so the wall clock lets one be late but never be left out.
         if type(first := events[0]) is TimerFired and commit.time - first.deadline > LATE_MS:

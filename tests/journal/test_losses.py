@@ -178,6 +178,21 @@ class Killed(BaseException):
     pass
 
 
+def test_verify_names_the_seqs_that_a_log_of_an_earlier_format_lost(tmp_path):
+    cycles, log = read(REPOSITORY / "tests/format/frozen/0.1.0/logs/virtual"), tmp_path / "log"
+    with Journal(open_store(log)) as journal:
+        for cycle in cycles:
+            journal.append_stored(cycle)
+        journal.sync()
+    (segment,) = log.glob("*.avro")
+    os.truncate(segment, segment.stat().st_size // 2)
+    error = run_cli("usage", log, expect=2).stderr
+    api.accept_loss(log)
+    (loss,) = run_cli("verify", log, "--json", expect=0).json["losses"]
+    assert f"#{loss['first']} to #{loss['last']}," in error
+    assert loss["last"] == cycles[-1].commit.seq
+
+
 def test_a_crash_at_any_step_of_accepting_hides_nothing(tmp_path, monkeypatch):
     """The log is of an earlier format, and the cycle that changes it is longer than what was lost."""
     cycles, old = read(REPOSITORY / "tests/format/frozen/0.1.0/logs/virtual"), tmp_path / "old"
