@@ -149,7 +149,7 @@ class Service:
             journal.close()
 
     def _settle_doubt(self, end: Position | None) -> None:
-        if self._written is not None and end and end.head in {each.head for each in self._written[1:]}:
+        if self._own and self._written is not None and end and end.head in {each.head for each in self._written[1:]}:
             self._own, self._announced = [], True  # The batch that seemed to fail was kept.
         self._written = [end or _NOTHING]
 
@@ -168,14 +168,14 @@ class Service:
         familiar = state.inbox_id in (None, inbox.id)  # A log that has answered nothing can repeat nothing.
         position = state.inbox_position if familiar else skipped_position(inbox, self._inbox_start)
         inbox.start(position)
-        if not self._announced:
-            self._own = self._first_events(state)
+        own = self._own if self._announced else self._first_events(state)
         del state  # A rebuild replaces it.
         self._control.wake = inbox.wake
         try:
             if not familiar:
                 writer.change_inbox(position)
                 self._log.warning("inbox changed", inbox=inbox.id, skipped_position=position)
+            self._own = own
             self._inbox_start = None  # It was meant for the inbox that was there at the start.
             self._answer(writer, inbox, [])
             self._announced = True

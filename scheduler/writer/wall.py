@@ -8,7 +8,7 @@ from typing import Final, TypeAlias
 
 from ...journal import Journal, OtherWriter, Position, StoreFailure
 from ...schemas.errors import SchedlogError
-from ...schemas.events import Event, InboxChanged, Input, Rejected
+from ...schemas.events import ConfigLoaded, Event, InboxChanged, Input, Rejected
 from ...schemas.inbound import RegisteredCodec
 from ...schemas.rendering import quoting, request_bytes
 from ...schemas.times import iso_time
@@ -83,6 +83,8 @@ class WallWriter:
         if self._cycle(self._now(), batch):
             self._one_by_one(batch)
         elif self._faulty_wakeup is not None and batch:
+            if any(isinstance(event, ConfigLoaded) for event in self._unsynced):
+                self._faulty_wakeup = None  # A config leaves the timer in place, but may change what follows it.
             self._do_what_is_due()  # The batch may have removed the cause.
         events, self._unsynced = self._unsynced, []
         if events:

@@ -212,6 +212,53 @@ def test_circles_that_span_many_cycles_stop_and_requests_are_still_answered(tmp_
     assert len(logged_events(log)) < 300
 
 
+# An older release took such a config, and it is still in force.
+ANY_BACKOFF = """
+from schedlog.scheduler.writer import admission
+admission.vet = lambda request: request
+"""
+
+
+def test_time_moves_again_once_a_config_mends_a_timer_that_went_in_circles(tmp_path):
+    def config(delay):
+        properties = f"{{application.unschedasks.backoff: '1', application.unschedasks.backoff.delay: {delay}}}"
+        return {"type": "ConfigLoaded", "text": CONFIG % f"default, properties: {properties}", "request_id": delay}
+
+    log, too_big = tmp_path / "log", {"vcore": 6}
+    with Writer(log, prelude=ANY_BACKOFF) as writer:
+        asks = [ask(key, resources=too_big) for key in ("k1", "k2", "k3")]
+        send_raw(log, config("1ms"), node("n1"), node("n2"), APP, *asks)
+        assert "time is held" in writer.wait_for("unhealthy")["problem"]
+        send_raw(log, config("30s"))
+        held_ms = answer_to(log, "30s").time
+        send_raw(log, node("n3"))
+        assert answer_to(log, "n3").time > held_ms
+        wait_until(lambda: writer.get("/healthz")[0] == 200)
+    assert_verifies(log)
+
+
+# The sync that follows the change of inbox takes effect, but seems to fail.
+DOUBTFUL_CHANGE = """
+from schedlog.journal import StoreFailure
+from schedlog.scheduler.writer.wall import WallWriter
+sync = WallWriter._sync
+def doubtful(self):
+    WallWriter._sync = sync
+    self._journal.sync()
+    raise StoreFailure("No answer.")
+WallWriter._sync = doubtful
+"""
+
+
+def test_a_change_of_inbox_that_seemed_to_fail_does_not_cost_the_config(tmp_path):
+    restored(tmp_path / "old", log := tmp_path / "log")
+    (file := tmp_path / "queues.yaml").write_text(CONFIG % "default")
+    with Writer(log, "--inbox-start", "end", "--config", file, prelude=DOUBTFUL_CHANGE) as writer:
+        assert writer.wait_for("store failed")
+    assert loaded(log) == [CONFIG % "default"]
+    assert len(logged_events(log, "WriterStarted")) == 2
+
+
 def test_a_scenario_that_sends_the_engine_in_circles_fails_instead_of_hanging(tmp_path, monkeypatch):
     monkeypatch.setattr("schedlog.scheduler.core.engine.Engine._schedule", Engine._schedule)
     exec(CIRCLES % DEFAULT_BUDGET, {})
