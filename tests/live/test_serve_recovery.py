@@ -169,19 +169,17 @@ def test_a_log_that_is_dated_ahead_goes_on_when_told_to(tmp_path):
     run_cli("audit", log, expect=0)
 
 
-# A bug: while the ask "circles" waits, the engine reports it again and again, and never comes to rest.
+# A bug: while the ask "circles" waits, the engine reserves a node for it and lets go again, and never comes to rest.
 CIRCLES = """
+from schedlog.scheduler.core import actions
 from schedlog.scheduler.core.engine import Engine
-from schedlog.schemas.events import DemandReported
 schedule = Engine._schedule
 def circling(self, budget):
     if (ask := self.state.asks.get("circles")) is None:
         return schedule(self, budget)
     for _ in range(%d):
-        event = DemandReported(ask.app.name, ask.key, ask.seq, ask.app.queue.path, {})
-        event.seq, event.time = self.state.seq + 1, self._recorder.now
-        self.state.seq += 1
-        self.events.append(event)
+        actions.reserve(self._recorder, ask, self.state.nodes["n1"])
+        actions.unreserve(self._recorder, ask, "moved")
     return False
 Engine._schedule = circling
 """
@@ -209,7 +207,7 @@ def test_circles_that_span_many_cycles_stop_and_requests_are_still_answered(tmp_
         wait_until(lambda: writer.get("/healthz")[0] == 200)
         send_raw(log, ask("k1"), ask("k2"))
         wait_until(lambda: len(logged_events(log, "Allocated")) == 2)
-    assert len(logged_events(log)) < 300
+    assert len(logged_events(log)) < 400
 
 
 # An older release took such a config, and it is still in force.
