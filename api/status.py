@@ -7,6 +7,7 @@ from typing import Final
 
 from ..journal import open_store, opening_of
 from ..replay.documents import any_time
+from ..replay.remarks import LATE_MS
 from ..replay.timeline import Timeline
 from ..scheduler.core.state import ACTIVE, ALLOCATED, Ask
 from ..scheduler.writer.recovery import Recovery
@@ -45,6 +46,7 @@ class Status:
     writer_alive: bool
     inbox_lag: int | None
     inbox_problem: str | None
+    overdue_timer_s: float | None
     head: str
     seq: int
     time: str
@@ -62,8 +64,8 @@ class Status:
 
     @property
     def ok(self) -> bool:
-        """False for a wall-clock log that nobody serves, or whose inbox is held up."""
-        return (self.writer_alive or self.clock != "wall") and self.inbox_problem is None
+        """False for a wall-clock log that nobody serves, whose inbox is held up, or whose timers do not fire."""
+        return (self.writer_alive or self.clock != "wall") and not self.inbox_problem and not self.overdue_timer_s
 
 
 def read_status(location: str | Path, limit: int = LISTED) -> Status:
@@ -82,6 +84,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         now = holds_until(state.time, state.opening.clock, state.clock_offset_ms)
         problem = store.inbox_problem() if live else None
         Snapshots(store).save_if_due(state, position)  # The writer's own may be on another machine.
+    due = min((timer.deadline for timer in state.timers.values()), default=now)
     waiting = [ask for ask in state.asks.values() if ask.state != ALLOCATED]
     releasing = [ask for ask in state.asks.values() if ask.release_requested]
     return Status(
@@ -90,6 +93,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         writer_alive=alive,
         inbox_lag=lag,
         inbox_problem=problem,
+        overdue_timer_s=_age_s(due, now) if live and alive and now - due > LATE_MS else None,
         head=position.head,
         seq=state.seq,
         time=any_time(state.time),

@@ -22,7 +22,8 @@ def status(
 ) -> None:
     """Show whether a writer is alive, its inbox lag, the longest waits and unconfirmed releases.
 
-    Exits 1 if the log runs on the wall clock and has no writer, or if a client's transaction holds up the inbox.
+    Exits 1 if the log runs on the wall clock and has no writer, if a client's transaction holds up the inbox, or if
+    a timer is over a minute late.
     """
     found = api.read_status(log, limit)
     if as_json:
@@ -46,6 +47,9 @@ def _print_status(found: "api.Status") -> None:
         print_line("NO WRITER is alive. `schedlog serve` starts one.", "red")
     if found.inbox_problem:
         print_line(found.inbox_problem, "red")
+    if found.overdue_timer_s:
+        late = duration(found.overdue_timer_s)
+        print_line(f"A timer is {late} late. The writer's /healthz and its log say what holds up its time.", "red")
     ago = "" if found.last_event_age_s is None else f" ({duration(found.last_event_age_s)} ago)"
     sizes = (counted(found.nodes, "node"), counted(found.apps, "application"), counted(found.allocations, "allocation"))
     closed = {

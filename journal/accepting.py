@@ -36,7 +36,7 @@ def accept_loss(store: Store) -> AcceptedLoss:
     with Journal(remains) as journal, reporting("write to", store.path):
         if (loss := noted_loss(store.path)) is None:
             raise nothing
-        event = LossAccepted(loss.last_seq + 1 - loss.first_seq, loss.head)
+        event = LossAccepted(loss.first_seq, loss.last_seq + 1 - loss.first_seq, loss.head)
         inbox_id, position, lost_requests = _inbox_after_loss(remains)
         if not _is_recorded(remains, loss):
             journal.adopt_current_format()

@@ -52,7 +52,6 @@ class Replayer:
         self._engine: Engine | None = None
         self._follows_own_cycle = False  # Another engine may have had other wake-ups.
         self._format = 0
-        self._last_seq = 0  # Of the last cycle that was more than a change of format.
         self._put_off: int | None = None  # The last commit, if an unusually small budget cut its cycle short.
         self.redecided_events = 0
         self.remarks = Remarks()
@@ -68,8 +67,6 @@ class Replayer:
             self._note(events[0], events[0].seq)
             fold(self.state, events)
             self.redecided_events += len(events)
-            if type(events[0]) is LossAccepted:
-                self._last_seq = commit.seq
         elif cut := self._cut_request_behind_builtin(events):
             self._take_on_trust(events, commit)
             self.remarks.add(Remark.CUT_SHORT, cut.seq)
@@ -129,7 +126,7 @@ class Replayer:
         for event in events:
             self._note(event, event.seq)
         fold(self.state, events)
-        self._engine, self._last_seq = None, commit.seq
+        self._engine = None
 
     def _fold(self, events: list[Event], commit: CycleCommitted) -> None:
         self._take_on_trust(events, commit)
@@ -150,8 +147,7 @@ class Replayer:
             if not 0 < event.format <= FORMAT or event.text != schema_text(event.format):
                 self.remarks.add(Remark.OTHER_SCHEMA, seq)
         elif type(event) is LossAccepted:
-            # The lost events followed the last commit that was left, but a change of format may have come since.
-            self.losses.append(Loss(seq, self._last_seq + 1, self._last_seq + event.lost, event.lost_head))
+            self.losses.append(Loss(seq, event.first_lost_seq, event.first_lost_seq + event.lost - 1, event.lost_head))
 
     def _give(self, logged: Event, commit: CycleCommitted) -> Event:
         """What the engine was given. Call it when the engine asks for the next input, since it looks at the state."""
@@ -197,8 +193,6 @@ class Replayer:
 
     def _count(self, events: list[Event], commit: CycleCommitted) -> None:
         self.redecided_events += len(events)
-        if type(events[0]) is not FormatChanged:
-            self._last_seq = commit.seq
         self._put_off = None if commit.at_rest or (commit.budget or 0) >= DEFAULT_BUDGET else commit.seq
         # Timers fire before any input, so the wall clock lets one be late but never be left out.
         if type(first := events[0]) is TimerFired and commit.time - first.deadline > LATE_MS:

@@ -39,9 +39,10 @@ class WriterStarted(WriterEvent):
 class LossAccepted(WriterEvent):
     """The store lost the last `lost` events that had been synced, and an operator chose to go on without them.
 
-    `lost_head` is the head that the log had with those events.
+    They began at `first_lost_seq`, and `lost_head` is the head that the log had with them.
     """
 
+    first_lost_seq: int
     lost: int
     lost_head: str
 

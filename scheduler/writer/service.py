@@ -165,7 +165,8 @@ class Service:
             journal, lambda: self._recover(journal), inbox.id, self._clock, self._monitor, self._store.registered_codec
         )
         state = writer.state
-        familiar = state.inbox_id in (None, inbox.id)  # A log that has answered nothing can repeat nothing.
+        # A log that has answered nothing can repeat nothing, so it takes any inbox unless told where to start.
+        familiar = state.inbox_id == inbox.id or (state.inbox_id is None and self._inbox_start is None)
         position = state.inbox_position if familiar else skipped_position(inbox, self._inbox_start)
         inbox.start(position)
         own = self._own if self._announced else self._first_events(state)
@@ -173,7 +174,7 @@ class Service:
         self._control.wake = inbox.wake
         try:
             if not familiar:
-                writer.change_inbox(position)
+                writer.change_inbox(position, [] if writer.state.seq else [own.pop(0)])
                 self._log.warning("inbox changed", inbox=inbox.id, skipped_position=position)
             self._own = own
             self._inbox_start = None  # It was meant for the inbox that was there at the start.

@@ -95,10 +95,10 @@ class WallWriter:
             self._monitor.count(events)
         return events
 
-    def change_inbox(self, skipped_position: int | None) -> None:
+    def change_inbox(self, skipped_position: int | None, opening: Sequence[Event]) -> None:
         """Journals where an inbox that the log does not know is read from, so that every later writer agrees."""
         self._skipped_position = skipped_position
-        self.answer([InboxChanged()])
+        self.answer([*opening, InboxChanged()])
 
     def _now(self) -> int:
         now = self._clock.now_ms(self.state)

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from schedlog import api
+from schedlog.journal import open_store
 from schedlog.scheduler.core.engine import DEFAULT_BUDGET, Engine
 from support.cli import run_cli
 from support.live import Writer, answer_to, assert_verifies, logged_events, send_raw, wait_until
@@ -262,3 +263,24 @@ def test_a_scenario_that_sends_the_engine_in_circles_fails_instead_of_hanging(tm
     exec(CIRCLES % DEFAULT_BUDGET, {})
     (file := tmp_path / "circles.jsonl").write_text("\n".join(map(json.dumps, [node("n1"), APP, ask("circles")])))
     assert "makes no progress" in run_cli("run", file, "--log", tmp_path / "log", expect=2).stderr
+
+
+def test_a_new_log_skips_an_old_inbox_when_told_to(tmp_path):
+    with open_store(log := tmp_path / "log") as store:
+        store.open_inbox().close()
+    send_raw(log, node("old"))
+    with Writer(log, "--inbox-start", "end"):
+        send_raw(log, node("new"))
+        answer_to(log, "new")
+    assert [event.node for event in logged_events(log, "NodeAdded")] == ["new"]
+    assert_verifies(log)
+
+
+def test_status_fails_while_a_live_writer_leaves_a_timer_late(tmp_path):
+    log, clock = tmp_path / "log", tmp_path / "clock"
+    step(clock, -3600)
+    with Writer(log, prelude=stepped_clock(clock)):
+        drain = {"type": "NodeDecommissionRequested", "node": "n1", "timeout_s": 600, "request_id": "drain"}
+        send_raw(log, node("n1"), APP, ask("k", node="n1"), drain)
+        answer_to(log, "drain")
+        assert "A timer is" in run_cli("status", log, expect=1).stdout

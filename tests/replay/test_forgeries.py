@@ -220,16 +220,16 @@ def test_a_late_timer_on_the_wall_clock_is_named(forge):
 def test_losses_may_be_accepted_while_decisions_are_still_due(forge):
     asks = [AskSubmitted("a", key, {"vcore": 1}) for key in "xyz"]
     busy = Engine().cycle(0, [opening("wall"), NodeAdded("n", {"vcore": 9}), AppSubmitted("a", "ann"), *asks], 1)
-    accepted = [[LossAccepted(lost, "ab" * 32), copy(busy[-1])] for lost in (3, 4)]
-    losses = run_cli("verify", forge([busy, *accepted]), "--json", expect=0).json["losses"]
     end = busy[-1].seq
+    accepted = [[LossAccepted(*loss, "ab" * 32), copy(busy[-1])] for loss in [(end + 1, 3), (end + 3, 4)]]
+    losses = run_cli("verify", forge([busy, *accepted]), "--json", expect=0).json["losses"]
     assert [(loss["first"], loss["last"]) for loss in losses] == [(end + 1, end + 3), (end + 3, end + 6)]
 
 
 def test_an_accepted_loss_is_in_the_verdict(forge):
     engine = Engine()
     first = engine.cycle(0, [opening("wall"), NodeAdded("n", {"vcore": 1})])
-    log = forge([first, engine.cycle(1, [WriterStarted("0.2"), LossAccepted(5, "ab" * 32)])])
+    log = forge([first, engine.cycle(1, [WriterStarted("0.2"), LossAccepted(first[-1].seq + 1, 5, "ab" * 32)])])
     end = first[-1].seq
     report = run_cli("verify", log, expect=0).stdout
     assert report.startswith("OK, but events were lost") and f"had synced #{end + 1} to #{end + 5}," in report

@@ -35,6 +35,6 @@
 --   refusal: the input that was refused
 --   log: where the log comes from, and who writes it
 --   cycle: a commit's length, hash and place in the inbox
---   writer: the head that a loss took away, and by how much the log is dated ahead
+--   writer: what a loss took away, and by how much the log is dated ahead
 SELECT * REPLACE (time::TIMESTAMP AS time, deadline::TIMESTAMP AS deadline, coalesce(placeholder, false) AS placeholder)
 FROM read_parquet(event_files(), union_by_name = true, hive_partitioning = false)
