@@ -7,6 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ..common.errors import BadRequest as BadRequest
+    from ..common.errors import SchedlogError as SchedlogError
+    from ..common.progress import Progress as Progress
+    from ..common.times import iso_time as iso_time
     from ..journal.accepting import AcceptedLoss as AcceptedLoss
     from ..journal.copying import Copied as Copied
     from ..journal.seals import Seal as Seal
@@ -54,8 +58,6 @@ if TYPE_CHECKING:
     from ..replay.why.answer import Statement as Statement
     from ..scheduler.core.config import ConfigError as ConfigError
     from ..scheduler.writer.control import Control as Control
-    from ..schemas.errors import BadRequest as BadRequest
-    from ..schemas.errors import SchedlogError as SchedlogError
     from ..schemas.events import Allocated as Allocated
     from ..schemas.events import AppRemoved as AppRemoved
     from ..schemas.events import AppSubmitted as AppSubmitted
@@ -79,45 +81,43 @@ if TYPE_CHECKING:
     from ..schemas.events import ReplacementConfirmed as ReplacementConfirmed
     from ..schemas.events import ReplacementStarted as ReplacementStarted
     from ..schemas.events import TimePassed as TimePassed
-    from ..schemas.progress import Progress as Progress
     from ..schemas.quantities import format_amount as format_amount
     from ..schemas.quantities import format_resources as format_resources
     from ..schemas.quantities import parse_amount as parse_amount
     from ..schemas.rendering import AMOUNT_FIELDS as AMOUNT_FIELDS
     from ..schemas.rendering import TIME_FIELDS as TIME_FIELDS
-    from ..schemas.times import iso_time as iso_time
+    from ..web.backend.time_machine import TimeMachine as TimeMachine
     from ..workloads.playing import Written as Written
     from ..workloads.simulator.outcomes import Waits as Waits
     from ..workloads.simulator.simulation import Simulation as Simulation
     from ..workloads.tally import Tally as Tally
-    from .answers import Answer as Answer
-    from .answers import Ticket as Ticket
-    from .client import Client as Client
-    from .client import Unanswered as Unanswered
-    from .client import connect as connect
-    from .config import ConfigReport as ConfigReport
-    from .config import check_config as check_config
-    from .config import read_config as read_config
-    from .demo_log import Demo as Demo
-    from .demo_log import demo as demo
-    from .importing import ImportSummary as ImportSummary
-    from .importing import import_history as import_history
-    from .log import Log as Log
-    from .log import open_log as open_log
-    from .logs import Logs as Logs
-    from .logs import open_logs as open_logs
-    from .losses import accept_loss as accept_loss
-    from .requests import Amounts as Amounts
-    from .requests import RequestFile as RequestFile
-    from .requests import read_requests as read_requests
-    from .requests import resources as resources
-    from .scenarios import run_scenario as run_scenario
-    from .serving import WriterStopped as WriterStopped
-    from .serving import serve as serve
-    from .simulating import simulate as simulate
-    from .status import Status as Status
-    from .status import read_status as read_status
-    from .time_machine import TimeMachine as TimeMachine
+    from ._answers import Answer as Answer
+    from ._answers import Ticket as Ticket
+    from ._client import Client as Client
+    from ._client import Unanswered as Unanswered
+    from ._client import connect as connect
+    from ._config import ConfigReport as ConfigReport
+    from ._config import check_config as check_config
+    from ._config import read_config as read_config
+    from ._demo_log import Demo as Demo
+    from ._demo_log import demo as demo
+    from ._importing import ImportSummary as ImportSummary
+    from ._importing import import_history as import_history
+    from ._log import Log as Log
+    from ._log import open_log as open_log
+    from ._logs import Logs as Logs
+    from ._logs import open_logs as open_logs
+    from ._losses import accept_loss as accept_loss
+    from ._requests import Amounts as Amounts
+    from ._requests import RequestFile as RequestFile
+    from ._requests import read_requests as read_requests
+    from ._requests import resources as resources
+    from ._scenarios import run_scenario as run_scenario
+    from ._serving import WriterStopped as WriterStopped
+    from ._serving import serve as serve
+    from ._simulating import simulate as simulate
+    from ._status import Status as Status
+    from ._status import read_status as read_status
 
 
 @cache

@@ -8,7 +8,7 @@ import time
 from preemption_shapes import PREEMPTION_SHAPES
 from scale_shapes import SCALE_SHAPES
 from schedlog.scheduler.core.engine import Engine
-from schedlog.scheduler.writer.collector import seldom_collecting
+from schedlog.scheduler.history.gc_tuning import infrequent_gc
 from shapes import SHAPES
 from wide_shapes import WIDE_SHAPES
 
@@ -48,5 +48,5 @@ if __name__ == "__main__":
     if sys.argv[1] == "--list":
         print(json.dumps({name: list(group) for name, group in GROUPS.items()}))
     else:
-        with seldom_collecting():
+        with infrequent_gc():
             print(json.dumps(measure(ALL_SHAPES[sys.argv[1]]())))

@@ -17,8 +17,8 @@ from generated import scenario_lines
 from schedlog import api
 from schedlog.journal import Journal, open_store
 from schedlog.scheduler.core.engine import Engine
-from schedlog.scheduler.writer.collector import seldom_collecting
-from schedlog.scheduler.writer.snapshots import MIN_EVENTS_APART, Snapshots, cache_directory, entities_in
+from schedlog.scheduler.history.gc_tuning import infrequent_gc
+from schedlog.scheduler.history.snapshots import MIN_EVENTS_APART, Snapshots, cache_directory, entities_in
 from schedlog.schemas.events import AskSubmitted, TimePassed
 from schedlog.schemas.formats import opening
 from schedlog.schemas.requests import build_request
@@ -112,7 +112,7 @@ def write_history(log, events):
     """As a writer would, but with no inbox to wait for. It stops just before the next snapshot: the worst moment."""
     source, engine, now_ms = enumerate(requests()), Engine(), time.time_ns() // 10**6
     state, saved_seq, inputs = engine.state, 0, [opening("wall")]
-    with open_store(log) as store, Journal(store) as journal, seldom_collecting():
+    with open_store(log) as store, Journal(store) as journal, infrequent_gc():
         while state.seq < events:
             inputs += [build_request(line | {"request_id": f"{number:022}"}) for number, line in islice(source, 120)]
             journal.append(engine.cycle(now_ms, inputs))
@@ -142,7 +142,7 @@ def write_large_cluster(log, allocations):
     running = (AskSubmitted(f"a{k % 2_000}", f"r{k}", SIZES[4], node=f"n{k // 20}") for k in range(allocations))
     inputs = chain([opening("wall"), config(), *nodes(node_count, size(32, 128)), *apps(2_000)], running)
     state = engine.state
-    with open_store(log) as store, Journal(store) as journal, seldom_collecting():
+    with open_store(log) as store, Journal(store) as journal, infrequent_gc():
         while batch := list(islice(inputs, 2_000)):
             journal.append(engine.cycle(now_ms, batch))
         journal.sync()

@@ -11,6 +11,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from .. import api
+from ..common.options import on_command_line
 from . import BAD_INPUT, config
 from .accept_loss import accept_loss
 from .audit import audit
@@ -107,7 +108,7 @@ def dispatch(arguments: list[str]) -> int:
     command = typer.main.get_command(app)
     try:
         _require_utf8(arguments)
-        with command.make_context("schedlog", arguments) as context:
+        with on_command_line(), command.make_context("schedlog", arguments) as context:
             command.invoke(context)
     except typer.Exit as done:
         return done.exit_code

@@ -2,22 +2,22 @@
 
 from .cycle import Cycle, Position
 from .errors import DamagedLog, NewerFormat, NoSuchLog, OtherWriter, StoreFailure, StoreUnavailable
-from .live import Candidacy, Follower, Inbox, Outbox
+from .live import Follower, Inbox, LeaderElection, RequestProducer
 from .store import Store, open_store, opening_of, read_cycles, require_known_format
 from .writer import Journal
 
 __all__ = [
-    "Candidacy",
     "Cycle",
     "DamagedLog",
     "Follower",
     "Inbox",
     "Journal",
+    "LeaderElection",
     "NewerFormat",
     "NoSuchLog",
     "OtherWriter",
-    "Outbox",
     "Position",
+    "RequestProducer",
     "Store",
     "StoreFailure",
     "StoreUnavailable",

@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from ..schemas.events import LossAccepted
 from .directory.files import INBOX, reporting
 from .directory.loss import Loss, noted_loss

@@ -10,9 +10,9 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Final
 
+from ..common.errors import BadRecord
 from ..schemas import wire
 from ..schemas.codec import Codec, codec_for
-from ..schemas.errors import BadRecord
 from ..schemas.events import CycleCommitted, Event, FormatChanged, LogOpened
 from .cycle import Cycle, Position, Source, out_of_order, seq_of
 from .errors import DamagedLog

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Final
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from .cycle import Cycle, Position
 from .errors import LostEvents, OtherWriter
 from .store import Store, read_cycles
@@ -75,8 +75,8 @@ def _sole_writer(target: Store, end: Position | None) -> Generator[Journal]:
     busy = OtherWriter(f"Another writer is at work on {target.location}, so nothing was copied. Stop it first.")
     if target.writer_alive():
         raise busy
-    with target.candidacy(standby=True) as candidacy:
-        if not candidacy.elected(_ELECTION_TIMEOUT_S) or _head(target.end_position()) != _head(end):
+    with target.election(standby=True) as election:
+        if not election.elected(_ELECTION_TIMEOUT_S) or _head(target.end_position()) != _head(end):
             raise busy
         with Journal(target) as journal:
             if _head(journal.position) != _head(end):

@@ -9,8 +9,8 @@ from typing import Self, cast
 import msgspec
 from msgspec import Struct
 
+from ..common.errors import BadRecord, SchedlogError
 from ..schemas.codec import Codec, codec_for, format_codecs
-from ..schemas.errors import BadRecord, SchedlogError
 from ..schemas.events import CycleCommitted, Event
 from ..schemas.wire import read_long
 from .errors import DamagedLog

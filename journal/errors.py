@@ -1,6 +1,6 @@
 """What can go wrong with a store."""
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 
 
 class NoSuchLog(SchedlogError):

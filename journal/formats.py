@@ -6,9 +6,9 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+from ..common.errors import BadRecord
 from ..schemas import wire
 from ..schemas.codec import Codec, codec_for
-from ..schemas.errors import BadRecord
 from ..schemas.events import FormatChanged, LogOpened
 from ..schemas.formats import FORMAT
 from .errors import NewerFormat

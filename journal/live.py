@@ -1,4 +1,4 @@
-"""The ends of a log that a live scheduler and its clients hold: inbox, outbox, follower and candidacy."""
+"""What a live scheduler and its clients hold of a log: inbox, request producer, follower and leader election."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ class Inbox(Closing):
         return None
 
 
-class Outbox(Closing):
+class RequestProducer(Closing):
     """A client's end of the requests. Threads may share it."""
 
     @abstractmethod
@@ -76,7 +76,7 @@ class Follower(Closing):
         """The next committed, durable cycles, about FOLLOW_BATCH_BYTES at most, or [] after the timeout."""
 
 
-class Candidacy(Closing):
+class LeaderElection(Closing):
     """Picks which process should write. What keeps a second one from writing is the Journal's lock or fence."""
 
     @abstractmethod
@@ -84,7 +84,7 @@ class Candidacy(Closing):
         """Waits for the seat. One that is no standby never waits for a sitting writer: it wins, or gets OtherWriter."""
 
     @abstractmethod
-    def deposed(self) -> bool:
+    def leadership_lost(self) -> bool:
         """Whether the seat has gone to another since. It does not wait."""
 
 

@@ -17,7 +17,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from .small_files import read_small_file
 from .staging import write_file
 

@@ -3,7 +3,7 @@
 from os.path import expanduser
 from pathlib import Path
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 
 
 def read_small_file(path: str | Path, what: str, max_bytes: int = 64 * 1024) -> bytes:

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import gettempdir, mkdtemp
 from typing import Final
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from .directory.files import sync_path
 
 _PREFIX: Final = ".draft-schedlog-"

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..common.errors import SchedlogError
 from ..schemas.codec import Codec
-from ..schemas.errors import SchedlogError
 from ..schemas.events import LogOpened
 from .cycle import Cycle, Position
 from .errors import DamagedLog
-from .live import Candidacy, Closing, Follower, Inbox, Outbox
+from .live import Closing, Follower, Inbox, LeaderElection, RequestProducer
 
 
 class Sink(ABC):
@@ -73,7 +73,7 @@ class Store(Closing):
         """For the writer. Makes the inbox if it is missing."""
 
     @abstractmethod
-    def open_outbox(self) -> Outbox:
+    def open_request_producer(self) -> RequestProducer:
         """Needs no writer. Raises NoSuchLog, and then creates nothing."""
 
     @abstractmethod
@@ -81,12 +81,12 @@ class Store(Closing):
         """How many requests wait after that place, which a commit gives. It creates nothing."""
 
     @abstractmethod
-    def candidacy(self, standby: bool) -> Candidacy:
+    def election(self, standby: bool) -> LeaderElection:
         """Makes the log's directory or topics if they are missing."""
 
     @abstractmethod
     def writer_alive(self) -> bool:
-        """On Kafka, only a writer with a candidacy counts, and it counts for a few seconds after a crash."""
+        """On Kafka, only a writer with an election counts, and it counts for a few seconds after a crash."""
 
     def require_whole(self) -> None:
         """Raises DamagedLog if the store can tell, without reading the log, that synced events are gone."""

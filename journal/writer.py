@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from hashlib import sha256
 from typing import Self
 
+from ..common.errors import SchedlogError
 from ..schemas.codec import Codec, codec_for
-from ..schemas.errors import SchedlogError
 from ..schemas.events import CycleCommitted, Event, FormatChanged, LogOpened
 from ..schemas.formats import FORMAT, schema_text
 from .chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE

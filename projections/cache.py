@@ -18,11 +18,11 @@ import duckdb
 from msgspec import structs
 from platformdirs import user_cache_path
 
+from ..common.errors import SchedlogError
+from ..common.progress import Progress
 from ..journal import Position, Store, read_cycles
 from ..journal.segments import Segments, check_segments
 from ..journal.staging import scratch_directory
-from ..schemas.errors import SchedlogError
-from ..schemas.progress import Progress
 from .manifest import FILE_NAME, Manifest, read_manifest
 
 _LOADING_LOCK: Final = "loading.lock"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from .window import Window
 
 LABEL: Final = "label:"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import permutations
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from .cache import CachedLog
 from .database import Connection, rows
 

@@ -15,10 +15,10 @@ from typing import Final
 
 import duckdb
 
+from ..common.errors import SchedlogError
+from ..common.progress import Progress
 from ..journal.directory.files import sync_descriptor
 from ..journal.staging import staged_file
-from ..schemas.errors import SchedlogError
-from ..schemas.progress import Progress
 from .database import rows, sql_text
 from .export_check import file_fault, file_name, list_export
 from .projection import Projection

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from .database import Connection, rows
 
 

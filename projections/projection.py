@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..common.progress import Progress
 from ..journal import Store
-from ..schemas.progress import Progress
 from .cache import CachedLog, open_cache
 from .database import VIEWS, Connection, connect, define_views, rows, sql_text
 from .distinct import refuse_copies, short_names

@@ -11,7 +11,7 @@ from typing import Any, Final, TypeVar, cast
 
 import duckdb
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from .database import VIEWS, Connection, source_of
 from .projection import Projection
 

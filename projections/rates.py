@@ -9,8 +9,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Final
 
+from ..common.errors import SchedlogError
 from ..journal.small_files import read_small_file
-from ..schemas.errors import SchedlogError
 from ..schemas.quantities import VCORE, parse_amount
 from .units import unit_of
 

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import duckdb
 
+from ..common.progress import Progress
 from ..journal import Store
-from ..schemas.progress import Progress
 from .database import VIEWS
 from .projection import Projection, open_projection
 from .query import BadQuery, check_query, explained

@@ -7,9 +7,9 @@ from typing import Any, Final
 import pyarrow as pa
 from datafusion import SessionContext
 
+from ..common.errors import SchedlogError
 from ..journal import Cycle
 from ..journal.directory.container import SYNC_BYTES, write_block, write_header
-from ..schemas.errors import SchedlogError
 
 _SYNC: Final = bytes(SYNC_BYTES)
 

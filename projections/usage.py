@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from .database import rows, sql_text
 from .names import all_queues, find_queue
 from .projection import Projection

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Final
 
-from ..schemas.errors import SchedlogError
-from ..schemas.moments import AtSeq, AtTime, When, parse_moment, resolve_moment
-from ..schemas.times import MAX_TIME_MS, from_datetime, iso_time, to_datetime
+from ..common.errors import SchedlogError
+from ..common.moments import AtSeq, AtTime, When, parse_moment, resolve_moment
+from ..common.times import MAX_TIME_MS, from_datetime, iso_time, to_datetime
 from .projection import Projection
 from .units import Exact, seconds
 

@@ -9,7 +9,7 @@ from typing import Final, cast
 
 from ..journal import Cycle
 from ..journal.chain import record_pattern
-from ..scheduler.core.engine import Engine
+from ..scheduler.core import Engine
 from ..schemas.events import CycleCommitted, Event
 from .inputs import GIVEN_TYPES, copy_store_fields
 from .verdict import Unconfirmed

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import to_builtins
 
+from ..common.times import iso_time
 from ..schemas.events import Event
 from ..schemas.rendering import event_json
-from ..schemas.times import iso_time
 
 
 def any_time(time_ms: int) -> str:

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from ..scheduler.core.describe import describe
-from ..scheduler.core.state import State
-from ..scheduler.writer.collector import seldom_collecting
-from ..scheduler.writer.recovery import brief, fold
-from ..schemas.errors import SchedlogError
-from ..schemas.moments import AtSeq, AtTime, When, holds_until
+from ..common.errors import SchedlogError
+from ..common.moments import AtSeq, AtTime, When, holds_until
+from ..scheduler.core import State, describe
+from ..scheduler.history.gc_tuning import infrequent_gc
+from ..scheduler.history.recovery import brief, fold
 from .marks import Mark, Marks
 from .timeline import Timeline
 
@@ -30,7 +29,7 @@ def state_at(timeline: Timeline, when: When | None) -> State:
     moment = timeline.resolve(when)
     marks = Marks(timeline)
     passed = False
-    with seldom_collecting():
+    with infrequent_gc():
         state, position = marks.resume(lambda mark: _precedes(mark, moment))
         for cycle in timeline.cycles(position):
             if isinstance(moment, AtSeq) and cycle.last_seq >= moment.seq:
@@ -49,7 +48,7 @@ def state_at(timeline: Timeline, when: When | None) -> State:
 
 def described(state: State) -> dict[str, Any]:
     try:
-        with seldom_collecting():
+        with infrequent_gc():
             return describe(state)
     except Exception as error:  # As in `fold`.
         raise SchedlogError(f"The events up to #{state.seq} add up to no valid state ({brief(error)}).") from error

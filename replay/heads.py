@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from ..common.errors import SchedlogError
 from ..journal import Cycle
-from ..schemas.errors import SchedlogError
 from .verdict import Finding, HeadOutcome, Verdict
 
 

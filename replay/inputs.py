@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from copy import copy
 from typing import Final
 
-from ..schemas.errors import BadRequest
+from ..common.errors import BadRequest
 from ..schemas.events import (
     EVENT_TYPES,
     AskSubmitted,

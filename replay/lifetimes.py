@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..scheduler.core.state import COMPLETED, FAILED, RUNNING
+from ..scheduler.core import COMPLETED, FAILED, RUNNING
 from ..schemas.events import AppLeft, AppStateChanged, Released
 
 

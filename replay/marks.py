@@ -15,12 +15,12 @@ from typing import Any, Final
 
 import msgspec
 
+from ..common.errors import SchedlogError
 from ..journal import Cycle, Position
 from ..journal.segments import Segments, check_segments
-from ..scheduler.core.state import State
-from ..scheduler.writer.freezing import freeze, thaw
-from ..scheduler.writer.snapshots import cache_directory, entities_in, read_checked, release, write_checked
-from ..schemas.errors import SchedlogError
+from ..scheduler.core import State
+from ..scheduler.history.serialization import deserialize, serialize
+from ..scheduler.history.snapshots import cache_directory, entities_in, read_checked, release, write_checked
 from ..schemas.events import EVENT_TYPES, Event
 from .timeline import NAME_FIELDS, Timeline
 
@@ -134,7 +134,7 @@ class Marks:
         for passed, mark in reversed(list(enumerate(self._index.marks, 1))):
             if usable(mark) and (frozen := read_checked(self._file(mark, "state"))) and (at := self._position(mark)):
                 self._passed, self._latest_ms, self._due = passed, mark.latest_ms, mark.seq + EVENTS_APART
-                return thaw(zlib.decompress(frozen)), at
+                return deserialize(zlib.decompress(frozen)), at
         return State(), None
 
     def folded(self, state: State, cycle: Cycle, events: list[Event]) -> None:
@@ -165,7 +165,7 @@ class Marks:
         write_checked(self._file(mark, "place"), zlib.compress(position.dump().encode()))
         write_checked(self._file(mark, "names"), types + names)
         if self._passed % self._index.stride == 0:
-            write_checked(self._file(mark, "state"), zlib.compress(freeze(state), 1))
+            write_checked(self._file(mark, "state"), zlib.compress(serialize(state), 1))
         if self._passed == len(self._index.marks):
             self._save_index()
             self._thin()

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
-from ..scheduler.core.state import ALLOCATED, DECOMMISSION_TIMER, QUOTA_TIMER
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
+from ..scheduler.core import ALLOCATED, DECOMMISSION_TIMER, QUOTA_TIMER
 from .selection import Names, listed
 from .suggestions import did_you_mean
 

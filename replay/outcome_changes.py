@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 from zlib import crc32
 
-from ..scheduler.core.state import FAILED, NEW
-from ..scheduler.writer.collector import seldom_collecting
+from ..scheduler.core import FAILED, NEW
+from ..scheduler.history.gc_tuning import infrequent_gc
 from ..schemas import events as ev
 from .documents import any_time
 from .lifetimes import Lifetime, ended_with_node
@@ -126,7 +126,7 @@ def _weight(change: Change) -> tuple[bool, bool, float]:
 
 
 def outcome_changes(first: Timeline, second: Timeline) -> OutcomeChanges:
-    with seldom_collecting():
+    with infrequent_gc():
         apps_a, apps_b = _apps_of(first), _apps_of(second)
     everyone = apps_a | apps_b
     apps = [

@@ -13,12 +13,12 @@ from typing import Any, Final, TypeAlias, cast, get_args
 
 from msgspec import structs
 
+from ..common.errors import SchedlogError
 from ..journal import Cycle, Journal
 from ..journal.copying import Transfer
-from ..scheduler.core.config.properties import PROPERTIES, property_value
-from ..scheduler.core.placement import FORCE_TAG, is_forced
+from ..scheduler.core import FORCE_TAG, is_forced
+from ..scheduler.core.config import PROPERTIES, property_value
 from ..schemas import events as ev
-from ..schemas.errors import SchedlogError
 from ..schemas.rendering import AMOUNT_FIELDS
 
 Rule: TypeAlias = Callable[[Any], Any]

@@ -4,10 +4,10 @@ from copy import copy
 from itertools import pairwise, zip_longest
 from typing import Final, cast
 
+from ..common.times import MAX_TIME_MS
 from ..journal import Cycle
-from ..scheduler.core.engine import DEFAULT_BUDGET, ENGINE_VERSION, Engine
-from ..scheduler.core.state import State
-from ..scheduler.writer.recovery import brief, fold
+from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, Engine, State
+from ..scheduler.history.recovery import brief, fold
 from ..schemas.events import (
     CycleCommitted,
     Event,
@@ -21,7 +21,6 @@ from ..schemas.events import (
 )
 from ..schemas.formats import FORMAT, schema_text
 from ..schemas.rendering import MAX_QUOTED_BYTES
-from ..schemas.times import MAX_TIME_MS
 from .by_bytes import decide_same_bytes
 from .documents import any_time
 from .inputs import GIVEN_TYPES, as_given, copy_store_fields

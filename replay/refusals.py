@@ -8,16 +8,14 @@ from typing import Any, Final, cast
 from msgspec import structs
 from pydantic_core import from_json
 
+from ..common.errors import BadRequest
 from ..journal.chain import record_pattern
-from ..scheduler.core.engine import DEFAULT_BUDGET, Engine
-from ..scheduler.core.intake.checks import names_in
-from ..scheduler.core.state import State
+from ..scheduler.core import DEFAULT_BUDGET, Engine, State, names_in
+from ..scheduler.history.serialization import deserialize, serialize
 from ..scheduler.writer.admission import admit
-from ..scheduler.writer.freezing import freeze, thaw
-from ..scheduler.writer.progress import LivelockGuard
+from ..scheduler.writer.livelock import LivelockGuard
 from ..scheduler.writer.wall import ENGINE_FAULT
 from ..schemas.codec import codec_for, format_codecs
-from ..schemas.errors import BadRequest
 from ..schemas.events import ConfigLoaded, CycleCommitted, Event, Ignored, Input, Refusal, Rejected
 from ..schemas.framing import CONFLUENT_BYTES, CONFLUENT_MARKER, single_object_frame
 from ..schemas.rendering import MAX_QUOTED_BYTES, quoting, request_bytes
@@ -69,7 +67,7 @@ def _try_again(refusal: Refusal, state: State, commit: CycleCommitted) -> tuple[
         raise Found(Finding("malformed", message, state.seq + 1)) from None
     wrapped = _SET_ASIDE + request_bytes(request) + b"}"
     expected = quoting(Rejected, wrapped, ENGINE_FAULT, refusal.text, **names_in(request))
-    engine = Engine(thaw(freeze(state)))  # A copy, since the request changed nothing in the log.
+    engine = Engine(deserialize(serialize(state)))  # A copy, since the request changed nothing in the log.
     try:
         events = engine.cycle(commit.time, [request], min(commit.budget or 0, DEFAULT_BUDGET))
         LivelockGuard().check(events, had_inputs=True)

@@ -6,13 +6,13 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, Final, NamedTuple, TypeAlias, cast
 
+from ..common.times import iso_time
 from ..journal import Journal
-from ..scheduler.core.state import State
+from ..scheduler.core import State
 from ..scheduler.writer.virtual import VirtualWriter
 from ..schemas.events import AppSubmitted, AskSubmitted, Event, Input, Refusal, ReleaseReported, TimePassed
 from ..schemas.formats import opening
 from ..schemas.rendering import request_json
-from ..schemas.times import iso_time
 from .inputs import GIVEN_TYPES, as_given
 
 Batch: TypeAlias = tuple[int, list[Input]]  # The time and the inputs of one cycle.

@@ -11,9 +11,9 @@ from itertools import chain
 from typing import Any, Final, cast
 
 from ..journal import Store
+from ..scheduler.history.gc_tuning import infrequent_gc
+from ..scheduler.history.recovery import brief
 from ..scheduler.writer.admission import Inadmissible, vet
-from ..scheduler.writer.collector import seldom_collecting
-from ..scheduler.writer.recovery import brief
 from ..schemas import events as ev
 from .inputs import copy_store_fields
 from .rehearsal import Rehearsal, Step, batches, steps_of, waiting_until
@@ -77,7 +77,7 @@ class ScenarioExport:
 
     def _export(self) -> Iterator[dict[str, Any]]:
         rehearsal = Rehearsal(self.partition, self._compare)
-        with seldom_collecting():
+        with infrequent_gc():
             for time_ms, inputs in batches(self._steps()):
                 self._vet(inputs)
                 try:

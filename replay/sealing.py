@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..common.errors import SchedlogError
 from ..journal import Cycle
 from ..journal.seals import Seal, read_public_key, read_seal
-from ..schemas.errors import SchedlogError
 from .verdict import Finding, SealOutcome, Verdict
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Generator, Iterable, Iterator,
 from dataclasses import dataclass
 from typing import Final, TypeAlias
 
+from ..common.errors import SchedlogError
+from ..common.moments import AtSeq, AtTime, When
 from ..journal import Cycle, Position, Store
-from ..schemas.errors import SchedlogError
 from ..schemas.events import EVENT_TYPES, Event
-from ..schemas.moments import AtSeq, AtTime, When
 from ..schemas.wire import write_string
 from .timeline import NAME_FIELDS, Timeline
 

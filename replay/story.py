@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ..common.moments import When
 from ..schemas import events as ev
 from ..schemas.events import Event
-from ..schemas.moments import When
 from ..schemas.wire import write_string
 from .documents import event_document
 from .selection import Filter, naming, select_events

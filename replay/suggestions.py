@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Final
 
+from ..common.errors import SchedlogError
 from ..journal import Cycle
-from ..schemas.errors import SchedlogError
 from .documents import any_time
 from .selection import filters_for, naming, select_events
 from .timeline import NAME_FIELDS, Timeline

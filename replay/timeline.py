@@ -7,12 +7,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import Final, cast
 
+from ..common.errors import SchedlogError
+from ..common.moments import AtSeq, AtTime, When, holds_until, resolve_moment
+from ..common.progress import Progress
+from ..common.times import to_datetime
 from ..journal import Cycle, Position, Store, read_cycles
-from ..schemas.errors import SchedlogError
 from ..schemas.events import LogOpened
-from ..schemas.moments import AtSeq, AtTime, When, holds_until, resolve_moment
-from ..schemas.progress import Progress
-from ..schemas.times import to_datetime
 from ..schemas.wire import read_long
 from .documents import any_time
 

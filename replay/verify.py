@@ -53,13 +53,13 @@ def _why_not_redecided(replayer: "Replayer") -> Iterator[str]:
 def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
     """Stops at the first finding, and leaves the remaining cycles unread."""
     # Not at the top: the chain alone needs no scheduler.
-    from ..scheduler.writer.collector import seldom_collecting
-    from ..scheduler.writer.recovery import UnfoldableLog
+    from ..scheduler.history.gc_tuning import infrequent_gc
+    from ..scheduler.history.recovery import UnfoldableLog
     from .redecide import Replayer
 
     replayer = Replayer()
     try:
-        with seldom_collecting():
+        with infrequent_gc():
             for cycle in cycles:
                 if by_bytes:
                     replayer.take_by_bytes(cycle)

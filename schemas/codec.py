@@ -13,8 +13,8 @@ from typing import Any, Final, NamedTuple, cast
 
 from msgspec import msgpack, structs
 
+from ..common.errors import BadRecord
 from . import wire
-from .errors import BadRecord
 from .events import EVENT_TYPES, Event
 from .formats import FORMAT, schema_text
 

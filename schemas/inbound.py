@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
+from ..common.errors import BadRecord, BadRequest
 from .codec import Codec, format_codecs
-from .errors import BadRecord, BadRequest
 from .events import Input, Rejected
 from .framing import CONFLUENT_MARKER, SINGLE_OBJECT_MARKER, frame_bytes, single_object_frame
 from .rendering import quoting, request_json

@@ -7,9 +7,9 @@ from typing import Any, Final, TypeVar
 
 from msgspec import structs
 
+from ..common.times import iso_time
 from .base import Event, Input, Refusal
 from .quantities import json_amounts
-from .times import iso_time
 
 AMOUNT_FIELDS: Final = frozenset({"resources", "gang_total", "old_resources", "pending", "target", "max", "guaranteed"})
 TIME_FIELDS: Final = frozenset({"time", "deadline", "sent_at", "created_at"})

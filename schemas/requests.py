@@ -12,10 +12,10 @@ from msgspec import structs
 from pydantic_core import ErrorDetails, SchemaValidator, ValidationError, from_json
 from pydantic_core import core_schema as core
 
-from .errors import BadRequest
+from ..common.errors import BadRequest
+from ..common.times import parse_time
 from .events import EVENT_TYPES, RELEASE_REASONS, AskSubmitted, Input, Resources
 from .quantities import MAX_AMOUNT, parse_amount
-from .times import parse_time
 
 MAX_REQUEST_BYTES: Final = 768 * 1024  # With its stamps, an accepted request still fits one Kafka record.
 MAX_NAME_CHARS: Final = 1024

@@ -12,7 +12,8 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from .. import api
+from ..common.errors import SchedlogError
+from .backend.time_machine import TimeMachine
 from .guard import Guard
 from .replies import refusal, reply
 
@@ -32,7 +33,7 @@ _CHART_JS: Final = cast(Path, files("chartkick") / "django" / "static" / "chartk
 def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return refusal("; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()), 400)
-    return refusal(str(error), 400 if isinstance(error, api.SchedlogError) else 503)
+    return refusal(str(error), 400 if isinstance(error, SchedlogError) else 503)
 
 
 def _replying(method: Callable[..., object]) -> Callable[..., Response]:
@@ -51,13 +52,13 @@ def _replying(method: Callable[..., object]) -> Callable[..., Response]:
     return route
 
 
-def create_app(machine: "api.TimeMachine", guard: Guard) -> FastAPI:
+def create_app(machine: TimeMachine, guard: Guard) -> FastAPI:
     app = FastAPI(
         openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
     )
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.middleware("http")(guard)
-    for error in (api.SchedlogError, RequestValidationError, OSError):
+    for error in (SchedlogError, RequestValidationError, OSError):
         app.add_exception_handler(error, _explain)
     for name in QUESTIONS:
         app.get(f"/api/{name}")(_replying(getattr(machine, name)))

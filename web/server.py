@@ -15,7 +15,8 @@ from typing import Final
 
 import uvicorn
 
-from .. import api
+from ..common.errors import SchedlogError
+from .backend.time_machine import TimeMachine
 from .guard import Guard
 from .routes import create_app
 
@@ -33,18 +34,18 @@ def _listen(host: str, port: int | None) -> socket.socket:
                 return socket.create_server((host, DEFAULT_PORT), family=family)
         return socket.create_server((host, port or 0), family=family)
     except (OSError, TypeError) as error:  # The second is for a name that cannot be one.
-        raise api.SchedlogError(f"Cannot listen on {host}: {getattr(error, 'strerror', error)}.") from None
+        raise SchedlogError(f"Cannot listen on {host}: {getattr(error, 'strerror', error)}.") from None
 
 
 def _token_for(address: str) -> str | None:
     if (token := os.environ.get(TOKEN_VARIABLE)) and not _TOKEN.fullmatch(token):
-        raise api.SchedlogError(f"{TOKEN_VARIABLE} must be 16 to 200 letters, digits or any of _ . ~ -")
+        raise SchedlogError(f"{TOKEN_VARIABLE} must be 16 to 200 letters, digits or any of _ . ~ -")
     return token or (None if ipaddress.ip_address(address).is_loopback else secrets.token_urlsafe(24))
 
 
-def _warm(machine: "api.TimeMachine") -> None:
+def _warm(machine: TimeMachine) -> None:
     """Loads and folds the log once, after which any moment is quick."""
-    with suppress(api.SchedlogError, OSError):  # The page meets the same error, and shows it.
+    with suppress(SchedlogError, OSError):  # The page meets the same error, and shows it.
         machine.queues()
 
 
@@ -60,7 +61,7 @@ class _Server(uvicorn.Server):
 
 def serve_page(location: str | Path, host: str, port: int | None, ready: Callable[[str], None]) -> None:
     """`ready` is given the link. Without a `port` it takes the default one, or else any that is free."""
-    with api.TimeMachine(location) as machine, _listen(host, port) as listener:
+    with TimeMachine(location) as machine, _listen(host, port) as listener:
         machine.span()  # A log that is missing or empty is refused before anything is served.
         address, port = listener.getsockname()[:2]
         guard = Guard(host.lower(), port or 0, _token_for(address))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Final
 
+from ..common.times import iso_time, parse_time
 from ..schemas.events import Allocated, Released, ReleaseRequested
 from ..schemas.requests import build_request
-from ..schemas.times import iso_time, parse_time
 from .playing import Player
 
 STUCK_GANG: Final = "train-speech"

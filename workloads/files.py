@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final, Self
 
-from ..schemas.errors import SchedlogError
+from ..common.errors import SchedlogError
 from ..schemas.requests import MAX_REQUEST_BYTES
 
 STANDARD_INPUT: Final = "-"

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import cast
 
+from ..common.times import iso_time
 from ..scheduler.writer.virtual import VirtualWriter
 from ..schemas.events import Allocated, CycleCommitted, Event, Ignored, Input, Refusal, Rejected
-from ..schemas.times import iso_time
 from .tally import Tally
 
 

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from ..scheduler.core.config.names import DEFAULT_PARTITION, EVERYONE, ROOT
+from ..scheduler.core import ROOT
+from ..scheduler.core.config import DEFAULT_PARTITION, EVERYONE
 from ..schemas.events import LimitSet, QueueConfigured, Resources
 from ..schemas.quantities import VCORE
 

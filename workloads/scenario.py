@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile
 from typing import Any, Final, TypeAlias
 
+from ..common.errors import BadRequest
+from ..common.times import iso_time, parse_time
 from ..scheduler.writer.admission import vet
-from ..schemas.errors import BadRequest
 from ..schemas.events import Input, TimePassed
 from ..schemas.requests import MAX_REQUEST_BYTES, build_request, parse_object
-from ..schemas.times import iso_time, parse_time
 from .files import MAX_TITLE_LINES, BadLine, TextFile
 
 _STRING_OR_BRACE: Final = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]')

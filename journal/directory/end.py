@@ -5,9 +5,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Final
 
+from ...common.errors import BadRecord
 from ...schemas import wire
 from ...schemas.codec import Codec, codec_for
-from ...schemas.errors import BadRecord
 from ...schemas.formats import FORMAT, schema_text
 from ..chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE, is_commit
 from ..cycle import Position

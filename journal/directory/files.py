@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from ..errors import OtherWriter, StoreFailure
 
 WRITER_LOCK: Final = "writer.lock"

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from pathlib import Path
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from ..cycle import Cycle, Position
 from ..live import FOLLOW_BATCH_BYTES, Follower
 from .files import DURABLE, Mark, probe, reporting, segment_name

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Final
 
 from ..errors import StoreFailure, StoreUnavailable
-from ..live import Inbox, Outbox, requests_lost
+from ..live import Inbox, RequestProducer, requests_lost
 from .database import Database
 from .files import try_lock
 from .watch import ATTRIBUTES, Watch
@@ -117,7 +117,7 @@ class DirectoryInbox(Inbox):
         self._database.close()
 
 
-class DirectoryOutbox(Outbox):
+class DirectoryRequestProducer(RequestProducer):
     def __init__(self, connect: Callable[[], Database]) -> None:
         self._connect = connect
         self._database = connect()

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from ...schemas.events import CycleCommitted
 from ..cycle import Cycle, Position
 from ..errors import LostEvents, NoSuchLog
-from ..live import Candidacy, Follower, Inbox, Outbox
+from ..live import Follower, Inbox, LeaderElection, RequestProducer
 from ..store import Sink, Store
-from .candidacy import DirectoryCandidacy
 from .container import Container
+from .election import DirectoryElection
 from .end import has_commit_at, marked_position, recent_position, scan_end
 from .files import INBOX, TORN, Mark, list_directory, make_log_directory, probe, reporting, segment_name
 from .loss import noted_loss
@@ -146,10 +146,10 @@ class DirectoryStore(Store):
             make_log_directory(self.path)
             return DirectoryInbox(self.path / INBOX)
 
-    def open_outbox(self) -> Outbox:
-        from .inbox import DirectoryOutbox
+    def open_request_producer(self) -> RequestProducer:
+        from .inbox import DirectoryRequestProducer
 
-        return DirectoryOutbox(self._database_for_sending)
+        return DirectoryRequestProducer(self._database_for_sending)
 
     def _database_for_sending(self) -> "Database":
         """An inbox copied before its log would hand out positions that the log counts as answered."""
@@ -180,8 +180,8 @@ class DirectoryStore(Store):
         self._require()
         return count_waiting(self.path / INBOX, inbox_id, position)
 
-    def candidacy(self, standby: bool) -> Candidacy:
-        return DirectoryCandidacy(self.path, standby)
+    def election(self, standby: bool) -> LeaderElection:
+        return DirectoryElection(self.path, standby)
 
     def writer_alive(self) -> bool:
         with reporting("read", self.path), probe(self.path) as (writing, _):

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from typing import Final
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from ..cycle import Cycle, Position
 from ..errors import StoreUnavailable
 from ..live import FOLLOW_BATCH_BYTES, Follower

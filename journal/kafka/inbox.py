@@ -7,9 +7,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Final
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from ..errors import StoreFailure, StoreUnavailable
-from ..live import Inbox, Outbox, requests_lost
+from ..live import Inbox, RequestProducer, requests_lost
 from . import clients
 from .batches import produce
 from .clients import drop_producer, in_background, new_plain_producer, reporting
@@ -107,7 +107,7 @@ class KafkaInbox(Inbox):
         self._tail.close()
 
 
-class KafkaOutbox(Outbox):
+class KafkaRequestProducer(RequestProducer):
     def __init__(self, location: KafkaLocation, require_topic: Callable[[], object]) -> None:
         self._location, self._require_topic = location, require_topic
         self._lock = threading.Lock()

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Final, NamedTuple, Self
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 
 if TYPE_CHECKING:
     from .registry import Registry

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Final
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from ..small_files import read_small_file
 
 PREFIX: Final = "SCHEDLOG_KAFKA_"

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any, Final
 
+from ...common.errors import BadRecord
 from ...schemas.codec import Codec, codec_for
-from ...schemas.errors import BadRecord
 from ...schemas.framing import body_of, frame_bytes
 from ..chain import COMMIT_TYPE, Chain, is_commit
 from ..cycle import Cycle, Position, Source, commit_under, seq_of

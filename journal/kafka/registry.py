@@ -9,8 +9,8 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any, Final, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
+from ...common.errors import SchedlogError
 from ...schemas.codec import Codec
-from ...schemas.errors import SchedlogError
 from ...schemas.framing import confluent_frame
 from ..errors import StoreFailure, StoreUnavailable
 from .properties import Secret, client_settings

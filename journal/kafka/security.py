@@ -7,7 +7,7 @@ from base64 import b64decode
 from collections.abc import Sequence
 from typing import Any, Final
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from .properties import PEM_ONLY, Secret, client_settings, unescape
 
 _PROTOCOLS: Final = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")

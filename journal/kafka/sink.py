@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 from itertools import product
 from typing import Final
 
+from ...common.errors import SchedlogError
 from ...schemas.codec import Codec, format_codecs
-from ...schemas.errors import SchedlogError
 from ...schemas.framing import single_object_frame
 from ..cycle import seq_of
 from ..errors import DamagedLog, OtherWriter, StoreFailure

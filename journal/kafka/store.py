@@ -8,13 +8,13 @@ from typing import Any, Final, TypeVar
 from ...schemas.codec import Codec
 from ..cycle import Cycle, Position
 from ..errors import NoSuchLog, StoreUnavailable
-from ..live import Candidacy, Follower, Inbox, Outbox
+from ..live import Follower, Inbox, LeaderElection, RequestProducer
 from ..store import Sink, Store
-from .candidacy import KafkaCandidacy, has_members
 from .clients import ANSWER_TIMEOUT_S, errors, in_background, new_admin, reporting
+from .election import KafkaElection, has_members
 from .epoch import Epoch
 from .follower import KafkaFollower
-from .inbox import KafkaInbox, KafkaOutbox, offset_after
+from .inbox import KafkaInbox, KafkaRequestProducer, offset_after
 from .location import KafkaLocation
 from .open_transaction import TOO_LONG_S, describe_open_transaction
 from .reader import Reader
@@ -136,9 +136,9 @@ class KafkaStore(Store):
         self._ensure_topics()
         return KafkaInbox(self._where, self._require_inbox(), self._kept_requests, self.inbox_problem)
 
-    def open_outbox(self) -> Outbox:
+    def open_request_producer(self) -> RequestProducer:
         self._require()
-        return KafkaOutbox(self._where, self._require_inbox)
+        return KafkaRequestProducer(self._where, self._require_inbox)
 
     def inbox_lag(self, inbox_id: str | None, position: int | None) -> int:
         if not (found_id := self._inbox_id()):
@@ -155,10 +155,10 @@ class KafkaStore(Store):
 
         return self._administer("read", look, TOO_LONG_S + ANSWER_TIMEOUT_S)
 
-    def candidacy(self, standby: bool) -> Candidacy:
+    def election(self, standby: bool) -> LeaderElection:
         self._ensure_topics()
         self._serving, self._epoch = True, None
-        return KafkaCandidacy(self._where, standby)
+        return KafkaElection(self._where, standby)
 
     def writer_alive(self) -> bool:
         return self.exists() and self._administer(

@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, Final
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from .clients import ANSWER_TIMEOUT_S, MAX_BATCH_BYTES, errors, kafka
 
 PERMANENT: Final = {

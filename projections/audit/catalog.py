@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Final
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 
 _HEADER: Final = re.compile(r"^-- (title|needs|uses): (.*)$", re.MULTILINE)
 

@@ -6,8 +6,8 @@ from typing import Any, Final
 
 import duckdb
 
-from ...schemas.errors import SchedlogError
-from ...schemas.times import iso_time
+from ...common.errors import SchedlogError
+from ...common.times import iso_time
 from ..database import Connection
 from ..projection import Projection
 from .catalog import Query, facts_for, queries

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from ...common.moments import AtSeq, AtTime, When, parse_moment
+from ...common.progress import Progress
 from ...journal import DamagedLog, Position, Store
 from ...journal.segments import Segments, check_segments
-from ...schemas.moments import AtSeq, AtTime, When, parse_moment
-from ...schemas.progress import Progress
 from .session import Session
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Final
 
+from ...common.errors import SchedlogError
+from ...common.moments import AtSeq, When, holds_until, resolve_moment
+from ...common.progress import Progress
+from ...common.times import iso_time
 from ...journal import Store, opening_of
-from ...schemas.errors import SchedlogError
-from ...schemas.moments import AtSeq, When, holds_until, resolve_moment
-from ...schemas.progress import Progress
-from ...schemas.times import iso_time
 from ..database import rows, sql_text
 from ..names import all_queues, find_queue
 from ..projection import open_projection

@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import UTC
 from typing import Any, Final
 
-from ...schemas.moments import When
+from ...common.moments import When
 from ..units import Exact, amount
 from ..usage import ResourceUsage, queue_usage
 from ..window import find_window

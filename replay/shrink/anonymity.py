@@ -10,11 +10,10 @@ from collections.abc import Callable
 from copy import copy
 from typing import Any, Final
 
-from ...scheduler.core.config.names import DEFAULT_PARTITION, IS_NAME_OF, is_queue_name, pattern_search
-from ...scheduler.core.dynamic_queues import GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, tag_quota
-from ...scheduler.core.placement import FORCE_TAG, is_forced
+from ...common.errors import SchedlogError
+from ...scheduler.core import FORCE_TAG, GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, is_forced, tag_quota
+from ...scheduler.core.config import DEFAULT_PARTITION, IS_NAME_OF, is_queue_name, pattern_search
 from ...schemas import events as ev
-from ...schemas.errors import SchedlogError
 from ..redaction import Redaction, Rule
 from ..rehearsal import Step
 from .configs import read_config, write_config

@@ -5,8 +5,17 @@ from typing import Any, Final, TypeAlias, cast
 
 import yaml
 
-from ...scheduler.core.config import ConfigError, parse_config, unwrap_config
-from ...scheduler.core.config.document import Mapping, Node, Null, Scalar, Sequence, read_documents
+from ...scheduler.core.config import (
+    ConfigError,
+    Mapping,
+    Node,
+    Null,
+    Scalar,
+    Sequence,
+    parse_config,
+    read_documents,
+    unwrap_config,
+)
 from ...schemas.quantities import VCORE, parse_quantity
 
 Place: TypeAlias = tuple[str | int, ...]

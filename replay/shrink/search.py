@@ -10,7 +10,7 @@ from typing import Any, Final, TypeVar
 
 from msgspec import structs
 
-from ...scheduler.core.state import State
+from ...scheduler.core import State
 from ...schemas import events as ev
 from ..rehearsal import Step
 from ..timeline import Progress

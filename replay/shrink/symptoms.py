@@ -5,17 +5,14 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Final, TypeAlias
 
-from ...scheduler.core.explain import reasons
-from ...scheduler.core.explain.obstacles import find_obstacles
-from ...scheduler.core.index.indexes import Indexes
-from ...scheduler.core.state import PENDING, Ask, State
-from ...scheduler.writer.recovery import brief
+from ...common.errors import BadRequest, SchedlogError
+from ...common.moments import AtTime, When
+from ...common.times import MAX_TIME_MS
+from ...scheduler.core import PENDING, Ask, Indexes, State, find_obstacles, reasons
+from ...scheduler.history.recovery import brief
 from ...scheduler.writer.wall import ENGINE_FAULT
 from ...schemas import events as ev
-from ...schemas.errors import BadRequest, SchedlogError
-from ...schemas.moments import AtTime, When
 from ...schemas.requests import parse_request
-from ...schemas.times import MAX_TIME_MS
 from ..folding import state_at
 from ..rehearsal import Rehearsal, Step, steps_of, waiting_until
 from ..scenario_export import as_scenario

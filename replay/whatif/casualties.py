@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+from ...common.times import iso_time
 from ...schemas import events as ev
 from ...schemas.quantities import json_amounts
-from ...schemas.times import iso_time
 from ..lifetimes import ended_with_node
 
 _Subject: TypeAlias = tuple[str | None, str | None]  # An application and a key.

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final
 
+from ...common.times import iso_time
 from ...schemas.quantities import VCORE
-from ...schemas.times import iso_time
 from ...workloads.playing import Written
 from ...workloads.simulator.outcomes import Waits
 from .casualties import Casualty, EndedAsk, OwnerLoss, blame

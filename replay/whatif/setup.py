@@ -8,8 +8,8 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from ...common.errors import SchedlogError
 from ...schemas import events as ev
-from ...schemas.errors import SchedlogError
 from ...schemas.quantities import parse_amount
 from ...workloads.model import Ask, Change
 from ...workloads.simulator.machine import MAX_NODES

@@ -4,15 +4,15 @@ import heapq
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
+from ...common.errors import SchedlogError
+from ...common.moments import AtSeq, When
+from ...common.times import iso_time
 from ...journal import Journal, Position, Store
-from ...scheduler.core.state import State
-from ...scheduler.writer.collector import seldom_collecting
+from ...scheduler.core import State
+from ...scheduler.history.gc_tuning import infrequent_gc
 from ...scheduler.writer.virtual import VirtualWriter
-from ...schemas.errors import SchedlogError
 from ...schemas.events import Event, Input, TimePassed
 from ...schemas.formats import opening
-from ...schemas.moments import AtSeq, When
-from ...schemas.times import iso_time
 from ...workloads.model import Arrival, Change
 from ...workloads.playing import Player
 from ...workloads.simulator.cluster import SimulatedCluster
@@ -119,7 +119,7 @@ def _phase(progress: Progress | None, number: int) -> Progress | None:
 
 def what_if(store: Store, setup: Setup, start: When | None, target: Store | None, progress: Progress | None) -> WhatIf:
     """Writes the derived log to `target`, which is not to be kept if this raises."""
-    with seldom_collecting():
+    with infrequent_gc():
         record = _extract(Timeline(store, _phase(progress, 0)))
         from_ms = _start_ms(Timeline(store), record, start)
         # With no nodes before the start, a bad name is refused before anything is simulated.

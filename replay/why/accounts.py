@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Final, Literal
 
+from ...common.moments import When
 from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.state import COMPLETED, FAILED
-from ...scheduler.writer.collector import seldom_collecting
+from ...scheduler.history.gc_tuning import infrequent_gc
 from ...schemas import events as ev
-from ...schemas.moments import When
 from ...schemas.quantities import format_resources
 from ..documents import any_time
 from ..suggestions import unknown_work
@@ -30,7 +30,7 @@ _PLACEMENTS_IN_FULL: Final = 2  # Each needs the state at another moment.
 
 
 def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
-    with seldom_collecting():
+    with infrequent_gc():
         past = Past(timeline, when)
         teller = _Teller(past)
         accounts = [account for account in (teller.application(name), teller.key(name)) if account]

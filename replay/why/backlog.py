@@ -34,7 +34,7 @@ def steps_for_backlog(state: State, first: Ask, obstacles: list[Obstacle], backl
         yield from steps_for(state, first, [gate], max(1, len(waiting)), 0)
     quotas = [each for each in obstacles if isinstance(each, OverQuota) and each.holder != "cluster"]
     for quota in quotas:
-        wanted = state.lanes.unpack(sum(ask.size.packed for ask in backlog if _counts_against(ask, quota)))
+        wanted = state.layout.unpack(sum(ask.size.packed for ask in backlog if _counts_against(ask, quota)))
         factor = max(ceil(wanted.get(name, 1) / first.size.amounts[name]) for name in quota.short)
         yield from steps_for(state, first, [quota], factor, 0)
     model = next(steps_for(state, first, _NO_ROOM, 1, 0)).events[0]
@@ -44,7 +44,7 @@ def steps_for_backlog(state: State, first: Ask, obstacles: list[Obstacle], backl
     if len(quotas) + len(gates) == len(obstacles):  # There is room now, which the backlog takes first.
         rooms = (node.free for node in state.nodes.values() if node.schedulable and node.meets(first.constraints))
         places = sum(
-            _how_many(first.size.amounts, state.lanes.unpack(state.lanes.at_least_zero(room))) for room in rooms
+            _how_many(first.size.amounts, state.layout.unpack(state.layout.at_least_zero(room))) for room in rooms
         )
         nodes -= places / _how_many(first.size.amounts, model.resources)
     if (count := ceil(round(nodes, 6))) > 0:

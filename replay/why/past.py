@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import Final
 
-from ...scheduler.core.state import State
-from ...scheduler.writer.recovery import fold
+from ...common.moments import AtSeq, AtTime, When
+from ...common.times import to_datetime
+from ...scheduler.core import State
+from ...scheduler.history.recovery import fold
 from ...schemas import events as ev
-from ...schemas.moments import AtSeq, AtTime, When
-from ...schemas.times import to_datetime
 from ..folding import state_at
 from ..selection import Names, filters_for, select_events
 from ..timeline import Timeline

@@ -17,8 +17,8 @@ from ...scheduler.core.state import (
     Ask,
     State,
 )
-from ...scheduler.writer.freezing import freeze, thaw
-from ...scheduler.writer.recovery import fold
+from ...scheduler.history.recovery import fold
+from ...scheduler.history.serialization import deserialize, serialize
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources, json_amounts
 from ..documents import any_time
@@ -117,7 +117,7 @@ def tell_gang(past: Past, app: App) -> Iterator[Statement]:
         if group.asked
     ]
     if groups or app.gang_total:
-        held, total = past.state.lanes.unpack(app.placeholders), app.gang_total.amounts if app.gang_total else None
+        held, total = past.state.layout.unpack(app.placeholders), app.gang_total.amounts if app.gang_total else None
         wanted = f"; the gang needs {format_resources(total)}" if total and not app.has_run else ""
         line = "{task_group}: {asked:,} asked, {held:,} held, {pending:,} pending, {replaced:,} replaced, {lost:,} lost"
         facts = {"held": json_amounts(held), "gang_total": total and json_amounts(total), "task_groups": groups}
@@ -143,7 +143,7 @@ def tell_misread_style(submitted: ev.AppSubmitted, accepted: ev.AppAccepted) -> 
 def tell_remedy(past: Past, indexes: Indexes, lives: list[Life]) -> Statement:
     state = past.state
     if past.rest_of_cycle:  # The engine can only start between cycles.
-        fold(state := thaw(freeze(state)), past.rest_of_cycle)
+        fold(state := deserialize(serialize(state)), past.rest_of_cycle)
     seqs = {life.submitted.seq for life in lives}
     asks = [ask for ask in state.asks.values() if ask.seq in seqs and ask.state == PENDING]
     if not asks:

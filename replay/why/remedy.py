@@ -16,7 +16,7 @@ from ...scheduler.core.explain.obstacles import find_obstacles
 from ...scheduler.core.explain.reasons import AwaitsSwap, Obstacle
 from ...scheduler.core.index.indexes import Indexes
 from ...scheduler.core.state import PENDING, Ask, State
-from ...scheduler.writer.freezing import freeze, thaw
+from ...scheduler.history.serialization import deserialize, serialize
 from ...schemas import events as ev
 from .backlog import long_backlog, steps_for_backlog
 from .steps import Step, merged, steps_for, untainting
@@ -45,7 +45,7 @@ _Try: TypeAlias = Callable[[list[Step]], _Trial]
 
 
 def _try_on_copy(frozen: bytes, now: int, app: str, steps: list[Step]) -> _Trial:
-    engine = Engine(thaw(frozen))
+    engine = Engine(deserialize(frozen))
     events = carry_out(engine, now, steps, app)
     placed = [event.ask_seq for event in events if isinstance(event, ev.Allocated | ev.ReplacementStarted)]
     overflows = any(isinstance(event, ev.Rejected) and event.reason == "overflow" for event in events)
@@ -155,7 +155,7 @@ def _step_by_step(state: State, now: int, asks: Sequence[Ask], try_steps: _Try) 
 def find_remedy(indexes: Indexes, asks: Sequence[Ask]) -> Remedy:
     """For pending asks of one application. The state is left as it is."""
     state, now = indexes.state, indexes.now
-    try_steps = partial(_try_on_copy, freeze(state), now, asks[0].app.name)
+    try_steps = partial(_try_on_copy, serialize(state), now, asks[0].app.name)
     return (
         _without_taints(state, asks, try_steps)
         or _all_at_once(indexes, asks, try_steps)

@@ -5,12 +5,12 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct, structs
 
+from ...common.times import iso_time
 from ...scheduler.core.explain import reasons
 from ...scheduler.core.index.kinds import RESERVATION_EXPIRY_MS
 from ...scheduler.core.state import ACTIVE, Ask, Limit, Node, State
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
-from ...schemas.times import iso_time
 from .words import number, some
 
 Action: TypeAlias = Literal[
@@ -112,7 +112,7 @@ def _shown(resources: ev.Resources, labels: dict[str, str]) -> str:
 def _fit_required_node(state: State, ask: Ask, name: str, factor: int) -> Step:
     node = state.nodes.get(name)
     declared, used = (node.declared.packed, node.allocated + node.occupied) if node else (0, 0)
-    resources = state.lanes.unpack(state.lanes.larger(declared, used + factor * ask.size.packed))
+    resources = state.layout.unpack(state.layout.larger(declared, used + factor * ask.size.packed))
     labels = _wanted_labels(ask, node.labels if node else {})
     taints = [taint for taint in (node.taints if node else []) if ask.constraints.untolerated([taint]) is None]
     # Whichever of the two does not apply has no effect.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache, reduce
 from typing import Any
 
+from ...common.times import iso_time
 from ...schemas.quantities import json_amounts
-from ...schemas.times import iso_time
 from .state import ALLOCATED, App, Ask, Node, Queue, State
 
 _Amounts = Callable[[int], dict[str, Any]]
@@ -15,7 +15,7 @@ _Amounts = Callable[[int], dict[str, Any]]
 def amounts_in(state: State) -> _Amounts:
     @cache
     def amounts(packed: int) -> dict[str, Any]:
-        return json_amounts(state.lanes.unpack(packed))
+        return json_amounts(state.layout.unpack(packed))
 
     return amounts
 
@@ -42,7 +42,7 @@ def describe(state: State) -> dict[str, Any]:
             "placeholders": sum(ask.state == ALLOCATED and ask.placeholder for ask in state.asks.values()),
             "reservations": sum(len(node.reservations) for node in state.nodes.values()),
         },
-        "max_allocation": amounts(reduce(state.lanes.larger, (node.capacity for node in state.nodes.values()), 0)),
+        "max_allocation": amounts(reduce(state.layout.larger, (node.capacity for node in state.nodes.values()), 0)),
         "timers": [
             {"timer": kind, "of": name, "deadline": iso_time(timer.deadline)}
             for (kind, name), timer in sorted(state.timers.items(), key=lambda item: item[1])

@@ -135,7 +135,7 @@ class Engine:
                 touched.add(state.apps[name].queue.path)
         for path in sorted(touched):
             if (queue := state.queues.get(path)) is not None:
-                unpack = state.lanes.unpack
+                unpack = state.layout.unpack
                 recorder.decide(ev.UsageReported(path, unpack(queue.allocated), unpack(queue.pending)))
 
     def _drop_indexes(self, *_: Any) -> None:

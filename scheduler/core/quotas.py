@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .state import ACCEPTED, FAILING, RESUMING, App, Meter, Queue, State
+from .state import ACCEPTED, FAILING, RESUMING, App, Queue, State, UsageTracker
 from .vectors import Vector
 
 
@@ -11,7 +11,7 @@ class Gate(NamedTuple):
     """All that quotas need to know of an application. Applications with equal gates get the same answers."""
 
     queue: Queue
-    meters: tuple[Meter, ...] = ()
+    meters: tuple[UsageTracker, ...] = ()
     needs_slot: bool = False
     needs_user_slot: bool = False
     halted: bool = False
@@ -28,7 +28,7 @@ class Gate(NamedTuple):
         return self.queue.settings.backoff_asks if self.queue.settings.leaf else 0
 
 
-GateFields = tuple[Queue, tuple[Meter, ...], bool, bool, bool, bool]  # Equal to its `Gate`, and cheaper to make.
+GateFields = tuple[Queue, tuple[UsageTracker, ...], bool, bool, bool, bool]  # Equal to its `Gate`, and cheaper to make.
 
 
 def gate_fields(app: App, queue: Queue) -> GateFields:
@@ -44,9 +44,9 @@ def gate_fields(app: App, queue: Queue) -> GateFields:
     )
 
 
-def full_of_apps(gate: Gate) -> list[Queue | Meter]:
+def full_of_apps(gate: Gate) -> list[Queue | UsageTracker]:
     """The queues, user and group that already run as many applications as they may."""
-    full: list[Queue | Meter] = []
+    full: list[Queue | UsageTracker] = []
     if gate.needs_slot:
         full += [queue for queue in gate.queue.app_limited if queue.slots_taken >= queue.settings.max_apps]
     if gate.needs_user_slot:
@@ -58,11 +58,11 @@ def is_held(gate: Gate) -> bool:
     return gate.halted or ((gate.needs_slot or gate.needs_user_slot) and bool(full_of_apps(gate)))
 
 
-def over_limit(gate: Gate, size: Vector) -> Sequence[Meter]:
+def over_limit(gate: Gate, size: Vector) -> Sequence[UsageTracker]:
     return gate.meters and [meter for meter in gate.meters if not size.fits_under(meter.limit.max, meter.allocated)]
 
 
-def limiter(gate: Gate, size: Vector) -> Queue | Meter | None:
+def limiter(gate: Gate, size: Vector) -> Queue | UsageTracker | None:
     """One that holds the ask back by its count of applications, or by a user's or group's limit."""
     full = ((gate.needs_slot or gate.needs_user_slot) and full_of_apps(gate)) or over_limit(gate, size)
     return full[0] if full else None
@@ -86,7 +86,7 @@ def exceeded_types(state: State, queue: Queue, used: int) -> dict[str, int]:
     """By how much `used` is above the queue's max."""
     if queue.max is None:
         return {}
-    excess = state.lanes.unpack(used - queue.max.packed)
+    excess = state.layout.unpack(used - queue.max.packed)
     return {name: excess[name] for name in queue.max.amounts if excess.get(name, 0) > 0}
 
 

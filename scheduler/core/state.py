@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from ...schemas.events import LogOpened, PartitionConfigured, QueueConfigured, TemplateSet
 from .config.names import ROOT as ROOT
 from .constraints import Constraints
-from .vectors import Lanes, Vector
+from .vectors import ResourceLayout, Vector
 
 # Node states.
 ACTIVE: Final = "active"
@@ -81,7 +81,7 @@ class Limit(NamedTuple):
     rank: int
 
 
-class Meter(Entity, eq=False):
+class UsageTracker(Entity, eq=False):
     """What one user or group uses in a queue's subtree. Kept only where a limit applies."""
 
     name: str
@@ -102,7 +102,7 @@ class Queue(Entity, eq=False):
     guaranteed: Vector | None = None
     user_limits: dict[str, Limit] = {}
     group_limits: dict[str, Limit] = {}
-    meters: dict[tuple[str, str], Meter] = {}
+    meters: dict[tuple[str, str], UsageTracker] = {}
     children: dict[str, Queue] = {}
     apps: dict[str, App] = {}
     allocated: int = 0
@@ -168,7 +168,7 @@ class App(Entity, eq=False):
     placeholders: int = 0
     pending: int = 0
     swaps: int = 0
-    meters: tuple[Meter, ...] = ()
+    meters: tuple[UsageTracker, ...] = ()
     asks: dict[Ask, None] = {}  # In order of arrival.
     task_groups: dict[str, TaskGroup] = {}
 
@@ -224,7 +224,7 @@ class State(Entity, eq=False):
     config_uncommitted: bool = False  # The config was loaded in the cycle under way.
     config_file_text: str | None = None  # The last config that a writer took from its own file.
     partition: PartitionConfigured | None = None
-    lanes: Lanes = field(default_factory=Lanes)
+    layout: ResourceLayout = field(default_factory=ResourceLayout)
     nodes: dict[str, Node] = {}
     queues: dict[str, Queue] = {}
     apps: dict[str, App] = {}

@@ -2,8 +2,8 @@
 
 from typing import TypeVar
 
+from ...common.times import MAX_DEADLINE_MS
 from ...schemas.events import TimerCancelled, TimerFired, TimerSet
-from ...schemas.times import MAX_DEADLINE_MS
 from .recorder import Recorder
 from .state import DECOMMISSION_TIMER, QUOTA_TIMER
 

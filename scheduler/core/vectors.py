@@ -44,7 +44,7 @@ def only(packed: int, mask: int) -> int:
     return packed & mask - (mask >> _GUARD_BIT)
 
 
-class Lanes:
+class ResourceLayout:
     """Gives each resource type its lane, and does the arithmetic that needs to know them all."""
 
     def __init__(self) -> None:
@@ -123,7 +123,7 @@ class Lanes:
         return biased & kept - (kept >> _GUARD_BIT)
 
     def larger(self, first: int, second: int) -> int:
-        """Lane by lane."""
+        """TaskLock by lane."""
         return first if first == second else second + self.at_least_zero(first - second)
 
     def smaller(self, first: int, second: int) -> int:

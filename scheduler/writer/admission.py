@@ -6,13 +6,12 @@ These rules are not the engine's, because it must go on deciding the requests of
 from collections.abc import Mapping
 from typing import Final
 
+from ...common.errors import BadRequest
 from ...schemas import inbound
-from ...schemas.errors import BadRequest
 from ...schemas.events import AppSubmitted, ConfigLoaded, Ignored, Input, Refusal, Rejected
 from ...schemas.rendering import quoting, request_bytes
+from ..core import drop_wrapper, names_in
 from ..core.config import SHORT_BACKOFF, ConfigError, parse_new_config
-from ..core.intake.checks import names_in
-from ..core.intake.reload import drop_wrapper
 
 UNKNOWN_GANG_STYLE: Final = "unknown-gang-style"
 # The engine never gives these reasons, and would accept the requests that were refused with them.

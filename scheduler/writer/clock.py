@@ -8,9 +8,9 @@ import sys
 import time
 from typing import Final
 
-from ...schemas.errors import SchedlogError
-from ...schemas.times import iso_time
-from ..core.state import State
+from ...common.errors import SchedlogError
+from ...common.times import iso_time
+from ..core import State
 
 MAX_STEP_MS: Final = 60_000
 

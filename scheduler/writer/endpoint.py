@@ -12,7 +12,7 @@ from typing import Any, Final
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from .monitor import Monitor
 
 LOOPBACK: Final = "127.0.0.1"

@@ -6,8 +6,8 @@ which of the requests there were answered already.
 
 from typing import Literal, TypeAlias
 
+from ...common.errors import SchedlogError
 from ...journal import Inbox
-from ...schemas.errors import SchedlogError
 
 InboxStart: TypeAlias = Literal["beginning", "end"] | int
 

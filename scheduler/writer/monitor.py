@@ -10,10 +10,10 @@ from typing import Any, Final, Literal, TypeAlias, get_args
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram, Info, ProcessCollector
 
+from ...common.errors import SchedlogError
 from ...journal import Store
-from ...schemas.errors import SchedlogError
 from ...schemas.events import Event, Refusal
-from ..core.state import State
+from ..core import State
 
 Role: TypeAlias = Literal["starting", "standby", "writing", "reconnecting", "stopped"]
 

@@ -7,18 +7,18 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Final
 
-from ...journal import Candidacy, Inbox, Journal, OtherWriter, Position, Store, StoreFailure, StoreUnavailable
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
+from ...journal import Inbox, Journal, LeaderElection, OtherWriter, Position, Store, StoreFailure, StoreUnavailable
 from ...schemas.events import ClockShifted, ConfigLoaded, Event, Rejected, WriterStarted
 from ...schemas.formats import opening
-from ..core.state import State
+from ..core import State
+from ..history.recovery import Recovery, check_continuable
+from ..history.snapshots import Snapshots, entities_in
 from .clock import WallClock
 from .control import Control
 from .garbage import Sweeper
 from .inbox_start import InboxStart, skipped_position
 from .monitor import Monitor
-from .recovery import Recovery, check_continuable
-from .snapshots import Snapshots, entities_in
 from .wall import WallWriter
 
 # A batch is whatever came while the last one was being answered, up to these.
@@ -77,18 +77,18 @@ class Service:
         """Returns when told to stop. Raises OtherWriter when replaced."""
         if self._control.stopping:  # Claiming the seat now would end the sitting writer, and leave none.
             return
-        with self._sweeper, closing(self._snapshots), self._store.candidacy(self._options.standby) as candidacy:
+        with self._sweeper, closing(self._snapshots), self._store.election(self._options.standby) as election:
             if self._options.standby:
-                self._stand_by(candidacy)
+                self._stand_by(election)
             else:
-                candidacy.elected(0)  # Claims the seat. Opening the journal fences, so there is no need to wait.
+                election.elected(0)  # Claims the seat. Opening the journal fences, so there is no need to wait.
             while not self._control.stopping:
                 try:
-                    self._take_log(candidacy)
+                    self._take_log(election)
                 except StoreFailure as failure:
                     self._ride_out(failure)
 
-    def _stand_by(self, candidacy: Candidacy) -> None:
+    def _stand_by(self, election: LeaderElection) -> None:
         warm, monitor, control = self._warm, self._monitor, self._control
         assert warm is not None
         opened = warm.state.opening is not None
@@ -96,7 +96,7 @@ class Service:
         monitor.become("standby")
         self._log.info("standing by", seq=warm.state.seq)
         with self._store.follow(warm.position) as follower:
-            while not control.stopping and not candidacy.elected(0):
+            while not control.stopping and not election.elected(0):
                 self._config_was_taken |= self._config == warm.state.config_file_text
                 if cycles := follower.poll(_TICK_S / 2):
                     warm.take(cycles)
@@ -123,8 +123,8 @@ class Service:
         self._monitor.become("reconnecting", str(failure))
         self._control.pause(_RETRY_S)
 
-    def _require_seat(self, candidacy: Candidacy) -> None:
-        if candidacy.deposed():
+    def _require_seat(self, election: LeaderElection) -> None:
+        if election.leadership_lost():
             raise OtherWriter(f"Another writer has taken over {self._store.location}.")
 
     def _require_no_successor(self, written: list[Position]) -> None:
@@ -133,17 +133,17 @@ class Service:
         if end and end.seq >= written[0].seq and end.head not in {each.head for each in written}:
             raise OtherWriter(f"Another writer took over {self._store.location} while this one was cut off.")
 
-    def _take_log(self, candidacy: Candidacy) -> None:
+    def _take_log(self, election: LeaderElection) -> None:
         if self._written is not None:
             self._require_no_successor(self._written)
         if self._monitor.role == "reconnecting":
-            self._require_seat(candidacy)
+            self._require_seat(election)
         journal = Journal(self._store)
         try:
             journal.adopt_current_format()
             self._settle_doubt(journal.position)
             with self._store.open_inbox() as inbox:
-                self._serve(journal, inbox, candidacy)
+                self._serve(journal, inbox, election)
         finally:
             self._control.wake = None
             journal.close()
@@ -160,7 +160,7 @@ class Service:
             raise StoreUnavailable(f"What can be read of {self._store.location} does not end where its writer is.")
         return recovery.state
 
-    def _serve(self, journal: Journal, inbox: Inbox, candidacy: Candidacy) -> None:
+    def _serve(self, journal: Journal, inbox: Inbox, election: LeaderElection) -> None:
         writer = WallWriter(
             journal, lambda: self._recover(journal), inbox.id, self._clock, self._monitor, self._store.registered_codec
         )
@@ -182,7 +182,7 @@ class Service:
             self._announced = True
             self._monitor.become("writing", writer.problem)
             self._log.info("writing", seq=writer.state.seq)
-            self._loop(writer, inbox, candidacy)
+            self._loop(writer, inbox, election)
         finally:
             self._written = [writer.durable or _NOTHING, *writer.in_doubt]
         if writer.durable:
@@ -197,7 +197,7 @@ class Service:
             events.append(ConfigLoaded(self._config or ""))
         return events
 
-    def _loop(self, writer: WallWriter, inbox: Inbox, candidacy: Candidacy) -> None:
+    def _loop(self, writer: WallWriter, inbox: Inbox, election: LeaderElection) -> None:
         control, next_tick = self._control, 0.0
         while not control.stopping:
             if control.reloading:
@@ -209,7 +209,7 @@ class Service:
             if requests or writer.seconds_to_wakeup() == 0:
                 self._answer(writer, inbox, requests)
             if time.monotonic() >= next_tick:
-                self._tick(writer, inbox, candidacy)
+                self._tick(writer, inbox, election)
                 next_tick = time.monotonic() + _TICK_S
 
     def _answer(self, writer: WallWriter, inbox: Inbox, requests: list[tuple[int, bytes]]) -> None:
@@ -224,9 +224,9 @@ class Service:
             inbox.acknowledge(requests[-1][0])
         self._save_if_due(writer.state, writer.durable)
 
-    def _tick(self, writer: WallWriter, inbox: Inbox, candidacy: Candidacy) -> None:
+    def _tick(self, writer: WallWriter, inbox: Inbox, election: LeaderElection) -> None:
         state = writer.state
-        self._require_seat(candidacy)
+        self._require_seat(election)
         self._sweeper.sweep_if_due(entities_in(state))
         self._snapshots.reap()
         self._monitor.become("writing", writer.problem or inbox.problem())

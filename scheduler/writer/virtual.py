@@ -6,12 +6,11 @@ from contextlib import contextmanager
 from ...journal import Journal, Position, Store, read_cycles, require_known_format
 from ...schemas.events import Event, LogOpened, Origin
 from ...schemas.formats import opening
-from ..core.engine import DEFAULT_BUDGET, Engine
-from ..core.state import State
-from .collector import seldom_collecting
-from .progress import LivelockGuard
-from .recovery import Recovery, check_continuable, fold
-from .snapshots import Snapshots
+from ..core import DEFAULT_BUDGET, Engine, State
+from ..history.gc_tuning import infrequent_gc
+from ..history.recovery import Recovery, check_continuable, fold
+from ..history.snapshots import Snapshots
+from .livelock import LivelockGuard
 
 
 class VirtualWriter:
@@ -75,7 +74,7 @@ def open_virtual(
     """What was played stays in the log, also if bad input or Ctrl-C ends the block."""
     check_continuable(store, "virtual", partition)
     require_known_format(store)
-    with seldom_collecting(), Journal(store) as journal:
+    with infrequent_gc(), Journal(store) as journal:
         state = _state_at_end(store) if journal.position else State()
         with journal.keeping_progress():
             yield VirtualWriter(journal, state, opening("virtual", origin, partition=partition), budget)

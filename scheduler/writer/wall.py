@@ -6,20 +6,18 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Final, TypeAlias
 
+from ...common.errors import SchedlogError
+from ...common.times import iso_time
 from ...journal import Journal, OtherWriter, Position, StoreFailure
-from ...schemas.errors import SchedlogError
 from ...schemas.events import ConfigLoaded, Event, InboxChanged, Input, Rejected
 from ...schemas.inbound import RegisteredCodec
 from ...schemas.rendering import quoting, request_bytes
-from ...schemas.times import iso_time
-from ..core.engine import DEFAULT_BUDGET, Engine
-from ..core.intake.checks import names_in
-from ..core.state import State
+from ..core import DEFAULT_BUDGET, Engine, State, names_in
+from ..history.recovery import brief
 from .admission import admit
 from .clock import WallClock
+from .livelock import Livelock, LivelockGuard
 from .monitor import Monitor
-from .progress import Livelock, LivelockGuard
-from .recovery import brief
 
 ENGINE_FAULT: Final = "engine-fault"
 LIVELOCK_RETRY_S: Final = 60

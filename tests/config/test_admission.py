@@ -66,8 +66,8 @@ def test_a_live_writer_refuses_at_its_edge_and_its_log_is_proven(tmp_path):
         for request in (FLOOD, unknown):
             with pytest.raises(api.BadRequest):
                 client.send(request)
-        with open_store(log) as store, store.open_outbox() as outbox:
-            outbox.send([json.dumps(request).encode() for request in requests])
+        with open_store(log) as store, store.open_request_producer() as sender:
+            sender.send([json.dumps(request).encode() for request in requests])
         assert client.submit(application("c", gang_style="HARD")).event.gang_style == "Hard"
         config.write_text(FLOOD["text"])
         writer.signal(signal.SIGHUP)

@@ -41,7 +41,7 @@ def test_a_target_that_is_no_prefix_is_left_alone(good_log, log_location):
 
 def test_a_live_writer_is_not_fenced(good_log, log_location):
     cycles = read_events(good_log)
-    with open_store(log_location) as store, store.candidacy(standby=False) as seat:
+    with open_store(log_location) as store, store.election(standby=False) as seat:
         assert seat.elected(10)
         with Journal(store) as journal:
             journal.append(cycles[0])

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import fastavro
 import pytest
+from schedlog.common.errors import SchedlogError
 from schedlog.journal import DamagedLog, Journal, NoSuchLog, OtherWriter, StoreFailure, open_store, read_cycles
 from schedlog.journal.directory import sink
 from schedlog.schemas.codec import Codec
-from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import FormatChanged
 from schedlog.schemas.formats import FORMAT
 from support.data import REPOSITORY

@@ -27,7 +27,7 @@ def before_the_next_commit(monkeypatch, happening):
     monkeypatch.setattr(kafka.KafkaProducer, "commit_transaction", commit)
 
 
-def freeze(monkeypatch, step, meanwhile):
+def serialize(monkeypatch, step, meanwhile):
     """Holds the next producer that comes to this step until `meanwhile` returns."""
     real_send, real_commit = KafkaNetClient.send, kafka.KafkaProducer.commit_transaction
     due = [meanwhile]
@@ -88,7 +88,7 @@ def test_a_thawed_writer_never_ends_its_successor(kafka_location, monkeypatch, s
 
     written = write(kafka_location, asks(1))
     with ExitStack() as stack, closing(Journal(open_store(kafka_location))) as old:
-        freeze(monkeypatch, step, take_over)
+        serialize(monkeypatch, step, take_over)
         cycle = append(old, asks(2))
         if step == "Committed":
             old.sync()
@@ -107,10 +107,10 @@ def test_a_thawed_writer_never_ends_its_successor(kafka_location, monkeypatch, s
 @pytest.mark.parametrize("step", ["Produce", "EndTxn"])  # Before these the coordinator knows of no transaction.
 def test_an_expired_transaction_is_not_a_takeover(kafka_location, monkeypatch, step):
     written, store = write(kafka_location, asks(1)), open_store(kafka_location)
-    with store.candidacy(standby=False):
+    with store.election(standby=False):
         with monkeypatch.context() as patch, pytest.raises(StoreUnavailable, match="open for over 1 s"):
             patch.setattr(clients, "TRANSACTION_TIMEOUT_S", 1)
-            freeze(patch, step, lambda: wait_for_expiry(kafka_location))
+            serialize(patch, step, lambda: wait_for_expiry(kafka_location))
             with Journal(store) as journal:
                 append(journal, asks(2))
         with Journal(store) as journal:
@@ -125,7 +125,7 @@ def test_a_writer_takes_the_log_again_only_once_it_knows_of_no_successor(kafka_l
         raise StoreUnavailable("no answer")
 
     store = open_store(kafka_location)
-    with store.candidacy(standby=False), closing(Journal(store)) as old, Journal(open_store(kafka_location)) as new:
+    with store.election(standby=False), closing(Journal(store)) as old, Journal(open_store(kafka_location)) as new:
         with monkeypatch.context() as patch:
             patch.setattr(Epoch, "_ask", silence)
             append(old, asks(1))

@@ -12,10 +12,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from schedlog.common.errors import SchedlogError
 from schedlog.journal import Journal, NoSuchLog, OtherWriter, StoreFailure, open_store
 from schedlog.journal.kafka.clients import kafka, new_admin, new_producer
 from schedlog.journal.kafka.location import KafkaLocation
-from schedlog.schemas.errors import SchedlogError
 from support.journals import asks, read, stamp, write
 
 MANY = 10**9
@@ -32,8 +32,8 @@ def store(log_location):
 
 
 def send(store, *raws):
-    with store.open_outbox() as outbox:
-        outbox.send(raws)
+    with store.open_request_producer() as sender:
+        sender.send(raws)
 
 
 def take(inbox, count):
@@ -102,10 +102,10 @@ def test_a_flood_of_large_requests_is_not_loaded_at_once(store):
 
 
 def test_a_waiting_take_ends_with_a_request_or_a_wake(store):
-    with store.open_inbox() as inbox, store.open_outbox() as outbox:
+    with store.open_inbox() as inbox, store.open_request_producer() as sender:
         inbox.start(None)
         began = time.monotonic()
-        threading.Timer(0.05, outbox.send, [[b"now"]]).start()
+        threading.Timer(0.05, sender.send, [[b"now"]]).start()
         assert bodies(inbox.take(9, MANY, 60)) == [b"now"]
         threading.Timer(0.05, inbox.wake).start()
         assert inbox.take(9, MANY, 60) == []
@@ -115,7 +115,12 @@ def test_a_waiting_take_ends_with_a_request_or_a_wake(store):
 
 def test_a_missing_log_is_not_created(log_location):
     store = open_store(log_location)
-    for call in (store.open_outbox, store.end_position, lambda: store.follow(None), lambda: store.inbox_lag(None, 0)):
+    for call in (
+        store.open_request_producer,
+        store.end_position,
+        lambda: store.follow(None),
+        lambda: store.inbox_lag(None, 0),
+    ):
         with pytest.raises(NoSuchLog):
             call()
     assert not store.writer_alive() and not store.exists() and not os.path.exists(log_location)
@@ -142,30 +147,30 @@ def test_deleted_requests_are_an_error_and_a_new_inbox_has_a_new_id(store):
 
 def test_a_standby_gets_the_seat_only_once_the_writer_leaves(store):
     assert not store.writer_alive()
-    with store.candidacy(standby=False) as writer:
+    with store.election(standby=False) as writer:
         assert writer.elected(0)
         journal = Journal(store)
-        with store.candidacy(standby=True) as standby, store.candidacy(standby=True) as passing:
+        with store.election(standby=True) as standby, store.election(standby=True) as passing:
             until(store.writer_alive)
             assert not standby.elected(4 if store.location.startswith("kafka:") else 0.1) and not passing.elected(0)
             passing.close()
-            assert not writer.deposed()
+            assert not writer.leadership_lost()
             journal.close()
             writer.close()
-            assert standby.elected(30) and not standby.deposed()
+            assert standby.elected(30) and not standby.leadership_lost()
     until(lambda: not store.writer_alive())
 
 
 def test_a_new_writer_on_kafka_deposes_the_old(kafka_location):
     store = open_store(kafka_location)
-    with store.candidacy(standby=False) as old, store.candidacy(standby=False) as new:
-        until(old.deposed)
+    with store.election(standby=False) as old, store.election(standby=False) as new:
+        until(old.leadership_lost)
         assert new.elected(0) and not old.elected(0)
 
 
 def test_a_second_writer_of_a_directory_is_refused(tmp_path):
     store = open_store(tmp_path)
-    with Journal(store), store.candidacy(standby=False) as second, pytest.raises(OtherWriter):
+    with Journal(store), store.election(standby=False) as second, pytest.raises(OtherWriter):
         second.elected(0)
 
 
@@ -196,16 +201,16 @@ def test_a_deleted_topic_is_noticed_and_not_brought_back(kafka_location):
         with pytest.raises(StoreFailure, match="deleted or replaced"):
             inbox.take(1, MANY, 0.5)
         with pytest.raises(StoreFailure, match="no topic"):
-            store.open_outbox()
+            store.open_request_producer()
 
 
 def test_many_processes_share_a_directorys_inbox(tmp_path):
     program = """if True:
         import sys
         from schedlog.journal import open_store
-        with open_store(sys.argv[1]).open_outbox() as outbox:
+        with open_store(sys.argv[1]).open_request_producer() as sender:
             for index in range(50):
-                outbox.send([f"{sys.argv[2]} {index}".encode()])"""
+                sender.send([f"{sys.argv[2]} {index}".encode()])"""
     store = opened(tmp_path)
     senders = [subprocess.Popen([sys.executable, "-c", program, tmp_path, name]) for name in "abcd"]
     until((tmp_path / "inbox.sqlite").exists)
@@ -283,10 +288,10 @@ def test_a_request_to_a_stale_inbox_is_kept_while_a_writer_starts(tmp_path, monk
 
 def test_an_inbox_deleted_while_in_use_is_noticed_at_both_ends(tmp_path):
     store = opened(tmp_path)
-    with store.open_inbox() as inbox, store.open_outbox() as outbox:
+    with store.open_inbox() as inbox, store.open_request_producer() as sender:
         inbox.start(None)
         delete_inbox(store)
-        outbox.send([b"kept"])
+        sender.send([b"kept"])
         with pytest.raises(StoreFailure, match="deleted or replaced"):
             inbox.take(1, MANY, 0)
     with store.open_inbox() as inbox:
@@ -301,7 +306,7 @@ def test_asking_for_the_lag_makes_no_file_and_a_damaged_inbox_is_named(tmp_path)
     assert store.inbox_lag(None, None) == 1 and sorted(tmp_path.iterdir()) == before
     (tmp_path / "inbox.sqlite").write_bytes(b"garbage" * 1000)
     with pytest.raises(StoreFailure, match=r"inbox\.sqlite: file is not a database"):
-        store.open_outbox()
+        store.open_request_producer()
 
 
 def test_a_send_that_finds_no_room_fails_and_leaves_the_rest(tmp_path):
@@ -309,12 +314,12 @@ def test_a_send_that_finds_no_room_fails_and_leaves_the_rest(tmp_path):
         import resource, sys
         from schedlog.journal import StoreFailure, open_store
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-        with open_store(sys.argv[1]).open_outbox() as outbox:
-            outbox.send([b"before"])
+        with open_store(sys.argv[1]).open_request_producer() as sender:
+            sender.send([b"before"])
             try:
-                outbox.send([b"lost", bytes(500_000)])
+                sender.send([b"lost", bytes(500_000)])
             except StoreFailure:
-                outbox.send([b"after"])"""
+                sender.send([b"after"])"""
     store = opened(tmp_path)
     subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
     with store.open_inbox() as inbox:

@@ -10,12 +10,12 @@ import fastavro
 import kafka
 import pytest
 from kafka.net.compat import KafkaNetClient
+from schedlog.common.errors import SchedlogError
 from schedlog.journal import DamagedLog, Journal, OtherWriter, StoreFailure, open_store, read_cycles
 from schedlog.journal.kafka import clients, reader
 from schedlog.journal.kafka.location import KafkaLocation
 from schedlog.journal.kafka.topics import PERMANENT
 from schedlog.schemas.codec import codec_for
-from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import ConfigLoaded
 from schedlog.schemas.formats import schema_text
 from schedlog.schemas.framing import single_object_frame

@@ -11,7 +11,7 @@ from schedlog import api
 from schedlog.journal import DamagedLog, Journal, open_store
 from schedlog.journal.directory import files, sink
 from schedlog.replay import marks
-from schedlog.scheduler.writer import snapshots
+from schedlog.scheduler.history import snapshots
 from support.cli import run_cli
 from support.data import REPOSITORY
 from support.journals import asks, read, write

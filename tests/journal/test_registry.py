@@ -12,12 +12,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import fastavro
 import kafka
 import pytest
+from schedlog.common.errors import SchedlogError
 from schedlog.journal import Journal, StoreFailure, open_store
 from schedlog.journal.errors import StoreUnavailable
 from schedlog.journal.kafka.location import KafkaLocation
 from schedlog.journal.kafka.registry import Registry
 from schedlog.schemas.codec import codec_for
-from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import NodeAdded
 from support.cli import run_cli
 from support.journals import append, asks, read_events, write

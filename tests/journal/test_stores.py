@@ -4,9 +4,9 @@ import hashlib
 import socket
 
 import pytest
+from schedlog.common.errors import SchedlogError
 from schedlog.journal import DamagedLog, Journal, NewerFormat, NoSuchLog, Position, open_store, read_cycles, writer
 from schedlog.schemas.codec import codec_for
-from schedlog.schemas.errors import SchedlogError
 from schedlog.schemas.events import CycleCommitted, FormatChanged, Rejected
 from schedlog.schemas.formats import FORMAT, opening
 from support.cli import run_cli

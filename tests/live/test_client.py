@@ -93,8 +93,8 @@ def test_a_timeout_says_where_the_request_is_and_a_second_try_sends_nothing(unse
 
 def break_sends(monkeypatch, log, *delivered):
     """Each of the next sends delivers that many requests and then fails. Returns the sizes of all sends."""
-    with open_store(log) as store, store.open_outbox() as outbox:
-        kind = type(outbox)
+    with open_store(log) as store, store.open_request_producer() as sender:
+        kind = type(sender)
     send, plan, sizes = kind.send, list(delivered), []
 
     def breaking(self, raws):
@@ -119,7 +119,7 @@ def test_a_send_that_breaks_off_is_repeated_and_doubles_nothing(unserved, monkey
 
 
 def test_nothing_is_repeated_behind_more_requests_than_the_writer_remembers(unserved, monkeypatch):
-    monkeypatch.setattr("schedlog.api.client.REMEMBERED_REQUESTS", 4)
+    monkeypatch.setattr("schedlog.api._client.REMEMBERED_REQUESTS", 4)
     sizes = break_sends(monkeypatch, unserved, 3)
     requests = [node(f"n{number}", request_id=f"r{number}") for number in range(4)]
     with api.connect(unserved) as client:

@@ -110,8 +110,8 @@ def test_avro_written_as_the_page_says(tmp_path):
     body = io.BytesIO()
     fastavro.schemaless_writer(body, schema, json.loads(re.search(r'\{"seq": 0.*', PAGE)[0]))
     log = tmp_path / "log"
-    with Writer(log), open_store(log) as store, store.open_outbox() as outbox, api.connect(log) as client:
-        outbox.send([b"\xc3\x01" + bytes.fromhex(fingerprint) + body.getvalue()])
+    with Writer(log), open_store(log) as store, store.open_request_producer() as sender, api.connect(log) as client:
+        sender.send([b"\xc3\x01" + bytes.fromhex(fingerprint) + body.getvalue()])
         answer = next(client.follow(1, type="NodeAdded,Rejected"))
     assert (answer.type, answer.request_id, answer.resources) == ("NodeAdded", "add-n1", {"vcore": 4000})
 

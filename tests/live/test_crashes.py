@@ -198,8 +198,8 @@ def test_a_writer_frozen_in_a_transaction_replaced_and_thawed_writes_nothing_mor
 
 
 def test_a_frozen_writer_keeps_a_directory_and_goes_on_when_thawed(tmp_path):
-    log, freeze = tmp_path / "log", "os.kill(os.getpid(), signal.SIGSTOP); return real(*args)"
-    with Writer(log, prelude=trap(tmp_path / "x", "os", "fsync", freeze)) as old:
+    log, serialize = tmp_path / "log", "os.kill(os.getpid(), signal.SIGSTOP); return real(*args)"
+    with Writer(log, prelude=trap(tmp_path / "x", "os", "fsync", serialize)) as old:
         (tmp_path / "x").touch()
         send_raw(log, NODE | {"request_id": "n1"})
         os.waitpid(old.process.pid, os.WUNTRACED)

@@ -8,7 +8,7 @@ import time
 import pytest
 from schedlog import api
 from schedlog.journal import open_store
-from schedlog.scheduler.writer.snapshots import Snapshots
+from schedlog.scheduler.history.snapshots import Snapshots
 from support.cli import run_cli
 from support.live import Writer, answer_to, assert_verifies, kafka_on_demand, logged_events, send_raw, wait_until
 

@@ -5,23 +5,23 @@ import signal
 
 from schedlog import api
 from schedlog.journal import open_store
-from schedlog.scheduler.writer.snapshots import Snapshots
+from schedlog.scheduler.history.snapshots import Snapshots
 from support.live import Writer, assert_verifies, wait_until
 from support.story import node
 
 # Saving tells its pid, then lasts for as long as that file does.
 SLOW_SAVING = """
 import os, pathlib, time
-from schedlog.scheduler.writer import snapshots
+from schedlog.scheduler.history import snapshots
 snapshots.MIN_EVENTS_APART = 1
-real, writer, gate = snapshots.freeze, os.getpid(), pathlib.Path({gate!r})
-def freeze(state):
+real, writer, gate = snapshots.serialize, os.getpid(), pathlib.Path({gate!r})
+def serialize(state):
     if os.getpid() != writer:
         gate.write_text(str(os.getpid()))
         while gate.exists():
             time.sleep(0.01)
     return real(state)
-snapshots.freeze = freeze
+snapshots.serialize = serialize
 """
 
 

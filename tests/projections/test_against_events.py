@@ -8,8 +8,8 @@ from statistics import mean, median
 
 import pytest
 from schedlog.api import open_log
+from schedlog.common.times import parse_time, to_datetime
 from schedlog.projections import loading
-from schedlog.schemas.times import parse_time, to_datetime
 from support.busy_cluster import BusyCluster
 from support.cli import run_cli
 from support.data import shared_data

@@ -11,12 +11,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from schedlog.api import open_log
+from schedlog.common.times import parse_time, to_datetime
 from schedlog.journal import open_store
 from schedlog.scheduler.core.apply import apply
 from schedlog.scheduler.core.state import State
 from schedlog.scheduler.writer.virtual import open_virtual
 from schedlog.schemas.requests import parse_request
-from schedlog.schemas.times import parse_time, to_datetime
 from support.cli import run_cli
 from support.ledger import allocated, append
 from support.simulation.history import History
@@ -169,7 +169,7 @@ def test_node_capacity_is_the_schedulers_at_every_commit(log, events):
                 {
                     (name, resource): amount
                     for name, node in state.nodes.items()
-                    for resource, amount in state.lanes.unpack(node.capacity).items()
+                    for resource, amount in state.layout.unpack(node.capacity).items()
                 }
             ), event.seq
 

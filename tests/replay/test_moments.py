@@ -1,8 +1,8 @@
 from datetime import date
 
 import pytest
-from schedlog.schemas.errors import SchedlogError
-from schedlog.schemas.moments import AtSeq, AtTime, Offset, parse_moment
+from schedlog.common.errors import SchedlogError
+from schedlog.common.moments import AtSeq, AtTime, Offset, parse_moment
 
 NINE = AtTime(1_772_355_600_000)  # 2026-03-01T09:00:00Z
 

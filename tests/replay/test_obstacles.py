@@ -11,7 +11,7 @@ from schedlog.scheduler.core.explain.obstacles import explain_wait
 from schedlog.scheduler.core.explain.reasons import AwaitsSwap, Obstacle
 from schedlog.scheduler.core.index.indexes import Indexes
 from schedlog.scheduler.core.state import State
-from schedlog.scheduler.writer.recovery import fold
+from schedlog.scheduler.history.recovery import fold
 from support.simulation.runner import play_seed
 
 SEEDS = int(os.environ.get("SEEDS", 30))

@@ -157,7 +157,7 @@ def test_a_request_that_livelocks_this_release_was_rightly_set_aside(served, mon
     log = served(set_aside(ASK))
     monkeypatch.setattr(actions, "allocate", in_circles)
     assert "fails on it too" in run_cli("verify", log, expect=0).stdout
-    monkeypatch.setattr("schedlog.scheduler.writer.progress.MAX_REPEATS", 10**6)
+    monkeypatch.setattr("schedlog.scheduler.writer.livelock.MAX_REPEATS", 10**6)
     assert "does not fail on it" in run_cli("verify", log, expect=3).stdout
 
 

@@ -7,9 +7,9 @@ from schedlog.scheduler.core import actions
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.intake import deadlines
 from schedlog.scheduler.core.state import Node
+from schedlog.scheduler.history.recovery import Recovery
 from schedlog.scheduler.writer.clock import WallClock
 from schedlog.scheduler.writer.monitor import Monitor
-from schedlog.scheduler.writer.recovery import Recovery
 from schedlog.scheduler.writer.wall import WallWriter
 from schedlog.schemas import events as ev
 from schedlog.schemas.formats import opening

@@ -61,7 +61,7 @@ def test_an_altered_export_fails_both_commands(story, lake, words, harm):
 
 
 def test_the_values_count_and_not_the_bytes(story, lake, monkeypatch):
-    monkeypatch.setattr("schedlog.api.exports.PART_BYTES", 1)
+    monkeypatch.setattr("schedlog.api._exports.PART_BYTES", 1)
     rewritten("FROM t")(min(lake.iterdir()))
     (lake / "_SUCCESS").touch()
     verdict = run_cli("verify", story, "--export", lake, "--json", expect=0).json

@@ -11,9 +11,9 @@ from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core.describe import describe
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.state import State
-from schedlog.scheduler.writer.freezing import freeze, thaw
-from schedlog.scheduler.writer.recovery import Recovery
-from schedlog.scheduler.writer.snapshots import Snapshots
+from schedlog.scheduler.history.recovery import Recovery
+from schedlog.scheduler.history.serialization import deserialize, serialize
+from schedlog.scheduler.history.snapshots import Snapshots
 from schedlog.schemas.events import AppSubmitted, AskSubmitted, NodeAdded
 from support.simulation.runner import play_seed
 
@@ -36,7 +36,7 @@ def test_a_thawed_state_decides_the_same(seed, tmp_path):
     state = State()
     for cycle in read_cycles(open_store(tmp_path / "log")):
         *events, commit = cycle.events()
-        state = thaw(freeze(state))
+        state = deserialize(serialize(state))
         assert Engine(state).cycle(commit.time, logged_inputs(events), commit.budget)[:-1] == events
 
 
@@ -46,7 +46,7 @@ def test_a_long_chain_of_references_does_not_overflow_the_stack():
     apps = [AppSubmitted(f"a{i}", "ann") for i in range(3000)]
     asks = [AskSubmitted(f"a{i}", f"k{i}-{j}", {"vcore": 1}, node=f"n{i + j}") for i in range(3000) for j in (0, 1)]
     engine.cycle(0, nodes + apps + asks)
-    assert describe(thaw(freeze(engine.state))) == describe(engine.state)
+    assert describe(deserialize(serialize(engine.state))) == describe(engine.state)
 
 
 def test_recovery_starts_at_the_snapshot_and_ends_at_the_same_state(saved):
@@ -73,4 +73,4 @@ def test_a_snapshot_of_another_log_in_the_same_place_is_dropped(saved):
 
 def test_thawing_runs_no_foreign_code():
     with pytest.raises(KeyError):
-        thaw(pickle.dumps(os.getpid))
+        deserialize(pickle.dumps(os.getpid))

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
+from schedlog.common.errors import BadRecord
 from schedlog.schemas import wire
 from schedlog.schemas.codec import codec_for
-from schedlog.schemas.errors import BadRecord
 from schedlog.schemas.events import EVENT_TYPES, AskSubmitted, NodeAdded, NodeDecommissionRequested
 from schedlog.schemas.formats import schema_text
 

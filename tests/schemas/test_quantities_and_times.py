@@ -3,8 +3,8 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from schedlog.common.times import MAX_TIME_MS, iso_time, parse_time
 from schedlog.schemas.quantities import MAX_AMOUNT, format_resources, json_amount, parse_amount, parse_quantity
-from schedlog.schemas.times import MAX_TIME_MS, iso_time, parse_time
 
 
 @pytest.mark.parametrize(

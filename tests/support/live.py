@@ -114,8 +114,8 @@ class Writer:
 
 def send_raw(location, *requests):
     """Puts bytes, or dicts as JSON, in the inbox with no check at all."""
-    with open_store(location) as store, store.open_outbox() as outbox:
-        outbox.send([each if isinstance(each, bytes) else json.dumps(each).encode() for each in requests])
+    with open_store(location) as store, store.open_request_producer() as sender:
+        sender.send([each if isinstance(each, bytes) else json.dumps(each).encode() for each in requests])
 
 
 def logged_events(location, *types):

@@ -167,7 +167,7 @@ def usage_of(log):
     state = State()
     for event in logged_events(log):
         apply(state, event)
-    unpack = state.lanes.unpack
+    unpack = state.layout.unpack
     queues = {path: (unpack(queue.allocated), unpack(queue.pending)) for path, queue in state.queues.items()}
     return queues, {name: unpack(node.allocated + node.occupied) for name, node in state.nodes.items()}
 

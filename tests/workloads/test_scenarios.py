@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from schedlog.journal.directory import sink
-from schedlog.scheduler.writer import recovery, snapshots
+from schedlog.scheduler.history import recovery, snapshots
 from support.cli import run_cli
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from schedlog.api import Log, import_history, simulate
-from schedlog.schemas.errors import SchedlogError
+from schedlog.common.errors import SchedlogError
 from support.cli import run_cli
 from support.data import SHARED_DATA
 

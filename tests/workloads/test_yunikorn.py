@@ -6,7 +6,7 @@ import random
 
 import pytest
 from schedlog import api
-from schedlog.schemas.errors import SchedlogError
+from schedlog.common.errors import SchedlogError
 from support.data import shared_data
 from support.live import logged_events
 from support.yunikorn import START, Buffer, Story, gang_story, serving, usage_of

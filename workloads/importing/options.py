@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Final
 
-from ...scheduler.core.config.names import DEFAULT_QUEUE, NAME_FORMS, ROOT, is_queue_name
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
+from ...scheduler.core import ROOT
+from ...scheduler.core.config import DEFAULT_QUEUE, NAME_FORMS, is_queue_name
 from ..tally import Tally
 
 _FIELD: Final = re.compile(r"\{([^{}]*)\}")

@@ -3,10 +3,10 @@
 import heapq
 from typing import Final
 
-from ...scheduler.core.state import COMPLETED, FAILED, FAILING
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
+from ...common.progress import Progress
+from ...scheduler.core import COMPLETED, FAILED, FAILING
 from ...schemas.events import NodeAdded, NodeUpdated
-from ...schemas.progress import Progress
 from ...schemas.quantities import MAX_AMOUNT, VCORE
 from ..model import Job, Workload
 from .options import Imported

@@ -6,10 +6,21 @@ from typing import Any, Final, TypeVar
 from msgspec import structs
 
 from ...journal import Journal
-from ...scheduler.core.apply import apply
-from ...scheduler.core.config.names import DEFAULT_PARTITION, ROOT
-from ...scheduler.core.intake.apps import DEFAULT_PLACEHOLDER_TIMEOUT_S
-from ...scheduler.core.state import ACCEPTED, ALLOCATED, COMPLETED, COMPLETING, NEW, RUNNING, App, Ask, State
+from ...scheduler.core import (
+    ACCEPTED,
+    ALLOCATED,
+    COMPLETED,
+    COMPLETING,
+    DEFAULT_PLACEHOLDER_TIMEOUT_S,
+    NEW,
+    ROOT,
+    RUNNING,
+    App,
+    Ask,
+    State,
+    apply,
+)
+from ...scheduler.core.config import DEFAULT_PARTITION
 from ...schemas import events as ev
 from ...schemas.formats import opening
 

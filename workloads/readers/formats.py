@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Final, Literal, TypeAlias
 
-from ...schemas.errors import SchedlogError
-from ...schemas.progress import Progress
+from ...common.errors import SchedlogError
+from ...common.progress import Progress
 from ..files import STANDARD_INPUT, TextFile
 from ..importing.options import Imported, ImportOptions
 from ..importing.scribe import Scribe

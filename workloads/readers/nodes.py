@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
-from ...schemas.errors import BadRequest, SchedlogError
+from ...common.errors import BadRequest, SchedlogError
 from ...schemas.events import NodeAdded
 from ...schemas.requests import build_request
 from ..files import BadLine, TextFile

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Final
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from ...schemas.events import NodeAdded, Resources
 from ...schemas.quantities import VCORE
 from ..files import MAX_TITLE_LINES, BadLine, TextFile

@@ -10,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
+from ...common.progress import Progress
+from ...common.times import MAX_TIME_MS
 from ...schemas.events import Resources
-from ...schemas.progress import Progress
 from ...schemas.quantities import VCORE
-from ...schemas.times import MAX_TIME_MS
 from ..files import MAX_TITLE_LINES, BadLine, TextFile
 from ..importing.options import Imported, ImportOptions, QueueTemplate
 from ..importing.recorded_jobs import record_jobs

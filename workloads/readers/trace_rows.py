@@ -14,7 +14,7 @@ from os.path import expanduser, isfile
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
 from ...schemas.requests import MAX_NAME_CHARS
 from ..files import BadLine, TextFile
 from ..model import Job, Workload

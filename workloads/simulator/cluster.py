@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any, Final, cast
 
-from ...scheduler.core.intake.apps import DEFAULT_PLACEHOLDER_TIMEOUT_S
+from ...scheduler.core import DEFAULT_PLACEHOLDER_TIMEOUT_S
 from ...schemas import events as ev
 from ..model import Arrival, Change, Job
 from .agenda import verbatim

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from ...scheduler.core.constraints import UNCONSTRAINED, Constraints, constraints_of
+from ...scheduler.core import UNCONSTRAINED, Constraints, constraints_of
 from ...schemas.events import NodeAdded, Resources
 from ..model import Change, Task
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Final
 
-from ...scheduler.core.index.kinds import RESERVATION_EXPIRY_MS
-from ...scheduler.core.state import BACKOFF_TIMER, PLACEHOLDER_TIMER, State
-from ...schemas.errors import SchedlogError
+from ...common.errors import SchedlogError
+from ...common.times import MAX_TIME_MS
+from ...scheduler.core import BACKOFF_TIMER, PLACEHOLDER_TIMER, RESERVATION_EXPIRY_MS, State
 from ...schemas.events import Input
 from ...schemas.quantities import VCORE
-from ...schemas.times import MAX_TIME_MS
 from ..model import Arrival, Change, Job, Workload
 from ..playing import Player, Written
 from ..tally import Tally

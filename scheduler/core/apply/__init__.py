@@ -7,7 +7,7 @@ from ....schemas import events as ev
 from ..state import State
 from . import apps, asks, log, nodes, queues
 
-Folder = Callable[[State, Any], Any]
+Reducer = Callable[[State, Any], Any]
 
 
 def _no_change(state: State, event: ev.Event) -> None:
@@ -15,7 +15,7 @@ def _no_change(state: State, event: ev.Event) -> None:
 
 
 # Each folder returns what it touched, for the scheduler's indexes.
-FOLDERS: Final[dict[type[ev.Event], Folder]] = {
+REDUCERS: Final[dict[type[ev.Event], Reducer]] = {
     ev.LogOpened: log.opened,
     ev.FormatChanged: _no_change,
     ev.WriterStarted: _no_change,
@@ -74,10 +74,10 @@ FOLDERS: Final[dict[type[ev.Event], Folder]] = {
 }
 
 # The engine refuses to run without an observer for each of these.
-OBSERVED: Final = frozenset(cls for cls, folder in FOLDERS.items() if folder.__annotations__["return"] is not None)
+OBSERVED: Final = frozenset(cls for cls, folder in REDUCERS.items() if folder.__annotations__["return"] is not None)
 
 
-def _answering(folder: Folder) -> Folder:
+def _answering(folder: Reducer) -> Reducer:
     def fold(state: State, event: ev.Input | ev.Refusal) -> Any:
         if event.request_id is not None:
             log.answered(state, event.request_id, event.seq)
@@ -86,7 +86,7 @@ def _answering(folder: Folder) -> Folder:
     return fold
 
 
-FOLDERS.update({cls: _answering(FOLDERS[cls]) for cls in FOLDERS if issubclass(cls, ev.Input | ev.Refusal)})
+REDUCERS.update({cls: _answering(REDUCERS[cls]) for cls in REDUCERS if issubclass(cls, ev.Input | ev.Refusal)})
 
 
 def apply(state: State, event: ev.Event) -> Any:
@@ -94,4 +94,4 @@ def apply(state: State, event: ev.Event) -> Any:
     assert event.seq == state.seq + 1, f"event {event.seq} follows event {state.seq}"
     state.seq = event.seq
     state.time = event.time
-    return FOLDERS[type(event)](state, event)
+    return REDUCERS[type(event)](state, event)

@@ -8,7 +8,7 @@ from . import books
 def accepted(state: State, event: ev.AppAccepted) -> None:
     assert event.app not in state.apps, f"application {event.app} is accepted twice"
     queue = state.queues[event.queue]
-    gang_total = state.lanes.vector(event.gang_total) if event.gang_total else None
+    gang_total = state.layout.vector(event.gang_total) if event.gang_total else None
     app = state.apps[event.app] = queue.apps[event.app] = App(
         event.app,
         event.seq,

@@ -11,7 +11,7 @@ def submitted(state: State, event: ev.AskSubmitted) -> Ask | None:
         return None
     assert event.key not in state.asks, f"ask {event.key} is submitted twice"
     app = state.apps[event.app]
-    size = state.lanes.vector(event.resources)
+    size = state.layout.vector(event.resources)
     group = None
     if event.task_group is not None:
         group = app.task_groups.get(event.task_group)
@@ -138,7 +138,7 @@ def released(state: State, event: ev.Released) -> Ask:
 def resized(state: State, event: ev.Resized) -> Ask:
     ask = state.asks[event.key]
     assert event.resources != ask.size.amounts, f"{ask} already has this size"
-    size = state.lanes.vector(event.resources)
+    size = state.layout.vector(event.resources)
     change = size.packed - ask.size.packed
     ask.size = size
     state.total_asked += change

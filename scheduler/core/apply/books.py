@@ -1,7 +1,7 @@
 """The totals. Each changes in one function here, and only `apply` calls these."""
 
 from ....schemas.events import PREEMPTED_BY_SCHEDULER
-from ..state import App, Ask, Meter, Node, Queue, State
+from ..state import App, Ask, Node, Queue, State, UsageTracker
 
 
 def charge_node(state: State, node: Node, allocated: int) -> None:
@@ -29,7 +29,7 @@ def size_node(state: State, node: Node) -> None:
 
 def change_capacity(state: State, change: int) -> None:
     state.capacity += change
-    state.capacity_mask = state.lanes.positive(state.capacity)
+    state.capacity_mask = state.layout.positive(state.capacity)
 
 
 def charge_pending(ask: Ask, change: int) -> None:
@@ -81,12 +81,12 @@ def set_user_slot(app: App, taken: bool) -> None:
 
 def attach_meters(app: App) -> None:
     """Counts the application, and what it holds, wherever its user or group has a limit."""
-    meters: list[Meter] = []
+    meters: list[UsageTracker] = []
     for queue in app.queue.lineage:
         if queue.user_limits and (limit := queue.user_limits.get(app.user) or queue.user_limits.get("*")):
-            meters.append(queue.meters.setdefault(("user", app.user), Meter(app.user, "user", queue, limit)))
+            meters.append(queue.meters.setdefault(("user", app.user), UsageTracker(app.user, "user", queue, limit)))
         if (group := app.charged_group) is not None and (limit := queue.group_limits.get(group)):
-            meters.append(queue.meters.setdefault(("group", group), Meter(group, "group", queue, limit)))
+            meters.append(queue.meters.setdefault(("group", group), UsageTracker(group, "group", queue, limit)))
     app.meters = tuple(meters)
     for meter in meters:
         meter.apps += 1

@@ -7,7 +7,7 @@ from . import books
 
 def added(state: State, event: ev.NodeAdded) -> Node:
     assert event.node not in state.nodes, f"node {event.node} is added twice"
-    declared = state.lanes.vector(event.resources)
+    declared = state.layout.vector(event.resources)
     node = state.nodes[event.node] = Node(event.node, declared, event.labels or {}, event.taints or [], event.cordoned)
     state.total_declared += declared.packed
     books.size_node(state, node)
@@ -21,7 +21,7 @@ def updated(state: State, event: ev.NodeUpdated) -> Node:
     if event.taints is not None:
         node.taints = event.taints
     if event.resources is not None:
-        declared = state.lanes.vector(event.resources)
+        declared = state.layout.vector(event.resources)
         state.total_declared += declared.packed - node.declared.packed
         node.declared = declared
         books.size_node(state, node)
@@ -75,7 +75,7 @@ def _forget_foreign(state: State, key: str) -> Node:
 def foreign_reported(state: State, event: ev.ForeignAllocationReported) -> list[Node]:
     vacated = [_forget_foreign(state, event.key)] if event.key in state.foreign else []
     node = state.foreign[event.key] = state.nodes[event.node]
-    size = node.foreign[event.key] = state.lanes.vector(event.resources)
+    size = node.foreign[event.key] = state.layout.vector(event.resources)
     books.charge_foreign(state, node, size.packed)
     return [*vacated, node]
 

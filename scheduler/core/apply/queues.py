@@ -23,8 +23,8 @@ def configured(state: State, event: ev.QueueConfigured) -> Queue:
         if parent is not None:
             parent.children[event.queue] = queue
     queue.settings = event
-    queue.max = state.lanes.vector(event.max) if event.max else None
-    queue.guaranteed = state.lanes.vector(event.guaranteed) if event.guaranteed else None
+    queue.max = state.layout.vector(event.max) if event.max else None
+    queue.guaranteed = state.layout.vector(event.guaranteed) if event.guaranteed else None
     for member in queue.subtree():
         books.trace_lineage(member)
     return queue
@@ -44,7 +44,7 @@ def _limits_of(state: State, event: ev.LimitSet | ev.LimitRemoved) -> tuple[dict
 
 def limit_set(state: State, event: ev.LimitSet) -> None:
     limits, name = _limits_of(state, event)
-    limits[name] = Limit(state.lanes.vector(event.max), event.max_apps, event.rank)
+    limits[name] = Limit(state.layout.vector(event.max), event.max_apps, event.rank)
 
 
 def limit_removed(state: State, event: ev.LimitRemoved) -> None:

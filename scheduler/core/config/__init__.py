@@ -4,18 +4,46 @@ The YAML parser is imported on first use, so folding a log or running without a 
 """
 
 from ....schemas.settings import PartitionConfigured, QueueConfigured
+from .bounds import MAX_FILE_BYTES
+from .document import Mapping, Node, Null, Scalar, Sequence, read_documents
 from .meaning import DEFAULT_NODE_WEIGHTS, PartitionConfig, plain_rule
-from .names import DEFAULT_PARTITION, DEFAULT_QUEUE, EVERYONE, ROOT
+from .names import (
+    DEFAULT_PARTITION,
+    DEFAULT_QUEUE,
+    EVERYONE,
+    IS_NAME_OF,
+    NAME_FORMS,
+    ROOT,
+    is_queue_name,
+    pattern_search,
+)
 from .problems import SHORT_BACKOFF, ConfigError, Problem
+from .properties import PROPERTIES, property_value
 
 __all__ = [
+    "DEFAULT_PARTITION",
+    "DEFAULT_QUEUE",
+    "EVERYONE",
+    "IS_NAME_OF",
+    "MAX_FILE_BYTES",
+    "NAME_FORMS",
+    "PROPERTIES",
     "SHORT_BACKOFF",
     "ConfigError",
+    "Mapping",
+    "Node",
+    "Null",
     "PartitionConfig",
     "Problem",
+    "Scalar",
+    "Sequence",
     "builtin_config",
+    "is_queue_name",
     "parse_config",
     "parse_new_config",
+    "pattern_search",
+    "property_value",
+    "read_documents",
     "unwrap_config",
 ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Final, NamedTuple
 
-from ....schemas.errors import SchedlogError
+from ....common.errors import SchedlogError
 
 SHORT_BACKOFF: Final = "short-backoff"
 _MOST_IN_A_MESSAGE: Final = 100  # The message is journaled in a `Rejected`, which must stay small.

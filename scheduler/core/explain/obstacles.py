@@ -7,7 +7,7 @@ from typing import Final
 from ..index.indexes import Indexes
 from ..index.kinds import awaits_swap
 from ..quotas import Gate, full_of_apps, gate_fields, over_limit, over_max
-from ..state import ACTIVE, BACKOFF_TIMER, PENDING, Ask, Meter, Node, State
+from ..state import ACTIVE, BACKOFF_TIMER, PENDING, Ask, Node, State, UsageTracker
 from ..vectors import only
 from . import reasons
 from .preemption import why_no_preemption
@@ -74,7 +74,7 @@ def _swap(indexes: Indexes, ask: Ask) -> reasons.AwaitsSwap:
 
 
 def _quotas(state: State, gate: Gate, ask: Ask) -> Iterator[Obstacle]:
-    lanes, size, waiting = state.lanes, ask.size, ask.victims is not None
+    lanes, size, waiting = state.layout, ask.size, ask.victims is not None
 
     def over(who: tuple[str, str, str], cap: int, named: int, used: int, kept: int = 0) -> Obstacle:
         short = lanes.unpack(only(lanes.shortfall(size, cap - used - kept), named))
@@ -82,7 +82,7 @@ def _quotas(state: State, gate: Gate, ask: Ask) -> Iterator[Obstacle]:
         return reasons.OverQuota(*who, figures[0], figures[1], lanes.unpack(only(kept, size.mask)), short)
 
     for full in full_of_apps(gate):
-        if isinstance(full, Meter):
+        if isinstance(full, UsageTracker):
             yield reasons.TooManyApps(full.queue.path, full.kind, full.name, full.limit.max_apps, full.running_apps)
         else:
             yield reasons.TooManyApps(full.path, "queue", full.path, full.settings.max_apps, full.slots_taken)
@@ -99,7 +99,7 @@ def _quotas(state: State, gate: Gate, ask: Ask) -> Iterator[Obstacle]:
 
 def _lacking(state: State, ask: Ask, node: Node) -> dict[str, int]:
     """As if a draining node showed its room."""
-    return state.lanes.unpack(state.lanes.shortfall(ask.size, node.declared.packed - node.allocated - node.occupied))
+    return state.layout.unpack(state.layout.shortfall(ask.size, node.declared.packed - node.allocated - node.occupied))
 
 
 def _faults(state: State, ask: Ask, node: Node, swapping: bool) -> list[NodeFault]:

@@ -54,7 +54,7 @@ def _on_required_node(state: State, ask: Ask) -> NoPreemption:
         "pinned-or-leaving" if not can_be_victim(other) else "outranks" if other.priority > ask.priority else None
         for other in node.asks
     ]
-    return _tally(protections, for_required_node(state.lanes, node, ask.size, ask.priority) is not None)
+    return _tally(protections, for_required_node(state.layout, node, ask.size, ask.priority) is not None)
 
 
 def _for_guarantee(indexes: Indexes, ask: Ask) -> NoPreemption:
@@ -66,7 +66,7 @@ def _for_guarantee(indexes: Indexes, ask: Ask) -> NoPreemption:
     if (reach := reach_of(leaf, size)) is None:
         for queue in leaf.lineage[: leaf.lineage.index(scope)]:
             if queue.guaranteed is not None and not size.fits_under(queue.guaranteed, queue.claim):
-                used = state.lanes.unpack(queue.claim)
+                used = state.layout.unpack(queue.claim)
                 return NoPreemption("over-guarantee", queue.path, guaranteed=queue.guaranteed.amounts, used=used)
         return NoPreemption("no-guarantee", leaf.path)
     standings = Standings(outlook_of(leaf), reach)
@@ -84,7 +84,7 @@ def _for_guarantee(indexes: Indexes, ask: Ask) -> NoPreemption:
             return out_of_reach(other.app.queue)
         if towards.rank(other.priority) > ask.priority:
             return "outranks"
-        return None if Sparing(state.lanes, standings, size, ask.priority).take(other) else "at-guarantee"
+        return None if Sparing(state.layout, standings, size, ask.priority).take(other) else "at-guarantee"
 
     rivals = [other for other in state.asks.values() if other.state == ALLOCATED and other.size.mask & size.mask]
     plan = find_plan(indexes, leaf, size, ask.constraints, ask.priority)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, Final, TypeAlias
 
 from ..state import App, Ask, Queue
-from ..vectors import Lanes
+from ..vectors import ResourceLayout
 from .agenda import Agenda, Decision, Visit
 from .epochs import FOREVER, Epoch, Epochs
 from .families import MANY_FAMILIES, Families, Family
@@ -31,7 +31,7 @@ def _no_judge(kind: Kind) -> Decision | None:
 class Backlog(Agenda):
     """An ask's rank starts with its negated priority, and ends with its kind, then itself."""
 
-    def __init__(self, root: Queue, ranking: Ranking, epochs: Epochs, lanes: Lanes) -> None:
+    def __init__(self, root: Queue, ranking: Ranking, epochs: Epochs, lanes: ResourceLayout) -> None:
         super().__init__(root, ranking, epochs)
         self.ranks: dict[Ask, Rank] = {}
         self.judge: Judge = _no_judge

@@ -13,7 +13,7 @@ from math import lcm
 from typing import Final
 
 from ..state import Node
-from ..vectors import AMOUNT, Lanes, Vector
+from ..vectors import AMOUNT, ResourceLayout, Vector
 
 Entry = tuple[float, str, int, Node]  # Rank, name and free room: sorts in node order.
 _Item = tuple[float, str, int, Entry]  # The number parts the entries of one node.
@@ -54,7 +54,7 @@ class _Coverage(dict[int, int]):
 
 
 class Closest:
-    def __init__(self, lanes: Lanes, current: Mapping[Node, Entry]) -> None:
+    def __init__(self, lanes: ResourceLayout, current: Mapping[Node, Entry]) -> None:
         self._lanes, self._current = lanes, current
         self._trees: list[tuple[int, _Cell]] = []  # With the entries that each was built from, largest first.
         self._numbers = count()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Final, TypeVar
 
-from ..state import App, Meter, Queue
+from ..state import App, Queue, UsageTracker
 
 Subject = TypeVar("Subject", bound=Hashable)
 
@@ -60,12 +60,12 @@ class Epochs:
     def __init__(self) -> None:
         self.any = Epoch()  # Ends with whatever may help any ask.
         self._cluster = Epoch()  # Ends when the cluster may have more headroom.
-        self._quotas = LastingEpochs[Queue | Meter]()
+        self._quotas = LastingEpochs[Queue | UsageTracker]()
         self.relaxed = False  # Both of the first two end before the next decision.
         self.reshuffled = False  # Only the first does.
         self.any_change_reshuffles = False  # Set when even an allocation might help.
 
-    def of(self, holder: Queue | Meter) -> Epoch:
+    def of(self, holder: Queue | UsageTracker) -> Epoch:
         """Until a queue, user or group may have more quota left."""
         if isinstance(holder, Queue) and holder.parent is None:
             return self._cluster

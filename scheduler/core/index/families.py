@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import structs
 
-from ..vectors import Lanes
+from ..vectors import ResourceLayout
 from .epochs import PAST
 from .kinds import Kind
 
@@ -22,7 +22,7 @@ class Family:
         self._floor: Kind | None = None
         self.has_lost = False  # A member has left since the floor was found, so it may be lower than need be.
 
-    def floor(self, lanes: Lanes) -> Kind:
+    def floor(self, lanes: ResourceLayout) -> Kind:
         """A kind no larger than any member. If it cannot move, none can."""
         if len(self.kinds) == 1:
             return next(iter(self.kinds))

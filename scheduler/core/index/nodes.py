@@ -74,7 +74,7 @@ class NodeIndex:
                 tolerations=tuple(filter(self._tolerable.__contains__, constraints.tolerations))
             )
         if (pool := self._pools.get(telling)) is None:
-            pool = self._pools[telling] = Pool(self._state.lanes, telling, self.rank)
+            pool = self._pools[telling] = Pool(self._state.layout, telling, self.rank)
             self._offer(pool, self.possible_members(telling))
         self._aliases[constraints] = pool
         return pool

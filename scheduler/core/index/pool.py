@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from ..constraints import Constraints
 from ..state import Node
-from ..vectors import Lanes, Vector
+from ..vectors import ResourceLayout, Vector
 from .closest import Closest, Entry
 
 _MIN_BLOCK: Final = 24
@@ -30,7 +30,7 @@ class _Block:
 class Pool:
     """The open nodes that meet one set of constraints. It catches up with changes when it is asked."""
 
-    def __init__(self, lanes: Lanes, constraints: Constraints, rank_of: Callable[[Node], float]) -> None:
+    def __init__(self, lanes: ResourceLayout, constraints: Constraints, rank_of: Callable[[Node], float]) -> None:
         self.constraints = constraints
         self.stale: dict[Node, bool] = {}  # With whether it still meets the constraints.
         self._lanes, self._rank_of = lanes, rank_of

@@ -23,7 +23,7 @@ def _app_shares(state: State, app: App) -> list[float]:
     """Largest first. Lists of positive numbers compare as if padded with zeros."""
     guaranteed, allocated = app.queue.settings.guaranteed, app.allocated
     shares: list[float] = []
-    for name, shift in state.lanes.shifts.items():
+    for name, shift in state.layout.shifts.items():
         if used := allocated >> shift & AMOUNT:
             shares.append(used / guaranteed[name] if guaranteed.get(name) else used)
     shares.sort(reverse=True)
@@ -32,11 +32,11 @@ def _app_shares(state: State, app: App) -> list[float]:
 
 def _share_divisors(state: State, queue: Queue) -> list[tuple[int, int]]:
     """For each type: the queue's own guarantee, else the nearest max."""
-    divisors = state.lanes.unpack(state.capacity)
+    divisors = state.layout.unpack(state.capacity)
     for capped in reversed(queue.capped):
         divisors.update(capped.settings.max)
     divisors.update(queue.settings.guaranteed)
-    return [(state.lanes.shifts[name], divisor) for name, divisor in divisors.items()]
+    return [(state.layout.shifts[name], divisor) for name, divisor in divisors.items()]
 
 
 class _Standing:
@@ -73,12 +73,12 @@ class Ranking:
         self.changes: list[App] = []  # Each agenda knows how many it has seen.
         self.priorities: dict[App, int] = {}  # Of each one's first pending ask.
         self._standings: dict[Queue, _Standing] = {}
-        self.scale = (state.capacity, state.lanes.shifts)  # Every queue's rank depends on these.
+        self.scale = (state.capacity, state.layout.shifts)  # Every queue's rank depends on these.
 
     def check_scale(self) -> None:
         state = self._state
-        if self.scale[0] != state.capacity or self.scale[1] is not state.lanes.shifts:
-            self.scale = (state.capacity, state.lanes.shifts)
+        if self.scale[0] != state.capacity or self.scale[1] is not state.layout.shifts:
+            self.scale = (state.capacity, state.layout.shifts)
             for standing in self._standings.values():
                 standing.divisors = None
 
@@ -122,7 +122,7 @@ class Ranking:
             part = (allocated >> shift & AMOUNT) / divisor if divisor else bool(allocated >> shift & AMOUNT)
             if part > share:
                 share = part
-        lanes = self._state.lanes
+        lanes = self._state.layout
         pending = queue.pending if lanes.sort_by_name else lanes.by_name(queue.pending)
         # One with no priority has just lost its last ask, and is on its way out of the line.
         if standing.by_priority:

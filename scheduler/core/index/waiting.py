@@ -22,9 +22,9 @@ class Waiting:
         self._root = root = state.queues[ROOT]
         self._ranking, self._epochs, self._kinds = ranking, epochs, Kinds(state)
         self.now = now
-        self.pending = Backlog(root, ranking, epochs, state.lanes)
-        self.ready = Backlog(root, ranking, epochs, state.lanes)  # Reserved asks that try their own node,
-        self.unready = Backlog(root, ranking, epochs, state.lanes)  # and those that it has no room for.
+        self.pending = Backlog(root, ranking, epochs, state.layout)
+        self.ready = Backlog(root, ranking, epochs, state.layout)  # Reserved asks that try their own node,
+        self.unready = Backlog(root, ranking, epochs, state.layout)  # and those that it has no room for.
         self.swappable = Swappable(root, ranking, epochs)
         self.unreported = Unreported()
         self.ageing = Alarms[Ask]()

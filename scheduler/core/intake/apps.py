@@ -27,7 +27,7 @@ def submit(recorder: Recorder, request: ev.AppSubmitted) -> Refused | None:
         return refused
     if placement.changes:
         leaf = placement.changes[-1]
-        if not state.lanes.has_room_for({**leaf.max, **leaf.guaranteed, **gang_total}):
+        if not state.layout.has_room_for({**leaf.max, **leaf.guaranteed, **gang_total}):
             return too_many_types()
     recorder.accept(request)
     for change in placement.changes:

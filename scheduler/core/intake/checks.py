@@ -33,13 +33,13 @@ def too_many_types() -> Refused:
 
 def check_amounts(state: State, amounts: Resources, total: int = 0) -> Refused | None:
     """`total` is the cluster-wide sum that the amounts would join."""
-    if state.lanes.is_familiar(amounts, total):
+    if state.layout.is_familiar(amounts, total):
         return None
     if amounts and min(amounts.values()) < 0:
         negative = min(name for name, amount in amounts.items() if amount < 0)
         return rejected("negative-amount", f"The amount of {negative} is negative.")
-    if not state.lanes.has_room_for(amounts):
+    if not state.layout.has_room_for(amounts):
         return too_many_types()
-    if (name := state.lanes.overflowing(total, amounts)) is not None:
+    if (name := state.layout.overflowing(total, amounts)) is not None:
         return rejected("overflow", f"The cluster's total of {name} would pass 2^63-1.")
     return None

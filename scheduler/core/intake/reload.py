@@ -51,7 +51,7 @@ def _check(state: State, config: PartitionConfig) -> Refused | None:
             return rejected("type-change-busy", f"{queue.path} cannot become {becomes} while it has applications.")
     vectors = [limit.max for limit in config.limits]
     vectors += [vector for settings in config.queues for vector in (settings.max, settings.guaranteed)]
-    return None if state.lanes.has_room_for({name for vector in vectors for name in vector}) else too_many_types()
+    return None if state.layout.has_room_for({name for vector in vectors for name in vector}) else too_many_types()
 
 
 def _unstamped(event: Setting) -> Setting:

@@ -10,18 +10,18 @@ from ..index.lines import Line
 from ..index.ranking import KIND, ask_order
 from ..index.unreported import realm_of
 from ..quotas import Gate, full_of_apps
-from ..state import Ask, Meter, Queue
-from ..vectors import Lanes, Vector
+from ..state import Ask, Queue, UsageTracker
+from ..vectors import ResourceLayout, Vector
 
 
 class _Quotas:
     """Headroom below root, less the asks counted so far."""
 
-    def __init__(self, lanes: Lanes) -> None:
+    def __init__(self, lanes: ResourceLayout) -> None:
         self._lanes = lanes
-        self._counted: dict[Queue | Meter, int] = {}
+        self._counted: dict[Queue | UsageTracker, int] = {}
 
-    def refuser(self, gate: Gate, size: Vector, waiting: bool) -> Queue | Meter | None:
+    def refuser(self, gate: Gate, size: Vector, waiting: bool) -> Queue | UsageTracker | None:
         counted = self._counted
         for queue in gate.queue.capped:
             kept = 0 if waiting else queue.waiting
@@ -79,7 +79,7 @@ def unreported_demand(indexes: Indexes) -> list[Ask]:
 
 def _demand_in(indexes: Indexes, realm: Queue | None) -> Iterator[Ask]:
     """Asks ahead use quota up, reported or not. The walk ends when none is left for an unreported one."""
-    waiting, unreported, quotas = indexes.waiting, indexes.waiting.unreported, _Quotas(indexes.state.lanes)
+    waiting, unreported, quotas = indexes.waiting, indexes.waiting.unreported, _Quotas(indexes.state.layout)
     contenders: list[Kind] = []
     for kind in list(unreported.awake[realm]):
         if kind.gate.backing_off or kind.gate.halted:

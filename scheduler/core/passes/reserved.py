@@ -65,7 +65,7 @@ class ReservedPass:
         else:
             watched = node.name
             if kind.priority is not None:
-                victims = for_required_node(self._state.lanes, node, size, kind.priority)
+                victims = for_required_node(self._state.layout, node, size, kind.priority)
                 if victims is not None:
                     return actions.preempt, node, victims, "required-node"
         if not (kind.expired or kind.lapsed) and (node is not None or kind.constraints.selector):

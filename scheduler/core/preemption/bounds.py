@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import Struct
 
 from ..state import Ask
-from ..vectors import AMOUNT, Lanes, Vector
+from ..vectors import AMOUNT, ResourceLayout, Vector
 
 _TIER: Final = 1 << 40  # Outweighs any number of victims.
 _TIERS: Final = range(4)
@@ -35,7 +35,7 @@ class Bounds(Struct, frozen=True, gc=False):
     def may_make_room(self, size: Vector, priority: int) -> bool:
         return self.lowest_rank <= priority and size.fits(self.offers[-1])
 
-    def best_score(self, lanes: Lanes, size: Vector, priority: int, queue_shortfall: int) -> int | None:
+    def best_score(self, lanes: ResourceLayout, size: Vector, priority: int, queue_shortfall: int) -> int | None:
         """No plan of victims on the node itself scores better. None if there is no such plan."""
         if self.lowest_rank > priority or size.fits(self.least_free):
             return None
@@ -52,7 +52,7 @@ class Bounds(Struct, frozen=True, gc=False):
         return None
 
 
-def bounds_of(lanes: Lanes, free: int, victims: Sequence[Ask], lowest_rank: float) -> Bounds:
+def bounds_of(lanes: ResourceLayout, free: int, victims: Sequence[Ask], lowest_rank: float) -> Bounds:
     sizes = [victim.size.packed for victim in victims if victim.preemptible and not victim.originator]
     biggest, evictable = reduce(lanes.larger, set(sizes)) if sizes else 0, sum(sizes)
     if len(sizes) == len(victims):
@@ -67,7 +67,7 @@ def bounds_of(lanes: Lanes, free: int, victims: Sequence[Ask], lowest_rank: floa
     return Bounds(lowest_rank, free, free, tuple(offers))
 
 
-def merge(lanes: Lanes, first: Bounds, second: Bounds) -> Bounds:
+def merge(lanes: ResourceLayout, first: Bounds, second: Bounds) -> Bounds:
     shorter, longer = sorted((first.offers, second.offers), key=len)
     return Bounds(
         min(first.lowest_rank, second.lowest_rank),

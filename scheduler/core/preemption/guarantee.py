@@ -78,13 +78,13 @@ class _Claim(Struct):
         return found and found[1]
 
     def sparing(self) -> Sparing:
-        return Sparing(self.state.lanes, self.view.standings, self.size, self.priority)
+        return Sparing(self.state.layout, self.view.standings, self.size, self.priority)
 
     def has_victim_anywhere(self) -> bool:
         return any(self.surveys.lineup(self.view.top).walk(self.sparing().allows))
 
     def victims_anywhere(self, need: int) -> list[Ask] | None:
-        lanes, sparing = self.state.lanes, self.sparing()
+        lanes, sparing = self.state.layout, self.sparing()
 
         def may_give(leaf: Queue, priority: int, least: Vector) -> object:
             return least.mask & lanes.positive(need - sparing.freed) and sparing.allows(leaf, priority, least)
@@ -147,10 +147,10 @@ class _Eviction(_Question):
 
     def hope(self, bounds: Bounds) -> int | None:
         claim = self._claim
-        return bounds.best_score(claim.state.lanes, claim.size, claim.priority, self._queue_shortfall)
+        return bounds.best_score(claim.state.layout, claim.size, claim.priority, self._queue_shortfall)
 
     def score(self, node: Node) -> int | None:
-        claim, lanes = self._claim, self._claim.state.lanes
+        claim, lanes = self._claim, self._claim.state.layout
         if not claim.may_choose(node):
             return None
         need = lanes.larger(lanes.shortfall(claim.size, node.free), self._queue_shortfall)

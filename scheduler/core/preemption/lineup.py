@@ -27,7 +27,7 @@ class _Group:
 
 class Lineup:
     def __init__(self, state: State, top: Queue) -> None:
-        self._lanes, self._top = state.lanes, top
+        self._lanes, self._top = state.layout, top
         self.stale = dict.fromkeys(state.nodes.values())
         self._listed: dict[Node, dict[Ask, Vector]] = {}
         self._groups: dict[GroupKey, _Group] = {}

@@ -70,21 +70,21 @@ def enforce(recorder: Recorder, queue: Queue) -> None:
             if name in guarantor.settings.guaranteed and name in surplus:
                 target[name] = min(target[name], surplus[name])
     taken = 0
-    whole = state.lanes.vector(target)  # A leaf's share may lack some of its types.
+    whole = state.layout.vector(target)  # A leaf's share may lack some of its types.
     for leaf, amounts in list(_split(state, queue, target)):
-        share, taken_here = state.lanes.vector(amounts), 0
+        share, taken_here = state.layout.vector(amounts), 0
         for victim in _candidates(leaf, share):
             if victim.size.fits_under(share, taken_here) and victim.size.fits_under(whole, taken):
                 actions.request_release(recorder, victim, ev.PREEMPTED_BY_SCHEDULER, "quota", queue)
                 taken += victim.size.packed
                 taken_here += victim.size.packed
-    recorder.decide(ev.QuotaEnforced(queue.path, target, state.lanes.unpack(taken)))
+    recorder.decide(ev.QuotaEnforced(queue.path, target, state.layout.unpack(taken)))
 
 
 def _surplus(state: State, queue: Queue) -> ev.Resources:
     """What the queue would hold above its guarantee once its victims are gone."""
     guaranteed = queue.guaranteed.packed if queue.guaranteed else 0
-    return state.lanes.unpack(state.lanes.at_least_zero(queue.net - guaranteed))
+    return state.layout.unpack(state.layout.at_least_zero(queue.net - guaranteed))
 
 
 def _split(state: State, queue: Queue, target: ev.Resources) -> Iterator[tuple[Queue, ev.Resources]]:

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from msgspec import Struct
 
 from ..state import Ask, Queue, State
-from ..vectors import Lanes, Vector, only
+from ..vectors import ResourceLayout, Vector, only
 
 
 class Standing(Struct, frozen=True):
@@ -109,7 +109,7 @@ class Standings(dict[Queue, Standing | None]):
 
 def queue_shortfall(state: State, leaf: Queue, size: Vector) -> int:
     """What must be freed for the ask to fit under every max on its path."""
-    lanes = state.lanes
+    lanes = state.layout
     shortfall = only(lanes.shortfall(size, state.capacity - leaf.lineage[-1].claim), state.capacity_mask)
     for queue in leaf.capped:
         assert queue.max is not None
@@ -118,13 +118,13 @@ def queue_shortfall(state: State, leaf: Queue, size: Vector) -> int:
     return shortfall
 
 
-def surplus(lanes: Lanes, queue: Queue, net: int) -> int:
+def surplus(lanes: ResourceLayout, queue: Queue, net: int) -> int:
     """How far `net` is above the queue's guarantee, in the types that it names."""
     assert queue.guaranteed is not None
     return only(lanes.at_least_zero(net - queue.guaranteed.packed), queue.guaranteed.mask)
 
 
-def spare(lanes: Lanes, guarantors: Sequence[Queue], taken: Mapping[Queue, int]) -> int:
+def spare(lanes: ResourceLayout, guarantors: Sequence[Queue], taken: Mapping[Queue, int]) -> int:
     """For each guaranteed type, how much more than `taken` can go with every guarantee still holding."""
     named = least = 0
     for queue in guarantors:
@@ -143,7 +143,7 @@ def is_within(spare: int, victim: Vector, wanted: int) -> bool:
 class Sparing:
     """Lets victims be taken, one after another, while their queues stay at their guarantees."""
 
-    def __init__(self, lanes: Lanes, standings: Standings, size: Vector, priority: int) -> None:
+    def __init__(self, lanes: ResourceLayout, standings: Standings, size: Vector, priority: int) -> None:
         self._lanes, self._standings, self._wanted, self._priority = lanes, standings, size.mask, priority
         self.freed = 0
         self.taken: dict[Queue, int] = {}  # From below each guarantor.

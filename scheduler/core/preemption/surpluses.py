@@ -5,7 +5,7 @@ from functools import reduce
 
 from ....schemas.quantities import MAX_AMOUNT
 from ..state import Node, Queue
-from ..vectors import Lanes
+from ..vectors import ResourceLayout
 from .standing import Sparing, Standing, spare, surplus
 
 
@@ -20,7 +20,7 @@ class _Watch:
 
 
 class Surpluses:
-    def __init__(self, lanes: Lanes) -> None:
+    def __init__(self, lanes: ResourceLayout) -> None:
         self._lanes = lanes
         self._watches: dict[Queue, _Watch] = {}
         self._unlimited = sum(MAX_AMOUNT << shift for shift in lanes.shifts.values())

@@ -36,11 +36,11 @@ class Survey:
     """The victims of any ask that wants certain types and has one of some views, whatever its size and priority."""
 
     def __init__(self, state: State, roster: Roster, standings: Standings, wanted: int) -> None:
-        self._state, self._lanes, self._wanted = state, state.lanes, wanted
+        self._state, self._lanes, self._wanted = state, state.layout, wanted
         self.standings = standings  # Those of an ask that shares no guarantee below the top of its reach.
         self._stale: dict[Node, None] = {}
-        self.tree = Tree(roster, self._look, partial(merge, state.lanes))
-        self._surpluses = Surpluses(state.lanes)
+        self.tree = Tree(roster, self._look, partial(merge, state.layout))
+        self._surpluses = Surpluses(state.layout)
         self._victims: dict[Node, list[Ask]] = {}
         self._sorted: set[Node] = set()
         self._quick_refusals = _QUICK_REFUSALS
@@ -132,7 +132,7 @@ class Surveys:
         self.stale: dict[Node, None] = {}  # The nodes that have changed since the last catch-up,
         self.charged: dict[Queue, None] = {}  # and the queues whose usage has. No queue's does without a node's.
         self._roster = Roster(state.nodes)
-        self.rooms = Tree(self._roster, lambda node: node.free, state.lanes.larger)
+        self.rooms = Tree(self._roster, lambda node: node.free, state.layout.larger)
         self._views: dict[tuple[Outlook, Reach], View] = {}
         self._views_from: dict[tuple[Queue, Reach], View] = {}
         self._surveys: dict[tuple[Outlook, Reach, int], Survey] = {}  # The last one used comes last.

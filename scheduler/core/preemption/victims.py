@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from ..state import ALLOCATED, Ask, Node
-from ..vectors import Lanes, Vector
+from ..vectors import ResourceLayout, Vector
 
 Turn = tuple[bool, bool, int, int, Ask]
 
@@ -19,7 +19,7 @@ def turn_of(ask: Ask) -> Turn:
 
 
 def select(
-    lanes: Lanes, candidates: Iterable[Ask], need: int, take: Callable[[Ask], bool] = lambda victim: True
+    lanes: ResourceLayout, candidates: Iterable[Ask], need: int, take: Callable[[Ask], bool] = lambda victim: True
 ) -> list[Ask] | None:
     """Takes candidates in order until they cover `need`, then gives back those it can do without."""
     taken: list[Ask] = []
@@ -41,7 +41,7 @@ def select(
     return kept[::-1]
 
 
-def for_required_node(lanes: Lanes, node: Node, size: Vector, priority: int) -> list[Ask] | None:
+def for_required_node(lanes: ResourceLayout, node: Node, size: Vector, priority: int) -> list[Ask] | None:
     """The victims that make room for an ask that can run nowhere else. Queues and guarantees play no part."""
 
     def order(victim: Ask) -> tuple[int, int, int, list[int], int]:

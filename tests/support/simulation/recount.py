@@ -86,7 +86,7 @@ class Recount:
 
 def check_books(books):
     """At the end of a cycle."""
-    state, unpack = books.state, books.state.lanes.unpack
+    state, unpack = books.state, books.state.layout.unpack
     assert unpack(state.capacity) == books.cluster
     assert unpack(state.total_asked) == total(state.asks.values())
     for node, held in books.on_node.items():
@@ -121,7 +121,7 @@ def check_books(books):
 
 
 def _check_app(state, books, app):
-    unpack = state.lanes.unpack
+    unpack = state.layout.unpack
     real, held = ([ask for ask in books.running if ask.app is app and ask.placeholder == side] for side in (0, 1))
     assert unpack(app.allocated) == total(real) and unpack(app.placeholders) == total(held), app
     assert unpack(app.pending) == total(ask for ask in books.pending if ask.app is app), app

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from msgspec import msgpack
 
-from ....schemas.errors import SchedlogError
+from ....common.errors import SchedlogError
+from ....common.progress import Progress
+from ....common.zones import find_zone
 from ....schemas.events import Resources
-from ....schemas.progress import Progress
-from ....schemas.zones import find_zone
 from ...files import BadLine, TextFile
 from ...importing.options import Imported, ImportOptions, QueueTemplate
 from .jobs import Row, SlurmJob, Unusable, array_members, job_id, read_job

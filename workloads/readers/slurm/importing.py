@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
-from ....scheduler.core.config.names import ROOT
-from ....scheduler.core.state import COMPLETED, FAILED, FAILING
+from ....common.progress import Progress
+from ....scheduler.core import COMPLETED, FAILED, FAILING, ROOT
 from ....schemas.events import PREEMPTED_BY_SCHEDULER, NodeAdded, Resources
-from ....schemas.progress import Progress
 from ....schemas.quantities import VCORE
 from ...importing.options import Imported, ImportOptions
 from ...importing.scribe import Scribe

@@ -8,9 +8,9 @@ from typing import Final, TypeVar
 
 from msgspec import Struct
 
+from ....common.times import MAX_TIME_MS, from_datetime
 from ....schemas.events import Resources
 from ....schemas.quantities import VCORE
-from ....schemas.times import MAX_TIME_MS, from_datetime
 from ...importing.options import QueueTemplate
 from . import values
 from .values import MEMORY, NODES

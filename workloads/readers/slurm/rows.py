@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Final
 
-from ....schemas.errors import SchedlogError
+from ....common.errors import SchedlogError
 from ...files import MAX_LINE_CHARS, MAX_TITLE_LINES, BadLine, TextFile
 from ...importing.options import ImportOptions
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ....schemas.errors import SchedlogError
+from ....common.errors import SchedlogError
 from ....schemas.quantities import VCORE
 from ...importing.options import ImportOptions
 from ...model import Job, Workload

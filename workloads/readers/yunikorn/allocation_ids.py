@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Final
 
-from ....scheduler.core.state import ALLOCATED, State
+from ....scheduler.core import ALLOCATED, State
 from . import records as yk
 from .dumps import Dump
 from .outlook import NEARBY

@@ -8,7 +8,7 @@ from typing import Any, Final, cast
 
 import msgspec
 
-from ....schemas.errors import SchedlogError
+from ....common.errors import SchedlogError
 from ...files import BadLine, TextFile
 from ...importing.options import Imported
 from ..json_objects import NotJson, json_objects

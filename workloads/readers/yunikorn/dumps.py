@@ -6,8 +6,8 @@ from typing import Any, Final
 
 from msgspec import Struct, field
 
-from ....scheduler.core.config.names import DEFAULT_PARTITION
-from ....schemas.errors import SchedlogError
+from ....common.errors import SchedlogError
+from ....scheduler.core.config import DEFAULT_PARTITION
 from ....schemas.events import Resources
 from .records import Amount, Nanos, occupied_key
 from .refusals import repeated_ask

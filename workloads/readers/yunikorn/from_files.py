@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from pathlib import Path
 
-from ....schemas.errors import SchedlogError
-from ....schemas.progress import Progress
+from ....common.errors import SchedlogError
+from ....common.progress import Progress
 from ...importing.options import Imported, ImportOptions
 from ...importing.scribe import Scribe
 from .documents import Documents

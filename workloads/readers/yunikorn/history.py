@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, takewhile
 from typing import Final
 
-from ....scheduler.core.config.names import ROOT
+from ....common.progress import Progress
+from ....scheduler.core import ROOT
 from ....schemas import events as ev
-from ....schemas.progress import Progress
 from ...importing.options import Imported
 from ...importing.scribe import Scribe
 from . import records as yk

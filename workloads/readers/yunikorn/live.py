@@ -5,8 +5,8 @@ import threading
 import time
 from typing import Final
 
-from ....scheduler.core.config.names import DEFAULT_PARTITION
-from ....schemas.errors import SchedlogError
+from ....common.errors import SchedlogError
+from ....scheduler.core.config import DEFAULT_PARTITION
 from ...importing.options import Imported, ImportOptions
 from ...importing.scribe import Scribe
 from . import records as yk

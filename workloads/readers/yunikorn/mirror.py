@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from typing import Any, Final
 
-from ....scheduler.core.config.names import ROOT
-from ....scheduler.core.state import ACCEPTED, ALLOCATED, FAILED, PENDING, REPLACING, RUNNING, STOPPING, App, Ask, Node
+from ....scheduler.core import ACCEPTED, ALLOCATED, FAILED, PENDING, REPLACING, ROOT, RUNNING, STOPPING, App, Ask, Node
 from ....schemas import events as ev
 from ...importing.options import Imported
 from ...importing.scribe import Scribe, allocation_fields, ask_fields

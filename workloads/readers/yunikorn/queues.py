@@ -7,9 +7,8 @@ from typing import Any, Final, TypeVar, cast
 
 from msgspec import structs
 
+from ....scheduler.core import ROOT, Limit
 from ....scheduler.core.config import ConfigError, PartitionConfig, parse_config
-from ....scheduler.core.config.names import ROOT
-from ....scheduler.core.state import Limit
 from ....schemas import events as ev
 from ...importing.options import Imported
 from ...importing.scribe import Scribe

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 
-from ....scheduler.core.state import COMPLETED, FAILED, NEW, PENDING, REPLACING, Ask
+from ....scheduler.core import COMPLETED, FAILED, NEW, PENDING, REPLACING, Ask
 from ....schemas import events as ev
 from . import records as yk
 from .dumps import Dump, DumpedAsk, positive
@@ -184,7 +184,7 @@ class Reconciling:
 
     def _total(self, name: str, stated: ev.Resources | None, packed: int) -> str | None:
         total = {kind: amount for kind, amount in sorted((stated or {}).items()) if amount}
-        summed = self.state.lanes.unpack(packed)
+        summed = self.state.layout.unpack(packed)
         if total == summed:
             return None
         return f"{name} has {_amounts(total)} allocated in the dump, but its allocations add up to {_amounts(summed)}."

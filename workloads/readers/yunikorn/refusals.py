@@ -1,6 +1,6 @@
 """Says what an older YuniKorn recorded that no log can be made from."""
 
-from ....schemas.errors import SchedlogError
+from ....common.errors import SchedlogError
 
 
 def events_of_1_4(evidence: str) -> SchedlogError:

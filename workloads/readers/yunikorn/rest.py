@@ -9,7 +9,7 @@ from urllib.request import Request, urlopen
 
 import msgspec
 
-from ....schemas.errors import SchedlogError
+from ....common.errors import SchedlogError
 from .documents import MAX_TEXT
 from .dumps import DumpedApp, WireDump
 from .records import Batch, Record

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from typing import Final
 
-from ....scheduler.core.state import ALLOCATED, Ask
+from ....scheduler.core import ALLOCATED, Ask
 from . import records as yk
 from .dumps import Dump, DumpedAsk, positive
 from .mirror import UNKNOWN, Mirror

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ....scheduler.core.config.names import ROOT
+from ....scheduler.core import ROOT
 from ....schemas.events import Gap
 from ...importing.options import Imported
 from .documents import Run

@@ -8,8 +8,7 @@ from typing import Final
 
 from msgspec import structs
 
-from ....scheduler.core.config.names import ROOT
-from ....scheduler.core.state import ALLOCATED, COMPLETED, FAILED, PENDING, REPLACING, Ask
+from ....scheduler.core import ALLOCATED, COMPLETED, FAILED, PENDING, REPLACING, ROOT, Ask
 from ....schemas import events as ev
 from . import records as yk
 from .dumps import Dump

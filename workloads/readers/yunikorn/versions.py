@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from ....scheduler.core.config.names import ROOT
-from ....scheduler.core.state import State
+from ....scheduler.core import ROOT, State
 from . import records as yk
 from .allocation_ids import AllocationIds
 from .dumps import Dump, positive

@@ -1,0 +1,108 @@
+"""SQL over one log or several, and the reports that are built on it."""
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from datetime import tzinfo
+from os.path import expanduser
+from pathlib import Path
+from typing import Any
+
+from ..common.errors import SchedlogError
+from ..common.moments import When
+from ..common.progress import Progress
+from ..common.zones import find_zone
+from ..journal import Store
+from ..projections.breakdown import BREAKDOWN_VIEWS, Breakdown, usage_breakdown
+from ..projections.dimensions import OF_ALLOCATIONS, OF_ASKS, parse_dimensions
+from ..projections.export import EXPORT_VIEWS, Exported, export_events
+from ..projections.placeholders import PLACEHOLDER_VIEWS, Placeholders, audit_placeholders
+from ..projections.projection import open_projection
+from ..projections.query import QueryResult, asks_for_names, run_query, views_for
+from ..projections.rates import read_rates
+from ..projections.usage import USAGE_VIEWS, Usage, queue_usage
+from ..projections.waits import WAIT_VIEWS, WaitReport, ask_waits
+from ..projections.window import find_window
+from ..scheduler.history.gc_tuning import infrequent_gc
+
+
+class Analytics:
+    """Every call first catches up with the logs, and reports that to `progress`."""
+
+    def __init__(self, stores: Sequence[Store]) -> None:
+        self._stores = stores
+
+    def sql(self, query: str, *, progress: Progress | None = None) -> list[dict[str, Any]]:
+        """The rows of one read-only DuckDB query over the views, keyed by column."""
+        with self.stream(query, progress=progress) as answer:
+            return list(answer.records())
+
+    @contextmanager
+    def stream(self, query: str, *, progress: Progress | None = None) -> Generator[QueryResult]:
+        """Like `sql`, for more rows than fit in memory. Read them inside the block."""
+        named = len(self._stores) > 1 or asks_for_names(query)
+        with open_projection(self._stores, views_for(query), progress, named=named) as projection:
+            yield run_query(projection, query)
+
+    def usage(
+        self,
+        *,
+        queue: str | None = None,
+        start: When | None = None,
+        end: When | None = None,
+        tz: str | tzinfo = "UTC",
+        points: int = 30,
+        progress: Progress | None = None,
+    ) -> Usage:
+        """Use over time of every queue, or of one and those below it, in series of at most `points` steps.
+
+        The window runs from `start` up to `end`. `tz` is the zone of the report, and of moments that name none.
+        """
+        zone = find_zone(tz)
+        with open_projection(self._stores, USAGE_VIEWS, progress) as projection:
+            return queue_usage(projection, find_window(projection, start, end, zone), queue, points)
+
+    def usage_by(
+        self,
+        by: str | Sequence[str] = "queue",
+        *,
+        queue: str | None = None,
+        start: When | None = None,
+        end: When | None = None,
+        tz: str | tzinfo = "UTC",
+        rates: str | Path | None = None,
+        progress: Progress | None = None,
+    ) -> Breakdown:
+        """Resource-time by queue, user, group, app, tag:NAME, node, label:NAME, day, month or log, at `rates`."""
+        dimensions, zone = parse_dimensions(by or "queue", OF_ALLOCATIONS), find_zone(tz)
+        prices = None if rates is None else read_rates(rates)
+        with open_projection(self._stores, BREAKDOWN_VIEWS, progress) as projection, infrequent_gc():
+            return usage_breakdown(projection, find_window(projection, start, end, zone), dimensions, queue, prices)
+
+    def waits(
+        self,
+        by: str | Sequence[str] = "queue",
+        *,
+        queue: str | None = None,
+        start: When | None = None,
+        end: When | None = None,
+        tz: str | tzinfo = "UTC",
+        progress: Progress | None = None,
+    ) -> WaitReport:
+        """How long the asks made in a window waited, by any of queue, user, group, app, tag:NAME, day, month, log."""
+        dimensions, zone = parse_dimensions(by or "queue", OF_ASKS), find_zone(tz)
+        with open_projection(self._stores, WAIT_VIEWS, progress) as projection, infrequent_gc():
+            return ask_waits(projection, find_window(projection, start, end, zone), dimensions, queue)
+
+    def export(self, directory: str | Path, *, progress: Progress | None = None) -> Exported:
+        """Adds the committed events that `directory` lacks, as Parquet files."""
+        if len(self._stores) > 1:
+            raise SchedlogError("An export holds one log. Export each into a directory of its own.")
+        with open_projection(self._stores, EXPORT_VIEWS, progress, named=False) as projection:
+            return export_events(projection, Path(expanduser(directory)), progress)
+
+    def placeholders(
+        self, *, app: str | None = None, queue: str | None = None, progress: Progress | None = None
+    ) -> Placeholders:
+        """What became of the placeholders of each application and task group."""
+        with open_projection(self._stores, PLACEHOLDER_VIEWS, progress) as projection:
+            return audit_placeholders(projection, app, queue)

@@ -1,0 +1,213 @@
+"""A client of the live scheduler: sends requests, waits for their answers and follows the journal."""
+
+import time
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING, Final
+
+from ..common.errors import BadRequest, SchedlogError
+from ..common.moments import When
+from ..journal import open_store, opening_of
+from ..journal.errors import StoreUnavailable
+from ..journal.live import Closing, RequestProducer
+from ..replay.selection import Names, filters_for, follow_events
+from ..replay.timeline import Timeline
+from ..scheduler.core import REMEMBERED_REQUESTS
+from ..schemas.events import Event
+from ._answers import Answer, Ticket, Watcher, first_answers
+from ._requests import Packed, Request, pack
+
+if TYPE_CHECKING:
+    from ..scheduler.history.recovery import Recovery
+
+DEFAULT_TIMEOUT_S: Final = 30.0
+_BATCH: Final = 1000
+_RETRY_PAUSE_S: Final = 0.2
+_WRITER: Final = {
+    True: "A writer is alive, but behind.",
+    False: "No writer is alive; `schedlog serve` starts one.",
+    None: "The store is out of reach, so whether a writer is alive is unknown.",
+}
+
+
+class Unanswered(SchedlogError):
+    """Time ran out. `tickets` are those of the whole call, for `Client.wait`. `writer_alive` is None in an outage."""
+
+    def __init__(self, message: str, tickets: Sequence[Ticket], writer_alive: bool | None) -> None:
+        super().__init__(message)
+        self.tickets, self.writer_alive = list(tickets), writer_alive
+
+
+class Client(Closing):
+    """Threads may share one. A `timeout_s` is the longest wait without progress; None waits for ever."""
+
+    def __init__(self, location: str | Path) -> None:
+        self._sending = Lock()
+        self._ends: tuple[RequestProducer, Watcher] | None = None
+        self._recovery: Recovery | None = None
+        with ExitStack() as stack:
+            self._store = stack.enter_context(open_store(location))
+            self._opening = opening_of(self._store)
+            self._resources = stack.pop_all()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def submit(self, request: Request, timeout_s: float | None = DEFAULT_TIMEOUT_S) -> Answer:
+        """Sends a typed input or a dict in the JSON form, and waits for its answer. Raises BadRequest or Unanswered."""
+        return self.wait([self.send(request, timeout_s)], timeout_s)[0]
+
+    def submit_all(self, requests: Iterable[Request], timeout_s: float | None = DEFAULT_TIMEOUT_S) -> list[Answer]:
+        """Checks all, sends all in order, then waits for their answers."""
+        return self.wait(self.send_all(requests, timeout_s), timeout_s)
+
+    def send(self, request: Request, timeout_s: float | None = DEFAULT_TIMEOUT_S) -> Ticket:
+        """Returns once the request is safe in the inbox, whether or not a writer runs."""
+        return self._send([pack(request)], timeout_s)[0]
+
+    def send_all(self, requests: Iterable[Request], timeout_s: float | None = DEFAULT_TIMEOUT_S) -> list[Ticket]:
+        """Like `send`. If one request is bad, none is sent."""
+        packed: list[Packed] = []
+        for request in requests:
+            try:
+                packed.append(pack(request))
+            except BadRequest as error:
+                raise BadRequest(f"request {len(packed) + 1}: {error}") from None
+        return self._send(packed, timeout_s)
+
+    def wait(self, tickets: Sequence[Ticket], timeout_s: float | None = DEFAULT_TIMEOUT_S) -> list[Answer]:
+        """The answers to what this client has sent. It sends nothing, so it is the way to go on after Unanswered."""
+        _, watcher = self._connected()
+        answers: list[Answer] = []
+        for ticket in tickets:
+            if (answer := watcher.wait(ticket, timeout_s)) is None:
+                raise self._unanswered(tickets, timeout_s)
+            answers.append(answer)
+        return first_answers(self._store, answers)
+
+    def follow(
+        self,
+        from_seq: When | None = None,
+        *,
+        type: Names = None,
+        app: Names = None,
+        key: Names = None,
+        node: Names = None,
+        queue: Names = None,
+        end: When | None = None,
+    ) -> Generator[Event]:
+        """The events from `from_seq` on, or else from this call on, for ever or until `end`.
+
+        The filters are those of `Log.events`, and any moment may stand for the seq.
+        """
+        filters = filters_for(type, app, key, node, queue)
+        return follow_events(Timeline(self._store), filters, from_seq, end)
+
+    def writer_alive(self) -> bool | None:
+        """None if the store is out of reach."""
+        try:
+            return self._store.writer_alive()
+        except StoreUnavailable:
+            return None
+
+    def _connected(self) -> tuple[RequestProducer, Watcher]:
+        if self._ends is None:
+            with self._sending:
+                self._ends = self._ends or self._connect()
+        return self._ends
+
+    def _connect(self) -> tuple[RequestProducer, Watcher]:
+        if self._opening and self._opening.clock != "wall":
+            raise SchedlogError(
+                f"{self._store.location} runs on the virtual clock, so no writer would ever answer. "
+                "Add to it with `schedlog run`, or name a log that `schedlog serve` made."
+            )
+        with ExitStack() as stack:
+            ends = stack.enter_context(self._store.open_request_producer()), stack.enter_context(Watcher(self._store))
+            self._resources.push(stack.pop_all())
+        return ends
+
+    def _send(self, packed: list[Packed], timeout_s: float | None) -> list[Ticket]:
+        sender, watcher = self._connected()
+        with self._sending:
+            tickets = watcher.expect([each.request_id for each in packed])
+            raws: dict[Ticket, bytes] = {}
+            for ticket, each in zip(tickets, packed, strict=True):
+                raws.setdefault(ticket, each.raw)
+            distinct = list(raws.items())
+            for at in range(0, len(distinct), _BATCH):
+                if cause := self._deliver(sender, watcher, distinct[at : at + _BATCH], timeout_s):
+                    raise Unanswered(f"{cause}\n{_whereabouts(tickets)}", tickets, None)
+        return tickets
+
+    def _deliver(
+        self, sender: RequestProducer, watcher: Watcher, batch: list[tuple[Ticket, bytes]], timeout_s: float | None
+    ) -> str | None:
+        """Sends what the inbox has not confirmed until it has. If time runs out, returns the cause."""
+        started = time.monotonic()
+        while True:
+            try:
+                # Before looking at the tickets, so that one answered meanwhile is not sent again.
+                safe = all(ticket.in_inbox is not None for ticket, _ in batch) or self._would_know_repeat(watcher)
+                due = [(ticket, raw) for ticket, raw in batch if not ticket.in_inbox and ticket.found is None]
+                if safe or not due:
+                    _hand_over(sender, due)
+                    return None
+                cause = "A send broke off, and the inbox is too long to repeat it safely."
+            except StoreUnavailable as outage:
+                cause = str(outage)
+            if timeout_s is not None and time.monotonic() - started >= timeout_s:
+                return cause
+            time.sleep(_RETRY_PAUSE_S)
+
+    def _would_know_repeat(self, watcher: Watcher) -> bool:
+        """A first copy that has no answer yet is among the requests that wait, so a second is at most that far behind.
+
+        Half of the writer's memory is left for what others send meanwhile.
+        """
+        lag = self._store.inbox_lag(*(watcher.inbox or self._answered_up_to()))
+        return lag < REMEMBERED_REQUESTS // 2 and watcher.reaches(self._store.end_position(), _RETRY_PAUSE_S)
+
+    def _answered_up_to(self) -> tuple[str | None, int | None]:
+        """Not every commit names its place in the inbox, but the state does."""
+        from ..scheduler.history.recovery import Recovery
+
+        recovery = self._recovery = self._recovery or Recovery(self._store)
+        recovery.catch_up()
+        return recovery.state.inbox_id, recovery.state.inbox_position
+
+    def _unanswered(self, tickets: Sequence[Ticket], timeout_s: float | None) -> Unanswered:
+        alive = self.writer_alive()
+        message = f"No answer from {self._store.location} within {timeout_s:g} s. {_WRITER[alive]}"
+        return Unanswered(f"{message} {_whereabouts(tickets)}", tickets, alive)
+
+
+def _hand_over(sender: RequestProducer, due: list[tuple[Ticket, bytes]]) -> None:
+    for ticket, _ in due:
+        ticket.in_inbox = None
+    if due:
+        sender.send([raw for _, raw in due])
+    for ticket, _ in due:
+        ticket.in_inbox = True
+
+
+def _whereabouts(tickets: Sequence[Ticket]) -> str:
+    places = {
+        True: "still in the inbox and will be answered without being sent again",
+        None: "perhaps in the inbox, and safe to send again only under the same id",
+        False: "not sent",
+    }
+    sentences: list[str] = []
+    for in_inbox, place in places.items():
+        ids = [ticket.request_id for ticket in tickets if ticket.found is None and ticket.in_inbox is in_inbox]
+        if ids:
+            subject = f"Request {ids[0]} is" if len(ids) == 1 else f"{len(ids):,} requests, from {ids[0]} on, are"
+            sentences.append(f"{subject} {place}.")
+    return " ".join(sentences)
+
+
+def connect(location: str | Path) -> Client:
+    """A client of the log in a directory or at kafka://host:9092/name, which must exist."""
+    return Client(location)

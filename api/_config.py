@@ -1,0 +1,129 @@
+"""Reading and checking queue configs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Final, cast
+
+from msgspec import structs
+
+from ..common.errors import SchedlogError
+from ..scheduler.core.config import (
+    MAX_FILE_BYTES,
+    ConfigError,
+    PartitionConfig,
+    Problem,
+    parse_new_config,
+    unwrap_config,
+)
+from ..schemas.events import AppSubmitted, Decision
+from ..schemas.quantities import json_amounts
+from ..workloads.files import MAX_TITLE_LINES, TextFile
+
+if TYPE_CHECKING:
+    from ..scheduler.core import Placement
+
+# Lines of plain words above the first key. YAML would refuse them, so no valid file has any.
+_TITLE: Final = re.compile(
+    rf"(?:\n*+(?![^\n]*:\s)[\w=*][^\n]*+\n){{1,{MAX_TITLE_LINES}}}+(?=(?:\s*+#[^\n]*+)*+\n*+(?:\w+:\s|---|\{{))"
+)
+
+
+def _file_text(path: str | Path) -> str:
+    """A title's lines are left empty, so that errors keep their line numbers."""
+    with TextFile(path) as file:
+        text = next(file.blocks(MAX_FILE_BYTES + 1), "")
+    if re.search("[\udc80-\udcff]", text):
+        raise SchedlogError(f"cannot read the config {path}: it is not UTF-8 text; save it as UTF-8")
+    if not text.strip():  # Most likely a write that failed, and loading it would drain every queue and open root.
+        raise SchedlogError(f"cannot read the config {path}: it is empty")
+    title = _TITLE.match(text)
+    return "\n" * title[0].count("\n") + text[title.end() :] if title else text
+
+
+def read_config(path: str | Path, partition: str | None = None) -> str:
+    """The bare text of a valid config file. Raises ConfigError, with the file's name and lines, if it is not valid."""
+    text = _file_text(path)
+    try:
+        parse_new_config(text, partition)
+    except ConfigError as error:
+        raise ConfigError(error.problems, str(path)) from None
+    return unwrap_config(text.lstrip("\n"))
+
+
+def _settings(event: Decision) -> dict[str, Any]:
+    return {
+        name: json_amounts(value) if name in ("max", "guaranteed") else value
+        for name, value in structs.asdict(event).items()
+        if name not in Decision.__struct_fields__
+    }
+
+
+def _placement_document(placement: "Placement") -> dict[str, Any]:
+    refusal = placement.refusal
+    return {
+        "user": placement.user,
+        "groups": placement.groups,
+        "queue": placement.queue,
+        "refusal": refusal and {"code": refusal[0], "message": refusal[1]},
+        "creates": [_settings(queue) for queue in placement.changes],
+        "steps": [{**structs.asdict(step), "message": step.describe()} for step in placement.steps],
+    }
+
+
+@dataclass(frozen=True)
+class ConfigReport:
+    """Either `errors`, or what the file means: `config`, and `placement` if an application was described."""
+
+    errors: list[Problem]
+    config: PartitionConfig | None = None
+    placement: "Placement | None" = None
+
+    def document(self) -> dict[str, Any]:
+        """What `config check --json` prints."""
+        config = self.config
+        document: dict[str, Any] = {
+            "ok": not self.errors,
+            "errors": [error._asdict() for error in self.errors],
+            "warnings": [warning._asdict() for warning in config.warnings] if config else [],
+        }
+        if config:
+            document |= _settings(config.settings)
+            document["partitions"] = config.partitions
+            document["queues"] = {queue.queue: _settings(queue) for queue in config.queues}
+            document["templates"] = {template.queue: _settings(template) for template in config.templates}
+            document["limits"] = [_settings(limit) for limit in config.limits]
+        if self.placement:
+            document["placement"] = _placement_document(self.placement)
+        return document
+
+
+def _try_placing(config: PartitionConfig, fields: dict[str, Any]) -> "Placement":
+    from ..scheduler.core import State, apply, place
+    from ..schemas.requests import build_request
+
+    state = State()
+    for seq, event in enumerate([*config.queues, *config.templates, config.settings], 1):
+        apply(state, structs.replace(event, seq=seq))
+    return place(state, cast(AppSubmitted, build_request({"type": "AppSubmitted", "app": "trial", **fields})))
+
+
+def check_config(
+    path: str | Path,
+    partition: str | None = None,
+    *,
+    user: str | None = None,
+    groups: Sequence[str] = (),
+    queue: str | None = None,
+    tags: Mapping[str, str] | None = None,
+) -> ConfigReport:
+    """Validate a config file. With `user`, also place that user's application in a cluster that has just loaded it."""
+    if user is None and (groups or queue or tags):
+        raise SchedlogError("placement depends on who submits the application; give a user too")
+    try:
+        config = parse_new_config(_file_text(path), partition)
+    except ConfigError as error:
+        return ConfigReport(error.problems)
+    application = {"user": user, "groups": list(groups), "queue": queue or "", "tags": dict(tags or {})}
+    return ConfigReport([], config, None if user is None else _try_placing(config, application))

@@ -1,0 +1,192 @@
+"""Bring in history that another scheduler decided."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..common.errors import SchedlogError
+from ..common.progress import Progress
+from ..common.times import iso_time
+from ..journal import Journal, Position, Store, open_store, opening_of, require_known_format
+from ..scheduler.core import State
+from ..scheduler.history.gc_tuning import infrequent_gc
+from ..scheduler.history.recovery import Recovery
+from ..schemas import events as ev
+from ..workloads.importing.options import Imported, ImportOptions
+from ..workloads.importing.scribe import Scribe
+from ..workloads.playing import Written
+from ..workloads.readers.formats import FORMATS, format_of
+from ..workloads.tally import Tally
+from ._drafts import clear_dead_drafts, drafting, is_vacant
+
+
+@dataclass(frozen=True, slots=True)
+class ImportSummary:
+    """`rows` is `rows_used` plus `rows_skipped`. The `adjusted` rows are among those used."""
+
+    format: str
+    rows: int
+    rows_used: int
+    rows_skipped: int
+    skipped: Tally
+    adjusted: Tally
+    applications: int
+    nodes: int
+    gaps: int
+    discrepancies: int
+    notes: list[str]
+    written: Written
+
+
+def import_history(
+    sources: str | Path | Sequence[str | Path],
+    log: str | Path,
+    *,
+    format: str | None = None,
+    follow: bool = False,
+    queue: str | None = None,
+    columns: str | None = None,
+    delimiter: str | None = None,
+    tz: str | None = None,
+    partition: str | None = None,
+    stop: threading.Event | None = None,
+    progress: Progress | None = None,
+) -> ImportSummary:
+    """Files of one format make a new log, whole or not at all. A YuniKorn's URL may also continue an imported log.
+
+    With `follow` it returns only once `stop` is set.
+    """
+    names = [str(source) for source in ([sources] if isinstance(sources, str | Path) else sources)]
+    options = ImportOptions(queue, columns, delimiter, tz, partition=partition)
+    if not names:
+        raise SchedlogError("Name a file or a URL to import.")
+    with open_store(log) as target:
+        if not any("://" in name for name in names):
+            if follow:
+                raise SchedlogError("--follow is for the URL of a YuniKorn, such as http://localhost:9080, not a file.")
+            return _import_files([*map(Path, names)], log, target, format, options, progress)
+        if len(names) > 1:
+            raise SchedlogError("Give one URL alone. To have files too, import them first, then the URL into that log.")
+        if format is not None and format.strip().lower() != "yunikorn":
+            raise SchedlogError("Only a YuniKorn is read from a URL. Download any other source, and name the file.")
+        FORMATS["yunikorn"].check(options)
+        return _import_url(names[0], str(log), target, options, stop or threading.Event(), follow)
+
+
+def _import_files(
+    files: list[Path],
+    log: str | Path,
+    target: Store,
+    name: str | None,
+    options: ImportOptions,
+    progress: Progress | None,
+) -> ImportSummary:
+    chosen = format_of(files, name, options, "import")
+    with drafting(log, target, "An import of files") as draft, infrequent_gc(), Journal(draft) as journal:
+        scribe = Scribe(journal, State(), options.partition)
+        imported = chosen.importer()(files, scribe, options, progress)
+        scribe.finish()
+        if not scribe.state.seq:
+            causes = "".join(f"\n  {name}: {cause.count:,}" for name, cause in imported.skipped.items())
+            notes = "".join(f"\n{note}" for note in imported.notes)
+            raise SchedlogError(
+                f"Nothing in {', '.join(map(str, files))} can be used, so no log was made.{causes}{notes}"
+            )
+        return _summary(chosen.name, imported, scribe, journal, target)
+
+
+class _JournalOnDemand(Journal):
+    """Makes a new log only with its first cycle, so that a wrong URL leaves nothing."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._opened = store, False
+
+    @property
+    def position(self) -> Position | None:
+        return super().position if self._opened else None
+
+    def append(self, events: Sequence[ev.Event]) -> None:
+        if not self._opened:
+            super().__init__(self._store)
+            self._opened = True
+            if self.position:
+                raise SchedlogError(f"Another writer has just made {self._store.location}. Nothing was added.")
+        super().append(events)
+
+    def sync(self) -> None:
+        if self._opened:
+            super().sync()
+
+    def close(self) -> None:
+        if self._opened:
+            super().close()
+
+
+def _check_imported(log: str, store: Store, partition: str | None) -> None:
+    """Before the journal is opened, since on Kafka that fences the log's writer."""
+    if not store.exists():
+        if not is_vacant(log, store):
+            raise SchedlogError(f"{store.location} holds something other than a log. Change --log.")
+    elif opening := opening_of(store):
+        if opening.origin != "imported":
+            raise SchedlogError(
+                f"{store.location} is not imported history, so an import cannot add to it. Change --log."
+            )
+        if partition not in (None, opening.partition):
+            raise SchedlogError(f"{store.location} was opened with another --partition, and one log is one partition.")
+
+
+def _import_url(
+    url: str, log: str, store: Store, options: ImportOptions, stop: threading.Event, follow: bool
+) -> ImportSummary:
+    from ..workloads.readers.yunikorn import follow_yunikorn
+
+    _check_imported(log, store, options.partition)
+    require_known_format(store)
+    clear_dead_drafts(log)
+    with Journal(store) if store.exists() else _JournalOnDemand(store) as journal:
+        recovery = Recovery(store, use_snapshots=False)
+        if journal.position:
+            journal.adopt_current_format()
+            recovery.catch_up()
+        opening = recovery.state.opening
+        if opening is not None:
+            options = replace(options, partition=opening.partition)
+        scribe = Scribe(journal, recovery.state, options.partition)
+        with journal.keeping_progress():  # Each cycle says where to carry on.
+            imported = follow_yunikorn(url, scribe, options, stop, follow)
+        scribe.finish()
+        return _summary("yunikorn", imported, scribe, journal, store)
+
+
+def _summary(name: str, imported: Imported, scribe: Scribe, journal: Journal, target: Store) -> ImportSummary:
+    counts, position, skipped = scribe.counts, journal.position, imported.skipped.total
+    written = Written(
+        log=target.location,
+        head=position.head if position else None,
+        seq=scribe.state.seq,
+        time=iso_time(scribe.state.time),
+        inputs=sum(count for kind, count in counts.items() if issubclass(kind, ev.Input)),
+        events=counts.total(),
+        cycles=counts[ev.CycleCommitted],
+        allocations=counts[ev.Allocated],
+        rejected=counts[ev.Rejected],
+        ignored=counts[ev.Ignored],
+        rejected_by_reason=Tally(),
+        ignored_by_reason=Tally(),
+    )
+    return ImportSummary(
+        format=name,
+        rows=imported.rows,
+        rows_used=imported.rows - skipped,
+        rows_skipped=skipped,
+        skipped=imported.skipped,
+        adjusted=imported.adjusted,
+        applications=counts[ev.AppAccepted],
+        nodes=counts[ev.NodeAdded],
+        gaps=counts[ev.Gap],
+        discrepancies=counts[ev.Discrepancy],
+        notes=imported.notes,
+        written=written,
+    )

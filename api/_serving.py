@@ -1,0 +1,55 @@
+"""Run the live writer."""
+
+from contextlib import nullcontext
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from ..common.errors import SchedlogError
+from ..journal import open_store
+from ..scheduler.writer.control import Control
+from ..scheduler.writer.endpoint import serving_metrics
+from ..scheduler.writer.inbox_start import parse_inbox_start
+from ..scheduler.writer.monitor import Monitor
+from ..scheduler.writer.service import Options, Service
+from ._config import read_config
+
+
+class WriterStopped(SchedlogError):
+    """A writer that had started cannot go on. It has logged why, and `__cause__` is the error."""
+
+
+def serve(
+    log: str | Path,
+    *,
+    config: str | Path | None = None,
+    partition: str | None = None,
+    standby: bool = False,
+    registry: str | None = None,
+    metrics: str | int = 0,
+    control: Control | None = None,
+    inbox_start: str | int | None = None,
+    shift_clock: bool = False,
+) -> None:
+    """Answers the log's requests on the wall clock, until `control.stop()`. A missing log is created.
+
+    Without a `control`, SIGTERM and SIGINT stop it and SIGHUP submits `config` again. `metrics` is [HOST:]PORT.
+    `inbox_start` says where to read an inbox that the log does not know: "beginning", "end" or a position.
+    `shift_clock` lets a log that is dated ahead of the clock go on from its last event.
+    """
+    signals = nullcontext() if control else (control := Control()).taking_signals()
+    with signals, open_store(log, registry) as store:
+        reading = None if config is None else partial(read_config, config)
+        options = Options(version("schedlog"), reading, partition, standby, parse_inbox_start(inbox_start), shift_clock)
+        monitor = Monitor(store, options.release)
+        with serving_metrics(str(metrics), monitor) as url:
+            service = Service(store, options, monitor, control)
+            monitor.log.info("starting", release=options.release, metrics=url, standby=standby)
+            try:
+                service.run()
+            except SchedlogError as error:
+                monitor.log.error("stopped", error=str(error))
+                raise WriterStopped(str(error)) from error
+            finally:
+                monitor.become("stopped")
+            monitor.log.info("stopped", seq=monitor.seq)

@@ -1,0 +1,126 @@
+"""How a log is doing now: its writer, its inbox, and what has been waiting longest."""
+
+import heapq
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+from ..common.moments import holds_until
+from ..journal import open_store, opening_of
+from ..replay.documents import any_time
+from ..replay.remarks import LATE_MS
+from ..replay.timeline import Timeline
+from ..scheduler.core import ACTIVE, ALLOCATED, Ask
+from ..scheduler.history.recovery import Recovery
+from ..scheduler.history.snapshots import Snapshots
+
+LISTED: Final = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """An ask that does not run yet. Its `state` is pending, or replacing if it waits for its placeholder to go."""
+
+    app: str
+    key: str
+    queue: str
+    state: str
+    age_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class UnconfirmedRelease:
+    app: str
+    key: str
+    node: str | None
+    reason: str
+    age_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """`seq` and `time` are the last event's. Ages count up to now or, on a virtual clock, up to that event."""
+
+    log: str
+    clock: str
+    writer_alive: bool
+    inbox_lag: int | None
+    inbox_problem: str | None
+    overdue_timer_s: float | None
+    head: str
+    seq: int
+    time: str
+    last_event_age_s: float | None
+    nodes: int
+    apps: int
+    allocations: int
+    cordoned_nodes: list[str]
+    draining_nodes: list[str]
+    draining_queues: list[str]
+    waiting: int
+    longest_waits: list[Wait]
+    unconfirmed_releases: int
+    oldest_unconfirmed_releases: list[UnconfirmedRelease]
+
+    @property
+    def ok(self) -> bool:
+        """False for a wall-clock log that nobody serves, whose inbox is held up, or whose timers do not fire."""
+        return (self.writer_alive or self.clock != "wall") and not self.inbox_problem and not self.overdue_timer_s
+
+
+def read_status(location: str | Path, limit: int = LISTED) -> Status:
+    """Lists at most `limit` waits and as many releases. It changes nothing in the log."""
+    with open_store(location) as store:
+        if opening_of(store) is None:
+            raise Timeline(store).empty()
+        alive = store.writer_alive()
+        recovery = Recovery(store)
+        recovery.catch_up()
+        recovery.catch_up()  # What a busy writer answered during the first would count as lag.
+        state, position = recovery.state, recovery.position
+        assert state.opening and position
+        live = state.opening.clock == "wall"
+        lag = store.inbox_lag(state.inbox_id, state.inbox_position) if live else None
+        now = holds_until(state.time, state.opening.clock, state.clock_offset_ms)
+        problem = store.inbox_problem() if live else None
+        Snapshots(store).save_if_due(state, position)  # The writer's own may be on another machine.
+    due = min((timer.deadline for timer in state.timers.values()), default=now)
+    waiting = [ask for ask in state.asks.values() if ask.state != ALLOCATED]
+    releasing = [ask for ask in state.asks.values() if ask.release_requested]
+    return Status(
+        log=store.location,
+        clock=state.opening.clock,
+        writer_alive=alive,
+        inbox_lag=lag,
+        inbox_problem=problem,
+        overdue_timer_s=_age_s(due, now) if live and alive and now - due > LATE_MS else None,
+        head=position.head,
+        seq=state.seq,
+        time=any_time(state.time),
+        last_event_age_s=_age_s(state.time, now) if live else None,
+        nodes=len(state.nodes),
+        apps=len(state.apps),
+        allocations=len(state.asks) - len(waiting),
+        cordoned_nodes=sorted(name for name, node in state.nodes.items() if node.cordoned),
+        draining_nodes=sorted(name for name, node in state.nodes.items() if node.state != ACTIVE),
+        draining_queues=sorted(path for path, queue in state.queues.items() if queue.settings.draining),
+        waiting=len(waiting),
+        longest_waits=[_wait(ask, now) for ask in heapq.nsmallest(limit, waiting, lambda ask: ask.created_at)],
+        unconfirmed_releases=len(releasing),
+        oldest_unconfirmed_releases=[
+            _release(ask, now) for ask in heapq.nsmallest(limit, releasing, lambda ask: ask.release_requested_at)
+        ],
+    )
+
+
+def _age_s(since_ms: int, now_ms: int) -> float:
+    return max(0, now_ms - since_ms) / 1000
+
+
+def _wait(ask: Ask, now: int) -> Wait:
+    return Wait(ask.app.name, ask.key, ask.app.queue.path, ask.state, _age_s(ask.created_at, now))
+
+
+def _release(ask: Ask, now: int) -> UnconfirmedRelease:
+    node, age_s = ask.node.name if ask.node else None, _age_s(ask.release_requested_at, now)
+    return UnconfirmedRelease(ask.app.name, ask.key, node, ask.release_requested or "", age_s)

@@ -1,0 +1,46 @@
+"""The seat of a directory's writer is a lock on the directory itself, held until its Journal has come and gone."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+from typing import Final
+
+from ..live import LeaderElection
+from .files import WRITER_LOCK, make_log_directory, other_writer, reporting, try_lock
+
+_RETRY_S: Final = 0.05
+
+
+class DirectoryElection(LeaderElection):
+    def __init__(self, path: Path, standby: bool) -> None:
+        self._path, self._standby, self._elected = path, standby, False
+        with reporting("write to", path):
+            make_log_directory(path)
+            self._seat: int | None = os.open(path, os.O_RDONLY)
+
+    def elected(self, timeout_s: float) -> bool:
+        deadline = time.monotonic() + timeout_s
+        while not self._elected and not self._take_seat():
+            if not self._standby:
+                raise other_writer(self._path)
+            if (left_s := deadline - time.monotonic()) <= 0:
+                return False
+            time.sleep(min(left_s, _RETRY_S))
+        self._elected = True
+        return True
+
+    def _take_seat(self) -> bool:
+        with reporting("write to", self._path):
+            if self._seat is None or not try_lock(self._seat, fcntl.LOCK_EX):
+                return False
+            with (self._path / WRITER_LOCK).open("ab") as lock:  # A Journal may be open without an election.
+                return try_lock(lock.fileno(), fcntl.LOCK_EX)
+
+    def leadership_lost(self) -> bool:
+        return False  # Nothing takes a lock from a living process.
+
+    def close(self) -> None:
+        seat, self._seat = self._seat, None
+        if seat is not None:
+            os.close(seat)

@@ -1,0 +1,1 @@
+"""Answers the page's questions about a log. It knows nothing of HTTP."""

@@ -1,0 +1,55 @@
+"""Single events, fetched by seq and cut to a size that a page can list."""
+
+from collections import OrderedDict
+from typing import Any, Final
+
+from ...common.errors import SchedlogError
+from ...journal import Store
+from ...replay.documents import event_document
+from ...replay.selection import cycles_holding
+from ...replay.sentences import sentence
+from ...replay.timeline import Timeline
+from ...schemas.events import Event
+
+_REMEMBERED_EVENTS: Final = 20_000
+_SENTENCE_CHARS: Final = 1_000
+_FIELD_CHARS: Final = 100_000
+
+
+class Lines:
+    """Remembers those last read, since the pages of two near moments share most of theirs."""
+
+    def __init__(self) -> None:
+        self._by_seq: OrderedDict[int, dict[str, Any]] = OrderedDict()
+
+    def of(self, store: Store, seqs: list[int]) -> list[dict[str, Any]]:
+        lines = self._by_seq
+        for event in _events_at(store, sorted(seq for seq in seqs if seq not in lines)):
+            lines[event.seq] = line(event)
+        found = [lines[seq] for seq in seqs]
+        while len(lines) > _REMEMBERED_EVENTS:
+            lines.popitem(last=False)
+        return found
+
+
+def line(event: Event) -> dict[str, Any]:
+    return {"seq": event.seq, "type": event.type, "time_ms": event.time, "text": _cut(sentence(event), _SENTENCE_CHARS)}
+
+
+def fields_of(store: Store, seq: int) -> dict[str, Any]:
+    fields = event_document(_events_at(store, [seq])[0])
+    return {name: _cut(value, _FIELD_CHARS) if isinstance(value, str) else value for name, value in fields.items()}
+
+
+def _events_at(store: Store, seqs: list[int]) -> list[Event]:
+    wanted = set(seqs)
+    found = [
+        event for cycle in cycles_holding(Timeline(store), seqs) for event in cycle.events() if event.seq in wanted
+    ]
+    if len(found) < len(wanted):
+        raise SchedlogError(f"The log has no event #{min(wanted - {event.seq for event in found})}.")
+    return found
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text):,} characters in all)"

@@ -1,0 +1,99 @@
+"""Parts of a folded state, small enough to send for every move of a slider. Amounts are in the units of queues.yaml."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from ...replay.folding import state_at
+from ...replay.marks import EVENTS_APART
+from ...replay.selection import select_events
+from ...replay.timeline import Timeline
+from ...scheduler.core import ACTIVE, AMOUNT, ROOT, Node, State, amounts_in, describe_ask, describe_node, describe_queue
+from ...scheduler.history.recovery import fold
+from ...schemas.quantities import VCORE
+
+
+class Playhead:
+    """Keeps the last state that it folded, so that a small step forward costs only its own events."""
+
+    def __init__(self) -> None:
+        self._state: State | None = None
+
+    def move(self, timeline: Timeline, seq: int) -> State:
+        """The state is only good until the next move."""
+        state, self._state = self._state, None  # A fold that fails leaves it half changed.
+        if state is None or not 0 <= seq - state.seq <= EVENTS_APART:
+            state = state_at(timeline, seq)
+        elif seq > state.seq:
+            fold(state, select_events(timeline, [], state.seq + 1, seq))
+        self._state = state
+        return state
+
+
+def resource_names(state: State) -> list[str]:
+    return sorted({*state.layout.shifts} or {VCORE}, key=lambda name: (name != VCORE, name != "memory", name))
+
+
+def queue_rows(state: State, resource: str, search: str | None) -> list[dict[str, Any]]:
+    """Those with `search` in their path, in tree order, with the amounts of one resource."""
+    amounts, rows, wanted = amounts_in(state), list[dict[str, Any]](), (search or "").lower()
+    paths = (path for path in state.queues if wanted in path.lower())
+    for path in sorted(paths, key=lambda path: [_natural(part) for part in path.split(".")]):
+        queue = state.queues[path]
+        told = describe_queue(state, queue, amounts)
+        rows.append(
+            {
+                "path": path,
+                **{part: told[part].get(resource) for part in ("allocated", "pending", "guaranteed", "max")},
+                **{part: told[part] for part in ("leaf", "draining", "running_apps", "max_apps")},
+            }
+        )
+        if resource in told["forbidden"] and path != ROOT:
+            rows[-1]["max"] = 0
+    return rows
+
+
+def _standing(node: Node) -> str:
+    if node.state != ACTIVE:
+        return "draining"
+    return "cordoned" if node.cordoned else "reserved" if node.reservations else "open"
+
+
+@lru_cache(maxsize=2**15)  # Each move sorts much the same names.
+def _natural(name: str) -> tuple[str, str]:
+    """So that node-9 comes before node-10. The name itself sets node-09 apart."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
+def _share(used: int, size: int) -> float:
+    """To three places, but only none is 0 and only all is 1."""
+    share = round(used / size, 3)
+    return min(max(share, 0.001), 0.999) if 0 < used < size else share
+
+
+def node_cells(state: State, resource: str, search: str | None) -> list[tuple[str, float | None, str]]:
+    """Each node's name, the share of one resource in use if it has any, and its standing.
+
+    `search` is part of a name, or of a label written as key=value.
+    """
+    shift, wanted = state.layout.shifts.get(resource), (search or "").lower()
+    cells: list[tuple[str, float | None, str]] = []
+    for name in sorted(state.nodes, key=_natural):
+        node = state.nodes[name]
+        if wanted in name.lower() or any(wanted in "=".join(label).lower() for label in node.labels.items()):
+            size = 0 if shift is None else node.declared.packed >> shift & AMOUNT
+            used = 0 if shift is None else node.allocated + node.occupied >> shift & AMOUNT
+            cells.append((name, _share(used, size) if size else None, _standing(node)))
+    return cells
+
+
+def node_detail(state: State, name: str) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
+    """The node, if it is in the cluster, and the asks that run there or have reserved it."""
+    if (node := state.nodes.get(name)) is None:
+        return None, []
+    amounts = amounts_in(state)
+    asks = [{"key": ask.key, **describe_ask(ask, amounts)} for ask in (*node.reservations, *node.asks)]
+    asks += [{"key": key, "state": "foreign", "resources": amounts(size.packed)} for key, size in node.foreign.items()]
+    told = describe_node(node, amounts)
+    del told["reserved_for"]
+    return {"name": name, "standing": _standing(node), **told}, asks

@@ -1,0 +1,28 @@
+"""Lets several threads read one log."""
+
+import threading
+from collections.abc import Generator
+from contextlib import contextmanager
+from typing import Any
+
+from ...common.progress import Progress
+from ...journal import Store
+
+
+class TaskLock:
+    """One sort of work, done for one caller at a time, so that slow work holds up no other sort."""
+
+    def __init__(self, store: Store, doing: str) -> None:
+        self._store, self._doing, self._lock = store, doing, threading.Lock()
+        self.status: dict[str, Any] | None = None
+
+    @contextmanager
+    def turn(self) -> Generator[tuple[Store, Progress]]:
+        def report(done: int, total: int | None) -> None:
+            self.status = {"doing": self._doing, "share": min(done / total, 1) if total else None}
+
+        with self._lock:
+            try:
+                yield self._store, report
+            finally:
+                self.status = None

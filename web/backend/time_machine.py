@@ -1,0 +1,238 @@
+"""One log at any moment, in answers small and quick enough for a page."""
+
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Final, Self
+
+from ...common.errors import SchedlogError
+from ...common.moments import When
+from ...journal import Cycle, open_store
+from ...projections.audit.report import AuditReport, CheckResult, Findings
+from ...projections.audit.whole_log import audit
+from ...projections.browsing import applications, gangs
+from ...projections.browsing.following import Sessions
+from ...projections.browsing.paging import latest_seqs
+from ...projections.browsing.session import PAGE_ROWS, Moment, Session
+from ...projections.browsing.stacks import stacked_usage
+from ...replay.selection import cycles_holding, type_named
+from ...replay.timeline import Timeline
+from ...replay.why.accounts import why
+from ...replay.why.answer import Explanation
+from ...scheduler.core import State
+from ...schemas.events import EVENT_TYPES
+from . import state_views
+from .event_lines import Lines, fields_of, line
+from .task_lock import TaskLock
+
+QUEUES_A_PAGE: Final = 500
+NODES_A_PAGE: Final = 6_000
+MOST_EVENTS_BACK: Final = 100_000
+_BOOKKEEPING: Final = ("CycleCommitted", "UsageReported")
+_FEW_FINDINGS: Final = 3
+
+
+def _page(rows: Sequence[Any], offset: int, size: int) -> dict[str, Any]:
+    offset = offset if offset < len(rows) else 0
+    return {"rows": rows[offset : offset + size], "offset": offset, "total": len(rows), "size": size}
+
+
+class TimeMachine:
+    """Reads only, follows a log that grows, and may be called from several threads.
+
+    `at` is a moment as on the command line, by default the log's end. Times are milliseconds from 1970, and amounts
+    are in the units of queues.yaml. A long list comes as `rows` from `offset` on, with their `total`.
+    """
+
+    def __init__(self, location: str | Path) -> None:
+        self._resources = ExitStack()
+        doings = ("Reading events", "Loading the log", "Folding the log", "Explaining", "Loading the log to audit")
+        self._lanes = [TaskLock(self._resources.enter_context(open_store(location)), doing) for doing in doings]
+        self._reading, self._querying, self._folding, self._explaining, self._auditing = self._lanes
+        self._sessions = Sessions(on_change=self._forget)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._playhead = state_views.Playhead()
+        self._lines = Lines()
+        self._audit: AuditReport | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._querying.turn():
+            self._sessions.close()
+        self._resources.close()
+
+    def span(self) -> dict[str, Any]:
+        """What the log covers now. It reads only the two ends."""
+        with self._reading.turn() as (store, _):
+            span = Timeline(store).span
+        return {"last_seq": span.last_seq, "first_ms": span.first_ms, "last_ms": span.last_ms}
+
+    def about(self) -> dict[str, Any]:
+        """What never changes."""
+        with self._reading.turn() as (store, _):
+            opening = Timeline(store).opening
+        kind = {name: getattr(opening, name, None) for name in ("clock", "origin")}  # A forged log may open otherwise.
+        return {"location": store.location, **kind, "types": sorted(EVENT_TYPES)}
+
+    def busy(self) -> list[dict[str, Any]]:
+        """The long work under way, each with the `share` of it that is done if that is known."""
+        return [status for lane in self._lanes if (status := lane.status)]
+
+    def moment(self, at: When | None = None) -> dict[str, Any]:
+        """Its seq, time and event. If that is only bookkeeping, `notable` is the last of its cycle that is not.
+
+        While a writer serves the log, the moment is by default now.
+        """
+        if at is None:
+            with self._reading.turn() as (store, _):
+                at = Timeline(store).present()
+        moment, cycle = self._cycle_at(at)
+        so_far = cycle.events()[: moment.seq - cycle.first_seq + 1]
+        notable = next((event for event in reversed(so_far) if event.type not in _BOOKKEEPING), so_far[-1])
+        lines = {"event": line(so_far[-1]), "notable": None if notable is so_far[-1] else line(notable)}
+        return {"seq": moment.seq, "time_ms": moment.time_ms, **lines}
+
+    def queue_names(self) -> dict[str, Any]:
+        with self._at(1) as (session, _):
+            return _page(sorted(session.queues), 0, NODES_A_PAGE)
+
+    def queues(
+        self, at: When | None = None, resource: str | None = None, search: str | None = None, offset: int = 0
+    ) -> dict[str, Any]:
+        with self._state(at) as state:
+            names = state_views.resource_names(state)
+            rows = state_views.queue_rows(state, resource := resource or names[0], search)
+        return {"resource": resource, "resources": names, **_page(rows, offset, QUEUES_A_PAGE)}
+
+    def usage(
+        self,
+        resource: str,
+        queue: str | None = None,
+        start: When | None = None,
+        end: When | None = None,
+        at_least: int = 0,
+    ) -> dict[str, Any]:
+        """Without an `end` it runs to the log's, or may stop short of that once past the event `at_least`."""
+        with self._at(end or at_least or None) as (session, _):
+            return stacked_usage(session, queue, resource, start, end)
+
+    def nodes(
+        self,
+        at: When | None = None,
+        resource: str | None = None,
+        search: str | None = None,
+        standing: str | None = None,
+        offset: int = 0,
+    ) -> dict[str, Any]:
+        with self._state(at) as state:
+            names = state_views.resource_names(state)
+            cells = state_views.node_cells(state, resource := resource or names[0], search)
+        shown = [cell for cell in cells if standing in (None, "", cell[2])]
+        counts = Counter(cell[2] for cell in cells)
+        return {"resource": resource, "resources": names, "counts": counts, **_page(shown, offset, NODES_A_PAGE)}
+
+    def node(self, name: str, at: When | None = None, offset: int = 0) -> dict[str, Any]:
+        with self._state(at) as state:
+            node, asks = state_views.node_detail(state, name)
+        return {"node": node, **_page(asks, offset, PAGE_ROWS)}
+
+    def applications(
+        self,
+        at: When | None = None,
+        search: str | None = None,
+        state: str = "all",
+        queue: str | None = None,
+        by_wait: bool = False,
+        offset: int = 0,
+    ) -> dict[str, Any]:
+        with self._at(at) as (session, moment):
+            return applications.list_applications(session, moment, search, state, queue, by_wait, offset)
+
+    def application(self, name: str, at: When | None = None, offset: int = 0) -> dict[str, Any]:
+        with self._at(at) as (session, moment):
+            return applications.application(session, moment, name, offset)
+
+    def why(self, name: str, at: When | None = None) -> Explanation:
+        with self._explaining.turn() as (store, progress):
+            return why(Timeline(store, progress), name, at)
+
+    def placeholders(
+        self, at: When | None = None, app: str | None = None, queue: str | None = None, offset: int = 0
+    ) -> dict[str, Any]:
+        with self._at(at) as (session, moment):
+            return gangs.placeholders(session, moment, app, queue, offset)
+
+    def events(
+        self,
+        at: When | None = None,
+        type: str | None = None,
+        name: str | None = None,
+        queue: str | None = None,
+        offset: int = 0,
+    ) -> dict[str, Any]:
+        """Those up to the moment, latest first. Commits and totals are left out, unless `type` is theirs or `all`.
+
+        `name` is an application, a key or a node. `more` says whether older ones follow.
+        """
+        if offset > MOST_EVENTS_BACK:
+            raise SchedlogError(f"A list goes back {MOST_EVENTS_BACK:,} events at most. Choose an earlier moment.")
+        types = None if type == "all" else [type_named(type)] if type else EVENT_TYPES.keys() - _BOOKKEEPING
+        with self._at(at) as (session, moment):
+            seqs = latest_seqs(session, moment, types, name, queue, offset + PAGE_ROWS + 1)[offset:]
+        with self._reading.turn() as (store, _):
+            rows = self._lines.of(store, seqs[:PAGE_ROWS])
+        return {"rows": rows, "offset": offset, "more": len(seqs) > PAGE_ROWS, "size": PAGE_ROWS}
+
+    def event(self, seq: int) -> dict[str, Any]:
+        """As `schedlog events --json` prints it, but with any very long text cut short."""
+        with self._reading.turn() as (store, _):
+            return fields_of(store, seq)
+
+    def head(self, at: When | None = None) -> dict[str, Any]:
+        """The commit that first covers the moment, and the log's head there."""
+        position = self._cycle_at(at)[1].position
+        return {"seq": position.seq, "head": position.head}
+
+    def audit(self, check: str | None = None, at_least: int = 0) -> AuditReport:
+        """The last report, unless it ends before the event `at_least`. Only `check` lists more than a few findings."""
+        with self._auditing.turn() as (store, progress):
+            if self._audit is None or self._audit.seq < min(at_least, Timeline(store).span.last_seq):
+                self._audit = audit(store, None, progress)
+            report = self._audit
+        return replace(report, checks=[each if each.name == check else _abridged(each) for each in report.checks])
+
+    @contextmanager
+    def _at(self, at: When | None) -> Generator[tuple[Session, Moment]]:
+        with self._querying.turn() as (store, progress):
+            session = self._sessions.covering(store, at, progress)
+            yield session, session.moment(at)
+
+    def _moment(self, at: When | None) -> Moment:
+        with self._at(at) as (_, moment):
+            return moment
+
+    def _cycle_at(self, at: When | None) -> tuple[Moment, Cycle]:
+        moment = self._moment(at)
+        with self._reading.turn() as (store, _):
+            for cycle in cycles_holding(Timeline(store), [moment.seq]):
+                return moment, cycle
+        raise SchedlogError(f"The log no longer has event #{moment.seq}.")
+
+    @contextmanager
+    def _state(self, at: When | None) -> Generator[State]:
+        moment = self._moment(at)
+        with self._folding.turn() as (store, progress):
+            yield self._playhead.move(Timeline(store, progress), moment.seq)
+
+
+def _abridged(check: CheckResult) -> CheckResult:
+    kinds = {name: found for name, found in vars(check).items() if isinstance(found, Findings)}
+    return replace(
+        check, **{name: replace(found, listed=found.listed[:_FEW_FINDINGS]) for name, found in kinds.items()}
+    )
