@@ -11,7 +11,7 @@ from support.forgery import write_forged
 from support.journals import read_events
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/evidence.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/auditing.md").read_text(encoding="utf-8")
 SCRIPT = ROOT / "examples/check_chain.py"
 
 

@@ -1,6 +1,6 @@
 """Runs the examples of a page in order, in the current directory, as a reader who follows it would.
 
-docs/testing.md says what each kind of block is held to.
+docs/contributing.md says what each kind of block is held to.
 """
 
 import json

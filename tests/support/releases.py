@@ -55,7 +55,7 @@ TODAY = Release("schedlog")
 
 
 def later_release(folder):
-    """A copy of the source, changed as docs/log-format.md says: the next format gives each input an `urgent`."""
+    """A copy of the source, changed as docs/contributing.md says: the next format gives each input an `urgent`."""
     package = folder / "schedlog_later"
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     for name in project["tool"]["setuptools"]["package-dir"].values():
