@@ -20,7 +20,7 @@ from ._answers import Answer, Ticket, Watcher, first_answers
 from ._requests import Packed, Request, pack
 
 if TYPE_CHECKING:
-    from ..scheduler.history.recovery import Recovery
+    from ..scheduler.history.cursor import StateCursor
 
 DEFAULT_TIMEOUT_S: Final = 30.0
 _BATCH: Final = 1000
@@ -46,7 +46,7 @@ class Client(Closing):
     def __init__(self, location: str | Path) -> None:
         self._sending = Lock()
         self._ends: tuple[RequestProducer, Watcher] | None = None
-        self._recovery: Recovery | None = None
+        self._recovery: StateCursor | None = None
         with ExitStack() as stack:
             self._store = stack.enter_context(open_store(location))
             self._opening = opening_of(self._store)
@@ -172,9 +172,9 @@ class Client(Closing):
 
     def _answered_up_to(self) -> tuple[str | None, int | None]:
         """Not every commit names its place in the inbox, but the state does."""
-        from ..scheduler.history.recovery import Recovery
+        from ..scheduler.history.cursor import StateCursor
 
-        recovery = self._recovery = self._recovery or Recovery(self._store)
+        recovery = self._recovery = self._recovery or StateCursor(self._store)
         recovery.catch_up()
         return recovery.state.inbox_id, recovery.state.inbox_position
 

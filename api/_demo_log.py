@@ -9,7 +9,7 @@ from typing import Final
 from ..common.errors import SchedlogError
 from ..journal import DamagedLog, Store, open_store, read_cycles
 from ..journal.staging import scratch_directory
-from ..scheduler.writer.virtual import open_virtual
+from ..scheduler.driver.virtual import open_virtual
 from ..workloads.demo import DRAINED_NODE, STUCK_GANG, Scene, play_story
 from ..workloads.playing import Player, Written
 from ._drafts import drafting, is_vacant

@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..common.errors import SchedlogError
 from ..common.progress import Progress
 from ..common.times import iso_time
-from ..journal import Journal, Position, Store, open_store, opening_of, require_known_format
-from ..scheduler.core import State
+from ..journal import Appender, Journal, Position, Store, open_store, opening_of, require_known_format
+from ..scheduler.history.cursor import StateCursor
 from ..scheduler.history.gc_tuning import infrequent_gc
-from ..scheduler.history.recovery import Recovery
+from ..scheduler.history.start import initial_state
 from ..schemas import events as ev
 from ..workloads.importing.options import Imported, ImportOptions
 from ..workloads.importing.scribe import Scribe
@@ -84,7 +85,7 @@ def _import_files(
 ) -> ImportSummary:
     chosen = format_of(files, name, options, "import")
     with drafting(log, target, "An import of files") as draft, infrequent_gc(), Journal(draft) as journal:
-        scribe = Scribe(journal, State(), options.partition)
+        scribe = Scribe(journal, initial_state(), options.partition)
         imported = chosen.importer()(files, scribe, options, progress)
         scribe.finish()
         if not scribe.state.seq:
@@ -96,31 +97,33 @@ def _import_files(
         return _summary(chosen.name, imported, scribe, journal, target)
 
 
-class _JournalOnDemand(Journal):
-    """Makes a new log only with its first cycle, so that a wrong URL leaves nothing."""
+class _NewLog:
+    """An Appender that makes the log only with its first cycle, so that a wrong URL leaves nothing behind."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._opened = store, False
+    def __init__(self, store: Store, stack: ExitStack) -> None:
+        self._store, self._stack = store, stack
+        self._journal: Journal | None = None
 
     @property
     def position(self) -> Position | None:
-        return super().position if self._opened else None
+        return self._journal.position if self._journal else None
 
     def append(self, events: Sequence[ev.Event]) -> None:
-        if not self._opened:
-            super().__init__(self._store)
-            self._opened = True
+        if self._journal is None:
+            self._journal = _open_journal(self._store, self._stack)
             if self.position:
                 raise SchedlogError(f"Another writer has just made {self._store.location}. Nothing was added.")
-        super().append(events)
+        self._journal.append(events)
 
     def sync(self) -> None:
-        if self._opened:
-            super().sync()
+        if self._journal:
+            self._journal.sync()
 
-    def close(self) -> None:
-        if self._opened:
-            super().close()
+
+def _open_journal(store: Store, stack: ExitStack) -> Journal:
+    journal = stack.enter_context(Journal(store))
+    stack.enter_context(journal.keeping_progress())  # Each cycle says where to carry on.
+    return journal
 
 
 def _check_imported(log: str, store: Store, partition: str | None) -> None:
@@ -145,22 +148,22 @@ def _import_url(
     _check_imported(log, store, options.partition)
     require_known_format(store)
     clear_dead_drafts(log)
-    with Journal(store) if store.exists() else _JournalOnDemand(store) as journal:
-        recovery = Recovery(store, use_snapshots=False)
-        if journal.position:
+    with ExitStack() as stack:
+        journal = _open_journal(store, stack) if store.exists() else _NewLog(store, stack)
+        cursor = StateCursor(store, use_snapshots=False)
+        if isinstance(journal, Journal) and journal.position:
             journal.adopt_current_format()
-            recovery.catch_up()
-        opening = recovery.state.opening
+            cursor.catch_up()
+        opening = cursor.state.opening
         if opening is not None:
             options = replace(options, partition=opening.partition)
-        scribe = Scribe(journal, recovery.state, options.partition)
-        with journal.keeping_progress():  # Each cycle says where to carry on.
-            imported = follow_yunikorn(url, scribe, options, stop, follow)
+        scribe = Scribe(journal, cursor.state, options.partition)
+        imported = follow_yunikorn(url, scribe, options, stop, follow)
         scribe.finish()
         return _summary("yunikorn", imported, scribe, journal, store)
 
 
-def _summary(name: str, imported: Imported, scribe: Scribe, journal: Journal, target: Store) -> ImportSummary:
+def _summary(name: str, imported: Imported, scribe: Scribe, journal: Appender, target: Store) -> ImportSummary:
     counts, position, skipped = scribe.counts, journal.position, imported.skipped.total
     written = Written(
         log=target.location,

@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import msgspec
 
 from ..common.errors import BadRequest
-from ..scheduler.writer.admission import vet
+from ..scheduler.driver.admission import vet
 from ..schemas.events import ConfigLoaded, Input
 from ..schemas.quantities import VCORE, parse_amount
 from ..schemas.rendering import request_json

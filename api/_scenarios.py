@@ -6,7 +6,7 @@ from pathlib import Path
 from ..common.errors import SchedlogError
 from ..common.progress import Progress
 from ..journal import Store, open_store, opening_of
-from ..scheduler.writer.virtual import open_virtual
+from ..scheduler.driver.virtual import open_virtual
 from ..schemas.events import ConfigLoaded, Input
 from ..workloads.files import BadLine, TextFile
 from ..workloads.playing import Player, Written

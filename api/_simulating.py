@@ -8,7 +8,7 @@ from typing import Final
 from ..common.errors import SchedlogError
 from ..common.progress import Progress
 from ..journal import Store, StoreFailure, open_store, opening_of
-from ..scheduler.writer.virtual import open_virtual
+from ..scheduler.driver.virtual import open_virtual
 from ..schemas.events import ConfigLoaded
 from ..schemas.quantities import VCORE
 from ..workloads.importing.options import ImportOptions

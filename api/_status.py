@@ -11,7 +11,7 @@ from ..replay.documents import any_time
 from ..replay.remarks import LATE_MS
 from ..replay.timeline import Timeline
 from ..scheduler.core import ACTIVE, ALLOCATED, Ask
-from ..scheduler.history.recovery import Recovery
+from ..scheduler.history.cursor import StateCursor
 from ..scheduler.history.snapshots import Snapshots
 
 LISTED: Final = 10
@@ -74,7 +74,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         if opening_of(store) is None:
             raise Timeline(store).empty()
         alive = store.writer_alive()
-        recovery = Recovery(store)
+        recovery = StateCursor(store)
         recovery.catch_up()
         recovery.catch_up()  # What a busy writer answered during the first would count as lag.
         state, position = recovery.state, recovery.position

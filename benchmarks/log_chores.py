@@ -21,7 +21,7 @@ def decode(log):
 
 def grow(log, count):
     from schedlog.journal import open_store
-    from schedlog.scheduler.writer.virtual import open_virtual
+    from schedlog.scheduler.driver.virtual import open_virtual
     from schedlog.schemas.events import AppRemoved, AppSubmitted, AskSubmitted
 
     with open_store(log) as store, open_virtual(store) as writer:

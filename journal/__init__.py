@@ -3,10 +3,11 @@
 from .cycle import Cycle, Position
 from .errors import DamagedLog, NewerFormat, NoSuchLog, OtherWriter, StoreFailure, StoreUnavailable
 from .live import Follower, Inbox, LeaderElection, RequestProducer
-from .store import Store, open_store, opening_of, read_cycles, require_known_format
-from .writer import Journal
+from .store import Store, first_cycle, open_store, opening_in, opening_of, read_cycles, require_known_format
+from .writer import Appender, Journal
 
 __all__ = [
+    "Appender",
     "Cycle",
     "DamagedLog",
     "Follower",
@@ -21,7 +22,9 @@ __all__ = [
     "Store",
     "StoreFailure",
     "StoreUnavailable",
+    "first_cycle",
     "open_store",
+    "opening_in",
     "opening_of",
     "read_cycles",
     "require_known_format",

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from ..common.errors import SchedlogError
 from ..schemas.codec import Codec
@@ -137,7 +138,17 @@ def require_known_format(store: Store) -> None:
         store.end_position()
 
 
+def first_cycle(store: Store) -> Cycle | None:
+    """Returns the cycle that the log starts with, or None in an empty log. Raises NoSuchLog or DamagedLog."""
+    return next(read_cycles(store), None)
+
+
+def opening_in(first: Cycle) -> LogOpened:
+    """Returns the event that opens a log, given its first cycle."""
+    return cast(LogOpened, first.events()[0])  # No cycle can be read from a log that starts with anything else.
+
+
 def opening_of(store: Store) -> LogOpened | None:
-    """Event 1, or None in an empty log. Raises NoSuchLog or DamagedLog."""
-    first = next((cycle.events()[0] for cycle in read_cycles(store)), None)
-    return first if isinstance(first, LogOpened) else None
+    """Returns the event that opens the log, or None in an empty log."""
+    first = first_cycle(store)
+    return opening_in(first) if first else None

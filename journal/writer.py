@@ -3,7 +3,7 @@
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from hashlib import sha256
-from typing import Self
+from typing import Protocol, Self
 
 from ..common.errors import SchedlogError
 from ..schemas.codec import Codec, codec_for
@@ -16,8 +16,22 @@ from .formats import codec_after
 from .store import Store
 
 
+class Appender(Protocol):
+    """The part of a Journal that is needed by code which only produces cycles."""
+
+    @property
+    def position(self) -> Position | None: ...
+
+    def append(self, events: Sequence[Event]) -> None: ...
+
+    def sync(self) -> None: ...
+
+
 class Journal:
-    """Takes the lock (or fences the last writer), creates the log if it is missing and cuts a torn tail."""
+    """Appends cycles to a log.
+
+    Opening one takes the lock (or fences the last writer), creates the log if it is missing and cuts a torn tail.
+    """
 
     def __init__(self, store: Store) -> None:
         self._sink = store.open_sink()

@@ -40,7 +40,7 @@ def _check_quotation(refusal: Refusal) -> None:
 def _refused_input(refusal: Refusal) -> Input | None:
     """None if the refusal holds only a part of the request, or something that never reached the engine."""
     # pydantic is slow to load, and many logs refuse nothing.
-    from ..scheduler.writer.admission import ADMISSION_REASONS
+    from ..scheduler.driver.admission import ADMISSION_REASONS
     from ..schemas.requests import parse_request
 
     _check_quotation(refusal)

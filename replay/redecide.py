@@ -6,8 +6,9 @@ from typing import Final, cast
 
 from ..common.times import MAX_TIME_MS
 from ..journal import Cycle
-from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, Engine, State
+from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, Engine
 from ..scheduler.history.recovery import brief, fold
+from ..scheduler.history.start import initial_state
 from ..schemas.events import (
     CycleCommitted,
     Event,
@@ -47,7 +48,7 @@ class Replayer:
     """Takes a log's cycles in order, and raises `Found` or `UnfoldableLog` at the first that does not hold."""
 
     def __init__(self) -> None:
-        self.state = State()
+        self.state = initial_state()
         self._engine: Engine | None = None
         self._follows_own_cycle = False  # Another engine may have had other wake-ups.
         self._format = 0

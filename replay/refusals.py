@@ -11,10 +11,9 @@ from pydantic_core import from_json
 from ..common.errors import BadRequest
 from ..journal.chain import record_pattern
 from ..scheduler.core import DEFAULT_BUDGET, Engine, State, names_in
+from ..scheduler.driver.admission import ENGINE_FAULT, admit
+from ..scheduler.driver.livelock import LivelockGuard
 from ..scheduler.history.serialization import deserialize, serialize
-from ..scheduler.writer.admission import admit
-from ..scheduler.writer.livelock import LivelockGuard
-from ..scheduler.writer.wall import ENGINE_FAULT
 from ..schemas.codec import codec_for, format_codecs
 from ..schemas.events import ConfigLoaded, CycleCommitted, Event, Ignored, Input, Refusal, Rejected
 from ..schemas.framing import CONFLUENT_BYTES, CONFLUENT_MARKER, single_object_frame

@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, Final, NamedTuple, TypeAlias, cast
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from ..common.times import iso_time
-from ..journal import Journal
-from ..scheduler.core import State
-from ..scheduler.writer.virtual import VirtualWriter
+from ..scheduler.driver.virtual import VirtualWriter
 from ..schemas.events import AppSubmitted, AskSubmitted, Event, Input, Refusal, ReleaseReported, TimePassed
 from ..schemas.formats import opening
 from ..schemas.rendering import request_json
@@ -68,7 +66,7 @@ class Rehearsal(VirtualWriter):
     """Encodes nothing, unless `keep` does so with the cycles that it is given. The inputs are left as they are."""
 
     def __init__(self, partition: str | None, keep: Callable[[list[Event]], object] | None = None) -> None:
-        super().__init__(cast(Journal, None), State(), opening("virtual", partition=partition))
+        super().__init__(None, opening("virtual", partition=partition))
         self.now = 0
         self._keep = keep
         self._new_seqs: dict[int, int] = {}  # Of submitted asks, by their seq in the log.

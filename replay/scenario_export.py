@@ -11,9 +11,9 @@ from itertools import chain
 from typing import Any, Final, cast
 
 from ..journal import Store
+from ..scheduler.driver.admission import Inadmissible, vet
 from ..scheduler.history.gc_tuning import infrequent_gc
 from ..scheduler.history.recovery import brief
-from ..scheduler.writer.admission import Inadmissible, vet
 from ..schemas import events as ev
 from .inputs import copy_store_fields
 from .rehearsal import Rehearsal, Step, batches, steps_of, waiting_until

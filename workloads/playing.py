@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from ..common.times import iso_time
-from ..scheduler.writer.virtual import VirtualWriter
+from ..scheduler.driver.virtual import VirtualWriter
 from ..schemas.events import Allocated, CycleCommitted, Event, Ignored, Input, Refusal, Rejected
 from .tally import Tally
 

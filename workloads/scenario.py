@@ -7,7 +7,7 @@ from typing import Any, Final, TypeAlias
 
 from ..common.errors import BadRequest
 from ..common.times import iso_time, parse_time
-from ..scheduler.writer.admission import vet
+from ..scheduler.driver.admission import vet
 from ..schemas.events import Input, TimePassed
 from ..schemas.requests import MAX_REQUEST_BYTES, build_request, parse_object
 from .files import MAX_TITLE_LINES, BadLine, TextFile

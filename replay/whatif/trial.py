@@ -1,16 +1,15 @@
 """Plays a log's workload twice: under its own set-up, and under the changed one."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from operator import attrgetter
 
 from ...common.errors import SchedlogError
 from ...common.moments import AtSeq, When
 from ...common.times import iso_time
-from ...journal import Journal, Position, Store
-from ...scheduler.core import State
+from ...journal import Journal, Store
+from ...scheduler.driver.virtual import VirtualWriter
 from ...scheduler.history.gc_tuning import infrequent_gc
-from ...scheduler.writer.virtual import VirtualWriter
 from ...schemas.events import Event, Input, TimePassed
 from ...schemas.formats import opening
 from ...workloads.model import Arrival, Change
@@ -24,24 +23,10 @@ from .report import WhatIf, compare
 from .setup import Setup, changed
 
 
-class _Unkept(Journal):
-    """For a simulation whose log nobody wants, which saves encoding it."""
-
-    def __init__(self) -> None:
-        pass
-
-    @property
-    def position(self) -> Position | None:
-        return None
-
-    def append(self, events: Sequence[Event]) -> None:
-        pass
-
-
 class _Trial(Player):
-    def __init__(self, record: Record, from_ms: int, journal: Journal) -> None:
+    def __init__(self, record: Record, from_ms: int, journal: Journal | None) -> None:
         first = opening("virtual", "derived", partition=record.partition, parent_head=record.head)
-        super().__init__(VirtualWriter(journal, State(), first))
+        super().__init__(VirtualWriter(journal, first))
         self.ledger = Ledger(from_ms)
         self._record = record
 
@@ -124,12 +109,12 @@ def what_if(store: Store, setup: Setup, start: When | None, target: Store | None
         from_ms = _start_ms(Timeline(store), record, start)
         # With no nodes before the start, a bad name is refused before anything is simulated.
         changes = changed(record, setup, from_ms, ()) if from_ms == record.first_ms else None
-        before = _Trial(record, from_ms, _Unkept()).run(record.changes, _phase(progress, 1))
+        before = _Trial(record, from_ms, None).run(record.changes, _phase(progress, 1))
         if changes is None:
             changes = changed(record, setup, from_ms, before.nodes_at_start)
         written = None
         if target is None:
-            after = _Trial(record, from_ms, _Unkept()).run(changes, _phase(progress, 2))
+            after = _Trial(record, from_ms, None).run(changes, _phase(progress, 2))
         else:
             with Journal(target) as journal:
                 trial = _Trial(record, from_ms, journal)

@@ -1,1 +1,1 @@
-"""The loop around the core: the clock, and getting each cycle into the journal."""
+"""The live service: it answers an inbox on the wall clock, and gets each cycle into the journal."""

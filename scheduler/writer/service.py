@@ -12,8 +12,9 @@ from ...journal import Inbox, Journal, LeaderElection, OtherWriter, Position, St
 from ...schemas.events import ClockShifted, ConfigLoaded, Event, Rejected, WriterStarted
 from ...schemas.formats import opening
 from ..core import State
-from ..history.recovery import Recovery, check_continuable
+from ..history.cursor import StateCursor
 from ..history.snapshots import Snapshots, entities_in
+from ..history.start import check_continuable
 from .clock import WallClock
 from .control import Control
 from .garbage import Sweeper
@@ -49,7 +50,7 @@ class Service:
         self._log = monitor.log
         self._snapshots = Snapshots(store)
         check_continuable(store, "wall", options.partition)
-        self._warm: Recovery | None = Recovery(store)
+        self._warm: StateCursor | None = StateCursor(store)
         self._warm.catch_up()
         self._clock = WallClock()
         self._clock_shift(self._warm.state)
@@ -154,7 +155,7 @@ class Service:
         self._written = [end or _NOTHING]
 
     def _recover(self, journal: Journal) -> State:
-        recovery, self._warm = self._warm or Recovery(self._store), None
+        recovery, self._warm = self._warm or StateCursor(self._store), None
         recovery.catch_up()
         if recovery.state.seq != (journal.position.seq if journal.position else 0):
             raise StoreUnavailable(f"What can be read of {self._store.location} does not end where its writer is.")

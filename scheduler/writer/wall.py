@@ -13,13 +13,12 @@ from ...schemas.events import ConfigLoaded, Event, InboxChanged, Input, Rejected
 from ...schemas.inbound import RegisteredCodec
 from ...schemas.rendering import quoting, request_bytes
 from ..core import DEFAULT_BUDGET, Engine, State, names_in
+from ..driver.admission import ENGINE_FAULT, admit
+from ..driver.livelock import Livelock, LivelockGuard
 from ..history.recovery import brief
-from .admission import admit
 from .clock import WallClock
-from .livelock import Livelock, LivelockGuard
 from .monitor import Monitor
 
-ENGINE_FAULT: Final = "engine-fault"
 LIVELOCK_RETRY_S: Final = 60
 
 # Bytes at a position in the inbox, or one of the writer's own events.

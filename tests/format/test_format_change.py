@@ -6,7 +6,7 @@ import duckdb
 import pytest
 from schedlog.journal import open_store
 from schedlog.journal.kafka.registry import Registry
-from schedlog.scheduler.writer.virtual import open_virtual
+from schedlog.scheduler.driver.virtual import open_virtual
 from schedlog.schemas.codec import codec_for
 from schedlog.schemas.events import AppSubmitted, AskSubmitted, NodeAdded
 from schedlog.schemas.formats import FORMAT

@@ -213,7 +213,7 @@ def test_circles_that_span_many_cycles_stop_and_requests_are_still_answered(tmp_
 
 # An older release took such a config, and it is still in force.
 ANY_BACKOFF = """
-from schedlog.scheduler.writer import admission
+from schedlog.scheduler.driver import admission
 admission.vet = lambda request: request
 """
 

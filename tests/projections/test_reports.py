@@ -15,7 +15,7 @@ from schedlog.common.times import parse_time, to_datetime
 from schedlog.journal import open_store
 from schedlog.scheduler.core.apply import apply
 from schedlog.scheduler.core.state import State
-from schedlog.scheduler.writer.virtual import open_virtual
+from schedlog.scheduler.driver.virtual import open_virtual
 from schedlog.schemas.requests import parse_request
 from support.cli import run_cli
 from support.ledger import allocated, append

@@ -8,7 +8,7 @@ from schedlog.scheduler.core import actions
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.intake.checks import names_in
 from schedlog.scheduler.core.recorder import Recorder
-from schedlog.scheduler.writer.admission import admit
+from schedlog.scheduler.driver.admission import admit
 from schedlog.schemas.codec import codec_for
 from schedlog.schemas.events import AppSubmitted, AskSubmitted, Ignored, LogOpened, NodeAdded, Rejected
 from schedlog.schemas.formats import opening, schema_text
@@ -157,7 +157,7 @@ def test_a_request_that_livelocks_this_release_was_rightly_set_aside(served, mon
     log = served(set_aside(ASK))
     monkeypatch.setattr(actions, "allocate", in_circles)
     assert "fails on it too" in run_cli("verify", log, expect=0).stdout
-    monkeypatch.setattr("schedlog.scheduler.writer.livelock.MAX_REPEATS", 10**6)
+    monkeypatch.setattr("schedlog.scheduler.driver.livelock.MAX_REPEATS", 10**6)
     assert "does not fail on it" in run_cli("verify", log, expect=3).stdout
 
 

@@ -7,7 +7,7 @@ from schedlog.scheduler.core import actions
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.intake import deadlines
 from schedlog.scheduler.core.state import Node
-from schedlog.scheduler.history.recovery import Recovery
+from schedlog.scheduler.history.cursor import StateCursor
 from schedlog.scheduler.writer.clock import WallClock
 from schedlog.scheduler.writer.monitor import Monitor
 from schedlog.scheduler.writer.wall import WallWriter
@@ -194,7 +194,7 @@ def served(log, lines):
         journal.sync()
 
         def rebuild():
-            recovery = Recovery(store, use_snapshots=False)
+            recovery = StateCursor(store, use_snapshots=False)
             recovery.catch_up()
             return recovery.state
 

@@ -11,7 +11,7 @@ from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core.describe import describe
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.state import State
-from schedlog.scheduler.history.recovery import Recovery
+from schedlog.scheduler.history.cursor import StateCursor
 from schedlog.scheduler.history.serialization import deserialize, serialize
 from schedlog.scheduler.history.snapshots import Snapshots
 from schedlog.schemas.events import AppSubmitted, AskSubmitted, NodeAdded
@@ -24,7 +24,7 @@ def saved(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     play_seed(1, tmp_path / "log")
     store = open_store(tmp_path / "log")
-    early = Recovery(store)
+    early = StateCursor(store)
     early.take(list(read_cycles(store))[:10])
     Snapshots(store).save(early.state, early.position)
     return store, early.state.seq
@@ -51,7 +51,7 @@ def test_a_long_chain_of_references_does_not_overflow_the_stack():
 
 def test_recovery_starts_at_the_snapshot_and_ends_at_the_same_state(saved):
     store, seq = saved
-    quick, slow = Recovery(store), Recovery(store, use_snapshots=False)
+    quick, slow = StateCursor(store), StateCursor(store, use_snapshots=False)
     assert (quick.state.seq, slow.state.seq) == (seq, 0)
     quick.catch_up()
     slow.catch_up()
@@ -61,14 +61,14 @@ def test_recovery_starts_at_the_snapshot_and_ends_at_the_same_state(saved):
 def test_a_damaged_snapshot_is_dropped(saved):
     (file,) = user_cache_path("schedlog").rglob("*.snapshot")
     file.write_bytes(file.read_bytes()[:-1] + b"x")
-    assert Recovery(saved[0]).position is None and not file.exists()
+    assert StateCursor(saved[0]).position is None and not file.exists()
 
 
 def test_a_snapshot_of_another_log_in_the_same_place_is_dropped(saved):
     store, _ = saved
     shutil.rmtree(store.location)
     play_seed(2, store.location)
-    assert Recovery(store).position is None
+    assert StateCursor(store).position is None
 
 
 def test_thawing_runs_no_foreign_code():

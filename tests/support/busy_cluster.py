@@ -3,7 +3,7 @@
 import random
 
 from schedlog.journal import open_store
-from schedlog.scheduler.writer.virtual import open_virtual
+from schedlog.scheduler.driver.virtual import open_virtual
 from schedlog.schemas import events as e
 
 LEAVES = ["root.a.x", "root.a.xy", "root.ab", "root.c"]

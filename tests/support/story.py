@@ -3,7 +3,7 @@
 import json
 
 from schedlog.journal import open_store
-from schedlog.scheduler.writer.virtual import open_virtual
+from schedlog.scheduler.driver.virtual import open_virtual
 from schedlog.schemas.requests import build_request
 from support.cli import run_cli
 

@@ -1,7 +1,7 @@
 """The simulated cluster when work is taken from it."""
 
 from schedlog.journal import open_store
-from schedlog.scheduler.writer.virtual import open_virtual
+from schedlog.scheduler.driver.virtual import open_virtual
 from schedlog.schemas.events import (
     PREEMPTED_BY_SCHEDULER,
     TIMEOUT,

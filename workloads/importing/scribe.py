@@ -5,7 +5,7 @@ from typing import Any, Final, TypeVar
 
 from msgspec import structs
 
-from ...journal import Journal
+from ...journal import Appender
 from ...scheduler.core import (
     ACCEPTED,
     ALLOCATED,
@@ -36,7 +36,7 @@ class Scribe:
     record is done, since `at` commits too.
     """
 
-    def __init__(self, journal: Journal, state: State, partition: str | None = None) -> None:
+    def __init__(self, journal: Appender, state: State, partition: str | None = None) -> None:
         self.state = state
         self.now = state.time
         self.partition = partition

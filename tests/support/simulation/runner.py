@@ -9,7 +9,7 @@ from schedlog.journal import open_store
 from schedlog.scheduler.core.apply import apply
 from schedlog.scheduler.core.describe import describe
 from schedlog.scheduler.core.state import State
-from schedlog.scheduler.writer.virtual import open_virtual
+from schedlog.scheduler.driver.virtual import open_virtual
 from schedlog.schemas.requests import parse_request
 
 from .history import History

@@ -1,29 +1,45 @@
 """The writer on a virtual clock: time jumps from one input or deadline to the next, and waits for rest."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 
-from ...journal import Journal, Position, Store, read_cycles, require_known_format
+from ...journal import Appender, Journal, Position, Store, read_cycles, require_known_format
 from ...schemas.events import Event, LogOpened, Origin
 from ...schemas.formats import opening
 from ..core import DEFAULT_BUDGET, Engine, State
+from ..history.cursor import StateCursor
 from ..history.gc_tuning import infrequent_gc
-from ..history.recovery import Recovery, check_continuable, fold
+from ..history.recovery import fold
 from ..history.snapshots import Snapshots
+from ..history.start import check_continuable, initial_state
 from .livelock import LivelockGuard
 
 
 class VirtualWriter:
-    def __init__(self, journal: Journal, state: State, first_event: LogOpened, budget: int = DEFAULT_BUDGET) -> None:
-        self.engine = Engine(state)
-        self.state = state
+    """Gives the engine inputs at stated times, and appends its cycles to a journal, if there is one.
+
+    Without a `state` it starts a new log with `first_event`. `adopt_format` moves an existing log on to this release's
+    format. It is called only when something is played, so that an empty run leaves the log as it was.
+    """
+
+    def __init__(
+        self,
+        journal: Appender | None,
+        first_event: LogOpened,
+        state: State | None = None,
+        budget: int = DEFAULT_BUDGET,
+        adopt_format: Callable[[], list[Event]] = list,
+    ) -> None:
+        self.state = state or initial_state()
+        self.engine = Engine(self.state)
         self._journal, self._first_event, self._budget = journal, first_event, budget
+        self._adopt_format = adopt_format
         self._has_played = False
         self._guard = LivelockGuard()
 
     @property
     def position(self) -> Position | None:
-        return self._journal.position
+        return self._journal.position if self._journal else None
 
     def play(self, time_ms: int, inputs: Sequence[Event]) -> list[Event]:
         """Journals all that happens up to rest at `time_ms`, and returns it."""
@@ -37,7 +53,7 @@ class VirtualWriter:
         state = self.state
         if not state.seq:
             inputs = [self._first_event, *inputs]
-        elif not self._has_played and (change := self._journal.adopt_current_format()):
+        elif not self._has_played and (change := self._adopt_format()):
             fold(state, change)
             yield change
         self._has_played = True
@@ -51,13 +67,14 @@ class VirtualWriter:
         events = self.engine.cycle(time_ms, inputs, self._budget)
         if events:
             self._guard.check(events, bool(inputs))
-            self._journal.append(events)
+            if self._journal:
+                self._journal.append(events)
         return events
 
 
 def _state_at_end(store: Store) -> State:
     """It leaves a snapshot, so that a log played in many parts is not folded from its start for each."""
-    recovery = Recovery(store)
+    recovery = StateCursor(store)
     if recovery.position:  # Nothing is urgent here, so the chain before the snapshot is checked too.
         for _ in read_cycles(store):
             pass
@@ -75,6 +92,7 @@ def open_virtual(
     check_continuable(store, "virtual", partition)
     require_known_format(store)
     with infrequent_gc(), Journal(store) as journal:
-        state = _state_at_end(store) if journal.position else State()
+        state = _state_at_end(store) if journal.position else None
         with journal.keeping_progress():
-            yield VirtualWriter(journal, state, opening("virtual", origin, partition=partition), budget)
+            first_event = opening("virtual", origin, partition=partition)
+            yield VirtualWriter(journal, first_event, state, budget, journal.adopt_current_format)

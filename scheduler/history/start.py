@@ -1,0 +1,37 @@
+"""Where a log starts: the state before its first event, and what that event allows a writer to do."""
+
+from ...common.errors import SchedlogError
+from ...common.options import option
+from ...journal import Store, first_cycle, opening_in
+from ...schemas.events import Clock
+from ..core import State
+
+_COMMAND_FOR = {"wall": "serve", "virtual": "run"}
+
+
+def initial_state() -> State:
+    """Returns the state from which a log is folded or decided when there is no snapshot to start from."""
+    return State()
+
+
+def check_continuable(store: Store, clock: Clock, partition: str | None) -> None:
+    """Raises unless a writer with this clock and partition may add to the log.
+
+    It reads only the first cycle, so that a writer with the wrong log is turned away before it fences the right one.
+    """
+    first = first_cycle(store) if store.exists() else None
+    if first is None:
+        return
+    opening = opening_in(first)
+    if opening.origin == "imported":
+        raise SchedlogError(f"{store.location} is imported history, which no scheduler can continue. Name a new log.")
+    if opening.origin == "derived" and first.commit.engine is None:
+        raise SchedlogError(f"{store.location} is a redacted copy, which no scheduler can continue. Name a new log.")
+    if opening.clock != clock:
+        raise SchedlogError(
+            f"{store.location} runs on the {opening.clock} clock, and a log keeps its clock. "
+            f"Continue it with `schedlog {_COMMAND_FOR[opening.clock]}`, or name a new log."
+        )
+    if partition not in (None, opening.partition):
+        chosen = f"for partition {opening.partition}" if opening.partition else f"without {option('partition')}"
+        raise SchedlogError(f"{store.location} was opened {chosen}, and one log is one partition. Name a new log.")
