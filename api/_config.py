@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Final, cast
 from msgspec import structs
 
 from ..common.errors import SchedlogError
+from ..common.tables import title_end
+from ..common.text import TextFile, require_utf8
 from ..scheduler.core.config import (
     MAX_FILE_BYTES,
     ConfigError,
@@ -19,27 +21,24 @@ from ..scheduler.core.config import (
 )
 from ..schemas.events import AppSubmitted, Decision
 from ..schemas.quantities import json_amounts
-from ..workloads.files import MAX_TITLE_LINES, TextFile
 
 if TYPE_CHECKING:
     from ..scheduler.core import Placement
 
 # Lines of plain words above the first key. YAML would refuse them, so no valid file has any.
-_TITLE: Final = re.compile(
-    rf"(?:\n*+(?![^\n]*:\s)[\w=*][^\n]*+\n){{1,{MAX_TITLE_LINES}}}+(?=(?:\s*+#[^\n]*+)*+\n*+(?:\w+:\s|---|\{{))"
-)
+_PLAIN_WORDS: Final = re.compile(r"(?!.*:\s)[\w=*]")
+_FIRST_KEY: Final = re.compile(r"(?:\s*+#[^\n]*+)*+\n*+(?:\w+:\s|---|\{)")
 
 
 def _file_text(path: str | Path) -> str:
     """A title's lines are left empty, so that errors keep their line numbers."""
     with TextFile(path) as file:
         text = next(file.blocks(MAX_FILE_BYTES + 1), "")
-    if re.search("[\udc80-\udcff]", text):
-        raise SchedlogError(f"cannot read the config {path}: it is not UTF-8 text; save it as UTF-8")
+    require_utf8(file.name, 1, text)
     if not text.strip():  # Most likely a write that failed, and loading it would drain every queue and open root.
         raise SchedlogError(f"cannot read the config {path}: it is empty")
-    title = _TITLE.match(text)
-    return "\n" * title[0].count("\n") + text[title.end() :] if title else text
+    end = title_end(text, lambda line: not _PLAIN_WORDS.match(line))
+    return "\n" * text.count("\n", 0, end) + text[end:] if _FIRST_KEY.match(text, end) else text
 
 
 def read_config(path: str | Path, partition: str | None = None) -> str:

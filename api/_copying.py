@@ -9,9 +9,9 @@ from typing import Final
 
 from ..common.errors import SchedlogError
 from ..common.progress import Progress
+from ..common.text import read_bytes
 from ..journal import Store, open_store, opening_of
 from ..journal.copying import Copied, Transfer, copy_cycles
-from ..journal.small_files import read_small_file
 from ..replay.timeline import Timeline
 
 MIN_KEY_BYTES: Final = 16
@@ -56,7 +56,7 @@ def _copy_redacted(source: Timeline, target: Store, key: bytes) -> Copied | None
 def _redaction_key(path: str | Path | None) -> bytes:
     if path is None:
         return secrets.token_bytes(32)
-    key = read_small_file(path, "key").rstrip(b"\r\n")  # An editor's line end must not change every pseudonym.
+    key = read_bytes(path, "key").rstrip(b"\r\n")  # An editor's line end must not change every pseudonym.
     if _PUBLISHED.search(key):
         raise SchedlogError(
             f"{path} is a public key, a certificate or a seal, and whoever has it could test guesses at the names. "

@@ -86,7 +86,7 @@ class RequestFile(NamedTuple):
 
 def read_requests(file: str | Path) -> RequestFile:
     """All of a scenario file (`-` is standard input), checked. On the wall clock its times mean nothing."""
-    from ..workloads.files import TextFile
+    from ..common.text import TextFile
     from ..workloads.scenario import read_entries
 
     with TextFile(file) as source:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ..common.errors import SchedlogError
 from ..common.progress import Progress
+from ..common.text import BadLine, TextFile
 from ..journal import Store, open_store, opening_of
 from ..scheduler.driver.virtual import open_virtual
 from ..schemas.events import ConfigLoaded, Input
-from ..workloads.files import BadLine, TextFile
 from ..workloads.playing import Player, Written
 from ..workloads.scenario import group_cycles, read_entries
 

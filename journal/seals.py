@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from ..common.errors import SchedlogError
-from .small_files import read_small_file
+from ..common.text import read_text
 from .staging import write_file
 
 _TITLE: Final = "schedlog seal 1"
@@ -48,8 +48,8 @@ class Seal:
 
 
 def _read_lines(path: str | Path, what: str) -> list[str]:
-    """Without what mail and editors add: a byte-order mark, CRLF, empty lines and spaces."""
-    lines = read_small_file(path, what).decode("utf-8-sig", errors="replace").splitlines()
+    """Returns the lines without what mail and editors add: a byte-order mark, CRLF, empty lines and spaces."""
+    lines = read_text(path, what, strict=False).splitlines()  # The caller can say better what a binary file is.
     return list(filter(None, map(str.strip, lines)))
 
 
@@ -66,7 +66,7 @@ def read_private_key(path: str | Path) -> Ed25519PrivateKey:
             "`openssl pkey -in key.pem | schedlog seal LOG --key /dev/stdin --out FILE`."
         )
     try:
-        key = serialization.load_pem_private_key(pem.encode(), None)
+        key = serialization.load_pem_private_key(pem.encode(errors="replace"), None)
     except (ValueError, TypeError, UnsupportedAlgorithm) as error:
         found = "a public key, not" if "PUBLIC KEY-" in pem else "an SSH key, not" if "OPENSSH" in pem else "not"
         raise SchedlogError(f"{path} is {found} a private key in openssl's PEM form: {_MAKE_KEY}.") from error
@@ -78,7 +78,7 @@ def read_private_key(path: str | Path) -> Ed25519PrivateKey:
 def read_public_key(path: str | Path) -> Ed25519PublicKey:
     pem = "\n".join(_read_lines(path, "public key"))
     try:
-        key = serialization.load_pem_public_key(pem.encode())
+        key = serialization.load_pem_public_key(pem.encode(errors="replace"))
     except (ValueError, UnsupportedAlgorithm) as error:
         found = "a private key, not" if "PRIVATE KEY-" in pem else "not"
         raise SchedlogError(f"{path} is {found} a public key in openssl's PEM form: {_MAKE_PUBLIC_KEY}.") from error

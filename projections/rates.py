@@ -1,20 +1,20 @@
 """A price list: a CSV file of what an hour of each resource costs."""
 
-import csv
-import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Final
 
 from ..common.errors import SchedlogError
-from ..journal.small_files import read_small_file
+from ..common.tables import Table, read_table, require_distinct
+from ..common.text import read_text
 from ..schemas.quantities import VCORE, parse_amount
 from .units import unit_of
 
 MAX_BYTES: Final = 2**20
+_NOTES_ABOVE_HEADER: Final = 1000  # Lines. A price list often opens with its terms.
 _HOUR_MS: Final = 3_600_000
 _SIGN: Final = r"[$€£¥₹]|[A-Z]{3}|kr"
 _HOUR: Final = r"(?:[-/ ]|\bper )\s*(?:h|hrs?|hours?)"
@@ -65,17 +65,10 @@ class Rates:
 
 
 def read_rates(path: str | Path) -> Rates:
-    data = read_small_file(path, "rates file", MAX_BYTES)
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise SchedlogError(f"{path} is not UTF-8 text at byte {error.start + 1}; save it as CSV UTF-8.") from None
-    for separator in ",;\t|":
-        lines = _lines(str(path), text, separator)
-        for _, cells in lines:
-            header = [_column(" ".join(cell.lower().split())) for cell in cells]
-            if {"resource", "rate"} <= set(header):
-                return Rates(str(path), _prices(str(path), header, lines, separator))
+    numbered = enumerate(read_text(path, "rates file", MAX_BYTES).split("\n"), 1)
+    lines = ((number, line) for number, line in numbered if line.strip() and not line.startswith("#"))
+    if table := read_table(str(path), lines, {"resource", "rate"}, _column, _NOTES_ABOVE_HEADER):
+        return Rates(str(path), _prices(str(path), table))
     raise SchedlogError(
         f"{path} has no header row with the columns resource and rate. "
         "Rates are CSV, by the hour: the line resource,rate then lines like vcore,0.04"
@@ -84,29 +77,20 @@ def read_rates(path: str | Path) -> Rates:
 
 def _column(heading: str) -> str:
     """What the column holds, or nothing if it does not bear on prices."""
+    heading = " ".join(heading.split())
     if heading in _SCOPES:
         return heading
     return next((name for name, pattern in _COLUMNS.items() if pattern.fullmatch(heading)), "")
 
 
-def _lines(file: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells) and not cells[0].startswith("#"):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise SchedlogError(f"{file}, line {reader.line_num}: {error}.") from None
-
-
-def _prices(file: str, header: list[str], lines: Iterator[tuple[int, list[str]]], separator: str) -> dict[str, Price]:
-    if twice := next((name for name in header if name and header.count(name) > 1), None):
-        name = "per or unit" if twice == "per" else twice
-        raise SchedlogError(f"{file} has more than one {name} column; keep one.")
+def _prices(file: str, table: Table) -> dict[str, Price]:
+    header, separator = table.columns, table.separator
+    require_distinct(file, ["per or unit" if name == "per" else name for name in header])
     prices: dict[str, Price] = {}
     currencies: set[str] = set()
-    for number, cells in lines:
+    for number, cells in table.rows:
+        if cells[0].startswith("#"):
+            continue
         row = dict(zip(header, cells, strict=False))
         resource = row.get("resource", "").lower()
         try:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from schedlog import api
+from schedlog.common.text import read_bytes
 from schedlog.journal import open_store
-from schedlog.journal.small_files import read_small_file
 from schedlog.schemas.inbound import admit
 from schedlog.schemas.requests import parse_object
 from support.data import REPOSITORY
@@ -41,7 +41,7 @@ def request(**fields):
 
 def small_file(size):
     Path("key").write_bytes(bytes(size))
-    read_small_file("key", "key")
+    read_bytes("key", "key")
 
 
 def queue_name(size):

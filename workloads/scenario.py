@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from typing import Any, Final, TypeAlias
 
 from ..common.errors import BadRequest
+from ..common.tables import split_title
+from ..common.text import BadLine, TextFile, require_utf8
 from ..common.times import iso_time, parse_time
 from ..scheduler.driver.admission import vet
 from ..schemas.events import Input, TimePassed
 from ..schemas.requests import MAX_REQUEST_BYTES, build_request, parse_object
-from .files import MAX_TITLE_LINES, BadLine, TextFile
 
 _STRING_OR_BRACE: Final = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]')
 _SIGN_OF_JSON: Final = re.compile(r'^\[\s*\]?$|[{}]|"\s*:')
@@ -40,12 +41,9 @@ def read_entries(file: TextFile, from_line: int = 1) -> Iterator[Entry]:
 
 def _below_title(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """A title is a few lines with nothing of JSON in them, right above the first object. All else is an error."""
-    title: list[tuple[int, str]] = []
-    for numbered in lines:
-        if len(title) == MAX_TITLE_LINES or _SIGN_OF_JSON.search(numbered[1]):
-            return chain(() if numbered[1][0] in "{[" else title, [numbered], lines)
-        title.append(numbered)
-    return iter(title)
+    title, rest = split_title(lines, _SIGN_OF_JSON.search)
+    first = list(islice(rest, 1))
+    return chain(() if first and first[0][1][0] in "{[" else title, first, rest)
 
 
 def group_cycles(name: str, entries: Iterable[Entry], start_ms: int) -> Iterator[tuple[int, list[Input]]]:
@@ -93,7 +91,7 @@ def _take_object(file: TextFile, lines: Iterator[tuple[int, str]]) -> tuple[list
     parts: list[tuple[int, str]] = []
     depth = length = 0
     for number, line in lines:
-        file.require_utf8(number, line)
+        require_utf8(file.name, number, line)
         if not parts and line[0] != "{":
             problem = f'expected a JSON object such as {{"type": "TimePassed"}} or a # comment, found {line[:40]!r}'
             raise BadLine(file.name, number, problem)

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from typing import Final
 
 from ...common.errors import SchedlogError
-from ..small_files import read_small_file
+from ...common.text import read_text
 
 PREFIX: Final = "SCHEDLOG_KAFKA_"
 FILE_VARIABLE: Final = f"{PREFIX}CONFIG"
@@ -103,7 +103,7 @@ def _from_file() -> Iterator[tuple[str, str, Secret]]:
     path = os.environ.get(FILE_VARIABLE)
     if path is None:
         return
-    lines = enumerate(re.split(r"\r\n?|\n", _read(path)), 1)
+    lines = enumerate(_read(path).split("\n"), 1)
     for number, line in lines:
         line = line.strip()
         if not line or line[0] in "#!":
@@ -121,10 +121,7 @@ def _from_file() -> Iterator[tuple[str, str, Secret]]:
 def _read(path: str) -> Secret:
     if not path or ("=" in path and not os.path.exists(path)):
         raise SchedlogError(f"{FILE_VARIABLE} must be the path of a properties file.")
-    data = read_small_file(os.path.expanduser(path), f"{FILE_VARIABLE} file", MAX_FILE_BYTES)
-    text = Secret(data.decode("utf-8-sig", "replace"))
-    if "\ufffd" in text or "\0" in text:
-        raise SchedlogError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    text = Secret(read_text(path, f"{FILE_VARIABLE} file", MAX_FILE_BYTES))
     if not text.strip():  # As a failed export leaves it. Going on would mean plaintext.
         raise SchedlogError(f"{path}, which {FILE_VARIABLE} names, is empty.")
     return text

@@ -1,15 +1,12 @@
 """Register a log's schema with a registry that speaks Confluent's REST API."""
 
 import json
-import ssl
-from base64 import b64encode
-from contextlib import closing, suppress
+from contextlib import suppress
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any, Final, NamedTuple
-from urllib.parse import quote, unquote, urlsplit
 
 from ...common.errors import SchedlogError
+from ...common.http import BadUrl, HttpService, Unreachable, Untrusted
 from ...schemas.codec import Codec
 from ...schemas.framing import confluent_frame
 from ..errors import StoreFailure, StoreUnavailable
@@ -18,6 +15,7 @@ from .properties import Secret, client_settings
 TIMEOUT_S: Final = 5
 _LEVEL: Final = "FULL_TRANSITIVE"
 _MAX_REPLY_BYTES: Final = 2**20
+_CONTENT_TYPE: Final = "application/vnd.schemaregistry.v1+json"
 _MAX_QUOTED: Final = 300
 
 
@@ -31,26 +29,19 @@ class Registry:
 
     def __init__(self, url: str) -> None:
         try:
-            parts = urlsplit(url.strip())
-            port = parts.port
-        except ValueError:  # Its message would quote the URL.
-            parts, port = urlsplit(""), None
-        # An @ after the host means that a password held a / ? or #, and that its start was taken for the host.
-        stray = "@" in parts.path or parts.query or parts.fragment
-        if parts.scheme not in ("http", "https") or not parts.hostname or stray:
+            self._service = service = HttpService(url, TIMEOUT_S, direct=True)
+            if service.query or service.fragment:
+                raise BadUrl
+        except BadUrl:
             raise SchedlogError(
                 "A registry's URL is http[s]://[user:password@]host[:port][/path]. "
                 "In a password, write / ? and # as %2F, %3F and %23."
-            )
-        self._tls = parts.scheme == "https"
-        self._host, self._port = parts.hostname, port or (443 if self._tls else 80)
-        self._path = quote(parts.path.rstrip("/"), safe="/%")
-        self._login = Secret(unquote(f"{parts.username}:{parts.password or ''}")) if parts.username else None
-        self._url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self._path}"
+            ) from None
+        self._login = service.login and Secret(service.login)
         self._frames: dict[tuple[str, Codec], bytes] = {}
 
     def __repr__(self) -> str:
-        return self._url
+        return self._service.origin + self._service.path
 
     def codec_of(self, frame: bytes) -> Codec | None:
         """The codec for which `frame_for` has returned that frame. The registry is not asked."""
@@ -101,22 +92,15 @@ class Registry:
         )
 
     def _call(self, method: str, path: str, fields: dict[str, str] | None = None) -> _Reply:
-        """No redirect is followed, so the password goes to this host alone."""
-        headers = {"Content-Type": "application/vnd.schemaregistry.v1+json"}
-        if login := self._login or client_settings().get("basic.auth.user.info"):
-            headers["Authorization"] = Secret(f"Basic {b64encode(login.encode()).decode()}")
-        connection_type = HTTPSConnection if self._tls else HTTPConnection
+        service, sent = self._service, json.dumps(fields) if fields else None
+        service.login = self._login or client_settings().get("basic.auth.user.info")
         try:
-            with closing(connection_type(self._host, self._port, timeout=TIMEOUT_S)) as connection:
-                connection.request(method, f"{self._path}/{path}", json.dumps(fields) if fields else None, headers)
-                response = connection.getresponse()
-                status, body = response.status, response.read(_MAX_REPLY_BYTES)
-        except ssl.SSLCertVerificationError as error:
+            status, body = service.request(method, f"{service.path}/{path}", _MAX_REPLY_BYTES, sent, _CONTENT_TYPE)
+        except Untrusted as cause:
             raise StoreFailure(
-                f"Cannot trust the registry at {self}: {error.verify_message}. SSL_CERT_FILE names a CA of your own."
+                f"Cannot trust the registry at {self}: {cause}. SSL_CERT_FILE names a CA of your own."
             ) from None
-        except (OSError, HTTPException, UnicodeError) as error:
-            cause = getattr(error, "strerror", None) or type(error).__name__
+        except Unreachable as cause:
             raise StoreUnavailable(
                 f"No answer from the registry at {self} ({cause}). Check the URL, and that it is running."
             ) from None

@@ -1,7 +1,7 @@
 """Writes history that another scheduler decided, in the shapes of a decided log."""
 
 from collections import Counter
-from typing import Any, Final, TypeVar
+from typing import Any, Final, TypedDict, TypeVar
 
 from msgspec import structs
 
@@ -142,8 +142,9 @@ class Scribe:
     ) -> None:
         """With `advance`, a real ask makes its application Running."""
         ask = self.state.asks[key]
-        partner = (replaced.key, replaced.seq) if replaced else (None, None)
-        self.record(ev.Allocated(*allocation_fields(ask, node), reason, *partner, inferred=inferred))
+        self.record(
+            ev.Allocated(**usage_fields(ask), **partner_fields(replaced), node=node, reason=reason, inferred=inferred)
+        )
         if advance and not ask.placeholder and ask.app.state in (ACCEPTED, COMPLETING):
             self.change_state(ask.app.name, RUNNING, inferred=inferred)
 
@@ -157,15 +158,16 @@ class Scribe:
         self._end(ask, reason, detail, cause_seq, inferred)
 
     def _end(self, ask: Ask, reason: str, detail: str, cause_seq: int | None, inferred: bool | None) -> None:
-        app = ask.app
-        names = ask_fields(ask)
         if ask.reservation is not None:
-            self.record(ev.Unreserved(*names, ask.reservation.name, "withdrawn", inferred=inferred))
+            self.record(
+                ev.Unreserved(**ask_fields(ask), node=ask.reservation.name, reason="withdrawn", inferred=inferred)
+            )
         if ask.state == ALLOCATED and ask.node is not None:
-            partner = (ask.partner.key, ask.partner.seq) if ask.partner else (None, None)
-            event = ev.Released(*allocation_fields(ask, ask.node.name), reason, detail, *partner)
+            event = ev.Released(
+                **usage_fields(ask), **partner_fields(ask.partner), node=ask.node.name, reason=reason, detail=detail
+            )
         else:
-            event = ev.AskWithdrawn(*names, app.user, ask.size.amounts, ask.placeholder, ask.group_name, reason, detail)
+            event = ev.AskWithdrawn(**usage_fields(ask), reason=reason, detail=detail)
         event.cause_seq, event.inferred = cause_seq, inferred
         self.record(event)
 
@@ -186,11 +188,44 @@ class Scribe:
         self.change_state(app, final_state, inferred=inferred)
 
 
-def ask_fields(ask: Ask) -> tuple[str, str, int, str]:
-    """The first fields of every decision about an ask."""
-    return ask.app.name, ask.key, ask.seq, ask.app.queue.path
+class AskFields(TypedDict):
+    """The fields that every decision about an ask has."""
+
+    app: str
+    key: str
+    ask_seq: int
+    queue: str
 
 
-def allocation_fields(ask: Ask, node: str) -> tuple[str, str, int, str, str, str, ev.Resources, bool, str | None]:
-    """The first fields of Allocated, ReleaseRequested, Released and Resized."""
-    return *ask_fields(ask), ask.app.user, node, ask.size.amounts, ask.placeholder, ask.group_name
+class UsageFields(AskFields):
+    """The fields from which a consumer sums usage."""
+
+    user: str
+    resources: ev.Resources
+    placeholder: bool
+    task_group: str | None
+
+
+class PartnerFields(TypedDict, total=False):
+    """The other ask of a swap or a preemption, if there is one."""
+
+    partner_key: str
+    partner_seq: int
+
+
+def ask_fields(ask: Ask) -> AskFields:
+    return {"app": ask.app.name, "key": ask.key, "ask_seq": ask.seq, "queue": ask.app.queue.path}
+
+
+def usage_fields(ask: Ask) -> UsageFields:
+    return UsageFields(
+        **ask_fields(ask),
+        user=ask.app.user,
+        resources=ask.size.amounts,
+        placeholder=ask.placeholder,
+        task_group=ask.group_name,
+    )
+
+
+def partner_fields(ask: Ask | None) -> PartnerFields:
+    return {"partner_key": ask.key, "partner_seq": ask.seq} if ask else {}

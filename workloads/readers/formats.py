@@ -8,7 +8,7 @@ from typing import Any, Final, Literal, TypeAlias
 
 from ...common.errors import SchedlogError
 from ...common.progress import Progress
-from ..files import STANDARD_INPUT, TextFile
+from ...common.text import STANDARD_INPUT, TextFile
 from ..importing.options import Imported, ImportOptions
 from ..importing.scribe import Scribe
 from ..model import Workload

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Final
 
-from ..files import MAX_TITLE_LINES, BadLine, TextFile
+from ...common.tables import title_end
+from ...common.text import BadLine, TextFile
 
 _BLOCK_CHARS: Final = 2**18
 _MAX_OBJECT_CHARS: Final = 2**27
-_TITLE: Final = re.compile(rf"(?:\s*+[^{{}}\n]++\n){{0,{MAX_TITLE_LINES}}}")
 _BETWEEN_OBJECTS: Final = re.compile(r"[\s,\[\]]*")
 _decode: Final = json.JSONDecoder().raw_decode
 
@@ -20,16 +20,20 @@ class NotJson(BadLine):
     last_line = ""
 
 
+def _below_title(text: str) -> int:
+    return title_end(text, lambda line: "{" in line or "}" in line)
+
+
 def json_objects(
-    file: TextFile, title: re.Pattern[str] = _TITLE, most_chars: int = _MAX_OBJECT_CHARS
+    file: TextFile, start_of: Callable[[str], int] = _below_title, most_chars: int = _MAX_OBJECT_CHARS
 ) -> Iterator[tuple[int, object]]:
-    """Each with the line on which it starts. `title` matches what to skip before the first."""
+    """Yields each object with the line on which it starts. `start_of` finds the offset of the first one."""
     blocks = file.blocks(_BLOCK_CHARS)
     text = next(blocks, "")
-    line, counted, place = 1, 0, _end_of(title, text, 0)
+    line, counted, place = 1, 0, start_of(text)
     ended = False
     while True:
-        place = _end_of(_BETWEEN_OBJECTS, text, place)
+        place = gap.end() if (gap := _BETWEEN_OBJECTS.match(text, place)) else place
         line, counted = line + text.count("\n", counted, place), place
         if ended and place == len(text):
             return
@@ -52,8 +56,3 @@ def json_objects(
             raise BadLine(file.name, line, "the object is nested too deeply, or holds too long a number") from None
         else:
             yield line, value
-
-
-def _end_of(pattern: re.Pattern[str], text: str, place: int) -> int:
-    match = pattern.match(text, place)
-    return match.end() if match else place

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Final
 
 from ...common.errors import BadRequest, SchedlogError
+from ...common.text import BadLine, TextFile
 from ...schemas.events import NodeAdded
 from ...schemas.requests import build_request
-from ..files import BadLine, TextFile
 from ..scenario import read_entries
 from ..simulator.machine import MAX_NODES, Machine, equal_nodes
 from .openb import looks_like_openb_nodes, openb_nodes

@@ -1,23 +1,21 @@
 """Read Alibaba's 2023 GPU cluster trace (openb): a table of pods, and a table of nodes."""
 
-import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Final
 
 from ...common.errors import SchedlogError
+from ...common.tables import read_table, require_distinct
+from ...common.text import BadLine, TextFile
 from ...schemas.events import NodeAdded, Resources
 from ...schemas.quantities import VCORE
-from ..files import MAX_TITLE_LINES, BadLine, TextFile
 from ..importing.options import ImportOptions, QueueTemplate
 from ..model import Job, Task, Workload
 from .trace_rows import MIB, Fields, Row, workload_of
 
 GPU_MILLI: Final = "gpu_milli"
 GPU_MODEL: Final = "gpu_model"
-_SEPARATORS: Final = ",;\t|"
 _POD_COLUMNS: Final = {"name", "cpu_milli", "memory_mib"}
 _NODE_COLUMNS: Final = {"sn", "cpu_milli", "memory_mib"}
 _TIME_COLUMNS: Final = ("creation_time", "deletion_time")
@@ -27,24 +25,8 @@ _MAX_SECONDS: Final = 10**11
 _MAX_CARDS: Final = 10**6
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-    except csv.Error:  # A cell past the module's limit, which no header or row has.
-        return [line]
-
-
-def _header(lines: Iterable[str], wanted: set[str]) -> tuple[list[str], str] | None:
-    """The columns and the separator of the first line that names all that are wanted."""
-    for line in islice(lines, MAX_TITLE_LINES + 1):
-        for separator in _SEPARATORS:
-            if wanted <= set(columns := _cells(line.lower(), separator)):
-                return columns, separator
-    return None
-
-
 def _has_columns(head: str, wanted: set[str]) -> bool:
-    return _header(filter(str.strip, head.splitlines()), wanted) is not None
+    return read_table("", enumerate(filter(str.strip, head.splitlines())), wanted) is not None
 
 
 def looks_like_openb(head: str) -> bool:
@@ -60,18 +42,13 @@ def looks_like_alibaba_batch(head: str) -> bool:
 
 
 def _table(file: TextFile, what: str, wanted: set[str]) -> Iterator[Fields]:
-    lines = file.lines(keep_ends=True)
-    header = _header((line for _, line in lines), wanted)
-    if header is None:
+    table = read_table(file.name, file.lines(keep_ends=True), wanted)
+    if table is None:
         raise SchedlogError(f"{file.name} has no header with {', '.join(sorted(wanted))}, as an openb {what} has.")
-    columns, separator = header
-    if twice := next((name for name in columns if name and columns.count(name) > 1), None):
-        raise SchedlogError(f"{file.name} has two columns named {twice[:40]!r}.")
+    columns = table.columns
+    require_distinct(file.name, columns)
     width = max(place for place, name in enumerate(columns, 1) if name)
-    for number, line in lines:
-        cells = _cells(line, separator)
-        if not any(cells) or (cells[0].lower() == columns[0] and [cell.lower() for cell in cells] == columns):
-            continue
+    for number, cells in table.rows:
         if len(cells) < width or any(cells[len(columns) :]):
             raise BadLine(file.name, number, f"the header has {width} columns, and this line has {len(cells)}")
         yield Fields(file, number, dict(zip(columns, cells, strict=False)))

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Final, cast
 
+from ...common.text import TextFile
 from ...schemas.events import NodeAdded, Resources
 from ...schemas.quantities import VCORE
-from ..files import TextFile
 from ..importing.options import ImportOptions, QueueTemplate
 from ..model import Job, Task, Workload
 from .json_objects import json_objects

@@ -7,16 +7,14 @@ file is refused before a log exists, and the second holds back only as many rows
 import heapq
 import math
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from os.path import expanduser, isfile
 from pathlib import Path
 from typing import Final, NamedTuple, TypeAlias
 
 from ...common.errors import SchedlogError
+from ...common.text import BadLine, TextFile, require_utf8
 from ...schemas.requests import MAX_NAME_CHARS
-from ..files import BadLine, TextFile
 from ..model import Job, Workload
 from ..tally import Tally
 
@@ -56,18 +54,15 @@ class Fields:
         text = "" if value is None else str(value).strip()
         if len(text) > _MAX_NAME_CHARS:
             raise self.error(field, f"longer than {_MAX_NAME_CHARS:,} characters")
-        self.file.require_utf8(self.line, text)
+        require_utf8(self.file.name, self.line, text)
         return text
 
     def number(self, field: str, *, scale: int = 1, most: int = 10**12) -> int | None:
         """None if it is missing. Only a scaled field, which is a time, may have a fraction."""
         if not (text := self.text(field)):
             return None
-        try:
-            value = float(text)
-        except ValueError:
-            value = math.nan
-        if not 0 <= value <= most or (scale == 1 and not value.is_integer()):
+        value = parse_number(text, whole=scale == 1)
+        if not 0 <= value <= most:
             raise self.error(field, f"{text[:40]!r} is not a {'whole ' * (scale == 1)}number from 0 to {most:,}")
         return round(value * scale)
 
@@ -76,12 +71,13 @@ class Fields:
         return default if value is None else value
 
 
-@contextmanager
-def open_trace(path: str | Path) -> Generator[TextFile]:
-    with TextFile(path) as file:
-        if not isfile(expanduser(path)):
-            raise SchedlogError(f"A trace is read twice, so {file.name} must be a file, not a pipe. It may be gzip.")
-        yield file
+def parse_number(text: str, *, whole: bool) -> float:
+    """Returns NaN, which fails any check of a range, if the text is not such a number."""
+    try:
+        value = float(text)
+    except ValueError:
+        return math.nan
+    return math.nan if whole and not value.is_integer() else value
 
 
 class Sorter:
@@ -111,27 +107,38 @@ class Sorter:
             yield heapq.heappop(held)[2]
 
 
-def workload_of(path: str | Path, read_rows: RowReader, limit: int | None) -> Workload:
-    """Of the first `limit` rows. Its clock starts where the trace's does, and it has no machine."""
-    rows, order, names = 0, Sorter(), Counter[str]()
-    with open_trace(path) as file:
+def workload_of(path: str | Path, read_rows: RowReader, limit: int | None, name_field: str = "name") -> Workload:
+    """Returns the workload of the first `limit` rows, with no machine. `name_field` is the trace's word for a name."""
+    rows, order, last_name, names_rise = 0, Sorter(), "", True
+    with TextFile(path) as file:
         for row in islice(read_rows(file), limit):
             rows += 1
             if row.job:
-                names[row.job.app] += 1
+                names_rise &= (len(row.name), row.name) > (len(last_name), last_name)
+                last_name = row.name
                 order.expect(row.job.at_ms)
     if not rows:
         raise SchedlogError(f"{file.name} has no jobs.")
+    names = Counter[str]()
+    if not names_rise:  # Names that only rise cannot repeat, so most traces need no memory for them.
+        with TextFile(path) as file:
+            names.update(row.name for row in islice(read_rows(file), rows) if row.job)
     repeated = {name: 0 for name, uses in names.items() if uses > 1}
     taken = {name for name in names if name.rpartition(".")[0] in repeated}
     workload = Workload(0, None, rows, (), Tally(), Tally(), (NOT_A_JOB,))
-    workload.jobs = order.sorted(_runnable(path, read_rows, workload, repeated, taken), workload.adjusted)
+    workload.jobs = order.sorted(_runnable(path, read_rows, workload, repeated, taken, name_field), workload.adjusted)
     return workload
 
 
 def _runnable(
-    path: str | Path, read_rows: RowReader, workload: Workload, repeated: dict[str, int], taken: set[str]
+    path: str | Path,
+    read_rows: RowReader,
+    workload: Workload,
+    repeated: dict[str, int],
+    taken: set[str],
+    name_field: str,
 ) -> Iterator[tuple[int, Job]]:
+    """Yields the jobs in the file's order. A repeated name gets the next suffix that no other job has `taken`."""
     with TextFile(path) as file:
         for line, name, job, cause in islice(read_rows(file), workload.rows):
             if cause:
@@ -144,5 +151,5 @@ def _runnable(
                     repeated[name] += 1
                 if repeated[name] > 1:
                     job.app = f"{name}.{repeated[name]}"
-                    workload.adjusted.add("repeated name, so renamed", f"{job.app} (line {line})")
+                    workload.adjusted.add(f"repeated {name_field}, so renamed", f"{job.app} (line {line})")
             yield line, job

@@ -12,9 +12,9 @@ from msgspec import msgpack
 
 from ....common.errors import SchedlogError
 from ....common.progress import Progress
+from ....common.text import BadLine, TextFile, require_utf8
 from ....common.zones import find_zone
 from ....schemas.events import Resources
-from ...files import BadLine, TextFile
 from ...importing.options import Imported, ImportOptions, QueueTemplate
 from .jobs import Row, SlurmJob, Unusable, array_members, job_id, read_job
 from .rows import IDEAL_EXPORT, Table
@@ -74,7 +74,7 @@ class History:
             if options.limit is not None and report.rows - steps >= options.limit:
                 break
             report.rows += 1
-            file.require_utf8(line, "".join(row.values()))
+            require_utf8(file.name, line, "".join(row.values()))
             place = f"{job_id(row)[:60]} (line {line})"
             try:
                 self._add(row, queues, partial(report.adjusted.add, example=place))

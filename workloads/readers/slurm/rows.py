@@ -1,13 +1,13 @@
 """Cut an export into rows. sacct quotes nothing, so free text may hold the delimiter or a line break."""
 
-import csv
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Final
 
 from ....common.errors import SchedlogError
-from ...files import MAX_LINE_CHARS, MAX_TITLE_LINES, BadLine, TextFile
+from ....common.tables import MAX_TITLE_LINES, find_header, is_filler, split_line
+from ....common.text import MAX_LINE_CHARS, BadLine, NumberedLine, TextFile
 from ...importing.options import ImportOptions
 
 IDEAL_EXPORT: Final = (
@@ -57,6 +57,10 @@ def _is_header(line: str) -> bool:
     return bare and bool(_JOB_ID.search(line) and _HEADER_WORD.search(line))
 
 
+def _header_score(lines: list[NumberedLine]) -> int:
+    return len(_HEADER_WORD.findall(lines[0][1])) if _is_header(lines[0][1]) else 0
+
+
 def looks_like_sacct(head: str) -> bool:
     lines = islice(filter(str.strip, head.splitlines()), MAX_TITLE_LINES + 1)
     return any(_is_header(line) or (_STATE.search(line) and re.search(r"-\d\d[T ]\d\d:", line)) for line in lines)
@@ -68,15 +72,11 @@ class Table:
     def __init__(self, file: TextFile, options: ImportOptions) -> None:
         self._file = file
         lines = file.lines(keep_ends=True)
-        top = list(islice(lines, MAX_TITLE_LINES + 1))
+        top, has_header = find_header(lines, _header_score)
         self._delimiter = (options.delimiter or "").replace("\\t", "\t")
         self._quoted = False
-        # A title may name columns too, so the header is the line that names most.
-        headers = [index for index, (_, line) in enumerate(top) if _is_header(line)]
-        if headers:
-            at = max(headers, key=lambda index: len(_HEADER_WORD.findall(top[index][1])))
-            self.names = self._read_header(top[at][1])
-            top = top[at + 1 :]
+        if has_header:
+            self.names = self._read_header(top.pop(0)[1])
         elif options.columns:
             self.names = [name.partition("%")[0].strip() for name in options.columns.split(",")]
             if not self._delimiter:
@@ -93,7 +93,7 @@ class Table:
         if missing := [names for names in _NEEDED if not any(name.lower() in self._keys for name in names)]:
             lacks = "; ".join(" or ".join(names) for names in missing)
             raise SchedlogError(f"{file.name} is a sacct export that lacks these columns: {lacks}. {IDEAL_EXPORT}")
-        if not headers:
+        if not has_header:
             top = top[next((at for at, (_, line) in enumerate(top) if self._begins_row(self._split(line))), 0) :]
         self._lines = chain(top, lines)
 
@@ -111,12 +111,7 @@ class Table:
         return self._split(line)
 
     def _split(self, text: str) -> list[str]:
-        if '"' in text and (self._quoted or self._delimiter in _SPREADSHEET_DELIMITERS):
-            try:
-                return [cell.strip() for cell in next(csv.reader([text], delimiter=self._delimiter))]
-            except csv.Error:
-                pass  # The quote is part of some free text.
-        return [cell.strip() for cell in text.split(self._delimiter)]
+        return split_line(text, self._delimiter, quoted=self._quoted or self._delimiter in _SPREADSHEET_DELIMITERS)
 
     def _misfit(self, cells: list[str]) -> int | None:
         return next((at for at, fits in self._shapes if at < len(cells) and not fits(cells[at])), None)
@@ -153,7 +148,7 @@ class Table:
                 row = self._fit(self._split(held))
             elif row:
                 first = number
-            elif not any(cells) or [cell.lower() for cell in cells] == keys:
+            elif is_filler(cells, keys):
                 continue
             elif seen and ends_in_text and not self._continues_as_row(cells):
                 continue  # The rest of the last row's last cell.

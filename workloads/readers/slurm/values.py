@@ -4,6 +4,7 @@ import math
 import re
 from fractions import Fraction
 from functools import lru_cache
+from itertools import product
 from typing import Final
 
 from ....schemas.events import Resources
@@ -22,6 +23,7 @@ _DURATION: Final = re.compile(r"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d\d?):(\d\d)(?:\
 _USAGE_ONLY: Final = ("gpumem", "gpuutil")
 _RANGE: Final = re.compile(r"(\d{1,18})(?:-(\d{1,18})(?::([1-9]\d{0,8}))?)?")
 _HOST: Final = re.compile(r"(?:[\w.-]|\[[\d,-]+\])++", re.ASCII)
+_DIGITS: Final = re.compile(r"\d+")
 _BRACKETS: Final = re.compile(r"\[([^\]]*)\]")
 
 
@@ -102,7 +104,7 @@ def ranges(text: str) -> list[range]:
 
 @lru_cache(maxsize=256)
 def hosts(text: str) -> tuple[str, ...]:
-    """The library builds whatever it is given, and reads operators and groups too, so the text is checked first."""
+    """Expands a Slurm hostlist such as rack[1-2]n[01-04,07] into its names, each once."""
     patterns = _HOST.findall(text)
     if ",".join(patterns) != text:
         raise ValueError(f"{text[:60]!r} is not a list of nodes such as node[1-4,7]")
@@ -111,9 +113,14 @@ def hosts(text: str) -> tuple[str, ...]:
     size = sum(math.prod(sum(map(len, ranges(part))) for part in _BRACKETS.findall(each)) for each in patterns)
     if size > MAX_EXPANSION:
         raise ValueError(f"{text[:60]!r} names more than {MAX_EXPANSION:,} nodes")
-    from ClusterShell import NodeSet  # pyright: ignore[reportMissingTypeStubs]
+    names: set[str] = set()
+    for pattern in patterns:
+        pieces = _BRACKETS.split(pattern)  # Plain text and the insides of brackets, in turns.
+        names.update(map("".join, product(*(_indices(each) if at % 2 else [each] for at, each in enumerate(pieces)))))
+    # The order decides which ask is logged on which node, so it must not depend on how the list was folded.
+    return tuple(sorted(names, key=lambda name: (_DIGITS.sub("%", name), [(len(n), n) for n in _DIGITS.findall(name)])))
 
-    try:
-        return tuple(map(str, NodeSet.NodeSet(text, resolver=NodeSet.RESOLVER_NOGROUP)))  # pyright: ignore
-    except NodeSet.NodeSetException as error:
-        raise ValueError(f"{text[:60]!r} is not a list of nodes: {str(error)[:100]}") from None
+
+def _indices(text: str) -> list[str]:
+    """Slurm pads each number of a range with zeros to the width of its lower bound."""
+    return [str(index).zfill(len(part.partition("-")[0])) for part in text.split(",") for index in ranges(part)[0]]

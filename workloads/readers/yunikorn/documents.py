@@ -9,7 +9,7 @@ from typing import Any, Final, cast
 import msgspec
 
 from ....common.errors import SchedlogError
-from ...files import BadLine, TextFile
+from ....common.text import BadLine, TextFile
 from ...importing.options import Imported
 from ..json_objects import NotJson, json_objects
 from .dumps import Dump, WireDump
@@ -32,7 +32,6 @@ _OTHER_REPLIES: Final = {
 _OWN_KEYS: Final = ("InstanceUUID", "timestampNano", "clusterName", "rmBuildInformation", *_OTHER_REPLIES)
 _OWN_KEY: Final = re.compile(rf'"({"|".join(key for key in _OWN_KEYS if key != "clusters")})"\s*:')
 _START: Final = re.compile(r"^[ \t]*(\{|\[\s*\{)", re.MULTILINE)
-_BEFORE_START: Final = re.compile(rf".*?(?={_START.pattern})", re.MULTILINE | re.DOTALL)
 
 
 def looks_like_yunikorn(head: str) -> bool:
@@ -50,11 +49,16 @@ class Run:
     first_id: int | None = None
 
 
+def _first_object(text: str) -> int:
+    """Skips any amount of text, since a capture may begin with HTTP headers or a shell's output."""
+    return found.start() if (found := _START.search(text)) else 0
+
+
 def _values(file: TextFile, imported: Imported) -> Iterator[tuple[int, object]]:
     """Each reply or streamed record, with its line."""
     line = None
     try:
-        for line, value in json_objects(file, _BEFORE_START, MAX_TEXT):
+        for line, value in json_objects(file, _first_object, MAX_TEXT):
             try:
                 msgspec.json.encode(value)  # Fails on text that is not Unicode.
             except UnicodeError:

@@ -7,7 +7,7 @@ from typing import Any, Final
 from ....scheduler.core import ACCEPTED, ALLOCATED, FAILED, PENDING, REPLACING, ROOT, RUNNING, STOPPING, App, Ask, Node
 from ....schemas import events as ev
 from ...importing.options import Imported
-from ...importing.scribe import Scribe, allocation_fields, ask_fields
+from ...importing.scribe import AskFields, Scribe, ask_fields, partner_fields, usage_fields
 from . import records as yk
 from .dumps import DumpedApp, DumpedAsk, positive
 from .outlook import Outlook
@@ -171,26 +171,35 @@ class Mirror:
         if ask.size.amounts != size:
             self.undo_swap(ask, "placeholder-released")
             cause = self.scribe.record(ev.AskResized(ask.app.name, ask.key, size, inferred=True))
-            event = ev.Resized(*allocation_fields(ask, ""), ask.size.amounts, cause_seq=cause.seq, inferred=True)
-            event.node, event.resources = ask.node.name if ask.node else None, size
+            event = ev.Resized(**usage_fields(ask), node=ask.node and ask.node.name, old_resources=ask.size.amounts)
+            event.resources, event.cause_seq, event.inferred = size, cause.seq, True
             self.scribe.record(event)
 
     def reserve(self, ask: Ask, node: str, reason: str, inferred: bool | None = None) -> None:
         if ask.reservation is not self.node(node):
             self.unreserve(ask, "moved")
-            self.scribe.record(ev.Reserved(*ask_fields(ask), node, ask.size.amounts, reason, inferred=inferred))
+            self.scribe.record(
+                ev.Reserved(**ask_fields(ask), node=node, resources=ask.size.amounts, reason=reason, inferred=inferred)
+            )
 
     def unreserve(self, ask: Ask, reason: str) -> None:
         if ask.reservation is not None:
-            self.scribe.record(ev.Unreserved(*ask_fields(ask), ask.reservation.name, reason))
+            self.scribe.record(ev.Unreserved(**ask_fields(ask), node=ask.reservation.name, reason=reason))
 
     def request_release(
         self, ask: Ask, reason: str, detail: str, served: Ask | None = None, inferred: bool | None = None
     ) -> None:
         if ask.state == ALLOCATED and ask.node is not None and ask.release_requested is None:
-            partner = (served.key, served.seq) if served else (None, None)
-            fields = allocation_fields(ask, ask.node.name)
-            self.scribe.record(ev.ReleaseRequested(*fields, reason, detail, *partner, inferred=inferred))
+            self.scribe.record(
+                ev.ReleaseRequested(
+                    **usage_fields(ask),
+                    **partner_fields(served),
+                    node=ask.node.name,
+                    reason=reason,
+                    detail=detail,
+                    inferred=inferred,
+                )
+            )
 
     def preempt(self, victim: Ask, preemptor: Ask | None, mechanism: str) -> None:
         if preemptor is None or preemptor.state != PENDING or victim.node is None:
@@ -200,7 +209,11 @@ class Mirror:
             reserved = self.outlook.next_of_key(preemptor.key, [yk.RESERVED])
             node = reserved[1].name if reserved else (preemptor.reservation or victim.node).name
             self.reserve(preemptor, node, "preemption", inferred=True)
-            self.scribe.record(ev.PreemptionStarted(*ask_fields(preemptor), node, preemptor.size.amounts, mechanism))
+            self.scribe.record(
+                ev.PreemptionStarted(
+                    **ask_fields(preemptor), node=node, resources=preemptor.size.amounts, reason=mechanism
+                )
+            )
         self.request_release(victim, ev.PREEMPTED_BY_SCHEDULER, mechanism, preemptor)
 
     def begin_swap(self, real: Ask, node: str | None) -> bool:
@@ -234,7 +247,7 @@ class Mirror:
             real = self.scribe.submit_ask(
                 real.app.name, real.key, real.size.amounts, task_group=placeholder.group_name, **same
             )
-        self.scribe.record(ev.ReplacementStarted(*_swap(real, target, placeholder), inferred=True))
+        self.scribe.record(ev.ReplacementStarted(**_swap_fields(real, target, placeholder), inferred=True))
         self.request_release(placeholder, ev.PLACEHOLDER_REPLACED, "swap", real, inferred=True)
         return real
 
@@ -245,12 +258,19 @@ class Mirror:
             self.end(placeholder, ev.PLACEHOLDER_REPLACED)
             self.undo_swap(real, "placeholder-released")
             self.unreserve(real, "swap")
-            fields = allocation_fields(real, self.node(node).name)
-            self.scribe.record(ev.Allocated(*fields, "scheduled", placeholder.key, inferred=True))
+            self.scribe.record(
+                ev.Allocated(
+                    **usage_fields(real),
+                    node=self.node(node).name,
+                    reason="scheduled",
+                    partner_key=placeholder.key,
+                    inferred=True,
+                )
+            )
             return
         real = self._pair(real, placeholder, node)
         self.scribe.end(placeholder.key, ev.PLACEHOLDER_REPLACED)
-        self.scribe.record(ev.ReplacementConfirmed(*_swap(real, self.node(node), placeholder), inferred=True))
+        self.scribe.record(ev.ReplacementConfirmed(**_swap_fields(real, self.node(node), placeholder), inferred=True))
         self.scribe.allocate(real.key, node, reason="swap", replaced=placeholder, advance=False, inferred=True)
         self._infer_running(real)
 
@@ -259,7 +279,7 @@ class Mirror:
             real, placeholder = (side, side.partner) if side.state == REPLACING else (side.partner, side)
             assert real.node is not None
             self.scribe.record(
-                ev.ReplacementReversed(*_swap(real, real.node, placeholder), reason=reason, inferred=True)
+                ev.ReplacementReversed(**_swap_fields(real, real.node, placeholder), reason=reason, inferred=True)
             )
 
 
@@ -269,10 +289,26 @@ def replaceable(real: Ask) -> list[Ask]:
     return [ask for ask in free if real.group_name in (None, ask.group_name) and real.size.fits(ask.size.packed)]
 
 
-def _swap(real: Ask, node: Node, placeholder: Ask) -> tuple[Any, ...]:
-    assert placeholder.node is not None
-    partner = placeholder.key, placeholder.seq, placeholder.node.name
-    return *ask_fields(real), node.name, real.size.amounts, real.group_name, *partner
+class _SwapFields(AskFields):
+    node: str
+    resources: ev.Resources
+    task_group: str
+    partner_key: str
+    partner_seq: int
+    partner_node: str
+
+
+def _swap_fields(real: Ask, node: Node, placeholder: Ask) -> _SwapFields:
+    assert placeholder.node is not None and real.group_name is not None
+    return _SwapFields(
+        **ask_fields(real),
+        node=node.name,
+        resources=real.size.amounts,
+        task_group=real.group_name,
+        partner_key=placeholder.key,
+        partner_seq=placeholder.seq,
+        partner_node=placeholder.node.name,
+    )
 
 
 def _dumped_fields(ask: DumpedAsk, late: bool | None) -> dict[str, Any]:

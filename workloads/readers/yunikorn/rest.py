@@ -1,15 +1,12 @@
 """Asks a running YuniKorn. No error holds more of the URL than its host and port."""
 
-from base64 import b64encode
-from http.client import HTTPException
 from typing import Final, TypeVar
-from urllib.error import HTTPError, URLError
-from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
-from urllib.request import Request, urlopen
+from urllib.parse import parse_qsl, quote, urlencode
 
 import msgspec
 
 from ....common.errors import SchedlogError
+from ....common.http import BadUrl, HttpService, UnescapedPassword, Unreachable
 from .documents import MAX_TEXT
 from .dumps import DumpedApp, WireDump
 from .records import Batch, Record
@@ -36,35 +33,29 @@ class Rest:
 
     def __init__(self, url: str) -> None:
         try:
-            parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError
-        except ValueError:
+            self._service = service = HttpService(url, _TIMEOUT_S)
+        except UnescapedPassword:
+            raise SchedlogError(
+                "In YuniKorn's URL, write / as %2F, # as %23 and @ as %40 within a password or a path."
+            ) from None
+        except BadUrl:
             raise SchedlogError("YuniKorn's URL must look like http://HOST:9080.") from None
-        if "@" in parts.path + parts.fragment:
-            raise SchedlogError("In YuniKorn's URL, write / as %2F, # as %23 and @ as %40 within a password or a path.")
-        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-        self._base = self.name + parts.path.partition("/ws/v1")[0].partition("/debug/")[0].rstrip("/")
-        self._query = [pair for pair in parse_qsl(parts.query) if pair[0] not in ("start", "count")]
-        self._login = parts.username and f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+        self.name = service.origin
+        self._base = service.path.partition("/ws/v1")[0].partition("/debug/")[0].rstrip("/")
+        self._query = [pair for pair in parse_qsl(service.query) if pair[0] not in ("start", "count")]
 
     def _get(self, path: str, shape: type[T], **query: int) -> T:
+        target = f"{self._base}{path}?{urlencode([*self._query, *query.items()])}".removesuffix("?")
         try:
-            request = Request(f"{self._base}{path}?{urlencode([*self._query, *query.items()])}".removesuffix("?"))
-            if self._login:
-                request.add_unredirected_header("Authorization", f"Basic {b64encode(self._login.encode()).decode()}")
-            with urlopen(request, timeout=_TIMEOUT_S) as reply:
-                return msgspec.json.decode(reply.read(MAX_TEXT), type=shape)
-        except HTTPError as error:
-            error.close()
-            text = f"{self.name} answered {error.code} for {path}.{_HINTS.get(error.code, '')}"
-            raise NoAnswer(text, error.code) from None
-        except (msgspec.DecodeError, RecursionError):
+            status, body = self._service.request("GET", target, MAX_TEXT)
+        except Unreachable as cause:
+            raise NoAnswer(f"Cannot reach YuniKorn at {self.name}: {cause}.") from None
+        if status >= 300:
+            raise NoAnswer(f"{self.name} answered {status} for {path}.{_HINTS.get(status, '')}", status)
+        try:
+            return msgspec.json.decode(body, type=shape)
+        except (ValueError, msgspec.DecodeError, RecursionError):
             raise NoAnswer(f"What {self.name} answered for {path} is not YuniKorn's reply.") from None
-        except (OSError, HTTPException, ValueError) as error:
-            cause = error.reason if isinstance(error, URLError) else error
-            reason = getattr(cause, "strerror", None) or type(cause).__name__  # Its text may quote the URL.
-            raise NoAnswer(f"Cannot reach YuniKorn at {self.name}: {reason}.") from None
 
     def _batch(self, start: int, count: int) -> Batch:
         return self._get("/ws/v1/events/batch", Batch, start=start, count=count)
