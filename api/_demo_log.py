@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Final
 
 from ..common.errors import SchedlogError
+from ..common.options import option
 from ..journal import DamagedLog, Store, open_store, read_cycles
 from ..journal.staging import scratch_directory
 from ..scheduler.driver.virtual import open_virtual
@@ -48,7 +49,9 @@ def demo(log: str | Path | None = None) -> Demo:
                 return Demo(name, written.head, written.events, False, scenes)
             if store.exists() and _head_of(store) == written.head:
                 return Demo(name, written.head, written.events, True, scenes)
-    raise SchedlogError(f"{log} holds something other than the demo's log, and is left as it is. Change --log.")
+    raise SchedlogError(
+        f"{log} holds something other than the demo's log, and is left as it is. Change {option('log')}."
+    )
 
 
 def _tell_story(store: Store) -> tuple[list[Scene], Written]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from ..common.errors import SchedlogError
+from ..common.options import option
 from ..journal import Store, StoreFailure, open_store, read_cycles
 from ..journal.copying import Transfer, copy_cycles
 from ..journal.directory.files import sync_path
@@ -34,7 +35,7 @@ def clear_dead_drafts(log: str | Path) -> None:
 def drafting(log: str | Path, target: Store, work: str) -> Generator[Store]:
     """A store aside, which becomes `target` when the block ends well. So a refusal or Ctrl-C leaves nothing."""
     if not is_vacant(str(log), target):
-        raise SchedlogError(f"{target.location} is not empty. {work} needs a new log: change --log.")
+        raise SchedlogError(f"{target.location} is not empty. {work} needs a new log: change {option('log')}.")
     path, beside = _places(log)
     with scratch_directory(beside) as scratch:
         with open_store(Path(scratch, "log")) as draft:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..common.errors import SchedlogError
+from ..common.options import option
 from ..common.progress import Progress
 from ..common.times import iso_time
 from ..journal import Appender, Journal, Position, Store, open_store, opening_of, require_known_format
@@ -14,8 +15,8 @@ from ..scheduler.history.cursor import StateCursor
 from ..scheduler.history.gc_tuning import infrequent_gc
 from ..scheduler.history.start import initial_state
 from ..schemas import events as ev
+from ..workloads.importing.import_writer import ImportWriter
 from ..workloads.importing.options import Imported, ImportOptions
-from ..workloads.importing.scribe import Scribe
 from ..workloads.playing import Written
 from ..workloads.readers.formats import FORMATS, format_of
 from ..workloads.tally import Tally
@@ -65,7 +66,9 @@ def import_history(
     with open_store(log) as target:
         if not any("://" in name for name in names):
             if follow:
-                raise SchedlogError("--follow is for the URL of a YuniKorn, such as http://localhost:9080, not a file.")
+                raise SchedlogError(
+                    f"{option('follow')} is for the URL of a YuniKorn, such as http://localhost:9080, not a file."
+                )
             return _import_files([*map(Path, names)], log, target, format, options, progress)
         if len(names) > 1:
             raise SchedlogError("Give one URL alone. To have files too, import them first, then the URL into that log.")
@@ -85,16 +88,16 @@ def _import_files(
 ) -> ImportSummary:
     chosen = format_of(files, name, options, "import")
     with drafting(log, target, "An import of files") as draft, infrequent_gc(), Journal(draft) as journal:
-        scribe = Scribe(journal, initial_state(), options.partition)
-        imported = chosen.importer()(files, scribe, options, progress)
-        scribe.finish()
-        if not scribe.state.seq:
+        writer = ImportWriter(journal, initial_state(), options.partition)
+        imported = chosen.importer()(files, writer, options, progress)
+        writer.finish()
+        if not writer.state.seq:
             causes = "".join(f"\n  {name}: {cause.count:,}" for name, cause in imported.skipped.items())
             notes = "".join(f"\n{note}" for note in imported.notes)
             raise SchedlogError(
                 f"Nothing in {', '.join(map(str, files))} can be used, so no log was made.{causes}{notes}"
             )
-        return _summary(chosen.name, imported, scribe, journal, target)
+        return _summary(chosen.name, imported, writer, journal, target)
 
 
 class _NewLog:
@@ -130,14 +133,16 @@ def _check_imported(log: str, store: Store, partition: str | None) -> None:
     """Before the journal is opened, since on Kafka that fences the log's writer."""
     if not store.exists():
         if not is_vacant(log, store):
-            raise SchedlogError(f"{store.location} holds something other than a log. Change --log.")
+            raise SchedlogError(f"{store.location} holds something other than a log. Change {option('log')}.")
     elif opening := opening_of(store):
         if opening.origin != "imported":
             raise SchedlogError(
-                f"{store.location} is not imported history, so an import cannot add to it. Change --log."
+                f"{store.location} is not imported history, so an import cannot add to it. Change {option('log')}."
             )
         if partition not in (None, opening.partition):
-            raise SchedlogError(f"{store.location} was opened with another --partition, and one log is one partition.")
+            raise SchedlogError(
+                f"{store.location} was opened with another {option('partition')}, and one log is one partition."
+            )
 
 
 def _import_url(
@@ -157,19 +162,19 @@ def _import_url(
         opening = cursor.state.opening
         if opening is not None:
             options = replace(options, partition=opening.partition)
-        scribe = Scribe(journal, cursor.state, options.partition)
-        imported = follow_yunikorn(url, scribe, options, stop, follow)
-        scribe.finish()
-        return _summary("yunikorn", imported, scribe, journal, store)
+        writer = ImportWriter(journal, cursor.state, options.partition)
+        imported = follow_yunikorn(url, writer, options, stop, follow)
+        writer.finish()
+        return _summary("yunikorn", imported, writer, journal, store)
 
 
-def _summary(name: str, imported: Imported, scribe: Scribe, journal: Appender, target: Store) -> ImportSummary:
-    counts, position, skipped = scribe.counts, journal.position, imported.skipped.total
+def _summary(name: str, imported: Imported, writer: ImportWriter, journal: Appender, target: Store) -> ImportSummary:
+    counts, position, skipped = writer.counts, journal.position, imported.skipped.total
     written = Written(
         log=target.location,
         head=position.head if position else None,
-        seq=scribe.state.seq,
-        time=iso_time(scribe.state.time),
+        seq=writer.state.seq,
+        time=iso_time(writer.state.time),
         inputs=sum(count for kind, count in counts.items() if issubclass(kind, ev.Input)),
         events=counts.total(),
         cycles=counts[ev.CycleCommitted],

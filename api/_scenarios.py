@@ -4,6 +4,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from ..common.errors import SchedlogError
+from ..common.options import option
 from ..common.progress import Progress
 from ..common.text import BadLine, TextFile
 from ..journal import Store, open_store, opening_of
@@ -51,7 +52,8 @@ def _how_to_carry_on(error: BadLine, player: Player, store: Store, had_config: b
         return f"Nothing was added. {store.location} already holds a log; a scenario carries on from its end."
     return (
         f"Everything before that line is in {store.location}, up to event #{player.writer.state.seq}. Fix the line, "
-        f"then carry on by running the same command with --from-line {error.line}{' and no --config' * had_config}."
+        f"then carry on by running the same command with {option('from_line', error.line)}"
+        + (f" and no {option('config')}." if had_config else ".")
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Final
 
 from ..common.errors import SchedlogError
+from ..common.options import option
 from ..common.progress import Progress
 from ..journal import Store, StoreFailure, open_store, opening_of
 from ..scheduler.driver.virtual import open_virtual
@@ -15,11 +16,17 @@ from ..workloads.importing.options import ImportOptions
 from ..workloads.playing import Player
 from ..workloads.queue_config import open_config
 from ..workloads.readers.formats import format_of
-from ..workloads.readers.nodes import HOW_TO_GIVE_NODES, read_machine
-from ..workloads.simulator.arrivals import oldest_first, sped_up
+from ..workloads.readers.nodes import how_to_give_nodes, read_machine
 from ..workloads.simulator.cluster import SimulatedCluster
 from ..workloads.simulator.machine import equal_nodes
-from ..workloads.simulator.simulation import Simulation, arrivals_of, simulate_workload, summarise
+from ..workloads.simulator.simulation import (
+    Simulation,
+    arrivals_of,
+    oldest_first,
+    simulate_workload,
+    sped_up,
+    summarise,
+)
 from ._scenarios import config_inputs
 
 MAX_SPEEDUP: Final = 1_000_000
@@ -60,10 +67,12 @@ def simulate(
         workload.jobs = sped_up(workload.jobs, workload.start_ms, speedup)
     if machine is None:
         if workload.machine is None:
-            raise SchedlogError(f"{trace} names no machine. {HOW_TO_GIVE_NODES}")
+            raise SchedlogError(f"{trace} names no machine. {how_to_give_nodes()}")
         machine = equal_nodes(1, workload.machine)
     if not machine.room_for({VCORE: 1000}):
-        raise SchedlogError("--nodes: no job could run: no node without cordon or taints has a whole vcore.")
+        raise SchedlogError(
+            f"{option('nodes')}: no job could run: every node is cordoned, is tainted or has less than a whole vcore."
+        )
     cluster = SimulatedCluster(round(confirm_delay_s * 1000))
 
     def report() -> None:
@@ -72,7 +81,9 @@ def simulate(
 
     with open_store(log) as store:
         if store.exists() and opening_of(store):
-            raise SchedlogError(f"{store.location} already holds a log. A simulation needs a new one: change --log.")
+            raise SchedlogError(
+                f"{store.location} already holds a log. A simulation needs a new one: change {option('log')}."
+            )
         with _noting_partial_log(store), open_virtual(store, partition) as writer:
             player = Player(writer)
             simulate_workload(player, cluster, arrivals_of(workload, machine, loading), report if progress else None)
@@ -81,18 +92,23 @@ def simulate(
 
 def _check_ranges(limit: int | None, confirm_delay_s: float, speedup: float) -> None:
     if limit is not None and limit < 1:
-        raise SchedlogError(f"--limit must be at least 1, not {limit}.")
+        raise SchedlogError(f"{option('limit')} must be at least 1, not {limit}.")
     if not 0 <= confirm_delay_s <= MAX_CONFIRM_DELAY_S:
-        raise SchedlogError(f"--confirm-delay must be between 0 and {MAX_CONFIRM_DELAY_S:,} seconds (a year).")
+        raise SchedlogError(
+            f"{option('confirm_delay_s', flag='confirm-delay')} must be "
+            f"between 0 and {MAX_CONFIRM_DELAY_S:,} seconds (a year)."
+        )
     if not 1 / MAX_SPEEDUP <= speedup <= MAX_SPEEDUP:
         raise SchedlogError(
-            f"--speedup must be above 0 and at most {MAX_SPEEDUP:,}; 2 halves the time between arrivals."
+            f"{option('speedup')} must be above 0 and at most {MAX_SPEEDUP:,}; 2 halves the time between arrivals."
         )
 
 
 @contextmanager
 def _noting_partial_log(store: Store) -> Generator[None]:
-    advice = "It can be read, but a simulation cannot carry on from it: delete it or change --log to start again."
+    advice = (
+        f"It can be read, but a simulation cannot carry on from it: delete it or change {option('log')} to start again."
+    )
     try:
         yield
     except KeyboardInterrupt as interrupt:

@@ -10,10 +10,10 @@ from ..schemas.events import AppRemoved, AppSubmitted, AskResized, AskSubmitted,
 from .tally import Tally
 
 # A time, and the turn within it: the scheduler comes to rest after each turn's inputs.
-Moment: TypeAlias = tuple[int, int]
+SimTime: TypeAlias = tuple[int, int]
 
 
-class Cue(Struct, frozen=True, gc=False):
+class RelativeDelay(Struct, frozen=True, gc=False):
     """How long after something an input comes. With no delay, `turn` counts on from that thing's turn."""
 
     delay_ms: int
@@ -21,11 +21,11 @@ class Cue(Struct, frozen=True, gc=False):
     order: int  # Among the inputs of one turn.
 
     @classmethod
-    def between(cls, anchor: Moment, moment: Moment, order: int) -> Self:
+    def between(cls, anchor: SimTime, moment: SimTime, order: int) -> Self:
         delay_ms = max(0, moment[0] - anchor[0])
         return cls(delay_ms, moment[1] if delay_ms else moment[1] - anchor[1], order)
 
-    def after(self, anchor: Moment) -> Moment:
+    def after(self, anchor: SimTime) -> SimTime:
         return (anchor[0] + self.delay_ms, self.turn) if self.delay_ms else (anchor[0], anchor[1] + self.turn)
 
 
@@ -79,42 +79,44 @@ class Change:
     order: int = 0
 
 
-class Sweep(Struct, eq=False):
+class ReleaseAll(Struct, eq=False):
     """An input that ends all of an application's asks. It waits for those that still have to run."""
 
     request: AppRemoved | ReleaseReported
     order: int
-    cue: Cue | None = None  # None if it ended running asks: it then comes when they have run for their time.
+    delay: RelativeDelay | None = (
+        None  # None if it ended running asks: it then comes when they have run for their time.
+    )
 
 
-class Amendment(Struct):
+class AskUpdate(Struct):
     """A later input about an ask: a resize, a placement from outside, or its withdrawal."""
 
     request: AskResized | AskSubmitted | ReleaseReported
-    cue: Cue
+    delay: RelativeDelay
     from_allocation: bool  # Otherwise from the ask's submission.
 
 
-class Ask(Struct, eq=False, gc=False):
+class ScriptedAsk(Struct, eq=False, gc=False):
     """`shape` holds all fields but the names, and is shared between equal asks."""
 
     key: str
     shape: AskSubmitted
-    cue: Cue
+    delay: RelativeDelay
     ran: bool = False  # In the record.
-    end: Cue | None = None  # From its allocation; None if it runs on.
-    ending: Sweep | str | None = None  # What ends it, or the reason given.
+    end: RelativeDelay | None = None  # From its allocation; None if it runs on.
+    ending: ReleaseAll | str | None = None  # What ends it, or the reason given.
     asked_back: str | None = None  # The reason of the scheduler's request, which `confirmation` answers.
-    confirmation: Cue | None = None
+    confirmation: RelativeDelay | None = None
     answer: str | None = None  # The reason that the confirmation gives.
     lost: bool = False  # A placeholder that was lost while its gang gathered.
-    substitute: "Ask | None" = None  # What was asked for then, with its cue from the loss.
-    amendments: tuple[Amendment, ...] = ()
+    substitute: "ScriptedAsk | None" = None  # What was asked for then, with its delay from the loss.
+    updates: tuple[AskUpdate, ...] = ()
 
 
 @dataclass(slots=True)
 class Application:
-    """Any application, ask by ask. The cues of `opening` count from its submission.
+    """Any application, ask by ask. The delays of `opening` count from its submission.
 
     Those of `once_whole` count from when its gang is whole, or goes on without its placeholders; those of
     `if_started` only from the former.
@@ -124,9 +126,9 @@ class Application:
     turn: int
     order: int
     request: AppSubmitted
-    opening: list[Ask | Sweep]
-    once_whole: list[Ask | Sweep]
-    if_started: list[Ask | Sweep] = field(default_factory=list[Ask | Sweep])
+    opening: list[ScriptedAsk | ReleaseAll]
+    once_whole: list[ScriptedAsk | ReleaseAll]
+    if_started: list[ScriptedAsk | ReleaseAll] = field(default_factory=list[ScriptedAsk | ReleaseAll])
 
 
 Arrival: TypeAlias = Job | Application | Change

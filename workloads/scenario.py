@@ -18,11 +18,11 @@ _SIGN_OF_JSON: Final = re.compile(r'^\[\s*\]?$|[{}]|"\s*:')
 _JSON_PLACE: Final = re.compile(r" at line (\d+) column (\d+)$")
 _BETWEEN_OBJECTS: Final = " \t,[]"  # So a JSON array of the same objects is the same scenario.
 
-Entry: TypeAlias = tuple[int, int | None, Input]
+TimedInput: TypeAlias = tuple[int, int | None, Input]
 """The line on which an input starts, its `at` if it has one, and the input."""
 
 
-def read_entries(file: TextFile, from_line: int = 1) -> Iterator[Entry]:
+def read_entries(file: TextFile, from_line: int = 1) -> Iterator[TimedInput]:
     """Raises BadLine on reaching one, after yielding everything before it."""
     lines = (numbered for numbered in file.lines() if numbered[1][0] != "#")
     last_at = at_ms = None
@@ -46,7 +46,7 @@ def _below_title(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     return chain(() if first and first[0][1][0] in "{[" else title, first, rest)
 
 
-def group_cycles(name: str, entries: Iterable[Entry], start_ms: int) -> Iterator[tuple[int, list[Input]]]:
+def group_cycles(name: str, entries: Iterable[TimedInput], start_ms: int) -> Iterator[tuple[int, list[Input]]]:
     """The time and inputs of each cycle. A bad line ends the cycle that it is in, and is raised after it."""
     time_ms = start_ms
     inputs: list[Input] = []

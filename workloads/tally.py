@@ -9,14 +9,14 @@ _EXAMPLES: Final = 3
 
 
 @dataclass(slots=True)
-class Cause:
+class CauseCount:
     count: int = 0
     examples: list[str] = field(default_factory=list[str])
 
 
-class Tally(dict[str, Cause]):
+class Tally(dict[str, CauseCount]):
     def add(self, cause: str, example: str) -> None:
-        counted = self.get(cause) or self.setdefault(cause, Cause())
+        counted = self.get(cause) or self.setdefault(cause, CauseCount())
         counted.count += 1
         if len(counted.examples) < _EXAMPLES and example not in counted.examples:
             counted.examples.append(example)

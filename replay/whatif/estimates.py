@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ...workloads.model import Application, Ask, Cue
+from ...workloads.model import Application, RelativeDelay, ScriptedAsk
 
 
 @dataclass(slots=True)
@@ -31,23 +31,23 @@ class Estimates:
         self.confirm_delays: list[int] = []
         self.gang_delays: list[int] = []  # From a gang being whole to its next input.
         self._run_times: dict[str, list[int]] = defaultdict(list)
-        self._unfinished: list[tuple[Ask, str, int]] = []
-        self._unconfirmed: list[tuple[Ask, int]] = []
+        self._unfinished: list[tuple[ScriptedAsk, str, int]] = []
+        self._unconfirmed: list[tuple[ScriptedAsk, int]] = []
         self._gangs: list[tuple[Application, str]] = []
 
     def ran(self, queue: str, run_ms: int) -> None:
         self.unknowns.known += 1
         self._run_times[queue].append(run_ms)
 
-    def evicted(self, ask: Ask, queue: str, ran_ms: int) -> None:
+    def evicted(self, ask: ScriptedAsk, queue: str, ran_ms: int) -> None:
         self.unknowns.evicted += 1
         self._unfinished.append((ask, queue, ran_ms))
 
-    def never_placed(self, ask: Ask, queue: str) -> None:
+    def never_placed(self, ask: ScriptedAsk, queue: str) -> None:
         self.unknowns.never_placed += 1
         self._unfinished.append((ask, queue, -1))
 
-    def unconfirmed(self, ask: Ask, waited_ms: int) -> None:
+    def unconfirmed(self, ask: ScriptedAsk, waited_ms: int) -> None:
         self._unconfirmed.append((ask, waited_ms))
 
     def unstarted_gang(self, gang: Application, queue: str) -> None:
@@ -66,21 +66,23 @@ class Estimates:
         for ask, queue, ran_ms in self._unfinished:
             run_ms = _median_above(self._run_times[queue], ran_ms)
             if run_ms is not None or (run_ms := _median_above(everywhere, ran_ms)) is not None:
-                ask.end = Cue(run_ms, 0, ask.cue.order)
+                ask.end = RelativeDelay(run_ms, 0, ask.delay.order)
         for ask, waited_ms in self._unconfirmed:
             delay_ms = _median_above(self.confirm_delays, waited_ms) or waited_ms + 1
-            ask.confirmation, ask.answer = Cue(delay_ms, 0, ask.cue.order), ask.asked_back
+            ask.confirmation, ask.answer = RelativeDelay(delay_ms, 0, ask.delay.order), ask.asked_back
         return self.unknowns
 
     def _assume_members(self, gang: Application, queue: str) -> None:
         """A gang that never got so far as to send its real asks would send one for each placeholder."""
-        asks = [step for step in (*gang.opening, *gang.once_whole) if isinstance(step, Ask)]
+        asks = [step for step in (*gang.opening, *gang.once_whole) if isinstance(step, ScriptedAsk)]
         if not all(ask.shape.placeholder for ask in asks):
             return
         delay_ms = _median_above(self.gang_delays) or 0
         for ask in asks:
             shape = replace(ask.shape, placeholder=False, node=None)
-            member = Ask(f"{ask.key}~real", shape, Cue(delay_ms, 0 if delay_ms else 1, ask.cue.order))
+            member = ScriptedAsk(
+                f"{ask.key}~real", shape, RelativeDelay(delay_ms, 0 if delay_ms else 1, ask.delay.order)
+            )
             gang.if_started.append(member)
             self.unknowns.assumed += 1
             self._unfinished.append((member, queue, -1))

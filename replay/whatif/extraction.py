@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ...journal import Cycle
 from ...schemas import events as ev
-from ...workloads.model import Amendment, Application, Ask, Change, Cue, Moment, Sweep
+from ...workloads.model import Application, AskUpdate, Change, RelativeDelay, ReleaseAll, ScriptedAsk, SimTime
 from ...workloads.simulator.scripted_run import WHOLE_STATES, calls_for_substitute
 from ..inputs import as_given
 from ..lifetimes import Lifetime
@@ -47,18 +47,18 @@ class _App(Struct, eq=False):
     queue: str = ""
     gang: bool = False
     gathering: bool = True
-    whole_at: Moment | None = None
+    whole_at: SimTime | None = None
     shape: ev.AskSubmitted | None = None
-    sweep: Sweep | None = None
-    lost: list[tuple[Ask, Moment]] = []
+    release_all: ReleaseAll | None = None
+    lost: list[tuple[ScriptedAsk, SimTime]] = []
 
 
 class _Live(Struct, gc=False):
-    ask: Ask
+    ask: ScriptedAsk
     app: _App
-    asked_at: Moment
-    placed_at: Moment | None = None
-    told_at: Moment | None = None
+    asked_at: SimTime
+    placed_at: SimTime | None = None
+    told_at: SimTime | None = None
 
 
 class _Names(set[str]):
@@ -75,7 +75,7 @@ class Extractor:
     def __init__(self) -> None:
         self._record = Record()
         self._estimates = Estimates()
-        self._now: Moment = (-1, 0)
+        self._now: SimTime = (-1, 0)
         self._imported = False
         self._queues: RecordedQueues | None = None
         self._apps: dict[str, _App] = {}
@@ -89,10 +89,10 @@ class Extractor:
             ev.AppSubmitted: self._on_app,
             ev.AppAccepted: self._on_accepted,
             ev.AppStateChanged: self._on_state_changed,
-            ev.AppRemoved: self._on_sweep,
+            ev.AppRemoved: self._on_release_all,
             ev.AppLeft: self._on_left,
             ev.AskSubmitted: self._on_ask,
-            ev.AskResized: self._amend,
+            ev.AskResized: self._update,
             ev.Allocated: self._on_allocated,
             ev.ReleaseRequested: self._on_release_requested,
             ev.ReleaseReported: self._on_report,
@@ -192,19 +192,19 @@ class Extractor:
         if app.gang and app.lifetime.started_ms is None:
             self._estimates.unstarted_gang(app.script, app.queue)
 
-    def _next_step(self, app: _App, seq: int) -> tuple[list[Ask | Sweep], Cue]:
+    def _next_step(self, app: _App, seq: int) -> tuple[list[ScriptedAsk | ReleaseAll], RelativeDelay]:
         script = app.script
         if app.whole_at is None:
-            return script.opening, Cue.between((script.at_ms, script.turn), self._now, seq)
-        cue = Cue.between(app.whole_at, self._now, seq)
+            return script.opening, RelativeDelay.between((script.at_ms, script.turn), self._now, seq)
+        delay = RelativeDelay.between(app.whole_at, self._now, seq)
         if not script.once_whole:
-            self._estimates.gang_delays.append(cue.delay_ms)
-        return script.once_whole, cue
+            self._estimates.gang_delays.append(delay.delay_ms)
+        return script.once_whole, delay
 
     def _on_ask(self, event: ev.AskSubmitted) -> None:
         key = event.key
         if key in self._asks:
-            self._amend(event)
+            self._update(event)
         else:
             self._asks[key] = self._new_ask(self._apps[event.app], event, event.seq)
 
@@ -217,17 +217,17 @@ class Extractor:
             app.gang = True
         if request.placeholder and app.lost and app.lost[-1][0].shape.task_group == request.task_group:
             lost, lost_at = app.lost.pop()
-            ask = lost.substitute = Ask(key, app.shape, Cue.between(lost_at, self._now, seq))
+            ask = lost.substitute = ScriptedAsk(key, app.shape, RelativeDelay.between(lost_at, self._now, seq))
         else:
-            steps, cue = self._next_step(app, seq)
-            steps.append(ask := Ask(key, app.shape, cue))
+            steps, delay = self._next_step(app, seq)
+            steps.append(ask := ScriptedAsk(key, app.shape, delay))
         return _Live(ask, app, self._now)
 
-    def _amend(self, event: ev.AskResized | ev.AskSubmitted | ev.ReleaseReported) -> None:
+    def _update(self, event: ev.AskResized | ev.AskSubmitted | ev.ReleaseReported) -> None:
         live = self._asks[event.key or ""]
-        cue = Cue.between(live.placed_at or live.asked_at, self._now, event.seq)
+        delay = RelativeDelay.between(live.placed_at or live.asked_at, self._now, event.seq)
         _bare(event)
-        live.ask.amendments += (Amendment(event, cue, live.placed_at is not None),)
+        live.ask.updates += (AskUpdate(event, delay, live.placed_at is not None),)
 
     def _on_allocated(self, event: ev.Allocated) -> None:
         live = self._asks[event.key]
@@ -248,34 +248,34 @@ class Extractor:
         if event.app is None:
             self._on_change(event)
         elif event.key is None:
-            self._on_sweep(event)
+            self._on_release_all(event)
         else:
-            self._report, self._apps[event.app].sweep = event, None
+            self._report, self._apps[event.app].release_all = event, None
 
-    def _on_sweep(self, event: ev.AppRemoved | ev.ReleaseReported) -> None:
+    def _on_release_all(self, event: ev.AppRemoved | ev.ReleaseReported) -> None:
         app, seq = self._apps[event.app or ""], event.seq
         _bare(event)
-        steps, cue = self._next_step(app, seq)
-        app.sweep = Sweep(event, seq, cue)
-        steps.append(app.sweep)
+        steps, delay = self._next_step(app, seq)
+        app.release_all = ReleaseAll(event, seq, delay)
+        steps.append(app.release_all)
 
     def _on_ended(self, event: ev.Released | ev.AskWithdrawn) -> None:
         live = self._asks[event.key]
-        sweep, report = live.app.sweep, self._report
+        release_all, report = live.app.release_all, self._report
         if event.detail not in ("reported", "app-removed"):
             if isinstance(event, ev.Released):
                 self._note_loss(live, event)
             self._leave_open(live)
-        elif sweep and live.placed_at and not event.placeholder and not live.told_at:
-            sweep.cue = None
-            self._ran(live, live.placed_at, sweep.order, sweep)
-        elif sweep or report is None:
+        elif release_all and live.placed_at and not event.placeholder and not live.told_at:
+            release_all.delay = None
+            self._ran(live, live.placed_at, release_all.order, release_all)
+        elif release_all or report is None:
             self._leave_open(live)
         elif live.placed_at is None:
-            self._amend(report)
+            self._update(report)
             self._leave_open(live)
         elif live.told_at:
-            live.ask.confirmation = Cue.between(live.told_at, self._now, report.seq)
+            live.ask.confirmation = RelativeDelay.between(live.told_at, self._now, report.seq)
             live.ask.answer = report.reason and intern(report.reason)
             self._estimates.confirm_delays.append(live.ask.confirmation.delay_ms)
             self._leave_open(live)
@@ -283,9 +283,9 @@ class Extractor:
             self._ran(live, live.placed_at, report.seq, report.reason)
         del self._asks[event.key]
 
-    def _ran(self, live: _Live, placed_at: Moment, order: int, ending: Sweep | str | None) -> None:
+    def _ran(self, live: _Live, placed_at: SimTime, order: int, ending: ReleaseAll | str | None) -> None:
         ask = live.ask
-        ask.end, ask.ending = Cue.between(placed_at, self._now, order), ending
+        ask.end, ask.ending = RelativeDelay.between(placed_at, self._now, order), ending
         if not ask.shape.placeholder:
             self._estimates.ran(live.app.queue, ask.end.delay_ms)
 
@@ -308,7 +308,7 @@ def _placeholder_total(script: Application) -> ev.Resources | None:
     """For a source that did not record a gang's total: without one it is never whole, and its real asks never come."""
     total = Counter[str]()
     for step in script.opening:
-        if isinstance(step, Ask) and step.shape.placeholder:
+        if isinstance(step, ScriptedAsk) and step.shape.placeholder:
             total.update(step.shape.resources)
     return dict(total) or None
 

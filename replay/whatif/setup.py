@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ...common.errors import SchedlogError
 from ...schemas import events as ev
 from ...schemas.quantities import parse_amount
-from ...workloads.model import Ask, Change
+from ...workloads.model import Change, ScriptedAsk
 from ...workloads.simulator.machine import MAX_NODES
 from ..suggestions import did_you_mean
 from .extraction import Record
@@ -67,7 +67,7 @@ def _check_resource(record: Record, resource: str) -> None:
     known: set[str] = {name for size in sizes for name in size}
     if resource not in known:
         steps = (step for app in record.apps for step in (*app.opening, *app.once_whole))
-        known.update(name for step in steps if isinstance(step, Ask) for name in step.shape.resources)
+        known.update(name for step in steps if isinstance(step, ScriptedAsk) for name in step.shape.resources)
     if resource not in known:
         raise _unknown("--resize-node: no node or ask of the log has the resource", resource, known)
 

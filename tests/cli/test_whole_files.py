@@ -19,9 +19,9 @@ EVENTS = EXAMPLES / "yunikorn-events.json"
 HELD_IMPORT = """
 import sys
 from schedlog import api
-from schedlog.workloads.importing.scribe import Scribe
-finish = Scribe.finish
-Scribe.finish = lambda self: (print(flush=True), sys.stdin.read(), finish(self))
+from schedlog.workloads.importing.import_writer import ImportWriter
+finish = ImportWriter.finish
+ImportWriter.finish = lambda self: (print(flush=True), sys.stdin.read(), finish(self))
 api.import_history(*sys.argv[1:])
 """
 

@@ -12,8 +12,8 @@ from schedlog.journal import Journal, StoreFailure, open_store
 from schedlog.journal.copying import Transfer
 from schedlog.scheduler.core.state import State
 from schedlog.schemas import events as ev
+from schedlog.workloads.importing.import_writer import ImportWriter
 from schedlog.workloads.importing.options import Imported
-from schedlog.workloads.importing.scribe import Scribe
 from support.cli import run_cli
 from support.data import shared_data
 
@@ -118,9 +118,9 @@ def follow(monkeypatch):
 def test_a_signal_ends_following_and_the_next_run_carries_on(tmp_path, follow):
     for position, number in enumerate((signal.SIGTERM, signal.SIGINT), 1):
 
-        def follower(url, scribe, options, stop, follow, number=number):
-            scribe.source = ("instance", (scribe.state.inbox_position or 0) + 1)
-            scribe.ensure_queue(f"root.q{number}")
+        def follower(url, writer, options, stop, follow, number=number):
+            writer.source = ("instance", (writer.state.inbox_position or 0) + 1)
+            writer.ensure_queue(f"root.q{number}")
             signal.raise_signal(number)
             assert stop.wait(5)
             return Imported(rows=1)
@@ -175,21 +175,21 @@ def test_a_what_if_says_when_it_is_far_from_the_record(tmp_path):
 def doubtful(tmp_path):
     """Two asks take turns under a recorded quota. Then history is lost, and the source contradicts itself."""
     with open_store(tmp_path / "log") as store, Journal(store) as journal:
-        scribe = Scribe(journal, State())
-        scribe.at(START_MS)
-        scribe.ensure_queue("root.secret")
-        scribe.record(ev.QueueConfigured("root.secret", max={"vcore": 1500}))
-        scribe.record(ev.NodeAdded("n", {"vcore": 8000}))
+        writer = ImportWriter(journal, State())
+        writer.at(START_MS)
+        writer.ensure_queue("root.secret")
+        writer.record(ev.QueueConfigured("root.secret", max={"vcore": 1500}))
+        writer.record(ev.NodeAdded("n", {"vcore": 8000}))
         for app in "ab":
-            scribe.submit_app(app, "ann", "root.secret")
-            scribe.submit_ask(app, f"{app}1", {"vcore": 1000})
+            writer.submit_app(app, "ann", "root.secret")
+            writer.submit_ask(app, f"{app}1", {"vcore": 1000})
         for app in "ab":
-            scribe.allocate(f"{app}1", "n")
-            scribe.at(scribe.now + 60_000)
-            scribe.end(f"{app}1")
-        scribe.record(ev.Gap("overflow", "Five secret records are lost.", 5))
-        scribe.record(ev.Discrepancy("The dump has a secret node."))
-        scribe.finish()
+            writer.allocate(f"{app}1", "n")
+            writer.at(writer.now + 60_000)
+            writer.end(f"{app}1")
+        writer.record(ev.Gap("overflow", "Five secret records are lost.", 5))
+        writer.record(ev.Discrepancy("The dump has a secret node."))
+        writer.finish()
     return tmp_path / "log"
 
 

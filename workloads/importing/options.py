@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from ...common.errors import SchedlogError
+from ...common.options import option
 from ...scheduler.core import ROOT
 from ...scheduler.core.config import DEFAULT_QUEUE, NAME_FORMS, is_queue_name
 from ..tally import Tally
@@ -47,9 +48,9 @@ class QueueTemplate:
         parts = _FIELD.split(text)
         if unknown := [name for name in parts[1::2] if name not in spelling]:
             choices = ", ".join(f"{{{name}}}" for name in spelling.values()) or "none"
-            raise SchedlogError(f"--queue: this file has no field {{{unknown[0]}}}. It has {choices}.")
+            raise SchedlogError(f"{option('queue')}: this file has no field {{{unknown[0]}}}. It has {choices}.")
         if not all(map(is_queue_name, _FIELD.sub("x", text).split("."))):
-            raise SchedlogError(f"--queue: {template} is not a queue path; {NAME_FORMS['queue']}.")
+            raise SchedlogError(f"{option('queue')}: {template} is not a queue path; {NAME_FORMS['queue']}.")
         self.fields = [spelling[name] for name in parts[1::2]]
         self._pattern = _FIELD.sub("{}", text)
         self._paths: dict[tuple[str, ...], str] = {}

@@ -9,8 +9,8 @@ from ...scheduler.core import COMPLETED, FAILED, FAILING
 from ...schemas.events import NodeAdded, NodeUpdated
 from ...schemas.quantities import MAX_AMOUNT, VCORE
 from ..model import Job, Workload
+from .import_writer import ImportWriter
 from .options import Imported
-from .scribe import Scribe
 
 _NODE: Final = "machine"
 _END, _START = 0, 1  # At one moment, what ends makes room for what starts.
@@ -19,18 +19,18 @@ _END, _START = 0, 1  # At one moment, what ends makes room for what starts.
 class _Machine:
     """One node. If the trace gives no size, it grows to what is in use."""
 
-    def __init__(self, scribe: Scribe, cores: int | None) -> None:
-        self._scribe, self._cores = scribe, cores
+    def __init__(self, writer: ImportWriter, cores: int | None) -> None:
+        self._writer, self._cores = writer, cores
         self._due: list[tuple[int, int, int, Job]] = []
         self._used = self.peak = self.unknown_waits = 0
-        scribe.record(NodeAdded(_NODE, {VCORE: cores or 0}, inferred=True))
+        writer.record(NodeAdded(_NODE, {VCORE: cores or 0}, inferred=True))
 
     def submit(self, job: Job) -> None:
-        scribe = self._scribe
+        writer = self._writer
         self.run_until(job.at_ms)
-        scribe.at(job.at_ms)
-        scribe.submit_app(job.app, job.user, job.queue, groups=job.groups)
-        ask = scribe.submit_ask(job.app, _key(job), job.total)
+        writer.at(job.at_ms)
+        writer.submit_app(job.app, job.user, job.queue, groups=job.groups)
+        ask = writer.submit_ask(job.app, _key(job), job.total)
         self.unknown_waits += job.recorded_wait_ms is None
         heapq.heappush(self._due, (job.at_ms + (job.recorded_wait_ms or 0), _START, ask.seq, job))
 
@@ -38,7 +38,7 @@ class _Machine:
         due = self._due
         while due and (time_ms is None or due[0][0] <= time_ms):
             at_ms, step, order, job = heapq.heappop(due)
-            self._scribe.at(at_ms)
+            self._writer.at(at_ms)
             if step == _START:
                 self._start(job)
                 heapq.heappush(due, (at_ms + job.run_ms, _END, order, job))
@@ -52,22 +52,22 @@ class _Machine:
             if self.peak > MAX_AMOUNT:
                 raise SchedlogError(f"With {job.app}, more cores are in use than a log can count.")
             if self._cores is None:
-                self._scribe.record(NodeUpdated(_NODE, {VCORE: self.peak}, inferred=True))
-        self._scribe.allocate(_key(job), _NODE, inferred=job.recorded_wait_ms is None or None)
+                self._writer.record(NodeUpdated(_NODE, {VCORE: self.peak}, inferred=True))
+        self._writer.allocate(_key(job), _NODE, inferred=job.recorded_wait_ms is None or None)
 
     def _end(self, job: Job) -> None:
         self._used -= job.total[VCORE]
-        self._scribe.end(_key(job))
+        self._writer.end(_key(job))
         if job.failed:
-            self._scribe.change_state(job.app, FAILING)
-        self._scribe.end_app(job.app, FAILED if job.failed else COMPLETED)
+            self._writer.change_state(job.app, FAILING)
+        self._writer.end_app(job.app, FAILED if job.failed else COMPLETED)
 
 
 def _key(job: Job) -> str:
     return f"{job.app}-cores"
 
 
-def record_jobs(workload: Workload, scribe: Scribe, progress: Progress | None) -> Imported:
+def record_jobs(workload: Workload, writer: ImportWriter, progress: Progress | None) -> Imported:
     """Each job is one ask for all its cores."""
     imported = Imported(workload.rows, workload.skipped, workload.adjusted)
     cores = workload.machine[VCORE] if workload.machine else None
@@ -75,9 +75,9 @@ def record_jobs(workload: Workload, scribe: Scribe, progress: Progress | None) -
     for done, job in enumerate(workload.jobs):
         assert isinstance(job, Job)
         if machine is None:
-            scribe.at(job.at_ms)
-            scribe.ensure_queue(job.queue)
-            machine = _Machine(scribe, cores)
+            writer.at(job.at_ms)
+            writer.ensure_queue(job.queue)
+            machine = _Machine(writer, cores)
         machine.submit(job)
         if progress:
             progress(done + workload.skipped.total, workload.rows)

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any, Final, Literal, TypeAlias
 
 from ...common.errors import SchedlogError
+from ...common.options import option
 from ...common.progress import Progress
 from ...common.text import STANDARD_INPUT, TextFile
+from ..importing.import_writer import ImportWriter
 from ..importing.options import Imported, ImportOptions
-from ..importing.scribe import Scribe
 from ..model import Workload
 
 Command: TypeAlias = Literal["import", "simulate"]
-Importer: TypeAlias = Callable[[Sequence[Path], Scribe, ImportOptions, Progress | None], Imported]
-Reader: TypeAlias = Callable[[Path, ImportOptions], Workload]
+Importer: TypeAlias = Callable[[Sequence[Path], ImportWriter, ImportOptions, Progress | None], Imported]
+TraceReader: TypeAlias = Callable[[Path, ImportOptions], Workload]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +39,12 @@ class Format:
     def check(self, options: ImportOptions) -> None:
         for name in ("queue", "columns", "delimiter", "tz"):
             if getattr(options, name) is not None and name not in self.options:
-                raise SchedlogError(f"--{name} does not apply to {self.title}. Leave it out.")
+                raise SchedlogError(f"{option(name)} does not apply to {self.title}. Leave it out.")
 
     def importer(self) -> Importer:
         return self._function("import")
 
-    def reader(self) -> Reader:
+    def reader(self) -> TraceReader:
         return self._function("read")
 
 
@@ -74,7 +75,7 @@ def format_of(paths: Sequence[Path], given: str | None, options: ImportOptions, 
         given = next(iter(found))
     chosen = FORMATS.get(given.strip().lower())
     if chosen is None:
-        raise SchedlogError(f"--format: there is no format {given[:40]!r}. {_what_is_taken()}")
+        raise SchedlogError(f"{option('format')}: there is no format {given[:40]!r}. {_what_is_taken()}")
     if command == "import" and not chosen.imported:
         raise SchedlogError(f"{paths[0]} is {chosen.title}, which records no placements. Use `schedlog simulate`.")
     if command == "simulate" and not chosen.simulated:
@@ -95,7 +96,7 @@ def recognise(path: str | Path, fallback: str | None = None) -> str:
 
 
 def _what_is_taken() -> str:
-    lines = ["These are read, plain or gzip; --format names one where the content does not tell:"]
+    lines = [f"These are read, plain or gzip; {option('format')} names one where the content does not tell:"]
     for each in FORMATS.values():
         commands = ["import"] * each.imported + ["simulate"] * each.simulated
         lines.append(f"  {each.name}: {each.title} ({', '.join(commands)})")

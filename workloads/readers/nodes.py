@@ -1,4 +1,4 @@
-"""Read what --nodes gives: COUNTxRESOURCES, or a file of nodes."""
+"""Reads the nodes of a simulation, given as COUNTxRESOURCES or as a file."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Final
 
 from ...common.errors import BadRequest, SchedlogError
+from ...common.options import option
 from ...common.text import BadLine, TextFile
 from ...schemas.events import NodeAdded
 from ...schemas.requests import build_request
@@ -19,9 +20,13 @@ from .sls import looks_like_sls_nodes, sls_nodes
 _SHORTHAND: Final = re.compile(r"\s*([0-9]{1,20})\s*[xX]\s*(.*=.*)")
 _NODE_FILES: Final = "A node file holds NodeAdded lines, an openb node list or the racks of YARN's simulator."
 _EXAMPLE: Final = "4xvcore=32,memory=128Gi"
-HOW_TO_GIVE_NODES: Final = (
-    f"Give one with --nodes {_EXAMPLE} or --nodes FILE (or, in SWF, with MaxProcs in the header). {_NODE_FILES}"
-)
+
+
+def how_to_give_nodes() -> str:
+    return (
+        f"Give one with {option('nodes', _EXAMPLE)} or {option('nodes', 'FILE')} "
+        f"(or, in SWF, with MaxProcs in the header). {_NODE_FILES}"
+    )
 
 
 def read_machine(nodes: str | Path) -> Machine:
@@ -29,7 +34,7 @@ def read_machine(nodes: str | Path) -> Machine:
     if shorthand := _SHORTHAND.fullmatch(str(nodes)):
         return _from_shorthand(int(shorthand[1]), shorthand[2])
     if not os.path.exists(os.path.expanduser(nodes)):
-        raise SchedlogError(f"--nodes: {nodes} is neither a file nor COUNTxRESOURCES such as {_EXAMPLE}.")
+        raise SchedlogError(f"{option('nodes')}: {nodes} is neither a file nor COUNTxRESOURCES such as {_EXAMPLE}.")
     found: dict[str, tuple[int, NodeAdded]] = {}
     nameless: list[str] = []
     with TextFile(nodes) as file:
@@ -58,7 +63,7 @@ def _entries(path: Path, file: TextFile) -> Iterator[tuple[int, int, NodeAdded |
         yield from ((line, 0, node) for line, node in read_nodes(file))
         return
     if title := lookalike_of(head):
-        raise SchedlogError(f"--nodes: {path} looks like {title}. {_NODE_FILES}")
+        raise SchedlogError(f"{option('nodes')}: {path} looks like {title}. {_NODE_FILES}")
     time_ms = 0
     for line, at_ms, request in read_entries(file):
         if not isinstance(request, NodeAdded):
@@ -69,15 +74,15 @@ def _entries(path: Path, file: TextFile) -> Iterator[tuple[int, int, NodeAdded |
 
 def _from_shorthand(count: int, amounts: str) -> Machine:
     if not 0 < count <= MAX_NODES:
-        raise SchedlogError(f"--nodes: the count must be between 1 and {MAX_NODES:,}, not {count:,}.")
+        raise SchedlogError(f"{option('nodes')}: the count must be between 1 and {MAX_NODES:,}, not {count:,}.")
     pairs = [[side.strip() for side in pair.split("=")] for pair in amounts.split(",")]
     if any(len(pair) != 2 for pair in pairs) or len({pair[0] for pair in pairs}) < len(pairs):
-        raise SchedlogError(f"--nodes: give each resource once, as NAME=AMOUNT, such as {_EXAMPLE}.")
+        raise SchedlogError(f"{option('nodes')}: give each resource once, as NAME=AMOUNT, such as {_EXAMPLE}.")
     try:
         node = build_request({"type": "NodeAdded", "node": "node", "resources": dict(pairs)})
     except BadRequest as error:
-        raise SchedlogError(f"--nodes: {error}") from None
+        raise SchedlogError(f"{option('nodes')}: {error}") from None
     assert isinstance(node, NodeAdded)
     if any(amount < 0 for amount in node.resources.values()):
-        raise SchedlogError("--nodes: an amount is negative.")
+        raise SchedlogError(f"{option('nodes')}: an amount is negative.")
     return equal_nodes(count, node.resources)

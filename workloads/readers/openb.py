@@ -12,7 +12,7 @@ from ...schemas.events import NodeAdded, Resources
 from ...schemas.quantities import VCORE
 from ..importing.options import ImportOptions, QueueTemplate
 from ..model import Job, Task, Workload
-from .trace_rows import MIB, Fields, Row, workload_of
+from .trace_rows import MIB, Fields, TraceRow, workload_of
 
 GPU_MILLI: Final = "gpu_milli"
 GPU_MODEL: Final = "gpu_model"
@@ -67,7 +67,7 @@ def read_openb(file: Path, options: ImportOptions) -> Workload:
     return workload_of(file, partial(_pods, options), options.limit)
 
 
-def _pods(options: ImportOptions, file: TextFile) -> Iterator[Row]:
+def _pods(options: ImportOptions, file: TextFile) -> Iterator[TraceRow]:
     template = QueueTemplate(options.queue, _QUEUE_FIELDS)
     for row in _table(file, "pod list", _POD_COLUMNS):
         if missing := [name for name in _TIME_COLUMNS if name not in row.values]:
@@ -78,30 +78,30 @@ def _pods(options: ImportOptions, file: TextFile) -> Iterator[Row]:
         yield _pod(row, template.path({name: row.text(name) for name in template.fields}))
 
 
-def _pod(row: Fields, queue: str) -> Row:
+def _pod(row: Fields, queue: str) -> TraceRow:
     name = row.text("name")
     created_ms, scheduled_ms, deleted_ms = (
         row.number(f"{field}_time", scale=1000, most=_MAX_SECONDS) for field in ("creation", "scheduled", "deletion")
     )
     resources = _resources(row, row.number_or("num_gpu", 0, _MAX_CARDS) * row.number_or("gpu_milli", 1000, 1000))
     if not name:
-        return Row(row.line, "a pod", None, "no name")
+        return TraceRow(row.line, "a pod", None, "no name")
     if created_ms is None or deleted_ms is None:
-        return Row(row.line, name, None, f"no {'creation' if created_ms is None else 'deletion'} time")
+        return TraceRow(row.line, name, None, f"no {'creation' if created_ms is None else 'deletion'} time")
     started_ms = created_ms if scheduled_ms is None else scheduled_ms
     if not created_ms <= started_ms <= deleted_ms:
-        return Row(row.line, name, None, "its times run backwards")
+        return TraceRow(row.line, name, None, "its times run backwards")
     if not row.text("cpu_milli") or not row.text("memory_mib"):
-        return Row(row.line, name, None, "no cpu_milli or memory_mib")
+        return TraceRow(row.line, name, None, "no cpu_milli or memory_mib")
     if not resources:
-        return Row(row.line, name, None, "asks for nothing")
+        return TraceRow(row.line, name, None, "asks for nothing")
     models = sorted({model.strip().upper() for model in row.text("gpu_spec").split("|")} - {""})
     task = Task(resources, deleted_ms - started_ms, node_selector={GPU_MODEL: models} if models else None)
     job = Job.of_tasks(created_ms, name, "user-unknown", queue, (task,))
     if scheduled_ms is None:
-        return Row(row.line, name, job, "never scheduled in the record, so it runs for its whole lifetime")
+        return TraceRow(row.line, name, job, "never scheduled in the record, so it runs for its whole lifetime")
     job.recorded_wait_ms = scheduled_ms - created_ms
-    return Row(row.line, name, job)
+    return TraceRow(row.line, name, job)
 
 
 def openb_nodes(file: TextFile) -> Iterator[tuple[int, NodeAdded]]:

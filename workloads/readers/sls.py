@@ -12,7 +12,7 @@ from ...schemas.quantities import VCORE
 from ..importing.options import ImportOptions, QueueTemplate
 from ..model import Job, Task, Workload
 from .json_objects import json_objects
-from .trace_rows import MIB, NOT_A_JOB, Fields, Row, workload_of
+from .trace_rows import MIB, NOT_A_JOB, Fields, TraceRow, workload_of
 
 # The defaults are SLS's own.
 _CONTAINER_SIZE: Final = (1, 1024)  # Cores and MiB.
@@ -74,7 +74,7 @@ def read_sls(file: Path, options: ImportOptions) -> Workload:
     return workload_of(file, partial(_jobs, options), options.limit)
 
 
-def _jobs(options: ImportOptions, file: TextFile) -> Iterator[Row]:
+def _jobs(options: ImportOptions, file: TextFile) -> Iterator[TraceRow]:
     template = QueueTemplate(options.queue, ("queue", "user", "type"))
     for place, (line, value) in enumerate(json_objects(file), 1):
         fields = _fields(file, line, "a trace", value)
@@ -84,7 +84,7 @@ def _jobs(options: ImportOptions, file: TextFile) -> Iterator[Row]:
         tasks = tuple(filter(None, read))
         if start_ms is None or not read or len(tasks) < len(read):
             lack = "no start time" if start_ms is None else "a container has no run time" if read else "no containers"
-            yield Row(line, name, None, NOT_A_JOB if start_ms is None and not read else lack)
+            yield TraceRow(line, name, None, NOT_A_JOB if start_ms is None and not read else lack)
             continue
         queue = fields.text("job.queue.name") or "default"
         user = fields.text("job.user") or "default"
@@ -95,7 +95,7 @@ def _jobs(options: ImportOptions, file: TextFile) -> Iterator[Row]:
         copies = max(1, fields.number_or("job.count", 1, _MAX_COPIES))
         for copy in range(1, copies + 1):
             app = name if copies == 1 else f"{name}-{copy}"
-            yield Row(line, app, Job.of_tasks(start_ms, app, user, queue, tasks))
+            yield TraceRow(line, app, Job.of_tasks(start_ms, app, user, queue, tasks))
 
 
 def _task(task: Fields, job: Fields) -> Task | None:

@@ -16,11 +16,11 @@ from ...common.text import BadLine, NumberedLine, TextFile, require_utf8
 from ...common.times import MAX_TIME_MS
 from ...schemas.events import Resources
 from ...schemas.quantities import VCORE
+from ..importing.import_writer import ImportWriter
 from ..importing.options import Imported, ImportOptions, QueueTemplate
 from ..importing.recorded_jobs import record_jobs
-from ..importing.scribe import Scribe
 from ..model import Job, Workload
-from .trace_rows import Row, parse_number, workload_of
+from .trace_rows import TraceRow, parse_number, workload_of
 
 _FIELD_COUNT: Final = 18
 _USED_FIELDS: Final = {
@@ -52,11 +52,13 @@ def _has_numbers(fields: list[str]) -> bool:
     return sum(text.lstrip("-").isdigit() for text in fields) >= max(_FIELD_COUNT, len(fields)) // 2
 
 
-def import_swf(files: Sequence[Path], scribe: Scribe, options: ImportOptions, progress: Progress | None) -> Imported:
+def import_swf(
+    files: Sequence[Path], writer: ImportWriter, options: ImportOptions, progress: Progress | None
+) -> Imported:
     if len(files) > 1:
         raise SchedlogError("An SWF trace is one file, with its own clock and job numbers. Import one at a time.")
     workload = read_swf(files[0], options)
-    return record_jobs(workload, scribe, progress)
+    return record_jobs(workload, writer, progress)
 
 
 def read_swf(path: str | Path, options: ImportOptions) -> Workload:
@@ -117,7 +119,7 @@ def _starts_job(line: str) -> bool:
     return line[0].isdigit() or _has_numbers(line.split())
 
 
-def _rows(header: dict[str, int], template: QueueTemplate, file: TextFile) -> Iterator[Row]:
+def _rows(header: dict[str, int], template: QueueTemplate, file: TextFile) -> Iterator[TraceRow]:
     # The numbers of the jobs that have a row for their whole run. Most rise, and so take eight bytes each.
     rising, others = array("q", [-_MAX_VALUE]), set[int]()
     for line, text in _job_lines(file, header):
@@ -138,10 +140,10 @@ def _rows(header: dict[str, int], template: QueueTemplate, file: TextFile) -> It
             status in _PARTIAL_RUN,
         )
         if partial_run and number <= rising[-1] and (number in others or rising[bisect_left(rising, number)] == number):
-            yield Row(line, app, None, _PART)
+            yield TraceRow(line, app, None, _PART)
         elif submit_ms < 0 or processors <= 0 or run_ms < 0:
             lacks = "submit time" if submit_ms < 0 else "processor count" if processors <= 0 else "run time"
-            yield Row(line, app, None, f"no {lacks}")
+            yield TraceRow(line, app, None, f"no {lacks}")
         else:
             if not partial_run:
                 (rising.append if number > rising[-1] else others.add)(number)
@@ -158,7 +160,7 @@ def _rows(header: dict[str, int], template: QueueTemplate, file: TextFile) -> It
                 recorded_wait_ms=wait_ms if wait_ms >= 0 else None,
                 failed=status == _FAILED,
             )
-            yield Row(line, app, job)
+            yield TraceRow(line, app, job)
 
 
 def _named(kind: str, number: str) -> str:

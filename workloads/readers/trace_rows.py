@@ -23,7 +23,7 @@ MIB: Final = 2**20
 _MAX_NAME_CHARS: Final = MAX_NAME_CHARS - 24  # Leaves room to number a name's repeats and its asks.
 
 
-class Row(NamedTuple):
+class TraceRow(NamedTuple):
     """`cause` says why there is no job or, beside a job, how that differs from what is written."""
 
     line: int
@@ -32,7 +32,7 @@ class Row(NamedTuple):
     cause: str | None = None
 
 
-RowReader: TypeAlias = Callable[[TextFile], Iterator[Row]]
+RowReader: TypeAlias = Callable[[TextFile], Iterator[TraceRow]]
 
 
 class Fields:
@@ -80,7 +80,7 @@ def parse_number(text: str, *, whole: bool) -> float:
     return math.nan if whole and not value.is_integer() else value
 
 
-class Sorter:
+class TimeSorter:
     """Told every job's time in the first pass, it puts the jobs in order in the second."""
 
     def __init__(self) -> None:
@@ -109,7 +109,7 @@ class Sorter:
 
 def workload_of(path: str | Path, read_rows: RowReader, limit: int | None, name_field: str = "name") -> Workload:
     """Returns the workload of the first `limit` rows, with no machine. `name_field` is the trace's word for a name."""
-    rows, order, last_name, names_rise = 0, Sorter(), "", True
+    rows, order, last_name, names_rise = 0, TimeSorter(), "", True
     with TextFile(path) as file:
         for row in islice(read_rows(file), limit):
             rows += 1

@@ -10,10 +10,10 @@ from typing import Any, Final, cast
 from ...scheduler.core import DEFAULT_PLACEHOLDER_TIMEOUT_S
 from ...schemas import events as ev
 from ..model import Arrival, Change, Job
-from .agenda import verbatim
 from .gang_run import GangRun
+from .input_queue import verbatim
 from .outcomes import Outcomes
-from .run import Run, Site
+from .run import Run, SimulationContext
 from .scripted_run import ScriptedRun
 from .task_run import TaskRun
 
@@ -31,14 +31,14 @@ _HANDLERS: Final[dict[type[ev.Event], Callable[[Run, Any], None]]] = {
 }
 
 
-class SimulatedCluster(Site):
+class SimulatedCluster(SimulationContext):
     def admit(self, arrival: Arrival) -> None:
         """Before anything is taken at the arrival's time."""
         if isinstance(arrival, Job):
             run = TaskRun(self, arrival) if arrival.tasks else GangRun(self, arrival)
-            self.agenda.items((arrival.at_ms, 0), 0, verbatim).append(run.submission())
+            self.input_queue.items((arrival.at_ms, 0), 0, verbatim).append(run.submission())
         elif isinstance(arrival, Change):  # A copy, since the writer stamps what it is given.
-            self.agenda.items((arrival.at_ms, arrival.turn), arrival.order, verbatim).append(copy(arrival.request))
+            self.input_queue.items((arrival.at_ms, arrival.turn), arrival.order, verbatim).append(copy(arrival.request))
         else:
             ScriptedRun(self, arrival).begin()
 
@@ -51,13 +51,13 @@ class SimulatedCluster(Site):
     def next_due(self, now_ms: int) -> int | None:
         """When the cluster has something to say next."""
         if len(self.gathering) > 1 and self._deadlocked():
-            self.agenda.items((now_ms + _DEADLOCK_MS, 0), 0, self._break_deadlock)
-        due_ms = self.agenda.next_due()
+            self.input_queue.items((now_ms + _DEADLOCK_MS, 0), 0, self._break_deadlock)
+        due_ms = self.input_queue.next_due()
         return None if due_ms is None else max(due_ms, now_ms)
 
     def _deadlocked(self) -> list[GangRun]:
         """The gangs that each hold a part of the machine while nothing runs, with the one to go first at the front."""
-        if self.agenda.next_due() is not None:
+        if self.input_queue.next_due() is not None:
             return []
         gangs = [run for run in self.gathering if isinstance(run, GangRun) and run.gathered]
         gangs.sort(key=lambda gang: (not gang.may_lead(), gang.job.at_ms))
@@ -72,7 +72,7 @@ class SimulatedCluster(Site):
         return []
 
     def take_due(self, time_ms: int) -> list[ev.Input]:
-        return self.agenda.take(time_ms)
+        return self.input_queue.take(time_ms)
 
     def finish(self) -> Outcomes:
         """Accounts for the jobs that still wait, once nothing more can happen."""

@@ -5,8 +5,8 @@ from typing import Final
 from ...schemas import events as ev
 from ...schemas.quantities import VCORE
 from ..model import Job
-from .agenda import verbatim
-from .run import Run, Site, setback_of
+from .input_queue import verbatim
+from .run import Run, SimulationContext, setback_of
 
 GANG_TIMEOUT_S: Final = 100 * 365.25 * 86_400
 _TASK_GROUP: Final = "members"
@@ -18,8 +18,8 @@ _LEAD_PRIORITY: Final = 2**30
 class GangRun(Run):
     __slots__ = ("asked", "gathered", "held", "held_at_lead", "job", "lost", "setback", "started", "vcore")
 
-    def __init__(self, site: Site, job: Job) -> None:
-        super().__init__(site, job.app)
+    def __init__(self, context: SimulationContext, job: Job) -> None:
+        super().__init__(context, job.app)
         self.job = job
         self.vcore = job.member.get(VCORE, 0)
         self.asked = 0  # Placeholders, with those that make up for lost ones.
@@ -41,8 +41,8 @@ class GangRun(Run):
         self._ask_placeholders(self.job.size)
 
     def _reply(self, requests: list[ev.Input]) -> None:
-        agenda = self.site.agenda
-        agenda.items(agenda.next_turn(), _REPLIES, verbatim).extend(requests)
+        input_queue = self.context.input_queue
+        input_queue.items(input_queue.next_turn(), _REPLIES, verbatim).extend(requests)
 
     def _ask_placeholders(self, count: int) -> None:
         app, member, priority = self.app, self.job.member, self.job.priority
@@ -56,7 +56,7 @@ class GangRun(Run):
         job = self.job
         self.held.add(event.key)
         if not event.placeholder:
-            outcomes = self.site.outcomes
+            outcomes = self.context.outcomes
             outcomes.vcore_ms -= event.time * self.vcore  # Its release adds the later time.
             self._release_at(event.time + job.run_ms, None, event.key)
             self.started += 1
@@ -65,17 +65,17 @@ class GangRun(Run):
         elif self.gathered is not None:
             self.gathered.add(event.key)
             if len(self.gathered) < job.size:
-                self.site.gathering[self] = None
+                self.context.gathering[self] = None
             else:
-                self.site.gathering.pop(self, None)
+                self.context.gathering.pop(self, None)
                 self.gathered = None
                 app, member, numbers = job.app, job.member, range(1, job.size + 1)
                 self._reply([ev.AskSubmitted(app, f"{app}-r{number}", member, _TASK_GROUP) for number in numbers])
 
     def _release_at(self, time_ms: int, reason: str | None, key: str) -> None:
         """No reason means that the ask ran to its end."""
-        agenda = self.site.agenda
-        agenda.items(agenda.at(time_ms), _RELEASES, self._release, reason).append(key)
+        input_queue = self.context.input_queue
+        input_queue.items(input_queue.at(time_ms), _RELEASES, self._release, reason).append(key)
 
     def _release(self, reason: str | None, keys: list[str]) -> list[ev.Input]:
         # An ask may have been evicted before its end, or have ended before its eviction was confirmed.
@@ -87,14 +87,14 @@ class GangRun(Run):
         return [ev.ReleaseReported(app, key, reason) for key in keys]
 
     def on_release_requested(self, event: ev.ReleaseRequested) -> None:
-        self._release_at(event.time + self.site.confirm_delay_ms, event.reason, event.key)
+        self._release_at(event.time + self.context.confirm_delay_ms, event.reason, event.key)
         if event.reason != ev.PLACEHOLDER_REPLACED:
             self._lose_placeholder(event)
 
     def on_released(self, event: ev.Released) -> None:
         self.held.discard(event.key)
         if not event.placeholder:
-            self.site.outcomes.vcore_ms += event.time * self.vcore
+            self.context.outcomes.vcore_ms += event.time * self.vcore
             self.setback = self.setback or setback_of(event)
         elif self.gathered:
             self._lose_placeholder(event)
@@ -145,11 +145,11 @@ class GangRun(Run):
             self.close()
 
     def abandon(self) -> None:
-        self.site.outcomes.vcore_stuck += len(self.gathered or ()) * self.vcore
+        self.context.outcomes.vcore_stuck += len(self.gathered or ()) * self.vcore
         self.close()
 
     def close(self) -> None:
-        job, outcomes = self.job, self.site.outcomes
+        job, outcomes = self.job, self.context.outcomes
         if self.started < job.size:
             cause, detail = _why_not_started(self)
             outcomes.never_started.add(cause, f"{job.app} ({detail} of {job.size:,})")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from ...schemas import events as ev
-from .agenda import Agenda
+from .input_queue import InputQueue
 from .outcomes import Outcomes
 
 
@@ -14,12 +14,12 @@ def setback_of(event: ev.Released) -> str | None:
     return "preempted" if event.reason == ev.PREEMPTED_BY_SCHEDULER else event.detail
 
 
-class Site:
+class SimulationContext:
     """What the runs share. `confirm_delay_ms` holds for every release that has no delay of its own."""
 
     def __init__(self, confirm_delay_ms: int = 0) -> None:
         self.confirm_delay_ms = confirm_delay_ms
-        self.agenda = Agenda()
+        self.input_queue = InputQueue()
         self.outcomes = Outcomes()
         self.runs: dict[str, Run] = {}
         self.gathering: dict[Run, None] = {}  # Gangs that have been given a placeholder, and are not whole.
@@ -27,13 +27,13 @@ class Site:
 
 
 class Run(ABC):
-    """It hears the scheduler's decisions about its application, and puts its answers on the agenda."""
+    """It hears the scheduler's decisions about its application, and puts its answers on the input_queue."""
 
-    __slots__ = ("app", "site")
+    __slots__ = ("app", "context")
 
-    def __init__(self, site: Site, app: str) -> None:
-        self.site, self.app = site, app
-        site.runs[app] = self
+    def __init__(self, context: SimulationContext, app: str) -> None:
+        self.context, self.app = context, app
+        context.runs[app] = self
 
     @abstractmethod
     def on_accepted(self, event: ev.AppAccepted) -> None: ...
@@ -65,10 +65,10 @@ class Run(ABC):
         self.close()
 
     def reject(self, event: ev.Rejected) -> None:
-        self.site.outcomes.rejected.add(event.reason, f"{event.app}: {event.text}")
+        self.context.outcomes.rejected.add(event.reason, f"{event.app}: {event.text}")
         self.leave()
 
     def leave(self) -> None:
-        del self.site.runs[self.app]
-        self.site.gathering.pop(self, None)
-        self.site.jobs_over += 1
+        del self.context.runs[self.app]
+        self.context.gathering.pop(self, None)
+        self.context.jobs_over += 1

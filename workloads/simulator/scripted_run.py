@@ -6,8 +6,8 @@ from typing import Final
 from msgspec.structs import replace
 
 from ...schemas import events as ev
-from ..model import Amendment, Application, Ask, Cue, Moment, Sweep
-from .run import Run, Site
+from ..model import Application, AskUpdate, RelativeDelay, ReleaseAll, ScriptedAsk, SimTime
+from .run import Run, SimulationContext
 
 WHOLE_STATES: Final = ("Running", "Resuming")
 
@@ -24,13 +24,13 @@ def calls_for_substitute(event: ev.Released | ev.ReleaseRequested, gathering: bo
 class ScriptedRun(Run):
     __slots__ = ("completed", "deferred", "gathering", "live", "over", "placed", "script", "told")
 
-    def __init__(self, site: Site, script: Application) -> None:
-        super().__init__(site, script.request.app)
+    def __init__(self, context: SimulationContext, script: Application) -> None:
+        super().__init__(context, script.request.app)
         self.script = script
-        self.live: dict[str, Ask] = {}  # Submitted, and not reported as ended.
+        self.live: dict[str, ScriptedAsk] = {}  # Submitted, and not reported as ended.
         self.placed: set[str] = set()
         self.told: set[str] = set()  # Asked back by the scheduler.
-        self.deferred: dict[Sweep, None] = {}
+        self.deferred: dict[ReleaseAll, None] = {}
         self.gathering = True
         self.completed = False  # The scheduler has closed it for being idle, though more asks may come.
         self.over = False
@@ -38,29 +38,29 @@ class ScriptedRun(Run):
     def begin(self) -> None:
         script = self.script
         start = script.at_ms, script.turn
-        self.site.agenda.items(start, script.order, self._open)
+        self.context.input_queue.items(start, script.order, self._open)
         self._plan(start, script.opening)
 
     def _open(self, *_: object) -> list[ev.Input]:
         self.completed = False
         return [copy(self.script.request)]
 
-    def _plan(self, anchor: Moment, steps: list[Ask | Sweep]) -> None:
-        agenda = self.site.agenda
+    def _plan(self, anchor: SimTime, steps: list[ScriptedAsk | ReleaseAll]) -> None:
+        input_queue = self.context.input_queue
         for step in steps:
-            if isinstance(step, Ask):
-                agenda.plan(anchor, step.cue, self._submit, step)
-                if step.amendments:
-                    self._plan_amendments(step.cue.after(anchor), step, from_allocation=False)
-            elif step.cue:
-                agenda.plan(anchor, step.cue, self._sweep, step)
+            if isinstance(step, ScriptedAsk):
+                input_queue.plan(anchor, step.delay, self._submit, step)
+                if step.updates:
+                    self._plan_updates(step.delay.after(anchor), step, from_allocation=False)
+            elif step.delay:
+                input_queue.plan(anchor, step.delay, self._release_all, step)
 
-    def _plan_amendments(self, anchor: Moment, ask: Ask, from_allocation: bool) -> None:
-        for amendment in ask.amendments:
-            if amendment.from_allocation == from_allocation:
-                self.site.agenda.plan(anchor, amendment.cue, self._amend, amendment, ask)
+    def _plan_updates(self, anchor: SimTime, ask: ScriptedAsk, from_allocation: bool) -> None:
+        for update in ask.updates:
+            if update.from_allocation == from_allocation:
+                self.context.input_queue.plan(anchor, update.delay, self._update, update, ask)
 
-    def _submit(self, _: None, asks: list[Ask]) -> list[ev.Input]:
+    def _submit(self, _: None, asks: list[ScriptedAsk]) -> list[ev.Input]:
         if self.over:
             return []
         inputs = self._open() if self.completed else []
@@ -69,8 +69,8 @@ class ScriptedRun(Run):
             inputs.append(replace(ask.shape, app=self.app, key=ask.key))
         return inputs
 
-    def _amend(self, ask: Ask, amendments: list[Amendment]) -> list[ev.Input]:
-        request = amendments[0].request  # Each has an order of its own.
+    def _update(self, ask: ScriptedAsk, updates: list[AskUpdate]) -> list[ev.Input]:
+        request = updates[0].request  # Each has an order of its own.
         if ask.key not in self.live:
             return []
         if isinstance(request, ev.ReleaseReported):
@@ -79,25 +79,25 @@ class ScriptedRun(Run):
             del self.live[ask.key]
         return [replace(request, app=self.app, key=ask.key)]
 
-    def _release(self, ending: Sweep | str | None, asks: list[Ask]) -> list[ev.Input]:
+    def _release(self, ending: ReleaseAll | str | None, asks: list[ScriptedAsk]) -> list[ev.Input]:
         keys = [ask.key for ask in asks if self.live.pop(ask.key, None)]
-        if not isinstance(ending, Sweep):
+        if not isinstance(ending, ReleaseAll):
             return [ev.ReleaseReported(self.app, key, ending) for key in keys]
-        return self._sweep_with(ending, keys)
+        return self._release_all_with(ending, keys)
 
-    def _sweep(self, _: None, sweeps: list[Sweep]) -> list[ev.Input]:
-        return self._sweep_with(sweeps[0], [])
+    def _release_all(self, _: None, release_alls: list[ReleaseAll]) -> list[ev.Input]:
+        return self._release_all_with(release_alls[0], [])
 
-    def _sweep_with(self, sweep: Sweep, keys: list[str]) -> list[ev.Input]:
+    def _release_all_with(self, release_all: ReleaseAll, keys: list[str]) -> list[ev.Input]:
         """`keys` end now in any case."""
-        request, live = sweep.request, self.live
+        request, live = release_all.request, self.live
         if self.over or self.completed:
             return []
-        if any(self._holds_up(ask, sweep) for ask in live.values()):
-            self.deferred[sweep] = None
+        if any(self._holds_up(ask, release_all) for ask in live.values()):
+            self.deferred[release_all] = None
         else:
-            self.deferred.pop(sweep, None)
-            keys += [key for key, ask in live.items() if ask.cue.order < sweep.order]
+            self.deferred.pop(release_all, None)
+            keys += [key for key, ask in live.items() if ask.delay.order < release_all.order]
             for key in keys:
                 live.pop(key, None)
             self.over = isinstance(request, ev.AppRemoved)
@@ -107,8 +107,8 @@ class ScriptedRun(Run):
         reason = request.reason if isinstance(request, ev.ReleaseReported) else None
         return [ev.ReleaseReported(self.app, key, reason) for key in keys]
 
-    def _holds_up(self, ask: Ask, sweep: Sweep) -> bool:
-        if ask.shape.placeholder or ask.cue.order > sweep.order or (ask.key in self.told and ask.asked_back):
+    def _holds_up(self, ask: ScriptedAsk, release_all: ReleaseAll) -> bool:
+        if ask.shape.placeholder or ask.delay.order > release_all.order or (ask.key in self.told and ask.asked_back):
             return False
         return ask.ran or ask.key in self.placed
 
@@ -118,24 +118,24 @@ class ScriptedRun(Run):
     def on_allocated(self, event: ev.Allocated) -> None:
         if (ask := self.live.get(event.key)) is None:
             return
-        agenda = self.site.agenda
+        input_queue = self.context.input_queue
         self.placed.add(ask.key)
         if ask.end:
-            agenda.plan(agenda.now, ask.end, self._release, ask, ask.ending)
-        if ask.amendments:
-            self._plan_amendments(agenda.now, ask, from_allocation=True)
+            input_queue.plan(input_queue.now, ask.end, self._release, ask, ask.ending)
+        if ask.updates:
+            self._plan_updates(input_queue.now, ask, from_allocation=True)
 
     def on_release_requested(self, event: ev.ReleaseRequested) -> None:
         if (ask := self.live.get(event.key)) is None:
             return
-        agenda = self.site.agenda
+        input_queue = self.context.input_queue
         self._make_up_for(ask, event)
         self.told.add(ask.key)
         if ask.asked_back != event.reason:
-            moment = agenda.at(event.time + self.site.confirm_delay_ms)
-            agenda.items(moment, ask.cue.order, self._release, event.reason).append(ask)
+            moment = input_queue.at(event.time + self.context.confirm_delay_ms)
+            input_queue.items(moment, ask.delay.order, self._release, event.reason).append(ask)
         elif ask.confirmation:
-            agenda.plan(agenda.now, ask.confirmation, self._release, ask, ask.answer)
+            input_queue.plan(input_queue.now, ask.confirmation, self._release, ask, ask.answer)
 
     def on_released(self, event: ev.Released) -> None:
         if ask := self.live.get(event.key):
@@ -149,23 +149,23 @@ class ScriptedRun(Run):
         ask = self.live.pop(key, None)
         self.placed.discard(key)
         self.told.discard(key)
-        if ask and isinstance(ask.ending, Sweep):
-            self.deferred[ask.ending] = None  # Its end may have been the sweep's only cue.
-        agenda = self.site.agenda
-        for sweep in self.deferred:
-            agenda.items(agenda.next_turn(), sweep.order, self._sweep).append(sweep)
+        if ask and isinstance(ask.ending, ReleaseAll):
+            self.deferred[ask.ending] = None  # Its end may have been the release_all's only delay.
+        input_queue = self.context.input_queue
+        for release_all in self.deferred:
+            input_queue.items(input_queue.next_turn(), release_all.order, self._release_all).append(release_all)
 
-    def _make_up_for(self, ask: Ask, event: ev.Released | ev.ReleaseRequested) -> None:
+    def _make_up_for(self, ask: ScriptedAsk, event: ev.Released | ev.ReleaseRequested) -> None:
         """A gang that loses a placeholder does as it did in the record or, if it lost none there, asks again."""
         if not calls_for_substitute(event, self.gathering, asked_back=ask.key in self.told):
             return
         if ask.substitute:
-            self._plan(self.site.agenda.now, [ask.substitute])
+            self._plan(self.context.input_queue.now, [ask.substitute])
         elif not ask.lost:
             self._ask_again(replace(ask, key=f"{ask.key}+"))
 
-    def _ask_again(self, ask: Ask) -> None:
-        self._plan(self.site.agenda.now, [replace(ask, cue=Cue(0, 1, ask.cue.order))])
+    def _ask_again(self, ask: ScriptedAsk) -> None:
+        self._plan(self.context.input_queue.now, [replace(ask, delay=RelativeDelay(0, 1, ask.delay.order))])
 
     def on_rejected(self, event: ev.Rejected) -> None:
         if event.request_type == ev.AppSubmitted.__name__:
@@ -176,7 +176,7 @@ class ScriptedRun(Run):
             elif event.reason == "unknown-node" and ask.shape.node is not None:
                 self._ask_again(replace(ask, shape=replace(ask.shape, node=None)))  # Restored work has lost its node.
             elif event.reason != "app-failing":
-                return  # It was an amendment.
+                return  # It was an update.
             self._forget(ask.key)
 
     def on_state_changed(self, event: ev.AppStateChanged) -> None:
@@ -188,9 +188,9 @@ class ScriptedRun(Run):
             self.live = dict(self.live)
         elif self.gathering and event.state in WHOLE_STATES:
             self.gathering = False
-            self._plan(self.site.agenda.now, self.script.once_whole)
+            self._plan(self.context.input_queue.now, self.script.once_whole)
             if event.state == "Running":
-                self._plan(self.site.agenda.now, self.script.if_started)
+                self._plan(self.context.input_queue.now, self.script.if_started)
 
     def close(self) -> None:
         self.over = True

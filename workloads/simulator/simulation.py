@@ -165,3 +165,16 @@ def summarise(workload: Workload, machine: Machine, cluster: SimulatedCluster, w
 
 def _exact(amount: int, per_unit: int) -> float:
     return amount / per_unit if amount % per_unit else amount // per_unit
+
+
+def sped_up(jobs: Iterable[Job], start_ms: int, factor: float) -> Iterator[Job]:
+    for job in jobs:
+        job.at_ms = start_ms + round((job.at_ms - start_ms) / factor)
+        yield job
+
+
+def oldest_first(jobs: Iterable[Job]) -> Iterator[Job]:
+    """Queues that share fairly would each gather part of a gang, until none could finish."""
+    for number, job in enumerate(jobs):
+        job.priority = -number
+        yield job

@@ -6,7 +6,7 @@ from typing import Final
 from ...schemas import events as ev
 from ...schemas.quantities import VCORE
 from ..model import Job, Task
-from .run import Run, Site, setback_of
+from .run import Run, SimulationContext, setback_of
 
 _ASKS: Final = -2
 _RELEASES: Final = -1
@@ -15,8 +15,8 @@ _RELEASES: Final = -1
 class TaskRun(Run):
     __slots__ = ("asked", "completed", "job", "live", "setback", "stages", "started", "to_end", "told", "wait_ms")
 
-    def __init__(self, site: Site, job: Job) -> None:
-        super().__init__(site, job.app)
+    def __init__(self, context: SimulationContext, job: Job) -> None:
+        super().__init__(context, job.app)
         self.job = job
         self.stages = sorted({task.stage for task in job.tasks}, reverse=True)  # Those still to begin.
         self.live: dict[str, tuple[Task, int]] = {}  # Each ask that has not ended, with the time of asking.
@@ -35,14 +35,14 @@ class TaskRun(Run):
             self._begin_stage(event.time)
 
     def _begin_stage(self, time_ms: int) -> None:
-        agenda, stage = self.site.agenda, self.stages.pop()
+        input_queue, stage = self.context.input_queue, self.stages.pop()
         for task in self.job.tasks:
             if task.stage == stage:
                 self.to_end += task.count
-                agenda.items(agenda.at(time_ms + task.delay_ms), _ASKS, self._ask).append(task)
+                input_queue.items(input_queue.at(time_ms + task.delay_ms), _ASKS, self._ask).append(task)
 
     def _ask(self, _: None, tasks: list[Task]) -> list[ev.Input]:
-        if self.site.runs.get(self.app) is not self:
+        if self.context.runs.get(self.app) is not self:
             return []
         inputs = [self.submission()] if self.completed else []
         self.completed = False
@@ -50,7 +50,7 @@ class TaskRun(Run):
             for _number in range(task.count):
                 self.asked += 1
                 key = self.app if self.job.size == 1 else f"{self.app}-c{self.asked}"
-                self.live[key] = task, self.site.agenda.now[0]
+                self.live[key] = task, self.context.input_queue.now[0]
                 inputs.append(
                     ev.AskSubmitted(
                         self.app,
@@ -65,7 +65,7 @@ class TaskRun(Run):
 
     def on_allocated(self, event: ev.Allocated) -> None:
         task, asked_ms = self.live[event.key]
-        outcomes = self.site.outcomes
+        outcomes = self.context.outcomes
         outcomes.vcore_ms -= event.time * task.resources.get(VCORE, 0)  # Its release adds the later time.
         self._release_at(event.time + task.run_ms, None, event.key)
         self.started += 1
@@ -74,8 +74,8 @@ class TaskRun(Run):
             outcomes.add_start(self.job, self.job.at_ms + self.wait_ms)
 
     def _release_at(self, time_ms: int, reason: str | None, key: str) -> None:
-        agenda = self.site.agenda
-        agenda.items(agenda.at(time_ms), _RELEASES, self._release, reason).append(key)
+        input_queue = self.context.input_queue
+        input_queue.items(input_queue.at(time_ms), _RELEASES, self._release, reason).append(key)
 
     def _release(self, reason: str | None, keys: list[str]) -> list[ev.Input]:
         # An ask may have been evicted before its end, or have ended before its eviction was confirmed.
@@ -84,12 +84,12 @@ class TaskRun(Run):
         return [ev.ReleaseReported(self.app, key, reason) for key in keys]
 
     def on_release_requested(self, event: ev.ReleaseRequested) -> None:
-        self._release_at(event.time + self.site.confirm_delay_ms, event.reason, event.key)
+        self._release_at(event.time + self.context.confirm_delay_ms, event.reason, event.key)
 
     def on_released(self, event: ev.Released) -> None:
         task, _ = self.live.pop(event.key)
         self.told.discard(event.key)
-        self.site.outcomes.vcore_ms += event.time * task.resources.get(VCORE, 0)
+        self.context.outcomes.vcore_ms += event.time * task.resources.get(VCORE, 0)
         self.setback = self.setback or setback_of(event)
         self._count_end(event.time)
 
@@ -103,8 +103,8 @@ class TaskRun(Run):
             self.reject(event)
         elif event.request_type == ev.AskSubmitted.__name__ and (asked := self.live.pop(event.key or "", None)):
             if event.reason == "unknown-app" and self.completed:  # It was closed at the very time of asking.
-                agenda = self.site.agenda
-                agenda.items(agenda.next_turn(), _ASKS, self._ask).append(replace(asked[0], count=1))
+                input_queue = self.context.input_queue
+                input_queue.items(input_queue.next_turn(), _ASKS, self._ask).append(replace(asked[0], count=1))
             else:
                 self.setback = f"an ask was rejected ({event.reason})"
                 self._count_end(event.time)
@@ -116,7 +116,7 @@ class TaskRun(Run):
             self.close()
 
     def close(self) -> None:
-        job, outcomes = self.job, self.site.outcomes
+        job, outcomes = self.job, self.context.outcomes
         if self.started < job.size:
             cause = self.setback or ("some members found no room" if self.started else "got no room at all")
             outcomes.never_started.add(cause, f"{job.app} (started {self.started:,} of {job.size:,})")

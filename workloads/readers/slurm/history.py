@@ -16,7 +16,7 @@ from ....common.text import BadLine, TextFile, require_utf8
 from ....common.zones import find_zone
 from ....schemas.events import Resources
 from ...importing.options import Imported, ImportOptions, QueueTemplate
-from .jobs import Row, SlurmJob, Unusable, array_members, job_id, read_job
+from .jobs import Cells, SlurmJob, Unusable, array_members, job_id, read_job
 from .rows import IDEAL_EXPORT, Table
 
 _CREATE = "CREATE TABLE runs (app, submit, start, known, job, PRIMARY KEY (app, submit, start))"
@@ -31,7 +31,7 @@ _REPEAT = "a run that another row has too"
 NO_JOB = (_STEP, _REPEAT)
 
 
-class Step(IntEnum):
+class Transition(IntEnum):
     """In their order within one moment, so that room is given back before it is taken again."""
 
     END = 0
@@ -41,7 +41,7 @@ class Step(IntEnum):
     WITHDRAW = 4
 
 
-class History:
+class JobHistory:
     """Reads and checks every row at once. With `whole_arrays`, a row of waiting array members gives a job for each."""
 
     def __init__(
@@ -85,7 +85,7 @@ class History:
             if progress and not report.rows % 1000:
                 progress(file.bytes_read(), file.size)
 
-    def _add(self, row: Row, queues: QueueTemplate, adjust: Callable[[str], None]) -> None:
+    def _add(self, row: Cells, queues: QueueTemplate, adjust: Callable[[str], None]) -> None:
         name = job_id(row)
         if "." in name.rpartition("[")[0] or ("." in name and "[" not in name):
             raise Unusable(_STEP)
@@ -122,39 +122,39 @@ class History:
                 job.app = f"{job.app}.{run}"
             yield job
 
-    def steps(self) -> Iterator[tuple[int, Step, SlurmJob]]:
+    def transitions(self) -> Iterator[tuple[int, Transition, SlurmJob]]:
         """Holds only the jobs that wait or run at the moment reached."""
-        due: list[tuple[int, Step, int, SlurmJob]] = []
+        due: list[tuple[int, Transition, int, SlurmJob]] = []
         for order, job in enumerate(self.jobs()):
-            while due and due[0][:2] < (job.submit_ms, Step.SUBMIT):
-                time_ms, step, _, earlier = heapq.heappop(due)
-                yield time_ms, step, earlier
-            yield job.submit_ms, Step.SUBMIT, job
-            for time_ms, step in _later_steps(job):
+            while due and due[0][:2] < (job.submit_ms, Transition.SUBMIT):
+                time_ms, transition, _, earlier = heapq.heappop(due)
+                yield time_ms, transition, earlier
+            yield job.submit_ms, Transition.SUBMIT, job
+            for time_ms, transition in _later_transitions(job):
                 if time_ms is not None:
-                    heapq.heappush(due, (time_ms, step, order, job))
-        yield from ((time_ms, step, job) for time_ms, step, _, job in sorted(due))
+                    heapq.heappush(due, (time_ms, transition, order, job))
+        yield from ((time_ms, transition, job) for time_ms, transition, _, job in sorted(due))
 
     def peaks(self, shares: Callable[[SlurmJob], Iterable[tuple[str, Resources]]]) -> dict[str, Resources]:
         """The most of each resource that was in use at once, in each place that `shares` names."""
         used: dict[tuple[str, str], int] = {}
         peaks: dict[str, Resources] = {}
-        for _, step, job in self.steps():
-            if step in (Step.SUBMIT, Step.WITHDRAW):
+        for _, transition, job in self.transitions():
+            if transition in (Transition.SUBMIT, Transition.WITHDRAW):
                 continue
             for place, share in shares(job):
                 peak = peaks.setdefault(place, {})
                 for name, amount in share.items():
-                    level = used.get((place, name), 0) + (-amount if step is Step.END else amount)
+                    level = used.get((place, name), 0) + (-amount if transition is Transition.END else amount)
                     peak[name] = max(peak.get(name, 0), level)
-                    if step is not Step.START_AND_END:
+                    if transition is not Transition.START_AND_END:
                         used[place, name] = level
         return {place: dict(sorted(peaks[place].items())) for place in sorted(peaks)}
 
 
-def _later_steps(job: SlurmJob) -> list[tuple[int | None, Step]]:
+def _later_transitions(job: SlurmJob) -> list[tuple[int | None, Transition]]:
     if job.start_ms is None:
-        return [(job.end_ms, Step.WITHDRAW)]
+        return [(job.end_ms, Transition.WITHDRAW)]
     if job.start_ms == job.end_ms:
-        return [(job.start_ms, Step.START_AND_END)]
-    return [(job.start_ms, Step.START), (job.end_ms, Step.END)]
+        return [(job.start_ms, Transition.START_AND_END)]
+    return [(job.start_ms, Transition.START), (job.end_ms, Transition.END)]

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Final
 
+from ....common.options import option
 from ....common.progress import Progress
 from ....scheduler.core import COMPLETED, FAILED, FAILING, ROOT
 from ....schemas.events import PREEMPTED_BY_SCHEDULER, NodeAdded, Resources
 from ....schemas.quantities import VCORE
+from ...importing.import_writer import ImportWriter
 from ...importing.options import Imported, ImportOptions
-from ...importing.scribe import Scribe
-from .history import History, Step
+from .history import JobHistory, Transition
 from .jobs import SlurmJob
 from .rows import IDEAL_EXPORT
 from .values import hosts
@@ -20,34 +21,36 @@ _FAILURES: Final = ("FAILED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY", "BOOT_FAI
 
 
 def import_sacct(
-    files: Sequence[Path], scribe: Scribe, options: ImportOptions, progress: Progress | None = None
+    files: Sequence[Path], writer: ImportWriter, options: ImportOptions, progress: Progress | None = None
 ) -> Imported:
-    history = History(files, options, progress)
+    history = JobHistory(files, options, progress)
     report, capacities = history.report, history.peaks(_placements)
     submitted = 0
-    for time_ms, step, job in history.steps():
-        scribe.at(time_ms)
+    for time_ms, transition, job in history.transitions():
+        writer.at(time_ms)
         if not submitted:
-            scribe.ensure_queue(ROOT, inferred=True)
+            writer.ensure_queue(ROOT, inferred=True)
             for node, capacity in capacities.items():
-                scribe.record(NodeAdded(node, capacity, inferred=True))
-        if step is Step.SUBMIT:
-            _submit(scribe, job)
+                writer.record(NodeAdded(node, capacity, inferred=True))
+        if transition is Transition.SUBMIT:
+            _submit(writer, job)
             submitted += 1
             if progress and not submitted % 1000:
                 progress(submitted, history.size)
-        if step in (Step.START, Step.START_AND_END):
+        if transition in (Transition.START, Transition.START_AND_END):
             for number, (node, _) in enumerate(_placements(job), 1):
-                scribe.allocate(
+                writer.allocate(
                     f"{job.app}-{number}", node, inferred=_spread_is_guessed(job) or not job.node_list or None
                 )
-        if step in (Step.END, Step.START_AND_END, Step.WITHDRAW):
-            _end(scribe, job)
+        if transition in (Transition.END, Transition.START_AND_END, Transition.WITHDRAW):
+            _end(writer, job)
     report.notes.append("sacct gives no node capacities: each is inferred as the most that the node held at once.")
     if _POOL in capacities:
         report.notes.append(f"Jobs with no NodeList ran on one node, {_POOL}. {IDEAL_EXPORT}")
     if options.tz is None:
-        report.notes.append("Times without a zone were read as UTC. If sacct ran in another zone, give --tz.")
+        report.notes.append(
+            f"Times without a zone were read as UTC. If sacct ran in another zone, give {option('tz')}."
+        )
     return report
 
 
@@ -72,23 +75,23 @@ def _spread_is_guessed(job: SlurmJob) -> bool | None:
     return job.nodes > 1 or None
 
 
-def _submit(scribe: Scribe, job: SlurmJob) -> None:
+def _submit(writer: ImportWriter, job: SlurmJob) -> None:
     tags = job.tags | ({"slurm/state": job.state} if job.state else {})
-    scribe.ensure_queue(job.queue, inferred=True)
-    scribe.submit_app(job.app, job.user, job.queue, groups=[job.group] if job.group else None, tags=tags or None)
+    writer.ensure_queue(job.queue, inferred=True)
+    writer.submit_app(job.app, job.user, job.queue, groups=[job.group] if job.group else None, tags=tags or None)
     for number, share in enumerate(_shares(job), 1):
-        scribe.submit_ask(job.app, f"{job.app}-{number}", share, inferred=_spread_is_guessed(job))
+        writer.submit_ask(job.app, f"{job.app}-{number}", share, inferred=_spread_is_guessed(job))
 
 
-def _end(scribe: Scribe, job: SlurmJob) -> None:
+def _end(writer: ImportWriter, job: SlurmJob) -> None:
     inferred = job.guessed_end or None
     if job.start_ms is not None and job.state == "PREEMPTED":
-        for ask in list(scribe.state.apps[job.app].asks):
-            scribe.end(ask.key, PREEMPTED_BY_SCHEDULER, inferred=inferred)
+        for ask in list(writer.state.apps[job.app].asks):
+            writer.end(ask.key, PREEMPTED_BY_SCHEDULER, inferred=inferred)
     if job.start_ms is None or job.state == "CANCELLED":
-        scribe.end_app(job.app, inferred=inferred)
+        writer.end_app(job.app, inferred=inferred)
     elif job.state in _FAILURES:
-        scribe.change_state(job.app, FAILING, inferred=inferred)
-        scribe.end_app(job.app, FAILED, inferred=inferred)
+        writer.change_state(job.app, FAILING, inferred=inferred)
+        writer.end_app(job.app, FAILED, inferred=inferred)
     else:
-        scribe.end_app(job.app, COMPLETED if job.state in ("COMPLETED", "") else None, inferred=inferred)
+        writer.end_app(job.app, COMPLETED if job.state in ("COMPLETED", "") else None, inferred=inferred)

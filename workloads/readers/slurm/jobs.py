@@ -8,6 +8,7 @@ from typing import Final, TypeVar
 
 from msgspec import Struct
 
+from ....common.options import option
 from ....common.times import MAX_TIME_MS, from_datetime
 from ....schemas.events import Resources
 from ....schemas.quantities import VCORE
@@ -16,7 +17,7 @@ from . import values
 from .values import MEMORY, NODES
 
 T = TypeVar("T")
-Row = dict[str, str]
+Cells = dict[str, str]
 
 _HOUR_MS: Final = 3_600_000
 _ABSENT: Final = ("", "unknown", "none", "none assigned", "(null)")
@@ -48,7 +49,7 @@ class SlurmJob(Struct, array_like=True, gc=False):
     guessed_end: bool
 
 
-def job_id(row: Row) -> str:
+def job_id(row: Cells) -> str:
     return row.get("jobid") or row["jobidraw"]
 
 
@@ -62,18 +63,18 @@ def array_members(name: str) -> list[str]:
     return [f"{match[1]}_{index}" for indices in ranges for index in indices]
 
 
-def _cell(row: Row, column: str, parse: Callable[..., T], *more: object) -> T:
+def _cell(row: Cells, column: str, parse: Callable[..., T], *more: object) -> T:
     try:
         return parse(row.get(column.lower(), ""), *more)
     except ValueError as error:
         raise ValueError(f"{column}: {error}") from None
 
 
-def _first_count(row: Row, *columns: str) -> int:
+def _first_count(row: Cells, *columns: str) -> int:
     return next(filter(None, (_cell(row, column, values.count) for column in columns)), 0)
 
 
-def _size(row: Row, listed_nodes: int) -> tuple[Resources, int]:
+def _size(row: Cells, listed_nodes: int) -> tuple[Resources, int]:
     """What was granted counts before what was asked for."""
     granted, asked = _cell(row, "AllocTRES", values.trackable), _cell(row, "ReqTRES", values.trackable)
     total = dict(granted or asked)
@@ -110,7 +111,7 @@ def _readings(text: str, zone: tzinfo) -> tuple[int | None, ...]:
     return (first, second) if second > first else (first,)
 
 
-def _times(row: Row, zone: tzinfo, elapsed_ms: int | None) -> tuple[int | None, ...]:
+def _times(row: Cells, zone: tzinfo, elapsed_ms: int | None) -> tuple[int | None, ...]:
     """The earliest readings that are in order and agree with the elapsed time."""
 
     def flaws(times: tuple[int | None, ...]) -> tuple[bool, bool]:
@@ -121,7 +122,7 @@ def _times(row: Row, zone: tzinfo, elapsed_ms: int | None) -> tuple[int | None, 
     return min(product(*(_cell(row, column, _readings, zone) for column in ("Submit", "Start", "End"))), key=flaws)
 
 
-def read_job(row: Row, zone: tzinfo, queues: QueueTemplate, adjust: Callable[[str], None]) -> SlurmJob:
+def read_job(row: Cells, zone: tzinfo, queues: QueueTemplate, adjust: Callable[[str], None]) -> SlurmJob:
     """Raises Unusable, or ValueError for a bad cell."""
     state = row.get("state", "").partition(" ")[0].rstrip("+").upper()
     elapsed = _cell(row, "ElapsedRaw" if row.get("elapsedraw") else "Elapsed", values.seconds)
@@ -143,7 +144,9 @@ def read_job(row: Row, zone: tzinfo, queues: QueueTemplate, adjust: Callable[[st
             adjust("ended at no recorded time, so after its elapsed time")
     elif zone is UTC and start and end and elapsed_ms is not None and abs(end - start - elapsed_ms) == _HOUR_MS:
         end, guessed = start + elapsed_ms, True
-        adjust("an hour off its elapsed time, as when clocks change (see --tz), so ended after its elapsed time")
+        adjust(
+            f"an hour off its elapsed time, as when clocks change (see {option('tz')}), so ended after its elapsed time"
+        )
     if start is not None and start < submit:
         submit = start
         adjust("started before its submission, so submitted at its start")

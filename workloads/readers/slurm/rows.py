@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Final
 
 from ....common.errors import SchedlogError
+from ....common.options import option
 from ....common.tables import MAX_TITLE_LINES, find_header, is_filler, split_line
 from ....common.text import MAX_LINE_CHARS, BadLine, NumberedLine, TextFile
 from ...importing.options import ImportOptions
@@ -85,7 +86,7 @@ class Table:
         else:
             raise SchedlogError(
                 f"{file.name} has no sacct header. Name its columns in order, as sacct's --format did, with "
-                f"--columns JobID,User,... {IDEAL_EXPORT}"
+                f"{option('columns', 'JobID,User,...')} {IDEAL_EXPORT}"
             )
         self._keys = [name.lower() for name in self.names]
         self._shapes = [(index, _SHAPES[key]) for index, key in enumerate(self._keys) if key in _SHAPES]
@@ -106,7 +107,7 @@ class Table:
                 f"{self._file.name} is sacct's table for the screen, which cuts values short. {IDEAL_EXPORT}"
             )
         if self._delimiter not in line:
-            raise SchedlogError(f"--delimiter: the header of {self._file.name} has no {self._delimiter!r}.")
+            raise SchedlogError(f"{option('delimiter')}: the header of {self._file.name} has no {self._delimiter!r}.")
         self._quoted = line.startswith('"') and len(self._delimiter) == 1
         return self._split(line)
 
@@ -173,6 +174,6 @@ class Table:
         else:
             problem = (
                 f"there are {len(self._keys)} columns, and {self._delimiter!r} cuts this row into {len(cells)}; "
-                "check --columns and --delimiter, and that the file is whole"
+                f"check {option('columns')} and {option('delimiter')}, and that the file is whole"
             )
         return BadLine(self._file.name, number, problem)

@@ -7,14 +7,14 @@ from ....common.errors import SchedlogError
 from ....schemas.quantities import VCORE
 from ...importing.options import ImportOptions
 from ...model import Job, Workload
-from .history import NO_JOB, History
+from .history import NO_JOB, JobHistory
 from .jobs import SlurmJob
 from .values import MEMORY
 
 
 def read_sacct(file: Path, options: ImportOptions) -> Workload:
     """Its own machine is one node with the most that the jobs held at once."""
-    history = History([file], options, whole_arrays=False)
+    history = JobHistory([file], options, whole_arrays=False)
     peaks = history.peaks(lambda job: [("", _gang(job, 0, 0).total)])
     if not peaks:
         raise SchedlogError(f"No job in {file} has started, so there is no run time to simulate.")
@@ -23,7 +23,7 @@ def read_sacct(file: Path, options: ImportOptions) -> Workload:
     return Workload(start_ms, peaks[""], report.rows, _jobs(history), report.skipped, report.adjusted, NO_JOB)
 
 
-def _jobs(history: History) -> Iterator[Job]:
+def _jobs(history: JobHistory) -> Iterator[Job]:
     skipped, adjusted = history.report.skipped, history.report.adjusted
     for job in history.jobs():
         if job.start_ms is None:

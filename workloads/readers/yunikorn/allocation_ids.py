@@ -18,18 +18,19 @@ from typing import Final
 from ....scheduler.core import ALLOCATED, State
 from . import records as yk
 from .dumps import Dump
-from .outlook import NEARBY
-from .records import Record
-from .refusals import events_of_1_4, repeated_ask
+from .lookahead import NEARBY
+from .records import EventRecord, events_of_1_4, repeated_ask
 
 _UUID: Final = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ENDS: Final = (yk.FREED, yk.ASK_CANCELLED, yk.ASK_TIMED_OUT)
 
 
 class AllocationIds:
-    """Reads one stretch of records in order. `is_1_5` is None until something shows the release."""
+    """Reads one span of records in order. `is_1_5` is None until something shows the release."""
 
-    def __init__(self, state: State, records: Sequence[Record], dumps: Sequence[Dump], is_1_5: bool | None) -> None:
+    def __init__(
+        self, state: State, records: Sequence[EventRecord], dumps: Sequence[Dump], is_1_5: bool | None
+    ) -> None:
         self.is_1_5 = is_1_5
         self._state, self._records = state, records
         self._keys = {
@@ -45,7 +46,7 @@ class AllocationIds:
             if record.kind in _ENDS:
                 self._ends[record.reference].append(index)
 
-    def keyed(self) -> list[Record]:
+    def keyed(self) -> list[EventRecord]:
         """The records, each with the ask's key where it had the allocation's id."""
         keyed = list(self._records)
         for index, record in enumerate(keyed):
@@ -64,7 +65,7 @@ class AllocationIds:
                 key = self._keys.get((record.name, key)) or self._released(index, record)
                 self._pending[record.name, key] = None
             if key != record.reference:
-                keyed[index] = Record(record.nanos, kind, record.name, key, record.message, record.amounts)
+                keyed[index] = EventRecord(record.nanos, kind, record.name, key, record.message, record.amounts)
         return keyed
 
     def _is_pending(self, app: str, key: str) -> bool | None:
@@ -74,7 +75,7 @@ class AllocationIds:
         ask = self._state.asks.get(key)
         return ask.state != ALLOCATED if ask and ask.app.name == app else None
 
-    def _allocated(self, index: int, record: Record) -> str:
+    def _allocated(self, index: int, record: EventRecord) -> str:
         app, given = record.name, record.reference
         stem = given.removesuffix("-0")
         # The placement comes just before, except in a swap on one node. Then only the pending ask tells.
@@ -96,7 +97,7 @@ class AllocationIds:
         recovered = given in self._ends and stem not in self._ends
         return self._keys.get((app, given)) or (stem if self.is_1_5 and not recovered else given)
 
-    def _refuse_unlinked(self, index: int, record: Record) -> None:
+    def _refuse_unlinked(self, index: int, record: EventRecord) -> None:
         """Lost records may hide an allocation's ask. But here another ask was just placed, and never allocated."""
         app, given = record.name, record.reference
         stem, _, number = given.rpartition("-")
@@ -113,7 +114,7 @@ class AllocationIds:
         """From 1.5 on, each allocation and release comes with a record of its user's usage."""
         return any(each.kind[0] == yk.USER for each in self._records[max(0, index - NEARBY) : index + NEARBY])
 
-    def _released(self, index: int, record: Record) -> str:
+    def _released(self, index: int, record: EventRecord) -> str:
         """For an allocation that was made before these records."""
         app, given = record.name, record.reference
         stem = given.removesuffix("-0")
@@ -134,7 +135,7 @@ class AllocationIds:
             self.is_1_5 = True
         return stem if near_stem < near_given or (self.is_1_5 and near_stem == near_given) else given
 
-    def _refuse_unlinked_release(self, index: int, record: Record) -> None:
+    def _refuse_unlinked_release(self, index: int, record: EventRecord) -> None:
         given = record.reference
         if given in self._ends or given in self._state.asks or not _UUID.fullmatch(given):
             return

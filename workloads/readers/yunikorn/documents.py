@@ -13,7 +13,7 @@ from ....common.text import BadLine, TextFile
 from ...importing.options import Imported
 from ..json_objects import NotJson, json_objects
 from .dumps import Dump, WireDump
-from .records import Batch, Record, WireRecord
+from .records import Batch, EventRecord, WireRecord
 
 MAX_TEXT: Final = 2**30
 
@@ -40,11 +40,11 @@ def looks_like_yunikorn(head: str) -> bool:
 
 
 @dataclass(slots=True)
-class Run:
+class Chunk:
     """Records that followed one another. No id of theirs is below `lowest`; `first_id` is set if it is known."""
 
     instance: str | None
-    records: list[Record] = field(default_factory=list[Record])
+    records: list[EventRecord] = field(default_factory=list[EventRecord])
     lowest: int | None = None
     first_id: int | None = None
 
@@ -80,13 +80,15 @@ class Documents:
     """What the files hold. `newest` is the highest id that each instance is known to have given out."""
 
     def __init__(self, partition: str | None, imported: Imported) -> None:
-        self.runs: list[Run] = []
+        self.chunks: list[Chunk] = []
         self.dumps: list[Dump] = []
         self.newest: dict[str, int] = {}
         self._partition, self._imported = partition, imported
         self._shared: dict[object, object] = {}
-        self._batched: dict[Record, Record] = {}  # Polled batches overlap, so most of their records are repeats.
-        self._stream: Run | None = None
+        self._batched: dict[
+            EventRecord, EventRecord
+        ] = {}  # Polled batches overlap, so most of their records are repeats.
+        self._stream: Chunk | None = None
 
     def read(self, path: Path) -> None:
         self._stream = None
@@ -114,9 +116,9 @@ class Documents:
             names = [f"YuniKorn's {name}" for key, name in _OTHER_REPLIES.items() if key in value]
             raise SchedlogError(f"{file} looks like {names[0] if names else 'JSON of another kind'}. {_TAKEN}")
 
-    def _open_stream(self, instance: str | None) -> Run:
-        self._stream = Run(instance)
-        self.runs.append(self._stream)
+    def _open_stream(self, instance: str | None) -> Chunk:
+        self._stream = Chunk(instance)
+        self.chunks.append(self._stream)
         return self._stream
 
     def _take_batch(self, batch: Batch) -> None:
@@ -124,8 +126,8 @@ class Documents:
         records = [self._batched.setdefault(record, record) for record in compact]
         self.newest[batch.instance] = max(batch.highest, self.newest.get(batch.instance, 0))
         if len(records) == batch.held:
-            self.runs.append(Run(batch.instance, records, batch.lowest, batch.lowest))
+            self.chunks.append(Chunk(batch.instance, records, batch.lowest, batch.lowest))
             return
         # A reply does not say where it starts or what count was asked for, so its end may be stray records.
         cut = len(records) - batch.stray if len(records) > batch.stray else len(records)
-        self.runs += [Run(batch.instance, part, batch.lowest) for part in (records[:cut], records[cut:])]
+        self.chunks += [Chunk(batch.instance, part, batch.lowest) for part in (records[:cut], records[cut:])]

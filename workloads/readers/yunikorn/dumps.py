@@ -9,8 +9,7 @@ from msgspec import Struct, field
 from ....common.errors import SchedlogError
 from ....scheduler.core.config import DEFAULT_PARTITION
 from ....schemas.events import Resources
-from .records import Amount, Nanos, occupied_key
-from .refusals import repeated_ask
+from .records import Amount, Nanos, occupied_key, repeated_ask
 
 _ENDED: Final = ("Completed", "Failed", "Rejected", "Expired")
 

@@ -1,4 +1,4 @@
-"""Writes stretches of records and the dumps among them, in order. Files and a live scheduler both come through here."""
+"""Writes spans of records and the dumps among them, in order. Files and a live scheduler both come through here."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -8,16 +8,16 @@ from typing import Final
 from ....common.progress import Progress
 from ....scheduler.core import ROOT
 from ....schemas import events as ev
+from ...importing.import_writer import ImportWriter
 from ...importing.options import Imported
-from ...importing.scribe import Scribe
 from . import records as yk
 from .dumps import Dump, DumpedApp
-from .mirror import Mirror
-from .outlook import Outlook
-from .reconciling import Reconciling
-from .records import Record
-from .seeding import Seeding
-from .stretches import Stretch
+from .lookahead import Lookahead
+from .ranges import RecordRange
+from .reconciled_state import ReconciledState
+from .reconciling import Reconciler
+from .records import EventRecord
+from .seeding import GapRecovery
 from .translation import UNEXPLAINED_RESIZE, translate
 from .versions import Versions, changes_quota
 
@@ -25,102 +25,102 @@ _DUMP_TAKES_NANOS: Final = 1_000_000_000
 _PROGRESS_EVERY: Final = 4096
 
 
-class History:
+class RangeImporter:
     """If `live`, every commit says which record it ends with, and every later record in hand may race a dump."""
 
-    def __init__(self, scribe: Scribe, imported: Imported, *, live: bool = False) -> None:
-        self.scribe, self.imported, self.live = scribe, imported, live
-        self.mirror = Mirror(scribe, imported, live)
-        self.versions = Versions(scribe.state)
+    def __init__(self, writer: ImportWriter, imported: Imported, *, live: bool = False) -> None:
+        self.writer, self.imported, self.live = writer, imported, live
+        self.reconciled = ReconciledState(writer, imported, live)
+        self.versions = Versions(writer.state)
         self.progress: Progress | None = None
         self.total: int | None = None
         self._whole = True  # Nothing is known to be missing since the last dump, or since YuniKorn started.
-        self._resized: set[str] | None = None if scribe.state.seq else set()
-        self._last_nanos = (scribe.state.time + 1) * yk.NANOS_PER_MS if scribe.state.seq else 0
+        self._resized: set[str] | None = None if writer.state.seq else set()
+        self._last_nanos = (writer.state.time + 1) * yk.NANOS_PER_MS if writer.state.seq else 0
         self._other_apps: set[str] = set()
         self._other_nodes: set[str] = set()
 
     def play(
-        self, stretch: Stretch, dumps: Sequence[Dump], apps: Iterable[DumpedApp] = (), stop: int | None = None
+        self, span: RecordRange, dumps: Sequence[Dump], apps: Iterable[DumpedApp] = (), stop: int | None = None
     ) -> None:
         """The records from `stop` on are only looked at."""
-        records, mirror = self.versions.current(stretch, dumps), self.mirror
+        records, reconciled = self.versions.current(span, dumps), self.reconciled
         stop = len(records) if stop is None else stop
-        mirror.outlook = outlook = Outlook(records, dumps, apps)
+        reconciled.lookahead = lookahead = Lookahead(records, dumps, apps)
         for dump in dumps:
             self._other_apps |= dump.other_apps
             self._other_nodes |= dump.other_nodes
         latest = list(accumulate((record.nanos for record in records), max))
         places = [bisect_right(latest, dump.nanos) for dump in dumps]
-        if stretch.gaps:
-            self._bridge(stretch, dumps[0] if dumps else None, places[0] if dumps else len(records))
-        self._reached(stretch, 0)
+        if span.gaps:
+            self._bridge(span, dumps[0] if dumps else None, places[0] if dumps else len(records))
+        self._reached(span, 0)
         done = 0
         for dump, place in [*zip(dumps, places, strict=True), (None, stop)]:
-            for outlook.at in range(done, min(place, stop)):
-                self._take(records[outlook.at])
-                self._reached(stretch, outlook.at + 1)
+            for lookahead.at in range(done, min(place, stop)):
+                self._take(records[lookahead.at])
+                self._reached(span, lookahead.at + 1)
             done = max(done, min(place, stop))
-            if done == len(records) and stretch.missing:
-                self.gap(stretch.missing)
-                stretch.missing = None
+            if done == len(records) and span.missing:
+                self.gap(span.missing)
+                span.missing = None
             if dump is not None:
                 self._reconcile(dump, records[done:])
 
     def gap(self, gap: ev.Gap) -> None:
-        self.scribe.record(gap)
+        self.writer.record(gap)
         self.imported.notes.append(gap.text)
 
     def lose_track(self) -> None:
         self._whole, self._resized = False, None
 
-    def _reached(self, stretch: Stretch, count: int) -> None:
-        if self.live and stretch.instance and stretch.first_id is not None:
-            self.scribe.source = (stretch.instance, stretch.first_id + count - 1)
+    def _reached(self, span: RecordRange, count: int) -> None:
+        if self.live and span.instance and span.first_id is not None:
+            self.writer.source = (span.instance, span.first_id + count - 1)
 
-    def _bridge(self, stretch: Stretch, dump: Dump | None, end: int) -> None:
-        self.mirror.at(stretch.records[0].nanos if stretch.records else dump.nanos if dump else 0)
-        for gap in stretch.gaps:
+    def _bridge(self, span: RecordRange, dump: Dump | None, end: int) -> None:
+        self.reconciled.at(span.records[0].nanos if span.records else dump.nanos if dump else 0)
+        for gap in span.gaps:
             self.gap(gap)
-        from_start = stretch.first_id == 0
-        seeding = Seeding(self.mirror, dump, end)
+        from_start = span.first_id == 0
+        recovery = GapRecovery(self.reconciled, dump, end)
         if dump or from_start:
-            seeding.drop_what_ended()
+            recovery.drop_what_ended()
         if not from_start:
-            seeding.add_what_began()
+            recovery.add_what_began()
         self.lose_track()
 
-    def _take(self, record: Record) -> None:
+    def _take(self, record: EventRecord) -> None:
         imported = self.imported
         imported.rows += 1
         if self.progress and not imported.rows % _PROGRESS_EVERY:
             self.progress(imported.rows, self.total)
         self._last_nanos = max(self._last_nanos, record.nanos)
-        self.mirror.at(record.nanos)
+        self.reconciled.at(record.nanos)
         if record.app in self._other_apps or (record.kind[0] == yk.NODE and record.name in self._other_nodes):
             cause = "of another partition"
         else:
-            cause = translate(self.mirror, record)
+            cause = translate(self.reconciled, record)
         if cause == UNEXPLAINED_RESIZE and self._resized is not None:
             self._resized.add(record.reference)
-        if self.versions.is_1_5 and changes_quota(record) and not self.mirror.outlook.next_dump(record.nanos):
+        if self.versions.is_1_5 and changes_quota(record) and not self.reconciled.lookahead.next_dump(record.nanos):
             imported.adjusted.add("a quota change with no state dump after it; 1.5.0 sends the old value", record.name)
         if cause:
             imported.skipped.add(cause, record.name)
 
-    def _reconcile(self, dump: Dump, later: Sequence[Record]) -> None:
+    def _reconcile(self, dump: Dump, later: Sequence[EventRecord]) -> None:
         if not later and (dump.last_activity() > self._last_nanos or not self._last_nanos):
-            if self.live and self.scribe.state.queues:
+            if self.live and self.writer.state.queues:
                 return  # Its records are still to come.
-            self.mirror.at(dump.nanos)
+            self.reconciled.at(dump.nanos)
             self.gap(ev.Gap("no-events", "No events lead up to this state dump, so what it adds is dated from it."))
             self.lose_track()
-        self.mirror.at(dump.nanos)
+        self.reconciled.at(dump.nanos)
         horizon = dump.nanos + _DUMP_TAKES_NANOS
         racing = later if self.live else list(takewhile(lambda record: record.nanos <= horizon, later))
         self.imported.rows += 1
-        Reconciling(self.mirror, dump, racing, self._whole, self._resized).run()
-        self.scribe.ensure_queue(ROOT, inferred=True)
+        Reconciler(self.reconciled, dump, racing, self._whole, self._resized).run()
+        self.writer.ensure_queue(ROOT, inferred=True)
         self._whole = True
         if not racing:
             self._resized = set()

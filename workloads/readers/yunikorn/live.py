@@ -7,15 +7,15 @@ from typing import Final
 
 from ....common.errors import SchedlogError
 from ....scheduler.core.config import DEFAULT_PARTITION
+from ...importing.import_writer import ImportWriter
 from ...importing.options import Imported, ImportOptions
-from ...importing.scribe import Scribe
 from . import records as yk
 from .dumps import Dump, DumpedApp
-from .history import History
-from .outlook import NEARBY
-from .records import Record
-from .rest import NoAnswer, Rest
-from .stretches import Stretch, overflow_gap, restart_gap
+from .history import RangeImporter
+from .lookahead import NEARBY
+from .ranges import RecordRange, overflow_gap, restart_gap
+from .records import EventRecord
+from .rest import NoAnswer, RestClient
 from .versions import changes_quota
 
 POLL_S = 1.0
@@ -28,9 +28,11 @@ _RACE_MARGIN: Final = 10  # Tries at a buffer whose start moves on as it is aske
 _log = logging.getLogger(__name__)
 
 
-def follow_yunikorn(url: str, scribe: Scribe, options: ImportOptions, stop: threading.Event, follow: bool) -> Imported:
+def follow_yunikorn(
+    url: str, writer: ImportWriter, options: ImportOptions, stop: threading.Event, follow: bool
+) -> Imported:
     """Takes what YuniKorn holds now and, with `follow`, goes on until `stop`. Each poll is durable before the next."""
-    follower = _Follower(Rest(url), scribe, options)
+    follower = _Follower(RestClient(url), writer, options)
     follower.poll(patient=follow)
     delay = POLL_S
     while follow and not stop.wait(delay):
@@ -44,29 +46,29 @@ def follow_yunikorn(url: str, scribe: Scribe, options: ImportOptions, stop: thre
 
 
 class _Follower:
-    def __init__(self, rest: Rest, scribe: Scribe, options: ImportOptions) -> None:
-        state = scribe.state
+    def __init__(self, rest: RestClient, writer: ImportWriter, options: ImportOptions) -> None:
+        state = writer.state
         if state.inbox_id is None and (state.apps or state.nodes):
             raise SchedlogError(
                 "This log does not say which of YuniKorn's records it ends with. Import into a new one."
             )
         if state.inbox_id is not None and state.inbox_position is not None:
-            scribe.source = (state.inbox_id, state.inbox_position)
+            writer.source = (state.inbox_id, state.inbox_position)
         self.imported = Imported()
-        self._rest, self._scribe, self._partition = rest, scribe, options.partition
-        self._history = History(scribe, self.imported, live=True)
+        self._rest, self._writer, self._partition = rest, writer, options.partition
+        self._history = RangeImporter(writer, self.imported, live=True)
         self._dump_due = 0.0
-        self._held: Stretch | None = None  # Read but not written: the start of a step whose end is yet to come.
+        self._held: RecordRange | None = None  # Read but not written: the start of a step whose end is yet to come.
 
     def poll(self, patient: bool) -> None:
-        stretch = self._first_page()
-        dump = self._dump() if stretch.gaps or time.monotonic() >= self._dump_due else None
-        caught_up = self._read_on(stretch)
-        if self._held and stretch.gaps:
+        span = self._first_page()
+        dump = self._dump() if span.gaps or time.monotonic() >= self._dump_due else None
+        caught_up = self._read_on(span)
+        if self._held and span.gaps:
             self._history.play(self._held, [])
             self._held = None
         versions = self._history.versions
-        records = versions.current(stretch, [dump] if dump else [])
+        records = versions.current(span, [dump] if dump else [])
         if versions.is_1_5 and any(map(changes_quota, records)):
             self._dump_due = 0.0  # Only a dump has the new value for certain.
         names = dict.fromkeys(record.name for record in records if record.kind in (yk.APP_NEW, yk.ASKED))
@@ -75,14 +77,14 @@ class _Follower:
         stop = _settled(records, seen if patient else len(records))
         if dump and not caught_up:  # It lies beyond the records in hand.
             apps, dump, self._dump_due = dump.all_apps, None, 0.0
-        self._history.play(stretch, [dump] if dump else [], apps, stop)
-        rest = stretch.records[stop:]
-        self._held = Stretch(stretch.instance, (stretch.first_id or 0) + stop, [], rest) if rest else None
-        self._scribe.commit(self._scribe.source)
-        self._scribe.sync()
+        self._history.play(span, [dump] if dump else [], apps, stop)
+        rest = span.records[stop:]
+        self._held = RecordRange(span.instance, (span.first_id or 0) + stop, [], rest) if rest else None
+        self._writer.commit(self._writer.source)
+        self._writer.sync()
 
-    def _first_page(self) -> Stretch:
-        instance, last = self._scribe.source or (None, -1)
+    def _first_page(self) -> RecordRange:
+        instance, last = self._writer.source or (None, -1)
         start = last + 1
         batch, records = self._rest.page(start)
         restarted = instance not in (None, batch.instance)
@@ -99,20 +101,20 @@ class _Follower:
             expected += len(self._held.records)
             if start <= expected:  # What the buffer dropped is in hand.
                 kept = self._held.records[: start - last - 1]
-                return Stretch(batch.instance, last + 1, [], kept + records)
+                return RecordRange(batch.instance, last + 1, [], kept + records)
         gaps = [restart_gap()] if restarted else []
         if start > expected:
             gaps.append(overflow_gap(expected, start))
-        return Stretch(batch.instance, start, gaps, records)
+        return RecordRange(batch.instance, start, gaps, records)
 
-    def _read_on(self, stretch: Stretch) -> bool:
+    def _read_on(self, span: RecordRange) -> bool:
         """False if it stopped short of the newest record; the next poll sees why."""
-        while len(stretch.records) < _MOST_IN_HAND:
-            start = (stretch.first_id or 0) + len(stretch.records)
+        while len(span.records) < _MOST_IN_HAND:
+            start = (span.first_id or 0) + len(span.records)
             batch, records = self._rest.page(start)
-            if batch.instance != stretch.instance or start < batch.lowest:
+            if batch.instance != span.instance or start < batch.lowest:
                 return False
-            stretch.records += records
+            span.records += records
             if not records or start + len(records) > batch.highest:
                 return True
         return False
@@ -137,7 +139,7 @@ class _Follower:
         return [app for app in described if app is not None]
 
 
-def _settled(records: list[Record], seen: int) -> int:
+def _settled(records: list[EventRecord], seen: int) -> int:
     """How many records can be written: none from the start of a step that is not complete.
 
     A placement or a cordon may have no sequel, so it is waited on only if it is not among the first `seen`.

@@ -10,8 +10,8 @@ from msgspec import structs
 from ....scheduler.core import ROOT, Limit
 from ....scheduler.core.config import ConfigError, PartitionConfig, parse_config
 from ....schemas import events as ev
+from ...importing.import_writer import ImportWriter
 from ...importing.options import Imported
-from ...importing.scribe import Scribe
 from .dumps import Dump, positive
 
 E = TypeVar("E", bound=ev.Decision)
@@ -43,8 +43,8 @@ def _bare(event: E) -> E:
 
 
 class Queues:
-    def __init__(self, scribe: Scribe, imported: Imported) -> None:
-        self._scribe, self._state, self._imported = scribe, scribe.state, imported
+    def __init__(self, writer: ImportWriter, imported: Imported) -> None:
+        self._writer, self._state, self._imported = writer, writer.state, imported
         self._dump: Dump | None = None
         self._config: PartitionConfig | None = None
         self._configured: dict[str, ev.QueueConfigured] = {}
@@ -88,10 +88,10 @@ class Queues:
         path, state = settings.queue, self._state
         config = self._read_config(dump) if dump else None
         if parent := path.rpartition(".")[0]:
-            self._scribe.ensure_queue(parent, leaf=False, inferred=True)
+            self._writer.ensure_queue(parent, leaf=False, inferred=True)
             self.change(parent, inferred=True, leaf=False)
         elif config is None:
-            self._scribe.ensure_queue(path, inferred=inferred)
+            self._writer.ensure_queue(path, inferred=inferred)
         if path not in state.queues or _bare(state.queues[path].settings) != _bare(settings):
             self._record(settings, inferred)
         if config is not None:
@@ -127,4 +127,4 @@ class Queues:
         return True
 
     def _record(self, event: ev.Decision, inferred: bool | None) -> None:
-        self._scribe.record(structs.replace(event, inferred=inferred))
+        self._writer.record(structs.replace(event, inferred=inferred))

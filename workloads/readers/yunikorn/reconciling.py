@@ -6,8 +6,8 @@ from ....scheduler.core import COMPLETED, FAILED, NEW, PENDING, REPLACING, Ask
 from ....schemas import events as ev
 from . import records as yk
 from .dumps import Dump, DumpedAsk, positive
-from .mirror import UNKNOWN, Mirror, replaceable
-from .records import Record
+from .reconciled_state import UNKNOWN, ReconciledState, replaceable
+from .records import EventRecord
 from .seeding import placed_on, put_dumped
 
 
@@ -19,7 +19,7 @@ def _place(node: str) -> str:
     return f"on {node}" if node else "pending"
 
 
-class Reconciling:
+class Reconciler:
     """A dump is not atomic, so whatever the `racing` records touch is left to them.
 
     Unless `strict`, history is known to be missing and a difference is no finding. `resized` are the queues in which
@@ -27,9 +27,20 @@ class Reconciling:
     """
 
     def __init__(
-        self, mirror: Mirror, dump: Dump, racing: Sequence[Record], strict: bool, resized: Container[str] | None
+        self,
+        reconciled: ReconciledState,
+        dump: Dump,
+        racing: Sequence[EventRecord],
+        strict: bool,
+        resized: Container[str] | None,
     ) -> None:
-        self.mirror, self.state, self.dump, self.strict, self.resized = mirror, mirror.state, dump, strict, resized
+        self.reconciled, self.state, self.dump, self.strict, self.resized = (
+            reconciled,
+            reconciled.state,
+            dump,
+            strict,
+            resized,
+        )
         self.quiet = not racing
         self.busy_keys = {record.key for record in racing}
         self.busy_apps = {record.app for record in racing}
@@ -53,33 +64,33 @@ class Reconciling:
 
     def _found(self, text: str, **names: str | None) -> None:
         if self.strict:
-            self.mirror.scribe.record(ev.Discrepancy(text, **names))  # pyright: ignore[reportArgumentType]
+            self.reconciled.writer.record(ev.Discrepancy(text, **names))  # pyright: ignore[reportArgumentType]
 
     def _queues(self) -> None:
         """A reload sends next to no events, so settings that differ are news and not a finding."""
         for path in self.dump.queues:
             if path not in self.busy_queues or path not in self.state.queues:
-                self.mirror.queues.put(self.mirror.queues.described(path, self.dump), self.dump)
+                self.reconciled.queues.put(self.reconciled.queues.described(path, self.dump), self.dump)
 
     def _nodes(self) -> None:
-        mirror = self.mirror
+        reconciled = self.reconciled
         for name, dumped in self.dump.nodes.items():
             if name in self.busy_nodes:
                 continue
             capacity, node = positive(dumped.capacity), self.state.nodes.get(name)
             if node is None:
                 self._found(f"The dump has node {name}, but the events do not.", node=name)
-                mirror.add_node(name, capacity, not dumped.schedulable, inferred=True)
+                reconciled.add_node(name, capacity, not dumped.schedulable, inferred=True)
                 continue
             if node.declared.amounts != capacity:
                 text = f"Node {name} has {_amounts(capacity)} in the dump, but {_amounts(node.declared.amounts)}"
                 self._found(f"{text} by the events.", node=name)
-                mirror.update_node(name, capacity, inferred=True)
+                reconciled.update_node(name, capacity, inferred=True)
             if node.cordoned == dumped.schedulable:
                 self._found(f"The dump and the events differ on whether node {name} is cordoned.", node=name)
-                mirror.cordon(node, not dumped.schedulable, inferred=True)
+                reconciled.cordon(node, not dumped.schedulable, inferred=True)
             if dumped.attributes and node.labels != dumped.attributes:
-                mirror.scribe.record(ev.NodeUpdated(name, labels=dict(sorted(dumped.attributes.items()))))
+                reconciled.writer.record(ev.NodeUpdated(name, labels=dict(sorted(dumped.attributes.items()))))
 
     def _apps(self) -> None:
         for name, dumped in self.dump.apps.items():
@@ -93,21 +104,21 @@ class Reconciling:
                     f"Application {name} is in {dumped.queue_name} in the dump, but in {app.queue.path} by the events."
                 )
                 self._found(text, app=name, queue=dumped.queue_name)
-                self.mirror.end_app(app, inferred=True)
-            self.mirror.app(name, dumped.queue_name)
+                self.reconciled.end_app(app, inferred=True)
+            self.reconciled.app(name, dumped.queue_name)
 
     def _absent_ask(self, ask: Ask) -> None:
         key, app, node = ask.key, ask.app.name, placed_on(ask)
         if key in self.busy_keys or (app in self.busy_apps and app not in self.dump.apps):
             return
         if not node and not ask.placeholder and self.dump.has_placeholders(app):  # In mid-swap.
-            if ask.state == REPLACING or key in self.dump.swapping or self.mirror.begin_swap(ask, None):
+            if ask.state == REPLACING or key in self.dump.swapping or self.reconciled.begin_swap(ask, None):
                 return
             if replaceable(ask) or not any(each.placeholder for each in ask.app.asks):
                 return
         text = f"The events have {key} of {app} {_place(node)}, but the dump does not have it."
         self._found(text, app=app, key=key, node=node or None, queue=ask.app.queue.path)
-        self.mirror.end(ask, inferred=True)
+        self.reconciled.end(ask, inferred=True)
 
     def _ask(self, dumped: DumpedAsk) -> None:
         key, app, node = dumped.allocation_key, dumped.application_id, dumped.node_id
@@ -123,17 +134,17 @@ class Reconciling:
             text = f"{key} holds {_amounts(dumped.size)} in the dump, but {_amounts(ask.size.amounts)} by the events."
             self._found(text, **names)
         elif ask.state == REPLACING:
-            self.mirror.undo_swap(ask, "placeholder-released")
-        put_dumped(self.mirror, dumped)
+            self.reconciled.undo_swap(ask, "placeholder-released")
+        put_dumped(self.reconciled, dumped)
 
     def _swaps(self) -> None:
         for key, dumped in self.dump.swapping.items():
             if key not in self.busy_keys and dumped.application_id in self.state.apps:
-                ask = self.state.asks.get(key) or self.mirror.submit(
+                ask = self.state.asks.get(key) or self.reconciled.submit(
                     dumped.application_id, key, dumped.size, inferred=True
                 )
-                if ask.state == PENDING and not self.mirror.begin_swap(ask, dumped.node_id):
-                    self.mirror.reserve(ask, dumped.node_id, "no-room", inferred=True)
+                if ask.state == PENDING and not self.reconciled.begin_swap(ask, dumped.node_id):
+                    self.reconciled.reserve(ask, dumped.node_id, "no-room", inferred=True)
                     self.quiet = False  # Its room on the node cannot be booked.
 
     def _foreign(self) -> None:
@@ -142,39 +153,39 @@ class Reconciling:
             if key not in self.dump.foreign and key not in self.busy_keys and node.name not in self.busy_nodes:
                 text = f"The events have the foreign pod {key} on {node.name}, but the dump does not have it."
                 self._found(text, key=key, node=node.name)
-                self.mirror.end_foreign(key, inferred=True)
+                self.reconciled.end_foreign(key, inferred=True)
         for key, dumped in self.dump.foreign.items():
             if key not in self.busy_keys and key not in self.state.asks:
                 if key not in self.state.foreign and key != yk.occupied_key(dumped.node_id):  # The first is not sent.
                     text = f"The dump has the foreign pod {key} on {dumped.node_id}, but the events do not have it."
                     self._found(text, key=key, node=dumped.node_id)
-                self.mirror.put_foreign(key, dumped.node_id, dumped.size, inferred=True)
+                self.reconciled.put_foreign(key, dumped.node_id, dumped.size, inferred=True)
 
     def _app_states(self) -> None:
         for name, dumped in self.dump.apps.items():
             state = dumped.application_state
             if name in self.state.apps and name not in self.busy_apps and state in yk.APP_STATES.values():
-                self.mirror.scribe.change_state(name, state, inferred=True)
+                self.reconciled.writer.change_state(name, state, inferred=True)
 
     def _leavers(self) -> None:
-        mirror, dump = self.mirror, self.dump
+        reconciled, dump = self.reconciled, self.dump
         ends = {app.name: app.application_state for app in dump.all_apps}
         for name, app in list(self.state.apps.items()):
             if name not in dump.apps and name not in self.busy_apps:
                 if app.state != NEW or self.resized is not None:
                     self._found(f"The events have application {name} as {app.state}, but the dump does not.", app=name)
-                mirror.end_app(app, ends[name] if ends.get(name) in (COMPLETED, FAILED) else None, inferred=True)
+                reconciled.end_app(app, ends[name] if ends.get(name) in (COMPLETED, FAILED) else None, inferred=True)
         for name, node in list(self.state.nodes.items()):
             if name not in dump.nodes and name not in self.busy_nodes:
                 if name != UNKNOWN:
                     self._found(f"The events have node {name}, but the dump does not.", node=name)
-                mirror.remove_node(node, inferred=True)
+                reconciled.remove_node(node, inferred=True)
         for path in sorted(self.state.queues.keys() - dump.queues.keys() - self.busy_queues, reverse=True):
-            mirror.queues.remove(path, inferred=True)
+            reconciled.queues.remove(path, inferred=True)
 
     def _totals(self) -> None:
         """The allocations now agree, so a total that differs is YuniKorn's own books being off."""
-        state, record = self.state, self.mirror.scribe.record
+        state, record = self.state, self.reconciled.writer.record
         for path, queue in self.dump.queues.items():
             if text := self._total(path, queue.allocated_resource, state.queues[path].allocated):
                 record(ev.Discrepancy(f"Queue {text}", queue=path))

@@ -4,11 +4,12 @@ from typing import Annotated, Final, TypeAlias
 
 from msgspec import Meta, Struct, field
 
+from ....common.errors import SchedlogError
 from ....schemas.events import Resources
 
 Amount: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Nanos: TypeAlias = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-Kind: TypeAlias = tuple[int, int, int]  # Type, change and detail.
+EventCode: TypeAlias = tuple[int, int, int]  # Type, change and detail.
 
 NANOS_PER_MS: Final = 1_000_000
 
@@ -53,7 +54,7 @@ USAGE_UP: Final = (USER, ADD, 603)
 USAGE_DOWN: Final = (USER, REMOVE, 603)
 
 RELEASES: Final = frozenset({STOPPED, PREEMPTED, TIMED_OUT, REPLACED, LOST_WITH_NODE})
-APP_STATES: Final[dict[Kind, str]] = {
+APP_STATES: Final[dict[EventCode, str]] = {
     (APP, SET, 204): "Accepted",
     APP_STARTING: "Running",
     (APP, SET, 206): "Running",
@@ -78,11 +79,11 @@ class _Resource(Struct, gc=False):
     resources: dict[str, _Quantity] | None = None
 
 
-class Record(Struct, frozen=True, gc=False):
+class EventRecord(Struct, frozen=True, gc=False):
     """Records carry no id, so equal ones in two files are one record."""
 
     nanos: int
-    kind: Kind
+    kind: EventCode
     name: str
     reference: str
     message: str
@@ -121,12 +122,12 @@ class WireRecord(Struct, gc=False):
     message: str = ""
     resource: _Resource | None = None
 
-    def compact(self, shared: dict[object, object]) -> Record:
+    def compact(self, shared: dict[object, object]) -> EventRecord:
         """`shared` keeps one copy of each value that repeats."""
         given = (self.resource and self.resource.resources) or {}
         amounts = tuple(sorted((name, quantity.value) for name, quantity in given.items()))
         parts = ((self.type, self.change, self.detail), self.name, self.reference, self.message, amounts)
-        return Record(self.nanos, *map(shared.setdefault, parts, parts))  # pyright: ignore[reportArgumentType]
+        return EventRecord(self.nanos, *map(shared.setdefault, parts, parts))  # pyright: ignore[reportArgumentType]
 
 
 class Batch(Struct):
@@ -143,3 +144,18 @@ class Batch(Struct):
     def stray(self) -> int:
         """How many of its newest records a wrapped buffer may append to a reply that should have stopped short."""
         return (self.highest + 1) % self.held if self.lowest and self.held > 0 else 0
+
+
+def events_of_1_4(evidence: str) -> SchedlogError:
+    return SchedlogError(
+        f"The events of YuniKorn 1.4 cannot be imported ({evidence}). That release names each allocation by a random "
+        "UUID, which no event links to its ask or its node. Import a file with a state dump alone, or the events of "
+        "YuniKorn 1.5 or later."
+    )
+
+
+def repeated_ask(app: str, key: str) -> SchedlogError:
+    return SchedlogError(
+        f"The ask {key} of {app} is for several allocations, which YuniKorn allowed up to 1.5. It cannot be imported, "
+        "because a log has one allocation for each ask, and YuniKorn's events do not say how many were asked for."
+    )

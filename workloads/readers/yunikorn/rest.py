@@ -9,7 +9,7 @@ from ....common.errors import SchedlogError
 from ....common.http import BadUrl, HttpService, UnescapedPassword, Unreachable
 from .documents import MAX_TEXT
 from .dumps import DumpedApp, WireDump
-from .records import Batch, Record
+from .records import Batch, EventRecord
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class NoAnswer(SchedlogError):
         self.status = status
 
 
-class Rest:
+class RestClient:
     """The URL is the service's, or one of its endpoints. Its user, password and query go with every request."""
 
     def __init__(self, url: str) -> None:
@@ -60,7 +60,7 @@ class Rest:
     def _batch(self, start: int, count: int) -> Batch:
         return self._get("/ws/v1/events/batch", Batch, start=start, count=count)
 
-    def page(self, start: int) -> tuple[Batch, list[Record]]:
+    def page(self, start: int) -> tuple[Batch, list[EventRecord]]:
         """The records from id `start` on, without the stray ones that a wrapped buffer appends."""
         batch = self._batch(start, PAGE)
         records = batch.records or []

@@ -10,9 +10,8 @@ from ....scheduler.core import ROOT, State
 from . import records as yk
 from .allocation_ids import AllocationIds
 from .dumps import Dump, positive
-from .records import Kind, Record
-from .refusals import events_of_1_4
-from .stretches import Stretch
+from .ranges import RecordRange
+from .records import EventCode, EventRecord, events_of_1_4
 
 
 class Versions:
@@ -22,9 +21,9 @@ class Versions:
         self._state = state
         self.is_1_5: bool | None = None
 
-    def current(self, stretch: Stretch, dumps: Sequence[Dump]) -> list[Record]:
-        records = stretch.records
-        if any(gap.reason == "restart" for gap in stretch.gaps):
+    def current(self, span: RecordRange, dumps: Sequence[Dump]) -> list[EventRecord]:
+        records = span.records
+        if any(gap.reason == "restart" for gap in span.gaps):
             self.is_1_5 = None
         for dump in dumps:
             if dump.release == "1.4" and records:
@@ -50,17 +49,17 @@ class Versions:
         return records
 
 
-def changes_quota(record: Record) -> bool:
+def changes_quota(record: EventRecord) -> bool:
     return record.kind in (yk.QUEUE_MAX, yk.QUEUE_GUARANTEED) and record.name != ROOT
 
 
-def _shift_quotas(records: list[Record], dumps: Sequence[Dump]) -> None:
+def _shift_quotas(records: list[EventRecord], dumps: Sequence[Dump]) -> None:
     """1.5.0 sends a quota's old value, and 1.5.1 its new one. The next dump shows which of the two this is.
 
     With old values, each change takes its value from the next, and the last from the dump.
     """
     moments = [dump.nanos for dump in dumps]
-    changes = defaultdict[tuple[int, str, Kind], list[int]](list)
+    changes = defaultdict[tuple[int, str, EventCode], list[int]](list)
     for index, record in enumerate(records):
         if changes_quota(record):
             changes[bisect_left(moments, record.nanos), record.name, record.kind].append(index)

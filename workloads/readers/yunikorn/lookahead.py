@@ -7,19 +7,19 @@ from typing import Final
 
 from . import records as yk
 from .dumps import Dump, DumpedApp, DumpedAsk
-from .records import Kind, Record
+from .records import EventCode, EventRecord
 
 NEARBY: Final = 64  # The records of one step lie within this many of each other.
 
 
-class Outlook:
+class Lookahead:
     """`at` is the index of the record in hand, and `after` looks from there."""
 
-    def __init__(self, records: Sequence[Record], dumps: Sequence[Dump], apps: Iterable[DumpedApp] = ()) -> None:
+    def __init__(self, records: Sequence[EventRecord], dumps: Sequence[Dump], apps: Iterable[DumpedApp] = ()) -> None:
         self.records, self.dumps, self.at = records, dumps, -1
         self.keys, self.apps = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
         self.nodes, self.queues = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
-        self.charges: dict[int, Record] = {}  # The usage record that goes with an allocation or a release.
+        self.charges: dict[int, EventRecord] = {}  # The usage record that goes with an allocation or a release.
         self.partners: dict[int, int] = {}  # A placeholder's release and its replacement's allocation, both ways.
         self.resizes: set[int] = set()  # Usage that rose with no allocation.
         self._index()
@@ -53,7 +53,7 @@ class Outlook:
                 self.partners[index], self.partners[other] = other, index
         self.resizes -= claimed
 
-    def _claim_charge(self, index: int, kind: Kind, claimed: set[int]) -> None:
+    def _claim_charge(self, index: int, kind: EventCode, claimed: set[int]) -> None:
         for earlier in range(index - 1, max(index - NEARBY, -1), -1):
             charge = self.records[earlier]
             if charge.kind == kind and earlier not in claimed and charge.amounts == self.records[index].amounts:
@@ -62,8 +62,8 @@ class Outlook:
                 return
 
     def after(
-        self, index: dict[str, list[int]], name: str, until: Container[Kind] = ()
-    ) -> Iterator[tuple[int, Record]]:
+        self, index: dict[str, list[int]], name: str, until: Container[EventCode] = ()
+    ) -> Iterator[tuple[int, EventRecord]]:
         """The later records about one thing, stopping before a kind in `until`."""
         places = index.get(name, ())
         for place in range(bisect_right(places, self.at), len(places)):
@@ -72,18 +72,18 @@ class Outlook:
                 return
             yield places[place], record
 
-    def before(self, index: dict[str, list[int]], name: str, skipping: Kind) -> tuple[int, Record] | None:
+    def before(self, index: dict[str, list[int]], name: str, skipping: EventCode) -> tuple[int, EventRecord] | None:
         places = index.get(name, ())
         place = bisect_left(places, self.at)
         while place and self.records[places[place - 1]].kind == skipping:
             place -= 1
         return (places[place - 1], self.records[places[place - 1]]) if place else None
 
-    def next_of_key(self, key: str, kinds: Container[Kind]) -> tuple[int, Record] | None:
+    def next_of_key(self, key: str, kinds: Container[EventCode]) -> tuple[int, EventRecord] | None:
         """Within the life of the ask that has the key now."""
         return next((found for found in self.after(self.keys, key, [yk.ASKED]) if found[1].kind in kinds), None)
 
-    def partner(self, key: str, kind: Kind) -> Record | None:
+    def partner(self, key: str, kind: EventCode) -> EventRecord | None:
         """The other side of the swap that the key's record of this kind, in hand or next, is in."""
         if self.at in self.partners and (self.records[self.at].key, self.records[self.at].kind) == (key, kind):
             return self.records[self.partners[self.at]]

@@ -29,7 +29,7 @@ E = TypeVar("E", bound=ev.Event)
 _CYCLE_EVENTS: Final = 20_000  # Past this, `at` ends a cycle even though the time stands still.
 
 
-class Scribe:
+class ImportWriter:
     """Each event is stamped and applied as it is recorded, so `state` is always up to date.
 
     Every commit carries `source`, the source's instance and its last record. To resume from there, set it as each

@@ -6,39 +6,39 @@ from typing import Any, Final
 
 from ....scheduler.core import ACCEPTED, ALLOCATED, FAILED, PENDING, REPLACING, ROOT, RUNNING, STOPPING, App, Ask, Node
 from ....schemas import events as ev
+from ...importing.import_writer import AskFields, ImportWriter, ask_fields, partner_fields, usage_fields
 from ...importing.options import Imported
-from ...importing.scribe import AskFields, Scribe, ask_fields, partner_fields, usage_fields
 from . import records as yk
 from .dumps import DumpedApp, DumpedAsk, positive
-from .outlook import Outlook
+from .lookahead import Lookahead
 from .queues import Queues
 
 UNKNOWN: Final = "unknown"
 
 
-class Mirror:
+class ReconciledState:
     """All that lasts from one record to the next is in `state`, so a log can be taken up again at any commit."""
 
-    def __init__(self, scribe: Scribe, imported: Imported, live: bool) -> None:
+    def __init__(self, writer: ImportWriter, imported: Imported, live: bool) -> None:
         self.live = live
-        self.scribe, self.state, self.imported = scribe, scribe.state, imported
-        self.queues = Queues(scribe, imported)
-        self.outlook = Outlook([], [])
+        self.writer, self.state, self.imported = writer, writer.state, imported
+        self.queues = Queues(writer, imported)
+        self.lookahead = Lookahead([], [])
         self.nanos = 0
 
     def at(self, nanos: int) -> None:
         self.nanos = nanos
-        self.scribe.at(nanos // yk.NANOS_PER_MS)
+        self.writer.at(nanos // yk.NANOS_PER_MS)
 
     def add_node(self, name: str, capacity: ev.Resources, cordoned: bool, inferred: bool | None = None) -> None:
-        self.scribe.ensure_queue(ROOT, inferred=True)
-        labels = next((dump.nodes[name].attributes for dump in self.outlook.dumps if name in dump.nodes), None)
+        self.writer.ensure_queue(ROOT, inferred=True)
+        labels = next((dump.nodes[name].attributes for dump in self.lookahead.dumps if name in dump.nodes), None)
         labels = dict(sorted(labels.items())) if labels else None
-        self.scribe.record(ev.NodeAdded(name, capacity, labels, cordoned=cordoned, inferred=inferred))
+        self.writer.record(ev.NodeAdded(name, capacity, labels, cordoned=cordoned, inferred=inferred))
 
     def node(self, name: str) -> Node:
         if name not in self.state.nodes:
-            dumped = next((dump.nodes[name] for dump in self.outlook.dumps if name in dump.nodes), None)
+            dumped = next((dump.nodes[name] for dump in self.lookahead.dumps if name in dump.nodes), None)
             if dumped is None:
                 self.imported.adjusted.add("a node of unknown capacity; a state dump would give it", name)
             self.add_node(name, positive(dumped and dumped.capacity), False, inferred=True)
@@ -46,15 +46,15 @@ class Mirror:
 
     def update_node(self, name: str, capacity: ev.Resources, inferred: bool | None = None) -> None:
         if self.node(name).declared.amounts != capacity:
-            self.scribe.record(ev.NodeUpdated(name, capacity, inferred=inferred))
+            self.writer.record(ev.NodeUpdated(name, capacity, inferred=inferred))
 
     def cordon(self, node: Node, cordoned: bool, inferred: bool | None = None) -> None:
         if node.cordoned != cordoned:
-            self.scribe.record((ev.NodeCordoned if cordoned else ev.NodeUncordoned)(node.name, inferred=inferred))
+            self.writer.record((ev.NodeCordoned if cordoned else ev.NodeUncordoned)(node.name, inferred=inferred))
 
     def start_removal(self, node: Node, inferred: bool | None = None) -> None:
         if node.state != STOPPING:
-            self.scribe.record(ev.NodeRemoved(node.name, inferred=inferred))
+            self.writer.record(ev.NodeRemoved(node.name, inferred=inferred))
 
     def remove_node(self, node: Node, inferred: bool | None = None) -> None:
         self.start_removal(node, inferred)
@@ -64,21 +64,21 @@ class Mirror:
             self.undo_swap(ask, "node-removed")
         for ask in list(node.asks):
             self.end(ask, detail="node-removed", inferred=True)
-        self.scribe.record(ev.NodeLeft(node.name, "removed", inferred=inferred))
+        self.writer.record(ev.NodeLeft(node.name, "removed", inferred=inferred))
 
     def put_foreign(self, key: str, node: str, size: ev.Resources, inferred: bool | None = None) -> None:
         held = self.node(node).foreign.get(key)
         if held is None or held.amounts != size:
-            self.scribe.record(ev.ForeignAllocationReported(key, node, size, inferred=inferred))
+            self.writer.record(ev.ForeignAllocationReported(key, node, size, inferred=inferred))
 
     def end_foreign(self, key: str, inferred: bool | None = None) -> None:
-        self.scribe.record(ev.ReleaseReported(None, key, ev.STOPPED_BY_RM, inferred=inferred))
+        self.writer.record(ev.ReleaseReported(None, key, ev.STOPPED_BY_RM, inferred=inferred))
 
     def app(self, name: str, queue: str | None = None, inferred: bool | None = True) -> App:
         if name in self.state.apps:
             return self.state.apps[name]
-        dumped = self.outlook.dumped_app(name, self.nanos) or DumpedApp(name)
-        user, charged_queue = self.outlook.owner(name)
+        dumped = self.lookahead.dumped_app(name, self.nanos) or DumpedApp(name)
+        user, charged_queue = self.lookahead.owner(name)
         queue = queue or dumped.queue_name or charged_queue
         if not queue or not queue.startswith(f"{ROOT}."):
             self.imported.adjusted.add(f"an application of unknown queue, put in {ROOT}.{UNKNOWN}", name)
@@ -88,8 +88,8 @@ class Mirror:
         total = Counter[str]()
         for group in dumped.placeholder_data or ():
             total.update({kind: amount * group.count for kind, amount in positive(group.min_resource).items()})
-        self.scribe.ensure_queue(queue, inferred=True)
-        return self.scribe.submit_app(
+        self.writer.ensure_queue(queue, inferred=True)
+        return self.writer.submit_app(
             name, user or UNKNOWN, queue, groups=dumped.groups, gang_total=positive(total) or None, inferred=inferred
         )
 
@@ -98,7 +98,7 @@ class Mirror:
             self.undo_swap(ask, "app-removed")
             if final_state == FAILED and ask.placeholder:  # The state comes just before the release that caused it.
                 self.end(ask, ev.TIMEOUT, inferred=inferred)
-        self.scribe.end_app(app.name, final_state, inferred=inferred)
+        self.writer.end_app(app.name, final_state, inferred=inferred)
 
     def submit(
         self, app: str, key: str, size: ev.Resources, *, node: str | None = None, inferred: bool | None = None
@@ -108,33 +108,33 @@ class Mirror:
         if key in self.state.asks:
             self.end(self.state.asks[key], inferred=True)
         owner = self.app(app)
-        dumped = self.outlook.dumped_ask(app, key)
+        dumped = self.lookahead.dumped_ask(app, key)
         fields = _dumped_fields(dumped, inferred) if dumped else self._guessed_fields(owner, key, size)
         guessed = inferred or (dumped is None and fields.get("placeholder")) or None
-        return self.scribe.submit_ask(app, key, size, node=node, inferred=guessed, **fields)
+        return self.writer.submit_ask(app, key, size, node=node, inferred=guessed, **fields)
 
     def _guessed_fields(self, app: App, key: str, size: ev.Resources) -> dict[str, Any]:
-        outlook = self.outlook
-        if outlook.is_placeholder(key) or self._is_unplaced_placeholder(app, key):
-            real = outlook.partner(key, yk.REPLACED)
-            dumped = outlook.dumped_ask(app.name, real.key) if real else None
+        lookahead = self.lookahead
+        if lookahead.is_placeholder(key) or self._is_unplaced_placeholder(app, key):
+            real = lookahead.partner(key, yk.REPLACED)
+            dumped = lookahead.dumped_ask(app.name, real.key) if real else None
             return {"placeholder": True, "task_group": (dumped and dumped.task_group_name) or self._group(app, size)}
-        if replaced := outlook.partner(key, yk.ALLOCATED):
+        if replaced := lookahead.partner(key, yk.ALLOCATED):
             held = self.state.asks.get(replaced.key)
             return {"task_group": (held and held.group_name) or self._group(app, replaced.size)}
         return {}
 
     def _is_unplaced_placeholder(self, app: App, key: str) -> bool:
         """A gang's timeout withdraws real asks too, but those come after its placeholders, which a dump may count."""
-        if not self.outlook.next_of_key(key, [yk.ASK_TIMED_OUT]):
+        if not self.lookahead.next_of_key(key, [yk.ASK_TIMED_OUT]):
             return False
-        dumped = self.outlook.dumped_app(app.name, self.nanos)
+        dumped = self.lookahead.dumped_app(app.name, self.nanos)
         counted = sum(group.count for group in (dumped and dumped.placeholder_data) or ())
         return dumped is None or sum(group.asked for group in app.task_groups.values()) < counted
 
     def _group(self, app: App, size: ev.Resources) -> str:
         """A task group's placeholders are all of one size."""
-        dumped = self.outlook.dumped_app(app.name, self.nanos)
+        dumped = self.lookahead.dumped_app(app.name, self.nanos)
         names = [
             g.task_group_name for g in (dumped and dumped.placeholder_data) or () if positive(g.min_resource) == size
         ]
@@ -145,52 +145,52 @@ class Mirror:
         """Work that was already running."""
         self.node(node)
         self.submit(app, key, size, node=node, inferred=inferred)
-        self.scribe.allocate(key, node, reason="restored", advance=bool(inferred), inferred=inferred)
+        self.writer.allocate(key, node, reason="restored", advance=bool(inferred), inferred=inferred)
 
     def allocate(self, ask: Ask, node: str, inferred: bool | None = None) -> None:
         self.node(node)
         self.undo_swap(ask, "placeholder-released")
         self.unreserve(ask, "placed")
-        self.scribe.allocate(ask.key, node, advance=False, inferred=inferred)
+        self.writer.allocate(ask.key, node, advance=False, inferred=inferred)
         self._infer_running(ask)
 
     def _infer_running(self, placed: Ask) -> None:
         """The record that said so may lie before the start of the history, or in a gap."""
         if not placed.placeholder and placed.app.state == ACCEPTED:
-            self.scribe.change_state(placed.app.name, RUNNING, inferred=True)
+            self.writer.change_state(placed.app.name, RUNNING, inferred=True)
 
     def end(
         self, ask: Ask, reason: str = ev.STOPPED_BY_RM, detail: str = "reported", inferred: bool | None = None
     ) -> None:
         why = "placeholder-released" if ask.state == ALLOCATED else "ask-withdrawn"
         self.undo_swap(ask, why if detail == "reported" else detail)
-        self.scribe.end(ask.key, reason, detail, inferred=inferred)
+        self.writer.end(ask.key, reason, detail, inferred=inferred)
 
     def resize(self, ask: Ask, size: ev.Resources) -> None:
         """YuniKorn never says which ask was resized."""
         if ask.size.amounts != size:
             self.undo_swap(ask, "placeholder-released")
-            cause = self.scribe.record(ev.AskResized(ask.app.name, ask.key, size, inferred=True))
+            cause = self.writer.record(ev.AskResized(ask.app.name, ask.key, size, inferred=True))
             event = ev.Resized(**usage_fields(ask), node=ask.node and ask.node.name, old_resources=ask.size.amounts)
             event.resources, event.cause_seq, event.inferred = size, cause.seq, True
-            self.scribe.record(event)
+            self.writer.record(event)
 
     def reserve(self, ask: Ask, node: str, reason: str, inferred: bool | None = None) -> None:
         if ask.reservation is not self.node(node):
             self.unreserve(ask, "moved")
-            self.scribe.record(
+            self.writer.record(
                 ev.Reserved(**ask_fields(ask), node=node, resources=ask.size.amounts, reason=reason, inferred=inferred)
             )
 
     def unreserve(self, ask: Ask, reason: str) -> None:
         if ask.reservation is not None:
-            self.scribe.record(ev.Unreserved(**ask_fields(ask), node=ask.reservation.name, reason=reason))
+            self.writer.record(ev.Unreserved(**ask_fields(ask), node=ask.reservation.name, reason=reason))
 
     def request_release(
         self, ask: Ask, reason: str, detail: str, served: Ask | None = None, inferred: bool | None = None
     ) -> None:
         if ask.state == ALLOCATED and ask.node is not None and ask.release_requested is None:
-            self.scribe.record(
+            self.writer.record(
                 ev.ReleaseRequested(
                     **usage_fields(ask),
                     **partner_fields(served),
@@ -206,10 +206,10 @@ class Mirror:
             self.request_release(victim, ev.PREEMPTED_BY_SCHEDULER, mechanism)
             return
         if preemptor.victims is None:
-            reserved = self.outlook.next_of_key(preemptor.key, [yk.RESERVED])
+            reserved = self.lookahead.next_of_key(preemptor.key, [yk.RESERVED])
             node = reserved[1].name if reserved else (preemptor.reservation or victim.node).name
             self.reserve(preemptor, node, "preemption", inferred=True)
-            self.scribe.record(
+            self.writer.record(
                 ev.PreemptionStarted(
                     **ask_fields(preemptor), node=node, resources=preemptor.size.amounts, reason=mechanism
                 )
@@ -221,14 +221,14 @@ class Mirror:
 
         A placeholder is claimed for good, so one is guessed only if no record can come to say otherwise.
         """
-        outlook = self.outlook
-        if replaced := outlook.partner(real.key, yk.ALLOCATED):
+        lookahead = self.lookahead
+        if replaced := lookahead.partner(real.key, yk.ALLOCATED):
             held = self.state.asks.get(replaced.key)
             options = [held] if held and held.placeholder and held.state == ALLOCATED else []
-        elif self.live or any(outlook.after(outlook.keys, real.key)):
+        elif self.live or any(lookahead.after(lookahead.keys, real.key)):
             return False
         else:
-            options = [ask for ask in replaceable(real) if not any(outlook.after(outlook.keys, ask.key))]
+            options = [ask for ask in replaceable(real) if not any(lookahead.after(lookahead.keys, ask.key))]
         if options:
             self._pair(real, options[0], node)
         return bool(options)
@@ -244,10 +244,10 @@ class Mirror:
         if real.group_name != placeholder.group_name:  # It was logged before its task group was known.
             self.end(real, inferred=True)
             same: dict[str, Any] = {"priority": real.priority, "created_at": real.created_at, "inferred": True}
-            real = self.scribe.submit_ask(
+            real = self.writer.submit_ask(
                 real.app.name, real.key, real.size.amounts, task_group=placeholder.group_name, **same
             )
-        self.scribe.record(ev.ReplacementStarted(**_swap_fields(real, target, placeholder), inferred=True))
+        self.writer.record(ev.ReplacementStarted(**_swap_fields(real, target, placeholder), inferred=True))
         self.request_release(placeholder, ev.PLACEHOLDER_REPLACED, "swap", real, inferred=True)
         return real
 
@@ -258,7 +258,7 @@ class Mirror:
             self.end(placeholder, ev.PLACEHOLDER_REPLACED)
             self.undo_swap(real, "placeholder-released")
             self.unreserve(real, "swap")
-            self.scribe.record(
+            self.writer.record(
                 ev.Allocated(
                     **usage_fields(real),
                     node=self.node(node).name,
@@ -269,16 +269,16 @@ class Mirror:
             )
             return
         real = self._pair(real, placeholder, node)
-        self.scribe.end(placeholder.key, ev.PLACEHOLDER_REPLACED)
-        self.scribe.record(ev.ReplacementConfirmed(**_swap_fields(real, self.node(node), placeholder), inferred=True))
-        self.scribe.allocate(real.key, node, reason="swap", replaced=placeholder, advance=False, inferred=True)
+        self.writer.end(placeholder.key, ev.PLACEHOLDER_REPLACED)
+        self.writer.record(ev.ReplacementConfirmed(**_swap_fields(real, self.node(node), placeholder), inferred=True))
+        self.writer.allocate(real.key, node, reason="swap", replaced=placeholder, advance=False, inferred=True)
         self._infer_running(real)
 
     def undo_swap(self, side: Ask, reason: str) -> None:
         if side.partner is not None:
             real, placeholder = (side, side.partner) if side.state == REPLACING else (side.partner, side)
             assert real.node is not None
-            self.scribe.record(
+            self.writer.record(
                 ev.ReplacementReversed(**_swap_fields(real, real.node, placeholder), reason=reason, inferred=True)
             )
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from ...schemas.events import Input
-from ..model import Cue, Moment
+from ..model import RelativeDelay, SimTime
 
 # Turns a detail, and the items that were planned with it for one moment, into inputs. It runs when they are due.
 Action: TypeAlias = Callable[[Any, list[Any]], list[Input]]
@@ -15,13 +15,13 @@ def verbatim(_: None, requests: list[Input]) -> list[Input]:
     return requests
 
 
-class Agenda:
+class InputQueue:
     def __init__(self) -> None:
-        self.now: Moment = (-1, 0)
-        self._slots: dict[Moment, dict[tuple[int, Action, Any], list[Any]]] = {}
-        self._moments: list[Moment] = []
+        self.now: SimTime = (-1, 0)
+        self._slots: dict[SimTime, dict[tuple[int, Action, Any], list[Any]]] = {}
+        self._moments: list[SimTime] = []
 
-    def items(self, moment: Moment, order: int, action: Action, detail: Any = None) -> list[Any]:
+    def items(self, moment: SimTime, order: int, action: Action, detail: Any = None) -> list[Any]:
         """The list to add to. Within a moment, actions run by `order`, then as first planned."""
         slot = self._slots.get(moment)
         if slot is None:
@@ -29,16 +29,16 @@ class Agenda:
             heapq.heappush(self._moments, moment)
         return slot.setdefault((order, action, detail), [])
 
-    def at(self, time_ms: int) -> Moment:
+    def at(self, time_ms: int) -> SimTime:
         """The first turn still to come at that time."""
         now_ms, turn = self.now
         return (time_ms, 0) if time_ms > now_ms else (now_ms, turn + 1)
 
-    def next_turn(self) -> Moment:
+    def next_turn(self) -> SimTime:
         return self.at(self.now[0])
 
-    def plan(self, anchor: Moment, cue: Cue, action: Action, item: Any, detail: Any = None) -> None:
-        self.items(cue.after(anchor), cue.order, action, detail).append(item)
+    def plan(self, anchor: SimTime, delay: RelativeDelay, action: Action, item: Any, detail: Any = None) -> None:
+        self.items(delay.after(anchor), delay.order, action, detail).append(item)
 
     def next_due(self) -> int | None:
         return self._moments[0][0] if self._moments else None

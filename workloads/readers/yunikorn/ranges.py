@@ -1,0 +1,90 @@
+"""Joins chunks of records, in any order and overlapping, into unbroken spans of history."""
+
+from dataclasses import dataclass, field
+
+from ....scheduler.core import ROOT
+from ....schemas.events import Gap
+from ...importing.options import Imported
+from .documents import Chunk
+from .records import QUEUE_NEW, EventRecord
+
+
+@dataclass(slots=True)
+class RecordRange:
+    """`gaps` say what is missing before it, and `missing` what is missing in or after it."""
+
+    instance: str | None
+    first_id: int | None
+    gaps: list[Gap]
+    records: list[EventRecord] = field(default_factory=list[EventRecord])
+    missing: Gap | None = None
+
+
+def restart_gap() -> Gap:
+    return Gap("restart", "YuniKorn restarted. What it had not yet handed over, and what happened meanwhile, is lost.")
+
+
+def overflow_gap(first: int, end: int) -> Gap:
+    return Gap("overflow", f"YuniKorn's buffer no longer held records {first} to {end - 1}.", end - first)
+
+
+def join(chunks: list[Chunk], newest: dict[str, int], imported: Imported) -> list[RecordRange]:
+    spans: list[RecordRange] = []
+    seen: set[EventRecord] = set()
+    for chunk in sorted((chunk for chunk in chunks if chunk.records), key=_order):
+        fresh: list[EventRecord] = []
+        for record in chunk.records:
+            if record in seen:
+                imported.rows += 1
+                imported.skipped.add("repeats a record already read", record.name)
+            else:
+                fresh.append(record)
+        last = spans[-1] if spans else None
+        if last is None or (chunk.records[0] not in seen and _breaks(last, chunk)):
+            spans.append(last := _begin(last, chunk))
+        last.instance = last.instance or chunk.instance
+        if chunk.first_id is not None and last.first_id is None and fresh:
+            last.first_id = max(0, chunk.first_id + len(chunk.records) - len(fresh) - len(last.records))
+        last.records += fresh
+        seen.update(fresh)
+    for span in {span.instance: span for span in spans}.values():
+        if span.first_id is not None and span.instance in newest:
+            lost = newest[span.instance] + 1 - span.first_id - len(span.records)
+            if lost > 0:
+                text = f"The files lack {lost:,} of the records up to id {newest[span.instance]}, here or earlier."
+                span.missing = Gap("incomplete", text, lost)
+    return spans
+
+
+def _order(chunk: Chunk) -> tuple[int, bool, int, bool]:
+    """Within a chunk the order is kept, whatever the clock did."""
+    return chunk.records[0].nanos, chunk.first_id is None, -len(chunk.records), chunk.lowest is None
+
+
+def _is_beginning(chunk: Chunk) -> bool:
+    return chunk.records[0].kind == QUEUE_NEW and chunk.records[0].name == ROOT
+
+
+def _is_restart(last: RecordRange, chunk: Chunk) -> bool:
+    return chunk.instance != last.instance if chunk.instance and last.instance else _is_beginning(chunk)
+
+
+def _breaks(last: RecordRange, chunk: Chunk) -> bool:
+    """Whether a chunk that does not overlap the span may have missed something. Pages of a batch have not."""
+    if _is_restart(last, chunk) or chunk.lowest is None:
+        return True
+    return last.first_id is None or chunk.lowest > last.first_id + len(last.records)
+
+
+def _begin(last: RecordRange | None, chunk: Chunk) -> RecordRange:
+    gaps: list[Gap] = []
+    if last and _is_restart(last, chunk):
+        gaps, last = [restart_gap()], None
+    expected = 0 if last is None else None if last.first_id is None else last.first_id + len(last.records)
+    if last is None and _is_beginning(chunk):
+        return RecordRange(chunk.instance, 0, gaps)
+    if chunk.lowest is None or expected is None:
+        gaps.append(Gap("unknown", "A stream has no ids, so any number of records may be missing before this one."))
+    elif chunk.lowest > expected:
+        gaps.append(overflow_gap(expected, chunk.lowest))
+    return RecordRange(chunk.instance, chunk.lowest, gaps)
