@@ -12,7 +12,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Final, Self, TypeAlias
+from typing import IO, Final, Self, TypeAlias
 
 from .errors import SchedlogError
 
@@ -32,7 +32,7 @@ class BadLine(SchedlogError):
         self.line = line
 
 
-def _decoded(data: io.BufferedReader | io.BytesIO | gzip.GzipFile) -> io.TextIOWrapper:
+def _decoded(data: IO[bytes] | gzip.GzipFile) -> io.TextIOWrapper:
     """Drops a byte-order mark, and reads every kind of line end as a newline."""
     return io.TextIOWrapper(data, encoding="utf-8-sig", errors="surrogateescape")
 

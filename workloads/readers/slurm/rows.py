@@ -86,7 +86,7 @@ class Table:
         else:
             raise SchedlogError(
                 f"{file.name} has no sacct header. Name its columns in order, as sacct's --format did, with "
-                f"{option('columns', 'JobID,User,...')} {IDEAL_EXPORT}"
+                f"{option('columns', 'JobID,User,...')}\n{IDEAL_EXPORT}"
             )
         self._keys = [name.lower() for name in self.names]
         self._shapes = [(index, _SHAPES[key]) for index, key in enumerate(self._keys) if key in _SHAPES]
