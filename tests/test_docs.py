@@ -12,7 +12,7 @@ from support.manual import BLOCK, Reader
 
 DOCS = REPOSITORY / "docs"
 README = REPOSITORY / "README.md"
-PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(DOCS.glob("*.md"))]
+PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(DOCS.glob("*.md")), REPOSITORY / "benchmarks" / "README.md"]
 BROKER = "kafka://localhost:9092"
 YUNIKORN = "http://yunikorn:9080"
 # Their other examples are for SQLite or wait for a browser.
@@ -115,7 +115,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
 def test_links_lead_to_files_and_headings(page):
     broken = [
         f"{file}#{anchor}"

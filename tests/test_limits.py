@@ -30,6 +30,9 @@ NOT_LISTED = (
     "clients.MAX_BATCH_BYTES",  # A topic setting.
     *("MAX_TIME_MS", "MAX_DEADLINE_MS"),  # Probed, as a year.
     "MAX_LINE_CHARS",  # The size of a request.
+    # Guards against corrupt or hostile input, which no user meets.
+    *("MAX_WRAPPERS", "MAX_NESTING", "MAX_EFFECTIVE_CHARS", "MAX_QUANTITY_CHARS", "MAX_PROPERTY_CHARS"),
+    *("MAX_RULE_BYTES", "MAX_PATTERN_MEMORY", "properties.MAX_FILE_BYTES", "MAX_SPEEDUP", "MAX_CONFIRM_DELAY_S"),
 )
 
 

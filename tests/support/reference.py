@@ -22,23 +22,24 @@ the progress bar go to stderr, the bar only if that is a terminal. Control chara
 
 | Status | Meaning |
 |---|---|
-| 0 | Fine. This includes a request journaled as `Rejected` or `Ignored`, and a check that is not checkable. |
-| 1 | A check found something. |
+| 0 | Fine. This includes a scenario's request that was refused, and an audit check that does not apply. |
+| 1 | A check failed, or found a difference. |
 | 2 | Bad usage or input, or a log that cannot be read. |
+| 3 | `verify` found nothing wrong, but could not prove the log. |
 | 130, 141 | Ended by Ctrl-C, or by a closed pipe. |
 
 ## Moments
 
 | `WHEN` | Meaning |
 |---|---|
-| `'#120'` | Event 120, which may be in mid-cycle. Quote it: a shell reads `#` as a comment. |
+| `'#120'` | Event 120, even in the middle of a cycle. Quote it: a shell reads `#` as a comment. |
 | `2026-01-31T09:00:00Z`, `'2026-01-31 10:00+01:00'` | That time, in UTC unless it has a zone. |
 | `2026-01-31` | That day's first moment, in UTC. |
 | `-2h`, `-1h30m` | That long before the log's last event. The units are `ms`, `s`, `m`, `h`, `d` and `w`. |
 | `+2h` | That long after the log's first event. |
 
 The state at a time includes every cycle at that time. `state` refuses a moment outside the log and says what the log
-covers; a log on the wall clock covers the time up to now.
+covers; a live log covers the time up to now. `events --to` includes its moment, but the reports stop just before it.
 """
 
 EVENTS_INTRO = """\
@@ -52,8 +53,8 @@ A log is a sequence of events, each stored as the same flat Avro record. Every e
 | Sub-records | nested; flat in Python | flat |
 | Unset fields | null | left out |
 
-`ask_seq` is the seq that submitted an ask: keys are reused, seqs are not. The `partner_` fields name the other side of
-a swap, or the ask that a victim makes room for. Fields in brackets are optional.
+`ask_seq` is the seq of the event that submitted an ask. It identifies the ask even if its key is reused. The `partner_`
+fields name the other side of a swap, or the ask that a victim makes room for. Fields in brackets are optional.
 """
 
 VIEWS_INTRO = """\
