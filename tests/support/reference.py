@@ -14,6 +14,9 @@ from schedlog.schemas.formats import schema_text
 
 GENERATED = "<!-- Generated from the code by `pytest tests/test_docs.py --rewrite`. -->"
 
+# The help of the arguments that nearly every command has.
+IN_THE_INTRO = ("A directory or kafka://host:9092/name.", "Print only JSON on stdout.")
+
 COMMANDS_INTRO = """\
 `LOG` is a directory or `kafka://host:9092/name`. With `--json` a command prints only JSON on stdout. Errors, notes and
 the progress bar go to stderr, the bar only if that is a terminal. Control characters in names are printed as escapes.
@@ -97,12 +100,14 @@ def _meaning(parameter):
 
 def _command_section(path, command):
     required = [_spelling(parameter) for parameter in command.params if parameter.required]
-    rows = [(f"`{_spelling(parameter)}`", _meaning(parameter)) for parameter in command.params]
+    own = [parameter for parameter in command.params if parameter.help not in IN_THE_INTRO]
+    rows = [(f"`{_spelling(parameter)}`", _meaning(parameter)) for parameter in own]
+    flags = ["[--json]"] * any("--json" in parameter.opts for parameter in command.params)
     return page(
         f"## {path}",
-        f"```text\n{' '.join([path, *required])} [OPTIONS]\n```",
+        f"```text\n{' '.join([path, *required, *flags])} [OPTIONS]\n```",
         inspect.cleandoc(command.help),
-        table(["Argument", "Meaning"], rows),
+        rows and table(["Argument", "Meaning"], rows),
     )
 
 
