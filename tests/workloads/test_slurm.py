@@ -153,7 +153,7 @@ def test_values_become_queue_names(bring):
     [
         (export({}), {"queue": "root.{Account.__class__}"}, "no field"),
         (export({}), {"tz": "Mars/Base"}, "no time zone"),
-        (export({}, header=False), {}, "(?s)--columns.*sacct --allusers"),
+        (export({}, header=False), {}, "(?s)columns=.*sacct --allusers"),
         (export({}, columns=("JobID", "State", "Start", "End")), {}, "(?s)Submit.*sacct --allusers"),
         (export({}, delimiter="   "), {}, "table for the screen"),
         (export({"NodeList": "n[1-999999]"}), {}, "line 2: NodeList.*more than 100,000"),
