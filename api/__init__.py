@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ..common.errors import BadRequest as BadRequest
     from ..common.errors import SchedlogError as SchedlogError
     from ..common.progress import Progress as Progress
+    from ..common.times import any_time as any_time
     from ..common.times import iso_time as iso_time
     from ..journal.accepting import AcceptedLoss as AcceptedLoss
     from ..journal.copying import Copied as Copied
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from ..replay.config_history import Difference as Difference
     from ..replay.diff import Diff as Diff
     from ..replay.diff import Parting as Parting
-    from ..replay.documents import any_time as any_time
     from ..replay.documents import event_document as event_document
     from ..replay.outcome_changes import Change as Change
     from ..replay.outcome_changes import OutcomeChanges as OutcomeChanges

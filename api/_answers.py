@@ -10,14 +10,13 @@ from ..common.errors import SchedlogError
 from ..journal import Cycle, Position, Store, read_cycles
 from ..journal.live import Closing, Follower
 from ..schemas.events import EVENT_TYPES, Decision, Event, Ignored, Input, Refusal, Rejected
-from ..schemas.wire import write_string
 
 Outcome: TypeAlias = Literal["accepted", "rejected", "ignored"]
 
 # A request that is ignored for one of these asked for what is already so.
 _HARMLESS: Final = frozenset({"no-change", "stale"})
 _POLL_S: Final = 0.1  # Only bounds how long closing takes.
-_ANSWER_TYPES: Final = [write_string(name) for name, kind in EVENT_TYPES.items() if issubclass(kind, Input | Refusal)]
+_ANSWER_TYPES: Final = [name for name, kind in EVENT_TYPES.items() if issubclass(kind, Input | Refusal)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +62,7 @@ def _repeated_seq(event: Event) -> int | None:
 
 def _through_last_answer(cycle: Cycle) -> Iterator[Event]:
     """An answer's consequences follow it at once. What the scheduler then decides, often most of a cycle, is left."""
-    last_answer_at = max(map(cycle.data.rfind, _ANSWER_TYPES))  # Users' text can only make it too late.
+    last_answer_at = cycle.last_mention(_ANSWER_TYPES)  # Users' text can only make it too late.
     start = 0
     for event, end in cycle.walk():
         if start > last_answer_at and isinstance(event, Decision) and event.cause_seq is None:

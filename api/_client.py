@@ -46,7 +46,7 @@ class Client(Closing):
     def __init__(self, location: str | Path) -> None:
         self._sending = Lock()
         self._ends: tuple[RequestProducer, Watcher] | None = None
-        self._recovery: StateCursor | None = None
+        self._cursor: StateCursor | None = None
         with ExitStack() as stack:
             self._store = stack.enter_context(open_store(location))
             self._opening = opening_of(self._store)
@@ -174,9 +174,9 @@ class Client(Closing):
         """Not every commit names its place in the inbox, but the state does."""
         from ..scheduler.history.cursor import StateCursor
 
-        recovery = self._recovery = self._recovery or StateCursor(self._store)
-        recovery.catch_up()
-        return recovery.state.inbox_id, recovery.state.inbox_position
+        cursor = self._cursor = self._cursor or StateCursor(self._store)
+        cursor.catch_up()
+        return cursor.state.inbox_id, cursor.state.inbox_position
 
     def _unanswered(self, tickets: Sequence[Ticket], timeout_s: float | None) -> Unanswered:
         alive = self.writer_alive()

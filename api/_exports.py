@@ -38,7 +38,7 @@ class ExportCheck:
         if self._held and (self._held_bytes >= PART_BYTES or cycle.codec is not self._held[0].codec):
             self._write_part()
         self._held.append(cycle)
-        self._held_bytes += len(cycle.data)
+        self._held_bytes += cycle.size
         self._seen = cycle.last_seq
 
     def _write_part(self) -> None:

@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ..common.errors import SchedlogError
-from ..common.moments import When
+from ..common.moments import Span, When
 from ..common.progress import Progress
 from ..replay.selection import Names, filters_for, select_events
-from ..replay.timeline import Span, Timeline
+from ..replay.timeline import Timeline
 from ..schemas.events import Event
 from ._logs import Logs
 

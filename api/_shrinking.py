@@ -50,7 +50,7 @@ def _first_logged_fault(store: Store, check: str) -> int:
 
 def _first_fault(check: str, cycles: Sequence[list[Event]]) -> str | None:
     """The audit reads only stored logs. This one and its tables are thrown away, and stay out of the user's cache."""
-    from ..journal.segments import Segments
+    from ..journal import Fingerprint
     from ..projections.audit.catalog import select_checks
     from ..projections.audit.runner import run_checks
     from ..projections.cache import CachedLog
@@ -62,7 +62,7 @@ def _first_fault(check: str, cycles: Sequence[list[Event]]) -> str | None:
         with Journal(store) as journal:
             for events in cycles:
                 journal.append(events)
-        manifest = load(read_cycles(store), tables, None, Segments(), lambda _: None)
+        manifest = load(read_cycles(store), tables, None, Fingerprint(), lambda _: None)
         with connect(tables) as connection:
             projection = Projection(connection, {"log": CachedLog.of(store.location, tables, manifest)})
             projection.define(VIEWS, named=False)

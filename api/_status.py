@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Final
 
 from ..common.moments import holds_until
+from ..common.times import any_time
 from ..journal import open_store, opening_of
-from ..replay.documents import any_time
 from ..replay.remarks import LATE_MS
 from ..replay.timeline import Timeline
 from ..scheduler.core import ACTIVE, ALLOCATED, Ask
 from ..scheduler.history.cursor import StateCursor
-from ..scheduler.history.snapshots import Snapshots
 
 LISTED: Final = 10
 
@@ -74,16 +73,16 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         if opening_of(store) is None:
             raise Timeline(store).empty()
         alive = store.writer_alive()
-        recovery = StateCursor(store)
-        recovery.catch_up()
-        recovery.catch_up()  # What a busy writer answered during the first would count as lag.
-        state, position = recovery.state, recovery.position
+        cursor = StateCursor(store)
+        cursor.catch_up()
+        cursor.catch_up()  # What a busy writer answered during the first would count as lag.
+        state, position = cursor.state, cursor.position
         assert state.opening and position
         live = state.opening.clock == "wall"
         lag = store.inbox_lag(state.inbox_id, state.inbox_position) if live else None
         now = holds_until(state.time, state.opening.clock, state.clock_offset_ms)
         problem = store.inbox_problem() if live else None
-        Snapshots(store).save_if_due(state, position)  # The writer's own may be on another machine.
+        cursor.save_if_due()  # The writer's own may be on another machine.
     due = min((timer.deadline for timer in state.timers.values()), default=now)
     waiting = [ask for ask in state.asks.values() if ask.state != ALLOCATED]
     releasing = [ask for ask in state.asks.values() if ask.release_requested]

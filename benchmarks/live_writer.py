@@ -18,7 +18,7 @@ from schedlog import api
 from schedlog.journal import Journal, open_store
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.history.gc_tuning import infrequent_gc
-from schedlog.scheduler.history.snapshots import MIN_EVENTS_APART, Snapshots, cache_directory, entities_in
+from schedlog.scheduler.history.snapshots import WRITER_EVENTS_APART, Snapshot, SnapshotStore, entities_in
 from schedlog.schemas.events import AskSubmitted, TimePassed
 from schedlog.schemas.formats import opening
 from schedlog.schemas.requests import build_request
@@ -117,9 +117,9 @@ def write_history(log, events):
             inputs += [build_request(line | {"request_id": f"{number:022}"}) for number, line in islice(source, 120)]
             journal.append(engine.cycle(now_ms, inputs))
             inputs = []
-            if not saved_seq and state.seq >= events - MIN_EVENTS_APART:
+            if not saved_seq and state.seq >= events - WRITER_EVENTS_APART:
                 journal.sync()
-                Snapshots(store).save(state, journal.position)
+                SnapshotStore(store).save_for_restart(Snapshot(state, journal.position, state.time))
                 saved_seq = state.seq
     return state.seq, state.seq - saved_seq
 
@@ -146,8 +146,8 @@ def write_large_cluster(log, allocations):
         while batch := list(islice(inputs, 2_000)):
             journal.append(engine.cycle(now_ms, batch))
         journal.sync()
-        Snapshots(store).save(state, journal.position)
-        due = state.seq + max(MIN_EVENTS_APART, entities_in(state))
+        SnapshotStore(store).save_for_restart(Snapshot(state, journal.position, state.time))
+        due = state.seq + max(WRITER_EVENTS_APART, entities_in(state))
         while state.seq < due - 3_000:
             journal.append(engine.cycle(now_ms, [TimePassed() for _ in range(1_000)]))
 
@@ -157,7 +157,7 @@ def pauses(options):
     write_large_cluster(options.log, options.size)
     gc.collect()  # Or freeing this process's copy of the state would count as the writer's delay.
     with open_store(options.log) as store:
-        directory = cache_directory(store, "snapshots")
+        directory = SnapshotStore(store).folder.path
     (old,) = directory.glob("*.snapshot")
     names = {"app": "a0", "key": "k"}
     source = cycle([{"type": "AskSubmitted", "resources": {"vcore": 1}} | names, {"type": "ReleaseReported"} | names])

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Final, TypeAlias
 
 from .errors import SchedlogError
-from .times import from_datetime
+from .times import any_time, from_datetime
 
 _UNIT_NAMES: Final = {
     1: "ms",
@@ -40,19 +40,19 @@ class AtTime:
 
 @dataclass(frozen=True, slots=True)
 class Offset:
-    """`length_ms` before the log's last event, or after its first."""
+    """A time given as `length_ms` before the log's last event, or after its first."""
 
     length_ms: int
     from_end: bool
 
 
-Moment: TypeAlias = AtSeq | AtTime | Offset
+Moment: TypeAlias = AtSeq | AtTime
 When: TypeAlias = str | int | date
 """What the API takes for a moment: text as on the command line, a seq, a date or a datetime (UTC without a zone)."""
 
 
 def parse_duration(text: str) -> int:
-    """Milliseconds of `90s`, `1h30m` or `1.5 days`. Raises ValueError."""
+    """Returns the milliseconds in `90s`, `1h30m` or `1.5 days`. Raises ValueError."""
     terms = _TERM.findall(text.lower())
     if not terms or _TERM.sub("", text.lower()).strip() or any(unit not in _UNIT_MS for _, unit in terms):
         raise ValueError("a length of time is a number and one of ms, s, m, h, d or w, as in 90s or 1h30m")
@@ -71,7 +71,8 @@ def _parse_date(text: str) -> datetime:
     raise ValueError(_FORMS)
 
 
-def parse_moment(when: When) -> Moment:
+def parse_moment(when: When) -> Moment | Offset:
+    """Reads a WHEN without looking at any log."""
     if isinstance(when, datetime):
         return AtTime(from_datetime(when))
     if isinstance(when, int):
@@ -87,8 +88,8 @@ def parse_moment(when: When) -> Moment:
         raise SchedlogError(f"{text[:60]!r} is not a moment: {error}.") from None
 
 
-def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[], int]) -> AtSeq | AtTime:
-    """Asks for the time of the log's first or last event only if `when` is an offset from it."""
+def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[], int]) -> Moment:
+    """Turns a WHEN into a seq or a time. It asks for the log's first or last time only to add an offset to it."""
     moment = parse_moment(when)
     if not isinstance(moment, Offset):
         return moment
@@ -96,5 +97,33 @@ def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[]
 
 
 def holds_until(last_ms: int, clock: str | None, clock_offset_ms: int | None) -> int:
-    """How late a log says how things stand. An idle writer writes nothing, so on the wall clock that is now."""
+    """Returns the latest time that a log describes. On the wall clock that is now: an idle writer writes nothing."""
     return max(last_ms, time.time_ns() // 1_000_000 + (clock_offset_ms or 0)) if clock == "wall" else last_ms
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """What a log covers. Its first seq is 1."""
+
+    last_seq: int
+    first_ms: int
+    last_ms: int
+
+    def __str__(self) -> str:
+        return f"#1 to #{self.last_seq}, from {any_time(self.first_ms)} to {any_time(self.last_ms)}"
+
+
+def locate_moment(when: When, span: Span, until_ms: int) -> Moment:
+    """Resolves a WHEN that stands for one point in a log, and raises if the log does not cover that point.
+
+    `until_ms` comes from `holds_until`. The two ends of a range go through `resolve_moment` instead, since a range may
+    reach past the log.
+    """
+    moment = resolve_moment(when, lambda: span.first_ms, lambda: span.last_ms)
+    if isinstance(moment, AtSeq):
+        inside, named = 1 <= moment.seq <= span.last_seq, f"#{moment.seq}"
+    else:
+        inside, named = span.first_ms <= moment.time_ms <= until_ms, any_time(moment.time_ms)
+    if not inside:
+        raise SchedlogError(f"{named} is outside the log, which covers {span}.")
+    return moment

@@ -25,6 +25,14 @@ def iso_time(time_ms: int) -> str:
     return to_datetime(time_ms).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
+def any_time(time_ms: int) -> str:
+    """Like `iso_time`, but it also writes a forged log's time that no calendar holds."""
+    try:
+        return iso_time(time_ms)
+    except OverflowError:
+        return f"{time_ms} ms from 1970"
+
+
 def parse_time(value: object) -> int:
     """Milliseconds of a number of seconds since 1970, or of an ISO 8601 time. Raises ValueError."""
     if isinstance(value, str):

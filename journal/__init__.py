@@ -3,13 +3,24 @@
 from .cycle import Cycle, Position
 from .errors import DamagedLog, NewerFormat, NoSuchLog, OtherWriter, StoreFailure, StoreUnavailable
 from .live import Follower, Inbox, LeaderElection, RequestProducer
-from .store import Store, first_cycle, open_store, opening_in, opening_of, read_cycles, require_known_format
+from .store import (
+    Fingerprint,
+    Store,
+    first_cycle,
+    open_store,
+    opening_in,
+    opening_of,
+    read_cycles,
+    require_known_format,
+    with_progress,
+)
 from .writer import Appender, Journal
 
 __all__ = [
     "Appender",
     "Cycle",
     "DamagedLog",
+    "Fingerprint",
     "Follower",
     "Inbox",
     "Journal",
@@ -28,4 +39,5 @@ __all__ = [
     "opening_of",
     "read_cycles",
     "require_known_format",
+    "with_progress",
 ]

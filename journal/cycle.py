@@ -1,7 +1,8 @@
 """What a reader gets: cycles, and positions from which to read on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import sha256
 from itertools import pairwise
 from typing import Self, cast
@@ -12,13 +13,21 @@ from msgspec import Struct
 from ..common.errors import BadRecord, SchedlogError
 from ..schemas.codec import Codec, codec_for, format_codecs
 from ..schemas.events import CycleCommitted, Event
-from ..schemas.wire import read_long
+from ..schemas.wire import read_long, write_string
 from .errors import DamagedLog
 
 
 def seq_of(body: bytes) -> int:
-    """Every record starts with its seq. No record at all comes before seq 1."""
+    """Returns the seq that every record starts with, or 0 for the empty body that stands before a log's start."""
     return read_long(body, 0)[0] if body else 0
+
+
+def _time_of(body: bytes) -> int:
+    """In every format, a record's time follows its seq."""
+    return read_long(body, read_long(body, 0)[1])[0]
+
+
+_encoded = lru_cache(maxsize=4096)(write_string)  # The same few names are sought in every cycle.
 
 
 def commit_under(codec: Codec, body: bytes) -> CycleCommitted | None:
@@ -44,8 +53,12 @@ class Position(Struct, frozen=True):
         return cls(seq_of(commit_body), sha256(commit_body).hexdigest(), place, commit_body, schema_text)
 
     @property
+    def time(self) -> int:
+        return _time_of(self.commit_body)
+
+    @property
     def commit(self) -> CycleCommitted:
-        """One that ends a change of format is itself in the format before."""
+        """Decodes the commit. It tries every format, since one that ends a change of format is in the one before."""
         for codec in (codec_for(self.schema_text), *format_codecs()):
             if commit := commit_under(codec, self.commit_body):
                 return commit
@@ -93,6 +106,14 @@ class Cycle(Struct, gc=False):
         return seq_of(self.commit_body)
 
     @property
+    def time(self) -> int:
+        return _time_of(self.commit_body)
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    @property
     def progress(self) -> int:
         return self.source.progress
 
@@ -108,8 +129,30 @@ class Cycle(Struct, gc=False):
             raise self._damage(str(error), len(self.data) - len(self.commit_body), self.first_seq) from error
 
     def events(self) -> list[Event]:
-        """The events, the commit included."""
+        """Decodes the events, the commit included."""
         return self.codec.decode_cycle(self.data, self.first_seq) or [event for event, _ in self.walk()]
+
+    def may_contain(self, names: Iterable[str]) -> bool:
+        """Tells, without decoding, whether an event may have one of these as its type or as a field's whole text.
+
+        A yes may be wrong, but a no never is.
+        """
+        return any(map(self.data.__contains__, map(_encoded, names)))
+
+    def may_contain_part(self, part: str, any_case: bool = False) -> bool:
+        """Like `may_contain`, for text that may stand anywhere within a field."""
+        if any_case:  # bytes.lower() knows only ASCII.
+            return not part.isascii() or part.lower().encode() in self.data.lower()
+        return part.encode() in self.data
+
+    def last_mention(self, names: Iterable[str]) -> int:
+        """Returns an offset, as `walk` counts them, after which no event has any of these types or names."""
+        return max(map(self.data.rfind, map(_encoded, names)))
+
+    def has_events_of(self, other: "Cycle") -> bool:
+        """Tells whether both cycles store the same events in the same format, leaving their commits aside."""
+        same_format = self.codec is other.codec or self.codec.schema_text == other.codec.schema_text
+        return same_format and self.data[: -len(self.commit_body)] == other.data[: -len(other.commit_body)]
 
     def bodies(self) -> list[bytes]:
         return [self.data[start:end] for start, end in pairwise([0, *(end for _, end in self.walk())])]
@@ -131,7 +174,7 @@ class Cycle(Struct, gc=False):
         return DamagedLog(self.describe(at), problem, seq)
 
     def describe(self, at: int = 0) -> str:
-        """For messages: where that byte of `data` is stored, or the next that is in the commit's block."""
+        """Says where that byte of `data` is stored. For a byte in an earlier block, it names the commit's block."""
         return self.source.describe(max(0, self.source_end - len(self.data) + at))
 
     def __repr__(self) -> str:

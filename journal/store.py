@@ -1,11 +1,14 @@
 """What the directory and Kafka have in common, and how a location picks one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import cast
+from typing import Self, cast
+
+from msgspec import Struct, structs
 
 from ..common.errors import SchedlogError
+from ..common.progress import Progress
 from ..schemas.codec import Codec
 from ..schemas.events import LogOpened
 from .cycle import Cycle, Position
@@ -29,6 +32,22 @@ class Sink(ABC):
     @abstractmethod
     def close(self) -> None:
         """Lets go of the log, without writing."""
+
+
+class Fingerprint(Struct, frozen=True):
+    """What a cache remembers of a log's stored bytes, so that it can tell later whether they have changed."""
+
+    # By first seq, each file's size and change time. Unlike the modification time, that one cannot be set back.
+    files: dict[int, tuple[int, int]] = {}
+    last_sha256: str = ""
+    end: Position | None = None  # The last commit in those bytes.
+    checked: Position | None = None  # The hash chain in those bytes is known to hold up to this commit.
+
+    def read_up_to(self, position: Position) -> Self:
+        """Notes that the log has been read up to `position`, and so checked, since the fingerprint was taken."""
+        if self.end is None or (self.checked and self.checked.seq >= position.seq):
+            return self
+        return structs.replace(self, checked=position if position.seq < self.end.seq else self.end)
 
 
 class Store(Closing):
@@ -92,6 +111,28 @@ class Store(Closing):
     def require_whole(self) -> None:
         """Raises DamagedLog if the store can tell, without reading the log, that synced events are gone."""
 
+    def check_cache(
+        self, before: Fingerprint, position: Position | None, done: Callable[[int], None] = lambda _: None
+    ) -> tuple[bool, Fingerprint]:
+        """Tells whether a cache that ends at `position` is still true of this log, and takes a new fingerprint.
+
+        It is not if the log no longer holds that commit. If the commit is there but earlier bytes have changed, this
+        raises DamagedLog, as reading without the cache would. Call it before reading on, so that the next call sees
+        any edit that is made during the reading.
+        """
+        self.require_whole()
+        held = position is not None and self.holds(position)
+        return held, self.check_bytes(before, position if held else None, done)
+
+    def check_bytes(
+        self, before: Fingerprint, position: Position | None, done: Callable[[int], None] = lambda _: None
+    ) -> Fingerprint:
+        """Does the second half of `check_cache`, for a commit that is known to be held. It uses no network.
+
+        A store whose records cannot be edited, such as Kafka, has nothing to check.
+        """
+        return before
+
     def inbox_problem(self) -> str | None:
         """What `Inbox.problem` tells the writer. On Kafka it asks the broker, and may take some seconds."""
         return None
@@ -124,12 +165,21 @@ def open_store(location: str | Path, registry: str | None = None) -> Store:
 
 
 def read_cycles(store: Store, after: Position | None = None) -> Iterator[Cycle]:
-    """The committed, durable cycles in order, with the chain checked as it goes. Raises NoSuchLog or DamagedLog.
+    """Yields the committed, durable cycles in order, and checks the chain as it goes. Raises NoSuchLog or DamagedLog.
 
     Unlike `Store.read`, it refuses a log that has lost events before it yields any, since a reader may stop early.
     """
     store.require_whole()
     yield from store.read(after)
+
+
+def with_progress(store: Store, cycles: Iterator[Cycle], progress: Progress | None) -> Iterator[Cycle]:
+    """Passes the cycles on, and reports how far into the store each one is."""
+    total = store.size_hint() if progress and store.exists() else None
+    for cycle in cycles:
+        if progress:
+            progress(cycle.progress, total)
+        yield cycle
 
 
 def require_known_format(store: Store) -> None:

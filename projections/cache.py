@@ -4,8 +4,6 @@ Only loading takes turns. Queries read files that never change, so they neither 
 """
 
 import fcntl
-import hashlib
-import os
 import shutil
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,12 +14,11 @@ from typing import Final, Self
 
 import duckdb
 from msgspec import structs
-from platformdirs import user_cache_path
 
+from ..common.caching import cache_folder
 from ..common.errors import SchedlogError
 from ..common.progress import Progress
-from ..journal import Position, Store, read_cycles
-from ..journal.segments import Segments, check_segments
+from ..journal import Fingerprint, Position, Store, read_cycles
 from ..journal.staging import scratch_directory
 from .manifest import FILE_NAME, Manifest, read_manifest
 
@@ -56,7 +53,7 @@ def open_cache(store: Store, progress: Progress | None) -> Generator[CachedLog]:
     if not store.exists():
         next(read_cycles(store), None)  # Says that there is no such log, before a cache is made for it.
     with ExitStack() as stack:
-        directory = user_cache_path("schedlog") / "projections" / _folder_name(store)
+        directory = cache_folder("projections", store.location)
         try:
             manifest = _hold(stack, store, directory, progress)
         except (OSError, duckdb.IOException):  # No answer depends on the cache, so a full disk only costs time.
@@ -70,10 +67,6 @@ def open_cache(store: Store, progress: Progress | None) -> Generator[CachedLog]:
                     f"{getattr(error, 'strerror', None) or error}. Make room, or set XDG_CACHE_HOME to another place."
                 ) from error
         yield CachedLog.of(store.location, directory, manifest)
-
-
-def _folder_name(store: Store) -> str:
-    return hashlib.sha256(os.fsencode(store.location)).hexdigest()[:32]
 
 
 def _hold(stack: ExitStack, store: Store, directory: Path, progress: Progress | None) -> Manifest:
@@ -103,21 +96,21 @@ def _caught_up(store: Store, directory: Path, progress: Progress | None) -> Mani
         if progress:
             progress(done, total)
 
-    store.require_whole()
     manifest = read_manifest(directory)
     position = Position.load(manifest.position) if manifest else None
-    if position and not store.holds(position):
+    before = manifest.fingerprint.read_up_to(position) if manifest and position else Fingerprint()
+    is_true, fingerprint = store.check_cache(before, position, report)
+    if not is_true:
         manifest = position = None
-    segments = check_segments(store, manifest.segments if manifest else Segments(), position, report)
-    if manifest and segments != manifest.segments:
-        manifest = structs.replace(manifest, segments=segments)
+    if manifest and fingerprint != before:
+        manifest = structs.replace(manifest, fingerprint=fingerprint)
         manifest.save(directory)
     cycles = read_cycles(store, position)
     if first := next(cycles, None):
         from .loading import load  # Arrow takes longer to import than a warm command takes to run.
 
         _sweep(directory, manifest)
-        return load(chain([first], cycles), directory, manifest, segments, report)
+        return load(chain([first], cycles), directory, manifest, fingerprint, report)
     if manifest is None:
         raise SchedlogError(f"The log at {store.location} has no committed events yet.")
     return manifest

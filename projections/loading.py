@@ -10,8 +10,7 @@ from typing import Any, Final
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..journal import Cycle
-from ..journal.segments import Segments
+from ..journal import Cycle, Fingerprint
 from .database import Connection, connect, define_views, rows, sql_text
 from .manifest import Levels, Manifest, Part, checksum_of, part_files
 from .tables import events_table
@@ -28,7 +27,11 @@ _MAP_OF_AMOUNTS: Final = ("resources.key_value.key", "resources.key_value.value"
 
 
 def load(
-    cycles: Iterable[Cycle], directory: Path, manifest: Manifest | None, segments: Segments, done: Callable[[int], None]
+    cycles: Iterable[Cycle],
+    directory: Path,
+    manifest: Manifest | None,
+    fingerprint: Fingerprint,
+    done: Callable[[int], None],
 ) -> Manifest:
     """Commits after each part, so that an interrupted load carries on from there. There must be a cycle."""
     # Decoding is the slowest stage and needs no order. Neither it nor writing holds the interpreter's lock.
@@ -37,7 +40,7 @@ def load(
         def append(before: Future[Manifest] | None, table: Future[pa.Table], last: Cycle) -> Manifest:
             # A part that failed fails all those after it.
             earlier = before.result() if before else manifest
-            return _append(connection, directory, earlier, table.result(), last, segments)
+            return _append(connection, directory, earlier, table.result(), last, fingerprint)
 
         under_way: deque[Future[Manifest]] = deque()
         for batch in _batches(cycles):
@@ -57,12 +60,17 @@ def _batches(cycles: Iterable[Cycle]) -> Iterator[list[Cycle]]:
             yield batch
             batch, size = [], 0
         batch.append(cycle)
-        size += len(cycle.data)
+        size += cycle.size
     yield batch
 
 
 def _append(
-    connection: Connection, directory: Path, before: Manifest | None, table: pa.Table, last: Cycle, segments: Segments
+    connection: Connection,
+    directory: Path,
+    before: Manifest | None,
+    table: pa.Table,
+    last: Cycle,
+    fingerprint: Fingerprint,
 ) -> Manifest:
     start_ms: int = before.start_ms if before else table["time"][0].value
     parts, opening = (before.parts, before.closing) if before else ([], [])
@@ -78,7 +86,7 @@ def _append(
     closing = _write_usage(connection, event_file, usage_file, opening)
     losses = rows(connection, "load_losses", file=str(event_file))
     part = Part(name, len(table), checksum_of(event_file, usage_file), losses)
-    manifest = Manifest([*parts, part], last.position.dump(), start_ms, last.commit.time, opening, closing, segments)
+    manifest = Manifest([*parts, part], last.position.dump(), start_ms, last.time, opening, closing, fingerprint)
     manifest.save(directory)
     return manifest
 

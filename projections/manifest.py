@@ -1,6 +1,5 @@
 """What a cache holds. Replacing this one file commits rows, position and head together."""
 
-import hashlib
 import zlib
 from functools import cache
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import Final, TypeAlias
 
 import msgspec
 
-from ..journal.segments import Segments
+from ..common.caching import code_digest, read_checked, write_checked
+from ..journal import Fingerprint
 from ..schemas.formats import schema_text
 
 # The non-zero levels of queue_usage at one moment: queue, resource and amount.
@@ -36,7 +36,7 @@ class Part(msgspec.Struct, frozen=True):
 
 
 class Manifest(msgspec.Struct, frozen=True):
-    """`opening` and `closing` are the levels before and after the last part."""
+    """Lists a cache's parts. `opening` and `closing` are the levels before and after the last part."""
 
     parts: list[Part]
     position: str
@@ -44,23 +44,16 @@ class Manifest(msgspec.Struct, frozen=True):
     end_ms: int
     opening: Levels
     closing: Levels
-    segments: Segments  # As they were when the log was last found sound.
+    fingerprint: Fingerprint  # Taken before the last part was read from the log.
 
     def save(self, directory: Path) -> None:
-        # No fsync: whatever a crash tears fails a checksum, and is loaded again.
-        body = msgspec.json.encode(self)
-        draft = directory / f"{FILE_NAME}.new"
-        draft.write_bytes(_seal(body) + b"\n" + body)
-        draft.replace(directory / FILE_NAME)
+        write_checked(directory / FILE_NAME, digest() + b"\n" + msgspec.json.encode(self))
 
 
 def read_manifest(directory: Path) -> Manifest | None:
-    """None unless this release wrote it, and it and all its parts are as they were written."""
-    try:
-        seal, _, body = (directory / FILE_NAME).read_bytes().partition(b"\n")
-    except OSError:
-        return None
-    if seal != _seal(body):
+    """Returns the manifest if this release wrote it, and neither it nor any of its parts has changed since."""
+    written_by, _, body = (read_checked(directory / FILE_NAME) or b"").partition(b"\n")
+    if written_by != digest():
         return None
     manifest = msgspec.json.decode(body, type=Manifest)
     return manifest if all(part.intact(directory) for part in manifest.parts) else None
@@ -77,13 +70,9 @@ def checksum_of(*files: Path) -> int:
     return checksum
 
 
-def _seal(body: bytes) -> bytes:
-    return hashlib.sha256(release() + body).hexdigest().encode()
-
-
 @cache
-def release() -> bytes:
-    """Changes with any code that could change the cache, so that nobody has to remember to raise a version."""
+def digest() -> bytes:
+    """Covers the code and the event schema that decide what the cache holds."""
     package = Path(__file__).parent
-    sources = sorted([*package.glob("*.py"), *package.glob("sql/**/*.sql")])
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources) + schema_text().encode()).digest()
+    sources = [*package.glob("*.py"), *package.glob("sql/**/*.sql")]
+    return b"%s-%08x" % (code_digest(sources).encode(), zlib.crc32(schema_text().encode()))

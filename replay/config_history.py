@@ -9,16 +9,16 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from msgspec import structs
 
+from ..common.times import any_time
 from ..journal import Cycle
 from ..schemas import events as ev
 from ..schemas.quantities import json_amount
-from .documents import any_time
 
 Kind: TypeAlias = Literal["loaded", "built-in", "tags", "rejected", "ignored"]
 Values: TypeAlias = dict[tuple[str, str | None], Any]  # By setting and, in a quota, resource.
 
 # Parts of the type names. A refused load has "ConfigLoaded" as its `request_type`.
-_MARKERS: Final = (b"Config", b"QueueRemoved", b"LimitSet", b"LimitRemoved", b"TemplateSet")
+_MARKERS: Final = ("Config", "QueueRemoved", "LimitSet", "LimitRemoved", "TemplateSet")
 _SETTINGS: Final = ev.QueueConfigured | ev.TemplateSet | ev.LimitSet | ev.PartitionConfigured
 _NOT_SETTINGS: Final = frozenset({"seq", "time", "cause_seq", "queue", "user", "charged_group"})
 _STRING: Final = r'"(?:[^"\\]++|\\.)*+"'
@@ -163,5 +163,5 @@ def config_history(cycles: Iterable[Cycle]) -> Iterator[ConfigChange]:
     """Decodes only the cycles that may hold a setting."""
     in_force: dict[_Subject, ev.Event] = {}
     for cycle in cycles:
-        if any(map(cycle.data.__contains__, _MARKERS)):
+        if any(map(cycle.may_contain_part, _MARKERS)):
             yield from _changes_in(cycle.events(), in_force)

@@ -101,12 +101,6 @@ def _decides_work(event: Event) -> bool:
     return isinstance(event, ev.Decision) and getattr(event, "app", None) is not None
 
 
-def _same_content(a: Cycle, b: Cycle) -> bool:
-    """Without the commits, whose hashes differ for ever once the openings do."""
-    same_format = a.codec is b.codec or a.codec.schema_text == b.codec.schema_text
-    return same_format and a.data[: -len(a.commit_body)] == b.data[: -len(b.commit_body)]
-
-
 class _Cursor:
     """A place in the wanted events of one log."""
 
@@ -147,7 +141,7 @@ def _parting(first: Timeline, second: Timeline, wanted: Callable[[Event], bool])
             cycle_a, cycle_b = a.next_cycle(), b.next_cycle()
             if not cycle_a and not cycle_b:
                 return None
-            if not (cycle_a and cycle_b and _same_content(cycle_a, cycle_b)):
+            if not (cycle_a and cycle_b and cycle_a.has_events_of(cycle_b)):
                 a.open(cycle_a)
                 b.open(cycle_b)
             continue

@@ -4,16 +4,9 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from ..common.times import iso_time
+from ..common.times import any_time as any_time
 from ..schemas.events import Event
 from ..schemas.rendering import event_json
-
-
-def any_time(time_ms: int) -> str:
-    try:
-        return iso_time(time_ms)
-    except OverflowError:
-        return f"{time_ms} ms from 1970"
 
 
 def event_document(event: Event) -> dict[str, Any]:

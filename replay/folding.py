@@ -3,50 +3,31 @@
 from typing import Any
 
 from ..common.errors import SchedlogError
-from ..common.moments import AtSeq, AtTime, When, holds_until
+from ..common.moments import AtSeq, When
 from ..scheduler.core import State, describe
+from ..scheduler.history.cursor import StateCursor
 from ..scheduler.history.gc_tuning import infrequent_gc
-from ..scheduler.history.recovery import brief, fold
-from .marks import Mark, Marks
+from ..scheduler.history.recovery import brief
 from .timeline import Timeline
 
 
-def _reaches(state: State, moment: AtSeq | AtTime) -> bool:
-    """Whether a log that ends in this state says how things stood at the moment."""
-    if isinstance(moment, AtSeq):
-        return moment.seq == state.seq
-    return moment.time_ms <= holds_until(state.time, state.opening and state.opening.clock, state.clock_offset_ms)
+def state_at(timeline: Timeline, when: When | None, cursor: StateCursor | None = None) -> State:
+    """Returns the state after the event `#seq`, which may be in mid-cycle, or after the last cycle up to a time.
 
-
-def _precedes(mark: Mark, moment: AtSeq | AtTime | None) -> bool:
-    if isinstance(moment, AtSeq):
-        return mark.seq < moment.seq
-    return moment is None or mark.latest_ms <= moment.time_ms
-
-
-def state_at(timeline: Timeline, when: When | None) -> State:
-    """After the event `#seq`, which may be in mid-cycle, or after the last cycle at or before a time."""
-    moment = timeline.resolve(when)
-    marks = Marks(timeline)
-    passed = False
-    with infrequent_gc():
-        state, position = marks.resume(lambda mark: _precedes(mark, moment))
-        for cycle in timeline.cycles(position):
-            if isinstance(moment, AtSeq) and cycle.last_seq >= moment.seq:
-                fold(state, (event for event in cycle.events() if event.seq <= moment.seq))
-                break
-            if passed := isinstance(moment, AtTime) and cycle.commit.time > moment.time_ms:
-                break
-            fold(state, events := cycle.events())
-            marks.folded(state, cycle, events)
-    if moment is not None and not (state.seq and (passed or _reaches(state, moment))):
-        raise timeline.outside(moment)
-    if not state.seq:
+    With a `cursor`, it moves that one, and the state is good only until the cursor's next move.
+    """
+    cursor, moment = cursor or StateCursor(timeline.store), timeline.resolve(when)
+    reached = cursor.seek(moment, timeline.progress)
+    # The log's end is looked at only now, so that a fault there does not spoil a question about an earlier moment.
+    if when is not None and not (reached and cursor.state.seq) and isinstance(timeline.locate(when), AtSeq):
+        cursor.seek(moment)  # `locate` did not raise, so the event has been written since the fold ended.
+    if not cursor.state.seq:
         raise timeline.empty()
-    return state
+    return cursor.state
 
 
 def described(state: State) -> dict[str, Any]:
+    """Returns the state as JSON values. A forged log's state may be one that cannot be described."""
     try:
         with infrequent_gc():
             return describe(state)

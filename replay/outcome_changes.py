@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 from zlib import crc32
 
+from ..common.times import any_time
 from ..scheduler.core import FAILED, NEW
 from ..scheduler.history.gc_tuning import infrequent_gc
 from ..schemas import events as ev
-from .documents import any_time
 from .lifetimes import Lifetime, ended_with_node
 from .timeline import Timeline
 

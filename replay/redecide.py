@@ -4,7 +4,7 @@ from copy import copy
 from itertools import pairwise, zip_longest
 from typing import Final, cast
 
-from ..common.times import MAX_TIME_MS
+from ..common.times import MAX_TIME_MS, any_time
 from ..journal import Cycle
 from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, Engine
 from ..scheduler.history.recovery import brief, fold
@@ -23,7 +23,6 @@ from ..schemas.events import (
 from ..schemas.formats import FORMAT, schema_text
 from ..schemas.rendering import MAX_QUOTED_BYTES
 from .by_bytes import decide_same_bytes
-from .documents import any_time
 from .inputs import GIVEN_TYPES, as_given, copy_store_fields
 from .remarks import LATE_MS, Remark, Remarks
 from .verdict import Finding, FindingKind, Found, Loss, Unconfirmed

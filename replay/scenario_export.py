@@ -10,6 +10,7 @@ from functools import cache
 from itertools import chain
 from typing import Any, Final, cast
 
+from ..common.progress import Progress
 from ..journal import Store
 from ..scheduler.driver.admission import Inadmissible, vet
 from ..scheduler.history.gc_tuning import infrequent_gc
@@ -17,7 +18,7 @@ from ..scheduler.history.recovery import brief
 from ..schemas import events as ev
 from .inputs import copy_store_fields
 from .rehearsal import Rehearsal, Step, batches, steps_of, waiting_until
-from .timeline import Progress, Timeline
+from .timeline import Timeline
 
 # These count events, so they move with every cycle boundary. A refusal's text and quotation may hold such a count.
 _POSITIONAL: Final = ("text", "original", "original_length", "original_sha256")

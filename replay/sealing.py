@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..common.errors import SchedlogError
+from ..common.options import option
 from ..journal import Cycle
 from ..journal.seals import Seal, read_public_key, read_seal
 from .verdict import Finding, SealOutcome, Verdict
@@ -18,9 +19,11 @@ class SealCheck:
 
     def __init__(self, seals: Sequence[str | Path], public_keys: Sequence[str | Path]) -> None:
         if not public_keys:
-            raise SchedlogError("A seal proves nothing without the signer's key: give --public-key too.")
+            raise SchedlogError(
+                f"A seal proves nothing without the signer's key: give {option('public_keys', flag='public-key')} too."
+            )
         if not seals:
-            raise SchedlogError("A public key is for checking seals: give --seal too.")
+            raise SchedlogError(f"A public key is for checking seals: give {option('seals', flag='seal')} too.")
         keys = [read_public_key(path) for path in _listed(public_keys)]
         self._seals = {str(path): read_seal(path, keys) for path in _listed(seals)}
         self._wanted = {seal.seq for seal in self._seals.values() if seal}

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Final, TypeAlias
 
 from ..common.errors import SchedlogError
-from ..common.moments import AtSeq, AtTime, When
+from ..common.moments import AtSeq, AtTime, Moment, When
 from ..journal import Cycle, Position, Store
+from ..scheduler.history.skip_index import NAME_FIELDS, IndexedRange, SkipIndex
 from ..schemas.events import EVENT_TYPES, Event
-from ..schemas.wire import write_string
-from .timeline import NAME_FIELDS, Timeline
+from .timeline import Timeline
 
 Names: TypeAlias = str | Iterable[str] | None
 _Bound: TypeAlias = tuple[int, int]  # A seq and a time.
@@ -21,7 +21,7 @@ _NO_END: Final = 2**63
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    may_match: Callable[[bytes], bool]  # Of a cycle's bytes. It may say yes in vain, never no.
+    may_match: Callable[[Cycle], bool]  # It decodes nothing. A yes may be wrong, but a no never is.
     matches: Callable[[Event], bool]
     names: Collection[str] = ()  # If given, a match has one of them as its type or in one of NAME_FIELDS.
 
@@ -41,24 +41,25 @@ def type_named(name: str) -> str:
     raise SchedlogError(f"There is no event type {name[:60]!r}. {hint if near else everything}")
 
 
-def _bytes_naming(names: Iterable[str]) -> Callable[[bytes], bool]:
+def _may_contain(names: Collection[str]) -> Callable[[Cycle], bool]:
     try:
-        needles = [write_string(name) for name in names]
+        for name in names:
+            name.encode()
     except UnicodeEncodeError as error:
         raise SchedlogError(f"The name {error.object!r} is not UTF-8 text, as every name in a log is.") from None
-    return lambda data: any(map(data.__contains__, needles))
+    return lambda cycle: cycle.may_contain(names)
 
 
 def _field_filter(field: str, names: list[str]) -> Filter:
     wanted = frozenset(names)
-    return Filter(_bytes_naming(wanted), lambda event: getattr(event, field, None) in wanted, wanted)
+    return Filter(_may_contain(wanted), lambda event: getattr(event, field, None) in wanted, wanted)
 
 
 def naming(names: Names) -> Filter:
     """Events that name any of these as application, key or node, their own or their partner's."""
     wanted = frozenset(listed(names))
     return Filter(
-        _bytes_naming(wanted), lambda event: any(getattr(event, field, None) in wanted for field in NAME_FIELDS), wanted
+        _may_contain(wanted), lambda event: any(getattr(event, field, None) in wanted for field in NAME_FIELDS), wanted
     )
 
 
@@ -66,14 +67,12 @@ def _queue_filter(names: list[str]) -> Filter:
     """Queue names have no case, and `root.` may be left out, here and in an `AppSubmitted`."""
     paths = [name.lower().removeprefix("root.").removesuffix(".") for name in names]
     prefixes = ("",) if "root" in paths else tuple(f"{path}." for path in paths)
-    # bytes.lower() knows only ASCII.
-    needles = [path.encode() if path.isascii() and path != "root" else b"" for path in paths]
 
     def matches(event: Event) -> bool:
         queue: str | None = getattr(event, "queue", None)
         return queue is not None and f"{queue.lower().removeprefix('root.')}.".startswith(prefixes)
 
-    return Filter(lambda data: any(map(data.lower().__contains__, needles)), matches)
+    return Filter(lambda cycle: any(path == "root" or cycle.may_contain_part(path, True) for path in paths), matches)
 
 
 def filters_for(types: Names, app: Names, key: Names, node: Names, queue: Names) -> list[Filter]:
@@ -84,14 +83,14 @@ def filters_for(types: Names, app: Names, key: Names, node: Names, queue: Names)
     return [*filters, _queue_filter(queues)] if queues else filters
 
 
-def _bounds(moment: AtSeq | AtTime | None, otherwise: int) -> _Bound:
+def _bounds(moment: Moment | None, otherwise: int) -> _Bound:
     seq = moment.seq if isinstance(moment, AtSeq) else otherwise
     return seq, moment.time_ms if isinstance(moment, AtTime) else otherwise
 
 
 def _during(cycles: Iterable[Cycle], first_ms: int, last_ms: int) -> Iterator[Cycle]:
     for cycle in cycles:
-        time_ms = cycle.commit.time
+        time_ms = cycle.time
         if time_ms > last_ms:
             return
         if time_ms >= first_ms:
@@ -107,34 +106,31 @@ def select_events(timeline: Timeline, filters: list[Filter], start: When | None,
 def cycles_for(
     timeline: Timeline, filters: list[Filter], first: _Bound = (-_NO_END, -_NO_END), last: _Bound = (_NO_END, _NO_END)
 ) -> Iterator[Cycle]:
-    """Leaves out the stretches that the marks of earlier folds rule out."""
+    """Yields the log's cycles, without the ranges that the skip index rules out."""
     wanted = [each.names for each in filters if each.names]
     if not wanted and max(first) == -_NO_END:
         return timeline.cycles()
-    from .marks import Mark, Marks  # It loads the scheduler's books.
+    index = SkipIndex(timeline.store)
 
-    marks = Marks(timeline)
-
-    def needless(mark: Mark) -> bool:
-        if mark.seq >= last[0] or mark.latest_ms > last[1]:  # Reading stops in this one.
+    def can_skip(indexed: IndexedRange) -> bool:
+        if indexed.seq >= last[0] or indexed.latest_ms > last[1]:  # Reading stops in this one.
             return False
-        early = mark.seq < first[0] or mark.latest_ms < first[1]
-        return early or not all(marks.may_name(mark, names) for names in wanted)
+        early = indexed.seq < first[0] or indexed.latest_ms < first[1]
+        return early or not all(index.may_contain(indexed, names) for names in wanted)
 
-    return marks.cycles(needless, _shortly_before(timeline.store, first[0], marks.last_seq))
+    return index.cycles(timeline.cycles, can_skip, _shortly_before(timeline.store, first[0], index.complete_up_to))
 
 
 def cycles_holding(timeline: Timeline, seqs: Sequence[int]) -> Iterator[Cycle]:
-    """Of events that are given in order. It reads only the stretches that have any of them."""
-    from .marks import Marks  # It loads the scheduler's books.
+    """Yields the cycles that hold these events, which must be in order."""
 
     def any_in(after_seq: int, last_seq: int) -> bool:
         return bisect_right(seqs, after_seq) < bisect_right(seqs, last_seq)
 
     if seqs:
-        marks = Marks(timeline)
-        after = _shortly_before(timeline.store, seqs[0], marks.last_seq)
-        for cycle in marks.cycles(lambda mark: not any_in(mark.after_seq, mark.seq), after):
+        index = SkipIndex(timeline.store)
+        after = _shortly_before(timeline.store, seqs[0], index.complete_up_to)
+        for cycle in index.cycles(timeline.cycles, lambda indexed: not any_in(indexed.after_seq, indexed.seq), after):
             if any_in(cycle.first_seq - 1, cycle.last_seq):
                 yield cycle
             if cycle.last_seq >= seqs[-1]:
@@ -148,9 +144,9 @@ def follow_events(timeline: Timeline, filters: list[Filter], start: When | None,
     return _select(_followed(timeline.store, after), filters, first, last)
 
 
-def _shortly_before(store: Store, seq: int, last_marked: int = 0) -> Position | None:
-    """The store is searched only past the marks, which already lead to any event that they cover."""
-    return store.position_before(seq) if seq > max(last_marked, 1) else None
+def _shortly_before(store: Store, seq: int, indexed_seq: int = 0) -> Position | None:
+    """The store is searched only past the skip index, which already leads to any event that it covers."""
+    return store.position_before(seq) if seq > max(indexed_seq, 1) else None
 
 
 def _followed(store: Store, after: Position | None) -> Iterator[Cycle]:
@@ -172,7 +168,7 @@ def _select(cycles: Iterable[Cycle], filters: list[Filter], first: _Bound, last:
         cycles = _during(cycles, first_ms, last_ms)
     for cycle in cycles:
         commit_seq = cycle.last_seq
-        if commit_seq >= first_seq and all(each.may_match(cycle.data) for each in filters):
+        if commit_seq >= first_seq and all(each.may_match(cycle) for each in filters):
             events: Iterable[Event] = cycle.events()
             if cycle.first_seq < first_seq or commit_seq > last_seq:
                 events = [event for event in events if first_seq <= event.seq <= last_seq]

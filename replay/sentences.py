@@ -3,10 +3,10 @@
 import re
 from typing import Any, Final
 
+from ..common.times import any_time
 from ..schemas import events as ev
 from ..schemas.quantities import format_resources
 from ..schemas.rendering import AMOUNT_FIELDS, TIME_FIELDS
-from .documents import any_time
 
 # A part in brackets is left out unless all its fields are set. {field?} only tests the field.
 _TIMER: Final = "The {reason} timer of [{app}][{node}][{queue}]"

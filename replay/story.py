@@ -7,7 +7,6 @@ from typing import Any
 from ..common.moments import When
 from ..schemas import events as ev
 from ..schemas.events import Event
-from ..schemas.wire import write_string
 from .documents import event_document
 from .selection import Filter, naming, select_events
 from .sentences import sentence
@@ -30,11 +29,9 @@ class _Cast:
     def __init__(self, name: str) -> None:
         self._name, self._is_own = name, naming(name).matches
         self._victims: dict[int, str] = {}
-        self._needles = {name: write_string(name)}
+        self._names = {name}
         # It passes whole cycles, and follows the cast as that changes.
-        self.filter = Filter(
-            lambda data: any(map(data.__contains__, self._needles.values())), lambda _: True, self._needles.keys()
-        )
+        self.filter = Filter(lambda cycle: cycle.may_contain(self._names), lambda _: True, self._names)
 
     def concerning(self, cycle: list[Event]) -> Iterator[Event]:
         own = list(filter(self._is_own, cycle))
@@ -48,11 +45,11 @@ class _Cast:
                 related = event.ask_seq in preemptors
             elif isinstance(event, ev.ReleaseRequested) and event.partner_seq in preempting:
                 related, self._victims[event.ask_seq] = True, event.key
-                self._needles[event.key] = write_string(event.key)
+                self._names.add(event.key)
             elif isinstance(event, ev.Released) and event.ask_seq in self._victims:
                 related = True
                 if self._victims.pop(event.ask_seq) != self._name:
-                    self._needles.pop(event.key, None)
+                    self._names.discard(event.key)
             if related or event.seq in own_seqs:
                 yield event
 

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from ..common.errors import SchedlogError
+from ..common.times import any_time
 from ..journal import Cycle
-from .documents import any_time
+from ..scheduler.history.skip_index import NAME_FIELDS, IndexedRange, SkipIndex
 from .selection import filters_for, naming, select_events
-from .timeline import NAME_FIELDS, Timeline
-
-if TYPE_CHECKING:
-    from .marks import Mark
+from .timeline import Timeline
 
 _FIRST_NAMES: Final = 1_000  # Up to this many, every name is compared.
 _NAMES_PER_PIECE: Final = 20
@@ -58,26 +56,24 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def _promising(cycles: Iterable[Cycle], name: str) -> Iterable[Cycle]:
     """Only a few for each piece of the name, so that few are decoded."""
-    typed = name[:100].encode()
+    typed = name[:100]
     cuts = {1, 2, len(typed) // 2, len(typed) - 2, len(typed) - 1}
-    budgets = dict.fromkeys([b"", *(piece for cut in cuts for piece in (typed[:cut], typed[cut:]))], _CYCLES_PER_PIECE)
+    budgets = dict.fromkeys(["", *(piece for cut in cuts for piece in (typed[:cut], typed[cut:]))], _CYCLES_PER_PIECE)
     for cycle in cycles:
-        if pieces := [piece for piece in budgets if piece in cycle.data]:
+        if pieces := [piece for piece in budgets if cycle.may_contain_part(piece)]:
             yield cycle
             budgets = {piece: left for piece, had in budgets.items() if (left := had - (piece in pieces))}
 
 
 def unknown_name(timeline: Timeline, name: str) -> SchedlogError:
-    """Reads only the stretches of the log whose names no mark lists."""
-    from .marks import Marks  # It loads the scheduler's books.
+    """Returns the error, with a hint. It reads only the ranges of the log that the skip index does not list."""
+    shortlist, index = _Shortlist(name), SkipIndex(timeline.store)
 
-    shortlist, marks = _Shortlist(name), Marks(timeline)
-
-    def offered(mark: "Mark") -> bool:
-        shortlist.offer((names := marks.names(mark)) or ())
+    def offered(indexed: IndexedRange) -> bool:
+        shortlist.offer((names := index.names(indexed)) or ())
         return names is not None
 
-    for cycle in _promising(marks.cycles(offered), name):
+    for cycle in _promising(index.cycles(timeline.cycles, offered), name):
         shortlist.offer(each for e in cycle.events() for field in NAME_FIELDS if (each := getattr(e, field, None)))
     return SchedlogError(f"The log has no application, ask or node {name[:100]!r}.{shortlist.hint()}")
 

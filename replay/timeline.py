@@ -2,33 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Final, cast
 
 from ..common.errors import SchedlogError
-from ..common.moments import AtSeq, AtTime, When, holds_until, resolve_moment
+from ..common.moments import Moment, Span, When, holds_until, locate_moment, resolve_moment
 from ..common.progress import Progress
 from ..common.times import to_datetime
-from ..journal import Cycle, Position, Store, read_cycles
+from ..journal import Cycle, Position, Store, first_cycle, opening_in, read_cycles, with_progress
 from ..schemas.events import LogOpened
-from ..schemas.wire import read_long
-from .documents import any_time
-
-NAME_FIELDS: Final = ("app", "key", "node", "partner_key", "partner_node")
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    """What a log covers. Its first seq is 1."""
-
-    last_seq: int
-    first_ms: int
-    last_ms: int
-
-    def __str__(self) -> str:
-        return f"#1 to #{self.last_seq}, from {any_time(self.first_ms)} to {any_time(self.last_ms)}"
 
 
 class Timeline:
@@ -36,34 +18,36 @@ class Timeline:
 
     def __init__(self, store: Store, progress: Progress | None = None) -> None:
         self.store = store
-        self._progress = progress
+        self.progress = progress
 
     def cycles(self, after: Position | None = None, *, up_to_damage: bool = False) -> Iterator[Cycle]:
-        """A log that has lost events gives no cycle, unless the caller will read on `up_to_damage` and report it."""
-        total = self.store.size_hint() if self._progress and self.store.exists() else None
-        for cycle in self.store.read(after) if up_to_damage else read_cycles(self.store, after):
-            if self._progress:
-                self._progress(cycle.progress, total)
-            yield cycle
+        """Yields the cycles after a commit. A log that has lost events gives none, unless read `up_to_damage`."""
+        cycles = self.store.read(after) if up_to_damage else read_cycles(self.store, after)
+        return with_progress(self.store, cycles, self.progress)
 
     @cached_property
     def first(self) -> Cycle:
-        for cycle in self.cycles():
-            return cycle
-        raise self.empty()
+        if (first := first_cycle(self.store)) is None:
+            raise self.empty()
+        return first
 
     @cached_property
     def opening(self) -> LogOpened:
-        return cast(LogOpened, self.first.events()[0])
+        return opening_in(self.first)
+
+    @cached_property
+    def _end(self) -> Position:
+        first = self.first
+        return self.store.end_position() or first.position
 
     @cached_property
     def span(self) -> Span:
-        """Reads only the log's two ends."""
-        first = self.first
-        end = self.store.end_position() or first.position
-        # In every format a record starts with its seq and its time.
-        last_ms, _ = read_long(end.commit_body, read_long(end.commit_body, 0)[1])
-        return Span(end.seq, first.commit.time, last_ms)
+        """What the log covers. Only its two ends are read."""
+        return Span(self._end.seq, self.first.time, self._end.time)
+
+    def _holds_until(self) -> int:
+        clock = getattr(self.opening, "clock", None)  # A forged opening may lack it.
+        return holds_until(self._end.time, clock, self._end.commit.clock_offset_ms)
 
     @cached_property
     def is_served(self) -> bool | None:
@@ -74,20 +58,16 @@ class Timeline:
         return None
 
     def present(self) -> datetime | None:
-        """Now, while a writer serves the log. One without a writer stands still."""
-        if not self.is_served:
-            return None
-        commit = (self.store.end_position() or self.first.position).commit
-        return to_datetime(holds_until(commit.time, self.opening.clock, commit.clock_offset_ms))
+        """Returns the log's time now if a writer serves it. A log without a writer stands still, and gives None."""
+        return to_datetime(self._holds_until()) if self.is_served else None
 
-    def resolve(self, when: When | None) -> AtSeq | AtTime | None:
-        if when is None:
-            return None
-        return resolve_moment(when, lambda: self.first.commit.time, lambda: self.span.last_ms)
+    def resolve(self, when: When | None) -> Moment | None:
+        """Turns a WHEN into a seq or a time, which may lie outside the log."""
+        return None if when is None else resolve_moment(when, lambda: self.first.time, lambda: self.span.last_ms)
+
+    def locate(self, when: When) -> Moment:
+        """Like `resolve`, but raises if the log does not cover the moment."""
+        return locate_moment(when, self.span, self._holds_until())
 
     def empty(self) -> SchedlogError:
         return SchedlogError(f"The log {self.store.location} has no committed events yet.")
-
-    def outside(self, moment: AtSeq | AtTime) -> SchedlogError:
-        named = f"#{moment.seq}" if isinstance(moment, AtSeq) else any_time(moment.time_ms)
-        return SchedlogError(f"{named} is outside the log, which covers {self.span}.")

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,11 +11,12 @@ from ...schemas.events import CycleCommitted
 from ..cycle import Cycle, Position
 from ..errors import LostEvents, NoSuchLog
 from ..live import Follower, Inbox, LeaderElection, RequestProducer
-from ..store import Sink, Store
+from ..store import Fingerprint, Sink, Store
 from .container import Container
 from .election import DirectoryElection
 from .end import has_commit_at, marked_position, recent_position, scan_end
 from .files import INBOX, TORN, Mark, list_directory, make_log_directory, probe, reporting, segment_name
+from .fingerprint import check_segments
 from .loss import noted_loss
 from .scan import Scan, Tail
 from .sink import DirectorySink
@@ -55,6 +56,11 @@ class DirectoryStore(Store):
                 return end <= block.data_size and container.read(block.data_offset + end - len(body), len(body)) == body
         except (OSError, ValueError, EOFError):
             return False
+
+    def check_bytes(
+        self, before: Fingerprint, position: Position | None, done: Callable[[int], None] = lambda _: None
+    ) -> Fingerprint:
+        return check_segments(self, self.path, before, position, done)
 
     def _require(self, after: Position | None = None) -> None:
         if not self.exists():

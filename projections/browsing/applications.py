@@ -4,20 +4,20 @@ from typing import Any, Final
 
 from ..names import check_app
 from ..units import amount
-from .session import Moment, Session
+from .session import LogPoint, Session
 
 _TABLES: Final = ("app_steps", "ask_lives")
 
 
 def list_applications(
-    session: Session, at: Moment, search: str | None, state: str, queue: str | None, by_wait: bool, offset: int
+    session: Session, at: LogPoint, search: str | None, state: str, queue: str | None, by_wait: bool, offset: int
 ) -> dict[str, Any]:
     """`state` is `all`, `live`, `waiting` for those with a pending ask, or the name of a state."""
     filters = {"search": search or None, "name": None, "state": state.lower(), "queue": session.queue(queue)}
     return session.page("applications", _TABLES, offset, seq=at.seq, time_ms=at.time_ms, by_wait=by_wait, **filters)
 
 
-def application(session: Session, at: Moment, name: str, offset: int) -> dict[str, Any]:
+def application(session: Session, at: LogPoint, name: str, offset: int) -> dict[str, Any]:
     """The latest of that name. If none had come yet, `app` is None and `first_seq` says when one does."""
     filters = {"search": None, "name": name, "state": "all", "queue": None, "by_wait": False}
     lives = session.page("applications", _TABLES, 0, seq=at.seq, time_ms=at.time_ms, **filters)["rows"]

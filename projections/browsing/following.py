@@ -4,36 +4,34 @@ from collections.abc import Callable
 
 from ...common.moments import AtSeq, AtTime, When, parse_moment
 from ...common.progress import Progress
-from ...journal import DamagedLog, Position, Store
-from ...journal.segments import Segments, check_segments
+from ...journal import DamagedLog, Fingerprint, Position, Store
 from .session import Session
 
 
 class Sessions:
-    """One at a time. `on_change` is called when the log has done anything but grow."""
+    """Keeps one session open at a time. `on_change` is called when the log has done anything but grow."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         self._session: Session | None = None
-        self._seen: tuple[Position, Segments] | None = None  # Outlives the session, whose successor may fail to open.
+        self._seen: tuple[Position, Fingerprint] | None = None  # Kept even if the next session fails to open.
 
     def covering(self, store: Store, at: When | None, progress: Progress) -> Session:
-        position, before = self._seen or (None, Segments())
+        """Returns a session that reaches `at`, and opens a new one if the log has changed or must be read further."""
+        position, before = self._seen or (None, Fingerprint())
         try:
-            store.require_whole()
-            is_held = position is not None and store.holds(position)
-            segments = check_segments(store, before, position if is_held else None)
+            is_held, fingerprint = store.check_cache(before.read_up_to(position) if position else before, position)
         except DamagedLog:
             self._on_change()
             raise
         if position and not is_held:
             self._on_change()
         elif self._session and _will_do(self._session, store, at):
-            self._seen = self._session.position, segments
+            self._seen = self._session.position, fingerprint
             return self._session
         self.close()
         self._session = Session(store, progress)
-        self._seen = self._session.position, segments
+        self._seen = self._session.position, fingerprint
         return self._session
 
     def close(self) -> None:

@@ -6,13 +6,13 @@ from typing import Any, Final
 from ..names import check_app
 from ..units import resource_seconds
 from ..usage import round_step
-from .session import Moment, Session
+from .session import LogPoint, Session
 
 _STEPS: Final = 60
 _MOST_IDLE: Final = 10
 
 
-def placeholders(session: Session, at: Moment, app: str | None, queue: str | None, offset: int) -> dict[str, Any]:
+def placeholders(session: Session, at: LogPoint, app: str | None, queue: str | None, offset: int) -> dict[str, Any]:
     """Its rows are the swaps in flight."""
     projection = session.projection
     if app:

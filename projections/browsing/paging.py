@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Any, Final
 
-from .session import Moment, Session
+from .session import LogPoint, Session
 
 _FIRST_REACH: Final = 50_000
 
 
 def latest_seqs(
-    session: Session, at: Moment, types: Collection[str] | None, name: str | None, queue: str | None, count: int
+    session: Session, at: LogPoint, types: Collection[str] | None, name: str | None, queue: str | None, count: int
 ) -> list[int]:
     """Latest first. It looks ever further back, since most pages are filled by the events just before."""
     filters: dict[str, Any] = {"types": types and list(types), "name": name or None, "queue": session.queue(queue)}

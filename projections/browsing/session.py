@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Final
 
-from ...common.errors import SchedlogError
-from ...common.moments import AtSeq, When, holds_until, resolve_moment
+from ...common.moments import AtSeq, Span, When, holds_until, locate_moment
 from ...common.progress import Progress
-from ...common.times import iso_time
 from ...journal import Store, opening_of
 from ..database import rows, sql_text
 from ..names import all_queues, find_queue
@@ -19,15 +17,15 @@ PAGE_ROWS: Final = 100
 
 
 @dataclass(frozen=True)
-class Moment:
-    """Just after event `seq`. The time may be later than that event's, up to the next one."""
+class LogPoint:
+    """The point just after event `seq`. The time may be later than that event's, up to the next one."""
 
     seq: int
     time_ms: int
 
 
 class Session:
-    """It shows the log as it was when the session began."""
+    """Answers the page's queries about the log as it was when the session began."""
 
     def __init__(self, store: Store, progress: Progress | None) -> None:
         self._open = ExitStack()
@@ -40,18 +38,14 @@ class Session:
     def close(self) -> None:
         self._open.close()
 
-    def _moment(self, when: When | None) -> Moment:
-        """By default the last one. A later time is the log's end, but a log on the wall clock holds until now."""
-        start_ms, end_ms, last_seq = self.projection.start_ms, self.projection.end_ms, self.position.seq
-        wanted = AtSeq(last_seq) if when is None else resolve_moment(when, lambda: start_ms, lambda: end_ms)
-        if isinstance(wanted, AtSeq):
-            if not 1 <= wanted.seq <= last_seq:
-                raise SchedlogError(f"The log has no event #{wanted.seq}; it runs from #1 to #{last_seq}.")
-            return Moment(wanted.seq, rows(self.projection.connection, "time_of_seq", seq=wanted.seq)[0][0])
-        if wanted.time_ms < start_ms:
-            raise SchedlogError(f"{when} is before the log, which begins at {iso_time(start_ms)}.")
-        time_ms = min(wanted.time_ms, holds_until(end_ms, self._clock, self.position.commit.clock_offset_ms))
-        return Moment(self.rows("seq_at", time_ms=time_ms)[0][0], time_ms)
+    def _moment(self, when: When | None) -> LogPoint:
+        """Finds the event that a WHEN stands for, by default the last one."""
+        span = Span(self.position.seq, self.projection.start_ms, self.projection.end_ms)
+        until_ms = holds_until(span.last_ms, self._clock, self.position.commit.clock_offset_ms)
+        moment = locate_moment(span.last_seq if when is None else when, span, until_ms)
+        if isinstance(moment, AtSeq):
+            return LogPoint(moment.seq, rows(self.projection.connection, "time_of_seq", seq=moment.seq)[0][0])
+        return LogPoint(self.rows("seq_at", time_ms=moment.time_ms)[0][0], moment.time_ms)
 
     @cached_property
     def queues(self) -> list[str]:
@@ -70,7 +64,7 @@ class Session:
         return rows(connection, f"browsing/{query}", **parameters)
 
     def page(self, query: str, tables: Sequence[str], offset: int, **parameters: object) -> dict[str, Any]:
-        """Of a query whose first column counts all its rows. Past the end, it is the first page."""
+        """Returns one page of a query whose first column counts all its rows. Past the end, it returns the first."""
         found = self.rows(query, tables, limit=PAGE_ROWS, offset=offset, **parameters)
         if offset and not found:
             return self.page(query, tables, 0, **parameters)

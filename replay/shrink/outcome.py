@@ -4,9 +4,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from ...common.progress import Progress
 from ..rehearsal import Rehearsal, batches
 from ..scenario_export import scenario_text
-from ..timeline import Progress
 from .search import Search
 from .symptoms import Case, Sighting
 

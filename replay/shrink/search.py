@@ -10,10 +10,10 @@ from typing import Any, Final, TypeVar
 
 from msgspec import structs
 
+from ...common.progress import Progress
 from ...scheduler.core import State
 from ...schemas import events as ev
 from ..rehearsal import Step
-from ..timeline import Progress
 from .configs import Place, half_of, places_at, read_config, with_half_the_limits, without, write_config
 from .symptoms import Case, Symptom
 

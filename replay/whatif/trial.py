@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from ...common.errors import SchedlogError
 from ...common.moments import AtSeq, When
+from ...common.progress import Progress
 from ...common.times import iso_time
 from ...journal import Journal, Store
 from ...scheduler.driver.virtual import VirtualWriter
@@ -16,7 +17,8 @@ from ...workloads.model import Arrival, Change
 from ...workloads.playing import Player
 from ...workloads.simulator.cluster import SimulatedCluster
 from ...workloads.simulator.simulation import simulate_workload
-from ..timeline import Progress, Timeline
+from ..selection import cycles_holding
+from ..timeline import Timeline
 from .extraction import Extractor, Record
 from .ledger import Ledger
 from .report import WhatIf, compare
@@ -58,17 +60,11 @@ def partition_of(store: Store) -> str | None:
 
 
 def _start_ms(timeline: Timeline, record: Record, when: When | None) -> int:
-    moment = timeline.resolve(when)
-    if moment is None:
+    if when is None:
         return record.first_ms
-    if not isinstance(moment, AtSeq):
-        if record.first_ms <= moment.time_ms <= record.last_ms:
-            return moment.time_ms
-    elif moment.seq > 0:
-        for cycle in timeline.cycles():
-            if cycle.last_seq >= moment.seq:
-                return cycle.commit.time
-    raise timeline.outside(moment)
+    moment = timeline.locate(when)
+    time_ms = next(cycles_holding(timeline, [moment.seq])).time if isinstance(moment, AtSeq) else moment.time_ms
+    return max(record.first_ms, min(time_ms, record.last_ms))
 
 
 def _extract(timeline: Timeline) -> Record:

@@ -6,25 +6,28 @@ from typing import Final
 from ...common.moments import AtSeq, AtTime, When
 from ...common.times import to_datetime
 from ...scheduler.core import State
-from ...scheduler.history.recovery import fold
+from ...scheduler.history.cursor import StateCursor
+from ...scheduler.history.skip_index import SkipIndex
 from ...schemas import events as ev
 from ..folding import state_at
 from ..selection import Names, filters_for, select_events
 from ..timeline import Timeline
 
-_FOLD_REACH: Final = 10_000  # Events. Beyond this, starting from a snapshot is as quick.
 _NODE_CHANGES: Final = [name for name in ev.EVENT_TYPES if name.startswith("Node")]
 
 
 class Past:
+    """The state at the moment that was asked about, and the events that led to it."""
+
     def __init__(self, timeline: Timeline, when: When | None) -> None:
         self.timeline = timeline
         self.state = state_at(timeline, when)
         self.seq = self.state.seq
+        SkipIndex(timeline.store).fill_gaps(timeline.cycles, self.seq)  # An answer takes several searches.
         moment = timeline.resolve(when)
         self.now = moment.time_ms if isinstance(moment, AtTime) else self.state.time
         self._by_seq = isinstance(moment, AtSeq)
-        self._earlier: State | None = None
+        self._cursor = StateCursor(timeline.store)  # For earlier states, since `state` must stay as it is.
         self._causes: dict[int, ev.Event] = {}
 
     def events(self, *, types: Names = None, app: Names = None, key: Names = None, start: int = 1) -> list[ev.Event]:
@@ -32,7 +35,7 @@ class Past:
 
     @cached_property
     def imported(self) -> bool:
-        """Also true of a redacted copy of an import. One of a decided log keeps its budgets."""
+        """Whether the log is an import or a redacted copy of one. A copy of a decided log keeps its budgets."""
         commit = self.timeline.first.commit
         return commit.engine is None and commit.budget is None
 
@@ -46,7 +49,7 @@ class Past:
 
     @cached_property
     def rest_of_cycle(self) -> list[ev.Event]:
-        """What follows, if the moment is in the middle of a cycle."""
+        """The events that follow in the same cycle, if the moment is in the middle of one."""
         events: list[ev.Event] = []
         for event in select_events(self.timeline, [], self.seq, None) if self._by_seq else ():
             events.append(event)
@@ -61,14 +64,9 @@ class Past:
         return self._causes.get(seq or 0)
 
     def state_until(self, event: ev.Event) -> State:
-        """As the last cycle before the event's time left it. Good until the next call of this or `state_before`."""
-        self._earlier = state_at(self.timeline, to_datetime(event.time - 1))
-        return self._earlier
+        """Returns the state just before the event's time. It is good until the next call of this or `state_before`."""
+        return state_at(self.timeline, to_datetime(event.time - 1), self._cursor)
 
     def state_before(self, event: ev.Event) -> State:
-        state, seq = self._earlier, event.seq - 1
-        if state is None or not 0 <= seq - state.seq <= _FOLD_REACH:
-            state = self._earlier = state_at(self.timeline, seq)
-        elif state.seq < seq:
-            fold(state, select_events(self.timeline, [], state.seq + 1, seq))
-        return state
+        """Returns the state just before the event. It is good until the next call of this or `state_until`."""
+        return state_at(self.timeline, event.seq - 1, self._cursor)

@@ -10,7 +10,7 @@ from ..core import DEFAULT_BUDGET, Engine, State
 from ..history.cursor import StateCursor
 from ..history.gc_tuning import infrequent_gc
 from ..history.recovery import fold
-from ..history.snapshots import Snapshots
+from ..history.snapshots import SnapshotStore
 from ..history.start import check_continuable, initial_state
 from .livelock import LivelockGuard
 
@@ -73,15 +73,14 @@ class VirtualWriter:
 
 
 def _state_at_end(store: Store) -> State:
-    """It leaves a snapshot, so that a log played in many parts is not folded from its start for each."""
-    recovery = StateCursor(store)
-    if recovery.position:  # Nothing is urgent here, so the chain before the snapshot is checked too.
+    """Folds the log and leaves a snapshot, so that a log played in many parts is not folded from its start for each."""
+    cursor = StateCursor(store)
+    if SnapshotStore(store).newest_seq():  # Nothing is urgent here, so the chain before the snapshot is checked too.
         for _ in read_cycles(store):
             pass
-    recovery.catch_up()
-    assert recovery.position is not None
-    Snapshots(store).save_if_due(recovery.state, recovery.position)
-    return recovery.state
+    cursor.catch_up()
+    cursor.save_if_due()
+    return cursor.state
 
 
 @contextmanager

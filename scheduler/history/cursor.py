@@ -1,35 +1,128 @@
-"""A state that moves along a log."""
+"""A state that moves along a log. It is the only way in which a logged state is rebuilt for a writer or a reader."""
 
 from collections.abc import Iterable
+from typing import Final
 
-from ...journal import Cycle, Store, read_cycles
-from ..core import State
+from ...common.moments import AtSeq, AtTime, Moment
+from ...common.progress import Progress
+from ...journal import Cycle, Fingerprint, Position, Store, read_cycles, with_progress
+from ...schemas.events import Event
+from .folder import unless_log_is_unreadable
 from .gc_tuning import infrequent_gc
 from .recovery import fold
-from .snapshots import Snapshots
+from .skip_index import SkipIndex
+from .snapshots import Snapshot, SnapshotStore, entities_in, is_due
+from .start import initial_state
+
+EVENTS_APART = 30_000  # Between the snapshots that a fold leaves. Folding that many takes well under half a second.
+EVENTS_PER_ENTITY = 4  # They are further apart if the state is large, so that saving costs a small part of the fold.
+
+_NO_TIME: Final = -(2**63)
 
 
 class StateCursor:
-    """A state, and the commit that it stands at. It starts from the newest snapshot that the log still holds."""
+    """Holds a state, and changes it in place as it moves. Read `state` again after each move: it may be a new object.
 
-    def __init__(self, store: Store, use_snapshots: bool = True) -> None:
+    `position` is the last commit that has been folded. After a move to an event in mid-cycle, `state` is ahead of it.
+    A long fold leaves snapshots and a skip index behind for later ones, unless `leave_snapshots` is false.
+    """
+
+    def __init__(self, store: Store, use_snapshots: bool = True, leave_snapshots: bool = True) -> None:
         self._store = store
-        with infrequent_gc():
-            snapshot = Snapshots(store).newest() if use_snapshots else None
-        self.state, self.position = snapshot or (State(), None)
+        self._snapshots = SnapshotStore(store) if use_snapshots else None
+        self._index = SkipIndex(store) if use_snapshots and leave_snapshots else None
+        self._start_from(None)
+
+    def _start_from(self, snapshot: Snapshot | None) -> None:
+        self.position: Position | None
+        self.state, self.position, self.latest_ms = snapshot or (initial_state(), None, _NO_TIME)
+        self._saved_seq = self.state.seq
+        self._fingerprint = Fingerprint()  # Of the log before this cursor began to read it.
 
     def catch_up(self) -> None:
-        """Folds the rest of the log, if there is a log."""
+        """Moves to the end of the log, if there is a log."""
         if self._store.exists():
-            with infrequent_gc():
-                self.take(read_cycles(self._store, self.position))
+            self.seek(None)
 
-    def take(self, cycles: Iterable[Cycle]) -> None:
-        last = None
+    def seek(self, moment: Moment | None, progress: Progress | None = None) -> bool:
+        """Moves to just after an event, or to the last cycle at or before a time. Without a moment it moves to the end.
+
+        Returns False if the log ended before the moment was reached or passed.
+        """
+        if isinstance(moment, AtSeq) and moment.seq == self.state.seq:
+            return True
+        with infrequent_gc():
+            self._choose_start(moment)
+            cycles = with_progress(self._store, read_cycles(self._store, self.position), progress)
+            return self.take(cycles, moment)
+
+    def _choose_start(self, moment: Moment | None) -> None:
+        """Keeps the present state if it is before the moment, unless a snapshot would save a long fold."""
+
+        def precedes(seq: int, latest_ms: int) -> bool:
+            if isinstance(moment, AtSeq):
+                return seq < moment.seq
+            return moment is None or latest_ms <= moment.time_ms
+
+        can_go_on = self.state.seq > 0 and precedes(self.state.seq, self.latest_ms)
+        least_seq = self.state.seq + max(EVENTS_APART, entities_in(self.state)) if can_go_on else 0
+        snapshots = self._snapshots
+        snapshot = snapshots and snapshots.newest(lambda seq, ms: seq > least_seq and precedes(seq, ms))
+        if can_go_on and not snapshot:
+            return
+        self._start_from(snapshot)
+        if snapshots and self._index:
+            with unless_log_is_unreadable():
+                if not snapshot:  # Loading one has taken a fingerprint already.
+                    snapshots.folder.is_true_up_to(None)
+                self._fingerprint = snapshots.folder.fingerprint
+
+    def take(self, cycles: Iterable[Cycle], moment: Moment | None = None) -> bool:
+        """Folds cycles that follow `position`, up to the moment. Returns False if they ran out first."""
+        last_seq = moment.seq if isinstance(moment, AtSeq) else None
+        last_ms = moment.time_ms if isinstance(moment, AtTime) else None
+        last: Cycle | None = None  # Its position is worked out only at the end, since that takes a hash.
         try:
             for cycle in cycles:
-                fold(self.state, cycle.events())
-                last = cycle
+                if last_ms is not None and cycle.time > last_ms:
+                    return True
+                events = unfolded = cycle.events()
+                if events[0].seq <= self.state.seq:  # The last move ended within this cycle.
+                    unfolded = events[self.state.seq - events[0].seq + 1 :]
+                if last_seq is not None and events[-1].seq > last_seq:
+                    unfolded = [event for event in unfolded if event.seq <= last_seq]
+                try:
+                    fold(self.state, unfolded)
+                except BaseException:  # The state is half changed, so the next move must not go on from it.
+                    last = None
+                    self._start_from(None)
+                    raise
+                if self.state.seq == events[-1].seq:
+                    last, self.latest_ms = cycle, max(self.latest_ms, events[-1].time)
+                    self._leave_behind(cycle, events)
+                else:
+                    self.latest_ms = max(self.latest_ms, cycle.time)
+                if last_seq is not None and events[-1].seq >= last_seq:
+                    return True
         finally:  # After an outage, reading goes on from here.
             if last is not None:
                 self.position = last.position
+        return False
+
+    def _leave_behind(self, cycle: Cycle, events: list[Event]) -> None:
+        if self._index:
+            self._index.note(cycle, events, self.latest_ms)
+            unsaved = self.state.seq - self._saved_seq
+            if unsaved >= EVENTS_APART and unsaved >= EVENTS_PER_ENTITY * entities_in(self.state):
+                self._save(cycle.position)
+
+    def save_if_due(self) -> None:
+        """Saves the state as often as a writer would, for a command that will want the log's end again."""
+        if self.position and is_due(self.state, self._saved_seq):
+            self._save(self.position)
+
+    def _save(self, position: Position) -> None:
+        if self._snapshots:
+            self._saved_seq = position.seq
+            self._snapshots.folder.save_fingerprint(self._fingerprint.read_up_to(position))
+            self._snapshots.save(Snapshot(self.state, position, self.latest_ms))

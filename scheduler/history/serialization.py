@@ -1,4 +1,4 @@
-"""The state as bytes, and back."""
+"""Turns a state into bytes and back. The bytes are a pickle, and mean something only to the same code."""
 
 import io
 import pickle
@@ -74,8 +74,8 @@ def serialize(state: State) -> bytes:
     return stream.getvalue()
 
 
-def deserialize(frozen: bytes) -> State:
-    entities, fields = _Unpickler(io.BytesIO(frozen)).load()
+def deserialize(data: bytes) -> State:
+    entities, fields = _Unpickler(io.BytesIO(data)).load()
     for entity, values in zip(entities, fields, strict=True):
         for name, value in zip(entity.__struct_fields__, values, strict=True):
             setattr(entity, name, value)

@@ -1,152 +1,105 @@
-"""Saved states, kept outside the log. They are only a cache: one that does not match is passed over and deleted."""
+"""Saved states of a log, shared by its writer and all its readers.
 
-import hashlib
-import os
+A snapshot is one file with the state after one commit. It is only a cache: one that is damaged, or is not true of the
+log, is passed over and deleted.
+"""
+
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from tempfile import mkstemp
-from typing import Final
+from typing import NamedTuple
 
-import msgspec
-from platformdirs import user_cache_path
-
-from ...common.errors import SchedlogError
+from ...common.caching import read_checked, write_checked
 from ...journal import Position, Store
-from ...journal.segments import Segments, check_segments
-from ...schemas import events
-from .. import core
 from ..core import State
-from .forking import Fork
+from .folder import HistoryFolder, unless_log_is_unreadable
 from .serialization import deserialize, serialize
 
-MIN_EVENTS_APART: Final = 75_000  # About a second of reading and folding, on Kafka.
-_KEPT: Final = 2
+WRITER_EVENTS_APART = 75_000  # A restart then reads and folds for about a second, on Kafka.
+LOG_BYTES = 2**30  # For one log's snapshots. Past it, they are thinned out.
 
 
-@cache
-def release(*more_sources: Path) -> str:
-    """A digest of the code that gives a state its form and meaning: unlike a version number, it cannot be forgotten."""
-    core_folder = Path(core.__file__).parent
-    folders = (core_folder, core_folder / "apply", Path(events.__file__).parent)
-    sources = [
-        *(path for folder in folders for path in folder.glob("*.py")),
-        Path(__file__).with_name("serialization.py"),
-    ]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in [*sorted(sources), *more_sources])).hexdigest()[:16]
+class Snapshot(NamedTuple):
+    state: State
+    position: Position
+    latest_ms: int  # The greatest time of any commit up to here. A forged log's clock may run backwards.
 
 
-def cache_directory(store: Store, kind: str) -> Path:
-    return user_cache_path("schedlog") / kind / hashlib.sha256(os.fsencode(store.location)).hexdigest()[:32]
-
-
-def read_checked(file: Path) -> bytes | None:
-    """None unless the file is as `write_checked` left it."""
-    try:
-        checksum, _, content = file.read_bytes().partition(b"\n")
-    except OSError:
-        return None
-    return content if checksum == b"%08x" % zlib.crc32(content) else None
-
-
-def write_checked(file: Path, content: bytes) -> None:
-    """Replaces the file whole, or raises OSError."""
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # A log may be private, so its state is.
-    descriptor, draft = mkstemp(dir=file.parent)
-    try:
-        with open(descriptor, "wb") as stream:
-            stream.writelines([b"%08x\n" % zlib.crc32(content), content])
-        os.replace(draft, file)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+class _SnapshotFile(NamedTuple):
+    seq: int
+    latest_ms: int
+    path: Path
 
 
 def entities_in(state: State) -> int:
+    """Counts the live asks, applications and nodes, as a measure of what it costs to save the state."""
     return len(state.asks) + len(state.apps) + len(state.nodes)
 
 
-class Snapshots:
+class SnapshotStore:
+    """Finds, saves and thins out the snapshots of one log."""
+
     def __init__(self, store: Store) -> None:
-        self._store = store
-        self._directory = cache_directory(store, "snapshots")
-        self._checked = self._directory / f"{release()}.checked"
-        self._saved_seq: int | None = None
-        self._saving: Fork | None = None
+        self.folder = HistoryFolder(store)
+        self._saves = 0
 
-    def _files(self) -> list[Path]:
-        """Newest first."""
-        return sorted(self._directory.glob(f"*-{release()}.snapshot"), reverse=True)
+    def _files(self) -> list[_SnapshotFile]:
+        """Lists the snapshots from the earliest to the latest."""
+        found: list[_SnapshotFile] = []
+        for path in self.folder.path.glob("*.snapshot"):
+            with suppress(ValueError):
+                seq, latest_ms = map(int, path.stem.split("_"))
+                found.append(_SnapshotFile(seq, latest_ms, path))
+        return sorted(found)
 
-    def newest(self) -> tuple[State, Position] | None:
-        for file in self._files():
-            if (snapshot := self._load(file)) is not None:
-                return snapshot
-            with suppress(OSError):
-                file.unlink()
+    def newest(self, usable: Callable[[int, int], bool] = lambda seq, latest_ms: True) -> Snapshot | None:
+        """Loads the latest snapshot that is true of the log, among those whose seq and `latest_ms` are usable."""
+        with unless_log_is_unreadable():
+            for file in reversed(self._files()):
+                if not usable(file.seq, file.latest_ms):
+                    continue
+                if content := read_checked(file.path):
+                    header, _, state = zlib.decompress(content).partition(b"\n")
+                    if self.folder.is_true_up_to(position := Position.load(header.decode())):
+                        return Snapshot(deserialize(state), position, file.latest_ms)
+                with suppress(OSError):
+                    file.path.unlink()
         return None
 
-    def _load(self, file: Path) -> tuple[State, Position] | None:
-        if (content := read_checked(file)) is None:
-            return None
-        place, _, frozen = content.partition(b"\n")
-        position = Position.load(place.decode())
-        if not self._store.holds(position):
-            return None
-        self._check_log(position)
-        return deserialize(frozen), position
+    def newest_seq(self) -> int:
+        return max((file.seq for file in self._files()), default=0)
 
-    def _check_log(self, position: Position) -> None:
-        """A snapshot stands for all the bytes before it, so this raises DamagedLog if any of them has changed."""
-        content = read_checked(self._checked)
-        before = msgspec.json.decode(content, type=Segments) if content else Segments()
-        # The next check takes the chain as sound up to the `end` that is saved here.
-        now = msgspec.structs.replace(check_segments(self._store, before, position), end=position)
-        if now.files and now != before:
-            with suppress(OSError):
-                write_checked(self._checked, msgspec.json.encode(now))
-
-    def save(self, state: State, position: Position) -> None:
-        """The position must be durable. With no room or no right to write, nothing is saved."""
+    def save(self, snapshot: Snapshot) -> None:
+        """Saves a state whose position is durable. With no room or no right to write, nothing is saved."""
+        state, position, latest_ms = snapshot
         assert state.seq == position.seq
-        self.close()
-        self._saved_seq = state.seq
-        content = position.dump().encode() + b"\n" + serialize(state)
-        with suppress(SchedlogError):  # This only spares the next start the work. That start reports any damage.
-            self._check_log(position)
+        content = zlib.compress(position.dump().encode() + b"\n" + serialize(state), 1)
         with suppress(OSError):
-            try:
-                write_checked(self._directory / f"{state.seq:020}-{release()}.snapshot", content)
-            finally:
-                for other in set(self._directory.iterdir()) - {self._checked, *self._files()[:_KEPT]}:
-                    other.unlink()
+            write_checked(self.folder.path / f"{state.seq:020}_{max(latest_ms, state.time)}.snapshot", content)
+            self._thin()
+            self._saves += 1
+            if self._saves % 8 == 1:  # It looks at every file of every log, which is too slow to do each time.
+                self.folder.evict_other_logs()
 
-    def is_due(self, state: State) -> bool:
-        """A larger state is saved less often, so that saving costs a small part of what deciding does."""
-        if self._saved_seq is None:
-            self._saved_seq = next((int(file.name.partition("-")[0]) for file in self._files()), 0)
-        return state.seq - self._saved_seq >= max(MIN_EVENTS_APART, entities_in(state))
+    def save_for_restart(self, snapshot: Snapshot) -> None:
+        """Saves the state at the log's end for the next writer. It uses no network, so a forked child may call it."""
+        self.folder.check_written(snapshot.position)
+        with suppress(OSError):
+            self.folder.claim_for_writer()
+        self.save(snapshot)
 
-    def save_if_due(self, state: State, position: Position) -> None:
-        if self.is_due(state):
-            self.save(state, position)
+    def _thin(self) -> None:
+        """Deletes snapshots until the rest fit, each time the one that leaves the shortest gap. The latest stays."""
+        files = self._files()
+        total = sum(file.path.stat().st_size for file in files)
+        while total > LOG_BYTES and len(files) > 1:
+            seqs = [0, *(file.seq for file in files)]
+            spare = files.pop(min(range(len(files) - 1), key=lambda at: seqs[at + 2] - seqs[at])).path
+            total -= spare.stat().st_size
+            spare.unlink()
 
-    def start_saving(self, state: State, position: Position) -> None:
-        """In a child process, so that the writer does not pause for as long as its state is large. One at a time."""
-        if self._saving and self._saving.running():
-            return
-        self._saved_seq, self._saving = state.seq, None
-        try:
-            self._saving = Fork(lambda: self.save(state, position))
-        except OSError:  # A pause is better than a restart that folds the whole log.
-            self.save(state, position)
 
-    def reap(self) -> None:
-        """Call it now and then, or a child that has finished stays in the process table."""
-        if self._saving:
-            self._saving.running()
-
-    def close(self) -> None:
-        """Ends any saving that is under way."""
-        if self._saving:
-            self._saving.kill()
+def is_due(state: State, saved_seq: int) -> bool:
+    """Tells whether a writer should save again. A larger state is saved less often, since saving it costs more."""
+    return state.seq - saved_seq >= max(WRITER_EVENTS_APART, entities_in(state))

@@ -9,6 +9,7 @@ import time
 from typing import Final
 
 from ...common.errors import SchedlogError
+from ...common.options import option
 from ...common.times import iso_time
 from ..core import State
 
@@ -59,7 +60,8 @@ class WallClock:
         return SchedlogError(
             f"The clock is {(state.time - now_ms) // 1000:,} s behind the log: this machine says {iso_time(now_ms)}, "
             f"and the last event is at {iso_time(state.time)}. No timer could fire on time. Set the clock. If it is "
-            "right, the log is dated ahead: start once with --shift-clock, and its time runs on from that event."
+            f"right, the log is dated ahead: start once with {option('shift_clock', True)}, and its time runs on from "
+            "that event."
         )
 
     @property

@@ -7,6 +7,7 @@ which of the requests there were answered already.
 from typing import Literal, TypeAlias
 
 from ...common.errors import SchedlogError
+from ...common.options import option
 from ...journal import Inbox
 
 InboxStart: TypeAlias = Literal["beginning", "end"] | int
@@ -30,8 +31,9 @@ def skipped_position(inbox: Inbox, start: InboxStart | None) -> int | None:
     if start is None and waiting:
         raise SchedlogError(
             f"The inbox is not the one that this log has been answering, and it holds {held}. If it is a copy of the "
-            "old one, answering them would run them a second time. Start once with --inbox-start end to skip them "
-            "all, --inbox-start beginning to answer them all, or --inbox-start with the first position to answer."
+            f"old one, answering them would run them a second time. Start once with {option('inbox_start', 'end')} "
+            f"to skip them all, {option('inbox_start', 'beginning')} to answer them all, or {option('inbox_start')} "
+            "with the first position to answer."
         )
     first = start if isinstance(start, int) else waiting.stop if start == "end" else waiting.start
     if not waiting.start <= first <= waiting.stop:

@@ -8,18 +8,20 @@ from dataclasses import dataclass
 from typing import Final
 
 from ...common.errors import SchedlogError
+from ...common.options import option
 from ...journal import Inbox, Journal, LeaderElection, OtherWriter, Position, Store, StoreFailure, StoreUnavailable
 from ...schemas.events import ClockShifted, ConfigLoaded, Event, Rejected, WriterStarted
 from ...schemas.formats import opening
 from ..core import State
 from ..history.cursor import StateCursor
-from ..history.snapshots import Snapshots, entities_in
+from ..history.snapshots import Snapshot, entities_in
 from ..history.start import check_continuable
 from .clock import WallClock
 from .control import Control
 from .garbage import Sweeper
 from .inbox_start import InboxStart, skipped_position
 from .monitor import Monitor
+from .saving import SnapshotSaver
 from .wall import WallWriter
 
 # A batch is whatever came while the last one was being answered, up to these.
@@ -48,9 +50,10 @@ class Service:
         """Makes every check that needs no lock, so that a start that is bound to fail fences nobody."""
         self._store, self._options, self._monitor, self._control = store, options, monitor, control
         self._log = monitor.log
-        self._snapshots = Snapshots(store)
+        self._snapshots = SnapshotSaver(store)
+        self._latest_ms = 0  # The greatest time in the log when this writer took it.
         check_continuable(store, "wall", options.partition)
-        self._warm: StateCursor | None = StateCursor(store)
+        self._warm: StateCursor | None = StateCursor(store, leave_snapshots=False)
         self._warm.catch_up()
         self._clock = WallClock()
         self._clock_shift(self._warm.state)
@@ -102,7 +105,7 @@ class Service:
                 if cycles := follower.poll(_TICK_S / 2):
                     warm.take(cycles)
                     self._sweeper.sweep_if_due(entities_in(warm.state))
-                    self._save_if_due(warm.state, warm.position)
+                    self._snapshots.save_if_due(warm.state, warm.position, warm.latest_ms)
                 self._snapshots.reap()
                 monitor.show(warm.state)
                 monitor.become("standby", self._clock.problem)
@@ -155,11 +158,12 @@ class Service:
         self._written = [end or _NOTHING]
 
     def _recover(self, journal: Journal) -> State:
-        recovery, self._warm = self._warm or StateCursor(self._store), None
-        recovery.catch_up()
-        if recovery.state.seq != (journal.position.seq if journal.position else 0):
+        cursor, self._warm = self._warm or StateCursor(self._store, leave_snapshots=False), None
+        cursor.catch_up()
+        if cursor.state.seq != (journal.position.seq if journal.position else 0):
             raise StoreUnavailable(f"What can be read of {self._store.location} does not end where its writer is.")
-        return recovery.state
+        self._latest_ms = cursor.latest_ms
+        return cursor.state
 
     def _serve(self, journal: Journal, inbox: Inbox, election: LeaderElection) -> None:
         writer = WallWriter(
@@ -187,7 +191,7 @@ class Service:
         finally:
             self._written = [writer.durable or _NOTHING, *writer.in_doubt]
         if writer.durable:
-            self._snapshots.save(writer.state, writer.durable)
+            self._snapshots.save_now(Snapshot(writer.state, writer.durable, self._latest_ms))
 
     def _first_events(self, state: State) -> list[Event]:
         events: list[Event] = [WriterStarted(self._options.release), *self._clock_shift(state)]
@@ -223,7 +227,7 @@ class Service:
         if requests:
             self._monitor.requests.inc(len(requests))
             inbox.acknowledge(requests[-1][0])
-        self._save_if_due(writer.state, writer.durable)
+        self._snapshots.save_if_due(writer.state, writer.durable, self._latest_ms)
 
     def _tick(self, writer: WallWriter, inbox: Inbox, election: LeaderElection) -> None:
         state = writer.state
@@ -233,13 +237,9 @@ class Service:
         self._monitor.become("writing", writer.problem or inbox.problem())
         self._monitor.inbox_lag.set(inbox.lag(state.inbox_position if state.inbox_id == inbox.id else None))
 
-    def _save_if_due(self, state: State, position: Position | None) -> None:
-        if position and self._snapshots.is_due(state):
-            self._snapshots.start_saving(state, position)
-
     def _read_config_again(self, state: State) -> str | None:
         if self._options.read_config is None:
-            self._log.warning("no config to read again: this writer was started without --config")
+            self._log.warning(f"no config to read again: this writer was started without {option('config')}")
             return None
         try:
             return self._options.read_config(self._partition(state))

@@ -10,8 +10,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from schedlog import api
 from schedlog.journal import DamagedLog, Journal, open_store
 from schedlog.journal.directory import files, sink
-from schedlog.replay import marks
-from schedlog.scheduler.history import snapshots
+from schedlog.scheduler.history import cursor, skip_index, snapshots
 from support.cli import run_cli
 from support.data import REPOSITORY
 from support.journals import asks, read, write
@@ -55,9 +54,10 @@ def whole(tmp_path_factory):
 @pytest.fixture
 def log(whole, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(marks, "EVENTS_APART", 20)
-    monkeypatch.setattr(marks, "EVENTS_PER_ENTITY", 0)
-    monkeypatch.setattr(snapshots, "MIN_EVENTS_APART", 1)
+    monkeypatch.setattr(cursor, "EVENTS_APART", 20)
+    monkeypatch.setattr(skip_index, "EVENTS_PER_RANGE", 20)
+    monkeypatch.setattr(cursor, "EVENTS_PER_ENTITY", 0)
+    monkeypatch.setattr(snapshots, "WRITER_EVENTS_APART", 1)
     shutil.copytree(whole, "whole")
     Path("key.pem").write_bytes(
         Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())

@@ -8,7 +8,7 @@ import time
 import pytest
 from schedlog import api
 from schedlog.journal import open_store
-from schedlog.scheduler.history.snapshots import Snapshots
+from schedlog.scheduler.history.snapshots import SnapshotStore
 from support.cli import run_cli
 from support.live import Writer, answer_to, assert_verifies, kafka_on_demand, logged_events, send_raw, wait_until
 
@@ -35,7 +35,7 @@ def test_a_writers_life(log_location, tmp_path):
     before = logged_events(log_location)
     assert [event.text for event in before if event.type == "ConfigLoaded"] == [CONFIG % "first", CONFIG % "second"]
     with open_store(log_location) as store:
-        assert Snapshots(store).newest()[1].seq == before[-1].seq
+        assert SnapshotStore(store).newest()[1].seq == before[-1].seq
 
     with Writer(log_location, "--config", config) as writer:
         writer.signal(signal.SIGINT)

@@ -5,7 +5,7 @@ import signal
 
 from schedlog import api
 from schedlog.journal import open_store
-from schedlog.scheduler.history.snapshots import Snapshots
+from schedlog.scheduler.history.snapshots import SnapshotStore
 from support.live import Writer, assert_verifies, wait_until
 from support.story import node
 
@@ -13,7 +13,7 @@ from support.story import node
 SLOW_SAVING = """
 import os, pathlib, time
 from schedlog.scheduler.history import snapshots
-snapshots.MIN_EVENTS_APART = 1
+snapshots.WRITER_EVENTS_APART = 1
 real, writer, gate = snapshots.serialize, os.getpid(), pathlib.Path({gate!r})
 def serialize(state):
     if os.getpid() != writer:
@@ -31,7 +31,7 @@ def saving(gate):
 
 def newest(log):
     with open_store(log) as store:
-        return Snapshots(store).newest()
+        return SnapshotStore(store).newest()
 
 
 def test_requests_are_answered_while_the_state_before_them_is_saved(tmp_path):
@@ -40,7 +40,7 @@ def test_requests_are_answered_while_the_state_before_them_is_saved(tmp_path):
         saving(gate)
         assert client.submit(node("n1", 4)).accepted
         gate.unlink()
-        state, position = wait_until(lambda: newest(log))
+        state, position, _ = wait_until(lambda: newest(log))
         assert (state.seq, state.nodes) == (position.seq, {})
 
         wait_until(lambda: client.submit({"type": "TimePassed"}) and gate.exists())

@@ -11,8 +11,8 @@ import pytest
 from schedlog.api import open_log
 from schedlog.journal import open_store
 from schedlog.journal.directory import sink
+from schedlog.journal.directory.fingerprint import check_segments
 from schedlog.journal.directory.store import DirectoryStore
-from schedlog.journal.segments import check_segments
 from schedlog.projections import loading, manifest
 from schedlog.projections.cache import open_cache
 from schedlog.schemas.codec import Codec
@@ -94,7 +94,7 @@ def test_a_damaged_cache_is_rebuilt(log, cache, pattern, harm):
 def test_another_release_starts_afresh(log, cache, monkeypatch):
     cores_now(log)
     parts = set(cache.rglob("*.parquet"))
-    monkeypatch.setattr(manifest, "release", lambda: b"another")
+    monkeypatch.setattr(manifest, "digest", lambda: b"another")
     assert cores_now(log) == 5
     assert parts.isdisjoint(cache.rglob("*.parquet"))
 
@@ -155,7 +155,7 @@ def test_an_edit_to_what_was_written_during_a_load_is_an_error(log, monkeypatch)
         return segments
 
     with monkeypatch.context() as patch:
-        patch.setattr("schedlog.projections.cache.check_segments", check_and_grow)
+        patch.setattr("schedlog.journal.directory.store.check_segments", check_and_grow)
         assert cores_now(log) == 7
     (segment,) = log.glob("*.avro")
     segment.write_bytes(b"\x06bob".join(segment.read_bytes().rsplit(b"\x06ann", 1)))

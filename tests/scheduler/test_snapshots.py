@@ -13,7 +13,7 @@ from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.state import State
 from schedlog.scheduler.history.cursor import StateCursor
 from schedlog.scheduler.history.serialization import deserialize, serialize
-from schedlog.scheduler.history.snapshots import Snapshots
+from schedlog.scheduler.history.snapshots import Snapshot, SnapshotStore
 from schedlog.schemas.events import AppSubmitted, AskSubmitted, NodeAdded
 from support.simulation.runner import play_seed
 
@@ -26,12 +26,12 @@ def saved(tmp_path, monkeypatch):
     store = open_store(tmp_path / "log")
     early = StateCursor(store)
     early.take(list(read_cycles(store))[:10])
-    Snapshots(store).save(early.state, early.position)
+    SnapshotStore(store).save(Snapshot(early.state, early.position, early.latest_ms))
     return store, early.state.seq
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_thawed_state_decides_the_same(seed, tmp_path):
+def test_a_loaded_state_decides_the_same(seed, tmp_path):
     play_seed(seed, tmp_path / "log")
     state = State()
     for cycle in read_cycles(open_store(tmp_path / "log")):
@@ -52,8 +52,9 @@ def test_a_long_chain_of_references_does_not_overflow_the_stack():
 def test_recovery_starts_at_the_snapshot_and_ends_at_the_same_state(saved):
     store, seq = saved
     quick, slow = StateCursor(store), StateCursor(store, use_snapshots=False)
-    assert (quick.state.seq, slow.state.seq) == (seq, 0)
-    quick.catch_up()
+    reports = []
+    quick.seek(None, lambda *report: reports.append(report))
+    assert len(reports) == sum(cycle.last_seq > seq for cycle in read_cycles(store))
     slow.catch_up()
     assert quick.position == slow.position and describe(quick.state) == describe(slow.state)
 
@@ -61,16 +62,16 @@ def test_recovery_starts_at_the_snapshot_and_ends_at_the_same_state(saved):
 def test_a_damaged_snapshot_is_dropped(saved):
     (file,) = user_cache_path("schedlog").rglob("*.snapshot")
     file.write_bytes(file.read_bytes()[:-1] + b"x")
-    assert StateCursor(saved[0]).position is None and not file.exists()
+    assert SnapshotStore(saved[0]).newest() is None and not file.exists()
 
 
 def test_a_snapshot_of_another_log_in_the_same_place_is_dropped(saved):
     store, _ = saved
     shutil.rmtree(store.location)
     play_seed(2, store.location)
-    assert StateCursor(store).position is None
+    assert SnapshotStore(store).newest() is None
 
 
-def test_thawing_runs_no_foreign_code():
+def test_loading_runs_no_foreign_code():
     with pytest.raises(KeyError):
         deserialize(pickle.dumps(os.getpid))

@@ -206,9 +206,9 @@ def test_every_view_fits_the_window_in_both_themes(page, demo, width):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        ("at=9999", "The log has no event #9999; it runs from #1 to #206."),
+        ("at=9999", "#9999 is outside the log, which covers #1 to #206"),
         ("at=yesterday", "'yesterday' is not a moment"),
-        ("at=2020-01-01", "is before the log, which begins at 2026-03-02T09:00:00Z"),
+        ("at=2020-01-01", "is outside the log, which covers #1 to #206, from 2026-03-02T09:00:00Z"),
         ("view=constructor", "There is no view named constructor."),
         ("view=applications&app=nope", "The log has no application 'nope'."),
         ("view=events&queue=mll", "nearest: root.ml"),

@@ -114,7 +114,7 @@ def test_carrying_on_after_a_fix_gives_the_clean_head(play):
 
 
 def test_a_log_played_in_parts_is_folded_once_and_still_checked_whole(play, tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshots, "MIN_EVENTS_APART", 1)
+    monkeypatch.setattr(snapshots, "WRITER_EVENTS_APART", 1)
     monkeypatch.setattr(snapshots, "entities_in", lambda state: 0)
     monkeypatch.setattr(sink, "SEGMENT_BYTES", 1)  # Taking the lock reads only the last two.
     folded, apply = [], recovery.apply

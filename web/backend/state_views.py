@@ -4,30 +4,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from ...replay.folding import state_at
-from ...replay.marks import EVENTS_APART
-from ...replay.selection import select_events
-from ...replay.timeline import Timeline
 from ...scheduler.core import ACTIVE, AMOUNT, ROOT, Node, State, amounts_in, describe_ask, describe_node, describe_queue
-from ...scheduler.history.recovery import fold
 from ...schemas.quantities import VCORE
-
-
-class Playhead:
-    """Keeps the last state that it folded, so that a small step forward costs only its own events."""
-
-    def __init__(self) -> None:
-        self._state: State | None = None
-
-    def move(self, timeline: Timeline, seq: int) -> State:
-        """The state is only good until the next move."""
-        state, self._state = self._state, None  # A fold that fails leaves it half changed.
-        if state is None or not 0 <= seq - state.seq <= EVENTS_APART:
-            state = state_at(timeline, seq)
-        elif seq > state.seq:
-            fold(state, select_events(timeline, [], state.seq + 1, seq))
-        self._state = state
-        return state
 
 
 def resource_names(state: State) -> list[str]:

@@ -13,7 +13,7 @@ class TaskLock:
     """One sort of work, done for one caller at a time, so that slow work holds up no other sort."""
 
     def __init__(self, store: Store, doing: str) -> None:
-        self._store, self._doing, self._lock = store, doing, threading.Lock()
+        self.store, self._doing, self._lock = store, doing, threading.Lock()
         self.status: dict[str, Any] | None = None
 
     @contextmanager
@@ -23,6 +23,6 @@ class TaskLock:
 
         with self._lock:
             try:
-                yield self._store, report
+                yield self.store, report
             finally:
                 self.status = None

@@ -15,13 +15,15 @@ from ...projections.audit.whole_log import audit
 from ...projections.browsing import applications, gangs
 from ...projections.browsing.following import Sessions
 from ...projections.browsing.paging import latest_seqs
-from ...projections.browsing.session import PAGE_ROWS, Moment, Session
+from ...projections.browsing.session import PAGE_ROWS, LogPoint, Session
 from ...projections.browsing.stacks import stacked_usage
+from ...replay.folding import state_at
 from ...replay.selection import cycles_holding, type_named
 from ...replay.timeline import Timeline
 from ...replay.why.accounts import why
 from ...replay.why.answer import Explanation
 from ...scheduler.core import State
+from ...scheduler.history.cursor import StateCursor
 from ...schemas.events import EVENT_TYPES
 from . import state_views
 from .event_lines import Lines, fields_of, line
@@ -55,7 +57,7 @@ class TimeMachine:
         self._forget()
 
     def _forget(self) -> None:
-        self._playhead = state_views.Playhead()
+        self._cursor = StateCursor(self._folding.store)  # A small step forward then costs only its own events.
         self._lines = Lines()
         self._audit: AuditReport | None = None
 
@@ -119,7 +121,8 @@ class TimeMachine:
         at_least: int = 0,
     ) -> dict[str, Any]:
         """Without an `end` it runs to the log's, or may stop short of that once past the event `at_least`."""
-        with self._at(end or at_least or None) as (session, _):
+        with self._querying.turn() as (store, progress):
+            session = self._sessions.covering(store, end or at_least or None, progress)
             return stacked_usage(session, queue, resource, start, end)
 
     def nodes(
@@ -208,16 +211,16 @@ class TimeMachine:
         return replace(report, checks=[each if each.name == check else _abridged(each) for each in report.checks])
 
     @contextmanager
-    def _at(self, at: When | None) -> Generator[tuple[Session, Moment]]:
+    def _at(self, at: When | None) -> Generator[tuple[Session, LogPoint]]:
         with self._querying.turn() as (store, progress):
             session = self._sessions.covering(store, at, progress)
             yield session, session.moment(at)
 
-    def _moment(self, at: When | None) -> Moment:
+    def _moment(self, at: When | None) -> LogPoint:
         with self._at(at) as (_, moment):
             return moment
 
-    def _cycle_at(self, at: When | None) -> tuple[Moment, Cycle]:
+    def _cycle_at(self, at: When | None) -> tuple[LogPoint, Cycle]:
         moment = self._moment(at)
         with self._reading.turn() as (store, _):
             for cycle in cycles_holding(Timeline(store), [moment.seq]):
@@ -228,7 +231,7 @@ class TimeMachine:
     def _state(self, at: When | None) -> Generator[State]:
         moment = self._moment(at)
         with self._folding.turn() as (store, progress):
-            yield self._playhead.move(Timeline(store, progress), moment.seq)
+            yield state_at(Timeline(store, progress), moment.seq, self._cursor)
 
 
 def _abridged(check: CheckResult) -> CheckResult:

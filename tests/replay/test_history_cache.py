@@ -1,20 +1,26 @@
 """Whatever the cache holds, the answers are those of a plain reading."""
 
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-from schedlog.api import SchedlogError, open_log
-from schedlog.replay import marks
+from schedlog.api import SchedlogError, TimeMachine, open_log
+from schedlog.api._status import read_status
+from schedlog.common.moments import AtSeq
+from schedlog.journal import read_cycles
 from schedlog.replay.suggestions import did_you_mean
+from schedlog.scheduler.core import describe
+from schedlog.scheduler.history import cursor, folder, skip_index, snapshots
 
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(marks, "EVENTS_APART", 4)
-    monkeypatch.setattr(marks, "EVENTS_PER_ENTITY", 1)
+    monkeypatch.setattr(cursor, "EVENTS_APART", 4)
+    monkeypatch.setattr(skip_index, "EVENTS_PER_RANGE", 4)
+    monkeypatch.setattr(cursor, "EVENTS_PER_ENTITY", 1)
     return tmp_path / "cache"
 
 
@@ -46,22 +52,22 @@ def answers(log, events):
 def plain_answers(log, events):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", f"{log.store.location}/writer.lock/nowhere")
-        patch.setattr(marks, "EVENTS_APART", 10**9)
+        patch.setattr(cursor, "EVENTS_APART", 10**9)
         return answers(log, events)
 
 
-def test_marks_change_no_answer_even_when_their_files_are_spoilt(log, cache):
+def test_the_cache_changes_no_answer_even_when_its_files_are_spoilt(log, cache):
     events = list(log.events())
     expected = plain_answers(log, events)
     assert answers(log, events) == expected
-    files = sorted(cache.rglob("*-*.*"))
+    files = sorted(cache.rglob("*.*"))
     assert len(files) > 9
     for file in files[:-1:4]:
         file.write_bytes(file.read_bytes()[:-1])
     assert answers(log, events) == expected
 
 
-def test_marks_spare_the_reading(log, cache):
+def test_the_cache_spares_the_reading(log, cache):
     def cycles_read(ask):
         reports = []
         ask(lambda *report: reports.append(report))
@@ -77,7 +83,7 @@ def test_marks_spare_the_reading(log, cache):
     assert all(after < before / 2 for before, after in zip(cold, warm, strict=True))
 
 
-def test_damage_before_a_mark_gives_the_same_error(log, cache):
+def test_damage_before_a_snapshot_gives_the_same_error(log, cache):
     events = list(log.events())
     log.state()
     (segment,) = log.store.path.glob("*.avro")
@@ -99,15 +105,15 @@ def test_an_unwritable_cache_and_commands_at_once(log, cache):
 
 def test_the_cache_is_bounded(log, story, cache, monkeypatch):
     expected = open_log(story).state()
-    unbounded = [file.stat().st_size for file in cache.rglob("*.state")]
-    monkeypatch.setattr(marks, "LOG_BYTES", 2 * max(unbounded))
-    monkeypatch.setattr(marks, "CACHE_BYTES", 1)
+    unbounded = [file.stat().st_size for file in cache.rglob("*.snapshot")]
+    monkeypatch.setattr(snapshots, "LOG_BYTES", 2 * max(unbounded))
+    monkeypatch.setattr(folder, "CACHE_BYTES", 1)
     assert log.state() == log.state() == expected
     assert len(list(cache.rglob("index"))) == 1
-    assert 0 < len(list(cache.rglob("*.state"))) < len(unbounded)
+    assert 0 < len(list(cache.rglob("*.snapshot"))) < len(unbounded)
 
 
-def test_a_misspelt_name_is_matched_against_the_marks(log, cache):
+def test_a_misspelt_name_is_matched_against_the_skip_index(log, cache):
     def asked():
         reports = []
         return outcome(lambda: list(log.story("gnag", progress=lambda *report: reports.append(report)))), len(reports)
@@ -123,3 +129,64 @@ def test_a_misspelt_name_is_matched_against_the_marks(log, cache):
 def test_a_slip_is_found_among_many_like_names(typed):
     names = (f"job-{number}" for number in range(7_640_000, 7_660_000))
     assert did_you_mean(typed, names).startswith(" Did you mean job-7654321")
+
+
+def save_as_a_writer(log, cycle_count):
+    moving = cursor.StateCursor(log.store, use_snapshots=False)
+    moving.take(list(read_cycles(log.store))[:cycle_count])
+    snapshots.SnapshotStore(log.store).save_for_restart(snapshots.Snapshot(moving.state, moving.position, 0))
+    return moving.state.seq
+
+
+@pytest.fixture
+def folded(monkeypatch):
+    """The seqs of the events that cursors fold."""
+    seqs, fold = [], cursor.fold
+    monkeypatch.setattr(cursor, "fold", lambda state, events: seqs.extend(e.seq for e in events) or fold(state, events))
+    return seqs
+
+
+def test_status_starts_from_what_state_left(log, cache, folded):
+    log.state()
+    last = folded[-1]
+    folded.clear()
+    assert read_status(log.store.location).seq == last
+    assert len(folded) < last / 4
+
+
+def test_state_starts_from_a_writers_snapshot_and_searches_still_find_all_before_it(log, cache, folded):
+    events = list(log.events())
+    expected = plain_answers(log, events)
+    seq = save_as_a_writer(log, 5)
+    folded.clear()
+    log.state()
+    assert folded[0] == seq + 1 and skip_index.SkipIndex(log.store).complete_up_to == 0
+    assert list(log.events(type="LogOpened")) == events[:1]
+    log.why("gang")
+    assert skip_index.SkipIndex(log.store).complete_up_to > seq
+    assert answers(log, events) == expected
+
+
+def test_other_logs_never_evict_a_writers_last_snapshot(log, story, cache, monkeypatch):
+    seq = save_as_a_writer(log, 5)
+    monkeypatch.setattr(folder, "CACHE_BYTES", 1)
+    open_log(story).state()
+    assert snapshots.SnapshotStore(log.store).newest().position.seq == seq
+
+
+def test_a_cursor_moved_to_and_fro_agrees_with_a_fresh_fold(log, cache):
+    moving, rng, last, seq = cursor.StateCursor(log.store), random.Random(1), log.span().last_seq, 0
+    for _ in range(60):
+        seq = (seq + rng.choice([0, 1, 1, 2, 3, 20, -7])) % last
+        fresh = cursor.StateCursor(log.store, use_snapshots=False)
+        assert moving.seek(AtSeq(seq + 1)) and fresh.seek(AtSeq(seq + 1))
+        assert (moving.state.seq, moving.position) == (seq + 1, fresh.position)
+        assert describe(moving.state) == describe(fresh.state)
+
+
+@pytest.mark.parametrize("when", ["2100-01-01", "1969-01-01", "#99999", "#0"])
+def test_a_moment_outside_the_log_is_refused_alike_everywhere(log, when):
+    with TimeMachine(log.store.location) as page:
+        questions = [log.state, page.moment, page.queues, lambda at: log.why("gang", at)]
+        (message,) = {outcome(lambda ask=ask: ask(when)) for ask in questions}
+    assert "is outside the log, which covers #1 to" in message

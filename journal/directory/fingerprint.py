@@ -1,0 +1,71 @@
+"""Finds out whether a directory's segments have changed under a cache, without reading the whole log each time.
+
+Each segment is known by its size and change time. Only the last one may grow, so only its bytes need a hash. The hash
+chain is read again only from the first segment that has changed in any other way.
+"""
+
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Final
+
+from ..cycle import Position
+from ..store import Fingerprint, Store
+from .files import list_directory, reporting, segment_name
+
+_READ_BYTES: Final = 2**18
+
+
+def check_segments(
+    store: Store, path: Path, before: Fingerprint, position: Position | None, done: Callable[[int], None]
+) -> Fingerprint:
+    """Implements `Store.check_bytes` for the log at `path`."""
+    files, last_sha256, end, checked = before.files, before.last_sha256, before.end, before.checked
+    with reporting("read", path):
+        if _files(path) != files:
+            end, files = store.end_position(), _files(path)  # In this order, so that the files reach that end.
+            last_sha256, altered = _compare(path, before, files)
+            if checked and altered and min(altered) <= checked.seq:
+                checked = store.position_before(min(altered))
+    if position and (checked is None or checked.seq < position.seq):
+        _check_chain(store, checked, position, done)
+        checked = position
+    return Fingerprint(files, last_sha256, end, checked)
+
+
+def _files(path: Path) -> dict[int, tuple[int, int]]:
+    stats = {seq: (path / segment_name(seq)).stat() for seq in list_directory(path).segments}
+    return {seq: (stat.st_size, stat.st_ctime_ns) for seq, stat in stats.items()}
+
+
+def _compare(path: Path, before: Fingerprint, files: dict[int, tuple[int, int]]) -> tuple[str, set[int]]:
+    """Returns the last file's hash, and the files that were added, removed, or changed other than by growing."""
+    altered = {seq for seq, _ in before.files.items() ^ files.items()}
+    old_last, last = max(before.files, default=0), max(files, default=0)
+    last_sha256 = ""
+    if old_last in files:
+        old_sha256, last_sha256 = _hashes(path / segment_name(old_last), before.files[old_last][0], files[old_last][0])
+        if old_sha256 == before.last_sha256:
+            altered.discard(old_last)
+    if last not in (0, old_last):
+        (last_sha256,) = _hashes(path / segment_name(last), files[last][0])
+    return last_sha256, altered
+
+
+def _hashes(path: Path, *sizes: int) -> list[str]:
+    """Returns, for each size, the hash of that many bytes from the start of the file. It reads the file once."""
+    digest, found = sha256(), dict[int, str]()
+    with path.open("rb") as file:
+        for size in sorted(sizes):
+            while chunk := file.read(min(_READ_BYTES, size - file.tell())):
+                digest.update(chunk)
+            found[size] = digest.hexdigest()
+    return [found[size] for size in sizes]
+
+
+def _check_chain(store: Store, after: Position | None, position: Position, done: Callable[[int], None]) -> None:
+    for cycle in store.read(after):
+        done(cycle.progress)
+        if cycle.commit_body == position.commit_body:
+            return
+    raise store.lost(position)
