@@ -31,7 +31,7 @@ _FIRST_KEY: Final = re.compile(r"(?:\s*+#[^\n]*+)*+\n*+(?:\w+:\s|---|\{)")
 
 
 def _file_text(path: str | Path) -> str:
-    """A title's lines are left empty, so that errors keep their line numbers."""
+    """Returns the file's text with any title blanked out, so that errors keep their line numbers."""
     with TextFile(path) as file:
         text = next(file.blocks(MAX_FILE_BYTES + 1), "")
     require_utf8(file.name, 1, text)
@@ -42,7 +42,7 @@ def _file_text(path: str | Path) -> str:
 
 
 def read_config(path: str | Path, partition: str | None = None) -> str:
-    """The bare text of a valid config file. Raises ConfigError, with the file's name and lines, if it is not valid."""
+    """Returns a config file's queues.yaml text. Raises ConfigError, with the file and lines, if it is not valid."""
     text = _file_text(path)
     try:
         parse_new_config(text, partition)
@@ -80,7 +80,7 @@ class ConfigReport:
     placement: "Placement | None" = None
 
     def document(self) -> dict[str, Any]:
-        """What `config check --json` prints."""
+        """Returns the report as plain JSON values."""
         config = self.config
         document: dict[str, Any] = {
             "ok": not self.errors,

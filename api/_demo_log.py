@@ -62,7 +62,7 @@ def _tell_story(store: Store) -> tuple[list[Scene], Written]:
 
 
 def _head_of(store: Store) -> str | None:
-    """None unless the store holds a whole, undamaged log."""
+    """Returns the log's head, or None unless the store holds a whole, undamaged log."""
     try:
         heads = [cycle.position.head for cycle in islice(read_cycles(store), 1000)]  # Far more than the story has.
     except DamagedLog:

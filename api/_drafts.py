@@ -1,4 +1,4 @@
-"""Make a new log whole or not at all."""
+"""Makes a new log whole or not at all, by writing it to a staging log first."""
 
 import shlex
 from collections.abc import Generator
@@ -21,7 +21,7 @@ def is_vacant(name: str, store: Store) -> bool:
 
 
 def _places(log: str | Path) -> tuple[Path | None, Path | None]:
-    """A log's directory and the nearest one above it that exists, which holds its drafts. Neither, on Kafka."""
+    """Returns a log's directory, and the nearest existing one above it for staging logs. On Kafka both are None."""
     path = None if "://" in str(log) else Path(expanduser(log)).resolve()
     return path, path and next((parent for parent in path.parents if parent.exists()), path)
 
@@ -33,7 +33,7 @@ def clear_dead_drafts(log: str | Path) -> None:
 
 @contextmanager
 def drafting(log: str | Path, target: Store, work: str) -> Generator[Store]:
-    """A store aside, which becomes `target` when the block ends well. So a refusal or Ctrl-C leaves nothing."""
+    """Yields a staging log that becomes `target` if the block ends well, so a refusal or Ctrl-C leaves nothing."""
     if not is_vacant(str(log), target):
         raise SchedlogError(f"{target.location} is not empty. {work} needs a new log: change {option('log')}.")
     path, beside = _places(log)
@@ -49,7 +49,7 @@ def drafting(log: str | Path, target: Store, work: str) -> Generator[Store]:
 
 
 def _copy(draft: Path, target: Store) -> None:
-    """A broker cannot take a log in one step, so a copy that is cut short keeps the draft to finish from."""
+    """Copies the staging log to Kafka. That is not atomic, so a copy that is cut short keeps it to finish from."""
     try:
         with open_store(draft) as store:
             copy_cycles(read_cycles(store), target, Transfer())

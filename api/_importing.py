@@ -130,7 +130,7 @@ def _open_journal(store: Store, stack: ExitStack) -> Journal:
 
 
 def _check_imported(log: str, store: Store, partition: str | None) -> None:
-    """Before the journal is opened, since on Kafka that fences the log's writer."""
+    """Checks that an import may add to the log. This comes first, because opening a Kafka log fences its writer."""
     if not store.exists():
         if not is_vacant(log, store):
             raise SchedlogError(f"{store.location} holds something other than a log. Change {option('log')}.")

@@ -26,7 +26,7 @@ class Amounts(dict[str, int]):
 
 
 def resources(amounts: Mapping[str, float | str] | None = None, /, **named: float | str) -> Amounts:
-    """For a typed request, from the units of queues.yaml: `resources(vcore=0.5, memory="8Gi")`."""
+    """Converts amounts from the units of queues.yaml, for a typed request: `resources(vcore=0.5, memory="8Gi")`."""
     stored = Amounts()
     for name, amount in {**(amounts or {}), **named}.items():
         try:
@@ -42,7 +42,7 @@ class Packed(NamedTuple):
 
 
 def pack(request: Request) -> Packed:
-    """The bytes for the inbox, with a random id if the request has none. Raises BadRequest."""
+    """Returns the bytes for the inbox, with a random id if the request has none. Raises BadRequest."""
     try:
         given = _json_form(request) if isinstance(request, Input) else {**request}
         fields = parse_object(_to_json({"request_id": None, **given}).encode())
@@ -85,7 +85,7 @@ class RequestFile(NamedTuple):
 
 
 def read_requests(file: str | Path) -> RequestFile:
-    """All of a scenario file (`-` is standard input), checked. On the wall clock its times mean nothing."""
+    """Reads and checks a whole scenario file (`-` is standard input). Its times mean nothing on the wall clock."""
     from ..common.text import TextFile
     from ..workloads.scenario import read_entries
 

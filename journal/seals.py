@@ -88,7 +88,9 @@ def read_public_key(path: str | Path) -> Ed25519PublicKey:
 
 
 def fingerprint(key: Ed25519PublicKey) -> str:
-    """What `openssl pkey -pubin -outform DER | openssl sha256` prints."""
+    """Returns the digest that `openssl pkey -pubin -outform DER
+    openssl sha256` prints.
+    """
     der = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
     return sha256(der).hexdigest()
 
@@ -105,7 +107,7 @@ def write_seal(path: Path, seal: Seal, key: Ed25519PrivateKey) -> None:
 
 
 def read_seal(path: str | Path, keys: Sequence[Ed25519PublicKey]) -> Seal | None:
-    """None unless one of the keys signed it. Nothing in it is believed before that."""
+    """Returns the seal, or None unless one of the keys signed it. Nothing in it is trusted before that check."""
     lines = _read_lines(path, "seal")
     if not lines or lines[0] != _TITLE:
         raise SchedlogError(f"{path} is not a seal: its first line is not {_TITLE!r}.")

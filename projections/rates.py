@@ -1,4 +1,4 @@
-"""A price list: a CSV file of what an hour of each resource costs."""
+"""Reads a rates file, which is a CSV list of what an hour of each resource costs."""
 
 import re
 from collections.abc import Collection
@@ -44,7 +44,7 @@ class Price:
     denominator: int
 
     def millionths(self, stored_ms: int) -> int:
-        """The only rounding that money sees: half up."""
+        """Returns the cost, rounded half up. Money is rounded nowhere else."""
         return (2 * stored_ms * self.numerator + self.denominator) // (2 * self.denominator)
 
 
@@ -54,7 +54,7 @@ class Rates:
     prices: dict[str, Price]  # By resource, in lower case.
 
     def prices_for(self, resources: Collection[str]) -> dict[str, Price]:
-        """A misspelt resource must not make a bill smaller."""
+        """Returns a price for each resource. A missing one is an error, so that a misspelling cannot shrink a bill."""
         if missing := sorted(name for name in resources if name.lower() not in self.prices):
             unused = ", ".join(sorted(self.prices.keys() - {name.lower() for name in resources}))
             rename = f" Or rename one that prices nothing here: {unused[:200]}." if unused else ""
@@ -76,7 +76,7 @@ def read_rates(path: str | Path) -> Rates:
 
 
 def _column(heading: str) -> str:
-    """What the column holds, or nothing if it does not bear on prices."""
+    """Returns the name of the column with this heading, or "" if it has no bearing on prices."""
     heading = " ".join(heading.split())
     if heading in _SCOPES:
         return heading
@@ -114,7 +114,7 @@ def _prices(file: str, table: Table) -> dict[str, Price]:
 
 
 def _per(resource: str, cell: str) -> int:
-    """The stored amount that a rate buys for an hour, from `1Gi`, `GB`, `500m`, `core-hour` and the like."""
+    """Returns the stored amount that a rate buys for an hour, from `1Gi`, `GB`, `500m`, `core-hour` and the like."""
     in_bytes = unit_of(resource) == "byte"
     problem = f"{cell[:_MAX_PER_CHARS]!r} is not an amount of {resource[:60]}: rates are by the hour, for an amount "
     problem += "such as 1Gi or 1GB" if in_bytes else "such as 1 or 1000"
@@ -141,7 +141,7 @@ def _amount(resource: str, text: str, problem: str) -> int:
 
 
 def _rate(cell: str, separator: str) -> tuple[Fraction, str]:
-    """The number and its currency sign, if it has one."""
+    """Returns the number and its currency sign. A number such as 1,234 that has two readings is refused."""
     problem = f"{cell[:60]!r} is not a rate: write a number from 0 up, such as 0.04"
     if zero := _ACCOUNTING_ZERO.fullmatch(cell):
         return Fraction(0), zero[1] or zero[2]

@@ -36,6 +36,8 @@ _EXECUTOR: Final = {"vcore": 4, "memory": "16Gi"}
 
 @dataclass(frozen=True, slots=True)
 class Scene:
+    """A sentence of the demo's story, with the log time at which it happens."""
+
     time: str
     text: str
 

@@ -14,7 +14,11 @@ SimTime: TypeAlias = tuple[int, int]
 
 
 class RelativeDelay(Struct, frozen=True, gc=False):
-    """How long after something an input comes. With no delay, `turn` counts on from that thing's turn."""
+    """Says how long after some earlier event an input comes.
+
+    With no delay, `turn` counts on from that event's turn. Keeping delays and not times lets a what-if move an input
+    when the event that it answers moves.
+    """
 
     delay_ms: int
     turn: int
@@ -98,7 +102,7 @@ class AskUpdate(Struct):
 
 
 class ScriptedAsk(Struct, eq=False, gc=False):
-    """`shape` holds all fields but the names, and is shared between equal asks."""
+    """An ask from a log, with what its owner did about it. `shape` holds all fields but the names, and is shared."""
 
     key: str
     shape: AskSubmitted

@@ -28,6 +28,8 @@ class Written:
 
 
 class Player:
+    """Gives inputs to a virtual writer, and counts the events that result for the command's summary."""
+
     def __init__(self, writer: VirtualWriter) -> None:
         self.writer = writer
         self.inputs = self._events = 0
@@ -41,7 +43,7 @@ class Player:
         return events
 
     def feed(self, time_ms: int, inputs: list[Input]) -> None:
-        """Like `play`, but keeps no events, however long the wait before these inputs."""
+        """Plays the inputs but keeps no events, so a long wait before them takes no memory."""
         for events in self.writer.cycles(time_ms, inputs):
             self._count(events)
         self.inputs += len(inputs)

@@ -11,7 +11,7 @@ from ..schemas.quantities import VCORE
 
 
 def has_settings(queue: QueueConfigured) -> bool:
-    """The root's max is only the size of the cluster."""
+    """Tells whether a queue needs an entry in a config. The root's max does not count: it is the cluster's size."""
     return bool(queue.max_apps or queue.properties or (queue.queue != ROOT and (queue.max or queue.guaranteed)))
 
 
@@ -20,7 +20,10 @@ def _amounts(amounts: Resources) -> dict[str, str]:
 
 
 def _limit_entry(limit: LimitSet, queues: dict[str, QueueConfigured]) -> dict[str, Any]:
-    """Cut down to the quotas over it: a lowered quota is recorded at once, but its limits only with the next dump."""
+    """Returns a limit as a config entry, cut down to the quotas above it so that the config is valid.
+
+    An import records a lowered quota at once, but its limits only with the next state dump.
+    """
     most, max_apps, path = limit.max, limit.max_apps, limit.queue
     while path:
         if queue := queues.get(path):
@@ -38,7 +41,7 @@ def open_config(
     node_sort: str = "fair",
     limits: Iterable[LimitSet] = (),
 ) -> str:
-    """JSON, which is YAML too. Anyone may submit anywhere."""
+    """Returns a config that lets anyone submit to any queue. It is written as JSON, which is valid YAML."""
     entries: dict[str, dict[str, Any]] = {ROOT: {"name": ROOT, "submitacl": "*"}}
 
     def entry_of(path: str) -> dict[str, Any]:

@@ -19,7 +19,7 @@ _JSON_PLACE: Final = re.compile(r" at line (\d+) column (\d+)$")
 _BETWEEN_OBJECTS: Final = " \t,[]"  # So a JSON array of the same objects is the same scenario.
 
 TimedInput: TypeAlias = tuple[int, int | None, Input]
-"""The line on which an input starts, its `at` if it has one, and the input."""
+"""Holds the line on which an input starts, its `at` if it has one, and the input."""
 
 
 def read_entries(file: TextFile, from_line: int = 1) -> Iterator[TimedInput]:
@@ -40,14 +40,14 @@ def read_entries(file: TextFile, from_line: int = 1) -> Iterator[TimedInput]:
 
 
 def _below_title(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """A title is a few lines with nothing of JSON in them, right above the first object. All else is an error."""
+    """Skips a title: a few lines with no JSON in them, right above the first object. Other text is refused."""
     title, rest = split_title(lines, _SIGN_OF_JSON.search)
     first = list(islice(rest, 1))
     return chain(() if first and first[0][1][0] in "{[" else title, first, rest)
 
 
 def group_cycles(name: str, entries: Iterable[TimedInput], start_ms: int) -> Iterator[tuple[int, list[Input]]]:
-    """The time and inputs of each cycle. A bad line ends the cycle that it is in, and is raised after it."""
+    """Yields the time and inputs of each cycle. A bad line ends the cycle that it is in, and is raised after it."""
     time_ms = start_ms
     inputs: list[Input] = []
     try:
@@ -72,6 +72,7 @@ def group_cycles(name: str, entries: Iterable[TimedInput], start_ms: int) -> Ite
 
 
 def _objects(file: TextFile, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yields each object with its first line. One object to a line is the quick case; other layouts are scanned."""
     for number, line in lines:
         try:
             fields = parse_object(line)
@@ -87,7 +88,7 @@ def _objects(file: TextFile, lines: Iterator[tuple[int, str]]) -> Iterator[tuple
 
 
 def _take_object(file: TextFile, lines: Iterator[tuple[int, str]]) -> tuple[list[tuple[int, str]], str]:
-    """The numbered lines of the object that starts here, and what follows it on the last of them."""
+    """Returns the numbered lines of the object that starts here, and what follows it on the last of them."""
     parts: list[tuple[int, str]] = []
     depth = length = 0
     for number, line in lines:

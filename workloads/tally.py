@@ -10,11 +10,15 @@ _EXAMPLES: Final = 3
 
 @dataclass(slots=True)
 class CauseCount:
+    """Holds how often one cause occurred, with its first few examples."""
+
     count: int = 0
     examples: list[str] = field(default_factory=list[str])
 
 
 class Tally(dict[str, CauseCount]):
+    """Maps each cause, such as a reason for skipping a row, to its count."""
+
     def add(self, cause: str, example: str) -> None:
         counted = self.get(cause) or self.setdefault(cause, CauseCount())
         counted.count += 1

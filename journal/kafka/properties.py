@@ -62,7 +62,7 @@ class Secret(str):
 
 
 def unescape(text: str) -> str:
-    """Java's backslash escapes."""
+    """Replaces Java's backslash escapes with the characters that they stand for."""
 
     def meaning(match: re.Match[str]) -> str:
         code = match[1]
@@ -73,7 +73,7 @@ def unescape(text: str) -> str:
 
 
 def client_settings() -> dict[str, Secret]:
-    """The security settings, under Java's names where it has one. A variable overrides the file."""
+    """Returns the security settings, under Java's names where it has one. A variable overrides the file."""
     settings: dict[str, Secret] = {}
     for place, name, value in (*_from_file(), *_from_environment()):
         if name in _JAVA or name in _LIBRDKAFKA:

@@ -44,7 +44,7 @@ class Registry:
         return self._service.origin + self._service.path
 
     def codec_of(self, frame: bytes) -> Codec | None:
-        """The codec for which `frame_for` has returned that frame. The registry is not asked."""
+        """Returns the codec for which `frame_for` gave that frame, without asking the registry."""
         return next((codec for (_, codec), known in self._frames.items() if known == frame), None)
 
     def frame_for(self, topic: str, codec: Codec) -> bytes:
@@ -68,7 +68,7 @@ class Registry:
         return schema_id
 
     def _set_level(self, subject: str, may_be_missing: bool) -> bool:
-        """Some registries take a level only for a subject that exists."""
+        """Sets the compatibility level and says if that worked. Some registries need the subject to exist first."""
         if self._call("GET", f"config/{subject}").fields.get("compatibilityLevel") == _LEVEL:
             return True  # So an account without the right to change it will do.
         reply = self._call("PUT", f"config/{subject}", {"compatibility": _LEVEL})

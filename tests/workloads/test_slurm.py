@@ -251,3 +251,21 @@ def test_a_preempted_job_counts_as_preempted_work(bring):
         cores = log.analytics.usage().queues["root"]["vcore"]
         assert (cores.resource_seconds, cores.preempted_resource_seconds) == (3600, 1200)
         assert log.audit().ok
+
+
+@pytest.mark.parametrize(
+    ("hostlist", "nodes"),
+    [
+        ("n[08-11]", "n08 n09 n10 n11"),
+        ("n[9-10,007]", "n9 n10 n007"),
+        ("n[098-101]-ib", "n098-ib n099-ib n100-ib n101-ib"),
+        ("n[08-9],m[1-2][0-1]", "m10 m11 m20 m21 n08 n09"),
+        ("r[1-2]n[9-10]", "r1n9 r1n10 r2n9 r2n10"),
+        ("gpu[2,1-2],cpu7", "cpu7 gpu1 gpu2"),
+    ],
+)
+def test_a_hostlist_is_expanded_as_slurm_pads_it(tmp_path, hostlist, nodes):
+    (tmp_path / "jobs").write_text(export({"NodeList": hostlist, "NCPUS": "12"}))
+    import_history(tmp_path / "jobs", tmp_path / "log")
+    with Log(tmp_path / "log") as log:
+        assert [event.node for event in of(log.events(), "Allocated")] == nodes.split()

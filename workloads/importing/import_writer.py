@@ -30,10 +30,10 @@ _CYCLE_EVENTS: Final = 20_000  # Past this, `at` ends a cycle even though the ti
 
 
 class ImportWriter:
-    """Each event is stamped and applied as it is recorded, so `state` is always up to date.
+    """Appends imported events to a log. Each is stamped and applied at once, so `state` is always up to date.
 
-    Every commit carries `source`, the source's instance and its last record. To resume from there, set it as each
-    record is done, since `at` commits too.
+    Every commit carries `source`, which is the source's instance and its last record. An importer that wants to resume
+    from there sets it after each record, because `at` commits too.
     """
 
     def __init__(self, journal: Appender, state: State, partition: str | None = None) -> None:
@@ -123,7 +123,7 @@ class ImportWriter:
             self.record(ev.AppStateChanged(app, live.queue.path, live.user, state, inferred=inferred))
 
     def submit_ask(self, app: str, key: str, resources: ev.Resources, *, advance: bool = True, **fields: Any) -> Ask:
-        """`fields` are AskSubmitted's. With `advance`, a New application becomes Accepted."""
+        """Records an ask with any more `fields` of AskSubmitted. With `advance`, a New application becomes Accepted."""
         self.record(ev.AskSubmitted(app, key, resources, ask_seq=self.state.seq + 1, **fields))
         ask = self.state.asks[key]
         if advance and ask.app.state == NEW:
@@ -140,7 +140,7 @@ class ImportWriter:
         advance: bool = True,
         inferred: bool | None = None,
     ) -> None:
-        """With `advance`, a real ask makes its application Running."""
+        """Records an allocation. With `advance`, a real ask makes its application Running."""
         ask = self.state.asks[key]
         self.record(
             ev.Allocated(**usage_fields(ask), **partner_fields(replaced), node=node, reason=reason, inferred=inferred)

@@ -56,7 +56,7 @@ class QueueTemplate:
         self._paths: dict[tuple[str, ...], str] = {}
 
     def path(self, values: Mapping[str, str]) -> str:
-        """A value never adds a level: what a name cannot hold becomes _, and an empty one is `unknown`."""
+        """Fills in the template. A value never adds a level: what a name cannot hold becomes _, and "" is `unknown`."""
         key = tuple([values[name] for name in self.fields])
         if key not in self._paths:
             path = self._pattern.format(*(_NOT_IN_NAME.sub("_", value.strip().lower()) or "unknown" for value in key))

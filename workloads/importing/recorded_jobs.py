@@ -68,7 +68,7 @@ def _key(job: Job) -> str:
 
 
 def record_jobs(workload: Workload, writer: ImportWriter, progress: Progress | None) -> Imported:
-    """Each job is one ask for all its cores."""
+    """Writes each job as one ask for all its cores, started and ended when the trace says."""
     imported = Imported(workload.rows, workload.skipped, workload.adjusted)
     cores = workload.machine[VCORE] if workload.machine else None
     machine = None

@@ -21,7 +21,7 @@ TraceReader: TypeAlias = Callable[[Path, ImportOptions], Workload]
 
 @dataclass(frozen=True, slots=True)
 class Format:
-    """Its module has `looks_like_NAME`, and `import_NAME` or `read_NAME` if it is `imported` or `simulated`."""
+    """Describes a format. Its module has `looks_like_NAME`, and `import_NAME` or `read_NAME` or both."""
 
     name: str
     title: str
@@ -61,7 +61,7 @@ FORMATS: Final = {
 
 
 def format_of(paths: Sequence[Path], given: str | None, options: ImportOptions, command: Command) -> Format:
-    """The one format of all the files, once it is clear that the command takes it, with these options."""
+    """Returns the one format of all the files, having checked that the command takes it with these options."""
     for path in paths:
         if str(path) == STANDARD_INPUT or (path.exists() and not path.is_file() and not path.is_dir()):
             raise SchedlogError(f"History is read twice, so {path} must be a file, not a pipe. It may be gzip.")
@@ -85,7 +85,7 @@ def format_of(paths: Sequence[Path], given: str | None, options: ImportOptions, 
 
 
 def recognise(path: str | Path, fallback: str | None = None) -> str:
-    """The name of the file's format, from its content."""
+    """Returns the name of the file's format, judged by its content."""
     with TextFile(path) as file:
         head = file.head()
     if name := next((each.name for each in FORMATS.values() if each.matches(head)), fallback):

@@ -30,7 +30,7 @@ def how_to_give_nodes() -> str:
 
 
 def read_machine(nodes: str | Path) -> Machine:
-    """From COUNTxRESOURCES, or from a file: NodeAdded lines, an openb node list or SLS racks."""
+    """Reads COUNTxRESOURCES, or a file of NodeAdded lines, openb nodes or SLS racks."""
     if shorthand := _SHORTHAND.fullmatch(str(nodes)):
         return _from_shorthand(int(shorthand[1]), shorthand[2])
     if not os.path.exists(os.path.expanduser(nodes)):
@@ -53,7 +53,7 @@ def read_machine(nodes: str | Path) -> Machine:
 
 
 def _entries(path: Path, file: TextFile) -> Iterator[tuple[int, int, NodeAdded | None]]:
-    """The line, the time of joining and the node."""
+    """Yields the line, the time of joining and the node of each entry."""
     head = ""
     if os.path.isfile(os.path.expanduser(path)):  # A pipe can be read only once, so it is taken for NodeAdded lines.
         with TextFile(path) as start:

@@ -105,7 +105,7 @@ def _pod(row: Fields, queue: str) -> TraceRow:
 
 
 def openb_nodes(file: TextFile) -> Iterator[tuple[int, NodeAdded]]:
-    """Each node with its line."""
+    """Yields each node with its line."""
     for row in _table(file, "node list", _NODE_COLUMNS):
         if empty := [name for name in sorted(_NODE_COLUMNS) if not row.text(name)]:
             raise row.error(empty[0], "a node needs a value here")

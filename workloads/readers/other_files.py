@@ -37,10 +37,11 @@ def _with_options(text: str) -> str:
 
 
 def lookalike_of(head: str) -> str | None:
-    """What a file that starts so looks like."""
+    """Names the file of Alibaba's or YARN's traces that starts like this, if there is one."""
     return next((_with_options(title) for matches, title in _KINDS if matches(head)), None)
 
 
 def describe(head: str) -> str:
+    """Says in a few words what a file that starts like this seems to be."""
     signs = (_with_options(what) for sign, what in _SIGNS if re.search(sign, head[:8192]))
     return lookalike_of(head) or next(signs, "text of another kind")

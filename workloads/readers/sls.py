@@ -118,7 +118,7 @@ def _task(task: Fields, job: Fields) -> Task | None:
 
 
 def sls_nodes(file: TextFile) -> Iterator[tuple[int, NodeAdded | None]]:
-    """Each node with its rack's line. None stands for an entry that names no node."""
+    """Yields each node with its rack's line. None stands for an entry that names no node."""
     for line, value in json_objects(file):
         rack = _fields(file, line, "a node file", value)
         place = {"rack": rack.text("rack")} if rack.text("rack") else {}
@@ -133,7 +133,7 @@ def sls_nodes(file: TextFile) -> Iterator[tuple[int, NodeAdded | None]]:
 
 
 def _labels(node: Fields) -> dict[str, bool]:
-    """Whether each is exclusive, which keeps the node for the jobs that ask for the label."""
+    """Maps each label to whether it is exclusive, which keeps the node for the jobs that ask for the label."""
     exclusive: dict[str, bool] = {}
     for text in filter(None, map(str.strip, node.text("labels").split(","))):
         if not (match := _LABEL.fullmatch(text)):

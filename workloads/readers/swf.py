@@ -48,7 +48,7 @@ def looks_like_swf(head: str) -> bool:
 
 
 def _has_numbers(fields: list[str]) -> bool:
-    """Half of a row is enough, so that a damaged one is refused as a row."""
+    """Tells whether a line is meant as a job. Half a row is enough, so that a damaged one is refused, not skipped."""
     return sum(text.lstrip("-").isdigit() for text in fields) >= max(_FIELD_COUNT, len(fields)) // 2
 
 
@@ -168,7 +168,7 @@ def _named(kind: str, number: str) -> str:
 
 
 def _number(file: TextFile, line: int, name: str, text: str, scale: int) -> int:
-    """Only a scaled field, which is a time, may have a fraction."""
+    """Parses a field. Only a scaled field, which is a time, may have a fraction."""
     value = parse_number(text, whole=scale == 1)
     if not abs(value) < _MAX_VALUE:
         kind = "a whole number" if scale == 1 else "a number of seconds"

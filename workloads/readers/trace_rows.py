@@ -1,7 +1,8 @@
-"""From the rows of a trace, in the file's order, to a workload in order of time.
+"""Turns the rows of a trace, in the file's order, into a workload in order of time.
 
-The file is streamed twice. The first pass checks every row and measures how far out of order they are, so that a bad
-file is refused before a log exists, and the second holds back only as many rows as it takes to sort them.
+The first pass checks every row and measures how far out of order they are, so that a bad file is refused before a log
+exists. If names may repeat, another pass counts them. The last pass holds back only as many rows as it takes to sort
+them.
 """
 
 import heapq
@@ -24,7 +25,7 @@ _MAX_NAME_CHARS: Final = MAX_NAME_CHARS - 24  # Leaves room to number a name's r
 
 
 class TraceRow(NamedTuple):
-    """`cause` says why there is no job or, beside a job, how that differs from what is written."""
+    """One row of a trace. `cause` says why it gives no job, or how its job differs from what is written."""
 
     line: int
     name: str
@@ -47,7 +48,7 @@ class Fields:
         return BadLine(self.file.name, self.line, f"{field}: {problem}")
 
     def text(self, field: str) -> str:
-        """Empty if it is missing."""
+        """Returns the field as text, which is empty if the field is missing."""
         value = self.values.get(field)
         if isinstance(value, list | dict):
             raise self.error(field, "expected a single value")
@@ -58,7 +59,7 @@ class Fields:
         return text
 
     def number(self, field: str, *, scale: int = 1, most: int = 10**12) -> int | None:
-        """None if it is missing. Only a scaled field, which is a time, may have a fraction."""
+        """Returns the field as a number, or None if it is missing. Only a scaled field may have a fraction."""
         if not (text := self.text(field)):
             return None
         value = parse_number(text, whole=scale == 1)

@@ -32,8 +32,10 @@ _HANDLERS: Final[dict[type[ev.Event], Callable[[Run, Any], None]]] = {
 
 
 class SimulatedCluster(SimulationContext):
+    """Starts a run for each arrival, and passes each decision to the run of its application."""
+
     def admit(self, arrival: Arrival) -> None:
-        """Before anything is taken at the arrival's time."""
+        """Plans an arrival. Call it before taking the inputs that are due at the arrival's time."""
         if isinstance(arrival, Job):
             run = TaskRun(self, arrival) if arrival.tasks else GangRun(self, arrival)
             self.input_queue.items((arrival.at_ms, 0), 0, verbatim).append(run.submission())
@@ -49,14 +51,14 @@ class SimulatedCluster(SimulationContext):
                 handler(run, event)
 
     def next_due(self, now_ms: int) -> int | None:
-        """When the cluster has something to say next."""
+        """Returns the time of the cluster's next input, if it has one."""
         if len(self.gathering) > 1 and self._deadlocked():
             self.input_queue.items((now_ms + _DEADLOCK_MS, 0), 0, self._break_deadlock)
         due_ms = self.input_queue.next_due()
         return None if due_ms is None else max(due_ms, now_ms)
 
     def _deadlocked(self) -> list[GangRun]:
-        """The gangs that each hold a part of the machine while nothing runs, with the one to go first at the front."""
+        """Returns the gangs that each hold part of the machine while nothing runs, in the order they should go."""
         if self.input_queue.next_due() is not None:
             return []
         gangs = [run for run in self.gathering if isinstance(run, GangRun) and run.gathered]

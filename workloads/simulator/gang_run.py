@@ -16,6 +16,8 @@ _LEAD_PRIORITY: Final = 2**30
 
 
 class GangRun(Run):
+    """Asks for a placeholder for each member and, once it has them all, for the real members."""
+
     __slots__ = ("asked", "gathered", "held", "held_at_lead", "job", "lost", "setback", "started", "vcore")
 
     def __init__(self, context: SimulationContext, job: Job) -> None:
@@ -73,7 +75,7 @@ class GangRun(Run):
                 self._reply([ev.AskSubmitted(app, f"{app}-r{number}", member, _TASK_GROUP) for number in numbers])
 
     def _release_at(self, time_ms: int, reason: str | None, key: str) -> None:
-        """No reason means that the ask ran to its end."""
+        """Plans the report of a release. With no reason, the ask ran to its end."""
         input_queue = self.context.input_queue
         input_queue.items(input_queue.at(time_ms), _RELEASES, self._release, reason).append(key)
 
@@ -100,7 +102,7 @@ class GangRun(Run):
             self._lose_placeholder(event)
 
     def _lose_placeholder(self, event: ev.Released | ev.ReleaseRequested) -> None:
-        """The scheduler never makes up for a lost placeholder, so a gang that is still gathering asks again."""
+        """Asks for another placeholder while the gang gathers, since the scheduler never replaces a lost one."""
         if self.gathered is None or event.key not in self.gathered:
             return
         if event.reason == ev.TIMEOUT:
@@ -111,7 +113,7 @@ class GangRun(Run):
             self._ask_placeholders(1)
 
     def may_lead(self) -> bool:
-        """Not if going first got it no further the last time."""
+        """Tells whether the gang may go first after a deadlock. It may not if that got it no further the last time."""
         return len(self.gathered or ()) > self.held_at_lead
 
     def lead(self) -> None:

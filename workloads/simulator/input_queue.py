@@ -1,4 +1,4 @@
-"""What the simulated cluster will say, and when."""
+"""Holds the simulated cluster's future inputs, in order of time."""
 
 import heapq
 from collections.abc import Callable
@@ -16,13 +16,19 @@ def verbatim(_: None, requests: list[Input]) -> list[Input]:
 
 
 class InputQueue:
+    """A priority queue of actions, each of which makes its inputs only when it is due.
+
+    Making them late lets an action see what has happened since it was planned, such as an eviction. Items planned for
+    the same time, order, action and detail share one call, so a whole gang can end with one input.
+    """
+
     def __init__(self) -> None:
         self.now: SimTime = (-1, 0)
         self._slots: dict[SimTime, dict[tuple[int, Action, Any], list[Any]]] = {}
         self._moments: list[SimTime] = []
 
     def items(self, moment: SimTime, order: int, action: Action, detail: Any = None) -> list[Any]:
-        """The list to add to. Within a moment, actions run by `order`, then as first planned."""
+        """Returns the list for an action's items. Actions of one turn run by `order`, then as planned."""
         slot = self._slots.get(moment)
         if slot is None:
             slot = self._slots[moment] = {}
@@ -30,7 +36,7 @@ class InputQueue:
         return slot.setdefault((order, action, detail), [])
 
     def at(self, time_ms: int) -> SimTime:
-        """The first turn still to come at that time."""
+        """Returns the first turn that is still to come at that time."""
         now_ms, turn = self.now
         return (time_ms, 0) if time_ms > now_ms else (now_ms, turn + 1)
 

@@ -35,7 +35,7 @@ class Machine:
         return total
 
     def room_for(self, member: Resources, constraints: Constraints = UNCONSTRAINED) -> int:
-        """How many such asks the empty machine holds. Nothing lifts a cordon."""
+        """Returns how many such asks the empty machine holds. A cordoned node holds none."""
         shape = tuple(member.items())
         if (shape, constraints) not in self._room:
             sizes = (node.resources for _, node in self._nodes if _takes(node, constraints))
@@ -44,7 +44,7 @@ class Machine:
         return self._room[shape, constraints]
 
     def why_unfit(self, task: Task) -> str | None:
-        """Why no node could ever run it."""
+        """Says why no node could ever run the task, or returns None if one could."""
         constraints = constraints_of(task.node_selector, task.tolerations)
         if not task.resources:
             return "asks for nothing"

@@ -8,7 +8,7 @@ from .outcomes import Outcomes
 
 
 def setback_of(event: ev.Released) -> str | None:
-    """Why a real ask ended early, if it did."""
+    """Says why a real ask ended early, or returns None if it did not."""
     if event.reason == ev.STOPPED_BY_RM and event.detail == "reported":
         return None
     return "preempted" if event.reason == ev.PREEMPTED_BY_SCHEDULER else event.detail
@@ -27,7 +27,7 @@ class SimulationContext:
 
 
 class Run(ABC):
-    """It hears the scheduler's decisions about its application, and puts its answers on the input_queue."""
+    """Hears the scheduler's decisions about one application, and puts its answers in the input queue."""
 
     __slots__ = ("app", "context")
 
@@ -55,13 +55,13 @@ class Run(ABC):
 
     @abstractmethod
     def close(self) -> None:
-        """The application is over for good."""
+        """Accounts for an application that is over for good."""
 
     def on_withdrawn(self, event: ev.AskWithdrawn) -> None:
         return
 
     def abandon(self) -> None:
-        """The simulation ends before the application does."""
+        """Accounts for an application that is still there when the simulation ends."""
         self.close()
 
     def reject(self, event: ev.Rejected) -> None:

@@ -13,7 +13,7 @@ WHOLE_STATES: Final = ("Running", "Resuming")
 
 
 def calls_for_substitute(event: ev.Released | ev.ReleaseRequested, gathering: bool, asked_back: bool) -> bool:
-    """Whether a gathering gang loses a placeholder that it could still use, by preemption or with its node."""
+    """Tells whether a gathering gang loses a placeholder that it could still use, by preemption or with its node."""
     if not (gathering and event.placeholder) or asked_back:
         return False
     if isinstance(event, ev.ReleaseRequested):
@@ -22,6 +22,8 @@ def calls_for_substitute(event: ev.Released | ev.ReleaseRequested, gathering: bo
 
 
 class ScriptedRun(Run):
+    """Repeats what an application's owner did in a log, timed from this scheduler's decisions and not the log's."""
+
     __slots__ = ("completed", "deferred", "gathering", "live", "over", "placed", "script", "told")
 
     def __init__(self, context: SimulationContext, script: Application) -> None:
@@ -89,7 +91,7 @@ class ScriptedRun(Run):
         return self._release_all_with(release_alls[0], [])
 
     def _release_all_with(self, release_all: ReleaseAll, keys: list[str]) -> list[ev.Input]:
-        """`keys` end now in any case."""
+        """Ends the asks with `keys` now, and the application's other asks too unless one of them still has to run."""
         request, live = release_all.request, self.live
         if self.over or self.completed:
             return []
@@ -150,13 +152,13 @@ class ScriptedRun(Run):
         self.placed.discard(key)
         self.told.discard(key)
         if ask and isinstance(ask.ending, ReleaseAll):
-            self.deferred[ask.ending] = None  # Its end may have been the release_all's only delay.
+            self.deferred[ask.ending] = None  # Its end may have been the only trigger of the ReleaseAll.
         input_queue = self.context.input_queue
         for release_all in self.deferred:
             input_queue.items(input_queue.next_turn(), release_all.order, self._release_all).append(release_all)
 
     def _make_up_for(self, ask: ScriptedAsk, event: ev.Released | ev.ReleaseRequested) -> None:
-        """A gang that loses a placeholder does as it did in the record or, if it lost none there, asks again."""
+        """Replaces a lost placeholder as the gang did in the log or, if it lost none there, by asking again."""
         if not calls_for_substitute(event, self.gathering, asked_back=ask.key in self.told):
             return
         if ask.substitute:

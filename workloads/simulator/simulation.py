@@ -112,7 +112,7 @@ def _only_waiting(state: State, wakeup_ms: int, active_ms: int) -> bool:
 
 
 def arrivals_of(workload: Workload, machine: Machine, first: Iterable[Input]) -> Iterator[Arrival]:
-    """`first`, the nodes, and the jobs that the machine could hold, in order of time."""
+    """Yields the `first` inputs, the nodes, and the jobs that the machine could hold, in order of time."""
     for place in machine.nameless:
         workload.adjusted.add("an entry of the node file names no node, so it is left out", place)
     changes = [*(Change(workload.start_ms, request) for request in first), *machine.changes(workload.start_ms)]
@@ -168,13 +168,14 @@ def _exact(amount: int, per_unit: int) -> float:
 
 
 def sped_up(jobs: Iterable[Job], start_ms: int, factor: float) -> Iterator[Job]:
+    """Divides the time from the start to each job's arrival by `factor`."""
     for job in jobs:
         job.at_ms = start_ms + round((job.at_ms - start_ms) / factor)
         yield job
 
 
 def oldest_first(jobs: Iterable[Job]) -> Iterator[Job]:
-    """Queues that share fairly would each gather part of a gang, until none could finish."""
+    """Gives older jobs higher priority. Otherwise fair queues would each gather part of a gang, and deadlock."""
     for number, job in enumerate(jobs):
         job.priority = -number
         yield job

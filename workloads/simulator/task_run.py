@@ -13,6 +13,8 @@ _RELEASES: Final = -1
 
 
 class TaskRun(Run):
+    """Submits a job's tasks stage by stage, and ends each when it has run for its time."""
+
     __slots__ = ("asked", "completed", "job", "live", "setback", "stages", "started", "to_end", "told", "wait_ms")
 
     def __init__(self, context: SimulationContext, job: Job) -> None:

@@ -32,7 +32,7 @@ NO_JOB = (_STEP, _REPEAT)
 
 
 class Transition(IntEnum):
-    """In their order within one moment, so that room is given back before it is taken again."""
+    """What happens to a job. Those of one moment come in this order, so room is freed before it is taken again."""
 
     END = 0
     SUBMIT = 1
@@ -114,7 +114,7 @@ class JobHistory:
         return added
 
     def jobs(self) -> Iterator[SlurmJob]:
-        """By submission. The later runs of a requeued job are `job-7.2`, `job-7.3`."""
+        """Yields the jobs in order of submission. The later runs of a requeued job are named `job-7.2`, `job-7.3`."""
         decode = msgpack.Decoder(SlurmJob).decode
         for data, run in self._database.execute(_IN_ORDER):
             job = decode(data)
@@ -136,7 +136,7 @@ class JobHistory:
         yield from ((time_ms, transition, job) for time_ms, transition, _, job in sorted(due))
 
     def peaks(self, shares: Callable[[SlurmJob], Iterable[tuple[str, Resources]]]) -> dict[str, Resources]:
-        """The most of each resource that was in use at once, in each place that `shares` names."""
+        """Returns the most of each resource that was in use at once, in each place that `shares` names."""
         used: dict[tuple[str, str], int] = {}
         peaks: dict[str, Resources] = {}
         for _, transition, job in self.transitions():

@@ -55,7 +55,7 @@ def import_sacct(
 
 
 def _shares(job: SlurmJob) -> Iterator[Resources]:
-    """Whole cores and units, as even as can be; the first nodes take what is left over."""
+    """Splits a job over its nodes in whole cores and units. The first nodes take what is left over."""
     for index in range(job.nodes):
         share: Resources = {}
         for name, amount in job.total.items():

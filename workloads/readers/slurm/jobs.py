@@ -31,7 +31,7 @@ class Unusable(Exception):
 
 
 class SlurmJob(Struct, array_like=True, gc=False):
-    """No start means that it never ran, and no end that it was still there at the export."""
+    """One run of a job. With no start it never ran, and with no end it was still there at the export."""
 
     app: str
     user: str
@@ -75,7 +75,7 @@ def _first_count(row: Cells, *columns: str) -> int:
 
 
 def _size(row: Cells, listed_nodes: int) -> tuple[Resources, int]:
-    """What was granted counts before what was asked for."""
+    """Returns the job's resources and its number of nodes, preferring what was granted to what was asked for."""
     granted, asked = _cell(row, "AllocTRES", values.trackable), _cell(row, "ReqTRES", values.trackable)
     total = dict(granted or asked)
     total.pop(NODES, None)
@@ -97,7 +97,7 @@ def _size(row: Cells, listed_nodes: int) -> tuple[Resources, int]:
 
 
 def _readings(text: str, zone: tzinfo) -> tuple[int | None, ...]:
-    """There are two in the hour that comes twice when the clocks go back."""
+    """Returns the times that the text can mean. There are two in the hour that repeats when the clocks go back."""
     if text.lower() in _ABSENT:
         return (None,)
     if text.isdigit():
@@ -112,7 +112,7 @@ def _readings(text: str, zone: tzinfo) -> tuple[int | None, ...]:
 
 
 def _times(row: Cells, zone: tzinfo, elapsed_ms: int | None) -> tuple[int | None, ...]:
-    """The earliest readings that are in order and agree with the elapsed time."""
+    """Picks the earliest readings of Submit, Start and End that are in order and agree with the elapsed time."""
 
     def flaws(times: tuple[int | None, ...]) -> tuple[bool, bool]:
         known = [time for time in times if time is not None]
@@ -123,7 +123,7 @@ def _times(row: Cells, zone: tzinfo, elapsed_ms: int | None) -> tuple[int | None
 
 
 def read_job(row: Cells, zone: tzinfo, queues: QueueTemplate, adjust: Callable[[str], None]) -> SlurmJob:
-    """Raises Unusable, or ValueError for a bad cell."""
+    """Reads a row as a job. Raises Unusable if it holds none, and ValueError for a bad cell."""
     state = row.get("state", "").partition(" ")[0].rstrip("+").upper()
     elapsed = _cell(row, "ElapsedRaw" if row.get("elapsedraw") else "Elapsed", values.seconds)
     elapsed_ms = None if elapsed is None else elapsed * 1000

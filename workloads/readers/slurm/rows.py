@@ -68,7 +68,12 @@ def looks_like_sacct(head: str) -> bool:
 
 
 class Table:
-    """Iterates over each row's first line number and its cells, by column name in lower case."""
+    """Yields the first line number and the cells of each row of an export, by column name in lower case.
+
+    sacct does not quote, so a delimiter in a job's name gives too many cells and a line break gives too few. Columns
+    such as times and ids have a known shape, and those shapes show which cells belong together. A line that is too
+    short is held and joined with the next ones until they make a row.
+    """
 
     def __init__(self, file: TextFile, options: ImportOptions) -> None:
         self._file = file
@@ -115,6 +120,7 @@ class Table:
         return split_line(text, self._delimiter, quoted=self._quoted or self._delimiter in _SPREADSHEET_DELIMITERS)
 
     def _misfit(self, cells: list[str]) -> int | None:
+        """Returns the index of the first cell that does not have its column's shape."""
         return next((at for at, fits in self._shapes if at < len(cells) and not fits(cells[at])), None)
 
     def _begins_row(self, cells: list[str]) -> bool:
@@ -162,7 +168,7 @@ class Table:
             raise self._bad_row(first, held)
 
     def _continues_as_row(self, cells: list[str]) -> bool:
-        """Even a damaged row, so that none is taken for text."""
+        """Tells whether the cells look like a row, even a damaged one, so that no row is mistaken for free text."""
         return self._begins_row(cells) or len(cells) >= min(len(self._keys), 4)
 
     def _bad_row(self, number: int, text: str) -> BadLine:

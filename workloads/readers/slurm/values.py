@@ -46,7 +46,7 @@ def count(text: str) -> int:
 
 @lru_cache(maxsize=4096)
 def memory(text: str, cpus: int, nodes: int) -> int:
-    """Bytes for the whole job. A final `n` means per node, and `c` per CPU."""
+    """Returns the bytes for the whole job. A final `n` means per node, and `c` per CPU."""
     text = text.lower().removesuffix("?")
     times = {"n": nodes, "c": cpus}.get(text[-1:], 1)
     amount = _scaled(text.rstrip("nc") or "0", _MEBIBYTE, 2**84)
@@ -69,7 +69,7 @@ def seconds(text: str) -> int | None:
 
 @lru_cache(maxsize=4096)
 def trackable(text: str) -> Resources:
-    """What a TRES list takes on nodes, and their number. The result is shared, so nothing may change it."""
+    """Returns the resources and the node count in a TRES list. The result is shared, so nothing may change it."""
     found: Resources = {}
     typed: Resources = {}
     for name, _, amount in (item.partition("=") for item in text.lower().split(",")):
@@ -88,7 +88,7 @@ def trackable(text: str) -> Resources:
 
 
 def gpus_per_node(text: str) -> int:
-    """Of an older GRES column: `gpu`, `gpu:2` or `gpu:v100:2`."""
+    """Counts the GPUs in an older GRES column: `gpu`, `gpu:2` or `gpu:v100:2`."""
     items = [item.partition("(")[0].split(":") for item in text.lower().split(",")]
     return sum(count(item[-1]) if item[-1].isdigit() else 1 for item in items if item[0] == "gpu")
 
@@ -122,5 +122,5 @@ def hosts(text: str) -> tuple[str, ...]:
 
 
 def _indices(text: str) -> list[str]:
-    """Slurm pads each number of a range with zeros to the width of its lower bound."""
+    """Expands the inside of a bracket. Slurm pads each number with zeros to the width of its range's lower bound."""
     return [str(index).zfill(len(part.partition("-")[0])) for part in text.split(",") for index in ranges(part)[0]]

@@ -26,7 +26,7 @@ _ENDS: Final = (yk.FREED, yk.ASK_CANCELLED, yk.ASK_TIMED_OUT)
 
 
 class AllocationIds:
-    """Reads one span of records in order. `is_1_5` is None until something shows the release."""
+    """Reads one range of records in order. `is_1_5` is None until something shows the release."""
 
     def __init__(
         self, state: State, records: Sequence[EventRecord], dumps: Sequence[Dump], is_1_5: bool | None
@@ -47,7 +47,7 @@ class AllocationIds:
                 self._ends[record.reference].append(index)
 
     def keyed(self) -> list[EventRecord]:
-        """The records, each with the ask's key where it had the allocation's id."""
+        """Returns the records, each with the ask's key where it had the allocation's id."""
         keyed = list(self._records)
         for index, record in enumerate(keyed):
             kind, key = record.kind, record.reference
@@ -69,13 +69,14 @@ class AllocationIds:
         return keyed
 
     def _is_pending(self, app: str, key: str) -> bool | None:
-        """False if it is allocated, and None if the application is not known to have the key."""
+        """Tells whether the ask is pending, or returns None if the application is not known to have the key."""
         if (app, key) in self._pending:
             return self._pending[app, key]
         ask = self._state.asks.get(key)
         return ask.state != ALLOCATED if ask and ask.app.name == app else None
 
     def _allocated(self, index: int, record: EventRecord) -> str:
+        """Finds the key of an allocation's ask, from the placement just before it or else from the pending asks."""
         app, given = record.name, record.reference
         stem = given.removesuffix("-0")
         # The placement comes just before, except in a swap on one node. Then only the pending ask tells.
@@ -98,7 +99,7 @@ class AllocationIds:
         return self._keys.get((app, given)) or (stem if self.is_1_5 and not recovered else given)
 
     def _refuse_unlinked(self, index: int, record: EventRecord) -> None:
-        """Lost records may hide an allocation's ask. But here another ask was just placed, and never allocated."""
+        """Refuses the records if another ask was just placed and never allocated, which lost records cannot explain."""
         app, given = record.name, record.reference
         stem, _, number = given.rpartition("-")
         if number.isdigit() and self._keys.get((app, f"{stem}-0")) == stem and stem in self._charged:
@@ -111,11 +112,11 @@ class AllocationIds:
                 raise events_of_1_4(f"{app} has the allocation {given} for the ask {earlier.key}")
 
     def _has_usage_near(self, index: int) -> bool:
-        """From 1.5 on, each allocation and release comes with a record of its user's usage."""
+        """Tells whether a usage record is close by. From 1.5 on, every allocation and release comes with one."""
         return any(each.kind[0] == yk.USER for each in self._records[max(0, index - NEARBY) : index + NEARBY])
 
     def _released(self, index: int, record: EventRecord) -> str:
-        """For an allocation that was made before these records."""
+        """Finds the key of a release whose allocation was made before these records."""
         app, given = record.name, record.reference
         stem = given.removesuffix("-0")
         if stem == given:
@@ -144,7 +145,7 @@ class AllocationIds:
                 raise events_of_1_4(f"{record.name} has the allocation {given} for the ask {later.key}")
 
     def _distance(self, index: int, key: str) -> int:
-        """How far off the nearest record is that frees the key's node or removes its ask."""
+        """Counts the records from here to the nearest one that frees the key's node or removes its ask."""
         places = self._ends.get(key, [])
         at = bisect_left(places, index)
         return min((abs(place - index) for place in places[max(0, at - 1) : at + 1]), default=len(self._records))

@@ -35,7 +35,7 @@ _START: Final = re.compile(r"^[ \t]*(\{|\[\s*\{)", re.MULTILINE)
 
 
 def looks_like_yunikorn(head: str) -> bool:
-    """Also true of the replies that are not imported, so that they are refused by name."""
+    """Recognises YuniKorn's replies, even those that are not imported, so that they can be refused by name."""
     return bool(_START.search(head) and _OWN_KEY.search(head))
 
 
@@ -55,7 +55,7 @@ def _first_object(text: str) -> int:
 
 
 def _values(file: TextFile, imported: Imported) -> Iterator[tuple[int, object]]:
-    """Each reply or streamed record, with its line."""
+    """Yields each reply or streamed record, with its line."""
     line = None
     try:
         for line, value in json_objects(file, _first_object, MAX_TEXT):

@@ -19,7 +19,7 @@ def positive(amounts: Resources | None) -> Resources:
 
 
 class DumpedAsk(Struct, rename="camel"):
-    """An allocation, if it has a node."""
+    """An ask as a state dump shows it. It is an allocation if it has a node."""
 
     allocation_key: str
     application_id: str = ""
@@ -54,12 +54,16 @@ class _StateChange(Struct):
 
 
 class DumpedTaskGroup(Struct, rename="camel"):
+    """The number and size of a task group's placeholders, as a state dump shows them."""
+
     task_group_name: str = ""
     count: int = 0
     min_resource: dict[str, Amount] | None = None
 
 
 class DumpedApp(Struct, rename="camel"):
+    """An application as a state dump or the REST API shows it."""
+
     name: str = field(name="applicationID")
     partition: str = ""
     queue_name: str = ""
@@ -78,6 +82,8 @@ class DumpedApp(Struct, rename="camel"):
 
 
 class DumpedNode(Struct, rename="camel"):
+    """A node as a state dump shows it."""
+
     name: str = field(name="nodeID")
     schedulable: bool = True
     attributes: dict[str, str] | None = None
@@ -89,6 +95,8 @@ class DumpedNode(Struct, rename="camel"):
 
 
 class DumpedQueue(Struct, rename="camel"):
+    """A queue and the queues below it, as a state dump shows them."""
+
     queuename: str
     partition: str = ""
     status: str = "Active"
@@ -117,6 +125,8 @@ class _Cluster(Struct, rename="camel"):
 
 
 class WireDump(Struct):
+    """A state dump as YuniKorn sends it, with all its partitions."""
+
     timestamp: Nanos
     queues: list[DumpedQueue]
     applications: list[DumpedApp] | None = None
@@ -126,7 +136,7 @@ class WireDump(Struct):
 
 
 def _release(wire: WireDump) -> str | None:
-    """One of 1.4, 1.5 and 1.6, which stands for all later ones too. The Kubernetes shim has the core's version."""
+    """Returns "1.4", "1.5" or, for all later releases, "1.6". The Kubernetes shim has the same version as the core."""
     for ask in (ask for app in wire.applications or () for ask in app.allocations or ()):
         return "1.5" if ask.allocation_id else "1.4" if ask.uuid else "1.6"
     for build in (build for cluster in wire.clusters or () for build in cluster.rm_build_information or ()):
@@ -136,7 +146,7 @@ def _release(wire: WireDump) -> str | None:
 
 
 def _plain(partition: str) -> str:
-    """Without the [cluster] that some releases put first."""
+    """Returns the partition's name without the [cluster] that some releases put first."""
     return partition.rpartition("]")[2] or DEFAULT_PARTITION
 
 
@@ -185,7 +195,7 @@ class Dump:
         return app in self.apps and any(ask.placeholder for ask in self.apps[app].allocations or ())
 
     def last_activity(self) -> int:
-        """The latest moment at which the dump says that something happened."""
+        """Returns the latest time at which the dump says that something happened."""
         moments = [max(ask.created, ask.allocation_time) for ask in self.asks.values()]
         for app in self.all_apps:
             moments += [app.submission_time, *(change.time for change in app.state_log or ())]

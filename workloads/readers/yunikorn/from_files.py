@@ -60,7 +60,7 @@ def _cut(spans: list[RecordRange], dumps: list[Dump], limit: int) -> tuple[list[
 
 
 def _last_record(spans: list[RecordRange], newest: dict[str, int]) -> tuple[str, int] | None:
-    """Where following can take over, if the ids are certain."""
+    """Returns the instance and id from which a live import can carry on, if they are certain."""
     last = spans[-1] if spans else None
     if last is None or last.instance is None or last.first_id is None:
         return None

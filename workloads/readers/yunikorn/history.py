@@ -1,4 +1,4 @@
-"""Writes spans of records and the dumps among them, in order. Files and a live scheduler both come through here."""
+"""Writes ranges of records and the dumps among them, in order, for both file imports and live ones."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,10 @@ _PROGRESS_EVERY: Final = 4096
 
 
 class RangeImporter:
-    """If `live`, every commit says which record it ends with, and every later record in hand may race a dump."""
+    """Imports one range of records after another.
+
+    If `live`, every commit says which record it ends with, and any later record in hand may have raced a dump.
+    """
 
     def __init__(self, writer: ImportWriter, imported: Imported, *, live: bool = False) -> None:
         self.writer, self.imported, self.live = writer, imported, live
@@ -43,7 +46,7 @@ class RangeImporter:
     def play(
         self, span: RecordRange, dumps: Sequence[Dump], apps: Iterable[DumpedApp] = (), stop: int | None = None
     ) -> None:
-        """The records from `stop` on are only looked at."""
+        """Writes the range, reconciling with each dump at its time. Records from `stop` on only serve as lookahead."""
         records, reconciled = self.versions.current(span, dumps), self.reconciled
         stop = len(records) if stop is None else stop
         reconciled.lookahead = lookahead = Lookahead(records, dumps, apps)
@@ -79,6 +82,7 @@ class RangeImporter:
             self.writer.source = (span.instance, span.first_id + count - 1)
 
     def _bridge(self, span: RecordRange, dump: Dump | None, end: int) -> None:
+        """Records the gaps before a range, and brings the log's state to where the range begins."""
         self.reconciled.at(span.records[0].nanos if span.records else dump.nanos if dump else 0)
         for gap in span.gaps:
             self.gap(gap)

@@ -46,6 +46,8 @@ def follow_yunikorn(
 
 
 class _Follower:
+    """Polls a running YuniKorn, and holds back the records of any step whose end has not arrived yet."""
+
     def __init__(self, rest: RestClient, writer: ImportWriter, options: ImportOptions) -> None:
         state = writer.state
         if state.inbox_id is None and (state.apps or state.nodes):
@@ -84,6 +86,7 @@ class _Follower:
         self._writer.sync()
 
     def _first_page(self) -> RecordRange:
+        """Reads on from the log's last record, and notes a gap if YuniKorn restarted or its buffer overflowed."""
         instance, last = self._writer.source or (None, -1)
         start = last + 1
         batch, records = self._rest.page(start)
@@ -108,7 +111,7 @@ class _Follower:
         return RecordRange(batch.instance, start, gaps, records)
 
     def _read_on(self, span: RecordRange) -> bool:
-        """False if it stopped short of the newest record; the next poll sees why."""
+        """Adds the following pages. Returns False if it stopped short of the newest record; the next poll sees why."""
         while len(span.records) < _MOST_IN_HAND:
             start = (span.first_id or 0) + len(span.records)
             batch, records = self._rest.page(start)
@@ -140,7 +143,7 @@ class _Follower:
 
 
 def _settled(records: list[EventRecord], seen: int) -> int:
-    """How many records can be written: none from the start of a step that is not complete.
+    """Returns how many records can be written, which is all before the first step that is not complete.
 
     A placement or a cordon may have no sequel, so it is waited on only if it is not among the first `seen`.
     """

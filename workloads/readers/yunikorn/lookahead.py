@@ -13,7 +13,7 @@ NEARBY: Final = 64  # The records of one step lie within this many of each other
 
 
 class Lookahead:
-    """`at` is the index of the record in hand, and `after` looks from there."""
+    """Indexes the records by ask, application, node and queue. `at` is the position of the record being imported."""
 
     def __init__(self, records: Sequence[EventRecord], dumps: Sequence[Dump], apps: Iterable[DumpedApp] = ()) -> None:
         self.records, self.dumps, self.at = records, dumps, -1
@@ -64,7 +64,7 @@ class Lookahead:
     def after(
         self, index: dict[str, list[int]], name: str, until: Container[EventCode] = ()
     ) -> Iterator[tuple[int, EventRecord]]:
-        """The later records about one thing, stopping before a kind in `until`."""
+        """Yields the later records about one thing, and stops before a kind that is in `until`."""
         places = index.get(name, ())
         for place in range(bisect_right(places, self.at), len(places)):
             record = self.records[places[place]]
@@ -80,11 +80,11 @@ class Lookahead:
         return (places[place - 1], self.records[places[place - 1]]) if place else None
 
     def next_of_key(self, key: str, kinds: Container[EventCode]) -> tuple[int, EventRecord] | None:
-        """Within the life of the ask that has the key now."""
+        """Returns the key's next record of one of these kinds, unless a new ask takes the key first."""
         return next((found for found in self.after(self.keys, key, [yk.ASKED]) if found[1].kind in kinds), None)
 
     def partner(self, key: str, kind: EventCode) -> EventRecord | None:
-        """The other side of the swap that the key's record of this kind, in hand or next, is in."""
+        """Returns the other side of the swap to which the key's current or next record of this kind belongs."""
         if self.at in self.partners and (self.records[self.at].key, self.records[self.at].kind) == (key, kind):
             return self.records[self.partners[self.at]]
         found = self.next_of_key(key, [kind])
@@ -94,14 +94,14 @@ class Lookahead:
         return next((dump for dump in self.dumps if dump.nanos >= nanos), None)
 
     def dumped_app(self, name: str, nanos: int) -> DumpedApp | None:
-        """Ids are reused, so this is the one submitted nearest to that moment."""
+        """Returns the dumped application that was submitted nearest to that time, because ids are reused."""
         return min(self._dumped_apps.get(name, ()), key=lambda app: abs(app.submission_time - nanos), default=None)
 
     def dumped_ask(self, app: str, key: str) -> DumpedAsk | None:
         return self._dumped_asks.get((app, key))
 
     def is_placeholder(self, key: str) -> bool:
-        """Only a placeholder is replaced, times out once placed, or is found not to match."""
+        """Tells by its later fate: only a placeholder is replaced, times out once placed, or is found not to match."""
         placed = False
         for _, record in self.after(self.keys, key, [yk.ASKED]):
             placed = placed or record.kind == yk.ALLOCATED
@@ -112,7 +112,7 @@ class Lookahead:
         return False
 
     def owner(self, app: str) -> tuple[str | None, str | None]:
-        """The user and the queue that the application's later records point to."""
+        """Returns the user and the queue that the application's later records point to."""
         queue = None
         for index, record in self.after(self.apps, app):
             if record.kind == yk.APP_GONE:
@@ -124,7 +124,7 @@ class Lookahead:
         return None, queue
 
     def node_of(self, key: str) -> str | None:
-        """Where an allocation is that was placed before the records begin."""
+        """Finds the node of an allocation that was placed before the records begin."""
         real = self.partner(key, yk.REPLACED)
         if freed := self.next_of_key(key, [yk.FREED]):
             return freed[1].name

@@ -20,7 +20,7 @@ _USERS_OWN_KEYS: Final = ("properties", "max", "guaranteed", "maxresources", "re
 
 
 def _as_written(value: Any) -> Any:
-    """A dump spells the keys of queues.yaml as Go does, and fills in empty ones."""
+    """Turns a dump's config back into queues.yaml. A dump spells the keys as Go does, and fills in empty ones."""
     if isinstance(value, list):
         return [_as_written(item) for item in cast("list[Any]", value)]
     if not isinstance(value, dict):
@@ -43,6 +43,8 @@ def _bare(event: E) -> E:
 
 
 class Queues:
+    """Records a queue's settings, template and limits whenever they differ from those in the log."""
+
     def __init__(self, writer: ImportWriter, imported: Imported) -> None:
         self._writer, self._state, self._imported = writer, writer.state, imported
         self._dump: Dump | None = None
@@ -84,7 +86,7 @@ class Queues:
         )
 
     def put(self, settings: ev.QueueConfigured, dump: Dump | None = None, inferred: bool | None = None) -> None:
-        """With a dump, also the queue's template and limits, and with the root the partition's settings."""
+        """Records the queue's settings. A dump adds its template, its limits and the partition's settings."""
         path, state = settings.queue, self._state
         config = self._read_config(dump) if dump else None
         if parent := path.rpartition(".")[0]:

@@ -1,4 +1,4 @@
-"""Joins chunks of records, in any order and overlapping, into unbroken spans of history."""
+"""Joins chunks of records, which may overlap and come in any order, into contiguous ranges."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ from .records import QUEUE_NEW, EventRecord
 
 @dataclass(slots=True)
 class RecordRange:
-    """`gaps` say what is missing before it, and `missing` what is missing in or after it."""
+    """Records that followed one another. `gaps` say what is lost before them, and `missing` among or after them."""
 
     instance: str | None
     first_id: int | None
@@ -29,6 +29,7 @@ def overflow_gap(first: int, end: int) -> Gap:
 
 
 def join(chunks: list[Chunk], newest: dict[str, int], imported: Imported) -> list[RecordRange]:
+    """Returns the ranges in order, without repeated records. `newest` is each instance's highest known id."""
     spans: list[RecordRange] = []
     seen: set[EventRecord] = set()
     for chunk in sorted((chunk for chunk in chunks if chunk.records), key=_order):
@@ -57,7 +58,7 @@ def join(chunks: list[Chunk], newest: dict[str, int], imported: Imported) -> lis
 
 
 def _order(chunk: Chunk) -> tuple[int, bool, int, bool]:
-    """Within a chunk the order is kept, whatever the clock did."""
+    """Sorts chunks by their first record. Within a chunk the order is kept, whatever the clock did."""
     return chunk.records[0].nanos, chunk.first_id is None, -len(chunk.records), chunk.lowest is None
 
 
@@ -70,7 +71,7 @@ def _is_restart(last: RecordRange, chunk: Chunk) -> bool:
 
 
 def _breaks(last: RecordRange, chunk: Chunk) -> bool:
-    """Whether a chunk that does not overlap the span may have missed something. Pages of a batch have not."""
+    """Tells whether records may be missing between the range and a chunk that does not overlap it."""
     if _is_restart(last, chunk) or chunk.lowest is None:
         return True
     return last.first_id is None or chunk.lowest > last.first_id + len(last.records)

@@ -1,4 +1,4 @@
-"""The steps that records and dumps both take on the log's state. Each leaves it whole, whatever it found."""
+"""Holds the changes that records and state dumps make to the log. Each leaves the state consistent."""
 
 import re
 from collections import Counter
@@ -17,7 +17,10 @@ UNKNOWN: Final = "unknown"
 
 
 class ReconciledState:
-    """All that lasts from one record to the next is in `state`, so a log can be taken up again at any commit."""
+    """Changes the log's state to match YuniKorn's, and first infers whatever a change needs that was never seen.
+
+    All that lasts from one record to the next is in `state`, so an import can resume at any commit.
+    """
 
     def __init__(self, writer: ImportWriter, imported: Imported, live: bool) -> None:
         self.live = live
@@ -125,7 +128,7 @@ class ReconciledState:
         return {}
 
     def _is_unplaced_placeholder(self, app: App, key: str) -> bool:
-        """A gang's timeout withdraws real asks too, but those come after its placeholders, which a dump may count."""
+        """Tells whether an ask that times out is a placeholder. Real asks time out too, but they come later."""
         if not self.lookahead.next_of_key(key, [yk.ASK_TIMED_OUT]):
             return False
         dumped = self.lookahead.dumped_app(app.name, self.nanos)
@@ -133,7 +136,7 @@ class ReconciledState:
         return dumped is None or sum(group.asked for group in app.task_groups.values()) < counted
 
     def _group(self, app: App, size: ev.Resources) -> str:
-        """A task group's placeholders are all of one size."""
+        """Finds the task group by the size of its placeholders, which are all equal, or makes up a name."""
         dumped = self.lookahead.dumped_app(app.name, self.nanos)
         names = [
             g.task_group_name for g in (dumped and dumped.placeholder_data) or () if positive(g.min_resource) == size
@@ -142,7 +145,7 @@ class ReconciledState:
         return names[0] if names else f"group-{len(app.task_groups) + 1}"
 
     def restore(self, app: str, key: str, size: ev.Resources, node: str, inferred: bool | None = None) -> None:
-        """Work that was already running."""
+        """Records work that was already running."""
         self.node(node)
         self.submit(app, key, size, node=node, inferred=inferred)
         self.writer.allocate(key, node, reason="restored", advance=bool(inferred), inferred=inferred)
@@ -155,7 +158,7 @@ class ReconciledState:
         self._infer_running(ask)
 
     def _infer_running(self, placed: Ask) -> None:
-        """The record that said so may lie before the start of the history, or in a gap."""
+        """Makes the application Running, since the record that said so may have been lost."""
         if not placed.placeholder and placed.app.state == ACCEPTED:
             self.writer.change_state(placed.app.name, RUNNING, inferred=True)
 
@@ -167,7 +170,7 @@ class ReconciledState:
         self.writer.end(ask.key, reason, detail, inferred=inferred)
 
     def resize(self, ask: Ask, size: ev.Resources) -> None:
-        """YuniKorn never says which ask was resized."""
+        """Records a resize. It is always inferred, because YuniKorn never says which ask was resized."""
         if ask.size.amounts != size:
             self.undo_swap(ask, "placeholder-released")
             cause = self.writer.record(ev.AskResized(ask.app.name, ask.key, size, inferred=True))
@@ -217,7 +220,7 @@ class ReconciledState:
         self.request_release(victim, ev.PREEMPTED_BY_SCHEDULER, mechanism, preemptor)
 
     def begin_swap(self, real: Ask, node: str | None) -> bool:
-        """For a swap under way, with no `node` if it is in place. False if its placeholder cannot be told yet.
+        """Records a swap's start, in place if there is no `node`. Returns False if its placeholder is unknown.
 
         A placeholder is claimed for good, so one is guessed only if no record can come to say otherwise.
         """
@@ -284,7 +287,7 @@ class ReconciledState:
 
 
 def replaceable(real: Ask) -> list[Ask]:
-    """The placeholders that a swap for this ask could take."""
+    """Returns the placeholders that a swap for this ask could take."""
     free = (ask for ask in real.app.asks if ask.placeholder and ask.state == ALLOCATED and not ask.release_requested)
     return [ask for ask in free if real.group_name in (None, ask.group_name) and real.size.fits(ask.size.packed)]
 
@@ -312,7 +315,7 @@ def _swap_fields(real: Ask, node: Node, placeholder: Ask) -> _SwapFields:
 
 
 def _dumped_fields(ask: DumpedAsk, late: bool | None) -> dict[str, Any]:
-    """`late` is for an ask whose own submission was not seen."""
+    """Returns the fields of AskSubmitted that a dump gives. `late` means that the submission itself was not seen."""
     return {
         "placeholder": ask.placeholder,
         "task_group": ask.task_group_name or (UNKNOWN if ask.placeholder else None),

@@ -67,7 +67,7 @@ class Reconciler:
             self.reconciled.writer.record(ev.Discrepancy(text, **names))  # pyright: ignore[reportArgumentType]
 
     def _queues(self) -> None:
-        """A reload sends next to no events, so settings that differ are news and not a finding."""
+        """Takes the dump's queues. A reload sends almost no events, so settings that differ are no discrepancy."""
         for path in self.dump.queues:
             if path not in self.busy_queues or path not in self.state.queues:
                 self.reconciled.queues.put(self.reconciled.queues.described(path, self.dump), self.dump)
@@ -148,7 +148,7 @@ class Reconciler:
                     self.quiet = False  # Its room on the node cannot be booked.
 
     def _foreign(self) -> None:
-        """Other schedulers' pods are resized with no event."""
+        """Takes the dump's foreign pods. They are resized with no event, so a size that differs is no discrepancy."""
         for key, node in list(self.state.foreign.items()):
             if key not in self.dump.foreign and key not in self.busy_keys and node.name not in self.busy_nodes:
                 text = f"The events have the foreign pod {key} on {node.name}, but the dump does not have it."
@@ -184,7 +184,7 @@ class Reconciler:
             reconciled.queues.remove(path, inferred=True)
 
     def _totals(self) -> None:
-        """The allocations now agree, so a total that differs is YuniKorn's own books being off."""
+        """Checks the dump's totals. The allocations agree by now, so a difference is YuniKorn's own error."""
         state, record = self.state, self.reconciled.writer.record
         for path, queue in self.dump.queues.items():
             if text := self._total(path, queue.allocated_resource, state.queues[path].allocated):

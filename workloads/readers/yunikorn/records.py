@@ -95,7 +95,7 @@ class EventRecord(Struct, frozen=True, gc=False):
 
     @property
     def key(self) -> str:
-        """Of the ask that it is about, if any."""
+        """Gives the key of the ask that the record is about, or ""."""
         if self.kind == NODE_OCCUPIED:
             return occupied_key(self.name)
         subject = self.kind[0]
@@ -113,6 +113,8 @@ class EventRecord(Struct, frozen=True, gc=False):
 
 
 class WireRecord(Struct, gc=False):
+    """An event record as YuniKorn sends it."""
+
     nanos: Nanos = field(name="timestampNano")
     type: int = 0
     change: int = field(name="eventChangeType", default=0)
@@ -123,7 +125,7 @@ class WireRecord(Struct, gc=False):
     resource: _Resource | None = None
 
     def compact(self, shared: dict[object, object]) -> EventRecord:
-        """`shared` keeps one copy of each value that repeats."""
+        """Converts to an EventRecord. To save memory, `shared` keeps one copy of each value that repeats."""
         given = (self.resource and self.resource.resources) or {}
         amounts = tuple(sorted((name, quantity.value) for name, quantity in given.items()))
         parts = ((self.type, self.change, self.detail), self.name, self.reference, self.message, amounts)
@@ -131,6 +133,8 @@ class WireRecord(Struct, gc=False):
 
 
 class Batch(Struct):
+    """A reply from /ws/v1/events/batch. `lowest` and `highest` are the ids that the buffer holds, not the reply."""
+
     instance: str = field(name="InstanceUUID")
     lowest: Nanos = field(name="LowestID")
     highest: Nanos = field(name="HighestID")

@@ -23,6 +23,8 @@ _HINTS: Final = {
 
 
 class NoAnswer(SchedlogError):
+    """YuniKorn gave no usable reply. `status` is the HTTP status, if it refused the request."""
+
     def __init__(self, text: str, status: int | None = None) -> None:
         super().__init__(text)
         self.status = status
@@ -61,7 +63,7 @@ class RestClient:
         return self._get("/ws/v1/events/batch", Batch, start=start, count=count)
 
     def page(self, start: int) -> tuple[Batch, list[EventRecord]]:
-        """The records from id `start` on, without the stray ones that a wrapped buffer appends."""
+        """Returns the records from id `start` on, without the stray ones that a wrapped buffer appends."""
         batch = self._batch(start, PAGE)
         records = batch.records or []
         if 0 < batch.stray < len(records) < batch.highest + 1 - start:

@@ -15,7 +15,7 @@ _NOT_YET_OR_NO_LONGER: Final = (yk.APP_NEW, yk.APP_REJECTED, yk.APP_GONE, yk.LEF
 
 
 class GapRecovery:
-    """`end` is the index of the first record after the dump."""
+    """Rebuilds the state at the end of a gap. `end` is the index of the first record after the dump."""
 
     def __init__(self, reconciled: ReconciledState, dump: Dump | None, end: int) -> None:
         self.reconciled, self.lookahead, self.state, self.dump, self.end = (
@@ -33,7 +33,7 @@ class GapRecovery:
         return next((record for record in records if kinds is None or record.kind in kinds), None)
 
     def drop_what_ended(self) -> None:
-        """That is whatever neither the records nor the dump speak of."""
+        """Ends whatever neither the records nor the dump mention, since it must have ended in the gap."""
         reconciled, lookahead, state, dump = self.reconciled, self.lookahead, self.state, self.dump
         for app in list(state.apps.values()):
             if not self._first(lookahead.apps, app.name) and not (dump and app.name in dump.apps):
@@ -49,6 +49,7 @@ class GapRecovery:
                 reconciled.remove_node(node, inferred=True)
 
     def add_what_began(self) -> None:
+        """Adds whatever the records or the dump mention with no record of its start, since it began in the gap."""
         lookahead, dump = self.lookahead, self.dump
         for path in dump.queues if dump else ():
             born = self._first(lookahead.queues, path, (yk.QUEUE_NEW, yk.DYNAMIC_QUEUE_NEW))

@@ -34,7 +34,7 @@ def translate(reconciled: ReconciledState, record: EventRecord) -> str | None:
 
 
 def _read_elsewhere(reconciled: ReconciledState, record: EventRecord) -> None:
-    """It is looked up from the record that it goes with."""
+    """Does nothing, because the record is looked up from the one that it goes with."""
 
 
 def _ask(reconciled: ReconciledState, record: EventRecord) -> Ask | None:
@@ -77,7 +77,7 @@ def _asked(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _placed(reconciled: ReconciledState, record: EventRecord) -> None:
-    """An allocation follows at once, unless this starts a swap or the pod is another scheduler's."""
+    """Handles a charge to a node. An allocation follows at once, unless this starts a swap or the pod is foreign."""
     lookahead, ask = reconciled.lookahead, _ask(reconciled, record)
     following = lookahead.next_of_key(record.key, [yk.ALLOCATED, yk.PLACED, yk.FREED])
     allocated = following[0] if following and following[1].kind == yk.ALLOCATED else None
@@ -93,7 +93,7 @@ def _placed(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _destination(reconciled: ReconciledState, key: str, ask: Ask | None) -> str | None:
-    """The node that was last charged for the key."""
+    """Returns the node that was last charged for the key."""
     lookahead, node = reconciled.lookahead, None
     for index in lookahead.keys.get(key, ()):
         record = lookahead.records[index]
@@ -143,24 +143,24 @@ def _allocated(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _charged_here(reconciled: ReconciledState, ask: Ask) -> bool:
-    """Whether its reservation stands for a swap's target, and not for one that YuniKorn is about to drop."""
+    """Tells whether the ask's reservation stands for a swap's target, and is not one that YuniKorn will drop."""
     return reconciled.lookahead.next_of_key(ask.key, [yk.UNRESERVED]) is None
 
 
 def _release_replaced(reconciled: ReconciledState, record: EventRecord) -> None:
-    """What replaced it is lost, and a log cannot hold half a swap."""
+    """Ends a placeholder as an ordinary release: its replacement was lost, and a log cannot hold half a swap."""
     if ask := _ask(reconciled, record):
         reconciled.end(ask, inferred=True)
 
 
 def _replaced(reconciled: ReconciledState, record: EventRecord) -> None:
-    """The swap is written when its real ask is allocated."""
+    """Leaves a complete swap to be written when its real ask is allocated."""
     if reconciled.lookahead.at not in reconciled.lookahead.partners:
         _release_replaced(reconciled, record)
 
 
 def _released(reconciled: ReconciledState, record: EventRecord) -> None:
-    """A removed application's releases come after it has gone, and find nothing."""
+    """Ends the allocation. A removed application's releases come after it has gone, and find nothing."""
     if (ask := _ask(reconciled, record)) is None:
         return
     if record.kind == yk.LOST_WITH_NODE and ask.node is not None:
@@ -175,7 +175,7 @@ def _released(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _ask_ended(reconciled: ReconciledState, record: EventRecord) -> None:
-    """Also sent for an ask that is placed, which frees nothing."""
+    """Withdraws a pending ask. YuniKorn also sends this for a placed ask, and then it frees nothing."""
     if (ask := _ask(reconciled, record)) is None:
         return
     if record.kind == yk.ASK_CANCELLED:
@@ -216,7 +216,7 @@ def _note(reconciled: ReconciledState, record: EventRecord) -> str | None:
 
 
 def _usage_up(reconciled: ReconciledState, record: EventRecord) -> str | None:
-    """With no allocation it is a resize, of the one whose size is later seen to differ by just this much."""
+    """Takes a rise in usage with no allocation for a resize, of the ask whose size later differs by that much."""
     lookahead = reconciled.lookahead
     if lookahead.at not in lookahead.resizes:
         return None
