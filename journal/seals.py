@@ -88,9 +88,7 @@ def read_public_key(path: str | Path) -> Ed25519PublicKey:
 
 
 def fingerprint(key: Ed25519PublicKey) -> str:
-    """Returns the digest that `openssl pkey -pubin -outform DER
-    openssl sha256` prints.
-    """
+    """Returns the digest that `openssl pkey -pubin -outform DER | openssl sha256` prints."""
     der = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
     return sha256(der).hexdigest()
 

@@ -11,9 +11,8 @@ from ...scheduler.core import DEFAULT_PLACEHOLDER_TIMEOUT_S
 from ...schemas import events as ev
 from ..model import Arrival, Change, Job
 from .gang_run import GangRun
-from .input_queue import verbatim
 from .outcomes import Outcomes
-from .run import Run, SimulationContext
+from .run import Run, SimulationContext, verbatim
 from .scripted_run import ScriptedRun
 from .task_run import TaskRun
 

@@ -5,8 +5,7 @@ from typing import Final
 from ...schemas import events as ev
 from ...schemas.quantities import VCORE
 from ..model import Job
-from .input_queue import verbatim
-from .run import Run, SimulationContext, setback_of
+from .run import Run, SimulationContext, setback_of, verbatim
 
 GANG_TIMEOUT_S: Final = 100 * 365.25 * 86_400
 _TASK_GROUP: Final = "members"

@@ -5,7 +5,7 @@ An import therefore works in stages:
 
 1. `documents` or `rest` reads the records, and `ranges` joins them into contiguous ranges with known gaps.
 2. `versions` rewrites the records of older releases in today's form.
-3. After a gap, `seeding` works out what was alive when the records resume.
+3. After a gap, `reconciling` works out what was alive when the records resume.
 4. `translation` turns each record into events, asking `lookahead` for what the record leaves out.
 5. At each state dump, `reconciling` reports where the log disagrees, and makes the log follow the dump.
 

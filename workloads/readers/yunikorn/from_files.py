@@ -24,8 +24,6 @@ def import_yunikorn(
             f"{', '.join(map(str, files))}: this looks like YuniKorn's events, but holds no records. Once its buffer "
             "has overflowed, ask for /ws/v1/events/batch?start= with the reply's LowestID, or import from the URL."
         )
-    if options.limit is not None:
-        spans, dumps = _cut(spans, dumps, options.limit)
     history = RangeImporter(writer, imported)
     history.progress = progress
     history.total = imported.rows + sum(len(span.records) for span in spans) + len(dumps)
@@ -48,15 +46,6 @@ def _read(
         documents.read(path)
     dumps = sorted({dump.nanos: dump for dump in documents.dumps}.values(), key=lambda dump: dump.nanos)
     return join(documents.chunks, documents.newest, imported), dumps, documents.newest
-
-
-def _cut(spans: list[RecordRange], dumps: list[Dump], limit: int) -> tuple[list[RecordRange], list[Dump]]:
-    for number, span in enumerate(spans):
-        if len(span.records) >= limit:
-            span.records, span.missing = span.records[: max(limit, 1)], None
-            return spans[: number + 1], [dump for dump in dumps if dump.nanos <= span.records[-1].nanos]
-        limit -= len(span.records)
-    return spans, dumps
 
 
 def _last_record(spans: list[RecordRange], newest: dict[str, int]) -> tuple[str, int] | None:

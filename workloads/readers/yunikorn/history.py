@@ -15,9 +15,8 @@ from .dumps import Dump, DumpedApp
 from .lookahead import Lookahead
 from .ranges import RecordRange
 from .reconciled_state import ReconciledState
-from .reconciling import Reconciler
+from .reconciling import GapRecovery, Reconciler
 from .records import EventRecord
-from .seeding import GapRecovery
 from .translation import UNEXPLAINED_RESIZE, translate
 from .versions import Versions, changes_quota
 

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from typing import Any, Final
 
+from msgspec import structs
+
 from ....scheduler.core import ACCEPTED, ALLOCATED, FAILED, PENDING, REPLACING, ROOT, RUNNING, STOPPING, App, Ask, Node
 from ....schemas import events as ev
 from ...importing.import_writer import AskFields, ImportWriter, ask_fields, partner_fields, usage_fields
@@ -193,16 +195,8 @@ class ReconciledState:
         self, ask: Ask, reason: str, detail: str, served: Ask | None = None, inferred: bool | None = None
     ) -> None:
         if ask.state == ALLOCATED and ask.node is not None and ask.release_requested is None:
-            self.writer.record(
-                ev.ReleaseRequested(
-                    **usage_fields(ask),
-                    **partner_fields(served),
-                    node=ask.node.name,
-                    reason=reason,
-                    detail=detail,
-                    inferred=inferred,
-                )
-            )
+            event = ev.ReleaseRequested(**usage_fields(ask), node=ask.node.name, reason=reason, detail=detail)
+            self.writer.record(structs.replace(event, **partner_fields(served), inferred=inferred))
 
     def preempt(self, victim: Ask, preemptor: Ask | None, mechanism: str) -> None:
         if preemptor is None or preemptor.state != PENDING or victim.node is None:
@@ -261,15 +255,9 @@ class ReconciledState:
             self.end(placeholder, ev.PLACEHOLDER_REPLACED)
             self.undo_swap(real, "placeholder-released")
             self.unreserve(real, "swap")
-            self.writer.record(
-                ev.Allocated(
-                    **usage_fields(real),
-                    node=self.node(node).name,
-                    reason="scheduled",
-                    partner_key=placeholder.key,
-                    inferred=True,
-                )
-            )
+            event = ev.Allocated(**usage_fields(real), node=self.node(node).name, reason="scheduled", inferred=True)
+            event.partner_key = placeholder.key
+            self.writer.record(event)
             return
         real = self._pair(real, placeholder, node)
         self.writer.end(placeholder.key, ev.PLACEHOLDER_REPLACED)
