@@ -157,12 +157,12 @@ class Log(Logs):
         must be signed by one of the `public_keys`, and the log must only have grown since, as it must since each of
         the `heads`. The directory `export` must hold the log's events and nothing else.
         """
-        from ..replay.heads import HeadCheck
-        from ..replay.verify import Kept, verify
+        from ..replay.evidence import HeadCheck
+        from ..replay.verify import Evidence, verify
 
-        kept: list[Kept] = [HeadCheck(heads)] if heads else []
+        kept: list[Evidence] = [HeadCheck(heads)] if heads else []
         if seals or public_keys:
-            from ..replay.sealing import SealCheck
+            from ..replay.evidence import SealCheck
 
             kept.append(SealCheck(seals, public_keys))
         with ExitStack() as stack:

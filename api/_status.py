@@ -8,8 +8,8 @@ from typing import Final
 from ..common.moments import holds_until
 from ..common.times import any_time
 from ..journal import open_store, opening_of
-from ..replay.remarks import LATE_MS
 from ..replay.timeline import Timeline
+from ..replay.verdict import LATE_MS
 from ..scheduler.core import ACTIVE, ALLOCATED, Ask
 from ..scheduler.history.cursor import StateCursor
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..common.errors import SchedlogError
 from ..schemas.events import LossAccepted
 from .directory.files import INBOX, reporting
-from .directory.loss import Loss, noted_loss
+from .directory.loss import LostRange, noted_loss
 from .directory.store import DirectoryStore
 from .errors import LostEvents
 from .store import Store
@@ -15,7 +15,7 @@ from .writer import Journal
 
 @dataclass(frozen=True, slots=True)
 class AcceptedLoss:
-    """`seq` is the LossAccepted's. The `lost_requests` had left the inbox, so nobody will answer them again."""
+    """Describes the LossAccepted event at `seq`. The `lost_requests` had left the inbox, so nobody will answer them."""
 
     log: str
     seq: int
@@ -26,7 +26,7 @@ class AcceptedLoss:
 
 
 def accept_loss(store: Store) -> AcceptedLoss:
-    """After a crash at any step the log is still damaged, and a second call finishes the work."""
+    """Records the loss in the log. After a crash at any step the log is still damaged, and a second call finishes."""
     nothing = SchedlogError(f"{store.location} shows no loss of synced events, so there is nothing to accept.")
     if not isinstance(store, DirectoryStore) or not _has_lost_events(store):
         raise nothing
@@ -57,7 +57,7 @@ def _has_lost_events(store: DirectoryStore) -> bool:
     return False
 
 
-def _is_recorded(store: DirectoryStore, loss: Loss) -> bool:
+def _is_recorded(store: DirectoryStore, loss: LostRange) -> bool:
     cycles = (cycle for cycle in store.read(store.position_before(loss.first_seq)) if cycle.first_seq >= loss.first_seq)
     return any(
         isinstance(event, LossAccepted) and event.lost_head == loss.head for cycle in cycles for event in cycle.events()

@@ -50,7 +50,11 @@ class Undecodable(DamagedLog):
 
 
 class Chain:
-    """A reader's place in the chain. Feed it every record in order."""
+    """Checks a log's records against the hash chain. It must be given every record, in order.
+
+    Each commit holds the SHA-256 of the commit before it and of the events between the two. So one commit's hash, the
+    head, stands for the whole log up to there.
+    """
 
     def __init__(self, after: Position | None) -> None:
         self.codec: Codec = codec_for(after.schema_text if after else None)
@@ -62,7 +66,7 @@ class Chain:
         self._declaration: LogOpened | FormatChanged | None = None
 
     def feed(self, data: bytes, count: int, source: Source) -> Iterable[Cycle]:
-        """The cycles that end in `data`, which the store says is `count` whole records."""
+        """Returns the cycles that end in `data`, which the store says is `count` whole records."""
         if not self.pending and FORMAT_CHANGE_TYPE not in data:
             with suppress(BadRecord, Undecodable):
                 opened = None if self.seq else self._next_record(data, 0, source)[0]
@@ -75,7 +79,11 @@ class Chain:
         return self.decode(data, count, source)
 
     def _split(self, data: bytes, source: Source) -> list[Cycle]:
-        """Users' bytes can imitate a commit, hash and all. But the next real commit then fails, and so does the run."""
+        """Splits a run at its commits without decoding any event. It returns [] if any hash does not match.
+
+        A user's text can imitate a commit, hash and all. But the next real commit then fails to match, so the run goes
+        to the exact path.
+        """
         codec, previous = self.codec, self.commit_body
         cycles: list[Cycle] = []
         start = 0
@@ -97,6 +105,7 @@ class Chain:
         return cycles
 
     def _ends_well(self, last: Cycle, size: int, count: int) -> bool:
+        """Checks a run's last commit, which no later hash covers yet, and that it ends the run."""
         commit = self.codec.decode(last.commit_body)[0]
         intact = self.codec.encode(commit) == last.commit_body
         return intact and last.source_end == size and commit.seq == self.seq + count
@@ -134,6 +143,7 @@ class Chain:
         return event, end
 
     def _commit(self, commit: CycleCommitted, body: bytes, source: Source, end: int) -> Cycle:
+        """Checks the pending records against their commit, and returns them as a cycle."""
         previous, codec, events = self.commit_body, self.codec, b"".join(self.pending)
         covered = previous + events
         if (commit.length, commit.sha256) != (len(covered), sha256(covered).hexdigest()):

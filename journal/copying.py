@@ -17,7 +17,7 @@ _ELECTION_TIMEOUT_S: Final = 20
 
 @dataclass(frozen=True, slots=True)
 class Copied:
-    """`events` and `head` are the target's. `note` says what lies past the source's last commit, if anything does."""
+    """Describes the target after a copy. `note` says what lies past the source's last commit, if anything does."""
 
     log: str
     added: int

@@ -31,7 +31,7 @@ _encoded = lru_cache(maxsize=4096)(write_string)  # The same few names are sough
 
 
 def commit_under(codec: Codec, body: bytes) -> CycleCommitted | None:
-    """None unless `body` is a commit in that format. Each format adds a column, so its records fit no other."""
+    """Decodes `body` if it is a commit in that format. Each format adds a column, so its records fit no other."""
     with suppress(BadRecord):
         event, end = codec.decode(body)
         if isinstance(event, CycleCommitted) and end == len(body):

@@ -28,7 +28,7 @@ def codec_after(declaration: LogOpened | FormatChanged) -> Codec:
 
 
 def opening_codec(data: bytes) -> Codec:
-    """The codec of the log whose records start `data`. Every format begins with seq, time, type and text."""
+    """Returns the codec of the log that starts with `data`. Every format begins with seq, time, type and text."""
     try:
         at = wire.read_long(data, wire.read_long(data, 0)[1])[1]
         name, at = wire.read_string(data, at)
@@ -43,7 +43,7 @@ def opening_codec(data: bytes) -> Codec:
 
 
 def _declared_format(text: str, data: bytes) -> int:
-    """A later format's LogOpened may have fields that this release's class cannot hold."""
+    """Reads the format's number with fastavro, since a later LogOpened may not fit this release's class."""
     fastavro: Any = import_module("fastavro")
     with suppress(Exception):  # fastavro has no one error for bad input, and the chain will report the damage.
         return int(fastavro.schemaless_reader(io.BytesIO(data), json.loads(text), None)["log"]["format"])

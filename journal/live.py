@@ -11,6 +11,8 @@ FOLLOW_BATCH_BYTES: Final = 2**20
 
 
 class Closing(ABC):
+    """A resource that is closed at the end of a `with` block."""
+
     @abstractmethod
     def close(self) -> None: ...
 
@@ -28,7 +30,7 @@ class Inbox(Closing):
 
     @abstractmethod
     def waiting(self) -> range:
-        """The positions that it holds now, answered or not."""
+        """Returns the positions that the inbox holds now, answered or not."""
 
     @abstractmethod
     def start(self, position: int | None) -> None:
@@ -36,7 +38,7 @@ class Inbox(Closing):
 
     @abstractmethod
     def take(self, max_requests: int, max_bytes: int, timeout_s: float) -> list[tuple[int, bytes]]:
-        """The next requests with their positions, or [] after a timeout, a wake or in an outage.
+        """Returns the next requests with their positions, or [] after a timeout, after a wake or in an outage.
 
         A request of more than `max_bytes` comes alone.
         """
@@ -51,10 +53,10 @@ class Inbox(Closing):
 
     @abstractmethod
     def lag(self, position: int | None) -> int:
-        """How many requests lie after `position`. It never waits for a broker."""
+        """Counts the requests after `position`. It never waits for a broker."""
 
     def problem(self) -> str | None:
-        """A sentence about what keeps requests from the writer, if anything does. It never waits for a broker."""
+        """Says what keeps requests from the writer, if anything does. It never waits for a broker."""
         return None
 
 
@@ -73,7 +75,7 @@ class Follower(Closing):
 
     @abstractmethod
     def poll(self, timeout_s: float) -> list[Cycle]:
-        """The next committed, durable cycles, about FOLLOW_BATCH_BYTES at most, or [] after the timeout."""
+        """Returns the next durable cycles, about FOLLOW_BATCH_BYTES at most, or [] after the timeout."""
 
 
 class LeaderElection(Closing):
@@ -81,11 +83,11 @@ class LeaderElection(Closing):
 
     @abstractmethod
     def elected(self, timeout_s: float) -> bool:
-        """Waits for the seat. One that is no standby never waits for a sitting writer: it wins, or gets OtherWriter."""
+        """Waits to become the leader. Only a standby waits for a present leader: any other wins or gets OtherWriter."""
 
     @abstractmethod
     def leadership_lost(self) -> bool:
-        """Whether the seat has gone to another since. It does not wait."""
+        """Tells whether another process has become the leader since. It does not wait."""
 
 
 def requests_lost(inbox: str, first: int, last: int, remedy: str) -> StoreFailure:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Self, cast
+from typing import Self
 
 from msgspec import Struct, structs
 
@@ -60,53 +60,56 @@ class Store(Closing):
 
     @abstractmethod
     def size_hint(self) -> int | None:
-        """What `Cycle.progress` will reach."""
+        """Returns the value that `Cycle.progress` will reach at the log's end."""
 
     @abstractmethod
     def holds(self, position: Position) -> bool:
-        """Whether that commit is still in its place. Nothing before it is read."""
+        """Tells whether that commit is still in its place. Nothing before it is read."""
 
     @abstractmethod
     def read(self, after: Position | None) -> Iterator[Cycle]: ...
 
     @abstractmethod
     def uncommitted_tail(self) -> str | None:
-        """After a full read, a sentence about what lies or lay past the last commit, unless it is being written."""
+        """After a full read, describes what lies past the last commit, unless a writer is at work on it."""
 
     @abstractmethod
     def open_sink(self) -> Sink: ...
 
     @abstractmethod
     def end_position(self) -> Position | None:
-        """The last commit, found without reading the log from its start. None in an empty log."""
+        """Finds the last commit without reading the log from its start. An empty log gives None."""
 
     @abstractmethod
     def position_before(self, seq: int) -> Position | None:
-        """A commit shortly before that event, found without reading the log from its start. None to read it all."""
+        """Finds a commit shortly before that event without reading the whole log. None means the log's start."""
 
     @abstractmethod
     def follow(self, after: Position | None) -> Follower:
-        """Raises NoSuchLog, or DamagedLog if the log no longer holds `after`."""
+        """Reads on from `after` as the log grows. Raises NoSuchLog, or DamagedLog if that commit is gone."""
 
     @abstractmethod
     def open_inbox(self) -> Inbox:
-        """For the writer. Makes the inbox if it is missing."""
+        """Opens the inbox for the writer, and makes it if it is missing."""
 
     @abstractmethod
     def open_request_producer(self) -> RequestProducer:
-        """Needs no writer. Raises NoSuchLog, and then creates nothing."""
+        """Opens the inbox for a client, which needs no writer. Raises NoSuchLog, and then creates nothing."""
 
     @abstractmethod
     def inbox_lag(self, inbox_id: str | None, position: int | None) -> int:
-        """How many requests wait after that place, which a commit gives. It creates nothing."""
+        """Counts the requests that wait after the place that a commit names. It creates nothing."""
 
     @abstractmethod
     def election(self, standby: bool) -> LeaderElection:
-        """Makes the log's directory or topics if they are missing."""
+        """Joins the election of the log's writer. It makes the directory or the topics if they are missing."""
 
     @abstractmethod
     def writer_alive(self) -> bool:
-        """On Kafka, only a writer with an election counts, and it counts for a few seconds after a crash."""
+        """Tells whether a writer is at work.
+
+        On Kafka only an elected one counts, and for some seconds after a crash.
+        """
 
     def require_whole(self) -> None:
         """Raises DamagedLog if the store can tell, without reading the log, that synced events are gone."""
@@ -134,11 +137,11 @@ class Store(Closing):
         return before
 
     def inbox_problem(self) -> str | None:
-        """What `Inbox.problem` tells the writer. On Kafka it asks the broker, and may take some seconds."""
+        """Says what `Inbox.problem` would. On Kafka it asks the broker, and may take some seconds."""
         return None
 
     def registered_codec(self, frame: bytes) -> Codec | None:
-        """The codec that Confluent's frame stands for, as learnt by `open_sink`. It uses no network."""
+        """Returns the codec that a Confluent frame stands for, as learnt by `open_sink`. It uses no network."""
         return None
 
     def lost(self, position: Position) -> DamagedLog:
@@ -149,7 +152,7 @@ class Store(Closing):
 
 
 def open_store(location: str | Path, registry: str | None = None) -> Store:
-    """The store at a directory or at kafka://host:9092/name. Nothing is created or contacted yet."""
+    """Returns the store at a directory or at kafka://host:9092/name. Nothing is created or contacted yet."""
     scheme, separator, _ = str(location).partition("://")
     if not separator and str(location) and not str(location).lower().startswith("kafka:/"):
         if registry:
@@ -183,7 +186,7 @@ def with_progress(store: Store, cycles: Iterator[Cycle], progress: Progress | No
 
 
 def require_known_format(store: Store) -> None:
-    """Raises NewerFormat. Opening a Journal would too, but on Kafka only after it has fenced the log's writer."""
+    """Raises NewerFormat for a later release's log. A Journal would too, but on Kafka only after fencing its writer."""
     if store.exists():
         store.end_position()
 
@@ -195,7 +198,10 @@ def first_cycle(store: Store) -> Cycle | None:
 
 def opening_in(first: Cycle) -> LogOpened:
     """Returns the event that opens a log, given its first cycle."""
-    return cast(LogOpened, first.events()[0])  # No cycle can be read from a log that starts with anything else.
+    opening = first.events()[0]
+    if not isinstance(opening, LogOpened):
+        raise DamagedLog(first.describe(), "the first record is not a LogOpened", 1)
+    return opening
 
 
 def opening_of(store: Store) -> LogOpened | None:

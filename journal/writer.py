@@ -43,7 +43,7 @@ class Journal:
 
     @property
     def position(self) -> Position | None:
-        """Of the last cycle appended, which is durable only after `sync`. None in a new log."""
+        """The position of the last cycle appended, which is durable only after `sync`. It is None in a new log."""
         return Position.of(self._commit_body, self._place, self._codec.schema_text) if self._seq else None
 
     def adopt_current_format(self) -> list[Event]:

@@ -49,7 +49,7 @@ class CachedLog:
 
 @contextmanager
 def open_cache(store: Store, progress: Progress | None) -> Generator[CachedLog]:
-    """Catches up with the log first. The files stay until the block ends."""
+    """Gives the log's cache, brought up to date. Its files stay until the block ends."""
     if not store.exists():
         next(read_cycles(store), None)  # Says that there is no such log, before a cache is made for it.
     with ExitStack() as stack:
@@ -70,6 +70,7 @@ def open_cache(store: Store, progress: Progress | None) -> Generator[CachedLog]:
 
 
 def _hold(stack: ExitStack, store: Store, directory: Path, progress: Progress | None) -> Manifest:
+    """Brings the cache up to date, and takes a shared lock that keeps its files until `stack` is closed."""
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)  # A log may be private, so its copy is.
     with _locked(directory / _LOADING_LOCK, fcntl.LOCK_EX):
         try:
@@ -90,6 +91,7 @@ def _locked(file: Path, operation: int) -> Generator[None]:
 
 
 def _caught_up(store: Store, directory: Path, progress: Progress | None) -> Manifest:
+    """Loads the cycles that the cache lacks, or all of them if it is no longer true of the log."""
     total = store.size_hint() if progress else None
 
     def report(done: int) -> None:

@@ -33,7 +33,7 @@ def load(
     fingerprint: Fingerprint,
     done: Callable[[int], None],
 ) -> Manifest:
-    """Commits after each part, so that an interrupted load carries on from there. There must be a cycle."""
+    """Appends one or more cycles. It commits after each part, so that an interrupted load carries on from there."""
     # Decoding is the slowest stage and needs no order. Neither it nor writing holds the interpreter's lock.
     with connect(directory) as connection, ThreadPoolExecutor(_DECODERS) as decoders, ThreadPoolExecutor(1) as writer:
 
@@ -72,6 +72,7 @@ def _append(
     last: Cycle,
     fingerprint: Fingerprint,
 ) -> Manifest:
+    """Writes one part, merged with the last if that is small, and commits the manifest that lists it."""
     start_ms: int = before.start_ms if before else table["time"][0].value
     parts, opening = (before.parts, before.closing) if before else ([], [])
     if before and parts[-1].events < SMALL_PART_EVENTS:

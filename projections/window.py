@@ -1,4 +1,4 @@
-"""The stretch of a log that a report covers, and its days and months in a time zone."""
+"""The period that a report covers, and its days and months in a time zone."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,7 @@ _ENDS_IN_ZONE: Final = re.compile(r"(z|utc|gmt|[t\s][0-9][0-9:.,]*\s*[+-]\s*[0-9
 
 @dataclass(frozen=True)
 class LogExtent:
-    """One of several logs: its last commit that a report knows, and the times of its first and last event."""
+    """Describes one of several logs: the last commit that a report knows, and its first and last time."""
 
     name: str
     location: str
@@ -52,7 +52,7 @@ class Heading(Sources):
 def sources_of(
     projection: Projection, text: Callable[[int], str] = iso_time
 ) -> tuple[int | None, str | None, list[LogExtent], list[str]]:
-    """The fields of `Sources`."""
+    """Returns the fields of `Sources`, in order."""
     extents = [
         LogExtent(name, log.location, log.position.seq, log.position.head, text(log.start_ms), text(log.end_ms))
         for name, log in projection.logs.items()
@@ -63,7 +63,10 @@ def sources_of(
 
 @dataclass(frozen=True)
 class Window:
-    """It holds the events from `start_ms` up to `before_ms`, which is `end_ms` unless the log ends first."""
+    """A period with the events from `start_ms` up to but not including `before_ms`.
+
+    `before_ms` equals `end_ms`, unless the log ends first. Then it is 1 ms later, to take in the last events.
+    """
 
     start_ms: int
     end_ms: int
@@ -81,24 +84,24 @@ class Window:
     def heading(
         self, projection: Projection
     ) -> tuple[int | None, str | None, list[LogExtent], list[str], str, str, Exact]:
-        """The fields of a `Heading`."""
+        """Returns the fields of a `Heading`, in order."""
         period = self.text(self.start_ms), self.text(self.end_ms), seconds(self.end_ms - self.start_ms)
         return *sources_of(projection, self.text), *period
 
     def clipped(self, first_ms: int, last_ms: int) -> "Window | None":
-        """The part that a log with those first and last events has, if any."""
+        """Returns the part of the window that lies between a log's first and last event, if any does."""
         if self.start_ms > last_ms or self.before_ms <= first_ms:
             return None
         start_ms, end_ms = max(self.start_ms, first_ms), min(self.end_ms, last_ms)
         return Window(start_ms, end_ms, min(self.before_ms, last_ms + 1), self.zone)
 
     def parts(self, projection: Projection) -> "dict[str, Window]":
-        """By log. Each counts only from its own first event to its own last, so the logs add up."""
+        """Returns each log's part of the window. A log counts only from its first event to its last."""
         clipped = {name: self.clipped(log.start_ms, log.end_ms) for name, log in projection.logs.items()}
         return {name: part for name, part in clipped.items() if part}
 
     def days(self, monthly: bool) -> dict[int, str]:
-        """The date at the window's start and at each midnight in it, or only at those that begin a month."""
+        """Returns the date at the window's start and at each midnight in it, or only at those that begin a month."""
         day = self.local(self.start_ms).date()
         days = {self.start_ms: day.isoformat()}
         while True:
@@ -109,6 +112,7 @@ class Window:
 
 
 def find_window(projection: Projection, start: When | None, end: When | None, zone: tzinfo) -> Window:
+    """Resolves the two ends of a report, and cuts off what lies outside the logs."""
     first_ms, last_ms = projection.start_ms, projection.end_ms
     start_ms = first_ms if start is None else _time_of(projection, start, zone)
     before_ms = last_ms + 1 if end is None else _time_of(projection, end, zone)
@@ -134,6 +138,7 @@ def _time_of_seq(projection: Projection, name: str, seq: int) -> int:
 
 
 def _time_of(projection: Projection, when: When, zone: tzinfo) -> int:
+    """Resolves a WHEN to a time. A seq may name its log, and a time without an offset is in `zone`."""
     name, mark, seq = str(when).strip().rpartition("#")
     moment = resolve_moment(mark + seq if mark else when, lambda: projection.start_ms, lambda: projection.end_ms)
     if isinstance(moment, AtSeq):

@@ -18,7 +18,7 @@ _GIVEN: Final = record_pattern(GIVEN_TYPES)
 
 
 def decide_same_bytes(engine: Engine, cycle: Cycle, commit: CycleCommitted, give: Callable[[Event], Event]) -> None:
-    """`give` turns a logged event into what the engine was given."""
+    """Decides the cycle again, or raises Unconfirmed. `give` turns a logged event into what the engine was given."""
     data, codec, is_given = cycle.data, cycle.codec, _GIVEN.match
     bodies: list[bytes] = []
 

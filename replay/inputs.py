@@ -18,7 +18,7 @@ from ..schemas.events import (
     WriterEvent,
 )
 from ..schemas.rendering import MAX_QUOTED_BYTES
-from .verdict import Finding, Found
+from .verdict import Finding, FindingError
 
 GIVEN_TYPES: Final = frozenset(
     kind for kind in EVENT_TYPES.values() if issubclass(kind, Input | Refusal | LogOpened | FormatChanged | WriterEvent)
@@ -26,7 +26,10 @@ GIVEN_TYPES: Final = frozenset(
 
 
 def _check_quotation(refusal: Refusal) -> None:
-    """Else a forger could pass a refusal off as cut short, and so have it taken as given."""
+    """Checks a refusal's stated length and hash.
+
+    A forger could otherwise call it cut short, to have it taken as given.
+    """
     whole = refusal.original_length <= MAX_QUOTED_BYTES
     if len(refusal.original) != min(refusal.original_length, MAX_QUOTED_BYTES):
         fault = f"holds {len(refusal.original):,} bytes of a request that it says had {refusal.original_length:,}"
@@ -34,11 +37,11 @@ def _check_quotation(refusal: Refusal) -> None:
         fault = "holds a request that does not have the SHA-256 that it states"
     else:
         return
-    raise Found(Finding("malformed", f"Event #{refusal.seq} ({refusal.type}) {fault}.", refusal.seq))
+    raise FindingError(Finding("malformed", f"Event #{refusal.seq} ({refusal.type}) {fault}.", refusal.seq))
 
 
 def _refused_input(refusal: Refusal) -> Input | None:
-    """None if the refusal holds only a part of the request, or something that never reached the engine."""
+    """Returns the refused input, or None if only a part of it is quoted or it never reached the engine."""
     # pydantic is slow to load, and many logs refuse nothing.
     from ..scheduler.driver.admission import ADMISSION_REASONS
     from ..schemas.requests import parse_request
@@ -62,11 +65,11 @@ def as_given(event: Event) -> Event:
 
 
 def logged_inputs(events: Iterable[Event]) -> list[Event]:
-    """Copies, in order."""
+    """Returns copies of what the engine was given in a cycle, in order."""
     return [as_given(copy(event)) for event in events if type(event) in GIVEN_TYPES]
 
 
 def copy_store_fields(recorded: CycleCommitted, replayed: CycleCommitted) -> None:
-    """These four are the store's, not decisions; the chain has checked the first two."""
+    """Copies the four fields of a commit that no engine decides. The chain has checked the first two."""
     replayed.length, replayed.sha256 = recorded.length, recorded.sha256
     replayed.inbox_id, replayed.inbox_position = recorded.inbox_id, recorded.inbox_position

@@ -24,27 +24,26 @@ from ..schemas.formats import FORMAT, schema_text
 from ..schemas.rendering import MAX_QUOTED_BYTES
 from .by_bytes import decide_same_bytes
 from .inputs import GIVEN_TYPES, as_given, copy_store_fields
-from .remarks import LATE_MS, Remark, Remarks
-from .verdict import Finding, FindingKind, Found, Loss, Unconfirmed
+from .verdict import LATE_MS, Finding, FindingError, FindingKind, Loss, Remark, Remarks, Unconfirmed
 
 RELEASE_OF_ENGINE: Final = {1: "0.1"}
 """For each engine version, the last release that decides by it."""
 
 
-def _found(kind: FindingKind, events: list[Event], fault: str) -> Found:
+def _found(kind: FindingKind, events: list[Event], fault: str) -> FindingError:
     first = events[0].seq
-    return Found(Finding(kind, f"The cycle #{first} to #{events[-1].seq} {fault}.", first))
+    return FindingError(Finding(kind, f"The cycle #{first} to #{events[-1].seq} {fault}.", first))
 
 
-def _first_difference(recorded: list[Event], replayed: list[Event]) -> Found:
+def _first_difference(recorded: list[Event], replayed: list[Event]) -> FindingError:
     # Both end with their only commit, so they differ before the record runs out.
     ours, theirs = next(pair for pair in zip_longest(recorded, replayed) if pair[0] != pair[1])
     message = f"Event #{ours.seq} is not what the engine decides from the logged inputs."
-    return Found(Finding("difference", message, ours.seq, ours, theirs))
+    return FindingError(Finding("difference", message, ours.seq, ours, theirs))
 
 
 class Replayer:
-    """Takes a log's cycles in order, and raises `Found` or `UnfoldableLog` at the first that does not hold."""
+    """Takes a log's cycles in order, and raises `FindingError` or `UnfoldableLog` at the first that does not hold."""
 
     def __init__(self) -> None:
         self.state = initial_state()
@@ -58,6 +57,7 @@ class Replayer:
         self.only_folded: dict[int | None, tuple[int, int, int]] = {}  # By engine: events, first seq, last seq.
 
     def take(self, events: list[Event]) -> None:
+        """Decides one cycle again and compares it. A cycle of another engine version is only folded."""
         commit = cast(CycleCommitted, events[-1])
         self._check_time(events, commit)
         if commit.engine != ENGINE_VERSION:
@@ -89,13 +89,16 @@ class Replayer:
         return None
 
     def _is_journals_own(self, events: list[Event], commit: CycleCommitted) -> bool:
-        """The journal writes such a cycle by itself. Whatever the engine had left to decide comes in the next."""
+        """Tells whether the journal wrote this cycle by itself, so that no engine saw it."""
         first, state = events[0], self.state
         unmoved = first.time == commit.time == state.time and commit.at_rest == state.at_rest
         return type(first) in (FormatChanged, LossAccepted) and len(events) == 2 and unmoved
 
     def _cut_request_behind_builtin(self, events: list[Event]) -> Refusal | None:
-        """A first request loads the built-in config, which cannot be repeated without the whole request."""
+        """Finds a log's first request if only its start is quoted.
+
+        It loaded the built-in config, and that cannot be repeated without the whole request.
+        """
         for before, event in pairwise(events if self.state.partition is None else ()):
             if type(before) is PartitionConfigured:
                 is_cut = isinstance(event, Refusal) and event.original_length > MAX_QUOTED_BYTES
@@ -103,6 +106,7 @@ class Replayer:
         return None
 
     def _is_routine(self, commit: CycleCommitted) -> bool:
+        """Tells whether the cycle needs none of the checks that only `take` makes."""
         state = self.state
         in_time = commit.time == state.time or (state.time < commit.time <= MAX_TIME_MS and state.at_rest)
         return in_time and commit.engine == ENGINE_VERSION and (commit.budget or 0) > 0 and state.partition is not None
@@ -140,7 +144,7 @@ class Replayer:
     def _note(self, event: Event, seq: int) -> None:
         """Looks at what a writer says about the log itself, which the engine does not check."""
         if type(event) is LogOpened and seq != 1:
-            raise Found(Finding("malformed", f"Event #{seq} opens a log that is open already.", seq))
+            raise FindingError(Finding("malformed", f"Event #{seq} opens a log that is open already.", seq))
         if isinstance(event, LogOpened | FormatChanged):
             self._format = max(self._format, event.format)
             if not 0 < event.format <= FORMAT or event.text != schema_text(event.format):
@@ -149,12 +153,15 @@ class Replayer:
             self.losses.append(Loss(seq, event.first_lost_seq, event.first_lost_seq + event.lost - 1, event.lost_head))
 
     def _give(self, logged: Event, commit: CycleCommitted) -> Event:
-        """What the engine was given. Call it when the engine asks for the next input, since it looks at the state."""
+        """Returns what the engine was given for a logged event.
+
+        It looks at the state, so call it only when the engine asks for its next input.
+        """
         given, seq = as_given(logged), self.state.seq + 1
         if self._put_off is not None:
             self._check_put_off(isinstance(given, Input))
         if isinstance(given, Refusal):
-            from .refusals import check_refusal  # It loads pydantic and the live writer.
+            from .refusals import check_refusal  # It loads pydantic, which is slow.
 
             given, remark = check_refusal(given, self.state, commit, self._format)
             if remark:
@@ -164,7 +171,7 @@ class Replayer:
         return given
 
     def _check_put_off(self, overtaken: bool) -> None:
-        """A forger who picks the budget could let a later request take the room that an earlier one was due."""
+        """Remarks on decisions that a small budget delayed. A forger could use that to let a later request go first."""
         if overtaken and self._put_off is not None:
             self.remarks.add(Remark.SMALL_BUDGET, self._put_off)
             self._put_off = None
@@ -180,7 +187,7 @@ class Replayer:
             if self._follows_own_cycle and self._on_virtual_clock():
                 self._run_wakeups(self._engine, events, commit.budget)
             replayed = self._engine.cycle(commit.time, inputs, commit.budget)
-        except Found:
+        except FindingError:
             raise
         except Exception as error:  # The engine trusts that its inputs came through `parse_request`.
             raise _found("unfoldable", events, f"has inputs that no writer accepts ({brief(error)})") from error
@@ -199,9 +206,9 @@ class Replayer:
 
     @staticmethod
     def _run_wakeups(engine: Engine, events: list[Event], budget: int) -> None:
-        """A virtual clock stops at every wake-up, so one that is not in the log must have decided nothing."""
+        """Checks that each wake-up missing from the log decides nothing, since a virtual clock stops at all of them."""
         while (wakeup_ms := engine.next_wakeup()) is not None and wakeup_ms < events[0].time:
             if missing := engine.cycle(wakeup_ms, [], budget):
                 seq = events[0].seq
                 message = f"The log skips a cycle at {any_time(wakeup_ms)}, which is due before event #{seq}."
-                raise Found(Finding("difference", message, seq, events[0], missing[0]))
+                raise FindingError(Finding("difference", message, seq, events[0], missing[0]))

@@ -19,8 +19,7 @@ from ..schemas.events import ConfigLoaded, CycleCommitted, Event, Ignored, Input
 from ..schemas.framing import CONFLUENT_BYTES, CONFLUENT_MARKER, single_object_frame
 from ..schemas.rendering import MAX_QUOTED_BYTES, quoting, request_bytes
 from ..schemas.requests import INPUT_TYPES, MAX_REQUEST_BYTES, build_request, parse_request
-from .remarks import Remark
-from .verdict import Finding, Found
+from .verdict import Finding, FindingError, Remark
 
 _SET_ASIDE: Final = b'{"set_aside":'
 _INPUT_RECORD: Final = record_pattern(INPUT_TYPES.values())
@@ -63,7 +62,7 @@ def _try_again(refusal: Refusal, state: State, commit: CycleCommitted) -> tuple[
         request = parse_request(refusal.original[len(_SET_ASIDE) : -1])
     except BadRequest:
         message = f"Event #{state.seq + 1} says that the engine failed on a request, but holds none."
-        raise Found(Finding("malformed", message, state.seq + 1)) from None
+        raise FindingError(Finding("malformed", message, state.seq + 1)) from None
     wrapped = _SET_ASIDE + request_bytes(request) + b"}"
     expected = quoting(Rejected, wrapped, ENGINE_FAULT, refusal.text, **names_in(request))
     engine = Engine(deserialize(serialize(state)))  # A copy, since the request changed nothing in the log.

@@ -26,7 +26,7 @@ class Step(NamedTuple):
 
 
 def steps_of(events: Sequence[Event], left_out: set[int]) -> Iterator[Step]:
-    """Of one logged cycle, refused inputs included.
+    """Yields the inputs of one logged cycle, the refused ones included.
 
     `left_out` gathers, from cycle to cycle, the seqs of the refusals that stand for no input. A repeat of such a
     request is left out too, since with the first one gone it would be carried out.
@@ -49,7 +49,10 @@ def waiting_until(time_ms: int) -> Step:
 
 
 def batches(steps: Iterable[Step]) -> Iterator[Batch]:
-    """In a scenario a cycle ends at a new time or with a TimePassed, so one is added or dropped where needed."""
+    """Groups the steps into cycles.
+
+    A scenario's cycle ends at a new time or a TimePassed, so those are added or dropped.
+    """
     time_ms = 0
     held: list[Input] = []
     for _, group in groupby(steps, attrgetter("cycle")):
@@ -63,7 +66,7 @@ def batches(steps: Iterable[Step]) -> Iterator[Batch]:
 
 
 class Rehearsal(VirtualWriter):
-    """Encodes nothing, unless `keep` does so with the cycles that it is given. The inputs are left as they are."""
+    """Replays inputs in memory, without changing them. No log is written, but `keep` is given each cycle."""
 
     def __init__(self, partition: str | None, keep: Callable[[list[Event]], object] | None = None) -> None:
         super().__init__(None, opening("virtual", partition=partition))
@@ -77,7 +80,7 @@ class Rehearsal(VirtualWriter):
             self.play(time_ms, inputs)
 
     def lines(self, time_ms: int, inputs: Sequence[Input]) -> Iterator[dict[str, Any]]:
-        """The scenario's lines for a batch that has been played."""
+        """Yields the scenario's lines for a batch that has been played."""
         for request in inputs:
             line = {"at": iso_time(time_ms), **request_json(request)}
             if request.seq in self._ask_seqs:
@@ -92,7 +95,7 @@ class Rehearsal(VirtualWriter):
         return events
 
     def _renumbered(self, inputs: Sequence[Event]) -> Iterator[Event]:
-        """A release may name its ask by seq, and seqs move when anything before them is added or left out."""
+        """Yields copies of the inputs, in which each release names its ask by the seq that it has in this replay."""
         for request in inputs:
             given = copy(request)
             given.seq = 0

@@ -1,7 +1,10 @@
-"""What `verify` found."""
+"""What `verify` found, and what it has to say about events that it found nothing wrong with."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, TypeAlias
+from enum import Enum
+from typing import Any, Final, Literal, TypeAlias
 
 from ..schemas.events import Event
 from .documents import event_document
@@ -14,7 +17,7 @@ FindingKind: TypeAlias = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """`message` names the place. In a difference, `replayed` is None if the engine decided nothing there."""
+    """One fault in a log. `message` names the place. `replayed` is None if the engine decided nothing there."""
 
     kind: FindingKind
     message: str
@@ -43,7 +46,7 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class SealOutcome:
-    """`seq` and `sealed_at` are None if the signature is bad."""
+    """Says whether one seal holds. `seq` and `sealed_at` are None if the signature is bad."""
 
     file: str
     outcome: Outcome
@@ -53,7 +56,7 @@ class SealOutcome:
 
 @dataclass(frozen=True, slots=True)
 class HeadOutcome:
-    """`seq` is the commit that has the head, if one does."""
+    """Says whether the log has a given head. `seq` is the commit that has it, if one does."""
 
     head: str
     outcome: Outcome
@@ -62,7 +65,7 @@ class HeadOutcome:
 
 @dataclass(frozen=True, slots=True)
 class ExportOutcome:
-    """`seq` is where its files end. An export that is right but ends before the log does is `not checkable`."""
+    """Says whether an export agrees with the log up to `seq`. One that is right but ends early is `not checkable`."""
 
     directory: str
     outcome: Outcome
@@ -139,7 +142,7 @@ class Verdict:
         }
 
 
-class Found(Exception):
+class FindingError(Exception):
     """Ends a replay at its first finding: what follows would be decided from a state that the log does not share."""
 
     def __init__(self, finding: Finding) -> None:
@@ -149,3 +152,52 @@ class Found(Exception):
 
 class Unconfirmed(Exception):
     """The engine's events are not the stored bytes. That is no finding yet, but its state is of no further use."""
+
+
+LATE_MS: Final = 60_000
+_MOST_NAMED: Final = 10
+
+
+class Remark(Enum):
+    """Something unusual in a log that is no fault in itself. Some of these leave decisions unchecked."""
+
+    FAULT_NOT_REPEATED = (
+        "A request was set aside as an engine fault, but this release does not fail on it. "
+        "Either the bug has been fixed since, or the request was censored"
+    )
+    CUT_SHORT = "A refusal quotes only the start of its request, which may have been valid"
+    REGISTRY_ID = "A valid Avro request was refused for its schema id, and the log cannot show that the id was unknown"
+    SMALL_BUDGET = "A smaller budget than usual put decisions off until a later time or a later request"
+    OTHER_SCHEMA = "The log declares a schema that is not that of its format, and such a schema can drop fields"
+    FAULT_REPEATED = "A request was set aside as an engine fault, and this release fails on it too"
+    LATE_TIMER = f"A timer fired over {LATE_MS // 1000} s late, as one does when no writer is at work"
+
+
+_UNCHECKED_REFUSALS: Final = (Remark.FAULT_NOT_REPEATED, Remark.CUT_SHORT, Remark.REGISTRY_ID)
+_DOUBTS: Final = (*_UNCHECKED_REFUSALS, Remark.SMALL_BUDGET, Remark.OTHER_SCHEMA)
+
+
+class Remarks:
+    """Counts the remarks of one replay, and keeps the first few seqs of each."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[Remark]()
+        self._seqs: dict[Remark, list[int]] = {}
+
+    def add(self, remark: Remark, seq: int) -> None:
+        self._counts[remark] += 1
+        if self._counts[remark] <= _MOST_NAMED:
+            self._seqs.setdefault(remark, []).append(seq)
+
+    @property
+    def leave_doubt(self) -> bool:
+        return any(self._counts[remark] for remark in _DOUBTS)
+
+    @property
+    def unchecked_refusals(self) -> int:
+        return sum(self._counts[remark] for remark in _UNCHECKED_REFUSALS)
+
+    def sentences(self) -> Iterator[str]:
+        for remark, seqs in self._seqs.items():
+            more = self._counts[remark] - len(seqs)
+            yield f"{remark.value}: {', '.join(f'#{seq}' for seq in seqs)}{f' and {more:,} more' if more else ''}."

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Protocol
 
 from ..journal import Cycle, DamagedLog
 from .timeline import Timeline
-from .verdict import Finding, Found, Unconfirmed, Verdict
+from .verdict import Finding, FindingError, Unconfirmed, Verdict
 
 if TYPE_CHECKING:
     from .redecide import Replayer
 
 
-class Kept(Protocol):
+class Evidence(Protocol):
     """Seals, heads or an export from an earlier time, which the log must still agree with."""
 
     def see(self, cycle: Cycle) -> None: ...
@@ -19,12 +19,12 @@ class Kept(Protocol):
     def conclude(self, verdict: Verdict) -> None: ...
 
 
-def _counting(timeline: Timeline, verdict: Verdict, kept: Sequence[Kept]) -> Generator[Cycle]:
+def _counting(timeline: Timeline, verdict: Verdict, evidence: Sequence[Evidence]) -> Generator[Cycle]:
     """Counts a cycle once its reader has come back for the next, and so has found no damage in it."""
     last: Cycle | None = None
     try:
         for cycle in timeline.cycles(up_to_damage=True):
-            for each in kept:
+            for each in evidence:
                 each.see(cycle)
             yield cycle
             last = cycle
@@ -68,7 +68,7 @@ def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
         verdict.fold = "passed"
         verdict.decisions = "not checkable" if replayer.only_folded or replayer.remarks.leave_doubt else "passed"
         verdict.nothing_to_decide = list(replayer.only_folded) == [None] and not replayer.redecided_events
-    except Found as found:
+    except FindingError as found:
         verdict.findings.append(found.finding)
         verdict.decisions = "failed"
     except UnfoldableLog as error:
@@ -81,9 +81,9 @@ def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
         verdict.notes += [*_why_not_redecided(replayer), *replayer.remarks.sentences(), *map(str, replayer.losses)]
 
 
-def _check(timeline: Timeline, chain_only: bool, kept: Sequence[Kept], by_bytes: bool = False) -> Verdict:
+def _check(timeline: Timeline, chain_only: bool, evidence: Sequence[Evidence], by_bytes: bool = False) -> Verdict:
     verdict = Verdict()
-    cycles = _counting(timeline, verdict, kept)
+    cycles = _counting(timeline, verdict, evidence)
     try:
         if not chain_only:
             _replay(cycles, verdict, by_bytes)
@@ -96,14 +96,16 @@ def _check(timeline: Timeline, chain_only: bool, kept: Sequence[Kept], by_bytes:
     return verdict
 
 
-def verify(timeline: Timeline, chain_only: bool = False, strict: bool = True, kept: Sequence[Kept] = ()) -> Verdict:
+def verify(
+    timeline: Timeline, chain_only: bool = False, strict: bool = True, evidence: Sequence[Evidence] = ()
+) -> Verdict:
     """Damage is a finding. Only a log that is missing, empty or out of reach raises."""
     try:
-        verdict = _check(timeline, chain_only, kept, by_bytes=True)
+        verdict = _check(timeline, chain_only, evidence, by_bytes=True)
     except Unconfirmed:
-        verdict = _check(timeline, chain_only, kept)
+        verdict = _check(timeline, chain_only, evidence)
     verdict.strict = strict
-    for each in kept:
+    for each in evidence:
         each.conclude(verdict)
     if verdict.chain == "failed":
         return verdict

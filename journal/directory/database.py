@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 
 
 class Database:
-    """Makes the inbox if it is missing."""
+    """A connection to the inbox's SQLite file, which it makes if it is missing."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

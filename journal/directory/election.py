@@ -1,4 +1,4 @@
-"""The seat of a directory's writer is a lock on the directory itself, held until its Journal has come and gone."""
+"""Elects a directory's writer by a lock on the directory itself, which it holds from before its Journal to after."""
 
 import fcntl
 import os

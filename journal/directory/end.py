@@ -21,7 +21,7 @@ _CONTINUING_BYTES: Final = bytes(range(0x80, 0x100))  # All of a long but its la
 
 
 def marked_position(path: Path) -> Position | None:
-    """The commit that the writer's mark names, if it is the last one and lies in a block of ordinary size."""
+    """Returns the commit that the high-water mark names, if it is the last and lies in a block of ordinary size."""
     with probe(path) as (writing, mark), suppress(OSError, ValueError, EOFError, BadRecord):
         if not mark or not mark.segment:
             return None
@@ -42,7 +42,7 @@ def marked_position(path: Path) -> Position | None:
 
 
 def has_commit_at(segment: Path, size: int, seq: int) -> bool:
-    """Whether a block ends at `size`, shortly after a commit with that seq. It shows at once that nothing was cut."""
+    """Tells whether a block ends at `size` with the commit `seq`. That shows at once that nothing was cut off."""
     with suppress(FileNotFoundError, ValueError, EOFError), segment.open("rb") as file:
         container = Container(file, size)
         start = max(0, size - _COMMIT_BYTES)
@@ -54,9 +54,9 @@ def has_commit_at(segment: Path, size: int, seq: int) -> bool:
 
 
 def recent_position(path: Path, seq: int | None = None) -> Position | None:
-    """The commit that ends the segment before the last one, or before the one with `seq`. None to read it all.
+    """Returns the commit just before the last segment, or before the one with `seq`. None means the log's start.
 
-    If the format changes there, it is the end of an earlier segment.
+    If the format changes there, it returns the end of an earlier segment.
     """
     segments = [first_seq for first_seq in list_directory(path).segments if seq is None or first_seq <= seq]
     for pair in reversed(list(pairwise(segments))):
@@ -75,13 +75,13 @@ def recent_position(path: Path, seq: int | None = None) -> Position | None:
 
 
 def _codec_of(schema: bytes) -> Codec | None:
-    """None unless it is a format's own schema."""
+    """Returns the codec for a schema that is exactly a known format's, and otherwise None."""
     texts = map(schema_text, range(FORMAT, 0, -1))
     return next((codec_for(text) for text in texts if text.encode() == schema), None)
 
 
 def scan_end(path: Path) -> Scan:
-    """A finished scan of the last segment, or of the whole log if it cannot start there."""
+    """Scans the last segment, or the whole log if it cannot start there, and returns the finished scan."""
     scan = Scan(path, recent_position(path))
     for _ in scan.cycles():
         pass
@@ -89,7 +89,7 @@ def scan_end(path: Path) -> Scan:
 
 
 def _commit_ending(segment: int, container: Container, block: Block, codec: Codec) -> Position | None:
-    """None if the format may change in that block."""
+    """Returns the commit that ends the block, or None if there is none or the format may change there."""
     data = container.read(block.data_offset, block.data_size)
     if FORMAT_CHANGE_TYPE in data:
         return None

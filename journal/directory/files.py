@@ -12,6 +12,7 @@ import time
 import zlib
 from collections.abc import Generator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -34,6 +35,8 @@ def segment_name(first_seq: int) -> str:
 
 
 class Listing(NamedTuple):
+    """What a directory holds, as far as a log is concerned."""
+
     segments: list[int]  # The first seq of each, in order.
     misnamed: list[str]
     is_log: bool
@@ -72,8 +75,11 @@ def other_writer(path: Path) -> OtherWriter:
     return OtherWriter(f"Another writer is at work on {path}. A log has one writer at a time.")
 
 
-class Mark(NamedTuple):
-    """The end of what the writer has synced, and the commit there. Segment 0 means nothing yet."""
+class HighWaterMark(NamedTuple):
+    """Says how far the writer has synced, and which commit is there. Segment 0 means nothing yet.
+
+    Readers stop at it while a writer is at work. A log that ends before it has lost events.
+    """
 
     segment: int = 0
     size: int = 0
@@ -82,20 +88,20 @@ class Mark(NamedTuple):
     head: str = "-"
 
 
-def write_mark(descriptor: int, mark: Mark | None) -> None:
-    """None blanks it. The file keeps its size, so a full disk has room for the next mark."""
+def write_mark(descriptor: int, mark: HighWaterMark | None) -> None:
+    """Overwrites the mark, or blanks it for None. The file keeps its size, so that this works on a full disk."""
     text = " ".join(map(str, mark or ())).encode()
     line = b"%s %08x" % (text, zlib.crc32(text)) if mark else b""
     os.pwrite(descriptor, line.ljust(_MARK_BYTES - 1) + b"\n", 0)
 
 
-def read_mark(descriptor: int) -> Mark | None:
-    """None if it is missing or half written."""
+def read_mark(descriptor: int) -> HighWaterMark | None:
+    """Returns the mark, or None if it is missing or half written."""
     text, _, checksum = os.pread(descriptor, _MARK_BYTES, 0).rstrip().rpartition(b" ")
     if not text or checksum != b"%08x" % zlib.crc32(text):
         return None
     segment, size, seq, sha256, head = text.decode().split()
-    return Mark(int(segment), int(size), int(seq), sha256, head)
+    return HighWaterMark(int(segment), int(size), int(seq), sha256, head)
 
 
 def try_lock(descriptor: int, kind: int) -> bool:
@@ -107,8 +113,8 @@ def try_lock(descriptor: int, kind: int) -> bool:
 
 
 @contextmanager
-def probe(path: Path) -> Generator[tuple[bool, Mark | None]]:
-    """Whether a writer is at work, and its last mark. If none is, none can start writing within the block."""
+def probe(path: Path) -> Generator[tuple[bool, HighWaterMark | None]]:
+    """Gives whether a writer is at work, and its last mark. If none is, none can start writing within the block."""
     if not (path / DURABLE).exists():
         yield False, None
         return
@@ -124,7 +130,7 @@ def probe(path: Path) -> Generator[tuple[bool, Mark | None]]:
 
 
 def sync_descriptor(descriptor: int) -> None:
-    """On macOS, `fsync` leaves the data in the drive's cache. Only some file systems there can do better."""
+    """Makes a file durable. On macOS `fsync` leaves the data in the drive's cache, so F_FULLFSYNC is tried first."""
     if (full_sync := getattr(fcntl, "F_FULLFSYNC", None)) is not None:
         try:
             fcntl.fcntl(descriptor, full_sync)
@@ -155,6 +161,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def keep_torn(directory: Path, name: str, content: bytes) -> None:
+    """Keeps bytes that are about to be cut from the log, so that nothing is ever destroyed."""
     (directory / TORN).mkdir(exist_ok=True)
     write_atomically(directory / TORN / name, content)
     sync_path(directory)
@@ -162,7 +169,27 @@ def keep_torn(directory: Path, name: str, content: bytes) -> None:
 
 @contextmanager
 def reporting(action: str, path: Path) -> Generator[None]:
+    """Turns an OSError within the block into a StoreFailure that names the file."""
     try:
         yield
     except OSError as error:
         raise StoreFailure(f"Cannot {action} {error.filename or path}: {error.strerror}.") from error
+
+
+def is_in_place(descriptor: int, path: Path) -> bool:
+    """Tells whether an open file is still the one at `path`. Writes to any other would reach no reader."""
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+def put_back(descriptor: int, synced_size: int, path: Path) -> None:
+    """Restores a segment that was deleted or replaced by an older copy, from the writer's open descriptor."""
+    synced = os.pread(descriptor, synced_size, 0)
+    found = path.read_bytes() if path.exists() else b""
+    if len(synced) < synced_size or found.startswith(synced):
+        return
+    if not synced.startswith(found):
+        keep_torn(path.parent, f"{path.stem}-0-{sha256(found).hexdigest()[:8]}.bin", found)
+    write_atomically(path, synced)

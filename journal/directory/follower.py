@@ -7,7 +7,7 @@ from pathlib import Path
 from ...common.errors import SchedlogError
 from ..cycle import Cycle, Position
 from ..live import FOLLOW_BATCH_BYTES, Follower
-from .files import DURABLE, Mark, probe, reporting, segment_name
+from .files import DURABLE, HighWaterMark, probe, reporting, segment_name
 from .watch import CONTENT, Watch
 
 Read = Callable[[Position | None], Generator[Cycle]]
@@ -18,7 +18,7 @@ class DirectoryFollower(Follower):
         self._path, self._read, self._after = path, read, after
         self._watch = Watch(path / DURABLE, CONTENT)
         self._reading: Generator[Cycle] | None = None
-        self._seen: tuple[bool, Mark | None, bool] | None = None  # As the last reading began.
+        self._seen: tuple[bool, HighWaterMark | None, bool] | None = None  # As the last reading began.
 
     def poll(self, timeout_s: float) -> list[Cycle]:
         deadline = time.monotonic() + timeout_s
@@ -50,7 +50,7 @@ class DirectoryFollower(Follower):
             before, self._seen = self._seen, (writing, mark, self._is_cut(mark))
         return before != self._seen
 
-    def _is_cut(self, mark: Mark | None) -> bool:
+    def _is_cut(self, mark: HighWaterMark | None) -> bool:
         """A loss moves no mark."""
         try:
             return bool(mark and mark.size and (self._path / segment_name(mark.segment)).stat().st_size < mark.size)

@@ -6,23 +6,23 @@ from typing import NamedTuple, Self
 
 from ..cycle import Position
 from ..errors import DamagedLog, LostEvents
-from .files import LOSS, TORN, Mark, segment_name, sync_path, write_atomically
+from .files import LOSS, TORN, HighWaterMark, segment_name, sync_path, write_atomically
 
 
-class Loss(NamedTuple):
-    """`head` is the one that the log had at `last_seq`."""
+class LostRange(NamedTuple):
+    """The seqs of events that were synced and are gone. `head` is the one that the log had at `last_seq`."""
 
     first_seq: int
     last_seq: int
     head: str
 
     @classmethod
-    def between(cls, end: Position | None, mark: Mark | None) -> Self | None:
+    def between(cls, end: Position | None, mark: HighWaterMark | None) -> Self | None:
         seq = end.seq if end else 0
         return cls(seq + 1, mark.seq, mark.head) if mark and mark.seq > seq else None
 
     def error(self, path: Path, segment: int | None = None) -> LostEvents:
-        """`segment` is the one that should end with the lost events, if that is known."""
+        """Returns the error to raise. `segment` is the one that should end with the lost events, if that is known."""
         file = path / (segment_name(segment) if segment else LOSS)
         cause = "the log is cut short" if file.exists() else "the segment is missing"
         remedy = f"go on without them with `schedlog accept-loss {quote(str(path))}`"
@@ -32,19 +32,20 @@ class Loss(NamedTuple):
         return LostEvents(str(file), f"{problem}. Restore the log, or {remedy}", self.first_seq, self.last_seq)
 
     def note(self, path: Path) -> None:
-        """The next mark will hide the loss. Until the log itself records it, this file keeps the log damaged."""
+        """Writes a file that keeps the log damaged until it records the loss, since the next mark will hide it."""
         write_atomically(path / LOSS, f"{self.first_seq} {self.last_seq} {self.head}\n".encode())
 
     def settle(self, path: Path) -> None:
+        """Moves the note aside, once the log itself records the loss."""
         (path / TORN).mkdir(exist_ok=True)
         (path / LOSS).replace(path / TORN / f"lost-{self.first_seq}-{self.last_seq}.txt")
         sync_path(path)
 
 
-def noted_loss(path: Path) -> Loss | None:
+def noted_loss(path: Path) -> LostRange | None:
     try:
         first_seq, last_seq, head = (path / LOSS).read_text(encoding="ascii").split()
-        return Loss(int(first_seq), int(last_seq), head)
+        return LostRange(int(first_seq), int(last_seq), head)
     except FileNotFoundError:
         return None
     except ValueError as error:

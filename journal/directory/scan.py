@@ -13,8 +13,8 @@ from ..cycle import Cycle, Position, Source, seq_of
 from ..errors import DamagedLog
 from ..formats import same_schema
 from .container import SYNC_BYTES, Block, Container, Header
-from .files import Mark, list_directory, probe, segment_name, sync_descriptor, sync_path
-from .loss import Loss, noted_loss
+from .files import HighWaterMark, list_directory, probe, segment_name, sync_descriptor, sync_path
+from .loss import LostRange, noted_loss
 
 
 class Tail(NamedTuple):
@@ -26,13 +26,16 @@ class Tail(NamedTuple):
 
 
 class Scan:
-    """Once `cycles()` is exhausted, `position` is the last commit's and `tail` is what follows it."""
+    """Reads a directory once.
+
+    When `cycles()` has ended, `position` is the last commit and `tail` is what follows it.
+    """
 
     def __init__(self, path: Path, after: Position | None) -> None:
         self._path = path
         self._chain = Chain(after)
         self._after = after
-        self._mark: Mark | None = None
+        self._mark: HighWaterMark | None = None
         self._progress = 0
         self.tail: Tail | None = None
 
@@ -41,13 +44,13 @@ class Scan:
         return self._chain.last.position if self._chain.last else self._after
 
     @property
-    def loss(self) -> Loss | None:
-        """What the writer's mark calls synced, but lies past the last commit."""
-        return Loss.between(self.position, self._mark)
+    def loss(self) -> LostRange | None:
+        """The events that the high-water mark calls synced, but that lie past the last commit."""
+        return LostRange.between(self.position, self._mark)
 
     @property
-    def noted_loss(self) -> Loss | None:
-        """None once the lost events are restored."""
+    def noted_loss(self) -> LostRange | None:
+        """The loss that an earlier writer noted, unless those events have been restored since."""
         loss, position = noted_loss(self._path), self.position
         return None if loss and position and position.head == loss.head else loss
 
@@ -71,7 +74,10 @@ class Scan:
         self._check_mark()
 
     def _snapshot(self, stack: ExitStack) -> tuple[list[int], Container | None]:
-        """The segments to read. The last is opened now, so that a writer's later work on it stays out of view."""
+        """Fixes which bytes to read.
+
+        The last segment is opened now, so that a writer's later work stays out of view.
+        """
         with probe(self._path) as (writing, mark):
             self._mark = mark
             segments, misnamed, _, _ = list_directory(self._path)
@@ -135,6 +141,7 @@ class Scan:
             self.tail = self._tail(first_seq, container)
 
     def _check_name(self, first_seq: int, container: Container) -> None:
+        """Raises unless the segment starts where the last one ended, and says whether one is missing or misnamed."""
         expected = self._chain.seq + 1
         if first_seq == expected:
             return
@@ -217,7 +224,7 @@ class Scan:
         return Tail(first_seq, offset, container.size - offset)
 
     def _check_mark(self) -> None:
-        """No later hash covers the end of a log, but the writer's mark remembers it."""
+        """Checks the last commit against the high-water mark, since no later hash covers it."""
         if not (mark := self._mark):
             return
         position = self.position

@@ -16,9 +16,8 @@ from ..store import Sink
 from . import files
 from .container import SYNC_BYTES, Container, write_block, write_header
 from .end import scan_end
-from .files import Mark, reporting, segment_name
-from .loss import Loss
-from .replaced import is_in_place, put_back
+from .files import HighWaterMark, is_in_place, put_back, reporting, segment_name
+from .loss import LostRange
 from .scan import Scan, Tail
 
 SEGMENT_BYTES: Final = 32 * 2**20
@@ -26,11 +25,15 @@ BLOCK_BYTES: Final = 256 * 2**10
 
 
 class DirectorySink(Sink):
-    """`synced` is the last mark that this process left in the log. `mark` is this sink's own."""
+    """Appends blocks to the last segment, and moves the high-water `mark` after each sync.
 
-    def __init__(self, path: Path, synced: Mark, accepting_loss: bool) -> None:
+    `synced` is the mark that this process left when it last had the log open. It reveals a loss even if the whole
+    directory has been replaced by an older copy.
+    """
+
+    def __init__(self, path: Path, synced: HighWaterMark, accepting_loss: bool) -> None:
         self._path = path
-        self.mark = Mark()
+        self.mark = HighWaterMark()
         self._descriptor: int | None = None
         self._segment = 0
         self._header = b""  # Still to be written, if the segment is new.
@@ -60,11 +63,11 @@ class DirectorySink(Sink):
         stack.callback(os.close, self._durable)
         self._locks = {files.WRITER_LOCK: lock.fileno(), files.DURABLE: self._durable}
 
-    def _face_loss(self, scan: Scan, synced: Mark, accepting: bool) -> None:
-        """A loss gets a note if the mark does not show it, or is about to be replaced."""
+    def _face_loss(self, scan: Scan, synced: HighWaterMark, accepting: bool) -> None:
+        """Notes a loss in a file of its own, if the mark does not show it or is about to be overwritten."""
         loss = scan.loss if accepting else None
         if synced.seq > (scan.loss.last_seq if scan.loss else 0):
-            loss = Loss.between(scan.position, synced)
+            loss = LostRange.between(scan.position, synced)
         if noted := scan.noted_loss:  # More may have gone since.
             loss = noted._replace(first_seq=min(noted.first_seq, (loss or noted).first_seq))
         if loss:
@@ -101,9 +104,10 @@ class DirectorySink(Sink):
         self._publish()
 
     def _publish(self) -> None:
-        body, mark = self._commit_body, Mark()
+        """Moves the high-water mark, which lets readers see what has been synced."""
+        body, mark = self._commit_body, HighWaterMark()
         if commit := COMMIT_PATTERN.search(body):
-            mark = Mark(self._segment, self._size, seq_of(body), commit[2].decode(), sha256(body).hexdigest())
+            mark = HighWaterMark(self._segment, self._size, seq_of(body), commit[2].decode(), sha256(body).hexdigest())
         files.write_mark(self._durable, mark)
         self.mark, self._synced_size = mark, self._size
 
@@ -138,13 +142,16 @@ class DirectorySink(Sink):
                 self._require_in_place()
 
     def _displaced(self) -> Path | None:
-        """A file of this writer's that is no longer where it opened it."""
+        """Returns a file of this writer's that is no longer where it was opened, if there is one."""
         held = {**self._locks, segment_name(self._segment): self._descriptor}
         paths = ((self._path / name, descriptor) for name, descriptor in held.items() if descriptor is not None)
         return next((path for path, descriptor in paths if not is_in_place(descriptor, path)), None)
 
     def _require_in_place(self) -> None:
-        """Before a write, and again before its cycles count as durable."""
+        """Raises if a file was replaced or cut.
+
+        It is called before a write, and again before that counts as durable.
+        """
         if displaced := self._displaced():
             self._failure = f"{displaced} was replaced, moved or deleted while its writer had it open."
             self._put_back()
@@ -156,21 +163,27 @@ class DirectorySink(Sink):
             raise StoreFailure(self._failure)
 
     def _is_cut(self) -> bool:
-        """A write past the end of a cut file makes it long again, but leaves zeros where these sync markers were."""
+        """Tells whether the segment was cut short.
+
+        A later write makes it long again, but leaves zeros for these sync markers.
+        """
         if self._descriptor is None:
             return False
         ends = {self._synced_size, 0 if self._header else self._size} - {0}
         return any(os.pread(self._descriptor, SYNC_BYTES, end - SYNC_BYTES) != self._sync_marker for end in ends)
 
     def _put_back(self) -> None:
-        """Only while the locks are in place. Without them, the directory may be another writer's."""
+        """Restores a displaced segment if the locks are in place. Without them, the directory may be another's."""
         path = self._path / segment_name(self._segment)
         with suppress(OSError):  # The mark still shows the loss.
             if self._descriptor is not None and self._displaced() == path:
                 put_back(self._descriptor, self._synced_size, path)
 
     def _write(self, sync: bool) -> None:
-        """Writes go to fixed offsets, so doing this again after an interrupt repeats nothing."""
+        """Writes the buffered cycles as one block.
+
+        The offset is fixed, so a retry after an interrupt repeats nothing.
+        """
         path = self._path / segment_name(self._segment)
         try:
             self._require_in_place()
@@ -194,7 +207,7 @@ class DirectorySink(Sink):
             raise StoreFailure(self._failure) from error
 
     def _take_back(self, path: Path) -> None:
-        """Unsynced cycles may be in the page cache only. Once the lock is gone, readers would take them as durable."""
+        """Removes the cycles that were not synced. Once the lock is gone, readers would take them as durable."""
         with suppress(OSError):
             if self._displaced():
                 return

@@ -15,7 +15,7 @@ from ..store import Fingerprint, Sink, Store
 from .container import Container
 from .election import DirectoryElection
 from .end import has_commit_at, marked_position, recent_position, scan_end
-from .files import INBOX, TORN, Mark, list_directory, make_log_directory, probe, reporting, segment_name
+from .files import INBOX, TORN, HighWaterMark, list_directory, make_log_directory, probe, reporting, segment_name
 from .fingerprint import check_segments
 from .loss import noted_loss
 from .scan import Scan, Tail
@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # Most commands need neither SQLite nor ctypes.
 
 
 class DirectoryStore(Store):
-    """With `accepting_loss`, it reads and writes what is left of a log that has lost its end."""
+    """A log in a directory of Avro files. With `accepting_loss`, it opens a log that has lost its end."""
 
     def __init__(self, path: Path, accepting_loss: bool = False) -> None:
         self.path = Path(os.path.realpath(os.path.expanduser(path)))  # Path's methods raise on odd paths.
@@ -117,8 +117,8 @@ class DirectoryStore(Store):
         )
 
     def open_sink(self) -> Sink:
-        """A writer that opens its log again knows how far it had synced, even if an older copy has taken its place."""
-        synced = self._sink.mark if self._sink and self.exists() else Mark()
+        """Takes the lock. It passes on how far this process had synced, in case an older copy has replaced the log."""
+        synced = self._sink.mark if self._sink and self.exists() else HighWaterMark()
         try:
             self._sink = DirectorySink(self.path, synced, self._accepting_loss)
         except LostEvents:
@@ -158,7 +158,7 @@ class DirectoryStore(Store):
         return DirectoryRequestProducer(self._database_for_sending)
 
     def _database_for_sending(self) -> "Database":
-        """An inbox copied before its log would hand out positions that the log counts as answered."""
+        """Opens the inbox, and moves an old copy of it past the positions that the log counts as answered."""
         from .database import Database
 
         commit = self.last_answer()

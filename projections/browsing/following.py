@@ -1,4 +1,4 @@
-"""Decides when a session will still do, and when the log needs a new one."""
+"""Decides when the page's session can still be used, and when the log needs a new one."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from ...journal import DamagedLog, Fingerprint, Position, Store
 from .session import Session
 
 
-class Sessions:
+class SessionKeeper:
     """Keeps one session open at a time. `on_change` is called when the log has done anything but grow."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
@@ -26,7 +26,7 @@ class Sessions:
             raise
         if position and not is_held:
             self._on_change()
-        elif self._session and _will_do(self._session, store, at):
+        elif self._session and _reaches(self._session, store, at):
             self._seen = self._session.position, fingerprint
             return self._session
         self.close()
@@ -40,7 +40,7 @@ class Sessions:
             session.close()
 
 
-def _will_do(session: Session, store: Store, at: When | None) -> bool:
+def _reaches(session: Session, store: Store, at: When | None) -> bool:
     if not all(file.exists() for file in session.projection.files):  # The cache may be deleted at any time.
         return False
     moment = None if at is None else parse_moment(at)

@@ -20,13 +20,15 @@ ADMISSION_REASONS: Final = frozenset({UNKNOWN_GANG_STYLE, SHORT_BACKOFF})
 
 
 class Inadmissible(BadRequest):
+    """A well-formed request breaks an admission rule. `reason` is the code of its refusal."""
+
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
 
 
 def vet(request: Input) -> Input:
-    """Settles the request in place and returns it. Raises Inadmissible."""
+    """Normalises the request in place and returns it. Raises Inadmissible."""
     if type(request) is AppSubmitted and (style := request.gang_style) is not None:
         if style.lower() not in ("hard", "soft"):
             raise Inadmissible(UNKNOWN_GANG_STYLE, f"gang_style: {style[:60]!r} is neither Hard nor Soft")

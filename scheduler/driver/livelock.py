@@ -16,7 +16,7 @@ class Livelock(SchedlogError):
 
 
 def _steps(events: Sequence[Event]) -> Iterator[tuple[Hashable, Event]]:
-    """What the engine did by itself after the cycle's last request, each with a key that a repeat would share."""
+    """Yields what the engine did by itself after the cycle's last request, each with a key that a repeat shares."""
     for event in reversed(events):
         if isinstance(event, Input | Refusal):
             return
@@ -39,7 +39,7 @@ class LivelockGuard:
         self._rested = True
 
     def check(self, events: Sequence[Event], had_inputs: bool) -> None:
-        """Raises Livelock. That cycle is not counted, since it will not be journaled."""
+        """Counts a cycle's steps, or raises Livelock. A cycle that raises is not counted, since it is not journaled."""
         commit = cast(CycleCommitted, events[-1])
         if had_inputs and commit.at_rest:
             self._counts.clear()

@@ -87,7 +87,7 @@ def _state_at_end(store: Store) -> State:
 def open_virtual(
     store: Store, partition: str | None = None, origin: Origin = "decided", budget: int = DEFAULT_BUDGET
 ) -> Generator[VirtualWriter]:
-    """What was played stays in the log, also if bad input or Ctrl-C ends the block."""
+    """Opens a log for playing on the virtual clock. What was played stays, even if bad input or Ctrl-C ends it."""
     check_continuable(store, "virtual", partition)
     require_known_format(store)
     with infrequent_gc(), Journal(store) as journal:

@@ -24,7 +24,7 @@ def _wall_and_monotonic_ms() -> tuple[int, int]:
 
 
 class WallClock:
-    """Believes the wall clock as it stands when the process starts."""
+    """Gives the writer its time. It trusts the wall clock as it stands when the process starts."""
 
     def __init__(self) -> None:
         wall_ms, monotonic_ms = _wall_and_monotonic_ms()
@@ -45,14 +45,14 @@ class WallClock:
         return self._read_ms() + (state.clock_offset_ms or 0)
 
     def now_ms(self, state: State) -> int:
-        """The time for the next cycle. After a small step back it stands still until the clock has caught up."""
+        """Returns the next cycle's time. After a small step back, that stands still until the clock has caught up."""
         return max(self._time_in_log_ms(state), state.time)
 
     def seconds_until(self, time_ms: int, state: State) -> float:
         return max(0, time_ms - self._time_in_log_ms(state)) / 1000
 
     def needed_offset_ms(self, state: State) -> int | None:
-        """What to add to this clock for the log to go on from its last event. None if it can go on as it is."""
+        """Returns what to add to this clock for the log to go on from its last event, or None if nothing is needed."""
         return state.time - self._read_ms() if state.time - self._time_in_log_ms(state) > MAX_STEP_MS else None
 
     def behind_the_log(self, state: State) -> SchedlogError:
@@ -66,7 +66,7 @@ class WallClock:
 
     @property
     def problem(self) -> str | None:
-        """Says so while the wall clock is not being followed."""
+        """A sentence for the operator while the wall clock is not being followed, and otherwise None."""
         self._read_ms()
         if not (step_ms := self._ignored_step_ms):
             return None

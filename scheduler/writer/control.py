@@ -11,7 +11,7 @@ _NAP_S: Final = 0.05
 
 
 class Control:
-    """Plain flags and no locks, since a signal handler may interrupt whoever holds one."""
+    """Tells a running writer what to do. It has no locks, since a signal handler may interrupt their holder."""
 
     def __init__(self) -> None:
         self.stopping = False
@@ -40,7 +40,7 @@ class Control:
 
     @contextmanager
     def taking_signals(self) -> Generator[None]:
-        """Only the main thread gets signals, so on any other this does nothing."""
+        """Turns SIGTERM and SIGINT into `stop`, and SIGHUP into `reload`. Off the main thread it does nothing."""
         actions = {signal.SIGTERM: self.stop, signal.SIGINT: self.stop, signal.SIGHUP: self.reload}
         if threading.current_thread() is not threading.main_thread():
             actions = {}

@@ -25,7 +25,7 @@ def parse_inbox_start(value: str | int | None) -> InboxStart | None:
 
 
 def skipped_position(inbox: Inbox, start: InboxStart | None) -> int | None:
-    """The last position that is not to be answered. Raises if requests wait, and nobody has said where to start."""
+    """Returns the last position that is not to be answered. Raises if requests wait and no start was given."""
     waiting = inbox.waiting()
     held = f"positions {waiting.start} to {waiting.stop - 1}" if waiting else "no requests"
     if start is None and waiting:

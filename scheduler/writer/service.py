@@ -14,11 +14,11 @@ from ...schemas.events import ClockShifted, ConfigLoaded, Event, Rejected, Write
 from ...schemas.formats import opening
 from ..core import State
 from ..history.cursor import StateCursor
+from ..history.gc_tuning import FullGcScheduler
 from ..history.snapshots import Snapshot, entities_in
 from ..history.start import check_continuable
 from .clock import WallClock
 from .control import Control
-from .garbage import Sweeper
 from .inbox_start import InboxStart, skipped_position
 from .monitor import Monitor
 from .saving import SnapshotSaver
@@ -35,7 +35,7 @@ _NOTHING: Final = Position(0, "", (), b"", "")  # Where an empty log ends.
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    """`read_config` is given the log's partition, and returns the text of a valid config or raises."""
+    """Says how a writer is to run. `read_config` takes the log's partition, and returns a valid config or raises."""
 
     release: str
     read_config: Callable[[str | None], str] | None = None
@@ -46,6 +46,13 @@ class Options:
 
 
 class Service:
+    """Runs one live writer from its start to its stop.
+
+    After a failed write, nobody knows whether the last cycles were kept. So the service remembers their heads, opens
+    the log again, and compares them with its end. That tells it whether its own events must be written again, and
+    whether another writer has taken over meanwhile.
+    """
+
     def __init__(self, store: Store, options: Options, monitor: Monitor, control: Control) -> None:
         """Makes every check that needs no lock, so that a start that is bound to fail fences nobody."""
         self._store, self._options, self._monitor, self._control = store, options, monitor, control
@@ -53,14 +60,14 @@ class Service:
         self._snapshots = SnapshotSaver(store)
         self._latest_ms = 0  # The greatest time in the log when this writer took it.
         check_continuable(store, "wall", options.partition)
-        self._warm: StateCursor | None = StateCursor(store, leave_snapshots=False)
-        self._warm.catch_up()
+        self._cursor: StateCursor | None = StateCursor(store, leave_snapshots=False)
+        self._cursor.catch_up()
         self._clock = WallClock()
-        self._clock_shift(self._warm.state)
-        self._sweeper = Sweeper(entities_in(self._warm.state))
-        self._config = options.read_config(self._partition(self._warm.state)) if options.read_config else None
+        self._clock_shift(self._cursor.state)
+        self._full_gc = FullGcScheduler(entities_in(self._cursor.state))
+        self._config = options.read_config(self._partition(self._cursor.state)) if options.read_config else None
         self._config_was_taken = False
-        self._own: list[Event] = []  # Of this writer's making, and not yet durable.
+        self._own: list[Event] = []  # The writer's own events that are not durable yet.
         self._announced = False
         self._written: list[Position] | None = None  # After a failure: the last durable commit, and those in doubt.
         self._failures = 0
@@ -70,7 +77,7 @@ class Service:
         return state.opening.partition if state.opening else self._options.partition
 
     def _clock_shift(self, state: State) -> list[Event]:
-        """What it takes for the log's time to run on. Raises if the log is dated ahead, unless told to shift."""
+        """Returns the event that lets a log dated ahead go on, if one is needed. Raises unless that was asked for."""
         if (offset_ms := self._clock.needed_offset_ms(state)) is None:
             return []
         if not self._options.shift_clock:
@@ -78,14 +85,14 @@ class Service:
         return [ClockShifted(offset_ms)]
 
     def run(self) -> None:
-        """Returns when told to stop. Raises OtherWriter when replaced."""
-        if self._control.stopping:  # Claiming the seat now would end the sitting writer, and leave none.
+        """Serves the log until told to stop. Raises OtherWriter when another writer takes over."""
+        if self._control.stopping:  # Claiming the leadership now would end the present writer, and leave none.
             return
-        with self._sweeper, closing(self._snapshots), self._store.election(self._options.standby) as election:
+        with self._full_gc, closing(self._snapshots), self._store.election(self._options.standby) as election:
             if self._options.standby:
                 self._stand_by(election)
             else:
-                election.elected(0)  # Claims the seat. Opening the journal fences, so there is no need to wait.
+                election.elected(0)  # Opening the journal fences the last writer, so there is no need to wait.
             while not self._control.stopping:
                 try:
                     self._take_log(election)
@@ -93,30 +100,32 @@ class Service:
                     self._ride_out(failure)
 
     def _stand_by(self, election: LeaderElection) -> None:
-        warm, monitor, control = self._warm, self._monitor, self._control
-        assert warm is not None
-        opened = warm.state.opening is not None
-        monitor.show(warm.state)
+        """Follows the log until this process is elected, so that it can then take over with little to fold."""
+        cursor, monitor, control = self._cursor, self._monitor, self._control
+        assert cursor is not None
+        opened = cursor.state.opening is not None
+        monitor.show(cursor.state)
         monitor.become("standby")
-        self._log.info("standing by", seq=warm.state.seq)
-        with self._store.follow(warm.position) as follower:
+        self._log.info("standing by", seq=cursor.state.seq)
+        with self._store.follow(cursor.position) as follower:
             while not control.stopping and not election.elected(0):
-                self._config_was_taken |= self._config == warm.state.config_file_text
+                self._config_was_taken |= self._config == cursor.state.config_file_text
                 if cycles := follower.poll(_TICK_S / 2):
-                    warm.take(cycles)
-                    self._sweeper.sweep_if_due(entities_in(warm.state))
-                    self._snapshots.save_if_due(warm.state, warm.position, warm.latest_ms)
+                    cursor.take(cycles)
+                    self._full_gc.collect_if_due(entities_in(cursor.state))
+                    self._snapshots.save_if_due(cursor.state, cursor.position, cursor.latest_ms)
                 self._snapshots.reap()
-                monitor.show(warm.state)
+                monitor.show(cursor.state)
                 monitor.become("standby", self._clock.problem)
         if not opened:  # Someone else may have opened it since, and in another way.
             check_continuable(self._store, "wall", self._options.partition)
         control.reloading = False
-        text = self._config and self._read_config_again(warm.state)  # The file may have changed since.
+        text = self._config and self._read_config_again(cursor.state)  # The file may have changed since.
         # A copy of the file on another machine may have been edited and loaded since. This one must not undo that.
         self._config = None if self._config_was_taken and text == self._config else text
 
     def _ride_out(self, failure: StoreFailure) -> None:
+        """Waits before the next attempt, or raises if the failure is not one that waiting may cure."""
         outage = isinstance(failure, StoreUnavailable)
         self._failures += not outage
         if self._failures >= MAX_FAILURES or (self._monitor.role == "starting" and self._written is None):
@@ -127,21 +136,25 @@ class Service:
         self._monitor.become("reconnecting", str(failure))
         self._control.pause(_RETRY_S)
 
-    def _require_seat(self, election: LeaderElection) -> None:
+    def _require_leadership(self, election: LeaderElection) -> None:
         if election.leadership_lost():
             raise OtherWriter(f"Another writer has taken over {self._store.location}.")
 
     def _require_no_successor(self, written: list[Position]) -> None:
-        """Opening the journal fences whoever has it. A successor's first act is to write, so the log tells."""
+        """Raises if the log ends in a commit that this writer did not write.
+
+        Opening the journal again would fence that successor. Its first act is to write, so the log shows it.
+        """
         end = self._store.end_position()
         if end and end.seq >= written[0].seq and end.head not in {each.head for each in written}:
             raise OtherWriter(f"Another writer took over {self._store.location} while this one was cut off.")
 
     def _take_log(self, election: LeaderElection) -> None:
+        """Opens the journal, which fences any earlier writer, and serves until a stop or a failure."""
         if self._written is not None:
             self._require_no_successor(self._written)
         if self._monitor.role == "reconnecting":
-            self._require_seat(election)
+            self._require_leadership(election)
         journal = Journal(self._store)
         try:
             journal.adopt_current_format()
@@ -153,12 +166,13 @@ class Service:
             journal.close()
 
     def _settle_doubt(self, end: Position | None) -> None:
+        """Finds out whether this writer's own events were kept by a write that seemed to fail."""
         if self._own and self._written is not None and end and end.head in {each.head for each in self._written[1:]}:
             self._own, self._announced = [], True  # The batch that seemed to fail was kept.
         self._written = [end or _NOTHING]
 
     def _recover(self, journal: Journal) -> State:
-        cursor, self._warm = self._warm or StateCursor(self._store, leave_snapshots=False), None
+        cursor, self._cursor = self._cursor or StateCursor(self._store, leave_snapshots=False), None
         cursor.catch_up()
         if cursor.state.seq != (journal.position.seq if journal.position else 0):
             raise StoreUnavailable(f"What can be read of {self._store.location} does not end where its writer is.")
@@ -194,6 +208,7 @@ class Service:
             self._snapshots.save_now(Snapshot(writer.state, writer.durable, self._latest_ms))
 
     def _first_events(self, state: State) -> list[Event]:
+        """Returns the events with which a writer announces itself, and opens the log if it is new."""
         events: list[Event] = [WriterStarted(self._options.release), *self._clock_shift(state)]
         if not state.seq:
             events.insert(0, opening("wall", partition=self._options.partition, log_id=str(uuid.uuid4())))
@@ -231,8 +246,8 @@ class Service:
 
     def _tick(self, writer: WallWriter, inbox: Inbox, election: LeaderElection) -> None:
         state = writer.state
-        self._require_seat(election)
-        self._sweeper.sweep_if_due(entities_in(state))
+        self._require_leadership(election)
+        self._full_gc.collect_if_due(entities_in(state))
         self._snapshots.reap()
         self._monitor.become("writing", writer.problem or inbox.problem())
         self._monitor.inbox_lag.set(inbox.lag(state.inbox_position if state.inbox_id == inbox.id else None))

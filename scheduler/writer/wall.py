@@ -22,11 +22,18 @@ from .monitor import Monitor
 LIVELOCK_RETRY_S: Final = 60
 
 # Bytes at a position in the inbox, or one of the writer's own events.
-Entry: TypeAlias = tuple[int, bytes] | Event
+BatchItem: TypeAlias = tuple[int, bytes] | Event
 
 
 class WallWriter:
-    """Lasts as long as its journal. After a StoreFailure its state is ahead of the log, and must be dropped."""
+    """Answers batches of requests, and survives a bug in the engine.
+
+    If the engine raises, its state is rebuilt from the log and the batch is tried one request at a time, so that only
+    the request at fault is refused. If a timer is at fault, the log's time is held just before it.
+
+    A WallWriter lasts as long as its journal. After a StoreFailure its state is ahead of the log, and it must be
+    dropped.
+    """
 
     def __init__(
         self,
@@ -64,7 +71,7 @@ class WallWriter:
         return f"The engine fails on what is due at {iso_time(self._faulty_wakeup)}, so the log's time is held."
 
     def seconds_to_wakeup(self) -> float:
-        """Infinite if nothing can happen without a request."""
+        """Returns how long the writer may sleep. That is infinite if nothing can happen without a request."""
         if not self.state.at_rest:
             return max(0, self._retry_at - time.monotonic()) if self._livelock else 0
         wakeup = self._engine.next_wakeup()
@@ -72,8 +79,8 @@ class WallWriter:
             return math.inf
         return self._clock.seconds_until(wakeup, self.state)
 
-    def answer(self, batch: Sequence[Entry]) -> list[Event]:
-        """Returns the events once they are durable. Without entries, it does what is due."""
+    def answer(self, batch: Sequence[BatchItem]) -> list[Event]:
+        """Decides the batch, and returns its events once they are durable. With an empty batch it does what is due."""
         started = time.perf_counter()
         if self._livelock and (self.state.at_rest or time.monotonic() >= self._retry_at):
             self._livelock = None
@@ -101,13 +108,13 @@ class WallWriter:
         now = self._clock.now_ms(self.state)
         return now if self._faulty_wakeup is None else min(now, self._faulty_wakeup - 1)
 
-    def _input(self, entry: Entry) -> Event:
-        """Always a fresh one, since the engine stamps it in place."""
-        if not isinstance(entry, tuple):
-            return copy(entry)
-        return admit(entry[1], self._registered_codec, self.state.request_seqs)
+    def _input(self, item: BatchItem) -> Event:
+        """Returns the item as a new event each time, since the engine stamps an event in place."""
+        if not isinstance(item, tuple):
+            return copy(item)
+        return admit(item[1], self._registered_codec, self.state.request_seqs)
 
-    def _cycle(self, now: int, batch: Sequence[Entry], instead: Event | None = None) -> Exception | None:
+    def _cycle(self, now: int, batch: Sequence[BatchItem], instead: Event | None = None) -> Exception | None:
         """Appends one cycle. If the engine raises or makes no progress, returns that error with the state as it was."""
         place = self._place_after(batch[-1]) if batch else None
         try:
@@ -130,25 +137,25 @@ class WallWriter:
             self.in_doubt.append(position)
         return None
 
-    def _place_after(self, entry: Entry) -> tuple[str, int | None] | None:
-        """Where the inbox is read on from, if the entry moves that."""
-        if isinstance(entry, tuple):
-            return self._inbox_id, entry[0]
-        return (self._inbox_id, self._skipped_position) if isinstance(entry, InboxChanged) else None
+    def _place_after(self, item: BatchItem) -> tuple[str, int | None] | None:
+        """Returns the inbox position that the commit must record, if this item moves it."""
+        if isinstance(item, tuple):
+            return self._inbox_id, item[0]
+        return (self._inbox_id, self._skipped_position) if isinstance(item, InboxChanged) else None
 
     def _sync(self) -> None:
         self._journal.sync()
         self.durable = self._journal.position
         self.in_doubt.clear()
 
-    def _one_by_one(self, batch: Sequence[Entry]) -> None:
+    def _one_by_one(self, batch: Sequence[BatchItem]) -> None:
         """Finds the requests at fault. Timers go first, so that no request is blamed for one."""
         now = self._do_what_is_due()
-        for entry in batch:
-            if (fault := self._cycle(now, [entry])) is None:
+        for item in batch:
+            if (fault := self._cycle(now, [item])) is None:
                 continue
-            request = self._input(entry)
-            if not isinstance(request, Input) or self._cycle(now, [entry], _set_aside(request, fault)):
+            request = self._input(item)
+            if not isinstance(request, Input) or self._cycle(now, [item], _set_aside(request, fault)):
                 raise _beyond_repair(fault)
             self._monitor.log.error("request set aside", type=request.type, request_id=request.request_id)
 
@@ -171,7 +178,10 @@ class WallWriter:
 
 
 def _set_aside(request: Input, fault: Exception) -> Rejected:
-    """Wrapped, the request is kept as evidence but no longer reads as one, so a replay takes this refusal as given."""
+    """Returns the refusal of a request on which the engine failed.
+
+    The request is wrapped, so that it stays as evidence but a replay does not take it for an input.
+    """
     original = b'{"set_aside":' + request_bytes(request) + b"}"
     text = f"The scheduler failed on this request ({brief(fault)}), so it changed nothing. This is a bug in schedlog."
     text = text.encode(errors="backslashreplace").decode()

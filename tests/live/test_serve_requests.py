@@ -8,7 +8,7 @@ import time
 from itertools import pairwise
 
 from schedlog import api
-from schedlog.scheduler.writer.garbage import Sweeper
+from schedlog.scheduler.history.gc_tuning import FullGcScheduler
 from schedlog.scheduler.writer.service import MAX_BATCH_REQUESTS
 from support.live import Writer, answer_to, assert_verifies, logged_events, send_raw, wait_until
 
@@ -124,21 +124,21 @@ def test_old_garbage_with_cycles_is_freed_and_a_steady_heap_is_not_walked():
     def full_walks():
         return gc.get_stats()[2]["collections"]
 
-    with Sweeper(0) as sweeper:
+    with FullGcScheduler(0) as sweeper:
         walks = full_walks()
         for _ in range(10):
             steady = [[] for _ in range(20_000)]
-            sweeper.sweep_if_due(0)
+            sweeper.collect_if_due(0)
         assert full_walks() == walks
         live = [[] for _ in range(sys.getallocatedblocks())]
-        sweeper.sweep_if_due(len(live))
+        sweeper.collect_if_due(len(live))
         assert full_walks() == walks
         del live
         for _ in range(1_000):
             steady = [[] for _ in range(20_000)]
             steady.append(steady)
             gc.collect(1)  # It is old by the time that it ends.
-            sweeper.sweep_if_due(0)
+            sweeper.collect_if_due(0)
             if full_walks() > walks:
                 break
         assert full_walks() == walks + 1

@@ -13,7 +13,7 @@ from ...journal import Cycle, open_store
 from ...projections.audit.report import AuditReport, CheckResult, Findings
 from ...projections.audit.whole_log import audit
 from ...projections.browsing import applications, gangs
-from ...projections.browsing.following import Sessions
+from ...projections.browsing.following import SessionKeeper
 from ...projections.browsing.paging import latest_seqs
 from ...projections.browsing.session import PAGE_ROWS, LogPoint, Session
 from ...projections.browsing.stacks import stacked_usage
@@ -53,7 +53,7 @@ class TimeMachine:
         doings = ("Reading events", "Loading the log", "Folding the log", "Explaining", "Loading the log to audit")
         self._lanes = [TaskLock(self._resources.enter_context(open_store(location)), doing) for doing in doings]
         self._reading, self._querying, self._folding, self._explaining, self._auditing = self._lanes
-        self._sessions = Sessions(on_change=self._forget)
+        self._sessions = SessionKeeper(on_change=self._forget)
         self._forget()
 
     def _forget(self) -> None:

@@ -1,5 +1,6 @@
-"""Compare a log with its seals, in the same reading that checks its chain."""
+"""Compares a log with seals and heads that were kept earlier, in the same reading that checks its chain."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from ..common.errors import SchedlogError
 from ..common.options import option
 from ..journal import Cycle
 from ..journal.seals import Seal, read_public_key, read_seal
-from .verdict import Finding, SealOutcome, Verdict
+from .verdict import Finding, HeadOutcome, SealOutcome, Verdict
 
 
 def _listed(paths: Sequence[str | Path] | Path) -> Sequence[str | Path]:
@@ -15,7 +16,7 @@ def _listed(paths: Sequence[str | Path] | Path) -> Sequence[str | Path]:
 
 
 class SealCheck:
-    """Reads the files at once, so that a mistake in them shows before a long log is read."""
+    """Checks a log against seals. It reads their files at once, so that a mistake shows before a long log is read."""
 
     def __init__(self, seals: Sequence[str | Path], public_keys: Sequence[str | Path]) -> None:
         if not public_keys:
@@ -55,3 +56,30 @@ class SealCheck:
             if fault := self._fault(seal, verdict):
                 verdict.findings.append(Finding("seal", f"The seal {file} does not hold: {fault}.", seq))
             verdict.seals.append(SealOutcome(file, "failed" if fault else "passed", seq, sealed_at))
+
+
+def _parsed(text: str) -> str:
+    head = text.strip().lower()
+    if not re.fullmatch("[0-9a-f]{64}", head):
+        raise SchedlogError(f"{text[:200]!r} is not a head. A head is 64 hexadecimal digits, as `verify` prints it.")
+    return head
+
+
+class HeadCheck:
+    """Checks that each of the given heads is the head of some commit in the log."""
+
+    def __init__(self, heads: Sequence[str]) -> None:
+        self._seqs: dict[str, int | None] = dict.fromkeys(map(_parsed, [heads] if isinstance(heads, str) else heads))
+
+    def see(self, cycle: Cycle) -> None:
+        if (head := cycle.position.head) in self._seqs:
+            self._seqs[head] = cycle.last_seq
+
+    def conclude(self, verdict: Verdict) -> None:
+        for head, seq in self._seqs.items():
+            if seq is None:
+                cause = " before the damage"
+                if verdict.chain != "failed":
+                    cause = ", so it was cut short or rewritten, or is another log"
+                verdict.findings.append(Finding("head", f"No commit of the log has the head {head}{cause}."))
+            verdict.heads.append(HeadOutcome(head, "failed" if seq is None else "passed", seq))
