@@ -1,6 +1,7 @@
 """What the engine was given in a logged cycle."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from copy import copy
 from typing import Final
@@ -15,6 +16,7 @@ from ..schemas.events import (
     Input,
     LogOpened,
     Refusal,
+    Rejected,
     WriterEvent,
 )
 from ..schemas.rendering import MAX_QUOTED_BYTES
@@ -23,6 +25,9 @@ from .verdict import Finding, FindingError
 GIVEN_TYPES: Final = frozenset(
     kind for kind in EVENT_TYPES.values() if issubclass(kind, Input | Refusal | LogOpened | FormatChanged | WriterEvent)
 )
+# In the refusal of a config, libyaml's or RE2's words follow these phrases. Which of the two YAML phrases is used
+# depends on libyaml's words too.
+_LIBRARY_WORDS: Final = re.compile(r"(not YAML: |the YAML is nested over )|is not an RE2 pattern \(")
 
 
 def _check_quotation(refusal: Refusal) -> None:
@@ -73,3 +78,18 @@ def copy_store_fields(recorded: CycleCommitted, replayed: CycleCommitted) -> Non
     """Copies the four fields of a commit that no engine decides. The chain has checked the first two."""
     replayed.length, replayed.sha256 = recorded.length, recorded.sha256
     replayed.inbox_id, replayed.inbox_position = recorded.inbox_id, recorded.inbox_position
+
+
+def copy_library_wording(recorded: list[Event], replayed: list[Event]) -> None:
+    """Gives a refused config its logged text, if the two texts agree up to where the engine quotes a library.
+
+    The library's next version may word its error differently, and the log must still verify. The rest of the text is
+    not compared, because a long text is cut at a length that those words shift. The config must still be refused.
+    """
+    for logged, again in zip(recorded, replayed, strict=False):
+        if type(logged) is Rejected and type(again) is Rejected and again.request_type == "ConfigLoaded":
+            old, new = _LIBRARY_WORDS.search(logged.text), _LIBRARY_WORDS.search(again.text)
+            if old and new and logged.text[: old.start()] == again.text[: new.start()]:
+                again.text = logged.text
+                if old[1] and new[1] and {logged.reason, again.reason} == {"syntax", "too-large"}:
+                    again.reason = logged.reason

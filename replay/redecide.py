@@ -23,7 +23,7 @@ from ..schemas.events import (
 from ..schemas.formats import FORMAT, schema_text
 from ..schemas.rendering import MAX_QUOTED_BYTES
 from .by_bytes import decide_same_bytes
-from .inputs import GIVEN_TYPES, as_given, copy_store_fields
+from .inputs import GIVEN_TYPES, as_given, copy_library_wording, copy_store_fields
 from .verdict import LATE_MS, Finding, FindingError, FindingKind, Loss, Remark, Remarks, Unconfirmed
 
 RELEASE_OF_ENGINE: Final = {1: "0.1"}
@@ -194,7 +194,9 @@ class Replayer:
         if replayed and isinstance(last := replayed[-1], CycleCommitted):
             copy_store_fields(commit, last)
         if replayed != events:
-            raise _first_difference(events, replayed)
+            copy_library_wording(events, replayed)
+            if replayed != events:
+                raise _first_difference(events, replayed)
         self._count(events, commit)
 
     def _count(self, events: list[Event], commit: CycleCommitted) -> None:
