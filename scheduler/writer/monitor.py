@@ -1,4 +1,4 @@
-"""What a writer tells its operator: JSON log lines, Prometheus metrics and its health."""
+"""Tells an operator what a writer is doing, through JSON log lines, Prometheus metrics and its health."""
 
 import sys
 import time
@@ -63,6 +63,7 @@ class Monitor:
         self.problem: str | None = None
 
     def become(self, role: Role, problem: str | None = None) -> None:
+        """Records the role of this process, and any problem that makes it unhealthy."""
         if problem and role != "reconnecting" and not self.problem:
             self.log.warning("unhealthy", problem=problem)
         self.role, self.problem = role, problem
@@ -70,6 +71,7 @@ class Monitor:
         self.beat()
 
     def beat(self) -> None:
+        """Notes that the writer's loop is running. Without this for `STALL_S` seconds, the writer is unhealthy."""
         self._beat = time.monotonic()
 
     def count(self, events: Sequence[Event]) -> None:
@@ -80,7 +82,7 @@ class Monitor:
                     self._refusals.labels(kind.__name__, reason).inc(times)
 
     def show(self, state: State) -> None:
-        """Only for a state that is durable."""
+        """Sets the gauges from a state, all of whose events must be durable."""
         if state.seq != self.seq:
             self.seq, self._moved = state.seq, time.monotonic()
         self._seq.set(state.seq)
@@ -89,6 +91,7 @@ class Monitor:
             self._live.labels(kind).set(len(getattr(state, kind)))
 
     def health(self) -> dict[str, Any]:
+        """Returns the body of /healthz."""
         role, problem, silence_s = self.role, self.problem, time.monotonic() - self._beat
         working = role in ("writing", "standby")
         if working and silence_s > STALL_S:
@@ -98,7 +101,7 @@ class Monitor:
         return {"ok": working and problem is None, "role": role, "seq": self.seq, "problem": problem}
 
     def _store_problem(self) -> str | None:
-        """To an idle writer, a dead broker looks like an empty inbox."""
+        """Asks the store whether it is there, because to an idle writer a dead broker looks like an empty inbox."""
         try:
             return None if self._store.exists() else "The log is gone."
         except SchedlogError as error:
