@@ -1,16 +1,30 @@
-"""Records into kafka-python a batch at a time.
+"""Packs and unpacks the records inside Kafka's record batches.
 
-The library makes a future, several objects and dozens of calls for each record, which costs more than scheduling it.
-Here only the records inside a batch are packed. Headers, checksums, compression, sequence numbers and retries stay with
-the library. Kafka's varints are Avro's.
+kafka-python makes several objects and dozens of calls for each record, which costs more than scheduling it. So records
+are handled here, a batch at a time. The library still writes batch headers, compresses, retries, fetches and skips
+aborted transactions. It never looks inside a fetched batch, so the caller can refuse or step over an unreadable one.
+Kafka's varints are the same as Avro's.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+import struct
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from importlib import import_module
-from typing import Any, Final
+from typing import Any, Final, NamedTuple, TypeAlias
 
-from ...schemas.wire import write_long
+from crc32c import crc32c
+
+from ...schemas.wire import read_long, write_long
+from .compression import decompress
+from .patches import as_record, fill_open_batch
+
+OffsetAndValue: TypeAlias = tuple[int, bytes]  # An offset and a value.
+
+# Base offset, leader epoch, format, checksum, attributes, last offset less the base, producer id and record count.
+_HEADER: Final = struct.Struct(">q4xibIhi16xq6xi")
+_CHECKED_FROM: Final = 21
+_CODEC, _TRANSACTIONAL, _CONTROL = 0x07, 0x10, 0x20
+_ABORT_KEY: Final = b"\x08\0\0\0\0"  # Its length, then version 0 and type 0.
 
 _TopicPartition: Final[Any] = import_module("kafka.structs").TopicPartition
 
@@ -19,24 +33,24 @@ _NO_HEADERS: Final = b"\0"
 
 
 @lru_cache(maxsize=2**14)
-def plain_start(index: int) -> bytes:
-    """Of a batch's nth record, if it has no attributes, the batch's time and no key."""
+def _usual_start(index: int) -> bytes:
+    """Returns the first bytes of a batch's nth record, if that has the batch's time, no attributes and no key."""
     return b"\0\0" + write_long(index) + _NO_KEY
 
 
 def produce(producer: Any, topic: str, values: Sequence[bytes], timeout_s: float) -> int:
-    """Returns the last one's offset once the broker has them all. A commit would succeed even if some were lost."""
-    partition, accumulator = _TopicPartition(topic, 0), producer._accumulator
+    """Sends the values, and returns the offset of the last once the broker has them all.
+
+    Each batch's result is checked here, because a commit would succeed even if some had been lost.
+    """
+    partition = _TopicPartition(topic, 0)
     futures: list[Any] = []
     at = first = 0
     while at < len(values):
         # A record that goes the library's way opens a batch, and its future stands for those that join it.
         futures.append(producer.send(topic, values[at], partition=0))
-        first, at = at, at + 1
-        with accumulator._tp_lock(partition):
-            waiting = accumulator._batches[partition]
-            if waiting and futures[-1] in waiting[-1]._record_futures[-1:] and not waiting[-1].records._closed:
-                at = _fill(waiting[-1].records, values, at)
+        first = at
+        at += 1 + fill_open_batch(producer, partition, futures[-1], partial(_pack, values, at + 1))
     producer.flush(timeout_s)
     for future in futures:
         if not future.succeeded():
@@ -44,29 +58,116 @@ def produce(producer: Any, topic: str, values: Sequence[bytes], timeout_s: float
     return futures[-1].value.offset + at - 1 - first
 
 
-def _fill(records: Any, values: Sequence[bytes], start: int) -> int:
-    """Adds values from `start` on while the batch has room. Returns the index of the first that is left."""
-    builder, count = records._builder, records._next_offset
-    room = builder._batch_size - builder.size()
+def _pack(values: Sequence[bytes], start: int, count: int, room: int) -> list[bytes]:
+    """Packs as many values from `start` on as fit in `room` bytes, for a batch that already has `count` records."""
     packed: list[bytes] = []
     for at in range(start, len(values)):
         value = values[at]
-        record = b"".join((plain_start(count), write_long(len(value)), value, _NO_HEADERS))
+        record = b"".join((_usual_start(count), write_long(len(value)), value, _NO_HEADERS))
         record = write_long(len(record)) + record
         room -= len(record)
         if room < 0:
             break
         packed.append(record)
         count += 1
-    builder._buffer += b"".join(packed)
-    builder._num_records, builder._last_offset, records._next_offset = count, count - 1, count
-    return start + len(packed)
+    return packed
 
 
-def never_split(producer: Any) -> None:
-    """Halves of a batch that a broker finds too large would have no future to report their loss. So it fails whole."""
-    producer._sender._can_split = _refuse
+class UnreadableBatch(Exception):
+    """A batch is damaged, or in a format that is not supported."""
+
+    def __init__(self, batch: "Batch", cause: str) -> None:
+        first, last = batch.first_offset, batch.last_offset
+        offsets = f"offset {last}" if first == last else f"offsets {first} to {last}"
+        super().__init__(f"Kafka's batch at {offsets} cannot be read: {cause}")
+        self.last_offset = last
 
 
-def _refuse(*_: object) -> bool:
-    return False
+class _Marker(NamedTuple):
+    abort: bool
+
+
+class Batch:
+    """Holds one fetched batch. It stands in for the library's own class, and so has the attributes of that."""
+
+    magic: Final = 2
+
+    def __init__(self, data: bytes, fetch_offset: int) -> None:
+        header = _HEADER.unpack_from(data.ljust(_HEADER.size, b"\0"))
+        self.base_offset, self.leader_epoch, magic, checksum, attributes, last, self.producer_id, self._count = header
+        self.fault: str | None = None
+        self.damaged = magic >= 2 and crc32c(memoryview(data)[_CHECKED_FROM:]) != checksum
+        if magic < 2:  # Only the offset is in the same place, and it is that of the last record.
+            self.fault = "it is in the format of Kafka 0.10 or earlier"
+            self.leader_epoch, attributes, last, self.producer_id = -1, 0, 0, -1
+        elif self.damaged:
+            self.fault = "its checksum is wrong"
+            # The header may be what is damaged. Believing less of it skips no request unseen.
+            last = max(0, min(last, self._count - 1))
+            if self._count != 1 or not attributes & _TRANSACTIONAL:
+                attributes &= ~_CONTROL
+        self._payload, self._codec = data[_HEADER.size :], attributes & _CODEC
+        self.is_transactional, self.is_control_batch = bool(attributes & _TRANSACTIONAL), bool(attributes & _CONTROL)
+        # A broker sends the whole batch that holds an offset.
+        self.first_offset: int = max(self.base_offset, fetch_offset)
+        self.last_offset: int = self.base_offset + last
+        self.next_offset = max(self.last_offset + 1, fetch_offset)
+
+    def has_producer_id(self) -> bool:
+        return self.producer_id >= 0
+
+    def __next__(self) -> _Marker:
+        """A damaged marker ends an aborted transaction too, or the producer's later ones would be skipped with it."""
+        return _Marker(self.damaged or self._payload.startswith(_ABORT_KEY, 4))
+
+    def __iter__(self) -> Iterator[Any]:
+        """The library takes the batch for one record, with the batch as its value."""
+        if self.first_offset <= self.last_offset:
+            yield as_record(self, self.last_offset, len(self._payload))
+
+    def __len__(self) -> int:
+        return len(self._payload)
+
+    def records(self) -> list[OffsetAndValue]:
+        """Returns the records from the fetch offset on, or raises UnreadableBatch. A null value becomes empty."""
+        if self.fault:
+            raise UnreadableBatch(self, self.fault)
+        try:
+            data = decompress(self._codec, self._payload)
+        except ValueError as error:
+            raise UnreadableBatch(self, str(error)) from error
+        try:
+            records = _unpack(data, self._count, self.base_offset, self.last_offset)
+        except (IndexError, OverflowError, ValueError) as error:
+            raise UnreadableBatch(self, "its records are malformed") from error
+        if self.base_offset < self.first_offset:
+            return [record for record in records if record[0] >= self.first_offset]
+        return records
+
+
+def _unpack(data: bytes, count: int, base_offset: int, last_offset: int) -> list[OffsetAndValue]:
+    records: list[OffsetAndValue] = []
+    at, previous = 0, -1
+    for index in range(count):
+        length, at = read_long(data, at)
+        end, usual = at + length, _usual_start(index)
+        if data.startswith(usual, at):
+            offset_delta, at = index, at + len(usual)
+        else:
+            _, at = read_long(data, at + 1)  # The time.
+            offset_delta, at = read_long(data, at)
+            key_length, at = read_long(data, at)
+            at += max(key_length, 0)
+        length, at = read_long(data, at)
+        if length < -1 or at + length >= end or offset_delta <= previous:  # The headers follow the value.
+            raise ValueError("a value runs past its record, or an offset does not rise")
+        records.append((base_offset + offset_delta, data[at : at + length]))
+        at, previous = end, offset_delta
+    if at != len(data) or base_offset + previous > last_offset:
+        raise ValueError("the records do not fit the batch")
+    return records
+
+
+def poll(consumer: Any, partition: Any, timeout_ms: float, max_batches: int) -> list[Batch]:
+    """Returns the next batches of a consumer that `new_consumer` made."""
+    return [record.value for record in consumer.poll(timeout_ms, max_batches).get(partition, ())]

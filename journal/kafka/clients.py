@@ -1,24 +1,23 @@
-"""Every setting of the Kafka clients, and the cures that kafka-python 3.0.13 needs."""
+"""Makes the Kafka clients with all their settings, and turns their errors into ours."""
 
 import logging
 import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any, Final, TypeVar
 
 from ..errors import OtherWriter, StoreFailure, StoreUnavailable
-from .batches import never_split
-from .diagnosis import Witness, causes
-from .fetching import fetch_whole_batches
+from . import patches
+from .batches import Batch
+from .diagnosis import ConnectionMonitor, causes
 from .location import KafkaLocation
 from .security import security_options
 
 # The library has no type annotations.
 kafka: Final[Any] = import_module("kafka")
 errors: Final[Any] = import_module("kafka.errors")
-_NetClient: Final[Any] = import_module("kafka.net.compat").KafkaNetClient
 
 CONNECT_TIMEOUT_S: Final = 5
 ANSWER_TIMEOUT_S: Final = 8
@@ -33,7 +32,7 @@ _FENCED: Final = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
 _SILENCE: Final = (TimeoutError, errors.KafkaTimeoutError, errors.KafkaConnectionError, errors.NodeNotReadyError)
 # Kafka forgets a producer that has long been idle. A new one can go on.
 _PASSING: Final = (errors.RetriableError, errors.InvalidProducerIdMappingError, errors.UnknownProducerIdError)
-_witnesses: Final[dict[tuple[str, ...], Witness]] = {}  # Of the newest client of each cluster.
+_monitors: Final[dict[tuple[str, ...], ConnectionMonitor]] = {}  # For each cluster's newest client.
 
 # At the debug level these print each request, logins included.
 for _logger in ("kafka.net.connection", "kafka.protocol.parser"):
@@ -41,7 +40,7 @@ for _logger in ("kafka.net.connection", "kafka.protocol.parser"):
 
 
 def in_background(work: Callable[[], Result]) -> Future[Result]:
-    """Several calls in the library have no timeout. On a daemon thread, one that hangs holds up nothing."""
+    """Runs the work on a daemon thread, because several calls in the library have no timeout and may hang."""
     future: Future[Result] = Future()
 
     def run() -> None:
@@ -75,24 +74,15 @@ def _explained(failed: str, location: KafkaLocation, cause: BaseException, error
     if not isinstance(error, _SILENCE) and not isinstance(cause, _SILENCE):
         passing = isinstance(cause, _PASSING) and not isinstance(cause, errors.UnknownTopicOrPartitionError)
         return (StoreUnavailable if passing else StoreFailure)(f"{failed}: {cause}")
-    witness = _witnesses.get(location.servers)
-    if witness and (verdict := witness.verdict()):
-        return StoreFailure(f"{failed}: {verdict}")
+    monitor = _monitors.get(location.servers)
+    if monitor and (diagnosis := monitor.diagnosis()):
+        return StoreFailure(f"{failed}: {diagnosis}")
     # A bootstrap server may have sent the client on to an address that it cannot reach.
-    silent = sorted(witness.unreachable.copy()) if witness else []
+    silent = sorted(monitor.unreachable.copy()) if monitor else []
     return StoreUnavailable(
         f"{failed}: no answer from Kafka at {', '.join(silent or location.servers)}. "
         "Check the address, and that the broker is running."
     )
-
-
-class _ProducerNetClient(_NetClient):
-    def await_ready(self, node_id: int, timeout_ms: int = 30_000) -> bool:
-        # On this exception the producer forgets the commit that it was about to send. On False it tries again.
-        try:
-            return _NetClient.await_ready(self, node_id, timeout_ms)
-        except errors.KafkaConnectionError:
-            return False
 
 
 def _connect(client_type: Any, location: KafkaLocation, net_type: Any, settings: dict[str, Any]) -> Any:
@@ -108,7 +98,7 @@ def _connect(client_type: Any, location: KafkaLocation, net_type: Any, settings:
         def net_client(**configs: Any) -> Any:
             client = net_type(**configs)
             on_failure.callback(client.close)  # A constructor that fails leaves its network thread running.
-            _witnesses[location.servers] = Witness(client._manager, CONNECT_TIMEOUT_S)
+            _monitors[location.servers] = ConnectionMonitor(client, configs["security_protocol"], CONNECT_TIMEOUT_S)
             return client
 
         client = client_type(kafka_client=net_client, **common | settings | security_options())
@@ -117,11 +107,11 @@ def _connect(client_type: Any, location: KafkaLocation, net_type: Any, settings:
 
 
 def new_admin(location: KafkaLocation, **settings: Any) -> Any:
-    return _connect(kafka.KafkaAdminClient, location, _NetClient, settings)
+    return _connect(kafka.KafkaAdminClient, location, patches.NetClient, settings)
 
 
 def new_consumer(location: KafkaLocation, committed_only: bool = True, **settings: Any) -> Any:
-    """Only for topics known to exist: asking a consumer about any other creates it, whatever its settings."""
+    """Makes a consumer. Use it only on topics that exist, since asking it about any other topic creates that topic."""
     defaults = {
         "isolation_level": "read_committed" if committed_only else "read_uncommitted",
         "auto_offset_reset": "none",  # Any other value would hide a deleted beginning.
@@ -129,15 +119,14 @@ def new_consumer(location: KafkaLocation, committed_only: bool = True, **setting
         "fetch_max_wait_ms": 20,
         "metrics_enabled": False,
     }
-    consumer = _connect(kafka.KafkaConsumer, location, _NetClient, defaults | settings)
-    # The library does not hand this setting on, so a new consumer would wait 100 ms before it asks about its topic.
-    consumer._client._manager.cluster.config["retry_backoff_ms"] = consumer.config["retry_backoff_ms"]
-    fetch_whole_batches(consumer)
+    consumer = _connect(kafka.KafkaConsumer, location, patches.NetClient, defaults | settings)
+    patches.pass_on_retry_backoff(consumer)
+    patches.fetch_whole_batches(consumer, Batch)
     return consumer
 
 
 def new_plain_producer(location: KafkaLocation, **settings: Any) -> Any:
-    """Idempotent, so its own retries neither double nor reorder a record."""
+    """Makes an idempotent producer, whose retries neither double nor reorder a record."""
     defaults = {
         "enable_idempotence": True,
         "compression_type": "lz4",
@@ -146,8 +135,8 @@ def new_plain_producer(location: KafkaLocation, **settings: Any) -> Any:
         "max_block_ms": WRITE_TIMEOUT_S * 1000,
         "metrics_enabled": False,
     }
-    producer = _connect(kafka.KafkaProducer, location, _ProducerNetClient, defaults | settings)
-    never_split(producer)
+    producer = _connect(kafka.KafkaProducer, location, patches.ProducerNetClient, defaults | settings)
+    patches.never_split(producer)
     return producer
 
 
@@ -158,14 +147,5 @@ def new_producer(location: KafkaLocation, **settings: Any) -> Any:
         "retry_backoff_ms": 2,  # A transaction is told to retry until the broker has finished the one before.
     }
     producer = new_plain_producer(location, **defaults | settings)
-    # Told that its epoch is old, the library would ask for a new one, which fences the writer that has taken over.
-    producer._transaction_manager._supports_epoch_bump = lambda: False
+    patches.forbid_epoch_bump(producer)
     return producer
-
-
-def drop_producer(producer: Any) -> None:
-    """Its own `close` first tries to send what is left, and leaves its thread running if that fails."""
-    producer._sender.force_close()
-    with suppress(errors.KafkaError):
-        producer.close(timeout=1)
-    producer._closed = True

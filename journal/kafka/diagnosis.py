@@ -1,4 +1,4 @@
-"""Why connections fail. The library only logs the cause, tries again and reports a timeout."""
+"""Explains why connections fail. The library only logs the cause, tries again and reports a timeout."""
 
 import socket
 import ssl
@@ -6,9 +6,10 @@ import struct
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from typing import Any, Final
+
+from .patches import Address, is_bootstrapped, observe_connections
 
 _errors: Final[Any] = import_module("kafka.errors")
 
@@ -20,76 +21,51 @@ _TLS_ALERT: Final = b"\x15\x03"
 _UNKNOWN_CA: Final = (2, 18, 19, 20, 21)
 _WRONG_NAME: Final = (62, 64)
 
-Address = tuple[str, int]
-
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
-    """The error, then those that the library has wrapped in it."""
+    """Yields the error, then those that the library has wrapped in it."""
     if error is not None:
         yield error
         wrapped = (argument for argument in error.args if isinstance(argument, BaseException))
         yield from causes(next(wrapped, None))
 
 
-class Witness:
-    """Watches one client's connections, and ends its bootstrap once every server has turned it away."""
+class ConnectionMonitor:
+    """Remembers how one client's connections failed, to tell wrong settings from an outage."""
 
-    def __init__(self, manager: Any, timeout_s: float) -> None:
-        self._manager, self._timeout_s = manager, timeout_s
-        self._protocol: str = manager.config["security_protocol"]
+    def __init__(self, net_client: Any, protocol: str, timeout_s: float) -> None:
+        self._net_client, self._protocol = net_client, protocol
         self._refusals: dict[Address, str] = {}
         self._drops: Counter[Address] = Counter()
         self._greeted: set[Address] = set()  # These answered the first request, which needs no login.
         self.unreachable: set[str] = set()
-        self._connect = manager._connect
-        self._get_connection = manager.get_connection
-        manager._connect, manager.get_connection = self._watch, self._unless_hopeless
-        if "SASL" in self._protocol:
-            manager._build_transport = partial(_keeping_last_words, manager._build_transport)
+        observe_connections(net_client, self, timeout_s)
 
-    def _unless_hopeless(self, *arguments: Any, **options: Any) -> Any:
-        if (self._refusals or self._drops) and not self._manager.bootstrapped:
-            servers = [(node.host, node.port) for node in self._manager.cluster.bootstrap_brokers()]
-            if all(server in self._refusals or self._drops[server] >= _DROPS for server in servers):
-                raise _errors.KafkaConnectionError("every server turned the client away")
-        return self._get_connection(*arguments, **options)
+    def opened(self, address: Address) -> None:
+        self._greeted.add(address)
+        self._refusals.pop(address, None)
+        self.unreachable.discard(_name(address))
 
-    async def _watch(self, node: Any, connection: Any, **options: Any) -> None:
-        address, name, net = (node.host, node.port), f"{node.host}:{node.port}", self._manager._net
+    def failed(self, address: Address, error: BaseException, dropped: bool, closing: bool) -> None:
+        if refusal := _refusal(_name(address), error):
+            self._refusals[address] = refusal
+        elif dropped:
+            self._drops[address] += 1
+        elif not closing:
+            self.unreachable.add(_name(address))
 
-        def opened(_: object) -> None:
-            self._greeted.add(address)
-            self._refusals.pop(address, None)
-            self.unreachable.discard(name)
+    def is_refused_by(self, address: Address) -> bool:
+        return address in self._refusals or self._drops[address] >= _DROPS
 
-        def failed(error: BaseException) -> None:
-            handshake = error.__context__ if "Handshake failed" in str(error) else None
-            if refusal := _refusal(name, handshake or error):
-                self._refusals[address] = refusal
-            elif (handshake or connection.parser) and not self._manager.bootstrapped:
-                self._drops[address] += 1
-            elif not self._manager.closed:
-                self.unreachable.add(name)
-
-        def give_up() -> None:
-            if connection.initializing:
-                connection.close(_errors.KafkaConnectionError("no answer"))
-
-        connection.init_future.add_callback(opened)
-        connection.close_future.add_errback(failed)
-        timer = net.call_later(self._timeout_s, give_up)  # The library's TLS handshake has no timeout.
-        await self._connect(node, connection, **options)
-        net.cancel(timer)
-
-    def verdict(self) -> str | None:
-        """What is wrong with the settings, or None if all that was seen fits an outage."""
+    def diagnosis(self) -> str | None:
+        """Says what is wrong with the settings, or returns None if all that was seen fits an outage."""
         for refusal in list(self._refusals.values()):
             return refusal
         dropping = [address for address, count in list(self._drops.items()) if count >= _DROPS]
-        return self._mismatch(dropping[0]) if dropping and not self._manager.bootstrapped else None
+        return self._mismatch(dropping[0]) if dropping and not is_bootstrapped(self._net_client) else None
 
     def _mismatch(self, address: Address) -> str | None:
-        name, tls = "{}:{}".format(*address), "SSL" in self._protocol
+        name, tls = _name(address), "SSL" in self._protocol
         if address in self._greeted:
             if "SASL" in self._protocol:
                 return None
@@ -103,21 +79,12 @@ class Witness:
         return None
 
 
-async def _keeping_last_words(build_transport: Any, *arguments: Any, **options: Any) -> Any:
-    """A broker refuses a login and hangs up. If one read finds both, the library throws the refusal away."""
-    transport = await build_transport(*arguments, **options)
-    receive = transport._sock_recv
-
-    def data_first() -> tuple[bytes, Exception | None]:
-        data, error = receive()
-        return data, None if data else error  # The next read finds the end again.
-
-    transport._sock_recv = data_first
-    return transport
+def _name(address: Address) -> str:
+    return "{}:{}".format(*address)
 
 
 def _probe(address: Address) -> bytes:
-    """The start of the reply to a plaintext request that says nothing about us."""
+    """Returns the start of the reply to a plaintext request that says nothing about us."""
     with suppress(OSError), socket.create_connection(address, _PROBE_TIMEOUT_S) as connection:
         connection.sendall(_API_VERSIONS)
         return connection.recv(8)

@@ -1,7 +1,7 @@
-"""Elect the writer through a consumer group: it is the member that is given the requests topic's one partition.
+"""Elects the writer through a consumer group: it is the member that is given the requests topic's one partition.
 
-A member that has taken the seat says since when, and the latest claim wins, as the latest producer does in fencing.
-So a standby never unseats a writer, and a writer that was replaced while frozen does not get its seat back.
+A member that has become the leader says since when, and the latest claim wins, as the latest producer does in fencing.
+So a standby never displaces a writer, and a writer that was replaced while frozen does not become the leader again.
 """
 
 import threading
@@ -14,7 +14,7 @@ from ..errors import StoreFailure, StoreUnavailable
 from ..live import LeaderElection
 from .clients import ANSWER_TIMEOUT_S, errors, in_background, new_consumer, reporting
 from .location import KafkaLocation
-from .topics import forbid_creation
+from .patches import forbid_topic_creation, group_protocol, poll_group
 
 SESSION_TIMEOUT_S: Final = 6  # The least that a broker allows by default.
 _HEARTBEAT_S: Final = 1
@@ -22,7 +22,6 @@ _POLL_S: Final = 0.5
 _RETRY_MS: Final = 50
 _LEAVE_TIMEOUT_S: Final = 1
 
-_protocol: Final[Any] = import_module("kafka.protocol.consumer.metadata")
 _Assignor: Final[Any] = import_module("kafka.coordinator.assignors.abstract").AbstractPartitionAssignor
 
 
@@ -30,7 +29,9 @@ def group_of(location: KafkaLocation) -> str:
     return location.transactional_id
 
 
-class _Seat(_Assignor):
+class _LeaderAssignor(_Assignor):
+    """Gives the partition to the member with the latest claim to leadership."""
+
     name = "schedlog-seat"
 
     def __init__(self, topic: str) -> None:
@@ -43,12 +44,12 @@ class _Seat(_Assignor):
         self.taken.set()
 
     def metadata(self, topics: set[str]) -> Any:
-        return _protocol.ConsumerProtocolSubscription(0, list(topics), self._since_ns.to_bytes(8))
+        return group_protocol.ConsumerProtocolSubscription(0, list(topics), self._since_ns.to_bytes(8))
 
     def assign(self, cluster: Any, members: list[Any]) -> dict[str, Any]:
         winner = max(members, key=lambda member: (bytes(member.metadata.user_data), member.member_id))
         return {
-            member.member_id: _protocol.ConsumerProtocolAssignment(
+            member.member_id: group_protocol.ConsumerProtocolAssignment(
                 0, [(self._topic, [0])] if member is winner else [], b""
             )
             for member in members
@@ -65,41 +66,41 @@ class KafkaElection(LeaderElection):
     """A thread keeps up the membership, however long the writer is busy."""
 
     def __init__(self, location: KafkaLocation, standby: bool) -> None:
-        self._location, self._seat = location, _Seat(location.requests_topic)
+        self._location, self._assignor = location, _LeaderAssignor(location.requests_topic)
         if not standby:
-            self._seat.take()
+            self._assignor.take()
         self._leaving = threading.Event()
         with reporting("stand as the writer of", location):
             self._consumer = new_consumer(
                 location,
                 group_id=group_of(location),
-                partition_assignment_strategy=[self._seat],
+                partition_assignment_strategy=[self._assignor],
                 session_timeout_ms=SESSION_TIMEOUT_S * 1000,
                 heartbeat_interval_ms=_HEARTBEAT_S * 1000,
                 retry_backoff_ms=_RETRY_MS,
             )
-            forbid_creation(self._consumer._cluster)
+            forbid_topic_creation(self._consumer)
             self._consumer.subscribe([location.requests_topic])
         self._membership = in_background(self._stay)
 
     def _stay(self) -> None:
         try:
-            while not self._leaving.is_set() and not self._seat.lost:
+            while not self._leaving.is_set() and not self._assignor.lost:
                 with suppress(StoreUnavailable), reporting("stand as the writer of", self._location):
-                    # The consumer's own poll would fetch requests. A join that ends between two polls is done again.
-                    if not self._consumer._coordinator.poll(_POLL_S * 1000):
+                    # A join that ends between two polls is done again.
+                    if not poll_group(self._consumer, _POLL_S * 1000):
                         continue
                 self._leaving.wait(_POLL_S)
         finally:
             self._consumer.close(autocommit=False, timeout_ms=_LEAVE_TIMEOUT_S * 1000)
 
     def elected(self, timeout_s: float) -> bool:
-        return not self.leadership_lost() and self._seat.taken.wait(timeout_s)
+        return not self.leadership_lost() and self._assignor.taken.wait(timeout_s)
 
     def leadership_lost(self) -> bool:
-        if not self._seat.lost and self._membership.done():
+        if not self._assignor.lost and self._membership.done():
             self._membership.result()
-        return self._seat.lost
+        return self._assignor.lost
 
     def close(self) -> None:
         self._leaving.set()

@@ -10,7 +10,7 @@ from .location import KafkaLocation
 
 
 @dataclass(slots=True)
-class Epoch:
+class ProducerEpoch:
     """What the coordinator gave a producer when it fenced the one before."""
 
     location: KafkaLocation

@@ -8,8 +8,8 @@ from ...common.errors import SchedlogError
 from ..cycle import Cycle, Position
 from ..errors import StoreUnavailable
 from ..live import FOLLOW_BATCH_BYTES, Follower
+from .batches import UnreadableBatch
 from .clients import reporting
-from .fetching import UnreadableBatch
 from .location import KafkaLocation
 from .reader import Assembler, unreadable
 from .tail import Tail

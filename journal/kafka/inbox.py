@@ -1,4 +1,4 @@
-"""Both ends of the requests topic. A position is an offset, and the inbox's id is the topic's."""
+"""Reads and writes the requests topic. A position is an offset, and the inbox's id is the topic's."""
 
 import threading
 import time
@@ -11,13 +11,12 @@ from ...common.errors import SchedlogError
 from ..errors import StoreFailure, StoreUnavailable
 from ..live import Inbox, RequestProducer, requests_lost
 from . import clients
-from .batches import produce
-from .clients import drop_producer, in_background, new_plain_producer, reporting
-from .fetching import UnreadableBatch
+from .batches import UnreadableBatch, produce
+from .clients import in_background, new_plain_producer, reporting
 from .location import KafkaLocation
 from .open_transaction import CONFIRM_S
+from .patches import drop_producer, forbid_topic_creation
 from .tail import Tail
-from .topics import forbid_creation
 
 MAX_SENT_BYTES: Final = 1_048_000  # With its headers, such a record fits a batch even if it does not compress.
 _FLUSH_BYTES: Final = 4 * 2**20  # The producer's buffer has no limit of its own.
@@ -117,7 +116,7 @@ class KafkaRequestProducer(RequestProducer):
         self._require_topic()
         with reporting("send to", self._location):
             producer = new_plain_producer(self._location)
-        forbid_creation(producer._metadata)
+        forbid_topic_creation(producer)
         return producer
 
     def send(self, raws: Sequence[bytes]) -> None:

@@ -1,17 +1,15 @@
-"""Name the client's transaction that holds up the inbox. Kafka gives a reader nothing past its first record."""
+"""Names the client's transaction that holds up the inbox. Kafka gives a reader nothing past its first record."""
 
 import time
 from contextlib import suppress
-from importlib import import_module
 from typing import Any, Final, NamedTuple
 
 from .clients import errors, kafka
+from .patches import offset_protocol
 
 TOO_LONG_S: Final = 10
 CONFIRM_S: Final = 1  # The broker's clock may be behind this one, so its word alone is not enough.
 _LOOK_S: Final = 0.05
-
-_protocol: Final[Any] = import_module("kafka.protocol.consumer")
 
 
 class _Owner(NamedTuple):
@@ -20,16 +18,17 @@ class _Owner(NamedTuple):
 
 
 def describe_open_transaction(admin: Any, topic: str, seen_s: float = 0) -> str | None:
-    """A sentence, if one has been open for TOO_LONG_S. The caller has seen the topic stand still for `seen_s`.
+    """Describes a transaction that has been open for TOO_LONG_S, if there is one.
 
-    If the broker does not tell since when it is open, finding out takes up to that long.
+    The caller has seen the topic stand still for `seen_s`. If the broker does not say when the transaction began,
+    finding out takes up to TOO_LONG_S.
     """
     partition = kafka.TopicPartition(topic, 0)
 
     def end(isolation: Any) -> int:
-        return admin.list_partition_offsets({partition: _protocol.OffsetSpec.LATEST}, isolation)[partition].offset
+        return admin.list_partition_offsets({partition: offset_protocol.OffsetSpec.LATEST}, isolation)[partition].offset
 
-    levels, since = _protocol.IsolationLevel, time.monotonic() - seen_s
+    levels, since = offset_protocol.IsolationLevel, time.monotonic() - seen_s
     written, offset = end(levels.READ_UNCOMMITTED), end(levels.READ_COMMITTED)
     if offset >= written:
         return None
@@ -50,7 +49,7 @@ def describe_open_transaction(admin: Any, topic: str, seen_s: float = 0) -> str 
 
 
 def _owner(admin: Any, partition: Any, offset: int) -> _Owner:
-    """As much as the broker tells this user: each of the three questions needs a right of its own."""
+    """Finds out as much as the broker tells this user. Each of the three questions needs a right of its own."""
     owner = _Owner("a client")
     with suppress(errors.KafkaError):
         for producer in admin.describe_producers([partition])[partition].active_producers:

@@ -13,8 +13,8 @@ from ..chain import COMMIT_TYPE, Chain, is_commit
 from ..cycle import Cycle, Position, Source, commit_under, seq_of
 from ..errors import DamagedLog, StoreFailure
 from ..formats import opening_codec
+from .batches import OffsetAndValue, UnreadableBatch, poll
 from .clients import ANSWER_TIMEOUT_S, WRITE_TIMEOUT_S, kafka, new_consumer
-from .fetching import Record, UnreadableBatch, poll
 from .location import KafkaLocation
 
 _SETTLE_S: Final = 2
@@ -23,7 +23,7 @@ _POLL_BATCHES: Final = 16
 _FIRST_WINDOW: Final = 256
 
 
-class Reader:
+class JournalReader:
     """`end` is the offset after the last finished transaction. A writer must see them all finish; a reader need not."""
 
     def __init__(self, location: KafkaLocation, for_writer: bool = False) -> None:
@@ -68,7 +68,7 @@ class Reader:
             problem = f"the beginning is missing: Kafka has deleted everything before offset {beginning}"
             raise DamagedLog(self._at(0), problem, 1)
 
-    def _records(self, start: int, end: int) -> Iterator[Record]:
+    def _records(self, start: int, end: int) -> Iterator[OffsetAndValue]:
         consumer, partition = self._consumer, self._partition
         consumer.assign([partition])
         consumer.seek(partition, start)
@@ -165,7 +165,7 @@ class Assembler:
         self._offsets: list[int] = []
         self._values: list[bytes] = []
 
-    def feed(self, records: Iterable[Record]) -> Iterator[Cycle]:
+    def feed(self, records: Iterable[OffsetAndValue]) -> Iterator[Cycle]:
         """The cycles that end among these (offset, value) pairs."""
         for offset, value in records:
             self._offsets.append(offset)

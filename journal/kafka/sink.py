@@ -1,4 +1,4 @@
-"""Append to the journal topic: whole cycles to a transaction, one event to a record."""
+"""Appends to the journal topic. A transaction holds whole cycles, and a record holds one event."""
 
 import time
 from concurrent.futures import Future
@@ -14,10 +14,11 @@ from ..errors import DamagedLog, OtherWriter, StoreFailure
 from ..store import Sink
 from . import clients
 from .batches import produce
-from .clients import MAX_RECORD_BYTES, drop_producer, errors, in_background, new_producer, reporting
-from .epoch import Epoch
+from .clients import MAX_RECORD_BYTES, errors, in_background, new_producer, reporting
+from .epoch import ProducerEpoch
 from .location import KafkaLocation
-from .reader import Reader
+from .patches import drop_producer, first_transaction_error, producer_id_and_epoch
+from .reader import JournalReader
 
 TRANSACTION_BYTES: Final = 2**20
 
@@ -38,13 +39,12 @@ class KafkaSink(Sink):
             self._producer = new_producer(location)
             on_failure.callback(drop_producer, self._producer)
             self._producer.init_transactions()  # Fences the last writer and settles its transaction.
-            given = self._producer._transaction_manager.producer_id_and_epoch
-            self.epoch = Epoch(location, given.producer_id, given.epoch)
+            self.epoch = ProducerEpoch(location, *producer_id_and_epoch(self._producer))
             self._find_end()
             on_failure.pop_all()
 
     def _find_end(self) -> None:
-        with closing(Reader(self._location, for_writer=True)) as reader:
+        with closing(JournalReader(self._location, for_writer=True)) as reader:
             self.start = reader.end_position()
             if reader.tail:
                 problem = "it ends with records that no commit follows, which no writer of schedlog leaves"
@@ -102,13 +102,12 @@ class KafkaSink(Sink):
         self._transaction = None
 
     def _transact(self, values: list[bytes]) -> int:
-        """The last record's offset."""
+        """Writes the values in one transaction, and returns the offset of the last."""
         self.epoch.began = time.time()
         try:
             return self._commit(values)
         except errors.KafkaError as error:
-            # After its first error, the library raises a bare KafkaError that holds only that one's text.
-            first = self._producer._transaction_manager._last_error
+            first = first_transaction_error(self._producer)
             raise (first if first and type(error) is errors.KafkaError else error) from None
 
     def _commit(self, values: list[bytes]) -> int:

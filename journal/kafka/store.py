@@ -12,12 +12,12 @@ from ..live import Follower, Inbox, LeaderElection, RequestProducer
 from ..store import Sink, Store
 from .clients import ANSWER_TIMEOUT_S, errors, in_background, new_admin, reporting
 from .election import KafkaElection, has_members
-from .epoch import Epoch
+from .epoch import ProducerEpoch
 from .follower import KafkaFollower
 from .inbox import KafkaInbox, KafkaRequestProducer, offset_after
 from .location import KafkaLocation
 from .open_transaction import TOO_LONG_S, describe_open_transaction
-from .reader import Reader
+from .reader import JournalReader
 from .sink import KafkaSink
 from .topics import describe_topic, ensure_topics, kept_offsets, partitions_of
 
@@ -32,7 +32,7 @@ class KafkaStore(Store):
         self.location = str(self._where)
         self._tail: str | None = None
         self._serving = False
-        self._epoch: Epoch | None = None  # Of a serving writer's last sink.
+        self._epoch: ProducerEpoch | None = None  # Of a serving writer's last sink.
 
     def _administer(self, action: str, work: Callable[[Any], Answer], timeout_s: float) -> Answer:
         def persist(admin: Any) -> Answer:
@@ -55,9 +55,9 @@ class KafkaStore(Store):
             raise NoSuchLog(f"There is no log at {self.location}: Kafka has no topic {self._where.journal_topic}.")
 
     @contextmanager
-    def _reader(self) -> Generator[Reader]:
+    def _reader(self) -> Generator[JournalReader]:
         self._require()
-        with reporting("read", self._where), closing(Reader(self._where)) as reader:
+        with reporting("read", self._where), closing(JournalReader(self._where)) as reader:
             yield reader
 
     def size_hint(self) -> int | None:
@@ -80,7 +80,7 @@ class KafkaStore(Store):
             yield from reader.cycles(after, self._offset_after(reader, after))
             self._tail = reader.tail
 
-    def _offset_after(self, reader: Reader, after: Position | None) -> int:
+    def _offset_after(self, reader: JournalReader, after: Position | None) -> int:
         reader.require_beginning()
         offset = -1
         if after and (offset := reader.offset_of(after)) is None:

@@ -1,4 +1,4 @@
-"""Read a topic's one partition as it grows, in batches of bounded size."""
+"""Reads a topic's one partition as it grows, in batches of bounded size."""
 
 import time
 from collections import deque
@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Final
 
 from ..errors import StoreFailure
+from .batches import Batch, OffsetAndValue, UnreadableBatch, poll
 from .clients import errors, kafka, new_consumer
-from .fetching import Batch, Record, UnreadableBatch, poll
 from .location import KafkaLocation
-from .topics import forbid_creation
+from .patches import forbid_topic_creation, known_topic_id
 
 _FETCH_WAIT_MS: Final = 1000  # The broker answers as soon as it has a record.
 _REFETCH_S: Final = 0.003
@@ -25,10 +25,10 @@ class Tail:
         self._instead = instead
         self._partition = kafka.TopicPartition(topic, 0)
         self._consumer = new_consumer(location, fetch_max_wait_ms=_FETCH_WAIT_MS)
-        forbid_creation(self._consumer._cluster)
+        forbid_topic_creation(self._consumer)
         self._consumer.assign([self._partition])
         self._fetched: deque[Batch] = deque()  # These may unpack to hundreds of megabytes, so they do one at a time.
-        self._unpacked: deque[Record] = deque()
+        self._unpacked: deque[OffsetAndValue] = deque()
         self.woken = False
 
     def seek(self, offset: int) -> None:
@@ -38,24 +38,23 @@ class Tail:
 
     @property
     def offset(self) -> int:
-        """Of the next record or transaction marker."""
+        """Gives the offset of the next record or transaction marker."""
         if self._unpacked:
             return self._unpacked[0][0]
         return self._fetched[0].first_offset if self._fetched else self._consumer.position(self._partition, 0) or 0
 
     @property
     def written_end(self) -> int:
-        """As of the last fetch, with any open transaction."""
+        """Gives the end offset as of the last fetch, counting any open transaction."""
         return self._consumer.highwater(self._partition) or 0
 
     @property
     def topic_id(self) -> str | None:
-        """As of the last metadata, which a failed fetch renews."""
-        topic_id = self._consumer._cluster.topic_id(self._partition.topic)
-        return str(topic_id) if topic_id else None
+        """Gives the topic's id as of the last metadata, which a failed fetch renews."""
+        return known_topic_id(self._consumer, self._partition.topic)
 
-    def take(self, max_records: int, max_bytes: int, timeout_s: float) -> list[Record]:
-        """Offsets and values. With the broker gone, a poll is merely empty."""
+    def take(self, max_records: int, max_bytes: int, timeout_s: float) -> list[OffsetAndValue]:
+        """Returns the next offsets and values. If the broker is gone, it returns none and does not fail."""
         deadline, fetched, unpacked = time.monotonic() + timeout_s, self._fetched, self._unpacked
         more = bool(fetched or unpacked)
         if not more and not (more := self._poll(0)) and fetched:
@@ -66,7 +65,7 @@ class Tail:
             if not self._unpack() and (self.woken or time.monotonic() >= deadline):
                 self.woken = False
                 return []
-        batch: list[Record] = []
+        batch: list[OffsetAndValue] = []
         size = 0
         while unpacked and len(batch) < max_records:
             size += len(unpacked[0][1])
@@ -81,7 +80,7 @@ class Tail:
         return batch
 
     def _unpack(self) -> bool:
-        """Whether a record is ready."""
+        """Unpacks batches until a record is ready, and says whether one is."""
         while self._fetched and not self._unpacked:
             try:
                 self._unpacked += self._fetched[0].records()
@@ -91,7 +90,7 @@ class Tail:
         return bool(self._unpacked)
 
     def _poll(self, timeout_s: float) -> bool:
-        """Whether more may have been fetched."""
+        """Takes fetched batches from the consumer, and says whether it may hold more."""
         batches = poll(self._consumer, self._partition, timeout_s * 1000, _POLL_BATCHES)
         self._fetched += batches
         return len(batches) == _POLL_BATCHES

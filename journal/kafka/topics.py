@@ -1,4 +1,4 @@
-"""Create a log's topics so that they keep everything, and refuse existing ones that would not."""
+"""Creates a log's topics so that they keep everything, and refuses existing ones that would not."""
 
 import time
 from contextlib import suppress
@@ -20,13 +20,8 @@ _REPLICAS: Final = 3
 _RETRY_S: Final = 0.01
 
 
-def forbid_creation(cluster: Any) -> None:
-    """Else a client brings a deleted topic back, with the broker's retention. Its own setting never gets this far."""
-    cluster.config["allow_auto_create_topics"] = False
-
-
 def describe_topic(admin: Any, topic: str) -> dict[str, Any] | None:
-    """None if there is no such topic. Asking does not create it."""
+    """Describes a topic without creating it, or returns None if there is none."""
     (description,) = admin.describe_topics([topic])
     error_type = errors.for_code(description["error_code"])
     if error_type is errors.UnknownTopicOrPartitionError:
@@ -42,7 +37,7 @@ def partitions_of(admin: Any, topic: str) -> list[Any] | None:
 
 
 def kept_offsets(admin: Any, topic: str) -> range:
-    """From the first offset that Kafka still has to the next that it will give."""
+    """Returns the range from the first offset that Kafka still has to the next that it will give."""
     partition = kafka.TopicPartition(topic, 0)
     specs = import_module("kafka.admin").OffsetSpec
     first, end = (admin.list_partition_offsets({partition: spec})[partition] for spec in (specs.EARLIEST, specs.LATEST))

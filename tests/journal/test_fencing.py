@@ -9,8 +9,8 @@ import pytest
 from kafka.net.compat import KafkaNetClient
 from schedlog.journal import Journal, OtherWriter, open_store
 from schedlog.journal.errors import StoreUnavailable
-from schedlog.journal.kafka import clients, sink
-from schedlog.journal.kafka.epoch import Epoch
+from schedlog.journal.kafka import clients, patches, sink
+from schedlog.journal.kafka.epoch import ProducerEpoch
 from schedlog.journal.kafka.location import KafkaLocation
 from support.journals import append, asks, read_events, write
 from support.live import wait_until
@@ -45,7 +45,7 @@ def serialize(monkeypatch, step, meanwhile):
     def drop_late(producer):
         """On a busy machine, the library's thread may act on the error before the writer's does."""
         wait_until(lambda: not producer._transaction_manager.is_bumping_epoch())
-        clients.drop_producer(producer)
+        patches.drop_producer(producer)
 
     monkeypatch.setattr(sink, "drop_producer", drop_late)
     monkeypatch.setattr(KafkaNetClient, "send", send)
@@ -127,7 +127,7 @@ def test_a_writer_takes_the_log_again_only_once_it_knows_of_no_successor(kafka_l
     store = open_store(kafka_location)
     with store.election(standby=False), closing(Journal(store)) as old, Journal(open_store(kafka_location)) as new:
         with monkeypatch.context() as patch:
-            patch.setattr(Epoch, "_ask", silence)
+            patch.setattr(ProducerEpoch, "_ask", silence)
             append(old, asks(1))
             for step in (old.sync, lambda: Journal(store)):
                 with pytest.raises(StoreUnavailable):

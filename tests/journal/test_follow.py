@@ -8,8 +8,9 @@ from contextlib import closing
 import pytest
 from schedlog.journal import DamagedLog, Journal, Position, StoreFailure, open_store
 from schedlog.journal.directory import sink
-from schedlog.journal.kafka.clients import drop_producer, new_producer
+from schedlog.journal.kafka.clients import new_producer
 from schedlog.journal.kafka.location import KafkaLocation
+from schedlog.journal.kafka.patches import drop_producer
 from schedlog.journal.live import FOLLOW_BATCH_BYTES
 from schedlog.schemas.events import ConfigLoaded, FormatChanged
 from schedlog.schemas.formats import FORMAT

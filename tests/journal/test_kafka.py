@@ -12,7 +12,7 @@ import pytest
 from kafka.net.compat import KafkaNetClient
 from schedlog.common.errors import SchedlogError
 from schedlog.journal import DamagedLog, Journal, OtherWriter, StoreFailure, open_store, read_cycles
-from schedlog.journal.kafka import clients, reader
+from schedlog.journal.kafka import clients, patches, reader
 from schedlog.journal.kafka.location import KafkaLocation
 from schedlog.journal.kafka.topics import PERMANENT
 from schedlog.schemas.codec import codec_for
@@ -120,7 +120,7 @@ def test_a_dead_writers_transaction_is_never_read(where, monkeypatch):
     dead.init_transactions()
     dead.begin_transaction()
     send(dead, where, framed(stamp(asks(400), 3)))
-    clients.drop_producer(dead)
+    patches.drop_producer(dead)
     assert read_events(str(where)) == written
     written += write(str(where), asks(2))
     assert read_events(str(where)) == written

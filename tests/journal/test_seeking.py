@@ -6,7 +6,7 @@ from schedlog import api
 from schedlog.journal import open_store
 from schedlog.journal.chain import Chain
 from schedlog.journal.directory import sink
-from schedlog.journal.kafka import clients
+from schedlog.journal.kafka import clients, patches
 from schedlog.journal.kafka.batches import produce
 from schedlog.journal.kafka.location import KafkaLocation
 from support.journals import asks, read, write
@@ -18,7 +18,7 @@ def leave_aborted_records(location):
     producer.init_transactions()
     producer.begin_transaction()
     produce(producer, where.journal_topic, [b"never committed"] * 3_000, 30)
-    clients.drop_producer(producer)
+    patches.drop_producer(producer)
 
 
 def test_reading_starts_shortly_before_the_seq(log_location, monkeypatch):
