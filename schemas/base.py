@@ -1,4 +1,4 @@
-"""What events share. No class here is an event type itself.
+"""Defines the base classes of events. No class here is an event type itself.
 
 A field of an event class is stored in the Avro field of the same name, at the top of the record or in one of its
 sub-records. Times are milliseconds since 1970 and amounts are in stored units. Maps and lists are shared between
@@ -8,6 +8,8 @@ events, so nothing may change one.
 from typing import Final, TypeAlias
 
 from msgspec import Struct
+
+from .fields import Comment, OptionalName, RequestId
 
 Resources: TypeAlias = dict[str, int]
 
@@ -31,9 +33,9 @@ class Event(Struct, kw_only=True, gc=False):
 class Input(Event, kw_only=True):
     """A request; once accepted and stamped, the fact itself. All four fields are the sender's claims."""
 
-    request_id: str | None = None
-    actor: str | None = None
-    comment: str | None = None
+    request_id: RequestId | None = None
+    actor: OptionalName | None = None
+    comment: Comment | None = None
     sent_at: int | None = None
 
 

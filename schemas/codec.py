@@ -1,8 +1,25 @@
-"""Events to Avro bodies and back.
+r"""Encodes events as Avro bodies, and decodes them.
 
 An Avro record is its fields end to end, and most of an event's fields are null. So each event type gets its own
 encoder and decoder, compiled on first use from the schema and the class. The bytes are exactly fastavro's, with map
-keys sorted.
+keys sorted, and come many times as fast.
+
+This is the source for NodeRemoved, shortened. The encoder joins constant runs of nulls with remembered values:
+
+    def compiled(e):
+        return b''.join((write_long(e.seq), write_time(e.time), b'\x16NodeRemoved', b'\x00\x00\x00',
+                         (known_string(e.node) or new_string(e.node, e.node)), ...))
+
+The decoder starts after the header, at offset `p` of the bytes `b`. It checks each run of nulls in one comparison:
+
+    def compiled(b, p, seq, time):
+        if b[p : p + 3] != b'\x00\x00\x00': raise not_null(b[p : p + 3])
+        if b[p + 3]:
+            if (n := short[b[(s := p + 5) - 1]]) is None: node, p = read_string(b, s - 1)
+            else: node = b[s : (p := s + n)].decode()
+        else: node = None; p += 4
+        ...
+        return cls(node, seq=seq, time=time, ...), p
 """
 
 import json
@@ -110,11 +127,11 @@ class _Compiler:
                 self._scope |= {**_memo_of(field.name, write), f"read_{field.name}": wire.remembering(read)}
 
     def _leaves(self, fields: list[_Field]) -> list[_Field]:
-        """Those of the fields, or of their members, that this type has."""
+        """Returns the fields that this event type has, looking inside sub-records."""
         return [leaf for field in fields for leaf in field.members or [field] if leaf.name in self._names]
 
     def _runs(self, fields: list[_Field]) -> Iterator[_Field | bytes]:
-        """The fields that this type has, with each run of others as its null bytes."""
+        """Yields the fields that this event type has, and the null bytes of each run of fields that it lacks."""
         nulls = b""
         for field in fields:
             if not self._leaves([field]):
@@ -204,7 +221,7 @@ class Codec:
         return [(known(type(event)) or self._new_encoder(type(event)))(event) for event in events]
 
     def decode(self, data: bytes, at: int = 0) -> tuple[Event, int]:
-        """The event whose body starts at `at`, and where that body ends."""
+        """Returns the event whose body starts at `at`, and where that body ends."""
         try:
             seq, start = wire.read_long(data, at)
             stamp, time = self._last_time
@@ -218,9 +235,10 @@ class Codec:
             raise BadRecord(f"not an event: {cause}") from error
 
     def decode_cycle(self, data: bytes, first_seq: int) -> list[Event] | None:
-        """The events whose bodies lie end to end in `data`, if they have one time and seqs from `first_seq` on.
+        """Decodes the bodies that lie end to end in `data`, which must share a time and count up from `first_seq`.
 
-        It is quicker to know what each must start with than to read it. None if anything is not so: `decode` says what.
+        Comparing each header with the expected bytes is quicker than reading it. On any mismatch this returns None,
+        and the caller uses `decode` to find the fault.
         """
         events: list[Event] = []
         decoders, write_long, seq, at, size = self._decoders, wire.write_long, first_seq, 0, len(data)
@@ -263,12 +281,12 @@ class Codec:
 
 
 def codec_for(text: str | None = None) -> Codec:
-    """The codec of a log's schema text; by default, of the current format."""
+    """Returns the codec of a log's schema text; by default, of the current format."""
     return _codec_of(schema_text() if text is None else text)
 
 
 def format_codecs() -> list[Codec]:
-    """One for each format that this release knows, oldest first."""
+    """Returns a codec for each format that this release knows, oldest first."""
     return [_codec_of(schema_text(version)) for version in range(1, FORMAT + 1)]
 
 

@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 from ..common.errors import BadRecord, BadRequest
 from .codec import Codec, format_codecs
 from .events import Input, Rejected
+from .fields import MAX_REQUEST_ID_CHARS
 from .framing import CONFLUENT_MARKER, SINGLE_OBJECT_MARKER, frame_bytes, single_object_frame
 from .rendering import quoting, request_json
-from .requests import MAX_REQUEST_BYTES, MAX_REQUEST_ID_CHARS, build_request, check_size, parse_object
+from .requests import MAX_REQUEST_BYTES, build_request, check_size, parse_object
 
 RegisteredCodec: TypeAlias = Callable[[bytes], Codec | None]  # Given Confluent's frame.
 
@@ -26,7 +27,7 @@ def _codecs_by_frame() -> dict[bytes, Codec]:
 
 
 def _avro_fields(raw: bytes, registered_codec: RegisteredCodec | None) -> dict[str, Any]:
-    """As JSON would have given them, so that both forms pass the same checks."""
+    """Returns the fields of an Avro request as JSON would have given them, so that both forms pass the same checks."""
     frame = raw[: frame_bytes(raw)]
     codec = _codecs_by_frame().get(frame) or (registered_codec and registered_codec(frame))
     if codec is None:

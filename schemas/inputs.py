@@ -1,81 +1,106 @@
-"""What a cluster or a client tells the scheduler."""
+"""Defines what a cluster or a client tells the scheduler. A field's type says what a request may give for it."""
 
-from .base import Input, Resources
+from typing import Annotated, TypeAlias
+
+from . import decisions
+from .base import Input
+from .fields import (
+    Amounts,
+    Constraint,
+    Groups,
+    LabelValues,
+    Name,
+    OptionalName,
+    ShortText,
+    Taints,
+    Text,
+)
+
+
+def _release_reason(reason: str) -> str | None:
+    if reason and reason.upper() not in decisions.RELEASE_REASONS:
+        raise ValueError(f"{reason[:60]!r} is none of {', '.join(decisions.RELEASE_REASONS)}")
+    return reason.upper() or None
+
+
+ReleaseReason: TypeAlias = Annotated[
+    str, Constraint(after=_release_reason, metadata={"pydantic_js_updates": {"enum": ["", *decisions.RELEASE_REASONS]}})
+]
 
 
 class ConfigLoaded(Input):
     """A queues.yaml to apply."""
 
-    text: str
+    text: Text
 
 
 class NodeAdded(Input):
     """A node joins the cluster."""
 
-    node: str
-    resources: Resources
-    labels: dict[str, str] | None = None
-    taints: list[str] | None = None
+    node: Name
+    resources: Amounts
+    labels: dict[Name, ShortText] | None = None
+    taints: Taints | None = None
     cordoned: bool = False
 
 
 class NodeUpdated(Input):
     """Each field given replaces the node's own, whole."""
 
-    node: str
-    resources: Resources | None = None
-    labels: dict[str, str] | None = None
-    taints: list[str] | None = None
+    node: Name
+    resources: Amounts | None = None
+    labels: dict[Name, ShortText] | None = None
+    taints: Taints | None = None
 
 
 class NodeCordoned(Input):
     """The node takes no new work, except asks that require it and swaps in place."""
 
-    node: str
+    node: Name
 
 
 class NodeUncordoned(Input):
     """The node takes new work again."""
 
-    node: str
+    node: Name
 
 
 class NodeDecommissionRequested(Input):
     """Drain the node. It leaves when empty or after `timeout_s` (an hour by default; negative means never)."""
 
-    node: str
+    node: Name
     timeout_s: float | None = None
 
 
 class NodeRecommissioned(Input):
     """Call off a drain; the node gets back the capacity it had at the start."""
 
-    node: str
+    node: Name
 
 
 class NodeRemoved(Input):
     """The node is gone, with whatever ran on it."""
 
-    node: str
+    node: Name
 
 
 class AppSubmitted(Input):
     """An application asks to be placed in a queue."""
 
-    app: str
-    user: str
-    queue: str | None = None
-    groups: list[str] | None = None
-    tags: dict[str, str] | None = None
-    gang_total: Resources | None = None
-    gang_style: str | None = None
+    app: Name
+    user: ShortText
+    queue: OptionalName | None = None
+    groups: Groups | None = None
+    tags: dict[Name, Text] | None = None
+    gang_total: Amounts | None = None
+    gang_style: OptionalName | None = None
     placeholder_timeout_s: float | None = None
 
 
 class AppRemoved(Input):
     """The application is gone, with all its asks and allocations."""
 
-    app: str
+    app: Name
 
 
 class AskSubmitted(Input):
@@ -84,20 +109,20 @@ class AskSubmitted(Input):
     The writer stamps `ask_seq`: this event's own seq for a new ask, the first submission's for a repeated key.
     """
 
-    app: str
-    key: str
-    resources: Resources
-    task_group: str | None = None
+    app: Name
+    key: Name
+    resources: Amounts
+    task_group: OptionalName | None = None
     placeholder: bool = False
     priority: int = 0
-    node: str | None = None
-    required_node: str | None = None
-    node_selector: dict[str, list[str]] | None = None
-    tolerations: list[str] | None = None
+    node: OptionalName | None = None
+    required_node: OptionalName | None = None
+    node_selector: dict[Name, LabelValues] | None = None
+    tolerations: Taints | None = None
     may_preempt: bool = True
     preemptible: bool = True
     originator: bool = False
-    tags: dict[str, str] | None = None
+    tags: dict[Name, Text] | None = None
     created_at: int | None = None
     ask_seq: int | None = None
 
@@ -105,17 +130,17 @@ class AskSubmitted(Input):
 class AskResized(Input):
     """A pending ask or an allocation changes size in place."""
 
-    app: str
-    key: str
-    resources: Resources
+    app: Name
+    key: Name
+    resources: Amounts
 
 
 class ForeignAllocationReported(Input):
     """Another scheduler's work takes room on a node. Repeating the key resizes or moves it."""
 
-    key: str
-    node: str
-    resources: Resources
+    key: Name
+    node: Name
+    resources: Amounts
 
 
 class ReleaseReported(Input):
@@ -124,9 +149,9 @@ class ReleaseReported(Input):
     No key means all of the application's; no application means a foreign allocation.
     """
 
-    app: str | None = None
-    key: str | None = None
-    reason: str | None = None
+    app: OptionalName | None = None
+    key: OptionalName | None = None
+    reason: ReleaseReason | None = None
     ask_seq: int | None = None
 
 

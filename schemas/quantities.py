@@ -17,6 +17,7 @@ _SUFFIXES: Final[dict[str, int | Fraction]] = {
 }
 _WHOLE: Final = re.compile(r"\s*([0-9]{1,40})\s*+([a-zA-Z]*+)\s*+", re.ASCII)
 _DECIMAL: Final = re.compile(r"\s*(-?[0-9]{1,40}(?:\.[0-9]{1,40})?)\s*+([a-zA-Z]*+)\s*+", re.ASCII)
+AMOUNT_PATTERN: Final = rf"^\s*-?[0-9]+(\.[0-9]+)?\s*({'|'.join(filter(None, _SUFFIXES))})?\s*$"  # For JSON Schema.
 _EXACT_AS_FLOAT: Final = 10**15
 _MAX_TEXT_CHARS: Final = 256  # With any padding. Amounts that parse are remembered, so they must be small.
 

@@ -35,6 +35,8 @@ LEAVES = [leaf["name"] for field in SCHEMA["fields"] for leaf in members(field) 
 
 def values_of(hint):
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is typing.Annotated:
+        return values_of(arguments[0])
     if origin in (types.UnionType, typing.Union):
         return st.one_of(*map(values_of, arguments))
     if origin is dict:
