@@ -1,47 +1,20 @@
 """A queues.yaml as plain data that can be pruned or renamed and written again, without its comments and anchors."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, Final, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import yaml
 
-from ...scheduler.core.config import (
-    ConfigError,
-    Mapping,
-    Node,
-    Null,
-    Scalar,
-    Sequence,
-    parse_config,
-    read_documents,
-    unwrap_config,
-)
+from ...scheduler.core.config import ConfigError, plain_config
 from ...schemas.quantities import VCORE, parse_quantity
 
 Place: TypeAlias = tuple[str | int, ...]
 
-_UNQUOTED: Final = ("maxapplications", "create", "parent", "enabled", "quotapreemptionenabled", "resourceweights")
-
-
-def _plain(node: Node, typed: bool = False) -> Any:
-    """Everything stays text, but for the numbers and flags that may not be quoted."""
-    if isinstance(node, Mapping):
-        values = ((key, value) for key, value in node.values.items() if not isinstance(value, Null))
-        weights = typed and all(isinstance(value, Scalar | Null) for value in node.values.values())
-        return {
-            key: _plain(value, key in _UNQUOTED or (weights and key not in ("name", "value"))) for key, value in values
-        }
-    if isinstance(node, Sequence):
-        return [_plain(item) for item in node.items if not isinstance(item, Null)]
-    text = cast(Scalar, node).text
-    return yaml.safe_load(text) if typed else text
-
 
 def read_config(text: str) -> dict[str, Any] | None:
-    """None if it is empty or not valid."""
+    """Returns the config as plain data, or None if it is empty or not valid."""
     try:
-        parse_config(text)
-        return next(map(_plain, read_documents(unwrap_config(text))), None)
+        return plain_config(text)
     except ConfigError:
         return None
 
@@ -57,7 +30,7 @@ def _members(value: Any) -> list[tuple[Any, Any]]:
 
 
 def places_at(value: Any, depth: int) -> Iterator[Place]:
-    """Of the settings and list items that lie so deep. A name goes only with what it names."""
+    """Yields the places of the settings and list items at this depth. A name goes only with what it names."""
     for key, member in _members(value):
         if depth:
             yield from ((key, *place) for place in places_at(member, depth - 1))
@@ -72,7 +45,7 @@ def without(value: Any, places: Collection[Place], above: Place = ()) -> Any:
 
 
 def half_of(resource: str, amount: int) -> int:
-    """Rounded up, and whole cores stay whole."""
+    """Halves an amount and rounds it up. Whole cores stay whole."""
     unit = 1000 if resource == VCORE and amount % 1000 == 0 else 1
     return (amount // unit + 1) // 2 * unit
 

@@ -7,8 +7,9 @@ from typing import Final, TypeAlias
 
 from ...common.errors import BadRequest, SchedlogError
 from ...common.moments import AtTime, When
+from ...common.options import option
 from ...common.times import MAX_TIME_MS
-from ...scheduler.core import PENDING, Ask, Indexes, State, find_obstacles, reasons
+from ...scheduler.core import PENDING, Ask, Explainer, State, reasons
 from ...scheduler.history.recovery import brief
 from ...scheduler.writer.wall import ENGINE_FAULT
 from ...schemas import events as ev
@@ -35,6 +36,8 @@ class Case:
 
 
 class Symptom:
+    """Something that a scenario must still show after each cut."""
+
     app: str | None = None  # Without which it cannot show.
 
     def shows(self, case: Case) -> bool:
@@ -57,6 +60,7 @@ def _played(case: Case, keep: Callable[[list[ev.Event]], object] | None = None) 
 
 
 def _causes_of(obstacle: reasons.Obstacle, ask: Ask) -> Iterator[Cause]:
+    """Reduces an obstacle to its kind and its subjects, without the amounts that shrinking changes."""
     match obstacle:
         case reasons.OverQuota() | reasons.TooManyApps():
             holder = obstacle.holder
@@ -89,8 +93,8 @@ def _causes_of(obstacle: reasons.Obstacle, ask: Ask) -> Iterator[Cause]:
 
 
 def _causes(state: State, now: int, ask: Ask) -> frozenset[Cause]:
-    indexes = Indexes.refreshed(state, now)
-    return frozenset(cause for obstacle in find_obstacles(indexes, ask) for cause in _causes_of(obstacle, ask))
+    explainer = Explainer(state, now)
+    return frozenset(cause for obstacle in explainer.obstacles(ask) for cause in _causes_of(obstacle, ask))
 
 
 @dataclass
@@ -121,6 +125,8 @@ class StillPending(Symptom):
 
 @dataclass
 class StillFails(Symptom):
+    """An audit check finds a fault in the log that the scenario writes."""
+
     check: str
     audit: Audit
 
@@ -136,12 +142,14 @@ class StillFails(Symptom):
 
 
 def _signature(error: Exception) -> Hashable:
-    """Not its message, which may hold names and counts."""
+    """Identifies a crash by its type and line, since its message may hold names and counts."""
     return type(error), [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)][-1]
 
 
 @dataclass
 class StillCrashes(Symptom):
+    """The engine raises the same error at the same line."""
+
     signature: Hashable
 
     def shows(self, case: Case) -> bool:
@@ -164,6 +172,8 @@ class Sighting:
 
 @dataclass(frozen=True)
 class _Past:
+    """A log up to some moment, as inputs to play and as the state that they gave."""
+
     case: Case
     state: State
     now: int
@@ -171,7 +181,7 @@ class _Past:
 
 
 def _read(timeline: Timeline, at: When | None) -> _Past:
-    """Up to the end of the cycle that holds the moment."""
+    """Reads the log up to the end of the cycle that holds the moment."""
     state = state_at(timeline, at)
     steps: list[Step] = []
     left_out: set[int] = set()
@@ -196,7 +206,7 @@ def _not_reproduced(timeline: Timeline, claim: str) -> SchedlogError:
     export = as_scenario(timeline.store)
     next((None for _ in export if export.divergence or export.crash), None)
     if export.crash:
-        cause = f"The engine fails on them ({export.crash}); shrink that with --crash."
+        cause = f"The engine fails on them ({export.crash}); shrink that with {option('crash', True)}."
     elif export.divergence:
         event = export.divergence.recorded
         place = f"at event #{event.seq} ({event.type})" if event else "after the log's last decision"
@@ -218,7 +228,9 @@ def _pending_ask(timeline: Timeline, past: _Past, name: str) -> Ask:
         if ask.state == PENDING:
             return ask
     if any(name in (getattr(request, "app", None), getattr(request, "key", None)) for _, request in past.case.steps):
-        raise SchedlogError(f"{name} is not pending at event #{state.seq}. Name a moment at which it was with --at.")
+        raise SchedlogError(
+            f"{name} is not pending at event #{state.seq}. Name a moment at which it was with {option('at')}."
+        )
     raise unknown_work(timeline, name, state.seq, past.now)
 
 
@@ -235,7 +247,7 @@ def find_failure(timeline: Timeline, at: When | None, check: str, first_fault: i
     """What follows the first fault is left out at once, unless the check needs it to see the fault."""
     whole, symptom = _read(timeline, at), StillFails(check, audit)
     if first_fault > whole.state.seq:
-        raise SchedlogError(f"The check {check} first fails at event #{first_fault}, which is after --at.")
+        raise SchedlogError(f"The check {check} first fails at event #{first_fault}, which is after {option('at')}.")
     for past in (_read(timeline, f"#{first_fault}"), whole) if first_fault > 0 else (whole,):
         if symptom.shows(past.case):
             return Sighting(symptom, past.case, past.state)

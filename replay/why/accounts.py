@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Final, Literal
 
 from ...common.moments import When
-from ...scheduler.core.index.indexes import Indexes
-from ...scheduler.core.state import COMPLETED, FAILED
+from ...scheduler.core import COMPLETED, FAILED, Explainer
 from ...scheduler.history.gc_tuning import infrequent_gc
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
@@ -51,14 +50,17 @@ def _refused(kind: Literal["application", "ask"], name: str, refusal: ev.Refusal
 
 
 class _Teller:
+    """Puts together the accounts of asks and applications at one moment of a log."""
+
     def __init__(self, past: Past) -> None:
         self._past = past
 
     @cached_property
-    def _indexes(self) -> Indexes:
-        return Indexes.refreshed(self._past.state, self._past.now)
+    def _explainer(self) -> Explainer:
+        return Explainer(self._past.state, self._past.now)
 
     def key(self, key: str) -> Account | None:
+        """Explains the latest ask, foreign allocation or refusal with this key."""
         past = self._past
         events = past.events(key=key)
         life = next(reversed(lives_in(events).values()), None)
@@ -76,10 +78,14 @@ class _Teller:
                 return refusal and _refused("ask", key, refusal)
         account = self._ask(life, in_full=True, with_course=True)
         if life.status == "pending" and not past.imported:
-            account.statements += [*tell_gang(past, past.state.asks[key].app), tell_remedy(past, self._indexes, [life])]
+            account.statements += [
+                *tell_gang(past, past.state.asks[key].app),
+                tell_remedy(past, self._explainer, [life]),
+            ]
         return account
 
     def _ask(self, life: Life, in_full: bool, with_course: bool, told: Collection[str] = ()) -> Account:
+        """Explains one ask. `with_course` adds how it was placed, and `told` has the keys explained elsewhere."""
         past = self._past
         account = Account("ask", life.submitted.key, life.status, self._summary(life))
         if not in_full:
@@ -94,7 +100,7 @@ class _Teller:
         if end := life.end:
             account.statements += tell_end(past, life, end)
         elif account.status == "pending":
-            account.statements += tell_pending(past, self._indexes, life, told)
+            account.statements += tell_pending(past, self._explainer, life, told)
         elif request := life.last(ev.ReleaseRequested):
             account.statements.append(leaving := tell_request(past, request))
             leaving.details.append(f"its release has not been confirmed for {length(past.now - request.time)}")
@@ -116,6 +122,7 @@ class _Teller:
         return f"{subject} has been pending for {length(now - life.pending_since.time)}."
 
     def application(self, name: str) -> Account | None:
+        """Explains the latest application of this name, with one ask for each group of similar ones."""
         past = self._past
         events = past.events(app=name)
         submitted = last_of(events, ev.AppSubmitted)
@@ -142,7 +149,7 @@ class _Teller:
         status = next((status for status in _STATUSES[:-1] if counts[status]), "idle")
         statements: list[Statement] = [*(tell_gang(past, app) if app else ()), *misread]
         if not past.imported and (pending := [life for life in lives if life.status == "pending"]):
-            statements.append(tell_remedy(past, self._indexes, pending))
+            statements.append(tell_remedy(past, self._explainer, pending))
         summary = f"{subject} is {app.state if app else 'being submitted'}, with {asks}."
         return Account("application", name, status, summary, statements, self._sorts(lives))
 

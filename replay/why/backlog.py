@@ -4,35 +4,33 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import Final
 
-from ...scheduler.core.explain.obstacles import find_obstacles
-from ...scheduler.core.explain.reasons import NoNode, Obstacle, OverQuota, TooManyApps
-from ...scheduler.core.index.indexes import Indexes
-from ...scheduler.core.index.kinds import awaits_swap
-from ...scheduler.core.state import Ask, State
+from ...scheduler.core import Ask, Explainer, State, check_node, reasons
 from ...schemas import events as ev
 from .steps import Step, steps_for
 
 _LONG: Final = 200  # Asks.
-_NO_ROOM: Final[list[Obstacle]] = [NoNode(0, [], None, None)]
+_NO_ROOM: Final[list[reasons.Obstacle]] = [reasons.NoNode(0, [], None, None)]
 
 
 def _how_many(size: ev.Resources, room: ev.Resources) -> int:
     return min(room.get(name, 0) // amount for name, amount in size.items() if amount)
 
 
-def _counts_against(ask: Ask, quota: OverQuota | TooManyApps) -> bool:
+def _counts_against(ask: Ask, quota: reasons.OverQuota | reasons.TooManyApps) -> bool:
     if quota.holder == "queue":
         return any(queue.path == quota.queue for queue in ask.app.queue.lineage)
     return any((m.queue.path, m.kind, m.name) == (quota.queue, quota.holder, quota.name) for m in ask.app.meters)
 
 
-def steps_for_backlog(state: State, first: Ask, obstacles: list[Obstacle], backlog: list[Ask]) -> Iterator[Step]:
-    """Quota, places for applications and nodes for the whole backlog."""
-    gates = [each for each in obstacles if isinstance(each, TooManyApps)]
+def steps_for_backlog(
+    state: State, first: Ask, obstacles: list[reasons.Obstacle], backlog: list[Ask]
+) -> Iterator[Step]:
+    """Yields the steps that give the whole backlog quota, places for applications and nodes."""
+    gates = [each for each in obstacles if isinstance(each, reasons.TooManyApps)]
     for gate in gates:
         waiting = {ask.app.name for ask in backlog if _counts_against(ask, gate) and not ask.app.has_run}
         yield from steps_for(state, first, [gate], max(1, len(waiting)), 0)
-    quotas = [each for each in obstacles if isinstance(each, OverQuota) and each.holder != "cluster"]
+    quotas = [each for each in obstacles if isinstance(each, reasons.OverQuota) and each.holder != "cluster"]
     for quota in quotas:
         wanted = state.layout.unpack(sum(ask.size.packed for ask in backlog if _counts_against(ask, quota)))
         factor = max(ceil(wanted.get(name, 1) / first.size.amounts[name]) for name in quota.short)
@@ -42,7 +40,8 @@ def steps_for_backlog(state: State, first: Ask, obstacles: list[Obstacle], backl
     per_node = (_how_many(ask.size.amounts, model.resources) for ask in backlog)
     nodes = sum(1 / count for count in per_node if count)
     if len(quotas) + len(gates) == len(obstacles):  # There is room now, which the backlog takes first.
-        rooms = (node.free for node in state.nodes.values() if node.schedulable and node.meets(first.constraints))
+        overlook = ("not-required", "reserved", "resource", "too-small")
+        rooms = (node.free for node in state.nodes.values() if not check_node(node, first, overlook))
         places = sum(
             _how_many(first.size.amounts, state.layout.unpack(state.layout.at_least_zero(room))) for room in rooms
         )
@@ -51,20 +50,16 @@ def steps_for_backlog(state: State, first: Ask, obstacles: list[Obstacle], backl
         yield from steps_for(state, first, _NO_ROOM, count, 0)
 
 
-def long_backlog(indexes: Indexes, asks: Sequence[Ask]) -> tuple[Ask, list[Obstacle], list[Ask]] | None:
+def long_backlog(explainer: Explainer, asks: Sequence[Ask]) -> tuple[Ask, list[reasons.Obstacle], list[Ask]] | None:
     """The first of the asks in line, its obstacles, and all that waits up to the end of their application.
 
     None unless the asks are several or the backlog is long, and limits and nodes are all that is missing.
     """
     wanted = set(asks)
-    backlog: list[Ask] = []
-    for ahead in indexes.waiting.apps_in_order():
-        backlog += [ask for ask in indexes.waiting.asks_of(ahead) if not awaits_swap(ask)]
-        if ahead is asks[0].app:
-            break
+    backlog = explainer.backlog(asks[0].app)
     first = next((ask for ask in backlog if ask in wanted), None)
     if (len(asks) == 1 and len(backlog) < _LONG) or first is None:
         return None
-    obstacles = find_obstacles(indexes, first)
-    actions = {step.action for step in steps_for(indexes.state, first, obstacles, 1, 0)}
+    obstacles = explainer.obstacles(first)
+    actions = {step.action for step in steps_for(explainer.state, first, obstacles, 1, 0)}
     return (first, obstacles, backlog) if actions and actions <= {"add-nodes", "raise-max", "raise-max-apps"} else None

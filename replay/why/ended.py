@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Final
 
-from ...scheduler.core.state import FAILED, FAILING, PLACEHOLDER_TIMER
+from ...scheduler.core import FAILED, FAILING, PLACEHOLDER_TIMER
 from ...schemas import events as ev
 from .answer import Statement
 from .lives import Life, last_of, lives_in
@@ -21,7 +21,7 @@ _RULES: Final = {"guarantee": "whose queue was within its guarantee", "required-
 
 
 def tell_request(past: Past, request: ev.ReleaseRequested) -> Statement:
-    """Why the scheduler asked for an allocation back."""
+    """Says why the scheduler requested the release of an allocation."""
     facts: dict[str, Any] = {"rule": request.detail, **evidence(request)}
     if request.detail == "swap":
         text = f"It was asked back at {stamp(request)}, for {request.partner_key} to replace it."
@@ -40,6 +40,7 @@ def tell_request(past: Past, request: ev.ReleaseRequested) -> Statement:
 
 
 def tell_end(past: Past, life: Life, end: ev.Released | ev.AskWithdrawn) -> Iterator[Statement]:
+    """Says who or what ended an ask."""
     if request := life.last(ev.ReleaseRequested):
         yield tell_request(past, request)
     cause, node = past.cause_of(end), getattr(end, "node", None)
@@ -69,7 +70,7 @@ def tell_end(past: Past, life: Life, end: ev.Released | ev.AskWithdrawn) -> Iter
 
 
 def tell_app_end(past: Past, events: list[ev.Event], end: ev.AppLeft | ev.AppStateChanged) -> Statement:
-    """`events` are those of this life of the application."""
+    """Says how an application ended, given its events since it was last submitted."""
     changes = [event for event in events if isinstance(event, ev.AppStateChanged) and event is not end]
     cause: ev.Event | None = changes[-1] if changes else None
     if isinstance(end, ev.AppLeft):
@@ -87,7 +88,7 @@ def tell_app_end(past: Past, events: list[ev.Event], end: ev.AppLeft | ev.AppSta
 
 
 def config_behind(past: Past, refusal: ev.Refusal) -> list[str]:
-    """The reload whose queues and rules turned an application away, if they did."""
+    """Returns the reload whose queues and rules turned an application away, if they did."""
     loads = past.events(types="ConfigLoaded") if refusal.reason in ("no-queue", "placement-failed") else []
     earlier = [load for load in loads if load.seq < refusal.seq]
     return [f"the config then in force was loaded at {stamp(load)}{claimed(load)}" for load in earlier[-1:]]

@@ -1,4 +1,4 @@
-"""Sorts a name's events into lives, since names are used again."""
+"""Sorts the events of a key by ask, since a key may be used again."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Life:
 
     @property
     def swap(self) -> ev.ReplacementStarted | None:
-        """The swap that is under way or was completed."""
+        """Returns the swap that is under way or was completed."""
         started, reversal = self.last(ev.ReplacementStarted), self.last(ev.ReplacementReversed)
         return started if started and not (reversal and reversal.seq > started.seq) else None
 
@@ -35,12 +35,12 @@ class Life:
 
     @property
     def placement(self) -> ev.ReplacementStarted | ev.Allocated | None:
-        """The decision that gave it a node."""
+        """Returns the decision that gave it a node."""
         return self.swap or self.last(ev.Allocated)
 
     @property
     def waited_ms(self) -> int:
-        """Until it was placed or gave up; 0 while it is pending."""
+        """Returns the time until it was placed or gave up, or 0 while it is pending."""
         return over.time - self.pending_since.time if (over := self.placement or self.end) else 0
 
     @property
@@ -53,7 +53,7 @@ def last_of(events: list[ev.Event], kind: type[AnyEvent]) -> AnyEvent | None:
 
 
 def lives_in(events: Iterable[ev.Event]) -> dict[int, Life]:
-    """By the seq of their submission, oldest first."""
+    """Returns the history of each ask by the seq of its submission, oldest first."""
     lives: dict[int, Life] = {}
     for event in events:
         if isinstance(event, ev.AskSubmitted) and event.ask_seq == event.seq:

@@ -6,8 +6,7 @@ from itertools import pairwise
 from math import inf
 from typing import Final
 
-from ...scheduler.core.explain import reasons
-from ...scheduler.core.state import Ask
+from ...scheduler.core import TEMPORARY, Ask, Node, State, check_node, reasons
 from ...schemas import events as ev
 from ...schemas.quantities import format_amount, format_resources
 from .answer import Statement
@@ -23,7 +22,10 @@ _VERBS: Final[dict[type[ev.Event], str]] = {
 
 
 @dataclass(slots=True)
-class _Node:
+class _NodeHistory:
+    """A node as the log describes it, with the events that took it out of use."""
+
+    state: State
     name: str
     resources: ev.Resources
     labels: dict[str, str]
@@ -35,12 +37,8 @@ class _Node:
     left: ev.Event | None = None
 
     def suits(self, ask: Ask) -> bool:
-        return (
-            ask.required_node in (None, self.name)
-            and all(self.resources.get(name, 0) >= amount for name, amount in ask.size.amounts.items())
-            and ask.constraints.unmet_label(self.labels) is None
-            and ask.constraints.untolerated(self.taints) is None
-        )
+        node = Node(self.name, self.state.layout.vector(self.resources), self.labels, self.taints, cordoned=False)
+        return not check_node(node, ask, TEMPORARY)
 
     def update(self, event: ev.NodeUpdated, ask: Ask) -> None:
         suited = self.suits(ask)
@@ -60,12 +58,15 @@ def lost_room(past: Past, ask: Ask, obstacles: list[reasons.Obstacle]) -> Iterat
             yield from _lowered(past, quota)
 
 
-def _follow_nodes(past: Past, ask: Ask) -> dict[str, _Node]:
-    nodes: dict[str, _Node] = {}
+def _follow_nodes(past: Past, ask: Ask) -> dict[str, _NodeHistory]:
+    """Replays the changes to nodes, and keeps for each node those that are still in force."""
+    nodes: dict[str, _NodeHistory] = {}
     for event in past.node_changes:
         match event:
             case ev.NodeAdded():
-                nodes[event.node] = _Node(event.node, event.resources, event.labels or {}, event.taints or [])
+                nodes[event.node] = _NodeHistory(
+                    past.state, event.node, event.resources, event.labels or {}, event.taints or []
+                )
             case ev.NodeUpdated():
                 nodes[event.node].update(event, ask)
             case ev.NodeCordoned() if ask.required_node is None:
@@ -86,7 +87,7 @@ def _follow_nodes(past: Past, ask: Ask) -> dict[str, _Node]:
 
 
 def _lost_nodes(past: Past, ask: Ask) -> Iterator[Statement]:
-    lost: list[tuple[list[ev.Event], _Node]] = []
+    lost: list[tuple[list[ev.Event], _NodeHistory]] = []
     for node in _follow_nodes(past, ask).values():
         blows = [event for event in (node.change, node.cordon, node.drain, node.removal) if event]
         if blows and (node.change or node.suits(ask)):
@@ -102,7 +103,7 @@ def _lost_nodes(past: Past, ask: Ask) -> Iterator[Statement]:
 
 
 def _settings(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> list[ev.QueueConfigured | ev.LimitSet]:
-    """Each version of the quota. A limit begins as none, when its queue is made."""
+    """Returns each version of the quota. A limit begins as none, when its queue is made."""
     versions: list[ev.QueueConfigured | ev.LimitSet] = []
     own = False
     for event in past.quota_changes:
@@ -122,7 +123,7 @@ def _settings(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> lis
 
 
 def _lowered(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> Iterator[Statement]:
-    """The latest lowering from a value above today's."""
+    """Tells of the latest lowering of a quota from a value above the present one."""
     versions = _settings(past, quota)
 
     def caps(version: ev.QueueConfigured | ev.LimitSet) -> dict[str, float]:

@@ -2,8 +2,7 @@
 
 from typing import Final
 
-from ...scheduler.core.explain import reasons
-from ...scheduler.core.state import Ask
+from ...scheduler.core import Ask, reasons
 from ...schemas.quantities import format_amount, format_resources
 from .answer import Statement
 from .words import deadline, facts_of, number, some
@@ -20,6 +19,7 @@ _PROTECTIONS: Final[dict[reasons.Protection, str]] = {
 
 
 def tell_obstacle(obstacle: reasons.Obstacle, ask: Ask, now: int) -> Statement:
+    """Puts an obstacle into words."""
     details: list[str] = []
     match obstacle:
         case reasons.AppHalted():
@@ -78,7 +78,7 @@ def _awaits_swap(swap: reasons.AwaitsSwap) -> str:
     return f"{text} It can run once the release of {some(swap.unconfirmed)} is confirmed." if swap.unconfirmed else text
 
 
-def _fault(cause: reasons.Cause, subject: str, ask: Ask) -> str:
+def _fault(cause: reasons.NodeCause, subject: str, ask: Ask) -> str:
     match cause:
         case "resource":
             return f"too full, with less than {format_amount(subject, ask.size.amounts[subject])} {subject} free"
@@ -120,6 +120,7 @@ def tell_no_preemption(why: reasons.NoPreemption, ask: Ask, now: int) -> Stateme
 
 
 def _hindrance(why: reasons.NoPreemption, ask: Ask, now: int) -> str:
+    """Says in one sentence why the ask evicts nobody."""
     where = f" on {ask.required_node}" if ask.required_node else ""
     match why.cause:
         case "under-way":

@@ -3,10 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Final
 
-from ...scheduler.core.explain import reasons
-from ...scheduler.core.explain.obstacles import explain_wait, find_obstacles
-from ...scheduler.core.index.indexes import Indexes
-from ...scheduler.core.state import (
+from ...scheduler.core import (
     ACCEPTED,
     ALLOCATED,
     BACKOFF_TIMER,
@@ -15,7 +12,9 @@ from ...scheduler.core.state import (
     PLACEHOLDER_TIMER,
     App,
     Ask,
+    Explainer,
     State,
+    reasons,
 )
 from ...scheduler.history.recovery import fold
 from ...scheduler.history.serialization import deserialize, serialize
@@ -46,36 +45,37 @@ def blocker_of(state: State, obstacles: list[reasons.Obstacle]) -> Ask | None:
 
 
 def _absent_types(state: State, ask: Ask) -> list[str]:
-    """Such as `cpu` for `vcore`, which otherwise reads as a shortage."""
+    """Points out a type that no node has, such as `cpu` for `vcore`, which otherwise reads as a shortage."""
     offered = {name for node in state.nodes.values() for name, amount in node.declared.amounts.items() if amount}
     absent = sorted(name for name, amount in ask.size.amounts.items() if amount and name not in offered)
     return [f"no node has any {some(absent)}; their types are {some(sorted(offered))}"] if absent and offered else []
 
 
-def tell_obstacles(indexes: Indexes, ask: Ask, told: Collection[str] = ()) -> Iterator[Statement]:
+def tell_obstacles(explainer: Explainer, ask: Ask, told: Collection[str] = ()) -> Iterator[Statement]:
     """Its own, then those of the ask that its swap waits for, unless that is `told` elsewhere."""
-    obstacles = find_obstacles(indexes, ask)
+    obstacles = explainer.obstacles(ask)
     for obstacle in obstacles:
-        statement = tell_obstacle(obstacle, ask, indexes.now)
+        statement = tell_obstacle(obstacle, ask, explainer.now)
         if isinstance(obstacle, reasons.NoNode):
-            statement.details += _absent_types(indexes.state, ask)
+            statement.details += _absent_types(explainer.state, ask)
         yield statement
-    if (blocker := blocker_of(indexes.state, obstacles)) and blocker.key not in told:
-        for statement in tell_obstacles(indexes, blocker, {*told, ask.key}):
+    if (blocker := blocker_of(explainer.state, obstacles)) and blocker.key not in told:
+        for statement in tell_obstacles(explainer, blocker, {*told, ask.key}):
             if statement.facts["key"] == blocker.key:
                 statement.text = f"For {blocker.key}: {statement.text}"
             yield statement
 
 
-def tell_pending(past: Past, indexes: Indexes, life: Life, told: Collection[str] = ()) -> Iterator[Statement]:
+def tell_pending(past: Past, explainer: Explainer, life: Life, told: Collection[str] = ()) -> Iterator[Statement]:
+    """Says since when an ask has waited, what stops it, why it evicts nobody, and what is ahead of it."""
     ask = past.state.asks[life.submitted.key]
-    wait = explain_wait(indexes, ask)
+    wait = explainer.wait(ask)
     root, root_wait = ask, wait
     if (blocker := blocker_of(past.state, wait.obstacles)) and blocker.key not in told:
-        root, root_wait = blocker, explain_wait(indexes, blocker)
+        root, root_wait = blocker, explainer.wait(blocker)
     yield tell_beginning(past, life)
     yield from lost_room(past, root, root_wait.obstacles)
-    yield from tell_obstacles(indexes, ask, told)
+    yield from tell_obstacles(explainer, ask, told)
     if not wait.obstacles:
         yield Statement("obstacle", "None: the scheduler has not finished deciding, and its turn has not come yet.")
     if wait.reserved_node:
@@ -104,6 +104,7 @@ def tell_beginning(past: Past, life: Life) -> Statement:
 
 
 def tell_gang(past: Past, app: App) -> Iterator[Statement]:
+    """Says what an application's placeholders hold, and which of its timers run."""
     groups = [
         {
             "task_group": group.name,
@@ -140,7 +141,8 @@ def tell_misread_style(submitted: ev.AppSubmitted, accepted: ev.AppAccepted) -> 
         yield Statement("gang", f"{asked}, so it got {accepted.gang_style}.", facts=evidence(accepted))
 
 
-def tell_remedy(past: Past, indexes: Indexes, lives: list[Life]) -> Statement:
+def tell_remedy(past: Past, explainer: Explainer, lives: list[Life]) -> Statement:
+    """Says what got these asks placed on a copy of the cluster."""
     state = past.state
     if past.rest_of_cycle:  # The engine can only start between cycles.
         fold(state := deserialize(serialize(state)), past.rest_of_cycle)
@@ -149,7 +151,7 @@ def tell_remedy(past: Past, indexes: Indexes, lives: list[Life]) -> Statement:
     if not asks:
         text = f"Nothing is needed: the wait ends within this cycle, by #{state.seq}."
         return Statement("remedy", text, facts={"works": True, "steps": []})
-    remedy = find_remedy(indexes if state is past.state else Indexes.refreshed(state, past.now), asks)
+    remedy = find_remedy(explainer if state is past.state else Explainer(state, past.now), asks)
     placed = "the ask" if len(asks) == 1 else f"all {len(asks):,} pending asks"
     if not remedy.works:
         text = f"No sure remedy was found. On a copy of the cluster, these steps did not place {placed}:"

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Final
 
-from ...scheduler.core.index.indexes import Indexes
-from ...scheduler.core.index.nodes import NodeIndex
+from ...scheduler.core import Explainer, usable_nodes
 from ...schemas import events as ev
 from ..documents import any_time
 from .answer import Statement
@@ -28,13 +27,13 @@ def tell_placed(past: Past, life: Life) -> Iterator[Statement]:
 
 
 def tell_wait(past: Past, life: Life, decision: ev.Decision) -> list[Statement]:
-    """The `decision` ended the wait."""
+    """Says how long the ask waited for this decision, and what was in its way just before."""
     waited = life.waited_ms
     facts = {"seconds": waited / 1000, "since": any_time(life.pending_since.time)}
     if waited <= 0:
         return [Statement("wait", "It did not wait for its node.", facts=facts)]
     state = past.state_until(decision)
-    obstacles = list(tell_obstacles(Indexes.refreshed(state, decision.time - 1), state.asks[life.submitted.key]))
+    obstacles = list(tell_obstacles(Explainer(state, decision.time - 1), state.asks[life.submitted.key]))
     details = [line for each in obstacles for line in (each.text, *(f"  {detail}" for detail in each.details))]
     text = f"It waited {length(waited)}." + (" This is how things stood just before the wait ended:" if details else "")
     told = [Statement("wait", text, details, {**facts, "obstacles": [each.facts for each in obstacles]})]
@@ -88,13 +87,9 @@ def _tell_node(past: Past, life: Life, decision: ev.Allocated | ev.ReplacementSt
 def _tell_order(past: Past, decision: ev.Allocated | ev.ReplacementStarted) -> Statement:
     state = past.state_before(decision)
     assert state.partition is not None
-    ask, index, policy = state.asks[decision.key], NodeIndex(state), state.partition.node_sort
+    ask, policy = state.asks[decision.key], state.partition.node_sort
     best = "highest" if policy == "binpacking" else "lowest"
-    fitting = sorted(
-        (index.rank(node), node.name)
-        for node in state.nodes.values()
-        if node.schedulable and not node.reservations and node.meets(ask.constraints) and ask.size.fits(node.free)
-    )
+    fitting = usable_nodes(state, ask)
     loads = {name: abs(load) for load, name in fitting[:NAMED]}
     if not fitting or fitting[0][1] != decision.node:
         text = f"The log puts it on {decision.node}, which is not the node that this version would choose."

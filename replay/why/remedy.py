@@ -11,11 +11,7 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct
 
-from ...scheduler.core.engine import Engine
-from ...scheduler.core.explain.obstacles import find_obstacles
-from ...scheduler.core.explain.reasons import AwaitsSwap, Obstacle
-from ...scheduler.core.index.indexes import Indexes
-from ...scheduler.core.state import PENDING, Ask, State
+from ...scheduler.core import PENDING, Ask, Engine, Explainer, State, check_node, reasons
 from ...scheduler.history.serialization import deserialize, serialize
 from ...schemas import events as ev
 from .backlog import long_backlog, steps_for_backlog
@@ -75,11 +71,11 @@ def _is_awaited(ask: Ask, app: str) -> bool:
     return ask.release_requested is not None and app in (ask.app.name, ask.preemptor and ask.preemptor.app.name)
 
 
-def _root_cause(indexes: Indexes, ask: Ask) -> tuple[Ask, list[Obstacle]]:
-    obstacles = find_obstacles(indexes, ask)
+def _root_cause(explainer: Explainer, ask: Ask) -> tuple[Ask, list[reasons.Obstacle]]:
+    obstacles = explainer.obstacles(ask)
     for obstacle in obstacles:
-        if isinstance(obstacle, AwaitsSwap) and obstacle.blocker is not None:
-            return _root_cause(indexes, indexes.state.asks[obstacle.blocker])
+        if isinstance(obstacle, reasons.AwaitsSwap) and obstacle.blocker is not None:
+            return _root_cause(explainer, explainer.state.asks[obstacle.blocker])
     return ask, obstacles
 
 
@@ -89,11 +85,8 @@ def _without_taints(state: State, asks: Sequence[Ask], try_steps: _Try) -> Remed
     nodes = [
         node
         for node in state.nodes.values()
-        if node.schedulable
-        and first.required_node is None
-        and first.size.fits(node.free)
-        and first.constraints.untolerated(node.taints)
-        and first.constraints.unmet_label(node.labels) is None
+        if first.required_node is None
+        and [fault.cause for fault in check_node(node, first, ("reserved",))] == ["taint"]
     ]
     remedy = None
     for _ in range(2):  # The second try is with only the nodes that the asks took.
@@ -109,14 +102,14 @@ def _without_taints(state: State, asks: Sequence[Ask], try_steps: _Try) -> Remed
     return remedy
 
 
-def _all_at_once(indexes: Indexes, asks: Sequence[Ask], try_steps: _Try) -> Remedy | None:
+def _all_at_once(explainer: Explainer, asks: Sequence[Ask], try_steps: _Try) -> Remedy | None:
     """Makes room for the asks and the backlog ahead of them, if that proves enough."""
-    if (found := long_backlog(indexes, asks)) is None:
+    if (found := long_backlog(explainer, asks)) is None:
         return None
     first, obstacles, backlog = found
     wanted, remedy = {ask.seq for ask in asks}, None
     for _ in range(2):  # Other quotas may hold back part of the backlog, so the second try is for what did go first.
-        steps = list(steps_for_backlog(indexes.state, first, obstacles, backlog))
+        steps = list(steps_for_backlog(explainer.state, first, obstacles, backlog))
         if remedy and [step.sentence for step in steps] == [step.sentence for step in remedy.steps]:
             break
         placed = try_steps(steps).placed
@@ -132,6 +125,7 @@ def _all_at_once(indexes: Indexes, asks: Sequence[Ask], try_steps: _Try) -> Reme
 
 
 def _step_by_step(state: State, now: int, asks: Sequence[Ask], try_steps: _Try) -> Remedy:
+    """Removes the obstacles of the first ask that is still pending, and tries again until all are placed."""
     steps: dict[tuple[str, str], Step] = {}
     rounds = Counter[str]()
     work = len(state.asks) + len(state.nodes)
@@ -141,7 +135,7 @@ def _step_by_step(state: State, now: int, asks: Sequence[Ask], try_steps: _Try) 
         left = [copied.asks.get(ask.key) for ask in asks if ask.seq not in placed]
         if not left or left[0] is None or left[0].state != PENDING or trial.overflows:  # It may time out as it waits.
             return Remedy(merged(steps.values()), works=not left)
-        ask, obstacles = _root_cause(Indexes.refreshed(copied, max(now, copied.time)), left[0])
+        ask, obstacles = _root_cause(Explainer(copied, max(now, copied.time)), left[0])
         # One more at a time at first, then doubling, so that a long queue ahead takes few tries.
         factor = min(2 ** max(0, rounds[ask.key] - 2), 8 * len(state.asks))
         rounds[ask.key] += 1
@@ -152,12 +146,12 @@ def _step_by_step(state: State, now: int, asks: Sequence[Ask], try_steps: _Try) 
     return Remedy(merged(steps.values()), works=False)
 
 
-def find_remedy(indexes: Indexes, asks: Sequence[Ask]) -> Remedy:
-    """For pending asks of one application. The state is left as it is."""
-    state, now = indexes.state, indexes.now
+def find_remedy(explainer: Explainer, asks: Sequence[Ask]) -> Remedy:
+    """Finds steps that place these pending asks of one application. The state is left as it is."""
+    state, now = explainer.state, explainer.now
     try_steps = partial(_try_on_copy, serialize(state), now, asks[0].app.name)
     return (
         _without_taints(state, asks, try_steps)
-        or _all_at_once(indexes, asks, try_steps)
+        or _all_at_once(explainer, asks, try_steps)
         or _step_by_step(state, now, asks, try_steps)
     )

@@ -6,9 +6,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, structs
 
 from ...common.times import iso_time
-from ...scheduler.core.explain import reasons
-from ...scheduler.core.index.kinds import RESERVATION_EXPIRY_MS
-from ...scheduler.core.state import ACTIVE, Ask, Limit, Node, State
+from ...scheduler.core import ACTIVE, RESERVATION_EXPIRY_MS, TEMPORARY, Ask, Node, State, check_node, reasons
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
 from .words import number, some
@@ -71,7 +69,7 @@ def _raise(state: State, ask: Ask, obstacle: reasons.OverQuota | reasons.TooMany
     if obstacle.holder == "queue":
         event, whose = structs.replace(queue.settings), queue.path
     else:
-        limit: Limit = queue.meters[obstacle.holder, name].limit
+        limit = queue.meters[obstacle.holder, name].limit
         user, group = (name, None) if obstacle.holder == "user" else (None, name)
         event = ev.LimitSet(queue.path, user, group, limit.max.amounts, limit.max_apps, limit.rank)
         whose = f"{obstacle.holder} {name} in {queue.path}"
@@ -84,7 +82,9 @@ def _raise(state: State, ask: Ask, obstacle: reasons.OverQuota | reasons.TooMany
 
 
 def _reopens(obstacle: reasons.NoNode) -> bool:
-    """Whether a cordon or a drain is all that is wrong with the closest node, or the first thing, if it is required."""
+    """Says whether a cordon or a drain is all that is wrong with the closest node, or the first thing, if it is
+    required.
+    """
     closed = [fault.cause in ("cordoned", "draining") for fault in obstacle.closest.faults] if obstacle.closest else []
     return any(closed) and (all(closed) or obstacle.required_node is not None)
 
@@ -122,9 +122,7 @@ def _fit_required_node(state: State, ask: Ask, name: str, factor: int) -> Step:
 
 
 def _add_nodes(state: State, ask: Ask, count: int) -> Step:
-    suitable = (
-        node for node in state.nodes.values() if ask.size.fits(node.declared.packed) and node.meets(ask.constraints)
-    )
+    suitable = (node for node in state.nodes.values() if not check_node(node, ask, TEMPORARY | {"not-required"}))
     model = next(suitable, None)
     resources = model.declared.amounts if model else ask.size.amounts
     labels = _wanted_labels(ask, {})
@@ -138,7 +136,7 @@ def _adding(key: str, sort: str, events: list[ev.Event]) -> Step:
 
 
 def merged(steps: Iterable[Step]) -> list[Step]:
-    """With one step for each sort of node, whichever asks they are for."""
+    """Joins the steps that add the same sort of node, whichever asks they are for."""
     kept: dict[str | int, Step] = {}
     for at, step in enumerate(steps):
         earlier = kept.get(step.sort)

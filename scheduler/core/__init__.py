@@ -1,7 +1,8 @@
-"""What to decide. Pure: no clock, no randomness, no I/O.
+"""The scheduler's state and decisions, with no clock, randomness or I/O.
 
-`state` holds the books and `apply` alone changes them. `engine` runs a cycle: `intake` answers the inputs, and
-`passes` place asks, helped by `index` (caches that never change a decision) and `preemption`.
+This module and `config` are all that other packages may import. Inside, `state` holds what is live and `apply` alone
+changes it. `engine` runs a cycle: `intake` answers the inputs, and `passes` move asks by the policy in `rules`, which
+`index` makes fast. `explain` says why an ask is still pending.
 """
 
 from .apply import apply
@@ -10,14 +11,13 @@ from .constraints import UNCONSTRAINED, Constraints, constraints_of
 from .describe import amounts_in, describe, describe_ask, describe_node, describe_queue
 from .dynamic_queues import GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, tag_quota
 from .engine import DEFAULT_BUDGET, ENGINE_VERSION, Engine
-from .explain import reasons
-from .explain.obstacles import find_obstacles
-from .index.indexes import Indexes
-from .index.kinds import RESERVATION_EXPIRY_MS
+from .explain import Explainer, reasons, usable_nodes
 from .intake.apps import DEFAULT_PLACEHOLDER_TIMEOUT_S
 from .intake.checks import names_in
 from .intake.reload import drop_wrapper
 from .placement import FORCE_TAG, Placement, is_forced, place
+from .rules.asks import RESERVATION_EXPIRY_MS
+from .rules.nodes import TEMPORARY, check_node
 from .state import (
     ACCEPTED,
     ACTIVE,
@@ -25,6 +25,7 @@ from .state import (
     BACKOFF_TIMER,
     COMPLETED,
     COMPLETING,
+    COMPLETING_TIMER,
     DECOMMISSION_TIMER,
     FAILED,
     FAILING,
@@ -47,16 +48,16 @@ from .state import (
     Timer,
     UsageTracker,
 )
-from .vectors import AMOUNT, ResourceLayout, Vector
+from .vectors import ResourceLayout, Vector
 
 __all__ = [
     "ACCEPTED",
     "ACTIVE",
     "ALLOCATED",
-    "AMOUNT",
     "BACKOFF_TIMER",
     "COMPLETED",
     "COMPLETING",
+    "COMPLETING_TIMER",
     "DECOMMISSION_TIMER",
     "DEFAULT_BUDGET",
     "DEFAULT_PLACEHOLDER_TIMEOUT_S",
@@ -77,13 +78,14 @@ __all__ = [
     "ROOT",
     "RUNNING",
     "STOPPING",
+    "TEMPORARY",
     "UNCONSTRAINED",
     "App",
     "Ask",
     "Constraints",
     "Engine",
     "Entity",
-    "Indexes",
+    "Explainer",
     "Limit",
     "Node",
     "Placement",
@@ -96,16 +98,17 @@ __all__ = [
     "Vector",
     "amounts_in",
     "apply",
+    "check_node",
     "constraints_of",
     "describe",
     "describe_ask",
     "describe_node",
     "describe_queue",
     "drop_wrapper",
-    "find_obstacles",
     "is_forced",
     "names_in",
     "place",
     "reasons",
     "tag_quota",
+    "usable_nodes",
 ]

@@ -1,20 +1,23 @@
 """What the scheduler can do to an ask, each as the events that say it. Whether to do it is decided elsewhere."""
 
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from ...schemas import events as ev
 from . import lifecycle
 from .recorder import Recorder
 from .state import ALLOCATED, Ask, Node, Queue
 
+ReserveReason: TypeAlias = Literal["no-room", "required-node", "preemption"]
+Mechanism: TypeAlias = Literal["guarantee", "required-node"]
+
 
 def identity(ask: Ask) -> tuple[str, str, int, str]:
-    """The first fields of every decision about an ask."""
+    """Returns the first fields of every decision about an ask."""
     return ask.app.name, ask.key, ask.seq, ask.app.queue.path
 
 
 def _allocation(ask: Ask, node: Node | None) -> tuple[str, str, int, str, str, Any, ev.Resources, bool, str | None]:
-    """The first fields of every decision that a consumer needs in order to sum usage."""
+    """Returns the first fields of every decision that a consumer needs in order to sum usage."""
     app, group = ask.app, ask.task_group
     return (
         app.name,
@@ -29,8 +32,10 @@ def _allocation(ask: Ask, node: Node | None) -> tuple[str, str, int, str, str, A
     )
 
 
-def _swap(real: Ask, node: Node | None, placeholder: Ask | None) -> tuple[Any, ...]:
-    """The fields of a swap's three events."""
+def _swap(
+    real: Ask, node: Node | None, placeholder: Ask | None
+) -> tuple[str, str, int, str, str, ev.Resources, Any, str, int, str]:
+    """Returns the fields of a swap's three events."""
     assert node is not None and placeholder is not None and placeholder.node is not None
     partner = (placeholder.key, placeholder.seq, placeholder.node.name)
     return (*identity(real), node.name, real.size.amounts, real.group_name, *partner)
@@ -47,7 +52,7 @@ def allocate(recorder: Recorder, ask: Ask, node: Node, how: str = "scheduled", r
     lifecycle.after_allocation(recorder, ask)
 
 
-def reserve(recorder: Recorder, ask: Ask, node: Node, reason: str = "no-room") -> None:
+def reserve(recorder: Recorder, ask: Ask, node: Node, reason: ReserveReason = "no-room") -> None:
     recorder.decide(ev.Reserved(*identity(ask), node.name, ask.size.amounts, reason))
 
 
@@ -73,8 +78,8 @@ def request_release(recorder: Recorder, ask: Ask, reason: str, detail: str, serv
     recorder.decide(event)
 
 
-def preempt(recorder: Recorder, ask: Ask, node: Node, victims: list[Ask], mechanism: str) -> None:
-    """Keeps the node for the ask, and asks for the victims back."""
+def preempt(recorder: Recorder, ask: Ask, node: Node, victims: list[Ask], mechanism: Mechanism) -> None:
+    """Keeps the node for the ask, and requests the release of the victims."""
     if ask.reservation is not node:
         for holder in list(node.reservations):
             unreserve(recorder, holder, "displaced")
@@ -92,7 +97,7 @@ def start_swap(recorder: Recorder, real: Ask, placeholder: Ask, node: Node) -> N
 
 
 def complete_swap(recorder: Recorder, real: Ask) -> None:
-    """Once the placeholder is released."""
+    """Allocates the real ask, once its placeholder is released."""
     node, placeholder = real.node, real.partner
     assert node is not None
     recorder.decide(ev.ReplacementConfirmed(*_swap(real, node, placeholder)))

@@ -5,6 +5,8 @@ from typing import Final, NamedTuple
 
 
 class Constraints(NamedTuple):
+    """What an ask demands of a node's labels and taints."""
+
     selector: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Each label with its allowed values.
     tolerations: tuple[str, ...] = ()
 
@@ -30,7 +32,7 @@ UNCONSTRAINED: Final = Constraints()
 
 
 def constraints_of(selector: Mapping[str, Sequence[str]] | None, tolerations: Sequence[str] | None) -> Constraints:
-    """In one order, so that equal constraints compare equal."""
+    """Sorts a selector and tolerations, so that equal constraints compare equal."""
     if not selector and not tolerations:
         return UNCONSTRAINED
     labels = sorted((label, tuple(sorted(allowed))) for label, allowed in (selector or {}).items())

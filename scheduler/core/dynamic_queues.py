@@ -28,7 +28,7 @@ class _Quota(Struct):
 
 
 def tag_quota(text: str | None) -> Resources:
-    """The amounts in a tag; nothing if they are malformed, out of range or all zero."""
+    """Returns the amounts in a tag; nothing if they are malformed, out of range or all zero."""
     if not text or text.count("{") + text.count("[") > _MOST_BRACKETS:
         return {}
     try:
@@ -40,7 +40,7 @@ def tag_quota(text: str | None) -> Resources:
 
 
 def with_tags(leaf: QueueConfigured, tags: dict[str, str]) -> QueueConfigured | None:
-    """A dynamic leaf's settings after these tags (names in lower case), as a new event. None if nothing changes."""
+    """Returns a dynamic leaf's settings after these tags (named in lower case), or None if nothing changes."""
     max_apps = (MAX_APPS_TAG in tags and parse_count(tags[MAX_APPS_TAG])) or leaf.max_apps
     quota = tag_quota(tags.get(MAX_TAG)), tag_quota(tags.get(GUARANTEED_TAG))
     most, guaranteed = quota if any(quota) else (leaf.max, leaf.guaranteed)
@@ -50,7 +50,7 @@ def with_tags(leaf: QueueConfigured, tags: dict[str, str]) -> QueueConfigured | 
 
 
 def new_queues(ancestor: Queue, path: str, tags: dict[str, str]) -> list[QueueConfigured]:
-    """Each missing level from `ancestor`, the deepest that exists, down to the leaf `path`."""
+    """Returns each missing level from `ancestor`, the deepest that exists, down to the leaf `path`."""
     leaf = QueueConfigured(path, dynamic=True)
     above: Queue | None = ancestor
     while above is not None and above.template is None:

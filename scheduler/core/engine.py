@@ -6,8 +6,9 @@ from typing import Any, Final
 from ...schemas import events as ev
 from . import actions
 from .apply import OBSERVED
-from .index.alarms import Alarms
+from .decisions import Move
 from .index.indexes import Indexes
+from .index.timer_heap import TimerHeap
 from .intake import answer, deadlines
 from .passes.demand import unreported_demand
 from .passes.normal import NormalPass
@@ -26,9 +27,11 @@ _MOVES_QUEUE_TOTALS: Final = frozenset(
 
 
 class Engine:
+    """Turns inputs into decisions, one cycle at a time, and applies both to its state."""
+
     def __init__(self, state: State | None = None) -> None:
         self.state = state = state or State()
-        self._timers = Alarms[TimerKey]()
+        self._timers = TimerHeap[TimerKey]()
         for key, timer in state.timers.items():
             self._timers.set(key, *timer)
         self._observers: dict[type[ev.Event], Observer] = {}
@@ -38,11 +41,11 @@ class Engine:
 
     @property
     def events(self) -> list[ev.Event]:
-        """Of the cycle under way, so far. Its inputs are taken one at a time, each when the last has been answered."""
+        """Returns the events of the cycle under way. An input is taken only when the last has been answered."""
         return self._recorder.events
 
     def next_wakeup(self) -> int | None:
-        """The next time at which a cycle without inputs may decide something."""
+        """Returns the next time at which a cycle without inputs may decide something."""
         if not self.state.at_rest:
             return self._recorder.now
         indexes = self._indexes or self._build_indexes()
@@ -92,33 +95,36 @@ class Engine:
             deadlines.fire(self._recorder, due)
 
     def _schedule(self, budget: int) -> bool:
-        """True if it came to rest within the budget."""
+        """Carries out one move after another. Returns whether it came to rest within the budget."""
         indexes = self._indexes or self._build_indexes()
         if indexes is None:
             return True
         recorder, state, waiting = self._recorder, self.state, indexes.waiting
         waiting.advance(recorder.now)
         lone = waiting.lone() if budget and state.capacity else None
-        if lone is not None and (decision := self._normal_pass.decide_lone(*lone)) is not None:
-            decision[0](recorder, *decision[1:])
-            budget -= 1
-        while budget and (waiting.stale or waiting.pending.ranks):
+        if lone is not None:
+            ask, key = lone
+            if isinstance(move := self._normal_pass.check(key), Move):
+                move.carry_out(recorder, ask)
+                budget -= 1
+        while budget and (waiting.stale or waiting.pending.asks):
             indexes.refresh()
             if not state.capacity:
                 break
-            decision = self._reserved_pass.decide() if waiting.unready.ranks or waiting.ready.ranks else None
-            if decision is None and waiting.swappable.lines:
+            decision = self._reserved_pass.decide() if waiting.unready.asks or waiting.ready.asks else None
+            if decision is None and waiting.swappable.branches:
                 decision = self._swap_pass.decide()
             if decision is None and (decision := self._normal_pass.decide()) is None:
                 break
-            decision[0](recorder, *decision[1:])
+            move, ask = decision
+            move.carry_out(recorder, ask)
             budget -= 1
-        return budget > 0 and (not waiting.pending.ranks or self._report_demand(indexes, budget))
+        return budget > 0 and (not waiting.pending.asks or self._report_demand(indexes, budget))
 
     def _report_demand(self, indexes: Indexes, budget: int) -> bool:
         indexes.waiting.settle()
         unreported = indexes.waiting.unreported
-        demand = unreported_demand(indexes) if unreported.awake else []
+        demand = unreported_demand(indexes) if unreported.active else []
         for ask in demand[:budget]:
             self._recorder.decide(ev.DemandReported(*actions.identity(ask), ask.size.amounts))
         if len(demand) > budget:
@@ -172,4 +178,4 @@ class Engine:
 
 
 def _unobserved(event: ev.Event, touched: Any) -> None:
-    """While there are no indexes to tell."""
+    """Stands in for the observers while there are no indexes."""

@@ -80,7 +80,7 @@ def run_if_whole(recorder: Recorder, app: App) -> None:
 
 
 def after_endings(recorder: Recorder, app: App, ended: list[Ask]) -> None:
-    """Called once for all that one input ended, so that no passing emptiness is taken for the end."""
+    """Judges the application once for all that one input ended, so that a passing emptiness is not its end."""
     real_went = placeholder_went = False
     for ask in ended:
         if ask.node is not None:

@@ -48,12 +48,14 @@ _MOST_STEPS_IN_A_REFUSAL: Final = 10
 
 
 class Identity(NamedTuple):
+    """The user and groups of an application, or the refusal if its user is not allowed."""
+
     user: str
     groups: list[str]
     refusal: tuple[str, str] | None = None
 
 
-class Step(Struct, gc=False):
+class RuleResult(Struct, gc=False):
     """What came of one rule: an outcome's code, and the path or text that it is about.
 
     `number` counts the configured rules from 1, and is None for the rules `fallback` and `recovery`. `parent` names
@@ -83,7 +85,7 @@ class Placement(Struct, gc=False):
     queue: str | None = None
     refusal: tuple[str, str] | None = None
     changes: list[QueueConfigured] = []
-    steps: list[Step] = []
+    steps: list[RuleResult] = []
 
 
 def _folded(tags: dict[str, str] | None) -> dict[str, str]:
@@ -96,7 +98,7 @@ def is_forced(tags: dict[str, str] | None) -> bool:
 
 
 def identify(request: AppSubmitted) -> Identity:
-    """The user and groups that an application counts as, or why it has none."""
+    """Returns the user and groups that an application counts as, or why it has none."""
     user = request.user
     if is_user_name(user):
         return Identity(user, request.groups or [user])
@@ -144,7 +146,7 @@ def _deepest_existing(state: State, path: str) -> Queue:
 def _run(
     state: State, chain: list[PlacementRule], asked: str | None, tags: dict[str, str], who: Placement
 ) -> tuple[str | None, str, str | None]:
-    """(None, the path that a rule yields, None), or (why it yields none, about what, the parent rule at fault)."""
+    """Returns (None, the path that a rule yields, None), or (why not, about what, the parent rule at fault)."""
     rule, name = chain[0], chain[0]["name"]
     if name == "fixed":
         text, qualified = rule["value"], is_qualified(rule["value"])
@@ -178,7 +180,7 @@ def _run(
 
 
 def _judge(state: State, path: str, who: Placement) -> tuple[str, str]:
-    """Whether a path takes the application: an outcome, and the queue that it is about."""
+    """Says whether a path takes the application, as an outcome and the queue that it is about."""
     if path == RECOVERY_QUEUE or path.startswith(RECOVERY_QUEUE + "."):
         return "reserved", RECOVERY_QUEUE
     queue = _deepest_existing(state, path)
@@ -200,10 +202,10 @@ def _accept(state: State, placement: Placement, path: str, tags: dict[str, str])
 
 
 def _fall_back(state: State, placement: Placement, tags: dict[str, str]) -> Placement:
-    """No rule placed the application."""
+    """Tries the recovery queue and the default queue for an application that no rule placed, or else refuses it."""
     steps = placement.steps
     if is_forced(tags):
-        steps.append(Step(None, "recovery", "placed", RECOVERY_QUEUE))
+        steps.append(RuleResult(None, "recovery", "placed", RECOVERY_QUEUE))
         placement.queue = RECOVERY_QUEUE
         if RECOVERY_QUEUE not in state.queues:
             placement.changes = [QueueConfigured(RECOVERY_QUEUE, dynamic=True)]
@@ -212,7 +214,7 @@ def _fall_back(state: State, placement: Placement, tags: dict[str, str]) -> Plac
         placement.refusal = ("placement-failed", steps[-1].describe())
         return placement
     if DEFAULT_QUEUE in state.queues:
-        steps.append(Step(None, "fallback", *_judge(state, DEFAULT_QUEUE, placement)))
+        steps.append(RuleResult(None, "fallback", *_judge(state, DEFAULT_QUEUE, placement)))
         if steps[-1].outcome == "placed":
             return _accept(state, placement, DEFAULT_QUEUE, tags)
     reasons = [step.describe() for step in steps[:_MOST_STEPS_IN_A_REFUSAL]]
@@ -233,7 +235,7 @@ def place(state: State, request: AppSubmitted) -> Placement:
         outcome, subject, parent = _run(state, chain, request.queue, tags, placement)
         if outcome is None:
             outcome, subject = _judge(state, subject, placement)
-        placement.steps.append(Step(number, chain[0]["name"], outcome, subject, parent))
+        placement.steps.append(RuleResult(number, chain[0]["name"], outcome, subject, parent))
         if outcome == "placed":
             return _accept(state, placement, subject, tags)
         if outcome in _FAILURES:

@@ -11,6 +11,8 @@ Observer = Callable[[Any, Any], None]  # Given an event and what applying it tou
 
 
 class Recorder:
+    """Stamps each event, applies it, and tells the observer of its type what it touched."""
+
     def __init__(self, state: State, observers: Mapping[type[ev.Event], Observer]) -> None:
         self.state = state
         self.now = state.time

@@ -1,4 +1,4 @@
-"""The books: everything that is live in the cluster. Only `apply` changes them.
+"""Everything that is live in the cluster. Only `apply` changes it.
 
 Plain `int` amounts are packed vectors. A dict whose values are None is an ordered set.
 """
@@ -52,6 +52,8 @@ class Entity(Struct, eq=False):
 
 
 class Node(Entity, eq=False):
+    """A machine, with what runs on it and who has reserved it."""
+
     name: str
     declared: Vector  # The capacity it was given, which a drain leaves alone.
     labels: dict[str, str]
@@ -71,11 +73,15 @@ class Node(Entity, eq=False):
     def schedulable(self) -> bool:
         return self.state == ACTIVE and not self.cordoned
 
-    def meets(self, constraints: Constraints) -> bool:
-        return constraints.unmet_label(self.labels) is None and constraints.untolerated(self.taints) is None
+    @property
+    def unused(self) -> int:
+        """This is `free`, except that a drain does not hide it."""
+        return self.declared.packed - self.allocated - self.occupied
 
 
 class Limit(NamedTuple):
+    """What a user or a group may use in a queue's subtree."""
+
     max: Vector
     max_apps: int
     rank: int
@@ -94,6 +100,8 @@ class UsageTracker(Entity, eq=False):
 
 
 class Queue(Entity, eq=False):
+    """A queue with its settings, and the totals of everything below it."""
+
     path: str
     parent: Queue | None
     settings: QueueConfigured
@@ -117,12 +125,12 @@ class Queue(Entity, eq=False):
 
     @property
     def net(self) -> int:
-        """Usage once its victims are gone."""
+        """Returns its usage once its victims are gone."""
         return self.allocated - self.preempting
 
     @property
     def claim(self) -> int:
-        """Usage once its victims are gone and its waiting asks run."""
+        """Returns its usage once its victims are gone and its waiting asks run."""
         return self.allocated - self.preempting + self.waiting
 
     def subtree(self) -> list[Queue]:
@@ -134,6 +142,8 @@ class Queue(Entity, eq=False):
 
 
 class TaskGroup(Entity, eq=False):
+    """The members of a gang that can take each other's placeholders."""
+
     name: str
     size: Vector | None = None  # Of its first placeholder.
     asked: int = 0
@@ -149,6 +159,8 @@ class TaskGroup(Entity, eq=False):
 
 
 class App(Entity, eq=False):
+    """An application that has been accepted and has not left its queue."""
+
     name: str
     seq: int
     queue: Queue
@@ -174,6 +186,8 @@ class App(Entity, eq=False):
 
 
 class Ask(Entity, eq=False):
+    """A request for resources, which stays the same object when it becomes an allocation."""
+
     key: str
     seq: int
     app: App
@@ -208,11 +222,15 @@ TimerKey = tuple[str, str]  # Its kind, and the name of the application, node or
 
 
 class Timer(NamedTuple):
+    """A deadline, and the seq of the event that set it."""
+
     deadline: int
     seq: int
 
 
 class State(Entity, eq=False):
+    """The result of applying a log's events up to `seq`."""
+
     seq: int = 0
     time: int = 0
     at_rest: bool = True

@@ -33,14 +33,22 @@ class Vector(Struct, eq=False, gc=False):
     def fits(self, room: int) -> bool:
         return (room + self.need) & self.mask == self.mask
 
+    def lacking(self, room: int) -> list[str]:
+        """Names the types in which it does not fit `room`."""
+        lanes = zip(self.amounts, self.lanes, strict=True)
+        return [name for name, (shift, _) in lanes if not room + self.need >> shift + _GUARD_BIT & 1]
+
     def fits_under(self, cap: "Vector", used: int) -> bool:
-        """A type that the cap does not name is unlimited."""
+        """Says whether it fits under a cap with `used` taken. A type that the cap does not name is unlimited."""
         mask = self.mask & cap.mask
         return (cap.packed - used + self.need) & mask == mask
 
 
+NOTHING: Final = Vector({}, 0, 0, 0, ())
+
+
 def only(packed: int, mask: int) -> int:
-    """The lanes that `mask` guards, of a vector with no negative lane."""
+    """Returns the lanes that `mask` guards, of a vector with no negative lane."""
     return packed & mask - (mask >> _GUARD_BIT)
 
 
@@ -68,7 +76,7 @@ class ResourceLayout:
         return vector
 
     def of_packed(self, packed: int) -> Vector:
-        """It names the types that are not zero."""
+        """Returns a vector that names the types that are not zero."""
         return self.vector(self.unpack(packed))
 
     def _pack(self, amounts: Resources) -> Vector:
@@ -93,7 +101,7 @@ class ResourceLayout:
         self.sort_by_name &= next(iter(self.shifts)) == name
 
     def unpack(self, packed: int) -> Resources:
-        """Without the zeros."""
+        """Returns the amounts by name, without the zeros."""
         amounts: Resources = {}
         if packed:
             biased = packed + self._guards
@@ -102,19 +110,23 @@ class ResourceLayout:
                     amounts[name] = amount
         return amounts
 
+    def amount(self, packed: int, name: str) -> int:
+        """Reads one type from a vector with no negative lane."""
+        return packed >> self.shifts[name] & AMOUNT if name in self.shifts else 0
+
     def by_name(self, packed: int) -> int:
-        """A number that compares as the amounts do in name order, of a vector with no negative lane."""
+        """Returns a number that compares as the amounts do in name order, of a vector with no negative lane."""
         key = 0
         for shift in self.shifts.values():
             key = key << _LANE_BITS | packed >> shift & AMOUNT
         return key
 
     def not_negative(self, packed: int) -> int:
-        """The guard bits of the lanes that are 0 or more."""
+        """Returns the guard bits of the lanes that are 0 or more."""
         return packed + self._guards & self._guards
 
     def positive(self, packed: int) -> int:
-        """The guard bits of the lanes that are above 0."""
+        """Returns the guard bits of the lanes that are above 0."""
         return self.not_negative(packed - (self._guards >> _GUARD_BIT))
 
     def at_least_zero(self, packed: int) -> int:
@@ -123,23 +135,23 @@ class ResourceLayout:
         return biased & kept - (kept >> _GUARD_BIT)
 
     def larger(self, first: int, second: int) -> int:
-        """TaskLock by lane."""
+        """Returns the larger amount of each type."""
         return first if first == second else second + self.at_least_zero(first - second)
 
     def smaller(self, first: int, second: int) -> int:
         return first - self.at_least_zero(first - second)
 
     def shortfall(self, size: Vector, room: int) -> int:
-        """What `room` lacks, in the types of `size`."""
+        """Returns what `room` lacks, in the types of `size`."""
         return only(self.at_least_zero(size.packed - room), size.mask)
 
     def is_familiar(self, amounts: Resources, total: int) -> bool:
-        """Whether the same amounts were taken before, and adding them keeps a total within 64 bits."""
+        """Says whether the same amounts were taken before, and adding them keeps a total within 64 bits."""
         vector = self._interned.get(tuple(amounts.items()))
         return vector is not None and not total + vector.packed & self._overflows
 
     def overflowing(self, total: int, amounts: Resources) -> str | None:
-        """A type in which adding `amounts` would take a total past 64 bits."""
+        """Returns a type in which adding `amounts` would take a total past 64 bits."""
         first = None  # In name order, since equal maps must get equal answers.
         for name, amount in amounts.items():
             shift = self.shifts.get(name)

@@ -6,10 +6,9 @@ from collections import Counter
 
 from schedlog.journal import open_store, read_cycles
 from schedlog.replay.why.remedy import carry_out, find_remedy
+from schedlog.scheduler.core import Explainer
 from schedlog.scheduler.core.engine import Engine
-from schedlog.scheduler.core.explain.obstacles import explain_wait
 from schedlog.scheduler.core.explain.reasons import AwaitsSwap, Obstacle
-from schedlog.scheduler.core.index.indexes import Indexes
 from schedlog.scheduler.core.state import State
 from schedlog.scheduler.history.recovery import fold
 from support.simulation.runner import play_seed
@@ -18,10 +17,9 @@ SEEDS = int(os.environ.get("SEEDS", 30))
 
 
 def check_obstacles(state, seen):
-    indexes = Indexes(state, state.time)
-    indexes.refresh()
+    explainer = Explainer(state, state.time)
     for ask in (ask for ask in state.asks.values() if ask.state == "pending"):
-        wait = explain_wait(indexes, ask)
+        wait = explainer.wait(ask)
         assert wait.obstacles, ask
         assert wait.preemption.cause != "possible" or not state.capacity, (ask, wait)
         for swap in (obstacle for obstacle in wait.obstacles if isinstance(obstacle, AwaitsSwap)):
@@ -34,7 +32,7 @@ def check_remedy(events, rng, seen):
     if not (pending := [ask for ask in state.asks.values() if ask.state == "pending"]):
         return
     ask = rng.choice(pending)
-    remedy = find_remedy(Indexes.refreshed(state, state.time), [ask])
+    remedy = find_remedy(Explainer(state, state.time), [ask])
     followed = carry_out(Engine(state), state.time, remedy.steps, ask.app.name)
     fate = {(event.type, getattr(event, "detail", None)) for event in followed if getattr(event, "key", "") == ask.key}
     assert remedy.steps and remedy.works == bool(fate & {("Allocated", None), ("ReplacementStarted", None)})

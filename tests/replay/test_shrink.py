@@ -6,7 +6,6 @@ from schedlog.journal import Journal, open_store
 from schedlog.scheduler.core import actions
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.intake import deadlines
-from schedlog.scheduler.core.state import Node
 from schedlog.scheduler.history.cursor import StateCursor
 from schedlog.scheduler.writer.clock import WallClock
 from schedlog.scheduler.writer.monitor import Monitor
@@ -178,7 +177,7 @@ def test_anonymising_leaves_no_name_and_keeps_their_order(played):
 
 def test_a_check_that_the_engine_fails_is_shrunk_and_one_that_another_failed_is_not(played, monkeypatch):
     with monkeypatch.context() as faulty:
-        faulty.setattr(Node, "schedulable", True)
+        faulty.setattr("schedlog.scheduler.core.index.pool.check_node", lambda *_: [])
         log = played([node("n", cordoned=True), *history(1)])
         shrunk = run_cli("shrink", log, "--check", "nodes-can-take-it", "--json", expect=0).json
     assert [line["type"] for line in shrunk["scenario"]] == ["NodeAdded", "AppSubmitted", "AskSubmitted"]

@@ -21,8 +21,8 @@ def play(seed):
 @pytest.mark.parametrize("forgetful", [False, True])
 def test_every_plan_is_the_best_of_all_nodes(forgetful, monkeypatch):
     if forgetful:
-        monkeypatch.setattr("schedlog.scheduler.core.preemption.survey._MAX_SURVEYS", 1)
-        monkeypatch.setattr("schedlog.scheduler.core.preemption.survey._MAX_LINEUPS", 1)
-        monkeypatch.setattr("schedlog.scheduler.core.preemption.survey._QUICK_REFUSALS", 0)
-        monkeypatch.setattr("schedlog.scheduler.core.preemption.tree._MAX_ENTRIES", 0)
+        monkeypatch.setattr("schedlog.scheduler.core.index.preemption.victims._MAX_VICTIM_INDEXES", 1)
+        monkeypatch.setattr("schedlog.scheduler.core.index.preemption.victims._MAX_EVICTION_ORDERS", 1)
+        monkeypatch.setattr("schedlog.scheduler.core.index.preemption.victims._QUICK_REFUSALS", 0)
+        monkeypatch.setattr("schedlog.scheduler.core.index.preemption.tree._MAX_ENTRIES", 0)
     assert sum(map(play, range(2 if forgetful else 5))) > 10

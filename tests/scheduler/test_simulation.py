@@ -110,12 +110,12 @@ def test_rebuilding_everything_before_each_cycle_gives_the_same_head(seed, tmp_p
 def test_indexes_that_only_large_clusters_would_use(tmp_path, monkeypatch):
     monkeypatch.setattr("schedlog.scheduler.core.index.pool._MIN_BLOCK", 1)
     monkeypatch.setattr("schedlog.scheduler.core.index.nodes._MAX_POOLS", 2)
-    monkeypatch.setattr("schedlog.scheduler.core.index.backlog._MANY_KINDS", 1)
-    monkeypatch.setattr("schedlog.scheduler.core.index.waiting._MAX_CHANGES", 7)
-    monkeypatch.setattr("schedlog.scheduler.core.index.swappable._WORTH_SKIPPING", 0)
-    for module, many in {"nodes": 0, "backlog": 2}.items():
-        monkeypatch.setattr(f"schedlog.scheduler.core.index.{module}.MANY_FAMILIES", many)
-    monkeypatch.setattr("schedlog.scheduler.core.index.kinds._MAX_KINDS", 10)
+    monkeypatch.setattr("schedlog.scheduler.core.index.pending_queue._MANY_CLASSES", 1)
+    monkeypatch.setattr("schedlog.scheduler.core.index.pending._MAX_CHANGES", 7)
+    monkeypatch.setattr("schedlog.scheduler.core.index.scheduling_queue._WORTH_SKIPPING", 0)
+    for module, many in {"nodes": 0, "pending_queue": 2}.items():
+        monkeypatch.setattr(f"schedlog.scheduler.core.index.{module}.MANY_GROUPS", many)
+    monkeypatch.setattr("schedlog.scheduler.core.index.classes._MAX_CLASSES", 10)
     monkeypatch.setattr("schedlog.scheduler.core.vectors._MAX_INTERNED", 5)
     for seed in range(SEEDS, SEEDS + max(30, SEEDS // 10)):
         play_seed(seed, tmp_path / str(seed))

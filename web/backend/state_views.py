@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from ...scheduler.core import ACTIVE, AMOUNT, ROOT, Node, State, amounts_in, describe_ask, describe_node, describe_queue
+from ...scheduler.core import ACTIVE, ROOT, Node, State, amounts_in, describe_ask, describe_node, describe_queue
 from ...schemas.quantities import VCORE
 
 
@@ -54,13 +54,13 @@ def node_cells(state: State, resource: str, search: str | None) -> list[tuple[st
 
     `search` is part of a name, or of a label written as key=value.
     """
-    shift, wanted = state.layout.shifts.get(resource), (search or "").lower()
+    wanted = (search or "").lower()
     cells: list[tuple[str, float | None, str]] = []
     for name in sorted(state.nodes, key=_natural):
         node = state.nodes[name]
         if wanted in name.lower() or any(wanted in "=".join(label).lower() for label in node.labels.items()):
-            size = 0 if shift is None else node.declared.packed >> shift & AMOUNT
-            used = 0 if shift is None else node.allocated + node.occupied >> shift & AMOUNT
+            size = node.declared.amounts.get(resource, 0)
+            used = state.layout.amount(node.allocated + node.occupied, resource)
             cells.append((name, _share(used, size) if size else None, _standing(node)))
     return cells
 

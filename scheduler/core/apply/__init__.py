@@ -14,7 +14,7 @@ def _no_change(state: State, event: ev.Event) -> None:
     """The event's meaning is in the decisions that follow it, or is a report."""
 
 
-# Each folder returns what it touched, for the scheduler's indexes.
+# Each reducer returns what it touched, for the scheduler's indexes.
 REDUCERS: Final[dict[type[ev.Event], Reducer]] = {
     ev.LogOpened: log.opened,
     ev.FormatChanged: _no_change,
@@ -74,14 +74,14 @@ REDUCERS: Final[dict[type[ev.Event], Reducer]] = {
 }
 
 # The engine refuses to run without an observer for each of these.
-OBSERVED: Final = frozenset(cls for cls, folder in REDUCERS.items() if folder.__annotations__["return"] is not None)
+OBSERVED: Final = frozenset(cls for cls, reducer in REDUCERS.items() if reducer.__annotations__["return"] is not None)
 
 
-def _answering(folder: Reducer) -> Reducer:
+def _answering(reducer: Reducer) -> Reducer:
     def fold(state: State, event: ev.Input | ev.Refusal) -> Any:
         if event.request_id is not None:
             log.answered(state, event.request_id, event.seq)
-        return folder(state, event)
+        return reducer(state, event)
 
     return fold
 

@@ -2,7 +2,7 @@
 
 from ....schemas import events as ev
 from ..state import COMPLETED, COMPLETING, FAILED, RUNNING, App, State
-from . import books
+from . import accounting as books
 
 
 def accepted(state: State, event: ev.AppAccepted) -> None:

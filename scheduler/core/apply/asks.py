@@ -3,10 +3,11 @@
 from ....schemas import events as ev
 from ..constraints import constraints_of
 from ..state import ACCEPTED, ALLOCATED, ENDED, PENDING, REPLACING, Ask, Node, State, TaskGroup
-from . import books
+from . import accounting as books
 
 
 def submitted(state: State, event: ev.AskSubmitted) -> Ask | None:
+    """Adds a new ask as pending."""
     if event.ask_seq != event.seq:  # A repeat of a live key: a `Resized` or an `Allocated` follows.
         return None
     assert event.key not in state.asks, f"ask {event.key} is submitted twice"

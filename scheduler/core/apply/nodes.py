@@ -2,7 +2,7 @@
 
 from ....schemas import events as ev
 from ..state import ACTIVE, DECOMMISSIONING, STOPPING, Node, State
-from . import books
+from . import accounting as books
 
 
 def added(state: State, event: ev.NodeAdded) -> Node:

@@ -2,7 +2,7 @@
 
 from ....schemas import events as ev
 from ..state import ROOT, Limit, Queue, State
-from . import books
+from . import accounting as books
 
 
 def config_loaded(state: State, event: ev.ConfigLoaded) -> None:

@@ -3,9 +3,10 @@
 The YAML parser is imported on first use, so folding a log or running without a config never loads it.
 """
 
+from typing import Any
+
 from ....schemas.settings import PartitionConfigured, QueueConfigured
 from .bounds import MAX_FILE_BYTES
-from .document import Mapping, Node, Null, Scalar, Sequence, read_documents
 from .meaning import DEFAULT_NODE_WEIGHTS, PartitionConfig, plain_rule
 from .names import (
     DEFAULT_PARTITION,
@@ -30,20 +31,15 @@ __all__ = [
     "PROPERTIES",
     "SHORT_BACKOFF",
     "ConfigError",
-    "Mapping",
-    "Node",
-    "Null",
     "PartitionConfig",
     "Problem",
-    "Scalar",
-    "Sequence",
     "builtin_config",
     "is_queue_name",
     "parse_config",
     "parse_new_config",
     "pattern_search",
+    "plain_config",
     "property_value",
-    "read_documents",
     "unwrap_config",
 ]
 
@@ -66,14 +62,23 @@ def parse_new_config(text: str, partition: str | None = None) -> PartitionConfig
 
 
 def unwrap_config(text: str) -> str:
-    """The bare queues.yaml in a text, not yet validated. Raises ConfigError if there is none, or several."""
+    """Returns the bare queues.yaml in a text, not yet validated. Raises ConfigError if there is none, or several."""
     from .wrappers import bare_text
 
     return bare_text(text)
 
 
+def plain_config(text: str) -> dict[str, Any] | None:
+    """Returns a config as plain data, or None if it is empty. Raises ConfigError if it is not valid."""
+    from .document import read_documents
+    from .plain import plain
+
+    parse_config(text)
+    return next(map(plain, read_documents(unwrap_config(text))), None)
+
+
 def builtin_config() -> PartitionConfig:
-    """What a log without a config gets: root.default takes every application, whatever queue it asks for."""
+    """Returns what a log without a config gets: root.default takes every application, whatever it asks for."""
     settings = PartitionConfigured(
         partition=DEFAULT_PARTITION,
         node_sort="fair",

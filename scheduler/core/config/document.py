@@ -25,6 +25,8 @@ _TAG_DIRECTIVE: Final = re.compile("(?<![^\r\n\x85\u2028\u2029\ufeff])%TAG")
 
 
 class Node(Struct, gc=False):
+    """A YAML value, with its place in the text."""
+
     line: int
     column: int
 
@@ -34,11 +36,15 @@ class Null(Node):
 
 
 class Scalar(Node):
+    """A single value, as it was written."""
+
     text: str
     style: str  # Empty if plain; else a quote, `|` or `>`.
 
 
 class Sequence(Node):
+    """A YAML list."""
+
     items: list[Node]
 
 
@@ -96,6 +102,8 @@ class _Open(Struct, gc=False):
 
 
 class _Composer:
+    """Builds the tree from the parser's events, one at a time."""
+
     def __init__(self) -> None:
         self.stack = [_Open(Node(1, 1), None, 0)]
         self.anchors: dict[str, tuple[Node, int, int]] = {}
@@ -167,7 +175,7 @@ def _refuse_yaml(text: str, error: Any) -> NoReturn:
 
 @lru_cache(maxsize=1)  # A load reads its text twice: to take it out of its wrapper, and for its meaning.
 def read_documents(text: str) -> list[Node]:
-    """The documents of a YAML text that are not empty. Nothing may change them. Raises ConfigError."""
+    """Returns the documents of a YAML text that are not empty. Nothing may change them. Raises ConfigError."""
     if found := _UNPRINTABLE.search(text):
         message = f"the character U+{ord(found[0]):04X} is not allowed in YAML; remove it, and save the file as UTF-8"
         refuse(_place_of(text, found.start()), "syntax", message)

@@ -84,7 +84,7 @@ def _over_ancestor(entry: Entry, kind: str, name: str, above: list[Allowances]) 
 
 
 def allowances_of(reader: Reader, entries: list[Entry], queue: QueueConfigured, above: list[Allowances]) -> Allowances:
-    """The limits of one queue. `above` holds those of its ancestors, root first."""
+    """Returns the limits of one queue. `above` holds those of its ancestors, root first."""
     allowances: Allowances = {}
     groups = 0
     for entry in entries:

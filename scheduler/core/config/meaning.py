@@ -22,7 +22,7 @@ class PartitionConfig(Struct):
 
 
 def plain_rule(name: str, value: str = "") -> PlacementRule:
-    """A rule that has no filter and creates nothing."""
+    """Returns a rule that has no filter and creates nothing."""
     return PlacementRule(
         name=name,
         value=value,

@@ -33,7 +33,7 @@ def is_qualified(path: str) -> bool:
 
 @lru_cache(maxsize=2 * MAX_RULES)
 def pattern_search(pattern: str) -> Callable[[bytes], object]:
-    """The unanchored search for an RE2 pattern, which takes linear time. Raises ValueError."""
+    """Returns the unanchored search for an RE2 pattern, which takes linear time. Raises ValueError."""
     re2: Any = import_module("re2")
     options = re2.Options()
     options.log_errors = False

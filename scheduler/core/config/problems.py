@@ -44,5 +44,5 @@ class ConfigError(SchedlogError):
 
 
 def quoted(text: str) -> str:
-    """A user's text inside a message: short, and with control characters escaped."""
+    """Quotes a user's text for a message, cut short and with control characters escaped."""
     return repr(text if len(text) <= 100 else f"{text[:50]}...{text[-47:]}")

@@ -37,7 +37,7 @@ def _offset(text: str) -> int | None:
 
 
 def parse_count(text: str) -> int | None:
-    """A decimal number from 0 to 2^63-1, or None."""
+    """Returns a decimal number from 0 to 2^63-1, or None."""
     return int(text) if re.fullmatch(r"[0-9]{1,40}", text) and int(text) <= MAX_AMOUNT else None
 
 
@@ -46,6 +46,8 @@ def _any_case(**meanings: object) -> Callable[[str], object]:
 
 
 class Property(NamedTuple):
+    """A queue property that the scheduler understands."""
+
     setting: str
     parse: Callable[[str], object]  # None for a bad value.
     expected: str
@@ -76,7 +78,7 @@ PROPERTIES: Final = {
 
 @lru_cache(maxsize=256)
 def property_value(key: str, text: str) -> object:
-    """What a known property's text means, or None if it means nothing."""
+    """Returns what a known property's text means, or None if it means nothing."""
     return PROPERTIES[key].parse(text) if len(text) <= _LONGEST_VALUE else None
 
 
@@ -86,7 +88,7 @@ def floods_log(key: str, text: str) -> bool:
 
 
 def inheritable(properties: dict[str, str]) -> dict[str, str]:
-    """The properties that a configured child starts from."""
+    """Returns the properties that a configured child starts from."""
     kept_back = ["priority.policy", "priority.offset"]
     if properties.get("preemption.policy", "").lower() != "disabled":
         kept_back.append("preemption.policy")
@@ -94,7 +96,7 @@ def inheritable(properties: dict[str, str]) -> dict[str, str]:
 
 
 def set_properties(queue: QueueConfigured, properties: dict[str, str]) -> None:
-    """Give a new event its properties and the settings that follow from them. A bad value leaves the default."""
+    """Gives a new event its properties and the settings that follow from them. A bad value leaves the default."""
     queue.properties = properties
     for key, text in properties.items():
         if key in PROPERTIES and (value := property_value(key, text)) is not None:

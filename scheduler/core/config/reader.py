@@ -22,6 +22,8 @@ _MOST_SUGGESTIONS: Final = 100  # Each is a slow search.
 
 
 class Reader:
+    """Reads typed values from YAML nodes, and collects the problems that it meets."""
+
     def __init__(self) -> None:
         self.errors: list[Problem] = []
         self.errors_if_new: list[Problem] = []  # Kept apart, so that they change nothing in how a log is replayed.
@@ -38,7 +40,7 @@ class Reader:
         self.warnings.append(Problem(code, place.line, place.column, message))
 
     def spend(self, place: Node, amount: int, most: int, what: str) -> None:
-        """Count towards a bound on the whole file, and stop reading once it is passed."""
+        """Counts towards a bound on the whole file, and stops reading once it is passed."""
         self._spent[what] = self._spent.get(what, 0) + amount
         if self._spent[what] > most:
             self.error(place, "too-large", f"the config has over {most:,} {what}; make it smaller")
@@ -59,7 +61,7 @@ class Reader:
         return Mapping(0, 0)
 
     def fields(self, node: Node | None, what: str, known: tuple[str, ...]) -> dict[str, Node]:
-        """The fields of an object that are not null."""
+        """Returns the fields of an object that are not null."""
         if node is None:
             return {}
         mapping = self.mapping(node, what, f"{{{known[0]}: ...}}")
@@ -136,7 +138,7 @@ class Reader:
 
 
 def excess(amounts: Resources, most: Resources) -> str | None:
-    """In words, the first type that both name and `amounts` has more of."""
+    """Names in words the first type that both have and `amounts` has more of."""
     for name, amount in amounts.items():
         if amount > most.get(name, amount):
             mine, theirs = format_amount(name, amount), format_amount(name, most[name])
@@ -147,5 +149,5 @@ def excess(amounts: Resources, most: Resources) -> str | None:
 
 
 def chars_of(*maps: Resources | dict[str, str]) -> int:
-    """Roughly what these maps add to an event."""
+    """Estimates what these maps add to an event."""
     return sum(len(key) + (len(value) if isinstance(value, str) else 8) for each in maps for key, value in each.items())

@@ -16,7 +16,7 @@ _PATTERN_SIGN: Final = re.compile(r"[$^*+?()\[{}|]")
 
 
 def _filter_side(reader: Reader, kind: str, entries: list[tuple[str, Node]]) -> tuple[list[str], str | None]:
-    """Exact names, or a pattern."""
+    """Reads the users or the groups of a filter, which are exact names or a pattern."""
     if len(entries) == 1 and _PATTERN_SIGN.search(entries[0][0]):
         pattern, place = entries[0]
         try:
@@ -81,7 +81,7 @@ def _read_rule(reader: Reader, node: Node, fields: dict[str, Node]) -> Placement
 
 
 def _target_problem(chain: list[PlacementRule], queues: dict[str, QueueConfigured]) -> str | None:
-    """What is wrong with the path that the innermost `fixed` rules spell."""
+    """Says what is wrong with the path that the innermost `fixed` rules spell."""
     path, rest = ROOT, list(chain)
     while rest and rest[-1]["name"] == "fixed":
         value = rest.pop()["value"]

@@ -31,6 +31,8 @@ class _Above(Struct):
 
 
 class Tree:
+    """Reads the queues of one partition."""
+
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.queues: dict[str, QueueConfigured] = {}
@@ -51,7 +53,7 @@ class Tree:
         self._queue(ROOT, place, fields, own or shared, _Above())
 
     def _queue(self, path: str, place: Node, fields: dict[str, Node], limits: list[Entry], above: _Above) -> Resources:
-        """Read a queue and all below it. Returns what it adds to its parent's sum of guarantees."""
+        """Reads a queue and all below it. Returns what it adds to its parent's sum of guarantees."""
         reader = self.reader
         children = reader.items(fields.get("queues"), "queues")
         is_parent = reader.flag(fields.get("parent"), "parent") or bool(children) or path == ROOT

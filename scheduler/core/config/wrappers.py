@@ -47,7 +47,7 @@ class Source(Struct):
     document: Node | None = None
 
     def in_file(self, problems: Iterable[Problem]) -> list[Problem]:
-        """The problems of this text, with the lines and columns of the outermost one."""
+        """Returns the problems of this text, with the lines and columns of the outermost one."""
         moved = list(problems)
         for outer, inner in reversed(self.layers if moved else []):
             line, column = inner.place.line, inner.place.column
@@ -144,7 +144,7 @@ def _candidates(documents: list[Node]) -> list[_Embedded]:
 
 
 def _find(documents: list[Node]) -> _Embedded | None:
-    """The config inside these documents, or None if they are a bare one."""
+    """Returns the config inside these documents, or None if they are a bare one."""
     bare = [each for each in documents if isinstance(each, Mapping) and "partitions" in each.values]
     if bare and len(documents) > 1:
         refuse(documents[1], "syntax", "a bare config is one YAML document; remove the others")
@@ -175,7 +175,7 @@ def _check_size(text: str, most: int, what: str, advice: str) -> None:
 
 
 def _descend(source: Source) -> None:
-    """Move `source` inwards to the bare config. After an error it holds the text that the error is in."""
+    """Moves `source` inwards to the bare config. After an error it holds the text that the error is in."""
     _check_size(source.text, MAX_FILE_BYTES, "the file", "put the queue config in a file of its own")
     while inner := _find(documents := read_documents(source.text)):
         if len(source.layers) == MAX_WRAPPERS:
@@ -188,7 +188,7 @@ def _descend(source: Source) -> None:
 
 
 def locate(text: str) -> Source:
-    """The bare config in a text. Raises ConfigError."""
+    """Returns the bare config in a text. Raises ConfigError."""
     source = Source(text)
     try:
         _descend(source)

@@ -1,1 +1,52 @@
-"""Why a pending ask is pending, as data, from the checks that the scheduler itself makes."""
+"""Says why a pending ask is pending, as data, from the checks that the scheduler itself makes."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from ..index.indexes import Indexes
+from ..index.pool import NodeOrders
+from ..rules.asks import awaits_swap
+from ..rules.nodes import check_node
+from ..state import App, Ask, State
+from . import reasons
+from .obstacles import find_obstacles
+from .preemption import why_no_preemption
+
+_NAMED_AHEAD: Final = 5
+
+
+class Explainer:
+    """Answers questions about one state at one time. The state must not change while it is in use."""
+
+    def __init__(self, state: State, now: int) -> None:
+        self.state, self.now = state, now
+        self._indexes = Indexes.refreshed(state, now)
+
+    def obstacles(self, ask: Ask) -> list[reasons.Obstacle]:
+        """Returns everything that keeps a pending ask from running."""
+        return find_obstacles(self._indexes, ask)
+
+    def wait(self, ask: Ask) -> reasons.Wait:
+        """Returns the ask's obstacles, why it evicts nobody, and what is tried before it."""
+        obstacles = self.obstacles(ask)
+        in_order = list(self._pending_up_to(ask.app))
+        ahead = in_order[: in_order.index(ask)]
+        first = [other.key for other in ahead[:_NAMED_AHEAD]]
+        preemption = why_no_preemption(self._indexes, ask, obstacles)
+        return reasons.Wait(obstacles, preemption, len(ahead), first, ask.reservation and ask.reservation.name)
+
+    def backlog(self, app: App) -> list[Ask]:
+        """Returns the asks that need new room, in scheduling order, up to the last of this application."""
+        return [ask for ask in self._pending_up_to(app) if not awaits_swap(ask)]
+
+    def _pending_up_to(self, last: App) -> Iterator[Ask]:
+        for app in self._indexes.waiting.apps_in_order():
+            yield from self._indexes.waiting.asks_of(app)
+            if app is last:
+                return
+
+
+def usable_nodes(state: State, ask: Ask) -> list[tuple[float, str]]:
+    """Returns the rank and the name of each node that could take the ask now, best first."""
+    usable, orders = [node for node in state.nodes.values() if not check_node(node, ask)], NodeOrders(state)
+    return sorted((orders[node.declared].rank(node), node.name) for node in usable)

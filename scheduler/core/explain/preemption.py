@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from functools import cache
 
 from ..index.indexes import Indexes
-from ..index.kinds import preempts_from
-from ..preemption.guarantee import find_plan
-from ..preemption.standing import Sparing, Standings, outlook_of, reach_of, scope_of
-from ..preemption.victims import can_be_victim, for_required_node
+from ..index.preemption.search import find_plan
+from ..rules.asks import SchedulingKey, preempts_from
+from ..rules.preemption import GuaranteeBudget, RelativePriorities, boundary_of, context_of, scope_of
+from ..rules.quotas import quota_context
+from ..rules.victims import can_be_victim, for_required_node
 from ..state import ALLOCATED, Ask, Queue, State
 from .reasons import AwaitsVictims, NoNode, NoPreemption, Obstacle, OverQuota, Protection
 
 
 def why_no_preemption(indexes: Indexes, ask: Ask, obstacles: list[Obstacle]) -> NoPreemption:
+    """Returns the first condition of preemption that the ask fails."""
     state, leaf = indexes.state, ask.app.queue
     assert state.partition is not None
     if ask.victims is not None:
@@ -58,36 +60,39 @@ def _on_required_node(state: State, ask: Ask) -> NoPreemption:
 
 
 def _for_guarantee(indexes: Indexes, ask: Ask) -> NoPreemption:
+    """Says why no guarantee entitles the ask, or else what protects each allocation from it."""
     state, leaf, size = indexes.state, ask.app.queue, ask.size
-    scope = scope_of(leaf, size)
-    fenced = scope.settings.preemption_policy == "fence"
-    if scope is leaf:
+    boundary = boundary_of(leaf, size)
+    fenced = boundary.settings.preemption_policy == "fence"
+    if boundary is leaf:
         return NoPreemption("fenced" if fenced else "at-max", leaf.path)
-    if (reach := reach_of(leaf, size)) is None:
-        for queue in leaf.lineage[: leaf.lineage.index(scope)]:
+    if (scope := scope_of(leaf, size)) is None:
+        for queue in leaf.lineage[: leaf.lineage.index(boundary)]:
             if queue.guaranteed is not None and not size.fits_under(queue.guaranteed, queue.claim):
                 used = state.layout.unpack(queue.claim)
                 return NoPreemption("over-guarantee", queue.path, guaranteed=queue.guaranteed.amounts, used=used)
         return NoPreemption("no-guarantee", leaf.path)
-    standings = Standings(outlook_of(leaf), reach)
+    priorities = RelativePriorities(context_of(leaf), scope)
 
     @cache
     def out_of_reach(other: Queue) -> Protection:
-        if other is leaf or scope not in other.lineage:
+        if other is leaf or boundary not in other.lineage:
             return "own-queue" if other is leaf else "outside-scope"
         return "disabled" if other.settings.preemption_policy == "disabled" else "shared-guarantee"
 
     def protection(other: Ask) -> Protection | None:
         if not can_be_victim(other):
             return "pinned-or-leaving"
-        if (towards := standings[other.app.queue]) is None:
+        if (towards := priorities[other.app.queue]) is None:
             return out_of_reach(other.app.queue)
         if towards.rank(other.priority) > ask.priority:
             return "outranks"
-        return None if Sparing(state.layout, standings, size, ask.priority).take(other) else "at-guarantee"
+        return None if GuaranteeBudget(state.layout, priorities, size, ask.priority).take(other) else "at-guarantee"
 
     rivals = [other for other in state.asks.values() if other.state == ALLOCATED and other.size.mask & size.mask]
-    plan = find_plan(indexes, leaf, size, ask.constraints, ask.priority)
+    plan = find_plan(
+        indexes, SchedulingKey(quota_context(ask.app, leaf), size, ask.constraints, None, False, ask.priority)
+    )
     verdict = _tally(map(protection, rivals), plan is not None)
-    verdict.queue = scope.path
+    verdict.queue = boundary.path
     return verdict

@@ -5,6 +5,8 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from ....schemas.events import Resources
+from ..rules.nodes import NodeCause as NodeCause
+from ..rules.nodes import NodeFault
 
 
 class Obstacle(Struct, tag_field="kind"):
@@ -19,6 +21,8 @@ class AppHalted(Obstacle):
 
 
 class BackingOff(Obstacle):
+    """The application found no node too often, and is not tried until this time."""
+
     until: int
 
 
@@ -55,27 +59,23 @@ class AwaitsSwap(Obstacle):
 
 
 class AwaitsVictims(Obstacle):
+    """The ask has preempted, and these victims have not gone yet."""
+
     node: str
     victims: list[str]
 
 
-Cause: TypeAlias = Literal["resource", "too-small", "label", "taint", "cordoned", "draining", "reserved"]
-
-
-class NodeFault(Struct, frozen=True, order=True):
-    """`subject` is the resource type, label or taint."""
-
-    cause: Cause
-    subject: str = ""
-
-
 class NodesFailing(Struct):
-    cause: Cause
+    """How many nodes have one fault."""
+
+    cause: NodeCause
     subject: str
     nodes: int
 
 
 class ClosestNode(Struct):
+    """The node that comes nearest to taking the ask."""
+
     node: str
     faults: list[NodeFault]
     short: Resources

@@ -3,26 +3,26 @@
 from typing import Any, Self
 
 from ....schemas import events as ev
-from ..preemption.survey import Surveys
 from ..recorder import Observer
 from ..state import ACCEPTED, COMPLETED, COMPLETING, FAILED, PENDING, App, Ask, Node, Queue, State
-from .epochs import Epochs
 from .nodes import NodeIndex
-from .ranking import KIND, Ranking
-from .waiting import Waiting
+from .pending import PendingIndex
+from .preemption.victims import PreemptionIndex
+from .ranking import Ranking
+from .tokens import Tokens
 
 
 class Indexes:
-    """Made for one configuration: a reload makes new ones."""
+    """All the indexes of one configuration. A reload makes new ones."""
 
     def __init__(self, state: State, now: int) -> None:
         self.state = state
         self.nodes = NodeIndex(state)
         self.ranking = Ranking(state)
-        self.epochs = Epochs()
-        self.waiting = Waiting(state, self.ranking, self.epochs, now)
+        self.tokens = Tokens()
+        self.waiting = PendingIndex(state, self.ranking, self.tokens, now)
         self._changes, self._unreported = self.ranking.changes, self.waiting.unreported
-        self._surveys: Surveys | None = None
+        self._preemption: PreemptionIndex | None = None
 
     @classmethod
     def refreshed(cls, state: State, now: int) -> Self:
@@ -34,15 +34,15 @@ class Indexes:
     def now(self) -> int:
         return self.waiting.now
 
-    def surveys(self) -> Surveys:
-        """Made when preemption first wants them, and again after the set of nodes has changed."""
-        if self._surveys is None:
-            self._surveys = Surveys(self.state)
-        self._surveys.catch_up()
-        return self._surveys
+    def preemption(self) -> PreemptionIndex:
+        """Returns preemption's indexes. They are made on first use, and again after the set of nodes has changed."""
+        if self._preemption is None:
+            self._preemption = PreemptionIndex(self.state)
+        self._preemption.catch_up()
+        return self._preemption
 
     def observers(self) -> dict[type[ev.Event], Observer]:
-        """For every event whose folder returns something, but timers and the end of a reload."""
+        """Covers every event whose reducer returns something, except timers and the end of a reload."""
         return {
             ev.QueueConfigured: self._queue_configured,
             ev.QueueRemoved: self._queue_removed,
@@ -74,9 +74,10 @@ class Indexes:
         }
 
     def refresh(self) -> None:
-        epochs, waiting = self.epochs, self.waiting
-        if epochs.relaxed or epochs.reshuffled:
-            epochs.turn()
+        """Ends the tokens that the last events have made void, and files the asks that they have made stale."""
+        tokens, waiting = self.tokens, self.waiting
+        if tokens.relaxed or tokens.rearranged:
+            tokens.renew()
         elif not waiting.stale:
             return
         self.ranking.check_scale()
@@ -87,41 +88,41 @@ class Indexes:
         self._changes.append(app)
         if self._unreported.asks:
             self._unreported.touched[app.queue] = None
-        self.waiting.check_gate(app)
+        self.waiting.check_context(app)
 
     def _app_left(self, event: Any, app: App) -> None:
         self.app_changed(app)
-        self.epochs.relax(app.queue, app)
+        self.tokens.relax(app.queue, app)
 
     def _app_state_changed(self, event: ev.AppStateChanged, app: App) -> None:
         self.app_changed(app)
         if event.state in (COMPLETING, COMPLETED, FAILED):
-            self.epochs.relax(app.queue, app)
+            self.tokens.relax(app.queue, app)
 
     def _queue_configured(self, event: Any, queue: Queue) -> None:
         """A dynamic queue was made, or tags changed its quotas."""
-        self.epochs.relax(queue)
+        self.tokens.relax(queue)
         self.ranking.queue_changed(queue)
         if queue.apps:  # Its allocations may have gained or lost a guarantee.
-            self._surveys = None
+            self._preemption = None
         for app in queue.apps.values():
             self.app_changed(app)
             self.waiting.stale.update((ask, None) for ask in app.asks if ask.state == PENDING)
 
     def _queue_removed(self, event: Any, queue: Queue) -> None:
-        self.epochs.relax(queue)
+        self.tokens.relax(queue)
         self.ranking.drop_queue(queue)
         self.waiting.drop_queue(queue)
-        if self._surveys is not None:
-            self._surveys.drop_queue(queue)
+        if self._preemption is not None:
+            self._preemption.drop_queue(queue)
 
     def _node_redefined(self, event: Any, node: Node) -> None:
         self._node_relaxed(event, node)
         self.nodes.redefined(node)
-        self._surveys = None
+        self._preemption = None
 
     def _node_relaxed(self, event: Any, node: Node) -> None:
-        self.epochs.relaxed = True
+        self.tokens.relaxed = True
         self._node_changed(node)
 
     def _foreign_changed(self, event: Any, nodes: list[Node]) -> None:
@@ -131,12 +132,12 @@ class Indexes:
     def _node_changed(self, node: Node, charged: Queue | None = None) -> None:
         """`charged` is the leaf whose usage has changed with it."""
         self.nodes.changed(node)
-        if (surveys := self._surveys) is not None:
-            surveys.stale[node] = None
+        if (preemption := self._preemption) is not None:
+            preemption.stale[node] = None
             if charged is not None:
-                surveys.charged[charged] = None
+                preemption.charged[charged] = None
         if node.reservations and (holder := next(iter(node.reservations))).required_node is None:
-            self.waiting.stale[holder] = None  # Its kind says whether it fits.
+            self.waiting.stale[holder] = None  # Its class says whether it fits.
 
     def _submitted(self, event: Any, ask: Ask) -> None:
         self.waiting.stale[ask] = None
@@ -165,16 +166,17 @@ class Indexes:
         self._took_room(event, ask.app, self.state.nodes[event.node])
 
     def _took_room(self, event: ev.Decision, app: App, node: Node) -> None:
+        """Follows an event that used up quota or a node, which as a rule helps no other ask."""
         if self._unreported.asks:
             self._unreported.touched[app.queue] = None
         if app.state == ACCEPTED:  # It may have taken a slot.
-            self.waiting.check_gate(app)
+            self.waiting.check_context(app)
         self._node_changed(node, app.queue)
         # What an input causes is unchecked: it can land on a reserved node, or grow a draining one.
         if event.cause_seq is not None:
-            self.epochs.relaxed = True
-        elif self.epochs.any_change_reshuffles:
-            self.epochs.reshuffled = True
+            self.tokens.relaxed = True
+        elif self.tokens.allocation_may_help:
+            self.tokens.rearranged = True
 
     def _unreserved(self, event: ev.Unreserved, ask: Ask) -> None:
         """One that was waiting frees quota, unless it is being placed. A displaced or moved one was not waiting."""
@@ -184,7 +186,7 @@ class Indexes:
             self._tightened(event, ask)
         else:
             self._relaxed(event, ask)
-        self.epochs.reshuffled = True
+        self.tokens.rearranged = True
 
     def _released(self, event: ev.Released, ask: Any) -> None:
         self._loosened(ask, ask.node)
@@ -199,8 +201,9 @@ class Indexes:
         self._loosened(ask, self.state.nodes.get(getattr(event, "node", None) or "") or ask.reservation)
 
     def _loosened(self, ask: Ask, node: Node | None) -> None:
+        """Follows an event that freed quota or a node, which may help any ask that shares them."""
         app = ask.app
-        self.epochs.relax(app.queue, app)
+        self.tokens.relax(app.queue, app)
         self._changes.append(app)
         if self._unreported.asks:
             self._unreported.touched[app.queue] = None
@@ -214,4 +217,4 @@ class Indexes:
                 self.waiting.stale.update(group.pending_real)
 
     def _demand_reported(self, event: Any, ask: Ask) -> None:
-        self._unreported.discard(ask, self.waiting.pending.ranks[ask][KIND])
+        self._unreported.discard(ask, self.waiting.pending.asks[ask].ask_class)

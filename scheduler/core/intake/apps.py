@@ -6,8 +6,8 @@ from ....schemas import events as ev
 from ....schemas.quantities import format_amount
 from .. import actions, lifecycle
 from ..placement import identify, place
-from ..quotas import choose_group
 from ..recorder import Recorder
+from ..rules.quotas import choose_group
 from ..state import App, State
 from .checks import Refused, check_amounts, ignored, rejected, too_many_types
 

@@ -2,9 +2,9 @@
 
 from ....schemas import events as ev
 from .. import actions, lifecycle
-from ..preemption import quota
 from ..recorder import Recorder
 from ..state import ALLOCATED, FAILING, PENDING, Ask, Node, State
+from . import quota
 from .apps import end_all
 from .checks import Refused, check_amounts, ignored, rejected
 

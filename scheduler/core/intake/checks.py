@@ -8,6 +8,8 @@ from ..vectors import MAX_RESOURCE_TYPES
 
 
 class Refused(NamedTuple):
+    """Why a request is rejected or ignored."""
+
     kind: type[Rejected] | type[Ignored]
     reason: str
     text: str
@@ -22,7 +24,7 @@ def ignored(reason: str, text: str) -> Refused:
 
 
 def names_in(request: Input) -> dict[str, str | None]:
-    """The fields by which a refusal says which request it answers."""
+    """Returns the fields by which a refusal says which request it answers."""
     names = {name: getattr(request, name, None) for name in ("request_id", "app", "key", "node")}
     return {"request_type": request.type, **names}
 

@@ -5,7 +5,6 @@ from typing import Final
 
 from ....schemas import events as ev
 from .. import actions, lifecycle
-from ..preemption import quota
 from ..recorder import Recorder
 from ..state import (
     ACCEPTED,
@@ -22,6 +21,7 @@ from ..state import (
     TimerKey,
 )
 from ..timers import timer_event
+from . import quota
 from .nodes import take_out
 
 _NAME: Final = attrgetter("name")
@@ -42,7 +42,7 @@ def settle(recorder: Recorder) -> None:
 
 
 def fire(recorder: Recorder, due: list[TimerKey]) -> None:
-    """`due` is by deadline, then in the order set. Among themselves, nodes go by name and queues parents first."""
+    """Fires timers by deadline, then in the order set. Among themselves, nodes go by name and queues parents first."""
     timers = recorder.state.timers
     nodes = [key for key in due if key[0] == DECOMMISSION_TIMER]
     queues = [key for key in due if key[0] == QUOTA_TIMER]

@@ -6,6 +6,7 @@ from typing import Any, Final
 from ....schemas import events as ev
 from .. import actions
 from ..recorder import Recorder
+from ..rules.nodes import TEMPORARY, check_node
 from ..state import ACTIVE, DECOMMISSION_TIMER, REPLACING, Ask, Node
 from ..timers import cancel_timer, set_timer
 from .checks import Refused, check_amounts, ignored, rejected
@@ -47,7 +48,7 @@ def update(recorder: Recorder, request: ev.NodeUpdated, node: Node) -> Refused |
     if node.state != ACTIVE:
         request.resources = None  # The journal must not claim a resize that has no effect.
     recorder.accept(request)
-    _drop_reservations(recorder, node, lambda ask: ask.size.fits(node.capacity) and node.meets(ask.constraints))
+    _drop_reservations(recorder, node, lambda ask: not check_node(node, ask, TEMPORARY))
     return None
 
 

@@ -8,10 +8,10 @@ from msgspec import structs
 from ....schemas import events as ev
 from .. import lifecycle
 from ..config import ConfigError, PartitionConfig, builtin_config, parse_config, unwrap_config
-from ..preemption import quota
-from ..quotas import choose_group
 from ..recorder import Recorder
+from ..rules.quotas import choose_group
 from ..state import ROOT, Limit, Queue, State
+from . import quota
 from .checks import Refused, ignored, rejected, too_many_types
 
 Setting = TypeVar("Setting", bound=ev.Decision)

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from functools import cache
 
-from ..index.epochs import FOREVER
+from ..index.classes import AskClass
 from ..index.indexes import Indexes
-from ..index.kinds import Kind
-from ..index.lines import Line
-from ..index.ranking import KIND, ask_order
-from ..index.unreported import realm_of
-from ..quotas import Gate, full_of_apps
+from ..index.scheduling_queue import AppBranch
+from ..index.unreported import quota_root_of
+from ..rules.order import ask_order
+from ..rules.quotas import QuotaContext, full_of_apps
 from ..state import Ask, Queue, UsageTracker
 from ..vectors import ResourceLayout, Vector
 
@@ -17,85 +16,82 @@ from ..vectors import ResourceLayout, Vector
 class _Quotas:
     """Headroom below root, less the asks counted so far."""
 
-    def __init__(self, lanes: ResourceLayout) -> None:
-        self._lanes = lanes
+    def __init__(self, layout: ResourceLayout) -> None:
+        self._layout = layout
         self._counted: dict[Queue | UsageTracker, int] = {}
 
-    def refuser(self, gate: Gate, size: Vector, waiting: bool) -> Queue | UsageTracker | None:
+    def refuser(self, context: QuotaContext, size: Vector, waiting: bool) -> Queue | UsageTracker | None:
         counted = self._counted
-        for queue in gate.queue.capped:
+        for queue in context.queue.capped:
             kept = 0 if waiting else queue.waiting
             if queue.max is not None and not size.fits_under(queue.max, queue.allocated + kept + counted.get(queue, 0)):
                 return queue
-        for meter in gate.meters:
-            if not size.fits_under(meter.limit.max, meter.allocated + counted.get(meter, 0)):
-                return meter
-        return next(iter(full_of_apps(gate)), None) if gate.needs_slot or gate.needs_user_slot else None
+        for tracker in context.meters:
+            if not size.fits_under(tracker.limit.max, tracker.allocated + counted.get(tracker, 0)):
+                return tracker
+        return next(iter(full_of_apps(context)), None) if context.needs_slot or context.needs_user_slot else None
 
-    def admit(self, gate: Gate, size: Vector, waiting: bool) -> bool:
-        """Whether there is a quota, and room in it."""
-        return gate.has_quota and not (gate.backing_off or gate.halted) and self.refuser(gate, size, waiting) is None
+    def admit(self, context: QuotaContext, size: Vector, waiting: bool) -> bool:
+        """Says whether there is a quota, and room in it."""
+        return (
+            context.has_quota
+            and not (context.backing_off or context.halted)
+            and self.refuser(context, size, waiting) is None
+        )
 
-    def take(self, gate: Gate, size: Vector, waiting: bool) -> bool:
+    def take(self, context: QuotaContext, size: Vector, waiting: bool) -> bool:
         """Counts the size if it is admitted. Queues keep quota for a waiting ask already."""
-        if admitted := self.admit(gate, size, waiting):
-            for holder in gate.meters if waiting else (*gate.queue.capped, *gate.meters):
+        if admitted := self.admit(context, size, waiting):
+            for holder in context.meters if waiting else (*context.queue.capped, *context.meters):
                 self._counted[holder] = self._counted.get(holder, 0) + size.packed
         return admitted
 
-    def admitted(self, line: Line, listed: bool) -> Iterator[tuple[Kind, Ask]]:
+    def admitted(self, branch: AppBranch, listed: bool) -> Iterator[tuple[AskClass, Ask]]:
         """Counts an application's asks: all at once, if they fit and need not be `listed`."""
-        app, gate = line.owner, line.ranks[0][KIND].gate
-        if not (listed or app.queue.waiting) and self.take(gate, self._lanes.of_packed(app.pending), False):
+        app, context = branch.owner, branch.members[0].ask_class.key.context
+        if not (listed or app.queue.waiting) and self.take(context, self._layout.of_packed(app.pending), False):
             return
-        fitting = dict.fromkeys(line.kinds)
-        for *_, kind, ask in line.ranks:
-            if kind in fitting and self.take(gate, kind.size, kind.waiting):
-                yield kind, ask
+        fitting = dict.fromkeys(branch.classes)
+        for entry in branch.members:
+            ask_class = entry.ask_class
+            if ask_class in fitting and self.take(context, ask_class.key.size, ask_class.key.waiting):
+                yield ask_class, entry.ask
             else:
-                fitting.pop(kind, None)
+                fitting.pop(ask_class, None)
                 if not fitting:
                     return
 
-    def refuse_all(self, kinds: list[Kind]) -> bool:
+    def refuse_all(self, classes: list[AskClass]) -> bool:
         """Drops those that it refuses from the end of the list."""
-        while kinds and not self.admit(kinds[-1].gate, kinds[-1].size, kinds[-1].waiting):
-            kinds.pop()
-        return not kinds
+        while classes and not self.admit((key := classes[-1].key).context, key.size, key.waiting):
+            classes.pop()
+        return not classes
 
 
 def unreported_demand(indexes: Indexes) -> list[Ask]:
-    """In scheduling order."""
+    """Returns the asks to report now, in scheduling order."""
     unreported = indexes.waiting.unreported
     demand: list[Ask] = []
-    for realm in dict.fromkeys([None, *map(realm_of, unreported.touched)]):
-        if realm in unreported.awake:
-            demand.extend(_demand_in(indexes, realm))
+    for quota_root in dict.fromkeys([None, *map(quota_root_of, unreported.touched)]):
+        if quota_root in unreported.active:
+            demand.extend(_demand_in(indexes, quota_root))
     if len(demand) > 1:
         place_of = cache(indexes.ranking.place_of)
         demand.sort(key=lambda ask: (place_of(ask.app), ask_order(ask)))
     return demand
 
 
-def _demand_in(indexes: Indexes, realm: Queue | None) -> Iterator[Ask]:
+def _demand_in(indexes: Indexes, quota_root: Queue | None) -> Iterator[Ask]:
     """Asks ahead use quota up, reported or not. The walk ends when none is left for an unreported one."""
     waiting, unreported, quotas = indexes.waiting, indexes.waiting.unreported, _Quotas(indexes.state.layout)
-    contenders: list[Kind] = []
-    for kind in list(unreported.awake[realm]):
-        if kind.gate.backing_off or kind.gate.halted:
-            unreported.put_aside(kind, FOREVER)
-        elif (holder := quotas.refuser(kind.gate, kind.size, kind.waiting)) is not None:
-            unreported.put_aside(kind, indexes.epochs.of(holder))
-        elif realm is None:
-            yield from unreported.asks[kind]
-        else:
-            contenders.append(kind)
-    if not contenders:
-        return
-    kinds_in = cache(waiting.pending.kinds_in)
-    for app in waiting.apps_in_order(realm, skips=lambda leaf: quotas.refuse_all(kinds_in(leaf))):
-        for kind, ask in quotas.admitted(waiting.pending.lines[app], listed=app in unreported.apps):
-            if ask in unreported.asks.get(kind, ()):
-                yield ask
-        if quotas.refuse_all(contenders):
-            return
+    contenders = unreported.within_quota(quota_root, quotas.refuser, indexes.tokens)
+    if quota_root is None:  # There is no quota to compete for.
+        yield from (ask for ask_class in contenders for ask in unreported.asks[ask_class])
+    elif contenders:
+        classes_in = cache(waiting.pending.classes_in)
+        for app in waiting.apps_in_order(quota_root, skips=lambda leaf: quotas.refuse_all(classes_in(leaf))):
+            for ask_class, ask in quotas.admitted(waiting.pending.branches[app], listed=app in unreported.apps):
+                if ask in unreported.asks.get(ask_class, ()):
+                    yield ask
+            if quotas.refuse_all(contenders):
+                return

@@ -96,7 +96,9 @@ def check_books(books):
         assert set(node.reservations) == set(holders), node
         assert len(holders) < 2 or all(ask.required_node == node.name for ask in holders), node
         for ask in holders:
-            assert books.capacity[node].covers(ask.size.amounts) and node.meets(ask.constraints), ask
+            assert books.capacity[node].covers(ask.size.amounts), ask
+            assert ask.constraints.unmet_label(node.labels) is None, ask
+            assert ask.constraints.untolerated(node.taints) is None, ask
             assert node.schedulable or ask.required_node, ask
         assert node.state == "active" or (node.state == "decommissioning" and held and not holders), node
     for queue in state.queues.values():

@@ -18,7 +18,7 @@ def charge_foreign(state: State, node: Node, occupied: int) -> None:
 
 
 def size_node(state: State, node: Node) -> None:
-    """After a change to anything that its capacity or free room depends on."""
+    """Works out the node's capacity and free capacity again, after a change to anything that they depend on."""
     used = node.allocated + node.occupied
     capacity = node.declared.packed if node.drain_started_at is None else used
     if capacity != node.capacity:
@@ -49,8 +49,8 @@ def charge_usage(ask: Ask, change: int) -> None:
         app.allocated += change
     for queue in app.queue.lineage:
         queue.allocated += change
-    for meter in app.meters:
-        meter.allocated += change
+    for tracker in app.meters:
+        tracker.allocated += change
     if ask.release_requested == PREEMPTED_BY_SCHEDULER:
         charge_preempting(ask, change)
 
@@ -75,8 +75,8 @@ def set_slot(app: App, taken: bool) -> None:
 def set_user_slot(app: App, taken: bool) -> None:
     if app.has_user_slot != taken:
         app.has_user_slot = taken
-        for meter in app.meters:
-            meter.running_apps += 1 if taken else -1
+        for tracker in app.meters:
+            tracker.running_apps += 1 if taken else -1
 
 
 def attach_meters(app: App) -> None:
@@ -88,18 +88,18 @@ def attach_meters(app: App) -> None:
         if (group := app.charged_group) is not None and (limit := queue.group_limits.get(group)):
             meters.append(queue.meters.setdefault(("group", group), UsageTracker(group, "group", queue, limit)))
     app.meters = tuple(meters)
-    for meter in meters:
-        meter.apps += 1
-        meter.running_apps += app.has_user_slot
-        meter.allocated += app.allocated + app.placeholders
+    for tracker in meters:
+        tracker.apps += 1
+        tracker.running_apps += app.has_user_slot
+        tracker.allocated += app.allocated + app.placeholders
 
 
 def detach_meters(app: App) -> None:
-    """For an application that holds nothing."""
-    for meter in app.meters:
-        meter.apps -= 1
-        if not meter.apps:
-            meter.queue.meters.pop((meter.kind, meter.name), None)
+    """Unlinks an application that holds nothing from its usage trackers."""
+    for tracker in app.meters:
+        tracker.apps -= 1
+        if not tracker.apps:
+            tracker.queue.meters.pop((tracker.kind, tracker.name), None)
 
 
 def trace_lineage(queue: Queue) -> None:

@@ -7,14 +7,16 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item", bound=Hashable)
 
 
-class Alarms(Generic[Item]):
+class TimerHeap(Generic[Item]):
+    """Holds at most one due time for each item."""
+
     def __init__(self) -> None:
         self._entries: dict[Item, tuple[int, int, Item]] = {}
         self._heap: list[tuple[int, int, Item]] = []  # Cancelled entries stay, but never on top.
         self.earliest: int | None = None
 
     def set(self, item: Item, time: int, seq: int) -> None:
-        """`seq` settles ties, and is different for each item."""
+        """Sets the item's time. `seq` settles ties, and must be different for each item."""
         if item in self._entries:
             self.cancel(item)
         entry = self._entries[item] = (time, seq, item)

@@ -8,9 +8,9 @@ from itertools import islice
 
 from sortedcontainers import SortedList
 
-from ..state import Ask, Node, Queue, State
-from ..vectors import Vector
-from .victims import Turn, can_be_victim, turn_of
+from ...rules.victims import VictimRank, can_be_victim, victim_order
+from ...state import Ask, Node, Queue, State
+from ...vectors import Vector
 
 GroupKey = tuple[Queue, int, int]  # A leaf, a priority and the mask of a size.
 
@@ -18,38 +18,41 @@ GroupKey = tuple[Queue, int, int]  # A leaf, a priority and the mask of a size.
 class _Group:
     """Victims that differ only in how much they hold, so that one test can pass over them all."""
 
-    __slots__ = ("least", "turns")
+    __slots__ = ("entries", "least")
 
     def __init__(self, least: Vector) -> None:
         self.least = least  # No member is smaller in any type.
-        self.turns: SortedList[Turn] = SortedList()
+        self.entries: SortedList[tuple[VictimRank, Ask]] = SortedList()
 
 
-class Lineup:
+class EvictionOrder:
+    """Keeps the victims in sorted groups, and merges the groups as it is walked."""
+
     def __init__(self, state: State, top: Queue) -> None:
-        self._lanes, self._top = state.layout, top
+        self._layout, self._top = state.layout, top
         self.stale = dict.fromkeys(state.nodes.values())
         self._listed: dict[Node, dict[Ask, Vector]] = {}
         self._groups: dict[GroupKey, _Group] = {}
-        self._firsts: SortedList[tuple[Turn, _Group]] = SortedList()
+        self._firsts: SortedList[tuple[tuple[VictimRank, Ask], _Group]] = SortedList()
 
     def walk(self, may_give: Callable[[Queue, int, Vector], object]) -> Iterator[Ask]:
         """Leaves a group once `may_give` refuses its leaf, priority and least size."""
         if self.stale:
             self._catch_up()
         firsts = iter(self._firsts)
-        heap = [(turn, group, 0) for turn, group in islice(firsts, 1)]
+        heap = [(entry, group, 0) for entry, group in islice(firsts, 1)]
         while heap:
-            turn, group, at = heappop(heap)
+            entry, group, at = heappop(heap)
             if not at and (following := next(firsts, None)):
                 heappush(heap, (*following, 0))
-            victim = turn[-1]
+            _, victim = entry
             if may_give(victim.app.queue, victim.priority, group.least):
                 yield victim
-                if at + 1 < len(group.turns):
-                    heappush(heap, (group.turns[at + 1], group, at + 1))
+                if at + 1 < len(group.entries):
+                    heappush(heap, (group.entries[at + 1], group, at + 1))
 
     def _catch_up(self) -> None:
+        """Compares each changed node's victims with those listed for it, and moves only the difference."""
         gone: dict[GroupKey, list[Ask]] = defaultdict(list)
         come: dict[GroupKey, list[Ask]] = defaultdict(list)
         top = self._top
@@ -68,19 +71,19 @@ class Lineup:
         changed = gone | come
         # All go before any comes back, since a resized victim may leave the head of one group for that of another.
         for group in filter(None, map(self._groups.get, changed)):
-            self._firsts.remove((group.turns[0], group))
+            self._firsts.remove((group.entries[0], group))
         for key in changed:
             self._regroup(key, gone.get(key, ()), come.get(key, []))
 
     def _regroup(self, key: GroupKey, gone: Iterable[Ask], come: list[Ask]) -> None:
-        lanes, group = self._lanes, self._groups.pop(key, None) or _Group(come[0].size)
+        layout, group = self._layout, self._groups.pop(key, None) or _Group(come[0].size)
         for ask in gone:
-            group.turns.remove(turn_of(ask))
+            group.entries.remove((victim_order(ask), ask))
         if come:
-            group.turns.update(map(turn_of, come))
-            least = reduce(lanes.smaller, {ask.size.packed for ask in come}, group.least.packed)
+            group.entries.update((victim_order(ask), ask) for ask in come)
+            least = reduce(layout.smaller, {ask.size.packed for ask in come}, group.least.packed)
             if least != group.least.packed:
-                group.least = lanes.of_packed(least)
-        if group.turns:
+                group.least = layout.of_packed(least)
+        if group.entries:
             self._groups[key] = group
-            self._firsts.add((group.turns[0], group))
+            self._firsts.add((group.entries[0], group))

@@ -1,4 +1,4 @@
-"""Finds the node that lacks the least for an ask, in k-d trees over the nodes' free room.
+"""Finds the node that lacks the least for an ask, in k-d trees over the nodes' free capacity.
 
 A tree does not change shape. New entries make a new one, which absorbs those that are no larger, and an entry that is
 out of date is dropped when a search meets it.
@@ -9,15 +9,27 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from heapq import heappop, heappush
 from itertools import count
-from math import lcm
 from typing import Final
 
+from msgspec import Struct
+
+from ..rules.nodes import ReservationOrder
 from ..state import Node
 from ..vectors import AMOUNT, ResourceLayout, Vector
 
-Entry = tuple[float, str, int, Node]  # Rank, name and free room: sorts in node order.
-_Item = tuple[float, str, int, Entry]  # The number parts the entries of one node.
-_Point = tuple[tuple[int, int], list[_Item]]  # Free room and capacity, and all that have them.
+NodeEntry = tuple[float, str, int, Node]  # Rank, name and free capacity: sorts in node order.
+
+
+class _Item(Struct, order=True, gc=False):
+    """A node as a tree saw it. Items sort in node order, and the number tells apart those of one node."""
+
+    rank: float
+    name: str
+    number: int
+    free: int
+    node: Node
+    entry: NodeEntry
+
 
 _MAX_SIZES: Final = 64
 _MAX_ROOMS: Final = 4_096
@@ -36,48 +48,56 @@ class _Cell:
 
 
 class _Coverage(dict[int, int]):
-    """For a free room, the share of one size that it covers, summed over the size's types, and negated."""
+    """Remembers the rank that `ReservationOrder` gives each free capacity, for one size."""
 
     def __init__(self, size: Vector) -> None:
-        self._whole = lcm(*(amount for _, amount in size.lanes))
-        self._terms = [(shift, amount, self._whole // amount) for shift, amount in size.lanes]
+        self._rank = ReservationOrder(size).rank
 
     def __missing__(self, free: int) -> int:
-        share = 0
-        for shift, amount, weight in self._terms:
-            have = free >> shift & AMOUNT
-            share -= have * weight if have < amount else self._whole
         if len(self) >= _MAX_ROOMS:
             self.clear()
-        self[free] = share
-        return share
+        rank = self[free] = self._rank(free)
+        return rank
 
 
-class Closest:
-    def __init__(self, lanes: ResourceLayout, current: Mapping[Node, Entry]) -> None:
-        self._lanes, self._current = lanes, current
+class ReservationIndex:
+    """Holds the nodes of one pool. `current` has each node's latest entry, and any other is out of date."""
+
+    def __init__(self, layout: ResourceLayout, current: Mapping[Node, NodeEntry]) -> None:
+        self._layout, self._current = layout, current
         self._trees: list[tuple[int, _Cell]] = []  # With the entries that each was built from, largest first.
         self._numbers = count()
         self._coverages: dict[Vector, _Coverage] = {}
 
-    def add(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Iterable[NodeEntry]) -> None:
+        """Builds a tree of the entries, merged with the trees of about its size, so that there are only log n trees."""
         current, trees = self._current, self._trees
-        items = [(*entry[:2], next(self._numbers), entry) for entry in entries if current.get(entry[3]) is entry]
+        items: list[_Item] = []
+        for entry in entries:
+            rank, name, free, node = entry
+            if current.get(node) is entry:
+                items.append(_Item(rank, name, next(self._numbers), free, node, entry))
         if not items:
             return
         while trees and trees[-1][0] <= 2 * len(items):
             cells = [trees.pop()[1]]
             for cell in cells:
                 cells += cell.parts
-                items += [item for item in cell.items if current.get(item[3][3]) is item[3]]
+                items += [item for item in cell.items if current.get(item.node) is item.entry]
         points: dict[tuple[int, int], list[_Item]] = {}
         for item in sorted(items, reverse=True):
-            _, _, free, node = item[3]
-            points.setdefault((self._lanes.at_least_zero(free), node.capacity), []).append(item)
-        trees.append((len(items), self._build(list(points.items()), list(self._lanes.shifts.values()))))
+            points.setdefault((self._layout.at_least_zero(item.free), item.node.capacity), []).append(item)
+        trees.append(
+            (
+                len(items),
+                self._build(
+                    [_Cell(*point, alike, []) for point, alike in points.items()], list(self._layout.shifts.values())
+                ),
+            )
+        )
 
     def find(self, size: Vector) -> Node:
-        """The first of the nodes big enough for `size` that cover the most of it. There must be one."""
+        """Returns the best node by `ReservationOrder` of those big enough for `size`. There must be one."""
         if size not in self._coverages:
             if len(self._coverages) >= _MAX_SIZES:
                 self._coverages.clear()
@@ -89,22 +109,22 @@ class Closest:
             for cell in cells:
                 if cell.first is not None and (cell.capacity + need) & mask == mask:
                     heappush(heap, (coverage[cell.free], cell.first, cell))
-            _, (_, _, _, entry), cell = heappop(heap)
+            _, item, cell = heappop(heap)
             if not (cells := cell.parts):
-                if self._current.get(entry[3]) is entry:
-                    return entry[3]
+                if self._current.get(item.node) is item.entry:
+                    return item.node
                 self._drop_outdated(cell)
                 cells = [cell]
 
     def _drop_outdated(self, cell: _Cell) -> None:
         items = cell.items
-        while items and self._current.get(items[-1][3][3]) is not items[-1][3]:
+        while items and self._current.get(items[-1].node) is not items[-1].entry:
             items.pop()
         cell.first = items[-1] if items else None
         while cell.parent is not None:
             cell = cell.parent
             self._bound(cell)
-        self._trees = [tree for tree in self._trees if tree[1].first is not None]
+        self._trees = [(built_from, tree) for built_from, tree in self._trees if tree.first is not None]
 
     def _bound(self, cell: _Cell) -> None:
         left, right = cell.parts
@@ -113,17 +133,17 @@ class Closest:
             cell.first, cell.free, cell.capacity = only.first, only.free, only.capacity
         else:
             cell.first = min(left.first, right.first)
-            cell.free = self._lanes.larger(left.free, right.free)
-            cell.capacity = self._lanes.larger(left.capacity, right.capacity)
+            cell.free = self._layout.larger(left.free, right.free)
+            cell.capacity = self._layout.larger(left.capacity, right.capacity)
 
-    def _build(self, points: list[_Point], shifts: list[int]) -> _Cell:
+    def _build(self, points: list[_Cell], shifts: list[int]) -> _Cell:
         """Halves them by each type in turn, passing over those in which they do not differ."""
         if len(points) == 1:
-            return _Cell(*points[0][0], points[0][1], [])
+            return points[0]
         while shifts:
             shift, *shifts = shifts
-            points.sort(key=lambda point, shift=shift: point[0][0] >> shift & AMOUNT)
-            if (points[0][0][0] ^ points[-1][0][0]) >> shift & AMOUNT:
+            points.sort(key=lambda point, shift=shift: point.free >> shift & AMOUNT)
+            if (points[0].free ^ points[-1].free) >> shift & AMOUNT:
                 shifts.append(shift)
                 break
         half = len(points) // 2

@@ -1,0 +1,102 @@
+"""What a pass can conclude about an ask: a move, which is carried out as events, or the reason why it is blocked."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from ...schemas import events as ev
+from . import actions
+from .recorder import Recorder
+from .rules.nodes import check_node
+from .state import BACKOFF_TIMER, Ask, Node, Queue, UsageTracker
+from .timers import set_timer
+
+
+class Move(Struct, gc=False):
+    """Something that can be done for any ask with a certain scheduling key."""
+
+    def carry_out(self, recorder: Recorder, ask: Ask) -> None:
+        raise NotImplementedError
+
+
+class Allocate(Move):
+    """Places the ask on the node, or if there is none, on the node that it has reserved."""
+
+    node: Node | None = None
+
+    def carry_out(self, recorder: Recorder, ask: Ask) -> None:
+        node = self.node or ask.reservation
+        assert node is not None
+        actions.allocate(recorder, ask, node)
+
+
+class ClaimRequiredNode(Move):
+    """Displaces an ordinary reservation, and then places the ask on the node or reserves it."""
+
+    node: Node
+
+    def carry_out(self, recorder: Recorder, ask: Ask) -> None:
+        holder = next(iter(self.node.reservations), None)
+        if holder is not None and holder.required_node is None:
+            actions.unreserve(recorder, holder, "displaced")
+        if check_node(self.node, ask, overlook=("cordoned",)):
+            actions.reserve(recorder, ask, self.node, "required-node")
+        else:
+            actions.allocate(recorder, ask, self.node)
+
+
+class Preempt(Move):
+    """Reserves the node for the ask, and requests the release of the victims."""
+
+    node: Node
+    victims: list[Ask]
+    mechanism: actions.Mechanism
+
+    def carry_out(self, recorder: Recorder, ask: Ask) -> None:
+        actions.preempt(recorder, ask, self.node, self.victims, self.mechanism)
+
+
+class Swap(Move):
+    """Releases the placeholders that are too small, and starts the ask's swap with `placeholder` if it has a node."""
+
+    incompatible: list[Ask]
+    placeholder: Ask | None = None
+    node: Node | None = None
+
+    def carry_out(self, recorder: Recorder, ask: Ask) -> None:
+        for placeholder in self.incompatible:
+            actions.request_release(recorder, placeholder, ev.TIMEOUT, "incompatible")
+        if self.placeholder is not None and self.node is not None:
+            actions.start_swap(recorder, ask, self.placeholder, self.node)
+
+
+class ExpireReservation(Move):
+    """Gives up a node that the ask has held for too long without the quota to use it."""
+
+    def carry_out(self, recorder: Recorder, ask: Ask) -> None:
+        actions.unreserve(recorder, ask, "expired")
+
+
+class StopWaiting(Move):
+    """Lets an ask preempt again, whose victims have gone and which still cannot run."""
+
+    def carry_out(self, recorder: Recorder, ask: Ask) -> None:
+        recorder.decide(ev.PreemptionLapsed(*actions.identity(ask)))
+
+
+class BackOff(Move):
+    """Keeps the ask's application out of the normal pass for a while."""
+
+    def carry_out(self, recorder: Recorder, ask: Ask) -> None:
+        set_timer(recorder, BACKOFF_TIMER, ask.app.name, recorder.now + ask.app.queue.settings.backoff_delay_ms)
+
+
+class Blocked(Struct, gc=False):
+    """The first thing that stops an ask. `holder` is the queue, user or group whose limit or max it is."""
+
+    reason: Literal["app-paused", "limit", "max", "no-node"]
+    holder: Queue | UsageTracker | None = None
+
+
+Outcome: TypeAlias = Move | Blocked | Literal["may-preempt"]  # The last is given only for a lower bound.
+Choice: TypeAlias = tuple[Move, Ask]

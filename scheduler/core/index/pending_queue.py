@@ -1,0 +1,239 @@
+"""Holds each application's pending asks in order, and skips all those of a class that is known to be blocked.
+
+Three things keep a walk short. A branch's cursor stays past what was blocked under the current token. Each branch
+counts the classes below it, so that checking a few classes, or their lower bounds, rules out many members. And a branch
+whose classes are all blocked for long is parked outside the tree, until one of their tokens ends or it gets another
+ask.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any, Final
+
+from ..decisions import Blocked, Choice, Move, Outcome
+from ..rules.asks import SchedulingKey
+from ..rules.order import ask_order
+from ..state import App, Ask, Queue
+from ..vectors import ResourceLayout
+from .classes import MANY_GROUPS, AskClass, DominanceGroup, DominanceGroups
+from .ranking import Ranking
+from .scheduling_queue import RANK_OF, AppBranch, Branch, PendingAsk, QueueBranch, SchedulingQueue, Visit
+from .tokens import FOREVER, Token, Tokens
+
+_MANY_CLASSES: Final = 4
+_TEST_CLASSES_EVERY: Final = 16  # After so many blocked asks of one application, its classes are checked instead.
+
+
+class PendingQueue(SchedulingQueue):
+    """A scheduling queue that also holds the asks."""
+
+    def __init__(self, root: Queue, ranking: Ranking, tokens: Tokens, layout: ResourceLayout) -> None:
+        super().__init__(root, ranking, tokens)
+        self.asks: dict[Ask, PendingAsk] = {}
+        self._layout = layout
+        self._uncounted: dict[Ask, AppBranch] = {}  # Most asks are placed before their classes must be counted.
+        self._anywhere: QueueBranch = Branch(
+            root, None
+        )  # It only counts the classes of `top`, without their selectors.
+        self._parked_under: dict[App, list[Token]] = {}  # A leaf sleeps under the name of its first application.
+        self._walk = object()  # Tells a result of this walk from an older one.
+        self._streak = 0  # How many walks in a row have found a move.
+
+    def serve(
+        self, check: Callable[[SchedulingKey], Outcome], token_for: Callable[[SchedulingKey, Blocked], Token | None]
+    ) -> None:
+        """Takes the check of the pass that walks this queue, and what tells how long a failed check holds."""
+        self._check, self._token_for = check, token_for
+
+    def file(self, ask: Ask, ask_class: AskClass) -> AppBranch:
+        """Adds an ask or changes its class. Returns its application's branch."""
+        branch = self.branches.get(ask.app) or self.add(ask.app)
+        if (entry := self.asks.get(ask)) is None:
+            entry = self.asks[ask] = PendingAsk(ask, ask_class)
+            rank = ask_order(ask)
+            if not branch.members or RANK_OF(branch.members[-1]) < rank:  # Most asks arrive in order.
+                entry.rank = rank
+                branch.members.append(entry)
+            else:
+                branch.move(entry, rank)
+        else:
+            if branch.cursor:
+                branch.cursor = min(branch.cursor, bisect_left(branch.members, ask_order(ask), key=RANK_OF))
+            if ask not in self._uncounted:
+                self._uncount(branch, entry.ask_class)
+            entry.ask_class = ask_class
+        self._uncounted[ask] = branch
+        if ask_class.blocked_while is not FOREVER:
+            self._untried[ask.app] = None
+        return branch
+
+    def remove(self, ask: Ask) -> AppBranch:
+        entry, branch = self.asks.pop(ask), self.branches[ask.app]
+        branch.move(entry, None)
+        if self._uncounted.pop(ask, None) is None:
+            self._uncount(branch, entry.ask_class)
+        if not branch.members:
+            self.drop(ask.app)
+            if ask.app in self._parked_under:
+                self._unpark(ask.app)
+        return branch
+
+    def classes_in(self, leaf: Queue) -> list[AskClass]:
+        self._count()
+        return list(self._queue_branches[leaf].classes)
+
+    def first_choice(self, visit: Visit) -> Choice | None:
+        """Starts a new walk, and returns the first choice that `visit` finds in an application."""
+        self._walk = object()
+        if len(self.asks) == 1:  # No order to keep.
+            (branch,) = self.branches.values()
+            branch.cursor = 0
+            return visit(branch)
+        # Among asks that were blocked before, testing each class is cheaper than putting the tree in order.
+        if (
+            self._streak < 2
+            and 2 * len(self._uncounted) <= len(self.asks)
+            and not self._anything_may_move(roughly=True)
+        ):
+            decision = None
+        else:
+            decision = self.first(visit)
+        self._streak = 0 if decision is None else self._streak + 1
+        return decision
+
+    def first_ask(self, branch: AppBranch) -> Choice | None:
+        """Returns the application's first ask that can move, with its move."""
+        members = branch.members
+        while branch.cursor < len(members):
+            entry = members[branch.cursor]
+            if not entry.ask_class.blocked_while.is_current and (outcome := self.outcome(entry.ask_class)) is not None:
+                assert isinstance(outcome, Move)
+                return outcome, entry.ask
+            branch.cursor += 1
+            if branch.cursor % _TEST_CLASSES_EVERY == 0:
+                self._count()
+                if not self._may_move(branch):
+                    branch.cursor = len(members)
+        return None
+
+    def outcome(self, ask_class: AskClass) -> Outcome | None:
+        """Returns None for a class that can be skipped. A class is checked once a walk, and not while blocked."""
+        if ask_class.checked_in is self._walk:
+            return ask_class.outcome
+        if ask_class.blocked_while.is_current:
+            return None
+        outcome = self._check(ask_class.key)
+        if type(outcome) is Blocked and (token := self._token_for(ask_class.key, outcome)) is not None:
+            ask_class.blocked_while, outcome = token if token.is_current else self._tokens.any, None
+        ask_class.checked_in, ask_class.outcome = self._walk, outcome
+        return outcome
+
+    def _count(self) -> None:
+        """Counts each class in its application and leaf, and its relaxed class at the top."""
+        for ask, branch in self._uncounted.items():
+            ask_class, leaf = self.asks[ask].ask_class, branch.parent
+            assert leaf is not None
+            if (
+                branch.add_class(ask_class)
+                and leaf.add_class(ask_class)
+                and ask_class.relaxed
+                and self.top.add_class(ask_class.relaxed)
+            ):
+                self._anywhere.add_class(ask_class.relaxed.anywhere or ask_class.relaxed)
+        self._uncounted.clear()
+
+    def _uncount(self, branch: AppBranch, ask_class: AskClass) -> None:
+        leaf = branch.parent
+        assert leaf is not None
+        if (
+            branch.drop_class(ask_class)
+            and leaf.drop_class(ask_class)
+            and ask_class.relaxed
+            and self.top.drop_class(ask_class.relaxed)
+        ):
+            self._anywhere.drop_class(ask_class.relaxed.anywhere or ask_class.relaxed)
+
+    def _anything_may_move(self, roughly: bool = False) -> bool:
+        """Checks the relaxed classes. If they are many it drops their selectors, and if they still are it says yes."""
+        if self._uncounted:
+            self._count()
+        branch = self.top
+        if branch.groups is not None and len(branch.groups.by_key) > MANY_GROUPS:
+            branch = self._anywhere
+            if branch.groups is not None and len(branch.groups.by_key) > MANY_GROUPS:
+                return True
+        if branch.token is not self._tokens.any:
+            branch.token, branch.cursor, branch.untested = self._tokens.any, 0, None
+        return branch.untested != [] and self._may_move(branch, roughly)
+
+    def _can_prune(self, branch: Branch[Any, Any]) -> bool:
+        if branch.is_app or branch is self.top:
+            return False
+        return _worth_testing(branch, len(branch.members) - branch.cursor) and not self._may_move(branch)
+
+    def _pass_over(self, blocked: Branch[Any, Any], parent: QueueBranch, prunes: bool) -> bool:
+        """Parks a branch that only a change to certain quotas or nodes can help, or else moves the cursor past it."""
+        may_go_on = prunes or self._anything_may_move()
+        if not blocked.members:
+            blocked.leave()
+        elif _worth_testing(blocked, len(blocked.members)) and (tokens := _lasting_tokens(blocked)) is not None:
+            app: App = blocked.owner if blocked.is_app else blocked.members[0].owner
+            self._unpark(app)
+            self._parked_under[app] = tokens
+            for token in tokens:
+                token.wake_at_end(app, self.retry)
+            blocked.leave()
+        else:
+            parent.cursor += 1
+        return may_go_on
+
+    def _unpark(self, app: App) -> None:
+        for token in self._parked_under.pop(app, ()):
+            token.forget(app, self.retry)
+
+    def _may_move(self, branch: Branch[Any, Any], roughly: bool = False) -> bool:
+        """Says whether any class in the branch can move. With `roughly`, it is enough that a lower bound can."""
+        if branch.untested is None:
+            if branch.groups is None and len(branch.classes) > _MANY_CLASSES:
+                branch.groups = DominanceGroups(branch.classes)
+            branch.untested = list(branch.classes if branch.groups is None else branch.groups.by_key.values())
+        untested = branch.untested
+        while untested:
+            top = untested[-1]
+            if isinstance(top, AskClass):
+                if top in branch.classes and self.outcome(top) is not None:
+                    return True
+            elif (
+                top.classes
+                and self.outcome(top.lower_bound(self._layout)) is not None
+                and (roughly or self._any_can_move(top))
+            ):
+                return True
+            untested.pop()
+        return False
+
+    def _any_can_move(self, group: DominanceGroup) -> bool:
+        if group.tested_in is not self._tokens.any:
+            group.tested_in, group.untested = self._tokens.any, list(group.classes)
+        left = group.untested
+        while left and not (left[-1] in group.classes and self.outcome(left[-1]) is not None):
+            left.pop()
+        if not left:
+            group.raise_lower_bound()
+        return bool(left)
+
+
+def _worth_testing(branch: Branch[Any, Any], members: int) -> bool:
+    """Says whether checking the branch's classes is cheaper than trying so many members."""
+    tests = len(branch.classes if branch.groups is None else branch.groups.by_key)
+    return bool(branch.classes) and tests <= _MANY_CLASSES * members
+
+
+def _lasting_tokens(branch: Branch[Any, Any]) -> list[Token] | None:
+    """Returns the tokens of the branch's classes, if all are blocked and no token is likely to end soon."""
+    tokens: list[Token] = []
+    for ask_class in branch.classes if branch.groups is None else branch.groups.witnesses():
+        if ask_class.blocked_while.parked is None or not ask_class.blocked_while.is_current:
+            return None
+        tokens.append(ask_class.blocked_while)
+    return tokens

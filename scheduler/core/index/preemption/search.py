@@ -1,0 +1,160 @@
+"""Guarantee preemption: finds the node where an ask that is within its queue's guarantee costs the least to run."""
+
+from collections.abc import Collection, Hashable
+from typing import Literal
+
+from msgspec import Struct
+
+from ...constraints import Constraints
+from ...decisions import Preempt
+from ...rules.asks import SchedulingKey
+from ...rules.nodes import TO_PREEMPT, check_node
+from ...rules.preemption import GuaranteeBudget, gives_way, queue_shortfall, scope_of
+from ...rules.victims import score_of, select
+from ...state import Ask, Node, Queue, State
+from ...vectors import Vector
+from ..indexes import Indexes
+from ..nodes import NodeIndex
+from .bounds import Bounds
+from .tree import BEST
+from .victims import PreemptionIndex, PreemptorView, VictimIndex
+
+
+def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-preempt"] | None:
+    """Returns the cheapest preemption that makes room for an ask with this key, if there is one.
+
+    For a lower bound it only tells whether any ask of that size or larger may have a plan.
+    """
+    if (claim := _claim(indexes, key)) is None:
+        return None
+    if key.is_lower_bound:
+        found = claim.victim_index.tree.best(_AnyPlanQuery(claim)) or (
+            claim.first_with_room() and claim.has_victim_anywhere()
+        )
+        return "may-preempt" if found else None
+    shortfall = queue_shortfall(indexes.state, claim.leaf, claim.size)
+    plan = to_beat = None
+    # Where a node has room and only quota is lacking, victims may run anywhere. They are the same for all such nodes.
+    if shortfall and (roomy := claim.first_with_room()) and (victims := claim.victims_anywhere(shortfall)):
+        plan, to_beat = Preempt(roomy, victims, "guarantee"), (score_of(victims), roomy)
+    eviction = _BestPlanQuery(claim, shortfall)
+    node = claim.victim_index.tree.best(eviction, to_beat)
+    return plan if node is None else Preempt(node, eviction.victims, "guarantee")
+
+
+class _Preemptor(Struct):
+    """An entitled ask, with what is known of its victims."""
+
+    state: State
+    nodes: NodeIndex
+    preemption: PreemptionIndex
+    victim_index: VictimIndex
+    view: PreemptorView
+    leaf: Queue
+    size: Vector
+    constraints: Constraints
+    priority: int
+    key: Hashable  # Claims with equal keys have the same nodes and victims to choose from.
+    required_node: None = None
+
+    def few_nodes(self) -> Collection[Node] | None:
+        if not self.constraints.selector:
+            return None
+        members = self.nodes.possible_members(self.constraints)
+        return members if 4 * len(members) <= len(self.state.nodes) else None
+
+    def may_choose(self, node: Node) -> bool:
+        for holder in node.reservations:
+            if not gives_way(holder, self.leaf, self.view.priorities.context, self.priority):
+                return False
+        return not check_node(node, self, TO_PREEMPT)
+
+    def first_with_room(self) -> Node | None:
+        return self.preemption.rooms.best(_RoomQuery(self))
+
+    def budget(self) -> GuaranteeBudget:
+        return GuaranteeBudget(self.state.layout, self.view.priorities, self.size, self.priority)
+
+    def has_victim_anywhere(self) -> bool:
+        return any(self.preemption.eviction_order(self.view.top).walk(self.budget().allows))
+
+    def victims_anywhere(self, need: int) -> list[Ask] | None:
+        layout, budget = self.state.layout, self.budget()
+
+        def may_give(leaf: Queue, priority: int, least: Vector) -> object:
+            return least.mask & layout.positive(need - budget.freed) and budget.allows(leaf, priority, least)
+
+        return select(layout, self.preemption.eviction_order(self.view.top).walk(may_give), need, budget.take)
+
+
+def _claim(indexes: Indexes, ask: SchedulingKey) -> _Preemptor | None:
+    """Returns None if the ask is not entitled to preempt, or plainly has no victim."""
+    leaf, size, constraints, priority = ask.context.queue, ask.size, ask.constraints, ask.priority
+    assert priority is not None and ask.required_node is None
+    scope = scope_of(leaf, size)
+    if scope is None:
+        return None
+    preemption = indexes.preemption()
+    view = preemption.view(leaf, scope)
+    victim_index = preemption.victim_index(view, size.mask)
+    if victim_index.is_plainly_empty():
+        return None
+    # Only a priority fence makes the leaf's own reservations stand otherwise than those of a leaf like it.
+    key = (size, constraints, priority, view, leaf if leaf.settings.priority_fence else None)
+    return _Preemptor(
+        indexes.state, indexes.nodes, preemption, victim_index, view, leaf, size, constraints, priority, key
+    )
+
+
+class _Query:
+    """A query of one preemptor to a search tree."""
+
+    def __init__(self, claim: _Preemptor) -> None:
+        self._claim = claim
+        self.key: Hashable = claim.key
+
+    def few_nodes(self) -> Collection[Node] | None:
+        return self._claim.few_nodes()
+
+
+class _RoomQuery(_Query):
+    """Asks for a node that has room."""
+
+    def lower_bound(self, free: int) -> int | None:
+        return BEST if self._claim.size.fits(free) else None
+
+    def score(self, node: Node) -> int | None:
+        return BEST if self._claim.may_choose(node) else None
+
+
+class _AnyPlanQuery(_Query):
+    """Asks for a node that has victims, and would have room without all of them."""
+
+    def lower_bound(self, bounds: Bounds) -> int | None:
+        return BEST if bounds.may_make_room(self._claim.size, self._claim.priority) else None
+
+    def score(self, node: Node) -> int | None:
+        claim = self._claim
+        reachable = node.free + claim.victim_index.evictable_on(node, claim.priority)
+        return BEST if claim.size.fits(reachable) and claim.may_choose(node) else None
+
+
+class _BestPlanQuery(_Query):
+    """Asks for the node that lacks room, and where the victims on the node itself score best."""
+
+    def __init__(self, claim: _Preemptor, queue_shortfall: int) -> None:
+        self._claim, self._queue_shortfall = claim, queue_shortfall
+        self.key = (claim.key, queue_shortfall)
+        self.victims: list[Ask] = []  # On the node that was scored last.
+
+    def lower_bound(self, bounds: Bounds) -> int | None:
+        claim = self._claim
+        return bounds.best_score(claim.state.layout, claim.size, claim.priority, self._queue_shortfall)
+
+    def score(self, node: Node) -> int | None:
+        claim, layout = self._claim, self._claim.state.layout
+        if not claim.may_choose(node):
+            return None
+        need = layout.larger(layout.shortfall(claim.size, node.free), self._queue_shortfall)
+        self.victims = claim.victim_index.victims_on(node, need, claim.budget()) or []
+        return score_of(self.victims) if self.victims else None
