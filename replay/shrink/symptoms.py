@@ -21,7 +21,7 @@ from ..suggestions import unknown_work
 from ..timeline import Timeline
 
 Rename: TypeAlias = Callable[[str, str], str]  # Given an event's field and a name in it.
-Cause: TypeAlias = tuple[str, tuple[tuple[str, str], ...]]  # A kind, and its subjects with the field that each is of.
+Blocker: TypeAlias = tuple[str, tuple[tuple[str, str], ...]]  # A kind, and its subjects with the field that each is of.
 Audit: TypeAlias = Callable[[Sequence[list[ev.Event]]], str | None]  # Of cycles: the check's first fault.
 
 _SUBJECT_FIELD: Final = {"label": "label", "taint": "taint", "resource": "resource", "too-small": "resource"}
@@ -59,7 +59,7 @@ def _played(case: Case, keep: Callable[[list[ev.Event]], object] | None = None) 
     return rehearsal
 
 
-def _causes_of(obstacle: reasons.Obstacle, ask: Ask) -> Iterator[Cause]:
+def _causes_of(obstacle: reasons.Obstacle, ask: Ask) -> Iterator[Blocker]:
     """Reduces an obstacle to its kind and its subjects, without the amounts that shrinking changes."""
     match obstacle:
         case reasons.OverQuota() | reasons.TooManyApps():
@@ -92,7 +92,7 @@ def _causes_of(obstacle: reasons.Obstacle, ask: Ask) -> Iterator[Cause]:
             yield type(obstacle).__name__, ()
 
 
-def _causes(state: State, now: int, ask: Ask) -> frozenset[Cause]:
+def _causes(state: State, now: int, ask: Ask) -> frozenset[Blocker]:
     explainer = Explainer(state, now)
     return frozenset(cause for obstacle in explainer.obstacles(ask) for cause in _causes_of(obstacle, ask))
 
@@ -102,7 +102,7 @@ class StillPending(Symptom):
     """The ask is pending at the end, with the same kinds of obstacle on the same subjects: no fewer and no more."""
 
     key: str
-    causes: frozenset[Cause]
+    causes: frozenset[Blocker]
     app: str | None = field()
 
     def shows(self, case: Case) -> bool:
@@ -171,7 +171,7 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class _Past:
+class _LogPrefix:
     """A log up to some moment, as inputs to play and as the state that they gave."""
 
     case: Case
@@ -180,7 +180,7 @@ class _Past:
     set_aside: ev.Rejected | None  # The last.
 
 
-def _read(timeline: Timeline, at: When | None) -> _Past:
+def _read(timeline: Timeline, at: When | None) -> _LogPrefix:
     """Reads the log up to the end of the cycle that holds the moment."""
     state = state_at(timeline, at)
     steps: list[Step] = []
@@ -199,7 +199,7 @@ def _read(timeline: Timeline, at: When | None) -> _Past:
     now = max(state.time, moment.time_ms if isinstance(moment, AtTime) else 0)
     if not steps or steps[-1].request.time < now:
         steps.append(waiting_until(now))
-    return _Past(Case(steps, timeline.opening.partition), state, now, set_aside)
+    return _LogPrefix(Case(steps, timeline.opening.partition), state, now, set_aside)
 
 
 def _not_reproduced(timeline: Timeline, claim: str) -> SchedlogError:
@@ -220,7 +220,7 @@ def _not_reproduced(timeline: Timeline, claim: str) -> SchedlogError:
     return SchedlogError(f"{claim}, but not when its inputs are played again, so no scenario can show it. {cause}")
 
 
-def _pending_ask(timeline: Timeline, past: _Past, name: str) -> Ask:
+def _pending_ask(timeline: Timeline, past: _LogPrefix, name: str) -> Ask:
     """An application stands for its first pending ask."""
     state = past.state
     named = [state.asks[name]] if name in state.asks else list(state.apps[name].asks) if name in state.apps else []

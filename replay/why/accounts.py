@@ -1,4 +1,4 @@
-"""Finds the latest life of a name, and puts its account together."""
+"""Finds the latest use of a name, and puts its account together."""
 
 from collections import Counter
 from collections.abc import Collection, Hashable
@@ -15,8 +15,8 @@ from ..documents import any_time
 from ..suggestions import unknown_work
 from ..timeline import Timeline
 from .answer import Account, Explanation, Statement
+from .ask_history import AskHistory, histories_in, last_of, last_refusal
 from .ended import config_behind, tell_app_end, tell_end, tell_refusal, tell_request
-from .lives import Life, last_of, last_refusal, lives_in
 from .past import Past
 from .pending import tell_beginning, tell_gang, tell_misread_style, tell_pending, tell_remedy
 from .placed import tell_placed, tell_wait
@@ -31,8 +31,8 @@ _PLACEMENTS_IN_FULL: Final = 2  # Each needs the state at another moment.
 def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
     with infrequent_gc():
         past = Past(timeline, when)
-        teller = _Teller(past)
-        accounts = [account for account in (teller.application(name), teller.key(name)) if account]
+        builder = _AccountBuilder(past)
+        accounts = [account for account in (builder.application(name), builder.key(name)) if account]
     if not accounts:
         raise unknown_work(timeline, name, past.seq, past.now)
     if past.imported:
@@ -49,7 +49,7 @@ def _refused(kind: Literal["application", "ask"], name: str, refusal: ev.Refusal
     return Account(kind, name, "rejected", summary, [tell_refusal(refusal)])
 
 
-class _Teller:
+class _AccountBuilder:
     """Puts together the accounts of asks and applications at one moment of a log."""
 
     def __init__(self, past: Past) -> None:
@@ -63,9 +63,9 @@ class _Teller:
         """Explains the latest ask, foreign allocation or refusal with this key."""
         past = self._past
         events = past.events(key=key)
-        life = next(reversed(lives_in(events).values()), None)
-        if life is None or life.end:
-            ended = life.end.seq if life and life.end else 0
+        history = next(reversed(histories_in(events).values()), None)
+        if history is None or history.end:
+            ended = history.end.seq if history and history.end else 0
             refusal, foreign = (
                 last_refusal(events, "AskSubmitted", ended),
                 last_of(events, ev.ForeignAllocationReported),
@@ -74,52 +74,52 @@ class _Teller:
                 status = "placed" if key in past.state.foreign else "ended"
                 report = f"last reported on {foreign.node} at {stamp(foreign)}{claimed(foreign)}"
                 return Account("foreign", key, status, f"{key} is another scheduler's work ({status}), {report}.")
-            if life is None or refusal:
+            if history is None or refusal:
                 return refusal and _refused("ask", key, refusal)
-        account = self._ask(life, in_full=True, with_course=True)
-        if life.status == "pending" and not past.imported:
+        account = self._ask(history, in_full=True, with_course=True)
+        if history.status == "pending" and not past.imported:
             account.statements += [
                 *tell_gang(past, past.state.asks[key].app),
-                tell_remedy(past, self._explainer, [life]),
+                tell_remedy(past, self._explainer, [history]),
             ]
         return account
 
-    def _ask(self, life: Life, in_full: bool, with_course: bool, told: Collection[str] = ()) -> Account:
+    def _ask(self, history: AskHistory, in_full: bool, with_course: bool, told: Collection[str] = ()) -> Account:
         """Explains one ask. `with_course` adds how it was placed, and `told` has the keys explained elsewhere."""
         past = self._past
-        account = Account("ask", life.submitted.key, life.status, self._summary(life))
+        account = Account("ask", history.submitted.key, history.status, self._summary(history))
         if not in_full:
             return account
         if past.imported:
-            account.statements += tell_recorded(life)
+            account.statements += tell_recorded(history)
             return account
-        if with_course and life.placement:
-            account.statements += tell_placed(past, life)
-        elif with_course and life.end and life.waited_ms:
-            account.statements += [tell_beginning(past, life), *tell_wait(past, life, life.end)]
-        if end := life.end:
-            account.statements += tell_end(past, life, end)
+        if with_course and history.placement:
+            account.statements += tell_placed(past, history)
+        elif with_course and history.end and history.waited_ms:
+            account.statements += [tell_beginning(past, history), *tell_wait(past, history, history.end)]
+        if end := history.end:
+            account.statements += tell_end(past, history, end)
         elif account.status == "pending":
-            account.statements += tell_pending(past, self._explainer, life, told)
-        elif request := life.last(ev.ReleaseRequested):
+            account.statements += tell_pending(past, self._explainer, history, told)
+        elif request := history.last(ev.ReleaseRequested):
             account.statements.append(leaving := tell_request(past, request))
             leaving.details.append(f"its release has not been confirmed for {length(past.now - request.time)}")
         return account
 
-    def _summary(self, life: Life) -> str:
-        asked, allocated, now = life.submitted, life.last(ev.Allocated), self._past.now
-        size = format_resources((life.last(ev.Resized) or asked).resources)
+    def _summary(self, history: AskHistory) -> str:
+        asked, allocated, now = history.submitted, history.last(ev.Allocated), self._past.now
+        size = format_resources((history.last(ev.Resized) or asked).resources)
         subject = f"{'Placeholder' if asked.placeholder else 'Ask'} {asked.key} of {asked.app} ({size})"
-        if end := life.end:
+        if end := history.end:
             course = (
                 f"{length(end.time - (allocated or asked).time)} {f'on {allocated.node}' if allocated else 'unplaced'}"
             )
             return f"{subject} ended at {stamp(end)}, after {course}."
         if allocated:
             return f"{subject} has been on {allocated.node} since {stamp(allocated)}."
-        if swap := life.swap:
+        if swap := history.swap:
             return f"{subject} has been swapping onto {swap.node} since {stamp(swap)}."
-        return f"{subject} has been pending for {length(now - life.pending_since.time)}."
+        return f"{subject} has been pending for {length(now - history.pending_since.time)}."
 
     def application(self, name: str) -> Account | None:
         """Explains the latest application of this name, with one ask for each group of similar ones."""
@@ -135,34 +135,34 @@ class _Teller:
             return account
         if submitted is None:
             return None
-        lives = list(lives_in(events).values())
-        counts = Counter(life.status for life in lives)
+        histories = list(histories_in(events).values())
+        counts = Counter(history.status for history in histories)
         tally = ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
-        asks = f"{number(len(lives), 'ask')}: {tally}" if lives else "no asks"
+        asks = f"{number(len(histories), 'ask')}: {tally}" if histories else "no asks"
         accepted, app = last_of(events, ev.AppAccepted), past.state.apps.get(name)
         subject = f"Application {name} of {submitted.user}" + (f" in {accepted.queue}" if accepted else "")
         misread = list(tell_misread_style(submitted, accepted)) if accepted and not past.imported else []
         if end:
             summary = f"{subject} ended at {stamp(end)}. It had {asks}."
             ending = tell_recorded_end(end) if past.imported else tell_app_end(past, events, end)
-            return Account("application", name, "ended", summary, [*misread, ending], self._sorts(lives))
+            return Account("application", name, "ended", summary, [*misread, ending], self._sorts(histories))
         status = next((status for status in _STATUSES[:-1] if counts[status]), "idle")
         statements: list[Statement] = [*(tell_gang(past, app) if app else ()), *misread]
-        if not past.imported and (pending := [life for life in lives if life.status == "pending"]):
+        if not past.imported and (pending := [history for history in histories if history.status == "pending"]):
             statements.append(tell_remedy(past, self._explainer, pending))
         summary = f"{subject} is {app.state if app else 'being submitted'}, with {asks}."
-        return Account("application", name, status, summary, statements, self._sorts(lives))
+        return Account("application", name, status, summary, statements, self._sorts(histories))
 
-    def _sort_of(self, life: Life) -> Hashable:
+    def _sort_of(self, history: AskHistory) -> Hashable:
         """Asks of one sort have the same explanation, but for names and times."""
-        asked, request = life.submitted, life.last(ev.ReleaseRequested)
-        common = (life.status, asked.placeholder, asked.task_group, request and request.detail)
-        if end := life.end:
+        asked, request = history.submitted, history.last(ev.ReleaseRequested)
+        common = (history.status, asked.placeholder, asked.task_group, request and request.detail)
+        if end := history.end:
             preemptor = request and request.detail != "swap" and request.partner_seq
             return *common, end.type, end.reason, end.detail, preemptor, end.detail != "reported" and end.cause_seq
-        ask, allocated = self._past.state.asks[asked.key], life.last(ev.Allocated)
+        ask, allocated = self._past.state.asks[asked.key], history.last(ev.Allocated)
         common = (*common, ask.size.packed, ask.constraints, ask.required_node)
-        if life.status != "pending":
+        if history.status != "pending":
             return *common, allocated and allocated.reason
         return (
             *common,
@@ -170,21 +170,30 @@ class _Teller:
             ask.may_preempt,
             ask.reservation is None,
             ask.victims is None,
-            life.pending_since.type,
+            history.pending_since.type,
         )
 
-    def _sorts(self, lives: list[Life]) -> list[Account]:
-        by_sort: dict[Hashable, list[Life]] = {}
-        for life in lives:
-            by_sort.setdefault(self._sort_of(life), []).append(life)
+    def _sorts(self, histories: list[AskHistory]) -> list[Account]:
+        by_sort: dict[Hashable, list[AskHistory]] = {}
+        for history in histories:
+            by_sort.setdefault(self._sort_of(history), []).append(history)
         sorts = sorted(by_sort.values(), key=lambda alike: _STATUSES.index(alike[0].status))
-        told = {life.submitted.key for alike in sorts[:_SORTS_IN_FULL] for life in alike if life.status == "pending"}
+        told = {
+            history.submitted.key
+            for alike in sorts[:_SORTS_IN_FULL]
+            for history in alike
+            if history.status == "pending"
+        }
         # Each sort is shown by the ask that waited longest, and placements only while nothing is pending.
-        shown = [max(alike, key=lambda life: life.waited_ms) for alike in sorts]
-        placements = [life for life in shown[:_SORTS_IN_FULL] if life.waited_ms or (life.placement and not life.end)]
-        placements = [] if told else sorted(placements, key=lambda life: -life.waited_ms)[:_PLACEMENTS_IN_FULL]
+        shown = [max(alike, key=lambda history: history.waited_ms) for alike in sorts]
+        placements = [
+            history
+            for history in shown[:_SORTS_IN_FULL]
+            if history.waited_ms or (history.placement and not history.end)
+        ]
+        placements = [] if told else sorted(placements, key=lambda history: -history.waited_ms)[:_PLACEMENTS_IN_FULL]
         accounts: list[Account] = []
-        for at, (life, alike) in enumerate(zip(shown, sorts, strict=True)):
-            accounts.append(account := self._ask(life, at < _SORTS_IN_FULL, life in placements, told))
-            account.alike = [other.submitted.key for other in alike if other is not life]
+        for at, (history, alike) in enumerate(zip(shown, sorts, strict=True)):
+            accounts.append(account := self._ask(history, at < _SORTS_IN_FULL, history in placements, told))
+            account.alike = [other.submitted.key for other in alike if other is not history]
         return accounts

@@ -32,7 +32,7 @@ class Statement:
 
 @dataclass(slots=True)
 class Account:
-    """The latest life of one name. `status` is pending, swapping, placed, idle, ended or rejected.
+    """The latest use of one name. `status` is pending, swapping, placed, idle, ended or rejected.
 
     An application has one account in `asks` for each sort of ask; `alike` has the other keys of that sort.
     """

@@ -6,7 +6,7 @@ from typing import Final
 
 from ...scheduler.core import Ask, Explainer, State, check_node, reasons
 from ...schemas import events as ev
-from .steps import Step, steps_for
+from .steps import RemedyStep, steps_for
 
 _LONG: Final = 200  # Asks.
 _NO_ROOM: Final[list[reasons.Obstacle]] = [reasons.NoNode(0, [], None, None)]
@@ -24,7 +24,7 @@ def _counts_against(ask: Ask, quota: reasons.OverQuota | reasons.TooManyApps) ->
 
 def steps_for_backlog(
     state: State, first: Ask, obstacles: list[reasons.Obstacle], backlog: list[Ask]
-) -> Iterator[Step]:
+) -> Iterator[RemedyStep]:
     """Yields the steps that give the whole backlog quota, places for applications and nodes."""
     gates = [each for each in obstacles if isinstance(each, reasons.TooManyApps)]
     for gate in gates:

@@ -8,7 +8,7 @@ from typing import Any, Final
 from ...scheduler.core import FAILED, FAILING, PLACEHOLDER_TIMER
 from ...schemas import events as ev
 from .answer import Statement
-from .lives import Life, last_of, lives_in
+from .ask_history import AskHistory, histories_in, last_of
 from .past import Past
 from .words import claimed, evidence, length, stamp
 
@@ -29,7 +29,7 @@ def tell_request(past: Past, request: ev.ReleaseRequested) -> Statement:
         text = f"It was preempted at {stamp(request)} under the quota rule: {request.partner_queue} was over its max."
     elif request.detail in _RULES and request.partner_seq is not None:
         events = past.events(key=request.partner_key, start=request.partner_seq)
-        started = lives_in(events)[request.partner_seq].last(ev.PreemptionStarted)
+        started = histories_in(events)[request.partner_seq].last(ev.PreemptionStarted)
         whose = f" of {started.app} in {started.queue}" if started else ""
         facts["preemptor"] = {"key": request.partner_key, "app": started and started.app}
         rule = f"under the {request.detail} rule by {request.partner_key}{whose}, {_RULES[request.detail]}"
@@ -39,9 +39,9 @@ def tell_request(past: Past, request: ev.ReleaseRequested) -> Statement:
     return Statement("leaving", text, facts=facts)
 
 
-def tell_end(past: Past, life: Life, end: ev.Released | ev.AskWithdrawn) -> Iterator[Statement]:
+def tell_end(past: Past, history: AskHistory, end: ev.Released | ev.AskWithdrawn) -> Iterator[Statement]:
     """Says who or what ended an ask."""
-    if request := life.last(ev.ReleaseRequested):
+    if request := history.last(ev.ReleaseRequested):
         yield tell_request(past, request)
     cause, node = past.cause_of(end), getattr(end, "node", None)
     details: list[str] = []

@@ -22,7 +22,7 @@ from ...schemas import events as ev
 from ...schemas.quantities import format_resources, json_amounts
 from ..documents import any_time
 from .answer import Statement
-from .lives import Life
+from .ask_history import AskHistory
 from .losses import lost_room
 from .obstacles import tell_no_preemption, tell_obstacle
 from .past import Past
@@ -66,14 +66,16 @@ def tell_obstacles(explainer: Explainer, ask: Ask, told: Collection[str] = ()) -
             yield statement
 
 
-def tell_pending(past: Past, explainer: Explainer, life: Life, told: Collection[str] = ()) -> Iterator[Statement]:
+def tell_pending(
+    past: Past, explainer: Explainer, history: AskHistory, told: Collection[str] = ()
+) -> Iterator[Statement]:
     """Says since when an ask has waited, what stops it, why it evicts nobody, and what is ahead of it."""
-    ask = past.state.asks[life.submitted.key]
+    ask = past.state.asks[history.submitted.key]
     wait = explainer.wait(ask)
     root, root_wait = ask, wait
     if (blocker := blocker_of(past.state, wait.obstacles)) and blocker.key not in told:
         root, root_wait = blocker, explainer.wait(blocker)
-    yield tell_beginning(past, life)
+    yield tell_beginning(past, history)
     yield from lost_room(past, root, root_wait.obstacles)
     yield from tell_obstacles(explainer, ask, told)
     if not wait.obstacles:
@@ -92,15 +94,15 @@ def tell_pending(past: Past, explainer: Explainer, life: Life, told: Collection[
     yield Statement("ahead", ahead if wait.ahead else "No pending ask is ahead of it.", facts=facts)
 
 
-def tell_beginning(past: Past, life: Life) -> Statement:
-    began = life.pending_since
+def tell_beginning(past: Past, history: AskHistory) -> Statement:
+    began = history.pending_since
     if isinstance(began, ev.AskSubmitted):
         return Statement("began", f"Submitted at {stamp(began)}{claimed(began)}.", facts=evidence(began))
     cause = past.cause_of(began)
     node = f" ({cause.node})" if isinstance(cause, ev.NodeRemoved | ev.TimerFired) and cause.node else ""
     reason = f"{_REVERSALS.get(began.reason, began.reason)}{node}{claimed(cause)}"
     text = f"Its swap with {began.partner_key} was reversed at {stamp(began)}, because {reason}."
-    return Statement("began", text, [f"first submitted at {stamp(life.submitted)}"], evidence(cause, began))
+    return Statement("began", text, [f"first submitted at {stamp(history.submitted)}"], evidence(cause, began))
 
 
 def tell_gang(past: Past, app: App) -> Iterator[Statement]:
@@ -141,12 +143,12 @@ def tell_misread_style(submitted: ev.AppSubmitted, accepted: ev.AppAccepted) -> 
         yield Statement("gang", f"{asked}, so it got {accepted.gang_style}.", facts=evidence(accepted))
 
 
-def tell_remedy(past: Past, explainer: Explainer, lives: list[Life]) -> Statement:
+def tell_remedy(past: Past, explainer: Explainer, histories: list[AskHistory]) -> Statement:
     """Says what got these asks placed on a copy of the cluster."""
     state = past.state
     if past.rest_of_cycle:  # The engine can only start between cycles.
         fold(state := deserialize(serialize(state)), past.rest_of_cycle)
-    seqs = {life.submitted.seq for life in lives}
+    seqs = {history.submitted.seq for history in histories}
     asks = [ask for ask in state.asks.values() if ask.seq in seqs and ask.state == PENDING]
     if not asks:
         text = f"Nothing is needed: the wait ends within this cycle, by #{state.seq}."

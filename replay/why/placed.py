@@ -7,7 +7,7 @@ from ...scheduler.core import Explainer, usable_nodes
 from ...schemas import events as ev
 from ..documents import any_time
 from .answer import Statement
-from .lives import Life, lives_in
+from .ask_history import AskHistory, histories_in
 from .past import Past
 from .pending import tell_beginning, tell_obstacles
 from .words import NAMED, claimed, evidence, length, number, stamp
@@ -15,48 +15,48 @@ from .words import NAMED, claimed, evidence, length, number, stamp
 _RESERVED_FOR: Final = {"no-room": "when no node had room", "preemption": "to preempt there"}
 
 
-def tell_placed(past: Past, life: Life) -> Iterator[Statement]:
-    decision = life.placement
+def tell_placed(past: Past, history: AskHistory) -> Iterator[Statement]:
+    decision = history.placement
     assert decision is not None
-    wait = tell_wait(past, life, decision)  # First, so that its state is folded on to the decision.
-    yield tell_beginning(past, life)
+    wait = tell_wait(past, history, decision)  # First, so that its state is folded on to the decision.
+    yield tell_beginning(past, history)
     if isinstance(decision, ev.ReplacementStarted):
-        yield from [*_tell_swap(past, life, decision), *wait, *_tell_swap_times(past, life, decision)]
+        yield from [*_tell_swap(past, history, decision), *wait, *_tell_swap_times(past, history, decision)]
     else:
-        yield from [_tell_node(past, life, decision), *wait]
+        yield from [_tell_node(past, history, decision), *wait]
 
 
-def tell_wait(past: Past, life: Life, decision: ev.Decision) -> list[Statement]:
+def tell_wait(past: Past, history: AskHistory, decision: ev.Decision) -> list[Statement]:
     """Says how long the ask waited for this decision, and what was in its way just before."""
-    waited = life.waited_ms
-    facts = {"seconds": waited / 1000, "since": any_time(life.pending_since.time)}
+    waited = history.waited_ms
+    facts = {"seconds": waited / 1000, "since": any_time(history.pending_since.time)}
     if waited <= 0:
         return [Statement("wait", "It did not wait for its node.", facts=facts)]
     state = past.state_until(decision)
-    obstacles = list(tell_obstacles(Explainer(state, decision.time - 1), state.asks[life.submitted.key]))
+    obstacles = list(tell_obstacles(Explainer(state, decision.time - 1), state.asks[history.submitted.key]))
     details = [line for each in obstacles for line in (each.text, *(f"  {detail}" for detail in each.details))]
     text = f"It waited {length(waited)}." + (" This is how things stood just before the wait ended:" if details else "")
     told = [Statement("wait", text, details, {**facts, "obstacles": [each.facts for each in obstacles]})]
-    if preempted := life.last(ev.PreemptionStarted):
+    if preempted := history.last(ev.PreemptionStarted):
         text = f"It preempted on {preempted.node} at {stamp(preempted)}, under the {preempted.reason} rule."
         told.append(Statement("preemption", text, facts=evidence(preempted)))
     return told
 
 
-def _tell_swap(past: Past, life: Life, swap: ev.ReplacementStarted) -> Iterator[Statement]:
+def _tell_swap(past: Past, history: AskHistory, swap: ev.ReplacementStarted) -> Iterator[Statement]:
     facts = {"node": swap.node, "reason": "swap", "placeholder": swap.partner_key, **evidence(swap)}
-    allocated = life.last(ev.Allocated)
+    allocated = history.last(ev.Allocated)
     text = f"It {'replaced' if allocated else 'replaces'} the placeholder {swap.partner_key} on {swap.partner_node}"
     if swap.node == swap.partner_node:
         yield Statement("node", f"{text}, the oldest free one whose node suited it.", facts=facts)
     else:
         yield Statement("node", f"{text}. No free placeholder's node suited it, so it moved.", facts=facts)
-        yield _tell_node(past, life, swap)
+        yield _tell_node(past, history, swap)
 
 
-def _tell_swap_times(past: Past, life: Life, swap: ev.ReplacementStarted) -> Iterator[Statement]:
-    allocated = life.last(ev.Allocated)
-    held = lives_in(past.events(key=swap.partner_key, start=swap.partner_seq))[swap.partner_seq]
+def _tell_swap_times(past: Past, history: AskHistory, swap: ev.ReplacementStarted) -> Iterator[Statement]:
+    allocated = history.last(ev.Allocated)
+    held = histories_in(past.events(key=swap.partner_key, start=swap.partner_seq))[swap.partner_seq]
     if placed := held.last(ev.Allocated):
         waited = placed.time - held.submitted.time
         after = f"after a wait of {length(waited)}" if waited else "without a wait"
@@ -67,7 +67,7 @@ def _tell_swap_times(past: Past, life: Life, swap: ev.ReplacementStarted) -> Ite
     yield Statement("wait", text.format(length(took)), facts={"swap_seconds": took / 1000})
 
 
-def _tell_node(past: Past, life: Life, decision: ev.Allocated | ev.ReplacementStarted) -> Statement:
+def _tell_node(past: Past, history: AskHistory, decision: ev.Allocated | ev.ReplacementStarted) -> Statement:
     def because(reason: str, text: str) -> Statement:
         return Statement("node", text, facts={"node": decision.node, "reason": reason, **evidence(decision)})
 
@@ -75,9 +75,9 @@ def _tell_node(past: Past, life: Life, decision: ev.Allocated | ev.ReplacementSt
         reporter = claimed(past.cause_of(decision))
         text = f"The scheduler did not choose: it was reported as already running on {decision.node}{reporter}."
         return because(decision.reason, text)
-    if life.submitted.required_node is not None:
+    if history.submitted.required_node is not None:
         return because("required-node", f"It requires {decision.node}.")
-    reserved, freed = life.last(ev.Reserved), life.last(ev.Unreserved)
+    reserved, freed = history.last(ev.Reserved), history.last(ev.Unreserved)
     if reserved and freed and freed.reason == "placed" and reserved.node == decision.node:
         purpose = _RESERVED_FOR.get(reserved.reason, reserved.reason)
         return because("reservation", f"It had reserved {decision.node} at {stamp(reserved)}, {purpose}.")

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
 from .answer import Statement, Topic
-from .lives import Life
+from .ask_history import AskHistory
 from .past import Past
 from .words import evidence, length, stamp
 
 _GAPS_LISTED = 5
 
 
-def _step(event: ev.Event, life: Life) -> tuple[Topic, str] | None:
+def _step(event: ev.Event, history: AskHistory) -> tuple[Topic, str] | None:
     match event:
         case ev.AskSubmitted():
             return "began", "Submitted"
@@ -23,7 +23,7 @@ def _step(event: ev.Event, life: Life) -> tuple[Topic, str] | None:
         case ev.ReplacementReversed():
             return "node", f"Parted from {event.partner_key} ({event.reason})"
         case ev.Allocated():
-            wait = f"after a wait of {length(life.waited_ms)}" if life.waited_ms else "without a wait"
+            wait = f"after a wait of {length(history.waited_ms)}" if history.waited_ms else "without a wait"
             return "node", f"Placed on {event.node}, {wait},"
         case ev.Resized():
             return "node", f"Resized to {format_resources(event.resources)}"
@@ -42,9 +42,9 @@ def _told(topic: Topic, what: str, event: ev.Event) -> Statement:
     return Statement(topic, text, facts={"inferred": bool(event.inferred), **evidence(event)})
 
 
-def tell_recorded(life: Life) -> Iterator[Statement]:
-    for event in (life.submitted, *life.events):
-        if step := _step(event, life):
+def tell_recorded(history: AskHistory) -> Iterator[Statement]:
+    for event in (history.submitted, *history.events):
+        if step := _step(event, history):
             yield _told(*step, event)
 
 

@@ -15,7 +15,7 @@ from ...scheduler.core import PENDING, Ask, Engine, Explainer, State, check_node
 from ...scheduler.history.serialization import deserialize, serialize
 from ...schemas import events as ev
 from .backlog import long_backlog, steps_for_backlog
-from .steps import Step, merged, steps_for, untainting
+from .steps import RemedyStep, merged, steps_for, untainting
 
 _MAX_TRIES: Final = 40
 _MAX_WORK: Final = 60_000  # Asks and nodes copied in all tries together: about a second's worth.
@@ -25,11 +25,11 @@ _WORTH_TRIMMING: Final = 0.9  # A try costs as much as placing the backlog, so n
 class Remedy(Struct):
     """`works` says that the steps, taken together on a copy of the cluster, placed the asks."""
 
-    steps: list[Step]
+    steps: list[RemedyStep]
     works: bool
 
 
-class _Trial(Struct):
+class _Attempt(Struct):
     """A copy of the cluster after some steps."""
 
     state: State
@@ -37,18 +37,18 @@ class _Trial(Struct):
     overflows: bool
 
 
-_Try: TypeAlias = Callable[[list[Step]], _Trial]
+_Try: TypeAlias = Callable[[list[RemedyStep]], _Attempt]
 
 
-def _try_on_copy(frozen: bytes, now: int, app: str, steps: list[Step]) -> _Trial:
+def _try_on_copy(frozen: bytes, now: int, app: str, steps: list[RemedyStep]) -> _Attempt:
     engine = Engine(deserialize(frozen))
     events = carry_out(engine, now, steps, app)
     placed = [event.ask_seq for event in events if isinstance(event, ev.Allocated | ev.ReplacementStarted)]
     overflows = any(isinstance(event, ev.Rejected) and event.reason == "overflow" for event in events)
-    return _Trial(engine.state, placed, overflows)
+    return _Attempt(engine.state, placed, overflows)
 
 
-def carry_out(engine: Engine, now: int, steps: Sequence[Step], app: str) -> list[ev.Event]:
+def carry_out(engine: Engine, now: int, steps: Sequence[RemedyStep], app: str) -> list[ev.Event]:
     """Takes the steps, and returns all that followed."""
     state = engine.state
     changes = [copy(event) for step in steps for event in step.events]
@@ -126,7 +126,7 @@ def _all_at_once(explainer: Explainer, asks: Sequence[Ask], try_steps: _Try) -> 
 
 def _step_by_step(state: State, now: int, asks: Sequence[Ask], try_steps: _Try) -> Remedy:
     """Removes the obstacles of the first ask that is still pending, and tries again until all are placed."""
-    steps: dict[tuple[str, str], Step] = {}
+    steps: dict[tuple[str, str], RemedyStep] = {}
     rounds = Counter[str]()
     work = len(state.asks) + len(state.nodes)
     for _ in range(max(3, min(_MAX_TRIES, _MAX_WORK // work))):

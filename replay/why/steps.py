@@ -16,7 +16,7 @@ Action: TypeAlias = Literal[
 ]
 
 
-class Step(Struct):
+class RemedyStep(Struct):
     """A later step with the same action and subject takes an earlier one's place."""
 
     action: Action
@@ -27,11 +27,13 @@ class Step(Struct):
     sort: str = ""  # Of the nodes that it adds, in words.
 
 
-def _wait_until(time_ms: int) -> Step:
-    return Step("wait", "", f"wait until {iso_time(time_ms)}", until=time_ms)
+def _wait_until(time_ms: int) -> RemedyStep:
+    return RemedyStep("wait", "", f"wait until {iso_time(time_ms)}", until=time_ms)
 
 
-def steps_for(state: State, ask: Ask, obstacles: list[reasons.Obstacle], factor: int, added: int) -> Iterator[Step]:
+def steps_for(
+    state: State, ask: Ask, obstacles: list[reasons.Obstacle], factor: int, added: int
+) -> Iterator[RemedyStep]:
     """Makes room for `factor` asks of this size. `state` already has the earlier steps, `added` nodes among them."""
     lacks_nodes = False
     for obstacle in obstacles:
@@ -54,16 +56,18 @@ def steps_for(state: State, ask: Ask, obstacles: list[reasons.Obstacle], factor:
                 yield _wait_until(obstacle.until)
                 if factor > 1:  # It backs off again before it gets to this ask.
                     settings = structs.replace(ask.app.queue.settings, backoff_asks=0)
-                    yield Step("end-backoff", settings.queue, f"turn back-off off in {settings.queue}", [settings])
+                    yield RemedyStep(
+                        "end-backoff", settings.queue, f"turn back-off off in {settings.queue}", [settings]
+                    )
             case reasons.AwaitsSwap(free=0, blocker=None) | reasons.AppHalted() | reasons.AwaitsVictims():
-                yield Step("confirm", "", "have the resource manager confirm the releases that were requested")
+                yield RemedyStep("confirm", "", "have the resource manager confirm the releases that were requested")
             case _:
                 pass
     if lacks_nodes and not any(isinstance(obstacle, reasons.AwaitsVictims) for obstacle in obstacles):
         yield _add_nodes(state, ask, added + factor)
 
 
-def _raise(state: State, ask: Ask, obstacle: reasons.OverQuota | reasons.TooManyApps, factor: int) -> Step:
+def _raise(state: State, ask: Ask, obstacle: reasons.OverQuota | reasons.TooManyApps, factor: int) -> RemedyStep:
     queue, name = state.queues[obstacle.queue], obstacle.name
     event: ev.QueueConfigured | ev.LimitSet
     if obstacle.holder == "queue":
@@ -75,10 +79,10 @@ def _raise(state: State, ask: Ask, obstacle: reasons.OverQuota | reasons.TooMany
         whose = f"{obstacle.holder} {name} in {queue.path}"
     if isinstance(obstacle, reasons.TooManyApps):
         event.max_apps = obstacle.running + factor
-        return Step("raise-max-apps", whose, f"raise maxapplications of {whose} to {event.max_apps}", [event])
+        return RemedyStep("raise-max-apps", whose, f"raise maxapplications of {whose} to {event.max_apps}", [event])
     more = {name: short + (factor - 1) * ask.size.amounts[name] for name, short in obstacle.short.items()}
     event.max = {name: amount + more.get(name, 0) for name, amount in event.max.items()}
-    return Step("raise-max", whose, f"raise the max of {whose} to {format_resources(event.max)}", [event])
+    return RemedyStep("raise-max", whose, f"raise the max of {whose} to {format_resources(event.max)}", [event])
 
 
 def _reopens(obstacle: reasons.NoNode) -> bool:
@@ -89,13 +93,13 @@ def _reopens(obstacle: reasons.NoNode) -> bool:
     return any(closed) and (all(closed) or obstacle.required_node is not None)
 
 
-def _reopen(node: Node) -> Step:
+def _reopen(node: Node) -> RemedyStep:
     events: list[ev.Event] = [ev.NodeUncordoned(node.name)] if node.cordoned else []
     verbs = ["uncordon"] * node.cordoned
     if node.state != ACTIVE:
         events.append(ev.NodeRecommissioned(node.name))
         verbs.append("recommission")
-    return Step("reopen-node", node.name, f"{' and '.join(verbs)} {node.name}", events)
+    return RemedyStep("reopen-node", node.name, f"{' and '.join(verbs)} {node.name}", events)
 
 
 def _wanted_labels(ask: Ask, labels: dict[str, str]) -> dict[str, str]:
@@ -109,7 +113,7 @@ def _shown(resources: ev.Resources, labels: dict[str, str]) -> str:
     return ", ".join([format_resources(resources), *(f"{label}={value}" for label, value in sorted(labels.items()))])
 
 
-def _fit_required_node(state: State, ask: Ask, name: str, factor: int) -> Step:
+def _fit_required_node(state: State, ask: Ask, name: str, factor: int) -> RemedyStep:
     node = state.nodes.get(name)
     declared, used = (node.declared.packed, node.allocated + node.occupied) if node else (0, 0)
     resources = state.layout.unpack(state.layout.larger(declared, used + factor * ask.size.packed))
@@ -118,10 +122,10 @@ def _fit_required_node(state: State, ask: Ask, name: str, factor: int) -> Step:
     # Whichever of the two does not apply has no effect.
     events: list[ev.Event] = [ev.NodeAdded(name, resources, labels), ev.NodeUpdated(name, resources, labels, taints)]
     untainted = ", without the taints that the ask does not tolerate" if node and taints != node.taints else ""
-    return Step("change-node", name, f"have a node {name} with {_shown(resources, labels)}{untainted}", events)
+    return RemedyStep("change-node", name, f"have a node {name} with {_shown(resources, labels)}{untainted}", events)
 
 
-def _add_nodes(state: State, ask: Ask, count: int) -> Step:
+def _add_nodes(state: State, ask: Ask, count: int) -> RemedyStep:
     suitable = (node for node in state.nodes.values() if not check_node(node, ask, TEMPORARY | {"not-required"}))
     model = next(suitable, None)
     resources = model.declared.amounts if model else ask.size.amounts
@@ -131,20 +135,20 @@ def _add_nodes(state: State, ask: Ask, count: int) -> Step:
     return _adding(ask.key, f"{like}with {_shown(resources, labels)}", events)
 
 
-def _adding(key: str, sort: str, events: list[ev.Event]) -> Step:
-    return Step("add-nodes", key, f"add {number(len(events), 'node')} {sort}", events, sort=sort)
+def _adding(key: str, sort: str, events: list[ev.Event]) -> RemedyStep:
+    return RemedyStep("add-nodes", key, f"add {number(len(events), 'node')} {sort}", events, sort=sort)
 
 
-def merged(steps: Iterable[Step]) -> list[Step]:
+def merged(steps: Iterable[RemedyStep]) -> list[RemedyStep]:
     """Joins the steps that add the same sort of node, whichever asks they are for."""
-    kept: dict[str | int, Step] = {}
+    kept: dict[str | int, RemedyStep] = {}
     for at, step in enumerate(steps):
         earlier = kept.get(step.sort)
         kept[step.sort or at] = _adding(earlier.subject, step.sort, earlier.events + step.events) if earlier else step
     return list(kept.values())
 
 
-def untainting(nodes: Sequence[Node], ask: Ask) -> Step:
+def untainting(nodes: Sequence[Node], ask: Ask) -> RemedyStep:
     """Takes from the nodes the taints that the ask does not tolerate."""
     barring = {taint for node in nodes for taint in node.taints if ask.constraints.untolerated([taint])}
     events: list[ev.Event] = [
@@ -152,4 +156,4 @@ def untainting(nodes: Sequence[Node], ask: Ask) -> Step:
     ]
     taints = f"taint{'s' * (len(barring) > 1)} {some(sorted(barring))}"
     sentence = f"remove the {taints}, which {ask.key} does not tolerate, from {some([node.name for node in nodes])}"
-    return Step("change-node", nodes[0].name, sentence, events)
+    return RemedyStep("change-node", nodes[0].name, sentence, events)

@@ -49,7 +49,7 @@ class Engine:
         if not self.state.at_rest:
             return self._recorder.now
         indexes = self._indexes or self._build_indexes()
-        ageing, deadline = indexes and indexes.waiting.ageing.earliest, self._timers.earliest
+        ageing, deadline = indexes and indexes.pending_index.ageing.earliest, self._timers.earliest
         return deadline if ageing is None else ageing if deadline is None else min(ageing, deadline)
 
     def cycle(
@@ -99,31 +99,31 @@ class Engine:
         indexes = self._indexes or self._build_indexes()
         if indexes is None:
             return True
-        recorder, state, waiting = self._recorder, self.state, indexes.waiting
-        waiting.advance(recorder.now)
-        lone = waiting.lone() if budget and state.capacity else None
+        recorder, state, pending_index = self._recorder, self.state, indexes.pending_index
+        pending_index.advance(recorder.now)
+        lone = pending_index.lone() if budget and state.capacity else None
         if lone is not None:
             ask, key = lone
             if isinstance(move := self._normal_pass.check(key), Move):
                 move.carry_out(recorder, ask)
                 budget -= 1
-        while budget and (waiting.stale or waiting.pending.asks):
+        while budget and (pending_index.stale or pending_index.pending.asks):
             indexes.refresh()
             if not state.capacity:
                 break
-            decision = self._reserved_pass.decide() if waiting.unready.asks or waiting.ready.asks else None
-            if decision is None and waiting.swappable.branches:
+            decision = self._reserved_pass.decide() if pending_index.unready.asks or pending_index.ready.asks else None
+            if decision is None and pending_index.swappable.branches:
                 decision = self._swap_pass.decide()
             if decision is None and (decision := self._normal_pass.decide()) is None:
                 break
             move, ask = decision
             move.carry_out(recorder, ask)
             budget -= 1
-        return budget > 0 and (not waiting.pending.asks or self._report_demand(indexes, budget))
+        return budget > 0 and (not pending_index.pending.asks or self._report_demand(indexes, budget))
 
     def _report_demand(self, indexes: Indexes, budget: int) -> bool:
-        indexes.waiting.settle()
-        unreported = indexes.waiting.unreported
+        indexes.pending_index.settle()
+        unreported = indexes.pending_index.unreported
         demand = unreported_demand(indexes) if unreported.active else []
         for ask in demand[:budget]:
             self._recorder.decide(ev.DemandReported(*actions.identity(ask), ask.size.amounts))
@@ -157,7 +157,7 @@ class Engine:
         if self.state.partition is None:
             return None
         indexes = Indexes.refreshed(self.state, self._recorder.now)
-        indexes.waiting.settle()
+        indexes.pending_index.settle()
         observers = indexes.observers() | self._own_observers()
         if missing := OBSERVED - observers.keys():  # The indexes would go stale, and could repeat a decision for ever.
             raise LookupError(f"no observer for {', '.join(sorted(cls.__name__ for cls in missing))}")

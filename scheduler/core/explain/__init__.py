@@ -40,8 +40,8 @@ class Explainer:
         return [ask for ask in self._pending_up_to(app) if not awaits_swap(ask)]
 
     def _pending_up_to(self, last: App) -> Iterator[Ask]:
-        for app in self._indexes.waiting.apps_in_order():
-            yield from self._indexes.waiting.asks_of(app)
+        for app in self._indexes.pending_index.apps_in_order():
+            yield from self._indexes.pending_index.asks_of(app)
             if app is last:
                 return
 

@@ -34,7 +34,7 @@ def find_obstacles(indexes: Indexes, ask: Ask) -> list[Obstacle]:
 def _swap(indexes: Indexes, ask: Ask) -> reasons.AwaitsSwap:
     group = ask.task_group
     assert group is not None
-    in_order = indexes.waiting.asks_of(ask.app)
+    in_order = indexes.pending_index.asks_of(ask.app)
     pending = [other for other in in_order if other.placeholder and other.task_group is group]
     leaving = [other.key for other in ask.app.asks if other.task_group is group and other.release_requested]
     if group.free:  # Only an application's first pair may move to another node.

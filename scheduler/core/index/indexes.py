@@ -20,8 +20,8 @@ class Indexes:
         self.nodes = NodeIndex(state)
         self.ranking = Ranking(state)
         self.tokens = Tokens()
-        self.waiting = PendingIndex(state, self.ranking, self.tokens, now)
-        self._changes, self._unreported = self.ranking.changes, self.waiting.unreported
+        self.pending_index = PendingIndex(state, self.ranking, self.tokens, now)
+        self._changes, self._unreported = self.ranking.changes, self.pending_index.unreported
         self._preemption: PreemptionIndex | None = None
 
     @classmethod
@@ -32,7 +32,7 @@ class Indexes:
 
     @property
     def now(self) -> int:
-        return self.waiting.now
+        return self.pending_index.now
 
     def preemption(self) -> PreemptionIndex:
         """Returns preemption's indexes. They are made on first use, and again after the set of nodes has changed."""
@@ -75,20 +75,20 @@ class Indexes:
 
     def refresh(self) -> None:
         """Ends the tokens that the last events have made void, and files the asks that they have made stale."""
-        tokens, waiting = self.tokens, self.waiting
+        tokens, pending_index = self.tokens, self.pending_index
         if tokens.relaxed or tokens.rearranged:
             tokens.renew()
-        elif not waiting.stale:
+        elif not pending_index.stale:
             return
         self.ranking.check_scale()
-        if waiting.stale:
-            waiting.file_stale()
+        if pending_index.stale:
+            pending_index.file_stale()
 
     def app_changed(self, app: App) -> None:
         self._changes.append(app)
         if self._unreported.asks:
             self._unreported.touched[app.queue] = None
-        self.waiting.check_context(app)
+        self.pending_index.check_context(app)
 
     def _app_left(self, event: Any, app: App) -> None:
         self.app_changed(app)
@@ -107,12 +107,12 @@ class Indexes:
             self._preemption = None
         for app in queue.apps.values():
             self.app_changed(app)
-            self.waiting.stale.update((ask, None) for ask in app.asks if ask.state == PENDING)
+            self.pending_index.stale.update((ask, None) for ask in app.asks if ask.state == PENDING)
 
     def _queue_removed(self, event: Any, queue: Queue) -> None:
         self.tokens.relax(queue)
         self.ranking.drop_queue(queue)
-        self.waiting.drop_queue(queue)
+        self.pending_index.drop_queue(queue)
         if self._preemption is not None:
             self._preemption.drop_queue(queue)
 
@@ -137,32 +137,32 @@ class Indexes:
             if charged is not None:
                 preemption.charged[charged] = None
         if node.reservations and (holder := next(iter(node.reservations))).required_node is None:
-            self.waiting.stale[holder] = None  # Its class says whether it fits.
+            self.pending_index.stale[holder] = None  # Its class says whether it fits.
 
     def _submitted(self, event: Any, ask: Ask) -> None:
-        self.waiting.stale[ask] = None
+        self.pending_index.stale[ask] = None
         self._changes.append(ask.app)
         if (group := ask.task_group) is not None:
             if not ask.placeholder:
-                self.waiting.swappable.check(ask.app, group)
+                self.pending_index.swappable.check(ask.app, group)
             elif group.open == 1:
-                self.waiting.stale.update(group.pending_real)
+                self.pending_index.stale.update(group.pending_real)
 
     def _placed(self, event: ev.Allocated | ev.ReplacementStarted, ask: Any) -> None:
-        self.waiting.remove(ask)
+        self.pending_index.remove(ask)
         if ask.task_group is not None:
-            self.waiting.swappable.check(ask.app, ask.task_group)
+            self.pending_index.swappable.check(ask.app, ask.task_group)
         self._changes.append(ask.app)
         self._took_room(event, ask.app, ask.node)
 
     def _release_requested(self, event: ev.ReleaseRequested, ask: Any) -> None:
         if ask.placeholder:
-            self.waiting.swappable.check(ask.app, ask.task_group)
+            self.pending_index.swappable.check(ask.app, ask.task_group)
             self._changes.append(ask.app)  # Another pair may now be its first.
         self._took_room(event, ask.app, ask.node)
 
     def _tightened(self, event: Any, ask: Ask) -> None:
-        self.waiting.stale[ask] = None
+        self.pending_index.stale[ask] = None
         self._took_room(event, ask.app, self.state.nodes[event.node])
 
     def _took_room(self, event: ev.Decision, app: App, node: Node) -> None:
@@ -170,7 +170,7 @@ class Indexes:
         if self._unreported.asks:
             self._unreported.touched[app.queue] = None
         if app.state == ACCEPTED:  # It may have taken a slot.
-            self.waiting.check_context(app)
+            self.pending_index.check_context(app)
         self._node_changed(node, app.queue)
         # What an input causes is unchecked: it can land on a reserved node, or grow a draining one.
         if event.cause_seq is not None:
@@ -179,7 +179,7 @@ class Indexes:
             self.tokens.rearranged = True
 
     def _unreserved(self, event: ev.Unreserved, ask: Ask) -> None:
-        """One that was waiting frees quota, unless it is being placed. A displaced or moved one was not waiting."""
+        """An ask that was waiting for victims frees quota, unless it is being placed."""
         if event.reason == "placed":  # Its `Allocated` follows, perhaps on another node.
             self._node_changed(self.state.nodes[event.node])
         elif event.reason in ("displaced", "moved"):
@@ -193,11 +193,11 @@ class Indexes:
 
     def _relaxed(self, event: Any, ask: Ask) -> None:
         if ask.state == PENDING:
-            self.waiting.stale[ask] = None
+            self.pending_index.stale[ask] = None
         else:
-            self.waiting.remove(ask)
+            self.pending_index.remove(ask)
         if ask.task_group is not None:
-            self.waiting.swappable.check(ask.app, ask.task_group)
+            self.pending_index.swappable.check(ask.app, ask.task_group)
         self._loosened(ask, self.state.nodes.get(getattr(event, "node", None) or "") or ask.reservation)
 
     def _loosened(self, ask: Ask, node: Node | None) -> None:
@@ -210,11 +210,11 @@ class Indexes:
         if node is not None:
             self._node_changed(node, app.queue)
         if ask.preemptor is not None and ask.preemptor.state == PENDING:
-            self.waiting.stale[ask.preemptor] = None
+            self.pending_index.stale[ask.preemptor] = None
         if ask.placeholder and (group := ask.task_group) is not None and group.pending_real:
-            self.waiting.swappable.check(app, group)
+            self.pending_index.swappable.check(app, group)
             if not group.open:
-                self.waiting.stale.update(group.pending_real)
+                self.pending_index.stale.update(group.pending_real)
 
     def _demand_reported(self, event: Any, ask: Ask) -> None:
-        self._unreported.discard(ask, self.waiting.pending.asks[ask].ask_class)
+        self._unreported.discard(ask, self.pending_index.pending.asks[ask].ask_class)

@@ -32,10 +32,8 @@ class PendingQueue(SchedulingQueue):
         self.asks: dict[Ask, PendingAsk] = {}
         self._layout = layout
         self._uncounted: dict[Ask, AppBranch] = {}  # Most asks are placed before their classes must be counted.
-        self._anywhere: QueueBranch = Branch(
-            root, None
-        )  # It only counts the classes of `top`, without their selectors.
-        self._parked_under: dict[App, list[Token]] = {}  # A leaf sleeps under the name of its first application.
+        self._anywhere: QueueBranch = Branch(root, None)  # It counts the classes of `top`, without selectors.
+        self._parked_under: dict[App, list[Token]] = {}  # A leaf is parked under the name of its first application.
         self._walk = object()  # Tells a result of this walk from an older one.
         self._streak = 0  # How many walks in a row have found a move.
 
@@ -95,11 +93,11 @@ class PendingQueue(SchedulingQueue):
             and 2 * len(self._uncounted) <= len(self.asks)
             and not self._anything_may_move(roughly=True)
         ):
-            decision = None
+            choice = None
         else:
-            decision = self.first(visit)
-        self._streak = 0 if decision is None else self._streak + 1
-        return decision
+            choice = self.first(visit)
+        self._streak = 0 if choice is None else self._streak + 1
+        return choice
 
     def first_ask(self, branch: AppBranch) -> Choice | None:
         """Returns the application's first ask that can move, with its move."""

@@ -19,7 +19,7 @@ from .tokens import PAST, Tokens
 _WORTH_SKIPPING: Final = 16
 
 
-class PendingAsk(Struct, gc=False):
+class PendingAsk(Struct):
     """An ask as a member of its application's branch."""
 
     ask: Ask
@@ -97,9 +97,7 @@ class Branch(Generic[Owner, Member]):
 
 
 AppBranch: TypeAlias = Branch[App, PendingAsk]
-QueueBranch: TypeAlias = Branch[
-    Queue, Branch[Any, Any]
-]  # Its members are applications if it is a leaf, or else queues.
+QueueBranch: TypeAlias = Branch[Queue, Branch[Any, Any]]  # It holds applications, or else queues.
 Visit: TypeAlias = Callable[[AppBranch], Choice | None]
 
 

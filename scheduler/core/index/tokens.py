@@ -37,7 +37,7 @@ class Token:
 
 
 PAST: Final = Token(is_current=False)
-FOREVER: Final = Token(lasting=True)  # Of asks that cannot move until they are of another class.
+FOREVER: Final = Token(lasting=True)  # Such asks cannot move until they change class.
 
 
 class LastingTokens(dict[Subject, Token]):
@@ -60,12 +60,12 @@ class Tokens:
     """The current tokens of the cluster and of each quota."""
 
     def __init__(self) -> None:
-        self.any = Token()  # Ends with whatever may help any ask.
-        self._cluster = Token()  # Ends when the cluster may have more headroom.
+        self.any = Token()  # This ends with whatever may help any ask.
+        self._cluster = Token()  # This ends when the cluster may have more headroom.
         self._quotas = LastingTokens[Queue | UsageTracker]()
-        self.relaxed = False  # Both of the first two end before the next decision.
-        self.rearranged = False  # Only the first does.
-        self.allocation_may_help = False  # Set when even an allocation might help.
+        self.relaxed = False  # Something was freed, so both `any` and `_cluster` end before the next decision.
+        self.rearranged = False  # Nothing was freed, so only `any` ends.
+        self.allocation_may_help = False  # Some blocked class may move after an allocation, so that too ends `any`.
 
     def of(self, holder: Queue | UsageTracker) -> Token:
         """Returns a token that ends when the queue, user or group may have more quota left."""

@@ -70,7 +70,7 @@ class _Quotas:
 
 def unreported_demand(indexes: Indexes) -> list[Ask]:
     """Returns the asks to report now, in scheduling order."""
-    unreported = indexes.waiting.unreported
+    unreported = indexes.pending_index.unreported
     demand: list[Ask] = []
     for quota_root in dict.fromkeys([None, *map(quota_root_of, unreported.touched)]):
         if quota_root in unreported.active:
@@ -83,14 +83,15 @@ def unreported_demand(indexes: Indexes) -> list[Ask]:
 
 def _demand_in(indexes: Indexes, quota_root: Queue | None) -> Iterator[Ask]:
     """Asks ahead use quota up, reported or not. The walk ends when none is left for an unreported one."""
-    waiting, unreported, quotas = indexes.waiting, indexes.waiting.unreported, _Quotas(indexes.state.layout)
+    pending_index, quotas = indexes.pending_index, _Quotas(indexes.state.layout)
+    unreported = pending_index.unreported
     contenders = unreported.within_quota(quota_root, quotas.refuser, indexes.tokens)
     if quota_root is None:  # There is no quota to compete for.
         yield from (ask for ask_class in contenders for ask in unreported.asks[ask_class])
     elif contenders:
-        classes_in = cache(waiting.pending.classes_in)
-        for app in waiting.apps_in_order(quota_root, skips=lambda leaf: quotas.refuse_all(classes_in(leaf))):
-            for ask_class, ask in quotas.admitted(waiting.pending.branches[app], listed=app in unreported.apps):
+        classes_in = cache(pending_index.pending.classes_in)
+        for app in pending_index.apps_in_order(quota_root, skips=lambda leaf: quotas.refuse_all(classes_in(leaf))):
+            for ask_class, ask in quotas.admitted(pending_index.pending.branches[app], listed=app in unreported.apps):
                 if ask in unreported.asks.get(ask_class, ()):
                     yield ask
             if quotas.refuse_all(contenders):

@@ -30,7 +30,7 @@ class NormalPass:
 
     def __init__(self, indexes: Indexes) -> None:
         self._indexes, self._state = indexes, indexes.state
-        self._pending = indexes.waiting.pending
+        self._pending = indexes.pending_index.pending
         self._pending.serve(self.check, NormalRetry(indexes.tokens, indexes.nodes, self._find_node).token_for)
 
     def decide(self) -> Choice | None:

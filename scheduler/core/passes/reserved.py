@@ -13,7 +13,7 @@ class ReservedPass:
 
     def __init__(self, indexes: Indexes) -> None:
         self._indexes, self._state = indexes, indexes.state
-        self._ready, self._unready = indexes.waiting.ready, indexes.waiting.unready
+        self._ready, self._unready = indexes.pending_index.ready, indexes.pending_index.unready
         for pending in self._ready, self._unready:
             pending.serve(self._check, ReservedRetry(indexes.tokens, indexes.nodes, self._find_node).token_for)
 

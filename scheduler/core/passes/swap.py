@@ -15,10 +15,10 @@ class SwapPass:
     """Goes through the applications that have both a free placeholder and a real ask for it."""
 
     def __init__(self, indexes: Indexes) -> None:
-        self._indexes, self._waiting = indexes, indexes.waiting
+        self._indexes, self._pending_index = indexes, indexes.pending_index
 
     def decide(self) -> Choice | None:
-        return self._waiting.swappable.first(self._visit)
+        return self._pending_index.swappable.first(self._visit)
 
     def _visit(self, branch: AppBranch) -> Choice | None:
         """Pairs the first real ask with the oldest placeholder whose node suits it.
@@ -30,7 +30,9 @@ class SwapPass:
             return None
         incompatible: dict[Ask, None] = {}
         tried: dict[tuple[TaskGroup, Vector, Constraints, str | None], Ask] = {}  # The first ask of each sort.
-        for real, group in self._waiting.swappable.real_asks(app, self._waiting.pending.branches[app].members):
+        for real, group in self._pending_index.swappable.real_asks(
+            app, self._pending_index.pending.branches[app].members
+        ):
             if tried.setdefault((group, real.size, real.constraints, real.required_node), real) is not real:
                 continue
             for placeholder in group.free:

@@ -25,20 +25,20 @@ def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-pr
 
     For a lower bound it only tells whether any ask of that size or larger may have a plan.
     """
-    if (claim := _claim(indexes, key)) is None:
+    if (preemptor := _preemptor(indexes, key)) is None:
         return None
     if key.is_lower_bound:
-        found = claim.victim_index.tree.best(_AnyPlanQuery(claim)) or (
-            claim.first_with_room() and claim.has_victim_anywhere()
+        found = preemptor.victim_index.tree.best(_AnyPlanQuery(preemptor)) or (
+            preemptor.first_with_room() and preemptor.has_victim_anywhere()
         )
         return "may-preempt" if found else None
-    shortfall = queue_shortfall(indexes.state, claim.leaf, claim.size)
+    shortfall = queue_shortfall(indexes.state, preemptor.leaf, preemptor.size)
     plan = to_beat = None
     # Where a node has room and only quota is lacking, victims may run anywhere. They are the same for all such nodes.
-    if shortfall and (roomy := claim.first_with_room()) and (victims := claim.victims_anywhere(shortfall)):
+    if shortfall and (roomy := preemptor.first_with_room()) and (victims := preemptor.victims_anywhere(shortfall)):
         plan, to_beat = Preempt(roomy, victims, "guarantee"), (score_of(victims), roomy)
-    eviction = _BestPlanQuery(claim, shortfall)
-    node = claim.victim_index.tree.best(eviction, to_beat)
+    eviction = _BestPlanQuery(preemptor, shortfall)
+    node = preemptor.victim_index.tree.best(eviction, to_beat)
     return plan if node is None else Preempt(node, eviction.victims, "guarantee")
 
 
@@ -54,7 +54,7 @@ class _Preemptor(Struct):
     size: Vector
     constraints: Constraints
     priority: int
-    key: Hashable  # Claims with equal keys have the same nodes and victims to choose from.
+    key: Hashable  # Preemptors with equal keys have the same nodes and victims to choose from.
     required_node: None = None
 
     def few_nodes(self) -> Collection[Node] | None:
@@ -87,7 +87,7 @@ class _Preemptor(Struct):
         return select(layout, self.preemption.eviction_order(self.view.top).walk(may_give), need, budget.take)
 
 
-def _claim(indexes: Indexes, ask: SchedulingKey) -> _Preemptor | None:
+def _preemptor(indexes: Indexes, ask: SchedulingKey) -> _Preemptor | None:
     """Returns None if the ask is not entitled to preempt, or plainly has no victim."""
     leaf, size, constraints, priority = ask.context.queue, ask.size, ask.constraints, ask.priority
     assert priority is not None and ask.required_node is None
@@ -109,52 +109,52 @@ def _claim(indexes: Indexes, ask: SchedulingKey) -> _Preemptor | None:
 class _Query:
     """A query of one preemptor to a search tree."""
 
-    def __init__(self, claim: _Preemptor) -> None:
-        self._claim = claim
-        self.key: Hashable = claim.key
+    def __init__(self, preemptor: _Preemptor) -> None:
+        self._preemptor = preemptor
+        self.key: Hashable = preemptor.key
 
     def few_nodes(self) -> Collection[Node] | None:
-        return self._claim.few_nodes()
+        return self._preemptor.few_nodes()
 
 
 class _RoomQuery(_Query):
     """Asks for a node that has room."""
 
     def lower_bound(self, free: int) -> int | None:
-        return BEST if self._claim.size.fits(free) else None
+        return BEST if self._preemptor.size.fits(free) else None
 
     def score(self, node: Node) -> int | None:
-        return BEST if self._claim.may_choose(node) else None
+        return BEST if self._preemptor.may_choose(node) else None
 
 
 class _AnyPlanQuery(_Query):
     """Asks for a node that has victims, and would have room without all of them."""
 
     def lower_bound(self, bounds: Bounds) -> int | None:
-        return BEST if bounds.may_make_room(self._claim.size, self._claim.priority) else None
+        return BEST if bounds.may_make_room(self._preemptor.size, self._preemptor.priority) else None
 
     def score(self, node: Node) -> int | None:
-        claim = self._claim
-        reachable = node.free + claim.victim_index.evictable_on(node, claim.priority)
-        return BEST if claim.size.fits(reachable) and claim.may_choose(node) else None
+        preemptor = self._preemptor
+        reachable = node.free + preemptor.victim_index.evictable_on(node, preemptor.priority)
+        return BEST if preemptor.size.fits(reachable) and preemptor.may_choose(node) else None
 
 
 class _BestPlanQuery(_Query):
     """Asks for the node that lacks room, and where the victims on the node itself score best."""
 
-    def __init__(self, claim: _Preemptor, queue_shortfall: int) -> None:
-        self._claim, self._queue_shortfall = claim, queue_shortfall
-        self.key = (claim.key, queue_shortfall)
+    def __init__(self, preemptor: _Preemptor, queue_shortfall: int) -> None:
+        self._preemptor, self._queue_shortfall = preemptor, queue_shortfall
+        self.key = (preemptor.key, queue_shortfall)
         self.victims: list[Ask] = []  # On the node that was scored last.
 
     def lower_bound(self, bounds: Bounds) -> int | None:
-        claim = self._claim
-        return bounds.best_score(claim.state.layout, claim.size, claim.priority, self._queue_shortfall)
+        preemptor = self._preemptor
+        return bounds.best_score(preemptor.state.layout, preemptor.size, preemptor.priority, self._queue_shortfall)
 
     def score(self, node: Node) -> int | None:
-        claim, layout = self._claim, self._claim.state.layout
-        if not claim.may_choose(node):
+        preemptor, layout = self._preemptor, self._preemptor.state.layout
+        if not preemptor.may_choose(node):
             return None
-        need = layout.larger(layout.shortfall(claim.size, node.free), self._queue_shortfall)
-        self.victims = claim.victim_index.victims_on(node, need, claim.budget()) or []
+        need = layout.larger(layout.shortfall(preemptor.size, node.free), self._queue_shortfall)
+        self.victims = preemptor.victim_index.victims_on(node, need, preemptor.budget()) or []
         return score_of(self.victims) if self.victims else None

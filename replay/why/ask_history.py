@@ -10,7 +10,7 @@ AnyEvent = TypeVar("AnyEvent", bound=ev.Event)
 
 
 @dataclass(slots=True, eq=False)
-class Life:
+class AskHistory:
     """One ask, from its submission on."""
 
     submitted: ev.AskSubmitted
@@ -52,15 +52,15 @@ def last_of(events: list[ev.Event], kind: type[AnyEvent]) -> AnyEvent | None:
     return next((event for event in reversed(events) if isinstance(event, kind)), None)
 
 
-def lives_in(events: Iterable[ev.Event]) -> dict[int, Life]:
+def histories_in(events: Iterable[ev.Event]) -> dict[int, AskHistory]:
     """Returns the history of each ask by the seq of its submission, oldest first."""
-    lives: dict[int, Life] = {}
+    histories: dict[int, AskHistory] = {}
     for event in events:
         if isinstance(event, ev.AskSubmitted) and event.ask_seq == event.seq:
-            lives[event.seq] = Life(event)
-        elif isinstance(event, ev.Decision) and (life := lives.get(getattr(event, "ask_seq", 0))):
-            life.events.append(event)
-    return lives
+            histories[event.seq] = AskHistory(event)
+        elif isinstance(event, ev.Decision) and (history := histories.get(getattr(event, "ask_seq", 0))):
+            history.events.append(event)
+    return histories
 
 
 def last_refusal(events: list[ev.Event], request_type: str, after: int) -> ev.Refusal | None:
