@@ -190,3 +190,14 @@ def test_a_moment_outside_the_log_is_refused_alike_everywhere(log, when):
         questions = [log.state, page.moment, page.queues, lambda at: log.why("gang", at)]
         (message,) = {outcome(lambda ask=ask: ask(when)) for ask in questions}
     assert "is outside the log, which covers #1 to" in message
+
+
+def test_both_stores_give_the_same_state_from_a_snapshot(story, log_location, cache, folded):
+    with open_log(story) as source:
+        expected = source.state()
+        source.copy(log_location)
+    with open_log(log_location) as copy:
+        assert copy.state() == expected
+        folded.clear()
+        assert copy.state() == expected
+        assert len(folded) < copy.span().last_seq / 4
