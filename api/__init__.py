@@ -90,7 +90,7 @@ if TYPE_CHECKING:
     from ..workloads.playing import Written as Written
     from ..workloads.simulator.outcomes import Waits as Waits
     from ..workloads.simulator.simulation import Simulation as Simulation
-    from ..workloads.tally import Tally as Tally
+    from ..workloads.tally import CountsByCause as CountsByCause
     from ._answers import Answer as Answer
     from ._answers import Ticket as Ticket
     from ._client import Client as Client

@@ -13,7 +13,7 @@ from ..journal.staging import scratch_directory
 from ..scheduler.driver.virtual import open_virtual
 from ..workloads.demo import DRAINED_NODE, STUCK_GANG, Scene, play_story
 from ..workloads.playing import Player, Written
-from ._drafts import drafting, is_vacant
+from ._staging import is_vacant, staging_log
 
 DEMO_LOG: Final = "demo-log"
 
@@ -44,7 +44,7 @@ def demo(log: str | Path | None = None) -> Demo:
             if is_vacant(name, store):
                 # A directory that is there already may be a mount point, which no draft can replace.
                 in_place = "://" in name or Path(name).expanduser().exists()
-                with nullcontext(store) if in_place else drafting(name, store, "The demo") as draft:
+                with nullcontext(store) if in_place else staging_log(name, store, "The demo") as draft:
                     _tell_story(draft)
                 return Demo(name, written.head, written.events, False, scenes)
             if store.exists() and _head_of(store) == written.head:

@@ -19,8 +19,8 @@ from ..workloads.importing.import_writer import ImportWriter
 from ..workloads.importing.options import Imported, ImportOptions
 from ..workloads.playing import Written
 from ..workloads.readers.formats import FORMATS, format_of
-from ..workloads.tally import Tally
-from ._drafts import clear_dead_drafts, drafting, is_vacant
+from ..workloads.tally import CountsByCause
+from ._staging import clear_dead_drafts, is_vacant, staging_log
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +31,8 @@ class ImportSummary:
     rows: int
     rows_used: int
     rows_skipped: int
-    skipped: Tally
-    adjusted: Tally
+    skipped: CountsByCause
+    adjusted: CountsByCause
     applications: int
     nodes: int
     gaps: int
@@ -87,7 +87,7 @@ def _import_files(
     progress: Progress | None,
 ) -> ImportSummary:
     chosen = format_of(files, name, options, "import")
-    with drafting(log, target, "An import of files") as draft, infrequent_gc(), Journal(draft) as journal:
+    with staging_log(log, target, "An import of files") as draft, infrequent_gc(), Journal(draft) as journal:
         writer = ImportWriter(journal, initial_state(), options.partition)
         imported = chosen.importer()(files, writer, options, progress)
         writer.finish()
@@ -181,8 +181,8 @@ def _summary(name: str, imported: Imported, writer: ImportWriter, journal: Appen
         allocations=counts[ev.Allocated],
         rejected=counts[ev.Rejected],
         ignored=counts[ev.Ignored],
-        rejected_by_reason=Tally(),
-        ignored_by_reason=Tally(),
+        rejected_by_reason=CountsByCause(),
+        ignored_by_reason=CountsByCause(),
     )
     return ImportSummary(
         format=name,

@@ -10,7 +10,7 @@ from ..journal import Store, open_store
 from ..replay.whatif.report import WhatIf
 from ..replay.whatif.setup import parse_setup
 from ..replay.whatif.trial import partition_of, what_if
-from ._drafts import drafting
+from ._staging import staging_log
 
 
 def try_changes(
@@ -32,6 +32,6 @@ def try_changes(
     if log is None:
         return what_if(store, setup, start, None, progress)
     with open_store(log) as target:
-        with drafting(log, target, "A what-if") as draft:
+        with staging_log(log, target, "A what-if") as draft:
             result = what_if(store, setup, start, draft, progress)
         return replace(result, written=result.written and replace(result.written, log=target.location))

@@ -9,7 +9,8 @@ import re
 from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from hashlib import sha256
-from typing import Any, Final, TypeAlias, cast, get_args
+from types import UnionType
+from typing import Annotated, Any, Final, TypeAlias, Union, cast, get_args, get_origin
 
 from msgspec import structs
 
@@ -56,7 +57,12 @@ def _unchanged(value: object) -> object:
 
 
 def _holds_text(annotation: object) -> bool:
-    return not set(get_args(annotation) or [annotation]) <= {int, float, bool, type(None)}
+    if get_origin(annotation) is Annotated:
+        return _holds_text(get_args(annotation)[0])
+    arguments = get_args(annotation)
+    if get_origin(annotation) in (Union, UnionType):
+        return any(map(_holds_text, arguments))
+    return not set(arguments or [annotation]) <= {int, float, bool, type(None)}
 
 
 def _tags(tags: dict[str, str]) -> dict[str, str] | None:

@@ -9,7 +9,7 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct
 
-from .fields import Comment, OptionalName, RequestId
+from .fields import Comment, OptionalName, RequestId, Timestamp
 
 Resources: TypeAlias = dict[str, int]
 
@@ -36,7 +36,7 @@ class Input(Event, kw_only=True):
     request_id: RequestId | None = None
     actor: OptionalName | None = None
     comment: Comment | None = None
-    sent_at: int | None = None
+    sent_at: Timestamp | None = None
 
 
 class WriterEvent(Event):

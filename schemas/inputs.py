@@ -11,9 +11,13 @@ from .fields import (
     LabelValues,
     Name,
     OptionalName,
+    Priority,
+    Seconds,
+    Seq,
     ShortText,
     Taints,
     Text,
+    Timestamp,
 )
 
 
@@ -69,7 +73,7 @@ class NodeDecommissionRequested(Input):
     """Drain the node. It leaves when empty or after `timeout_s` (an hour by default; negative means never)."""
 
     node: Name
-    timeout_s: float | None = None
+    timeout_s: Seconds | None = None
 
 
 class NodeRecommissioned(Input):
@@ -94,7 +98,7 @@ class AppSubmitted(Input):
     tags: dict[Name, Text] | None = None
     gang_total: Amounts | None = None
     gang_style: OptionalName | None = None
-    placeholder_timeout_s: float | None = None
+    placeholder_timeout_s: Seconds | None = None
 
 
 class AppRemoved(Input):
@@ -114,7 +118,7 @@ class AskSubmitted(Input):
     resources: Amounts
     task_group: OptionalName | None = None
     placeholder: bool = False
-    priority: int = 0
+    priority: Priority = 0
     node: OptionalName | None = None
     required_node: OptionalName | None = None
     node_selector: dict[Name, LabelValues] | None = None
@@ -123,7 +127,7 @@ class AskSubmitted(Input):
     preemptible: bool = True
     originator: bool = False
     tags: dict[Name, Text] | None = None
-    created_at: int | None = None
+    created_at: Timestamp | None = None
     ask_seq: int | None = None
 
 
@@ -152,7 +156,7 @@ class ReleaseReported(Input):
     app: OptionalName | None = None
     key: OptionalName | None = None
     reason: ReleaseReason | None = None
-    ask_seq: int | None = None
+    ask_seq: Seq | None = None
 
 
 class TimePassed(Input):

@@ -6,7 +6,6 @@ granted is for the scheduler to decide.
 
 import re
 from collections.abc import Callable
-from copy import copy
 from functools import cache
 from typing import Annotated, Any, Final, cast, get_args, get_origin
 
@@ -17,7 +16,7 @@ from ..common.errors import BadRequest
 from .events import EVENT_TYPES, AskSubmitted, Event, Input
 from .fields import MAX_NAME_CHARS as MAX_NAME_CHARS
 from .fields import MAX_RESOURCE_TYPES as MAX_RESOURCE_TYPES
-from .fields import CoreSchema, Priority, Seconds, Seq, Timestamp
+from .fields import CoreSchema
 
 MAX_REQUEST_BYTES: Final = 768 * 1024  # With its stamps, an accepted request still fits one Kafka record.
 
@@ -26,22 +25,12 @@ CREATION_TIME_TAG: Final = "creationTime"
 
 INPUT_TYPES: Final = {name.lower(): cls for name, cls in EVENT_TYPES.items() if issubclass(cls, Input)}
 _KNOWN_NAMES: Final = frozenset({"type", "at"}).union(*(cls.__struct_fields__ for cls in INPUT_TYPES.values()))
-# Redaction takes any annotated type for text, so these fields are plain numbers in their classes.
-_NUMBER_TYPES: Final[dict[str, Any]] = {
-    "priority": Priority,
-    "ask_seq": Seq,
-    **dict.fromkeys(("timeout_s", "placeholder_timeout_s"), Seconds),
-    **dict.fromkeys(("sent_at", "created_at"), Timestamp),
-}
 
 
 def request_fields(input_type: type[Input]) -> dict[str, structs.FieldInfo]:
     """Returns the fields that a sender may give, which are all but those that the writer stamps."""
     stamped = (*Event.__struct_fields__, *(["ask_seq"] if input_type is AskSubmitted else []))
-    fields = {field.name: copy(field) for field in structs.fields(input_type) if field.name not in stamped}
-    for name in fields.keys() & _NUMBER_TYPES:
-        fields[name].type = _NUMBER_TYPES[name]
-    return fields
+    return {field.name: field for field in structs.fields(input_type) if field.name not in stamped}
 
 
 def _core_schema(annotation: Any, constrained: bool = False) -> CoreSchema:

@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 from msgspec import Struct
 
 from ..schemas.events import AppRemoved, AppSubmitted, AskResized, AskSubmitted, Input, ReleaseReported, Resources
-from .tally import Tally
+from .tally import CountsByCause
 
 # A time, and the turn within it: the scheduler comes to rest after each turn's inputs.
 SimTime: TypeAlias = tuple[int, int]
@@ -146,6 +146,6 @@ class Workload:
     machine: Resources | None  # The trace's own machine, if it names one.
     rows: int
     jobs: Iterable[Job]
-    skipped: Tally  # Rows that cannot run.
-    adjusted: Tally  # Rows that run, but not quite as written.
+    skipped: CountsByCause  # Rows that cannot run.
+    adjusted: CountsByCause  # Rows that run, but not quite as written.
     no_job: tuple[str, ...] = ()  # The causes in `skipped` of rows that are no job of their own.

@@ -6,7 +6,7 @@ from typing import cast
 from ..common.times import iso_time
 from ..scheduler.driver.virtual import VirtualWriter
 from ..schemas.events import Allocated, CycleCommitted, Event, Ignored, Input, Refusal, Rejected
-from .tally import Tally
+from .tally import CountsByCause
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +23,8 @@ class Written:
     allocations: int
     rejected: int
     ignored: int
-    rejected_by_reason: Tally
-    ignored_by_reason: Tally
+    rejected_by_reason: CountsByCause
+    ignored_by_reason: CountsByCause
 
 
 class Player:
@@ -34,7 +34,7 @@ class Player:
         self.writer = writer
         self.inputs = self._events = 0
         self._counts: dict[type[Event], int] = dict.fromkeys((CycleCommitted, Allocated, Rejected, Ignored), 0)
-        self._refusals: dict[type[Event], Tally] = {Rejected: Tally(), Ignored: Tally()}
+        self._refusals: dict[type[Event], CountsByCause] = {Rejected: CountsByCause(), Ignored: CountsByCause()}
 
     def play(self, time_ms: int, inputs: list[Input]) -> list[Event]:
         events = self.writer.play(time_ms, inputs)

@@ -16,7 +16,7 @@ class CauseCount:
     examples: list[str] = field(default_factory=list[str])
 
 
-class Tally(dict[str, CauseCount]):
+class CountsByCause(dict[str, CauseCount]):
     """Maps each cause, such as a reason for skipping a row, to its count."""
 
     def add(self, cause: str, example: str) -> None:

@@ -18,7 +18,7 @@ def print_log(written: "api.Written") -> None:
     )
 
 
-def print_tally(title: str, tally: "api.Tally") -> None:
+def print_tally(title: str, tally: "api.CountsByCause") -> None:
     if tally:
         print_line()
         print_line(f"{title}: {tally.total:,}", "yellow")

@@ -9,7 +9,7 @@ from ...common.errors import SchedlogError
 from ...common.options import option
 from ...scheduler.core import ROOT
 from ...scheduler.core.config import DEFAULT_QUEUE, NAME_FORMS, is_queue_name
-from ..tally import Tally
+from ..tally import CountsByCause
 
 _FIELD: Final = re.compile(r"\{([^{}]*)\}")
 _NOT_IN_NAME: Final = re.compile(r"[^a-z0-9_:#/@-]")
@@ -32,8 +32,8 @@ class Imported:
     """`rows` counts all that was read. Those in `skipped` left nothing in the log; those in `adjusted` were used."""
 
     rows: int = 0
-    skipped: Tally = field(default_factory=Tally)
-    adjusted: Tally = field(default_factory=Tally)
+    skipped: CountsByCause = field(default_factory=CountsByCause)
+    adjusted: CountsByCause = field(default_factory=CountsByCause)
     notes: list[str] = field(default_factory=list[str])
 
 

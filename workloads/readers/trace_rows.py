@@ -17,7 +17,7 @@ from ...common.errors import SchedlogError
 from ...common.text import BadLine, TextFile, require_utf8
 from ...schemas.requests import MAX_NAME_CHARS
 from ..model import Job, Workload
-from ..tally import Tally
+from ..tally import CountsByCause
 
 NOT_A_JOB: Final = "not a job"
 MIB: Final = 2**20
@@ -94,7 +94,7 @@ class TimeSorter:
         else:
             self._disorder_ms = max(self._disorder_ms, self._latest_ms - at_ms)
 
-    def sorted(self, lines_and_jobs: Iterable[tuple[int, Job]], adjusted: Tally) -> Iterator[Job]:
+    def sorted(self, lines_and_jobs: Iterable[tuple[int, Job]], adjusted: CountsByCause) -> Iterator[Job]:
         held: list[tuple[int, int, Job]] = []
         latest_ms = 0
         for place, (line, job) in enumerate(lines_and_jobs):
@@ -126,7 +126,7 @@ def workload_of(path: str | Path, read_rows: RowReader, limit: int | None, name_
             names.update(row.name for row in islice(read_rows(file), rows) if row.job)
     repeated = {name: 0 for name, uses in names.items() if uses > 1}
     taken = {name for name in names if name.rpartition(".")[0] in repeated}
-    workload = Workload(0, None, rows, (), Tally(), Tally(), (NOT_A_JOB,))
+    workload = Workload(0, None, rows, (), CountsByCause(), CountsByCause(), (NOT_A_JOB,))
     workload.jobs = order.sorted(_runnable(path, read_rows, workload, repeated, taken, name_field), workload.adjusted)
     return workload
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Final, Self
 
 from ..model import Job
-from ..tally import Tally
+from ..tally import CountsByCause
 
 # Mean waits are far apart when one is over this many times the other, and the difference is more than noise.
 _FAR_RATIO: Final = 2
@@ -37,9 +37,9 @@ class Outcomes:
     def __init__(self) -> None:
         self.waits_ms = array("q")
         self.recorded_waits_ms = array("q")
-        self.rejected = Tally()
-        self.never_started = Tally()
-        self.cut_short = Tally()  # Among those that started.
+        self.rejected = CountsByCause()
+        self.never_started = CountsByCause()
+        self.cut_short = CountsByCause()  # Among those that started.
         self.vcore_ms = 0  # Of real asks, in stored units.
         self.vcore_stuck = 0  # Held at the end by gangs that never became whole.
         self.deadlocks = 0

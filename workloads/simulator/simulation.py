@@ -13,7 +13,7 @@ from ...schemas.events import Input
 from ...schemas.quantities import VCORE
 from ..model import Arrival, Change, Job, Workload
 from ..playing import Player, Written
-from ..tally import Tally
+from ..tally import CountsByCause
 from .cluster import SimulatedCluster
 from .machine import Machine
 from .outcomes import Waits
@@ -44,11 +44,11 @@ class Simulation:
     recorded_waits: Waits | None
     deadlocks: int
     cores_stuck: float
-    never_started: Tally
-    rejected: Tally
-    skipped: Tally
-    cut_short: Tally
-    adjusted: Tally
+    never_started: CountsByCause
+    rejected: CountsByCause
+    skipped: CountsByCause
+    cut_short: CountsByCause
+    adjusted: CountsByCause
     nodes: int
     cores: float
     written: Written

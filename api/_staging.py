@@ -32,7 +32,7 @@ def clear_dead_drafts(log: str | Path) -> None:
 
 
 @contextmanager
-def drafting(log: str | Path, target: Store, work: str) -> Generator[Store]:
+def staging_log(log: str | Path, target: Store, work: str) -> Generator[Store]:
     """Yields a staging log that becomes `target` if the block ends well, so a refusal or Ctrl-C leaves nothing."""
     if not is_vacant(str(log), target):
         raise SchedlogError(f"{target.location} is not empty. {work} needs a new log: change {option('log')}.")
