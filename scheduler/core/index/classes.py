@@ -32,7 +32,7 @@ class AskClass(Struct, eq=False):
 
 
 def shared_context(app: App) -> QuotaContext:
-    """Names the highest queue with the leaf's quotas, so that leaves with no rules of their own share their classes."""
+    """Names the nearest queue with a quota, so that leaves with no rules of their own share their classes."""
     leaf = app.queue
     if leaf.guarantors or leaf.settings.backoff_asks:
         return quota_context(app, leaf)
