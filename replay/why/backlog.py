@@ -19,7 +19,7 @@ def _how_many(size: ev.Resources, room: ev.Resources) -> int:
 def _counts_against(ask: Ask, quota: reasons.OverQuota | reasons.TooManyApps) -> bool:
     if quota.holder == "queue":
         return any(queue.path == quota.queue for queue in ask.app.queue.lineage)
-    return any((m.queue.path, m.kind, m.name) == (quota.queue, quota.holder, quota.name) for m in ask.app.meters)
+    return any((m.queue.path, m.kind, m.name) == (quota.queue, quota.holder, quota.name) for m in ask.app.trackers)
 
 
 def steps_for_backlog(

@@ -73,7 +73,7 @@ def _raise(state: State, ask: Ask, obstacle: reasons.OverQuota | reasons.TooMany
     if obstacle.holder == "queue":
         event, whose = structs.replace(queue.settings), queue.path
     else:
-        limit = queue.meters[obstacle.holder, name].limit
+        limit = queue.trackers[obstacle.holder, name].limit
         user, group = (name, None) if obstacle.holder == "user" else (None, name)
         event = ev.LimitSet(queue.path, user, group, limit.max.amounts, limit.max_apps, limit.rank)
         whose = f"{obstacle.holder} {name} in {queue.path}"

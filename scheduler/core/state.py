@@ -110,7 +110,7 @@ class Queue(Entity, eq=False):
     guaranteed: Vector | None = None
     user_limits: dict[str, Limit] = {}
     group_limits: dict[str, Limit] = {}
-    meters: dict[tuple[str, str], UsageTracker] = {}
+    trackers: dict[tuple[str, str], UsageTracker] = {}
     children: dict[str, Queue] = {}
     apps: dict[str, App] = {}
     allocated: int = 0
@@ -180,7 +180,7 @@ class App(Entity, eq=False):
     placeholders: int = 0
     pending: int = 0
     swaps: int = 0
-    meters: tuple[UsageTracker, ...] = ()
+    trackers: tuple[UsageTracker, ...] = ()
     asks: dict[Ask, None] = {}  # In order of arrival.
     task_groups: dict[str, TaskGroup] = {}
 

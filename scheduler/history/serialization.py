@@ -64,7 +64,7 @@ class _Unpickler(pickle.Unpickler):
 def serialize(state: State) -> bytes:
     entities: list[Entity] = [state, *state.nodes.values(), *state.asks.values()]
     for queue in state.queues.values():
-        entities += [queue, *queue.meters.values()]
+        entities += [queue, *queue.trackers.values()]
     for app in state.apps.values():
         entities += [app, *app.task_groups.values()]
     stream = io.BytesIO()

@@ -49,7 +49,7 @@ def charge_usage(ask: Ask, change: int) -> None:
         app.allocated += change
     for queue in app.queue.lineage:
         queue.allocated += change
-    for tracker in app.meters:
+    for tracker in app.trackers:
         tracker.allocated += change
     if ask.release_requested == PREEMPTED_BY_SCHEDULER:
         charge_preempting(ask, change)
@@ -75,31 +75,31 @@ def set_slot(app: App, taken: bool) -> None:
 def set_user_slot(app: App, taken: bool) -> None:
     if app.has_user_slot != taken:
         app.has_user_slot = taken
-        for tracker in app.meters:
+        for tracker in app.trackers:
             tracker.running_apps += 1 if taken else -1
 
 
-def attach_meters(app: App) -> None:
+def attach_trackers(app: App) -> None:
     """Counts the application, and what it holds, wherever its user or group has a limit."""
-    meters: list[UsageTracker] = []
+    trackers: list[UsageTracker] = []
     for queue in app.queue.lineage:
         if queue.user_limits and (limit := queue.user_limits.get(app.user) or queue.user_limits.get("*")):
-            meters.append(queue.meters.setdefault(("user", app.user), UsageTracker(app.user, "user", queue, limit)))
+            trackers.append(queue.trackers.setdefault(("user", app.user), UsageTracker(app.user, "user", queue, limit)))
         if (group := app.charged_group) is not None and (limit := queue.group_limits.get(group)):
-            meters.append(queue.meters.setdefault(("group", group), UsageTracker(group, "group", queue, limit)))
-    app.meters = tuple(meters)
-    for tracker in meters:
+            trackers.append(queue.trackers.setdefault(("group", group), UsageTracker(group, "group", queue, limit)))
+    app.trackers = tuple(trackers)
+    for tracker in trackers:
         tracker.apps += 1
         tracker.running_apps += app.has_user_slot
         tracker.allocated += app.allocated + app.placeholders
 
 
-def detach_meters(app: App) -> None:
+def detach_trackers(app: App) -> None:
     """Unlinks an application that holds nothing from its usage trackers."""
-    for tracker in app.meters:
+    for tracker in app.trackers:
         tracker.apps -= 1
         if not tracker.apps:
-            tracker.queue.meters.pop((tracker.kind, tracker.name), None)
+            tracker.queue.trackers.pop((tracker.kind, tracker.name), None)
 
 
 def trace_lineage(queue: Queue) -> None:

@@ -2,7 +2,7 @@
 
 from ....schemas import events as ev
 from ..state import COMPLETED, COMPLETING, FAILED, RUNNING, App, State
-from . import accounting as books
+from . import accounting
 
 
 def accepted(state: State, event: ev.AppAccepted) -> None:
@@ -21,7 +21,7 @@ def accepted(state: State, event: ev.AppAccepted) -> None:
         event.gang_style,
         event.placeholder_timeout_s,
     )
-    books.attach_meters(app)
+    accounting.attach_trackers(app)
 
 
 def state_changed(state: State, event: ev.AppStateChanged) -> App:
@@ -30,9 +30,9 @@ def state_changed(state: State, event: ev.AppStateChanged) -> App:
     app.state = event.state
     if event.state == RUNNING:
         app.has_run = True
-        books.set_slot(app, True)
+        accounting.set_slot(app, True)
     elif event.state == COMPLETING:
-        books.set_slot(app, False)
+        accounting.set_slot(app, False)
     elif event.state in (COMPLETED, FAILED):
         left(state, event)
     return app
@@ -48,6 +48,6 @@ def left(state: State, event: ev.AppLeft | ev.AppStateChanged) -> App:
     app = state.apps.pop(event.app)
     assert not app.asks, f"{app} still has asks"
     del app.queue.apps[app.name]
-    books.set_slot(app, False)
-    books.detach_meters(app)
+    accounting.set_slot(app, False)
+    accounting.detach_trackers(app)
     return app

@@ -3,7 +3,7 @@
 from ....schemas import events as ev
 from ..constraints import constraints_of
 from ..state import ACCEPTED, ALLOCATED, ENDED, PENDING, REPLACING, Ask, Node, State, TaskGroup
-from . import accounting as books
+from . import accounting
 
 
 def submitted(state: State, event: ev.AskSubmitted) -> Ask | None:
@@ -47,26 +47,26 @@ def submitted(state: State, event: ev.AskSubmitted) -> Ask | None:
 
 def _enter_pending(ask: Ask) -> None:
     ask.state = PENDING
-    books.charge_pending(ask, ask.size.packed)
+    accounting.charge_pending(ask, ask.size.packed)
     if ask.task_group is not None and not ask.placeholder:
         ask.task_group.pending_real[ask] = None
 
 
 def _leave_pending(ask: Ask) -> None:
     assert ask.state == PENDING and ask.reservation is None, f"{ask} is {ask.state} or has a reservation"
-    books.charge_pending(ask, -ask.size.packed)
+    accounting.charge_pending(ask, -ask.size.packed)
     if ask.task_group is not None and not ask.placeholder:
         del ask.task_group.pending_real[ask]
 
 
 def _take_room(state: State, ask: Ask, node: Node) -> None:
     node.asks[ask] = None
-    books.charge_node(state, node, ask.size.packed)
+    accounting.charge_node(state, node, ask.size.packed)
 
 
 def _give_room(state: State, ask: Ask, node: Node) -> None:
     del node.asks[ask]
-    books.charge_node(state, node, -ask.size.packed)
+    accounting.charge_node(state, node, -ask.size.packed)
 
 
 def _end(state: State, ask: Ask) -> None:
@@ -81,7 +81,7 @@ def _end(state: State, ask: Ask) -> None:
         else:
             group.replaced += 1
     if not app.asks:
-        books.set_user_slot(app, False)
+        accounting.set_user_slot(app, False)
 
 
 def allocated(state: State, event: ev.Allocated) -> Ask:
@@ -93,13 +93,13 @@ def allocated(state: State, event: ev.Allocated) -> Ask:
     if ask not in node.asks:
         _take_room(state, ask, node)
     ask.state, ask.node, ask.placed_seq = ALLOCATED, node, event.seq
-    books.charge_usage(ask, ask.size.packed)
+    accounting.charge_usage(ask, ask.size.packed)
     if not app.has_user_slot:
-        books.set_user_slot(app, True)
+        accounting.set_user_slot(app, True)
     if ask.placeholder and ask.task_group is not None:
         ask.task_group.free[ask] = None
         if app.state == ACCEPTED:
-            books.set_slot(app, True)
+            accounting.set_slot(app, True)
     return ask
 
 
@@ -117,7 +117,7 @@ def release_requested(state: State, event: ev.ReleaseRequested) -> Ask:
     if ask.placeholder and ask.task_group is not None:
         del ask.task_group.free[ask]
     if event.reason == ev.PREEMPTED_BY_SCHEDULER:
-        books.charge_preempting(ask, ask.size.packed)
+        accounting.charge_preempting(ask, ask.size.packed)
         if event.partner_key is not None:
             ask.preemptor = state.asks[event.partner_key]
             assert ask.preemptor.victims is not None, f"{ask.preemptor} is not waiting"
@@ -129,7 +129,7 @@ def released(state: State, event: ev.Released) -> Ask:
     ask = state.asks[event.key]
     assert ask.state == ALLOCATED and ask.node is not None, f"{ask} is {ask.state}"
     _give_room(state, ask, ask.node)
-    books.charge_usage(ask, -ask.size.packed)
+    accounting.charge_usage(ask, -ask.size.packed)
     if ask.preemptor is not None and ask.preemptor.victims:
         ask.preemptor.victims.pop(ask, None)
     _end(state, ask)
@@ -144,10 +144,10 @@ def resized(state: State, event: ev.Resized) -> Ask:
     ask.size = size
     state.total_asked += change
     if ask.node is None:
-        books.charge_pending(ask, change)
+        accounting.charge_pending(ask, change)
     else:
-        books.charge_node(state, ask.node, change)
-        books.charge_usage(ask, change)
+        accounting.charge_node(state, ask.node, change)
+        accounting.charge_usage(ask, change)
     return ask
 
 
@@ -190,7 +190,7 @@ def reserved(state: State, event: ev.Reserved) -> Ask:
     ask.reservation, ask.reserved_at = state.nodes[event.node], event.time
     ask.reservation.reservations[ask] = None
     if ask.app.state == ACCEPTED:
-        books.set_slot(ask.app, True)
+        accounting.set_slot(ask.app, True)
     return ask
 
 
@@ -206,7 +206,7 @@ def preemption_started(state: State, event: ev.PreemptionStarted) -> Ask:
     ask = state.asks[event.key]
     assert ask.reservation is not None and ask.victims is None, f"{ask} cannot wait"
     ask.victims = {}
-    books.charge_waiting(ask, ask.size.packed)
+    accounting.charge_waiting(ask, ask.size.packed)
     return ask
 
 
@@ -222,7 +222,7 @@ def _stop_waiting(ask: Ask) -> None:
         for victim in ask.victims:
             victim.preemptor = None
         ask.victims = None
-        books.charge_waiting(ask, -ask.size.packed)
+        accounting.charge_waiting(ask, -ask.size.packed)
 
 
 def demand_reported(state: State, event: ev.DemandReported) -> Ask:

@@ -2,7 +2,7 @@
 
 from ....schemas import events as ev
 from ..state import ACTIVE, DECOMMISSIONING, STOPPING, Node, State
-from . import accounting as books
+from . import accounting
 
 
 def added(state: State, event: ev.NodeAdded) -> Node:
@@ -10,7 +10,7 @@ def added(state: State, event: ev.NodeAdded) -> Node:
     declared = state.layout.vector(event.resources)
     node = state.nodes[event.node] = Node(event.node, declared, event.labels or {}, event.taints or [], event.cordoned)
     state.total_declared += declared.packed
-    books.size_node(state, node)
+    accounting.size_node(state, node)
     return node
 
 
@@ -24,7 +24,7 @@ def updated(state: State, event: ev.NodeUpdated) -> Node:
         declared = state.layout.vector(event.resources)
         state.total_declared += declared.packed - node.declared.packed
         node.declared = declared
-        books.size_node(state, node)
+        accounting.size_node(state, node)
     return node
 
 
@@ -38,14 +38,14 @@ def decommission_requested(state: State, event: ev.NodeDecommissionRequested) ->
     node = state.nodes[event.node]
     if node.state == ACTIVE:
         node.state, node.drain_started_at = DECOMMISSIONING, event.time
-        books.size_node(state, node)
+        accounting.size_node(state, node)
     return node
 
 
 def recommissioned(state: State, event: ev.NodeRecommissioned) -> Node:
     node = state.nodes[event.node]
     node.state, node.drain_started_at = ACTIVE, None
-    books.size_node(state, node)
+    accounting.size_node(state, node)
     return node
 
 
@@ -62,13 +62,13 @@ def left(state: State, event: ev.NodeLeft) -> Node:
     for key in list(node.foreign):
         _forget_foreign(state, key)
     state.total_declared -= node.declared.packed
-    books.change_capacity(state, -node.capacity)
+    accounting.change_capacity(state, -node.capacity)
     return node
 
 
 def _forget_foreign(state: State, key: str) -> Node:
     node = state.foreign.pop(key)
-    books.charge_foreign(state, node, -node.foreign.pop(key).packed)
+    accounting.charge_foreign(state, node, -node.foreign.pop(key).packed)
     return node
 
 
@@ -76,7 +76,7 @@ def foreign_reported(state: State, event: ev.ForeignAllocationReported) -> list[
     vacated = [_forget_foreign(state, event.key)] if event.key in state.foreign else []
     node = state.foreign[event.key] = state.nodes[event.node]
     size = node.foreign[event.key] = state.layout.vector(event.resources)
-    books.charge_foreign(state, node, size.packed)
+    accounting.charge_foreign(state, node, size.packed)
     return [*vacated, node]
 
 

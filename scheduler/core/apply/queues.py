@@ -2,7 +2,7 @@
 
 from ....schemas import events as ev
 from ..state import ROOT, Limit, Queue, State
-from . import accounting as books
+from . import accounting
 
 
 def config_loaded(state: State, event: ev.ConfigLoaded) -> None:
@@ -26,7 +26,7 @@ def configured(state: State, event: ev.QueueConfigured) -> Queue:
     queue.max = state.layout.vector(event.max) if event.max else None
     queue.guaranteed = state.layout.vector(event.guaranteed) if event.guaranteed else None
     for member in queue.subtree():
-        books.trace_lineage(member)
+        accounting.trace_lineage(member)
     return queue
 
 
@@ -63,7 +63,7 @@ def partition_configured(state: State, event: ev.PartitionConfigured) -> Queue:
     """Ends a load, so the new limits take effect here."""
     state.partition = event
     for queue in state.queues.values():
-        queue.meters = {}
+        queue.trackers = {}
     for app in state.apps.values():
-        books.attach_meters(app)
+        accounting.attach_trackers(app)
     return state.queues[ROOT]

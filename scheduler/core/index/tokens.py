@@ -77,7 +77,7 @@ class Tokens:
         """Notes that the quotas above a leaf, and those of an application's user and group, may have more room."""
         self.relaxed = True
         if self._quotas:
-            self._quotas.end(leaf.lineage if app is None else (*leaf.lineage, *app.meters))
+            self._quotas.end(leaf.lineage if app is None else (*leaf.lineage, *app.trackers))
 
     def renew(self) -> None:
         """Ends the short-lived tokens. This is done once before a decision, however many events called for it."""

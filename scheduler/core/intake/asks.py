@@ -60,7 +60,7 @@ def resize(recorder: Recorder, request: ev.AskResized) -> Refused | None:
 def _change(
     recorder: Recorder, request: ev.AskSubmitted | ev.AskResized, ask: Ask, node: Node | None
 ) -> Refused | None:
-    """Resizes a known ask, and books it on `node` if someone else placed it there."""
+    """Resizes a known ask, and allocates it on `node` if someone else placed it there."""
     resizes = request.resources != ask.size.amounts
     if not resizes and node is None:
         return ignored("no-change", f"{ask.key} is already {ask.state} with this size.")

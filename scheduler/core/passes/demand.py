@@ -26,7 +26,7 @@ class _Quotas:
             kept = 0 if waiting else queue.waiting
             if queue.max is not None and not size.fits_under(queue.max, queue.allocated + kept + counted.get(queue, 0)):
                 return queue
-        for tracker in context.meters:
+        for tracker in context.trackers:
             if not size.fits_under(tracker.limit.max, tracker.allocated + counted.get(tracker, 0)):
                 return tracker
         return next(iter(full_of_apps(context)), None) if context.needs_slot or context.needs_user_slot else None
@@ -42,7 +42,7 @@ class _Quotas:
     def take(self, context: QuotaContext, size: Vector, waiting: bool) -> bool:
         """Counts the size if it is admitted. Queues keep quota for a waiting ask already."""
         if admitted := self.admit(context, size, waiting):
-            for holder in context.meters if waiting else (*context.queue.capped, *context.meters):
+            for holder in context.trackers if waiting else (*context.queue.capped, *context.trackers):
                 self._counted[holder] = self._counted.get(holder, 0) + size.packed
         return admitted
 

@@ -57,7 +57,7 @@ class NormalPass:
         context = key.context
         if context.backing_off:
             return Blocked("app-paused")
-        if (context.meters or context.needs_slot) and (holder := limiter(context, key.size)) is not None:
+        if (context.trackers or context.needs_slot) and (holder := limiter(context, key.size)) is not None:
             return Blocked("limit", holder)
         if over := over_max(self._state, context.queue, key.size, key.waiting):
             return self._preempt(key) or Blocked("max", over[0])

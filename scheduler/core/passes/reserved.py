@@ -31,7 +31,7 @@ class ReservedPass:
         context, size = key.context, key.size
         if context.halted:
             outcome = Blocked("app-paused")
-        elif (context.meters or context.needs_slot) and (holder := limiter(context, size)) is not None:
+        elif (context.trackers or context.needs_slot) and (holder := limiter(context, size)) is not None:
             outcome = ExpireReservation() if key.expired and not is_held(context) else Blocked("limit", holder)
         elif over := over_max(self._state, context.queue, size, key.waiting):
             outcome = ExpireReservation() if key.expired else Blocked("max", over[0])

@@ -12,7 +12,7 @@ class QuotaContext(Struct, frozen=True, gc=False, cache_hash=True):
     """All that quotas need to know of an application. Applications with equal contexts get the same answers."""
 
     queue: Queue
-    meters: tuple[UsageTracker, ...] = ()
+    trackers: tuple[UsageTracker, ...] = ()
     needs_slot: bool = False  # It has not started, and a queue limits running applications.
     needs_user_slot: bool = False  # It has not started, and its user or group has a limit.
     halted: bool = False  # Its gang timed out, and it gets nothing until its placeholders are gone.
@@ -21,7 +21,7 @@ class QuotaContext(Struct, frozen=True, gc=False, cache_hash=True):
     @property
     def has_quota(self) -> bool:
         """Says whether anything but the cluster's capacity limits its resources."""
-        return bool(self.queue.capped or self.meters)
+        return bool(self.queue.capped or self.trackers)
 
     @property
     def backs_off_after(self) -> int:
@@ -34,9 +34,9 @@ def quota_context(app: App, queue: Queue) -> QuotaContext:
     starting = app.state == ACCEPTED
     return QuotaContext(
         queue,
-        app.meters,
+        app.trackers,
         starting and not app.has_slot and bool(queue.app_limited),
-        starting and not app.has_user_slot and bool(app.meters),
+        starting and not app.has_user_slot and bool(app.trackers),
         app.state in (RESUMING, FAILING),
         app.backing_off,
     )
@@ -48,7 +48,7 @@ def full_of_apps(context: QuotaContext) -> list[Queue | UsageTracker]:
     if context.needs_slot:
         full += [queue for queue in context.queue.app_limited if queue.slots_taken >= queue.settings.max_apps]
     if context.needs_user_slot:
-        full += [tracker for tracker in context.meters if 0 < tracker.limit.max_apps <= tracker.running_apps]
+        full += [tracker for tracker in context.trackers if 0 < tracker.limit.max_apps <= tracker.running_apps]
     return full
 
 
@@ -59,8 +59,8 @@ def is_held(context: QuotaContext) -> bool:
 
 def over_limit(context: QuotaContext, size: Vector) -> Sequence[UsageTracker]:
     """Returns the user and group limits that the ask would exceed."""
-    return context.meters and [
-        tracker for tracker in context.meters if not size.fits_under(tracker.limit.max, tracker.allocated)
+    return context.trackers and [
+        tracker for tracker in context.trackers if not size.fits_under(tracker.limit.max, tracker.allocated)
     ]
 
 

@@ -128,7 +128,7 @@ def _check_app(state, books, app):
     assert unpack(app.allocated) == total(real) and unpack(app.placeholders) == total(held), app
     assert unpack(app.pending) == total(ask for ask in books.pending if ask.app is app), app
     expected = [allowance[2:] for allowance in books.allowances[app]]
-    assert [(unpack(meter.allocated), meter.running_apps) for meter in app.meters] == expected, app
+    assert [(unpack(meter.allocated), meter.running_apps) for meter in app.trackers] == expected, app
     assert bool(real or held) <= app.has_user_slot <= bool(app.asks), app
     assert app.has_slot or app.state != "Running", app
     assert not app.has_slot or app.state not in ("New", "Completing"), app
