@@ -1,146 +1,159 @@
-"""What programs call. Each name is imported on first use, so that a command loads only what it needs."""
+"""The public Python API. Each name is imported on first use, so that a program loads only what it needs.
 
-import ast
-from functools import cache
+To export a name, add it to `_EXPORTS` and to the imports for type checkers. A test checks that the two agree.
+"""
+
+# ruff: noqa: F403, I001
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+_EXPORTS = {
+    "..common.errors": "BadRequest SchedlogError BadRecord",
+    "..common.moments": "Span",
+    "..common.progress": "Progress",
+    "..common.text": "BadLine",
+    "..common.times": "iso_time",
+    "..journal.accepting": "AcceptedLoss",
+    "..journal.copying": "Copied",
+    "..journal.errors": "DamagedLog LostEvents NewerFormat NoSuchLog OtherWriter StoreFailure StoreUnavailable",
+    "..journal.seals": "Seal",
+    "..projections.audit.report": "AuditFinding AuditReport CheckResult Findings",
+    "..projections.breakdown": "Breakdown Charge UsageRow",
+    "..projections.export": "Exported",
+    "..projections.placeholders": "GroupTally Placeholders PlaceholderTally",
+    "..projections.query": "QueryResult BadQuery",
+    "..projections.usage": "ResourceUsage Usage",
+    "..projections.waits": "WaitReport WaitRow",
+    "..projections.window": "Sources",
+    "..replay.config_history": "ConfigChange Difference",
+    "..replay.diff": "Diff Parting",
+    "..replay.documents": "event_document",
+    "..replay.outcome_changes": "Change OutcomeChanges",
+    "..replay.scenario_export": "Divergence ScenarioExport",
+    "..replay.shrink.outcome": "Shrunk",
+    "..replay.story": "StoryLine",
+    "..replay.verdict": "Finding Verdict",
+    "..replay.whatif.casualties": "Casualty EndedAsk OwnerLoss",
+    "..replay.whatif.report": "Comparison Figures Mover WhatIf",
+    "..replay.why.answer": "Account Explanation Statement",
+    "..scheduler.core.config": "ConfigError",
+    "..scheduler.driver.livelock": "Livelock",
+    "..scheduler.history.recovery": "UnfoldableLog",
+    "..scheduler.writer.control": "Control",
+    "..schemas.events": """
+        Event Input Decision Refusal WriterEvent Allocated AppAccepted AppLeft AppRemoved AppStateChanged AppSubmitted
+        AskResized AskSubmitted AskWithdrawn ClockShifted ConfigLoaded CycleCommitted DemandReported Discrepancy
+        ForeignAllocationReported FormatChanged Gap GroupCharged Ignored InboxChanged LimitRemoved LimitSet LogOpened
+        LossAccepted NodeAdded NodeCordoned NodeDecommissionRequested NodeLeft NodeRecommissioned NodeRemoved
+        NodeUncordoned NodeUpdated PartitionConfigured PreemptionLapsed PreemptionStarted QueueConfigured QueueRemoved
+        QuotaEnforced Rejected ReleaseReported ReleaseRequested Released ReplacementConfirmed ReplacementReversed
+        ReplacementStarted Reserved Resized TemplateSet TimePassed TimerCancelled TimerFired TimerSet Unreserved
+        UsageReported WriterStarted
+    """,
+    "..web.backend.time_machine": "TimeMachine",
+    "..workloads.playing": "Written",
+    "..workloads.readers.yunikorn.rest": "NoAnswer",
+    "..workloads.simulator.outcomes": "Waits",
+    "..workloads.simulator.simulation": "Simulation",
+    "..workloads.tally": "CountsByCause",
+    "._analytics": "Analytics",
+    "._answers": "Answer Ticket",
+    "._client": "Client Unanswered connect",
+    "._config": "ConfigReport check_config read_config",
+    "._demo_log": "Demo demo",
+    "._importing": "ImportSummary import_history",
+    "._log": "Log open_log Logs open_logs",
+    "._losses": "accept_loss",
+    "._requests": "Amounts resources",
+    "._scenarios": "run_scenario",
+    "._serving": "WriterStopped serve",
+    "._simulating": "simulate",
+    "._status": "Status read_status",
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+# The command line reaches these in the same way, so that `--help` does not load them. They are not public.
+_FOR_CLI = "AMOUNT_FIELDS TIME_FIELDS any_time format_amount format_resources parse_amount write_file"
+
 if TYPE_CHECKING:
-    from ..common.errors import BadRequest as BadRequest
-    from ..common.errors import SchedlogError as SchedlogError
+    from ..common.errors import BadRecord as BadRecord, BadRequest as BadRequest, SchedlogError as SchedlogError
+    from ..common.moments import Span as Span
     from ..common.progress import Progress as Progress
-    from ..common.times import any_time as any_time
+    from ..common.text import BadLine as BadLine
     from ..common.times import iso_time as iso_time
     from ..journal.accepting import AcceptedLoss as AcceptedLoss
     from ..journal.copying import Copied as Copied
+    from ..journal.errors import (
+        DamagedLog as DamagedLog,
+        LostEvents as LostEvents,
+        NewerFormat as NewerFormat,
+        NoSuchLog as NoSuchLog,
+        OtherWriter as OtherWriter,
+        StoreFailure as StoreFailure,
+        StoreUnavailable as StoreUnavailable,
+    )
     from ..journal.seals import Seal as Seal
-    from ..journal.staging import write_file as write_file
-    from ..projections.audit.report import AuditFinding as AuditFinding
-    from ..projections.audit.report import AuditReport as AuditReport
-    from ..projections.audit.report import CheckResult as CheckResult
-    from ..projections.audit.report import Findings as Findings
-    from ..projections.breakdown import Breakdown as Breakdown
-    from ..projections.breakdown import Charge as Charge
-    from ..projections.breakdown import UsageRow as UsageRow
+    from ..projections.audit.report import (
+        AuditFinding as AuditFinding,
+        AuditReport as AuditReport,
+        CheckResult as CheckResult,
+        Findings as Findings,
+    )
+    from ..projections.breakdown import Breakdown as Breakdown, Charge as Charge, UsageRow as UsageRow
     from ..projections.export import Exported as Exported
-    from ..projections.placeholders import GroupTally as GroupTally
-    from ..projections.placeholders import Placeholders as Placeholders
-    from ..projections.placeholders import PlaceholderTally as PlaceholderTally
-    from ..projections.query import QueryResult as QueryResult
-    from ..projections.usage import ResourceUsage as ResourceUsage
-    from ..projections.usage import Usage as Usage
-    from ..projections.waits import WaitReport as WaitReport
-    from ..projections.waits import WaitRow as WaitRow
+    from ..projections.placeholders import (
+        GroupTally as GroupTally,
+        PlaceholderTally as PlaceholderTally,
+        Placeholders as Placeholders,
+    )
+    from ..projections.query import BadQuery as BadQuery, QueryResult as QueryResult
+    from ..projections.usage import ResourceUsage as ResourceUsage, Usage as Usage
+    from ..projections.waits import WaitReport as WaitReport, WaitRow as WaitRow
     from ..projections.window import Sources as Sources
-    from ..replay.config_history import ConfigChange as ConfigChange
-    from ..replay.config_history import Difference as Difference
-    from ..replay.diff import Diff as Diff
-    from ..replay.diff import Parting as Parting
+    from ..replay.config_history import ConfigChange as ConfigChange, Difference as Difference
+    from ..replay.diff import Diff as Diff, Parting as Parting
     from ..replay.documents import event_document as event_document
-    from ..replay.outcome_changes import Change as Change
-    from ..replay.outcome_changes import OutcomeChanges as OutcomeChanges
-    from ..replay.scenario_export import Divergence as Divergence
-    from ..replay.scenario_export import ScenarioExport as ScenarioExport
+    from ..replay.outcome_changes import Change as Change, OutcomeChanges as OutcomeChanges
+    from ..replay.scenario_export import Divergence as Divergence, ScenarioExport as ScenarioExport
     from ..replay.shrink.outcome import Shrunk as Shrunk
     from ..replay.story import StoryLine as StoryLine
-    from ..replay.verdict import Finding as Finding
-    from ..replay.verdict import Verdict as Verdict
-    from ..replay.whatif.casualties import Casualty as Casualty
-    from ..replay.whatif.casualties import EndedAsk as EndedAsk
-    from ..replay.whatif.casualties import OwnerLoss as OwnerLoss
-    from ..replay.whatif.report import Comparison as Comparison
-    from ..replay.whatif.report import Figures as Figures
-    from ..replay.whatif.report import Mover as Mover
-    from ..replay.whatif.report import WhatIf as WhatIf
-    from ..replay.why.answer import Account as Account
-    from ..replay.why.answer import Explanation as Explanation
-    from ..replay.why.answer import Statement as Statement
+    from ..replay.verdict import Finding as Finding, Verdict as Verdict
+    from ..replay.whatif.casualties import Casualty as Casualty, EndedAsk as EndedAsk, OwnerLoss as OwnerLoss
+    from ..replay.whatif.report import Comparison as Comparison, Figures as Figures, Mover as Mover, WhatIf as WhatIf
+    from ..replay.why.answer import Account as Account, Explanation as Explanation, Statement as Statement
     from ..scheduler.core.config import ConfigError as ConfigError
+    from ..scheduler.driver.livelock import Livelock as Livelock
+    from ..scheduler.history.recovery import UnfoldableLog as UnfoldableLog
     from ..scheduler.writer.control import Control as Control
-    from ..schemas.events import Allocated as Allocated
-    from ..schemas.events import AppRemoved as AppRemoved
-    from ..schemas.events import AppSubmitted as AppSubmitted
-    from ..schemas.events import AskResized as AskResized
-    from ..schemas.events import AskSubmitted as AskSubmitted
-    from ..schemas.events import ConfigLoaded as ConfigLoaded
-    from ..schemas.events import Event as Event
-    from ..schemas.events import ForeignAllocationReported as ForeignAllocationReported
-    from ..schemas.events import Ignored as Ignored
-    from ..schemas.events import NodeAdded as NodeAdded
-    from ..schemas.events import NodeCordoned as NodeCordoned
-    from ..schemas.events import NodeDecommissionRequested as NodeDecommissionRequested
-    from ..schemas.events import NodeRecommissioned as NodeRecommissioned
-    from ..schemas.events import NodeRemoved as NodeRemoved
-    from ..schemas.events import NodeUncordoned as NodeUncordoned
-    from ..schemas.events import NodeUpdated as NodeUpdated
-    from ..schemas.events import Rejected as Rejected
-    from ..schemas.events import Released as Released
-    from ..schemas.events import ReleaseReported as ReleaseReported
-    from ..schemas.events import ReleaseRequested as ReleaseRequested
-    from ..schemas.events import ReplacementConfirmed as ReplacementConfirmed
-    from ..schemas.events import ReplacementStarted as ReplacementStarted
-    from ..schemas.events import TimePassed as TimePassed
-    from ..schemas.quantities import format_amount as format_amount
-    from ..schemas.quantities import format_resources as format_resources
-    from ..schemas.quantities import parse_amount as parse_amount
-    from ..schemas.rendering import AMOUNT_FIELDS as AMOUNT_FIELDS
-    from ..schemas.rendering import TIME_FIELDS as TIME_FIELDS
+    from ..schemas.events import *
     from ..web.backend.time_machine import TimeMachine as TimeMachine
     from ..workloads.playing import Written as Written
+    from ..workloads.readers.yunikorn.rest import NoAnswer as NoAnswer
     from ..workloads.simulator.outcomes import Waits as Waits
     from ..workloads.simulator.simulation import Simulation as Simulation
     from ..workloads.tally import CountsByCause as CountsByCause
-    from ._answers import Answer as Answer
-    from ._answers import Ticket as Ticket
-    from ._client import Client as Client
-    from ._client import Unanswered as Unanswered
-    from ._client import connect as connect
-    from ._config import ConfigReport as ConfigReport
-    from ._config import check_config as check_config
-    from ._config import read_config as read_config
-    from ._demo_log import Demo as Demo
-    from ._demo_log import demo as demo
-    from ._importing import ImportSummary as ImportSummary
-    from ._importing import import_history as import_history
-    from ._log import Log as Log
-    from ._log import open_log as open_log
-    from ._logs import Logs as Logs
-    from ._logs import open_logs as open_logs
+    from ._analytics import Analytics as Analytics
+    from ._answers import Answer as Answer, Ticket as Ticket
+    from ._client import Client as Client, Unanswered as Unanswered, connect as connect
+    from ._config import ConfigReport as ConfigReport, check_config as check_config, read_config as read_config
+    from ._demo_log import Demo as Demo, demo as demo
+    from ._importing import ImportSummary as ImportSummary, import_history as import_history
+    from ._log import Log as Log, Logs as Logs, open_log as open_log, open_logs as open_logs
     from ._losses import accept_loss as accept_loss
-    from ._requests import Amounts as Amounts
-    from ._requests import RequestFile as RequestFile
-    from ._requests import read_requests as read_requests
-    from ._requests import resources as resources
+    from ._present import *
+    from ._requests import Amounts as Amounts, resources as resources
     from ._scenarios import run_scenario as run_scenario
-    from ._serving import WriterStopped as WriterStopped
-    from ._serving import serve as serve
+    from ._serving import WriterStopped as WriterStopped, serve as serve
     from ._simulating import simulate as simulate
-    from ._status import Status as Status
-    from ._status import read_status as read_status
+    from ._status import Status as Status, read_status as read_status
+else:  # Type checkers must not see `__getattr__`, or they would accept a misspelt name.
+    __all__ = sorted(_MODULE_OF)
+    _MODULE_OF |= dict.fromkeys(_FOR_CLI.split(), "._present")
 
-
-@cache
-def _module_of() -> dict[str, str]:
-    """Read from the imports above, which never run. lazy_loader does the same, but refuses those from `..`."""
-    tree = ast.parse(Path(__file__).read_bytes())
-    imports = (node for block in tree.body if isinstance(block, ast.If) for node in block.body)
-    return {
-        alias.name: f"{'.' * node.level}{node.module}"
-        for node in imports
-        if isinstance(node, ast.ImportFrom)
-        for alias in node.names
-    }
-
-
-def __dir__() -> list[str]:
-    return sorted(_module_of())
-
-
-if not TYPE_CHECKING:  # Hidden, so that a type checker still catches a misspelt name.
+    def __dir__() -> list[str]:
+        return __all__
 
     def __getattr__(name: str) -> object:
-        if name not in _module_of():
+        if name not in _MODULE_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module(_module_of()[name], __name__), name)
+        globals()[name] = value = getattr(import_module(_MODULE_OF[name], __name__), name)
         return value

@@ -1,4 +1,4 @@
-"""SQL over one log or several, and the reports that are built on it."""
+"""Runs SQL over one log or several, and makes the reports that are built on it."""
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ class Analytics:
         self._stores = stores
 
     def sql(self, query: str, *, progress: Progress | None = None) -> list[dict[str, Any]]:
-        """The rows of one read-only DuckDB query over the views, keyed by column."""
+        """Returns the rows of one read-only DuckDB query over the views, keyed by column."""
         with self.stream(query, progress=progress) as answer:
             return list(answer.records())
 
@@ -53,7 +53,7 @@ class Analytics:
         points: int = 30,
         progress: Progress | None = None,
     ) -> Usage:
-        """Use over time of every queue, or of one and those below it, in series of at most `points` steps.
+        """Reports the usage over time of every queue, or of one and those below it, in at most `points` steps.
 
         The window runs from `start` up to `end`. `tz` is the zone of the report, and of moments that name none.
         """
@@ -72,8 +72,10 @@ class Analytics:
         rates: str | Path | None = None,
         progress: Progress | None = None,
     ) -> Breakdown:
-        """Resource-time by queue, user, group, app, tag:NAME, node, label:NAME, day, month or log, at `rates`."""
+        """Sums usage by queue, user, group, app, tag:NAME, node, label:NAME, day, month or log, priced at `rates`."""
         dimensions, zone = parse_dimensions(by or "queue", OF_ALLOCATIONS), find_zone(tz)
+        if not isinstance(rates, str | Path | None):  # pyright: ignore[reportUnnecessaryIsInstance]
+            raise SchedlogError("rates= takes the path of a CSV file with the columns resource and rate.")
         prices = None if rates is None else read_rates(rates)
         with open_projection(self._stores, BREAKDOWN_VIEWS, progress) as projection, infrequent_gc():
             return usage_breakdown(projection, find_window(projection, start, end, zone), dimensions, queue, prices)
@@ -88,7 +90,7 @@ class Analytics:
         tz: str | tzinfo = "UTC",
         progress: Progress | None = None,
     ) -> WaitReport:
-        """How long the asks made in a window waited, by any of queue, user, group, app, tag:NAME, day, month, log."""
+        """Reports how long the asks of a window waited, by queue, user, group, app, tag:NAME, day, month or log."""
         dimensions, zone = parse_dimensions(by or "queue", OF_ASKS), find_zone(tz)
         with open_projection(self._stores, WAIT_VIEWS, progress) as projection, infrequent_gc():
             return ask_waits(projection, find_window(projection, start, end, zone), dimensions, queue)
@@ -103,6 +105,6 @@ class Analytics:
     def placeholders(
         self, *, app: str | None = None, queue: str | None = None, progress: Progress | None = None
     ) -> Placeholders:
-        """What became of the placeholders of each application and task group."""
+        """Reports what became of the placeholders of each application and task group."""
         with open_projection(self._stores, PLACEHOLDER_VIEWS, progress) as projection:
             return audit_placeholders(projection, app, queue)

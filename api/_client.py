@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from ..common.errors import BadRequest, SchedlogError
 from ..common.moments import When
@@ -15,12 +15,10 @@ from ..journal.live import Closing, RequestProducer
 from ..replay.selection import Names, filters_for, follow_events
 from ..replay.timeline import Timeline
 from ..scheduler.core import REMEMBERED_REQUESTS
+from ..scheduler.history.cursor import StateCursor
 from ..schemas.events import Event
 from ._answers import Answer, Ticket, Watcher, first_answers
 from ._requests import Packed, Request, pack
-
-if TYPE_CHECKING:
-    from ..scheduler.history.cursor import StateCursor
 
 DEFAULT_TIMEOUT_S: Final = 30.0
 _BATCH: Final = 1000
@@ -41,7 +39,10 @@ class Unanswered(SchedlogError):
 
 
 class Client(Closing):
-    """Threads may share one. A `timeout_s` is the longest wait without progress; None waits for ever."""
+    """Sends requests to a live log and waits for their answers. Threads may share one client.
+
+    A `timeout_s` is the longest wait without progress; None waits for ever.
+    """
 
     def __init__(self, location: str | Path) -> None:
         self._sending = Lock()
@@ -78,7 +79,7 @@ class Client(Closing):
         return self._send(packed, timeout_s)
 
     def wait(self, tickets: Sequence[Ticket], timeout_s: float | None = DEFAULT_TIMEOUT_S) -> list[Answer]:
-        """The answers to what this client has sent. It sends nothing, so it is the way to go on after Unanswered."""
+        """Waits for the answers to requests that were sent. It sends nothing, so use it to go on after Unanswered."""
         _, watcher = self._connected()
         answers: list[Answer] = []
         for ticket in tickets:
@@ -98,7 +99,7 @@ class Client(Closing):
         queue: Names = None,
         end: When | None = None,
     ) -> Generator[Event]:
-        """The events from `from_seq` on, or else from this call on, for ever or until `end`.
+        """Yields the events from `from_seq` on, or else from this call on, for ever or until `end`.
 
         The filters are those of `Log.events`, and any moment may stand for the seq.
         """
@@ -106,7 +107,7 @@ class Client(Closing):
         return follow_events(Timeline(self._store), filters, from_seq, end)
 
     def writer_alive(self) -> bool | None:
-        """None if the store is out of reach."""
+        """Says whether a writer serves the log, or returns None if the store is out of reach."""
         try:
             return self._store.writer_alive()
         except StoreUnavailable:
@@ -163,17 +164,17 @@ class Client(Closing):
             time.sleep(_RETRY_PAUSE_S)
 
     def _would_know_repeat(self, watcher: Watcher) -> bool:
-        """A first copy that has no answer yet is among the requests that wait, so a second is at most that far behind.
+        """Says whether the writer would recognise a request that is sent again as a repeat.
 
-        Half of the writer's memory is left for what others send meanwhile.
+        The writer remembers only its latest request ids. An unanswered first copy is still in the inbox, so a second
+        would follow it by at most the inbox's length. Half of that memory is left for what others send meanwhile.
+
         """
         lag = self._store.inbox_lag(*(watcher.inbox or self._answered_up_to()))
         return lag < REMEMBERED_REQUESTS // 2 and watcher.reaches(self._store.end_position(), _RETRY_PAUSE_S)
 
     def _answered_up_to(self) -> tuple[str | None, int | None]:
-        """Not every commit names its place in the inbox, but the state does."""
-        from ..scheduler.history.cursor import StateCursor
-
+        """Returns the inbox's id and the last position answered. The state has them even if recent commits do not."""
         cursor = self._cursor = self._cursor or StateCursor(self._store)
         cursor.catch_up()
         return cursor.state.inbox_id, cursor.state.inbox_position
@@ -209,5 +210,5 @@ def _whereabouts(tickets: Sequence[Ticket]) -> str:
 
 
 def connect(location: str | Path) -> Client:
-    """A client of the log in a directory or at kafka://host:9092/name, which must exist."""
+    """Returns a client of the log in a directory or at kafka://host:9092/name, which must exist."""
     return Client(location)

@@ -1,16 +1,17 @@
-"""Reading and checking queue configs."""
+"""Reads and checks queue configs."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final, cast
+from typing import Any, Final, cast
 
 from msgspec import structs
 
 from ..common.errors import SchedlogError
 from ..common.tables import title_end
 from ..common.text import TextFile, require_utf8
+from ..scheduler.core import Placement, State, apply, place
 from ..scheduler.core.config import (
     MAX_FILE_BYTES,
     ConfigError,
@@ -21,9 +22,7 @@ from ..scheduler.core.config import (
 )
 from ..schemas.events import AppSubmitted, Decision
 from ..schemas.quantities import json_amounts
-
-if TYPE_CHECKING:
-    from ..scheduler.core import Placement
+from ..schemas.requests import build_request
 
 # Lines of plain words above the first key. YAML would refuse them, so no valid file has any.
 _PLAIN_WORDS: Final = re.compile(r"(?!.*:\s)[\w=*]")
@@ -59,7 +58,7 @@ def _settings(event: Decision) -> dict[str, Any]:
     }
 
 
-def _placement_document(placement: "Placement") -> dict[str, Any]:
+def _placement_document(placement: Placement) -> dict[str, Any]:
     refusal = placement.refusal
     return {
         "user": placement.user,
@@ -77,7 +76,7 @@ class ConfigReport:
 
     errors: list[Problem]
     config: PartitionConfig | None = None
-    placement: "Placement | None" = None
+    placement: Placement | None = None
 
     def document(self) -> dict[str, Any]:
         """Returns the report as plain JSON values."""
@@ -98,10 +97,7 @@ class ConfigReport:
         return document
 
 
-def _try_placing(config: PartitionConfig, fields: dict[str, Any]) -> "Placement":
-    from ..scheduler.core import State, apply, place
-    from ..schemas.requests import build_request
-
+def _try_placing(config: PartitionConfig, fields: dict[str, Any]) -> Placement:
     state = State()
     for seq, event in enumerate([*config.queues, *config.templates, config.settings], 1):
         apply(state, structs.replace(event, seq=seq))
@@ -117,7 +113,7 @@ def check_config(
     queue: str | None = None,
     tags: Mapping[str, str] | None = None,
 ) -> ConfigReport:
-    """Validate a config file. With `user`, also place that user's application in a cluster that has just loaded it."""
+    """Validates a config file. With `user`, it also works out the queue that this user's application would get."""
     if user is None and (groups or queue or tags):
         raise SchedlogError("placement depends on who submits the application; give a user too")
     try:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Final
 
 from ..common.errors import SchedlogError
-from ..common.progress import Progress
+from ..common.options import option
 from ..common.text import read_bytes
-from ..journal import Store, open_store, opening_of
+from ..journal import Store, opening_of
 from ..journal.copying import Copied, Transfer, copy_cycles
 from ..replay.timeline import Timeline
 
@@ -18,27 +18,18 @@ MIN_KEY_BYTES: Final = 16
 _PUBLISHED: Final = re.compile(rb"BEGIN [A-Z0-9 ]*(PUBLIC KEY|CERTIFICATE)|ssh-(rsa|ed25519) |schedlog seal ")
 
 
-def copy_log(
-    store: Store,
-    target: str | Path,
-    redact: bool,
-    key: str | Path | None,
-    registry: str | None,
-    progress: Progress | None,
-) -> Copied:
-    if key is not None and not redact:
-        raise SchedlogError("--key is the key of the pseudonyms, so it needs --redact. Nothing was copied.")
-    source = Timeline(store, progress)
-    with open_store(target, registry) as to:
-        if to.location == store.location:
-            raise SchedlogError(f"The source and the target are the same log, {to.location}.")
-        if redact:
-            copied = _copy_redacted(source, to, _redaction_key(key))
-        else:
-            copied = copy_cycles(source.cycles(), to, Transfer())
+def copy_log(source: Timeline, target: Store, redact: bool, key: str | Path | None) -> Copied:
+    """Adds to `target` the cycles that it lacks. A redacted copy without a `key` uses a random one."""
+    if target.location == source.store.location:
+        raise SchedlogError(f"The source and the target are the same log, {target.location}.")
+    copied = (
+        _copy_redacted(source, target, _redaction_key(key))
+        if redact
+        else copy_cycles(source.cycles(), target, Transfer())
+    )
     if copied is None:
         raise source.empty()
-    return replace(copied, note=store.uncommitted_tail())
+    return replace(copied, note=source.store.uncommitted_tail())
 
 
 def _copy_redacted(source: Timeline, target: Store, key: bytes) -> Copied | None:
@@ -60,7 +51,7 @@ def _redaction_key(path: str | Path | None) -> bytes:
     if _PUBLISHED.search(key):
         raise SchedlogError(
             f"{path} is a public key, a certificate or a seal, and whoever has it could test guesses at the names. "
-            "--key takes a secret: `openssl rand -hex -out FILE 32` makes one."
+            f"{option('key')} takes a secret: `openssl rand -hex -out FILE 32` makes one."
         )
     if len(key) < MIN_KEY_BYTES:
         raise SchedlogError(

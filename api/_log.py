@@ -1,44 +1,82 @@
-"""A log, opened for reading. Each method loads only the code that it needs."""
+"""Opens one log, or several, for reading.
 
-from collections.abc import Iterator, Sequence
+A method imports the scheduler, DuckDB or cryptography only when it is called, because each is slow to load.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ..common.errors import SchedlogError
-from ..common.moments import Span, When
+from ..common.moments import Span, When, parse_moment
+from ..common.options import option
 from ..common.progress import Progress
+from ..common.times import iso_time
+from ..journal import open_store, read_cycles
+from ..journal.live import Closing
 from ..replay.selection import Names, filters_for, select_events
 from ..replay.timeline import Timeline
+from ..scheduler.history.gc_tuning import infrequent_gc
 from ..schemas.events import Event
-from ._logs import Logs
 
 if TYPE_CHECKING:
-    from ..journal.copying import Copied
-    from ..journal.seals import Seal
-    from ..projections.audit.report import AuditReport
-    from ..replay.config_history import ConfigChange
-    from ..replay.diff import Diff
-    from ..replay.outcome_changes import OutcomeChanges
-    from ..replay.scenario_export import ScenarioExport
-    from ..replay.shrink.outcome import Shrunk
-    from ..replay.story import StoryLine
-    from ..replay.verdict import Verdict
-    from ..replay.whatif.report import WhatIf
-    from ..replay.why.answer import Explanation
+    from duckdb import DuckDBPyRelation
+
+    from .. import api
+    from ..projections.relations import Relations
 
 
-class Log(Logs):
-    """Every call reads the log as it is then, and checks the hash chain as far as it reads."""
+class _Queryable(Closing):
+    """Holds the open stores, and offers the SQL and reports that work alike on one log and on several."""
 
-    _named = False  # Its relations have no `log_name`, and so equal those of its copy.
+    def __init__(self, *locations: str | Path) -> None:
+        self._resources = ExitStack()
+        self._stores = [self._resources.enter_context(open_store(location)) for location in locations]
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def sql(self, query: str, *, progress: Progress | None = None) -> "DuckDBPyRelation":
+        """Returns a query over the views as a lazy DuckDB relation, which works until `close`."""
+        return self._relations.sql(query, progress)
+
+    def view(self, name: str, *, progress: Progress | None = None) -> "DuckDBPyRelation":
+        """Returns one of the views, such as `allocations`, as a relation."""
+        return self._relations.view(name, progress)
+
+    @cached_property
+    def analytics(self) -> "api.Analytics":
+        """Gives the reports, the export, and SQL with rows as dicts."""
+        from ._analytics import Analytics
+
+        return Analytics(self._stores)
+
+    @cached_property
+    def _relations(self) -> "Relations":
+        from ..projections.relations import Relations
+
+        relations = Relations(self._stores, isinstance(self, Logs))
+        self._resources.callback(relations.close)
+        return relations
+
+
+class Logs(_Queryable):
+    """Several logs, queried together. Each view holds the rows of all, and the column `log_name` tells whose."""
+
+
+class Log(_Queryable):
+    """One log. Every call reads it as it is then, and checks the hash chain as far as it reads."""
 
     def __init__(self, location: str | Path) -> None:
-        super().__init__([location])
-        (self.store,) = self._stores
+        super().__init__(location)
+        (self._store,) = self._stores
 
     def events(
         self,
@@ -53,35 +91,35 @@ class Log(Logs):
         limit: int | None = None,
         progress: Progress | None = None,
     ) -> Iterator[Event]:
-        """The first `limit` typed events that pass every filter, from `start` to `end` inclusive.
+        """Yields the first `limit` typed events that pass every filter, from `start` to `end` inclusive.
 
         A filter is one name or several, of which any may match. A queue includes those below it.
         """
         filters = filters_for(type, app, key, node, queue)
-        return islice(select_events(Timeline(self.store, progress), filters, start, end), limit)
+        return islice(select_events(Timeline(self._store, progress), filters, start, end), limit)
 
     def story(
         self, name: str, *, start: When | None = None, end: When | None = None, progress: Progress | None = None
-    ) -> "Iterator[StoryLine]":
-        """An application's, ask's or node's events as sentences, with their causes, swap partners and preemptors."""
+    ) -> "Iterator[api.StoryLine]":
+        """Yields the events of an application, ask or node as sentences, with their causes and partners."""
         from ..replay.story import story
 
-        return story(Timeline(self.store, progress), name, start, end)
+        return story(Timeline(self._store, progress), name, start, end)
 
-    def diff(self, other: "Log", *, outcomes: bool = True, progress: Progress | None = None) -> "Diff":
-        """Where this log, A, and the other, B, part. With `outcomes`, logs that differ are read to their ends."""
+    def diff(self, other: "Log", *, outcomes: bool = True, progress: Progress | None = None) -> "api.Diff":
+        """Finds where this log, A, first differs from the other, B. With `outcomes`, it also compares the results."""
         from ..replay.diff import diff
 
-        found = diff(Timeline(self.store, progress), Timeline(other.store))
+        found = diff(Timeline(self._store, progress), Timeline(other._store))
         if outcomes and found.parting:
             return replace(found, outcomes=self.outcome_changes(other, progress=progress))
         return found
 
-    def outcome_changes(self, other: "Log", *, progress: Progress | None = None) -> "OutcomeChanges":
-        """The applications and queues that fared differently in this log, A, and the other, B."""
+    def outcome_changes(self, other: "Log", *, progress: Progress | None = None) -> "api.OutcomeChanges":
+        """Lists the applications and queues that fared differently in this log, A, and the other, B."""
         from ..replay.outcome_changes import outcome_changes
 
-        return outcome_changes(Timeline(self.store, progress), Timeline(other.store, progress))
+        return outcome_changes(Timeline(self._store, progress), Timeline(other._store, progress))
 
     def state(
         self,
@@ -93,32 +131,32 @@ class Log(Logs):
         user: Names = None,
         progress: Progress | None = None,
     ) -> dict[str, Any]:
-        """The cluster at a moment, by default the log's end, as `schedlog state --json` prints it.
+        """Returns the cluster at a moment, by default the log's end, as `schedlog state --json` prints it.
 
         The filters keep only what concerns those names. A queue includes those below it.
         """
         from ..replay.folding import described, state_at
         from ..replay.narrowing import narrowed
 
-        return narrowed(described(state_at(Timeline(self.store, progress), at)), queue, app, node, user)
+        return narrowed(described(state_at(Timeline(self._store, progress), at)), queue, app, node, user)
 
     def config(self, at: When | None = None, *, progress: Progress | None = None) -> str:
-        """The text of the queues.yaml in force at a moment, by default the log's end."""
+        """Returns the text of the queues.yaml in force at a moment, by default the log's end."""
         from ..replay.folding import state_at
 
-        state = state_at(Timeline(self.store, progress), at)
+        state = state_at(Timeline(self._store, progress), at)
         if state.config_text is None:
             raise SchedlogError(f"No queues.yaml had been loaded by #{state.seq}.")
         return state.config_text
 
-    def why(self, name: str, at: When | None = None, *, progress: Progress | None = None) -> "Explanation":
-        """Why the application or ask of this name is pending, where it is, or gone.
+    def why(self, name: str, at: When | None = None, *, progress: Progress | None = None) -> "api.Explanation":
+        """Explains why the application or ask of this name is pending, where it is, or gone.
 
-        By default it is now if a live writer serves the log, and else the log's end.
+        By default the moment is now if a live writer serves the log, and otherwise the log's end.
         """
         from ..replay.why.accounts import why, why_now
 
-        timeline = Timeline(self.store, progress)
+        timeline = Timeline(self._store, progress)
         return why_now(timeline, name) if at is None else why(timeline, name, at)
 
     def whatif(
@@ -131,14 +169,26 @@ class Log(Logs):
         start: When | None = None,
         log: str | Path | None = None,
         progress: Progress | None = None,
-    ) -> "WhatIf":
+    ) -> "api.WhatIf":
         """Simulates the log's load with and without the changes, which are written as on the command line.
 
         They take effect at `start`. `log` names a new log to keep the changed run in.
         """
-        from ._whatif import try_changes
+        from ..replay.whatif.setup import parse_setup
+        from ..replay.whatif.trial import partition_of, what_if
+        from ._config import read_config
+        from ._staging import staging_log
 
-        return try_changes(self.store, config, (add_nodes, remove_nodes, resize_nodes), start, log, progress)
+        partition = partition_of(self._store)
+        node_changes = ([each] if isinstance(each, str) else each for each in (add_nodes, remove_nodes, resize_nodes))
+        setup = parse_setup(None if config is None else read_config(config, partition), *node_changes)
+        if start is not None:
+            parse_moment(start)  # A mistake is refused before the log is read.
+        if log is None:
+            return what_if(self._store, setup, start, None, progress)
+        with open_store(log) as target, staging_log(log, target, "A what-if") as draft:
+            result = what_if(self._store, setup, start, draft, progress)
+        return replace(result, written=result.written and replace(result.written, log=target.location))
 
     def verify(
         self,
@@ -150,33 +200,40 @@ class Log(Logs):
         heads: Sequence[str] = (),
         export: str | Path | None = None,
         progress: Progress | None = None,
-    ) -> "Verdict":
+    ) -> "api.Verdict":
         """Checks the chain, decides everything again and compares. Damage is a finding, not an exception.
 
         The verdict is `ok` only if the log is proven or, without `strict`, if nothing was found. Each of the `seals`
         must be signed by one of the `public_keys`, and the log must only have grown since, as it must since each of
         the `heads`. The directory `export` must hold the log's events and nothing else.
         """
-        from ..replay.evidence import HeadCheck
+        from ..replay.evidence import HeadCheck, SealCheck
         from ..replay.verify import Evidence, verify
 
         kept: list[Evidence] = [HeadCheck(heads)] if heads else []
         if seals or public_keys:
-            from ..replay.evidence import SealCheck
-
             kept.append(SealCheck(seals, public_keys))
         with ExitStack() as stack:
             if export is not None:
                 from ._exports import ExportCheck
 
                 kept.append(ExportCheck(export, Path(stack.enter_context(TemporaryDirectory(prefix="schedlog-")))))
-            return verify(Timeline(self.store, progress), chain_only, strict, kept)
+            return verify(Timeline(self._store, progress), chain_only, strict, kept)
 
-    def seal(self, key: str | Path, out: str | Path, *, progress: Progress | None = None) -> "Seal":
+    def seal(self, key: str | Path, out: str | Path, *, progress: Progress | None = None) -> "api.Seal":
         """Checks the chain, signs the head with the Ed25519 PEM file `key`, and writes the new file `out`."""
-        from ._sealing import seal_log
+        from ..journal.seals import Seal, fingerprint, read_private_key, require_vacant, write_seal
 
-        return seal_log(self.store, key, out, progress)
+        private_key = read_private_key(key)
+        require_vacant(Path(out))
+        verdict = self.verify(chain_only=True, progress=progress)
+        if verdict.findings or verdict.head is None:
+            raise SchedlogError(f"Nothing was sealed. {verdict.findings[0].message}")
+        first_head = next(read_cycles(self._store)).position.head
+        now = iso_time(int(time.time()) * 1000)
+        seal = Seal(verdict.events, verdict.head, first_head, now, fingerprint(private_key.public_key()))
+        write_seal(Path(out), seal, private_key)
+        return seal
 
     def copy(
         self,
@@ -186,29 +243,35 @@ class Log(Logs):
         key: str | Path | None = None,
         registry: str | None = None,
         progress: Progress | None = None,
-    ) -> "Copied":
+    ) -> "api.Copied":
         """Adds to `target` what it lacks. With `redact`, names become pseudonyms under the secret in the file `key`."""
         from ._copying import copy_log
 
-        return copy_log(self.store, target, redact, key, registry, progress)
+        if key is not None and not redact:
+            raise SchedlogError(
+                f"{option('key')} is the key of the pseudonyms, so it needs {option('redact', True)}. "
+                "Nothing was copied."
+            )
+        with open_store(target, registry) as store:
+            return copy_log(Timeline(self._store, progress), store, redact, key)
 
-    def config_history(self, *, progress: Progress | None = None) -> "list[ConfigChange]":
-        """Each change of the configuration, and each refused one, oldest first."""
+    def config_history(self, *, progress: Progress | None = None) -> "list[api.ConfigChange]":
+        """Lists each change of the configuration, and each refused one, oldest first."""
         from ..replay.config_history import config_history
 
-        return list(config_history(Timeline(self.store, progress).cycles()))
+        return list(config_history(Timeline(self._store, progress).cycles()))
 
-    def audit(self, checks: Names = None, *, progress: Progress | None = None) -> "AuditReport":
+    def audit(self, checks: Names = None, *, progress: Progress | None = None) -> "api.AuditReport":
         """Runs every check, or those named, as SQL over the events. It uses none of the scheduler's code."""
         from ..projections.audit.whole_log import audit
 
-        return audit(self.store, checks, progress)
+        return audit(self._store, checks, progress)
 
-    def as_scenario(self, *, progress: Progress | None = None) -> "ScenarioExport":
+    def as_scenario(self, *, progress: Progress | None = None) -> "api.ScenarioExport":
         """Iterates over the inputs as a scenario's lines, and then says whether `run` decides as the log did."""
         from ..replay.scenario_export import as_scenario
 
-        return as_scenario(self.store, progress)
+        return as_scenario(self._store, progress)
 
     def shrink(
         self,
@@ -220,17 +283,35 @@ class Log(Logs):
         anonymise: bool = False,
         time_limit_s: float = 300,
         progress: Progress | None = None,
-    ) -> "Shrunk":
-        """A small scenario in which an ask is still `pending`, an audit `check` fails or the engine has a `crash`."""
-        from ._shrinking import shrink
+    ) -> "api.Shrunk":
+        """Finds a small scenario in which an ask is still `pending`, an audit `check` fails or the engine crashes."""
+        from ..replay.shrink.outcome import shrink
+        from ._shrinking import find_symptom
 
-        return shrink(self.store, pending, check, crash, at, anonymise, time_limit_s, progress)
+        with infrequent_gc():
+            return shrink(find_symptom(self._store, pending, check, crash, at), anonymise, time_limit_s, progress)
 
     def span(self) -> Span:
-        """The last seq, and the times of the first and the last event."""
-        return Timeline(self.store).span
+        """Returns the last seq, and the times of the first and the last event."""
+        return Timeline(self._store).span
+
+    def uncommitted_tail(self) -> str | None:
+        """Describes any events after the last commit that the latest reading of the whole log found."""
+        return self._store.uncommitted_tail()
 
 
 def open_log(location: str | Path) -> Log:
-    """A directory or kafka://host:9092/name. Creates and changes nothing."""
+    """Opens the log in a directory or at kafka://host:9092/name. It creates and changes nothing."""
+    if not isinstance(location, str | PathLike):  # pyright: ignore[reportUnnecessaryIsInstance]
+        raise SchedlogError(
+            f"open_log takes one path or URL, not a {type(location).__name__}. For several, use open_logs."
+        )
     return Log(location)
+
+
+def open_logs(*locations: str | Path | Iterable[str | Path]) -> Logs:
+    """Opens several logs, given one by one or as a list. Directories and Kafka logs may be mixed."""
+    listed = [each for given in locations for each in ([given] if isinstance(given, str | Path) else given)]
+    if not listed:
+        raise SchedlogError("Name at least one log to open.")
+    return Logs(*listed)

@@ -1,4 +1,4 @@
-"""Requests on their way out: their units, their ids, and the check that the writer will understand them."""
+"""Prepares requests for the inbox: converts their units, gives them ids and checks them as the writer will."""
 
 import json
 import secrets
@@ -9,11 +9,13 @@ from typing import Any, Final, NamedTuple, TypeAlias
 import msgspec
 
 from ..common.errors import BadRequest
+from ..common.text import TextFile
 from ..scheduler.driver.admission import vet
 from ..schemas.events import ConfigLoaded, Input
 from ..schemas.quantities import VCORE, parse_amount
 from ..schemas.rendering import request_json
 from ..schemas.requests import build_request, check_size, parse_object
+from ..workloads.scenario import read_entries
 
 Request: TypeAlias = Input | Mapping[str, Any]
 
@@ -86,9 +88,6 @@ class RequestFile(NamedTuple):
 
 def read_requests(file: str | Path) -> RequestFile:
     """Reads and checks a whole scenario file (`-` is standard input). Its times mean nothing on the wall clock."""
-    from ..common.text import TextFile
-    from ..workloads.scenario import read_entries
-
     with TextFile(file) as source:
         entries = list(read_entries(source))
     requests = [request_json(request) for _, _, request in entries]

@@ -12,6 +12,7 @@ from ..scheduler.driver.virtual import open_virtual
 from ..schemas.events import ConfigLoaded, Input
 from ..workloads.playing import Player, Written
 from ..workloads.scenario import group_cycles, read_entries
+from ._config import read_config
 
 
 def run_scenario(
@@ -58,11 +59,7 @@ def _how_to_carry_on(error: BadLine, player: Player, store: Store, had_config: b
 
 
 def config_inputs(config: str | Path | None, partition: str | None) -> list[Input]:
-    if config is None:
-        return []
-    from ._config import read_config
-
-    return [ConfigLoaded(read_config(config, partition))]
+    return [] if config is None else [ConfigLoaded(read_config(config, partition))]
 
 
 def _partition_of(store: Store) -> str | None:

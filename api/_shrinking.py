@@ -1,70 +1,31 @@
-"""Shrinks a log to a small scenario that shows the same symptom."""
+"""Finds the symptom that a shrunk scenario must keep. It lives here because it needs both replay and the audit."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from ..common.errors import SchedlogError
 from ..common.moments import When
-from ..common.progress import Progress
-from ..journal import Journal, Store, open_store, read_cycles
-from ..journal.staging import scratch_directory
-from ..replay.shrink import outcome, symptoms
+from ..common.options import option
+from ..journal import Store
+from ..replay.shrink import symptoms
 from ..replay.timeline import Timeline
-from ..scheduler.history.gc_tuning import infrequent_gc
-from ..schemas.events import Event
 
 
-def shrink(
-    store: Store,
-    pending: str | None,
-    check: str | None,
-    crash: bool,
-    at: When | None,
-    anonymise: bool,
-    time_limit_s: float,
-    progress: Progress | None,
-) -> outcome.Shrunk:
+def find_symptom(
+    store: Store, pending: str | None, check: str | None, crash: bool, at: When | None
+) -> symptoms.Sighting:
+    """Finds the place in the log that shows the one symptom which the caller chose."""
     if (pending is not None) + (check is not None) + crash != 1:
-        raise SchedlogError("Say what the scenario must still show: one of --pending KEY, --check NAME and --crash.")
-    timeline = Timeline(store)
-    with infrequent_gc():
-        if pending is not None:
-            sighting = symptoms.find_pending(timeline, at, pending)
-        elif check is not None:
-            fault = _first_logged_fault(store, check)
-            sighting = symptoms.find_failure(timeline, at, check, fault, partial(_first_fault, check))
-        else:
-            sighting = symptoms.find_crash(timeline, at)
-        return outcome.shrink(sighting, anonymise, time_limit_s, progress)
-
-
-def _first_logged_fault(store: Store, check: str) -> int:
+        choices = f"{option('pending', 'KEY')}, {option('check', 'NAME')} and {option('crash', True)}"
+        raise SchedlogError(f"Say what the scenario must still show: one of {choices}.")
+    if pending is not None:
+        return symptoms.find_pending(Timeline(store), at, pending)
+    if check is None:
+        return symptoms.find_crash(Timeline(store), at)
+    from ..projections.audit.unstored import first_fault
     from ..projections.audit.whole_log import audit
 
     (result,) = audit(store, check, None).checks
     if result.status != "failed":
         verdict = f"cannot be run on this log ({result.reason})" if result.reason else "passes on this log"
         raise SchedlogError(f"The check {check} {verdict}, so there is nothing to shrink.")
-    return result.faults.listed[0].seq
-
-
-def _first_fault(check: str, cycles: Sequence[list[Event]]) -> str | None:
-    """The audit reads only stored logs. This one and its tables are thrown away, and stay out of the user's cache."""
-    from ..journal import Fingerprint
-    from ..projections.audit.catalog import select_checks
-    from ..projections.audit.runner import run_checks
-    from ..projections.cache import CachedLog
-    from ..projections.database import VIEWS, connect
-    from ..projections.loading import load
-    from ..projections.projection import Projection
-
-    with scratch_directory() as tables, open_store(tables / "log") as store:
-        with Journal(store) as journal:
-            for events in cycles:
-                journal.append(events)
-        manifest = load(read_cycles(store), tables, None, Fingerprint(), lambda _: None)
-        with connect(tables) as connection:
-            projection = Projection(connection, {"log": CachedLog.of(store.location, tables, manifest)})
-            projection.define(VIEWS, named=False)
-            (result,) = run_checks(projection, select_checks([check])).checks
-    return next((fault.message for fault in result.faults.listed), None)
+    return symptoms.find_failure(Timeline(store), at, check, result.faults.listed[0].seq, partial(first_fault, check))

@@ -66,7 +66,7 @@ def history(log: LogArgument, as_json: JsonOption = False) -> None:
     """
     with api.open_log(log) as opened, progress_bar("Reading") as progress:
         changes = opened.config_history(progress=progress)
-        not_covered = opened.store.uncommitted_tail()
+        not_covered = opened.uncommitted_tail()
     if not_covered:
         print_note(f"The log is not whole, so later changes may be missing. {not_covered}")
     if as_json:

@@ -1,7 +1,7 @@
 """`schedlog submit`."""
 
 from collections import Counter
-from typing import Annotated, Any, Final
+from typing import TYPE_CHECKING, Annotated, Any, Final
 
 import typer
 
@@ -9,6 +9,9 @@ from .. import api
 from .options import JsonOption, LogArgument
 from .output import counted, print_json_lines, print_line, print_note
 from .views.event_lines import event_line
+
+if TYPE_CHECKING:
+    from ..api._requests import RequestFile
 
 _MAX_TIMEOUT_S: Final = 365 * 86_400
 
@@ -49,11 +52,13 @@ def submit(
             print_note("No writer is alive. Requests stay in the inbox until `schedlog serve` runs.")
 
 
-def _read(file: str, is_config: bool) -> "api.RequestFile":
+def _read(file: str, is_config: bool) -> "RequestFile":
+    from ..api._requests import RequestFile, read_requests
+
     try:
         if is_config:
-            return api.RequestFile(file, [{"type": "ConfigLoaded", "text": api.read_config(file)}], [1], timed=False)
-        given = api.read_requests(file)
+            return RequestFile(file, [{"type": "ConfigLoaded", "text": api.read_config(file)}], [1], timed=False)
+        given = read_requests(file)
     except api.SchedlogError as error:
         looks_like_config = not is_config and file.lower().endswith((".yaml", ".yml"))
         hint = " To send a queues.yaml, add --config." if looks_like_config else ""
@@ -66,7 +71,7 @@ def _read(file: str, is_config: bool) -> "api.RequestFile":
 
 
 def _await_answers(
-    client: "api.Client", given: "api.RequestFile", tickets: "list[api.Ticket]", timeout_s: float, as_json: bool
+    client: "api.Client", given: "RequestFile", tickets: "list[api.Ticket]", timeout_s: float, as_json: bool
 ) -> None:
     try:
         answers = client.wait(tickets, timeout_s)

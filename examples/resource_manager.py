@@ -63,14 +63,14 @@ def manage(client, node, joined_seq, tasks):
     commands = {}  # Like `tasks`, by ask_seq.
     # From the start, since an ask may have been waiting since before this node joined.
     for event in client.follow(1, type="AskSubmitted,AskWithdrawn,Allocated,ReleaseRequested,Released"):
-        match event.type:
-            case "AskSubmitted":
+        match event:
+            case api.AskSubmitted():
                 commands.setdefault(event.ask_seq, (event.tags or {}).get("command"))
-            case "Allocated" if event.node == node and event.seq > joined_seq:
+            case api.Allocated() if event.node == node and event.seq > joined_seq:
                 tasks[event.ask_seq] = Task(client, event, commands[event.ask_seq])
-            case "ReleaseRequested" if event.ask_seq in tasks:
+            case api.ReleaseRequested() if event.ask_seq in tasks:
                 tasks[event.ask_seq].stop(event.reason)
-            case "Released" | "AskWithdrawn":
+            case api.Released() | api.AskWithdrawn():
                 del commands[event.ask_seq]
                 if task := tasks.pop(event.ask_seq, None):
                     task.stop(None)

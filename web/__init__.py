@@ -1,1 +1,1 @@
-"""The page that `schedlog ui` serves. It shows what the API returns and has no logic of its own."""
+"""Serves the page of `schedlog ui`. `backend` computes the answers, and `static` draws them."""

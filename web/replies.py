@@ -1,4 +1,4 @@
-"""Answers as JSON, none of them large."""
+"""Encodes answers as JSON, and limits their size."""
 
 from typing import Any, Final, cast
 

@@ -1,12 +1,12 @@
-"""What the page can ask. Every route only reads, and takes names and moments, never a query."""
+"""Declares the page's routes. Every route only reads, and takes names and moments, never a query."""
 
 from collections.abc import Callable
+from functools import wraps
 from importlib.resources import files
-from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, Final, cast
+from typing import Final, cast
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import FileResponse
@@ -17,15 +17,6 @@ from .backend.time_machine import TimeMachine
 from .guard import Guard
 from .replies import refusal, reply
 
-# The methods of a TimeMachine that are routes, as /api/NAME.
-QUESTIONS: Final = (
-    *("about", "span", "moment", "queue_names", "queues", "usage", "nodes", "node", "applications", "application"),
-    *("why", "placeholders", "events", "event", "head", "audit"),
-)
-
-Count = Annotated[int, Query(ge=0, lt=2**53)]
-Text = str | None
-_FROM_TEXT: Final[dict[object, object]] = {str: str, bool: bool}  # Any other parameter is a moment or may be left out.
 # Only the file is used: Chart.js, as this package bundles it.
 _CHART_JS: Final = cast(Path, files("chartkick") / "django" / "static" / "chartkick" / "Chart.bundle.js")
 
@@ -36,19 +27,13 @@ def _explain(request: Request, error: Exception) -> Response:
     return refusal(str(error), 400 if isinstance(error, SchedlogError) else 503)
 
 
-def _replying(method: Callable[..., object]) -> Callable[..., Response]:
-    """A route that takes the method's own parameters from the address."""
+def _as_json(method: Callable[..., object]) -> Callable[..., Response]:
+    """Wraps a method so that its result is sent by `reply`, which limits the size."""
 
-    def route(**arguments: Any) -> Response:
+    @wraps(method)
+    def route(**arguments: object) -> Response:
         return reply(method(**arguments))
 
-    parameters = [
-        parameter.replace(
-            annotation=Count if parameter.annotation is int else _FROM_TEXT.get(parameter.annotation, Text)
-        )
-        for parameter in signature(method).parameters.values()
-    ]
-    cast(Any, route).__signature__ = Signature(parameters)
     return route
 
 
@@ -60,8 +45,13 @@ def create_app(machine: TimeMachine, guard: Guard) -> FastAPI:
     app.middleware("http")(guard)
     for error in (SchedlogError, RequestValidationError, OSError):
         app.add_exception_handler(error, _explain)
-    for name in QUESTIONS:
-        app.get(f"/api/{name}")(_replying(getattr(machine, name)))
+    # Each method is served as /api/NAME. FastAPI takes its parameters from the query string.
+    for method in (
+        *(machine.about, machine.span, machine.moment, machine.head, machine.events, machine.event, machine.audit),
+        *(machine.queue_names, machine.queues, machine.usage, machine.nodes, machine.node),
+        *(machine.applications, machine.application, machine.why, machine.placeholders),
+    ):
+        app.get(f"/api/{method.__name__}", response_model=None)(_as_json(method))
 
     async def busy() -> Response:  # Not in a thread, since all of those may be waiting for the work that it reports.
         return reply(machine.busy())

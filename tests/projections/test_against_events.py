@@ -175,7 +175,7 @@ def test_usage(log, events, points):
 
 
 def test_usage_now_is_what_the_scheduler_holds(log):
-    report = run_cli("usage", log.store.location, "--json", expect=0).json
+    report = run_cli("usage", log._store.location, "--json", expect=0).json
     for queue, state in log.state()["queues"].items():
         assert {name: used["now"] for name, used in report["queues"][queue].items() if used["now"]} == state[
             "allocated"

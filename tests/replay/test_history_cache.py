@@ -51,7 +51,7 @@ def answers(log, events):
 
 def plain_answers(log, events):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", f"{log.store.location}/writer.lock/nowhere")
+        patch.setenv("XDG_CACHE_HOME", f"{log._store.location}/writer.lock/nowhere")
         patch.setattr(cursor, "EVENTS_APART", 10**9)
         return answers(log, events)
 
@@ -86,7 +86,7 @@ def test_the_cache_spares_the_reading(log, cache):
 def test_damage_before_a_snapshot_gives_the_same_error(log, cache):
     events = list(log.events())
     log.state()
-    (segment,) = log.store.path.glob("*.avro")
+    (segment,) = log._store.path.glob("*.avro")
     content = bytearray(segment.read_bytes())
     content[content.index(b"\x12NodeAdded") + 3] ^= 1
     segment.write_bytes(content)
@@ -100,7 +100,7 @@ def test_an_unwritable_cache_and_commands_at_once(log, cache):
     expected = log.state()
     cache.unlink()
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda _: open_log(log.store.location).state(), range(8))) == [expected] * 8
+        assert list(pool.map(lambda _: open_log(log._store.location).state(), range(8))) == [expected] * 8
 
 
 def test_the_cache_is_bounded(log, story, cache, monkeypatch):
@@ -132,9 +132,9 @@ def test_a_slip_is_found_among_many_like_names(typed):
 
 
 def save_as_a_writer(log, cycle_count):
-    moving = cursor.StateCursor(log.store, use_snapshots=False)
-    moving.take(list(read_cycles(log.store))[:cycle_count])
-    snapshots.SnapshotStore(log.store).save_for_restart(snapshots.Snapshot(moving.state, moving.position, 0))
+    moving = cursor.StateCursor(log._store, use_snapshots=False)
+    moving.take(list(read_cycles(log._store))[:cycle_count])
+    snapshots.SnapshotStore(log._store).save_for_restart(snapshots.Snapshot(moving.state, moving.position, 0))
     return moving.state.seq
 
 
@@ -150,7 +150,7 @@ def test_status_starts_from_what_state_left(log, cache, folded):
     log.state()
     last = folded[-1]
     folded.clear()
-    assert read_status(log.store.location).seq == last
+    assert read_status(log._store.location).seq == last
     assert len(folded) < last / 4
 
 
@@ -160,10 +160,10 @@ def test_state_starts_from_a_writers_snapshot_and_searches_still_find_all_before
     seq = save_as_a_writer(log, 5)
     folded.clear()
     log.state()
-    assert folded[0] == seq + 1 and skip_index.SkipIndex(log.store).complete_up_to == 0
+    assert folded[0] == seq + 1 and skip_index.SkipIndex(log._store).complete_up_to == 0
     assert list(log.events(type="LogOpened")) == events[:1]
     log.why("gang")
-    assert skip_index.SkipIndex(log.store).complete_up_to > seq
+    assert skip_index.SkipIndex(log._store).complete_up_to > seq
     assert answers(log, events) == expected
 
 
@@ -171,14 +171,14 @@ def test_other_logs_never_evict_a_writers_last_snapshot(log, story, cache, monke
     seq = save_as_a_writer(log, 5)
     monkeypatch.setattr(folder, "CACHE_BYTES", 1)
     open_log(story).state()
-    assert snapshots.SnapshotStore(log.store).newest().position.seq == seq
+    assert snapshots.SnapshotStore(log._store).newest().position.seq == seq
 
 
 def test_a_cursor_moved_to_and_fro_agrees_with_a_fresh_fold(log, cache):
-    moving, rng, last, seq = cursor.StateCursor(log.store), random.Random(1), log.span().last_seq, 0
+    moving, rng, last, seq = cursor.StateCursor(log._store), random.Random(1), log.span().last_seq, 0
     for _ in range(60):
         seq = (seq + rng.choice([0, 1, 1, 2, 3, 20, -7])) % last
-        fresh = cursor.StateCursor(log.store, use_snapshots=False)
+        fresh = cursor.StateCursor(log._store, use_snapshots=False)
         assert moving.seek(AtSeq(seq + 1)) and fresh.seek(AtSeq(seq + 1))
         assert (moving.state.seq, moving.position) == (seq + 1, fresh.position)
         assert describe(moving.state) == describe(fresh.state)
@@ -186,7 +186,7 @@ def test_a_cursor_moved_to_and_fro_agrees_with_a_fresh_fold(log, cache):
 
 @pytest.mark.parametrize("when", ["2100-01-01", "1969-01-01", "#99999", "#0"])
 def test_a_moment_outside_the_log_is_refused_alike_everywhere(log, when):
-    with TimeMachine(log.store.location) as page:
+    with TimeMachine(log._store.location) as page:
         questions = [log.state, page.moment, page.queues, lambda at: log.why("gang", at)]
         (message,) = {outcome(lambda ask=ask: ask(when)) for ask in questions}
     assert "is outside the log, which covers #1 to" in message

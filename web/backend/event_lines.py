@@ -1,4 +1,4 @@
-"""Single events, fetched by seq and cut to a size that a page can list."""
+"""Fetches single events by seq, and cuts them to a size that a page can list."""
 
 from collections import OrderedDict
 from typing import Any, Final
@@ -17,7 +17,7 @@ _FIELD_CHARS: Final = 100_000
 
 
 class Lines:
-    """Remembers those last read, since the pages of two near moments share most of theirs."""
+    """Caches the lines of the events last read, since the pages of two nearby moments list mostly the same ones."""
 
     def __init__(self) -> None:
         self._by_seq: OrderedDict[int, dict[str, Any]] = OrderedDict()

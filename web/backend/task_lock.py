@@ -10,7 +10,7 @@ from ...journal import Store
 
 
 class TaskLock:
-    """One sort of work, done for one caller at a time, so that slow work holds up no other sort."""
+    """Lets one caller at a time do a task, and records its progress. Each task has its own lock and store."""
 
     def __init__(self, store: Store, doing: str) -> None:
         self.store, self._doing, self._lock = store, doing, threading.Lock()

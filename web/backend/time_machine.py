@@ -1,19 +1,21 @@
-"""One log at any moment, in answers small and quick enough for a page."""
+"""Answers questions about one log at any moment, in pieces small enough for a page."""
 
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Final, Self
+from typing import Annotated, Any, Final
+
+from pydantic import Field
 
 from ...common.errors import SchedlogError
 from ...common.moments import When
 from ...journal import Cycle, open_store
+from ...journal.live import Closing
 from ...projections.audit.report import AuditReport, CheckResult, Findings
 from ...projections.audit.whole_log import audit
 from ...projections.browsing import applications, gangs
-from ...projections.browsing.following import SessionKeeper
 from ...projections.browsing.paging import latest_seqs
 from ...projections.browsing.session import PAGE_ROWS, LogPoint, Session
 from ...projections.browsing.stacks import stacked_usage
@@ -27,6 +29,7 @@ from ...scheduler.history.cursor import StateCursor
 from ...schemas.events import EVENT_TYPES
 from . import state_views
 from .event_lines import Lines, fields_of, line
+from .session_keeper import SessionKeeper
 from .task_lock import TaskLock
 
 QUEUES_A_PAGE: Final = 500
@@ -35,13 +38,15 @@ MOST_EVENTS_BACK: Final = 100_000
 _BOOKKEEPING: Final = ("CycleCommitted", "UsageReported")
 _FEW_FINDINGS: Final = 3
 
+Count = Annotated[int, Field(ge=0, lt=2**53)]  # The routes enforce these bounds. JavaScript counts no higher.
+
 
 def _page(rows: Sequence[Any], offset: int, size: int) -> dict[str, Any]:
     offset = offset if offset < len(rows) else 0
     return {"rows": rows[offset : offset + size], "offset": offset, "total": len(rows), "size": size}
 
 
-class TimeMachine:
+class TimeMachine(Closing):
     """Reads only, follows a log that grows, and may be called from several threads.
 
     `at` is a moment as on the command line, by default the log's end. Times are milliseconds from 1970, and amounts
@@ -50,9 +55,9 @@ class TimeMachine:
 
     def __init__(self, location: str | Path) -> None:
         self._resources = ExitStack()
-        doings = ("Reading events", "Loading the log", "Folding the log", "Explaining", "Loading the log to audit")
-        self._lanes = [TaskLock(self._resources.enter_context(open_store(location)), doing) for doing in doings]
-        self._reading, self._querying, self._folding, self._explaining, self._auditing = self._lanes
+        tasks = ("Reading events", "Loading the log", "Folding the log", "Explaining", "Loading the log to audit")
+        self._locks = [TaskLock(self._resources.enter_context(open_store(location)), task) for task in tasks]
+        self._reading, self._querying, self._folding, self._explaining, self._auditing = self._locks
         self._sessions = SessionKeeper(on_change=self._forget)
         self._forget()
 
@@ -61,33 +66,30 @@ class TimeMachine:
         self._lines = Lines()
         self._audit: AuditReport | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with self._querying.turn():
             self._sessions.close()
         self._resources.close()
 
     def span(self) -> dict[str, Any]:
-        """What the log covers now. It reads only the two ends."""
+        """Returns the log's last seq and its first and last times. It reads only the two ends."""
         with self._reading.turn() as (store, _):
             span = Timeline(store).span
         return {"last_seq": span.last_seq, "first_ms": span.first_ms, "last_ms": span.last_ms}
 
     def about(self) -> dict[str, Any]:
-        """What never changes."""
+        """Returns the facts about the log that never change."""
         with self._reading.turn() as (store, _):
             opening = Timeline(store).opening
         kind = {name: getattr(opening, name, None) for name in ("clock", "origin")}  # A forged log may open otherwise.
         return {"location": store.location, **kind, "types": sorted(EVENT_TYPES)}
 
     def busy(self) -> list[dict[str, Any]]:
-        """The long work under way, each with the `share` of it that is done if that is known."""
-        return [status for lane in self._lanes if (status := lane.status)]
+        """Lists the long work under way, each with the `share` of it that is done if that is known."""
+        return [status for lock in self._locks if (status := lock.status)]
 
     def moment(self, at: When | None = None) -> dict[str, Any]:
-        """Its seq, time and event. If that is only bookkeeping, `notable` is the last of its cycle that is not.
+        """Returns a moment's seq, time and event. For a commit or a total, `notable` is the last other event before it.
 
         While a writer serves the log, the moment is by default now.
         """
@@ -105,7 +107,7 @@ class TimeMachine:
             return _page(sorted(session.queues), 0, NODES_A_PAGE)
 
     def queues(
-        self, at: When | None = None, resource: str | None = None, search: str | None = None, offset: int = 0
+        self, at: When | None = None, resource: str | None = None, search: str | None = None, offset: Count = 0
     ) -> dict[str, Any]:
         with self._state(at) as state:
             names = state_views.resource_names(state)
@@ -118,7 +120,7 @@ class TimeMachine:
         queue: str | None = None,
         start: When | None = None,
         end: When | None = None,
-        at_least: int = 0,
+        at_least: Count = 0,
     ) -> dict[str, Any]:
         """Without an `end` it runs to the log's, or may stop short of that once past the event `at_least`."""
         with self._querying.turn() as (store, progress):
@@ -131,7 +133,7 @@ class TimeMachine:
         resource: str | None = None,
         search: str | None = None,
         standing: str | None = None,
-        offset: int = 0,
+        offset: Count = 0,
     ) -> dict[str, Any]:
         with self._state(at) as state:
             names = state_views.resource_names(state)
@@ -140,7 +142,7 @@ class TimeMachine:
         counts = Counter(cell[2] for cell in cells)
         return {"resource": resource, "resources": names, "counts": counts, **_page(shown, offset, NODES_A_PAGE)}
 
-    def node(self, name: str, at: When | None = None, offset: int = 0) -> dict[str, Any]:
+    def node(self, name: str, at: When | None = None, offset: Count = 0) -> dict[str, Any]:
         with self._state(at) as state:
             node, asks = state_views.node_detail(state, name)
         return {"node": node, **_page(asks, offset, PAGE_ROWS)}
@@ -152,12 +154,12 @@ class TimeMachine:
         state: str = "all",
         queue: str | None = None,
         by_wait: bool = False,
-        offset: int = 0,
+        offset: Count = 0,
     ) -> dict[str, Any]:
         with self._at(at) as (session, moment):
             return applications.list_applications(session, moment, search, state, queue, by_wait, offset)
 
-    def application(self, name: str, at: When | None = None, offset: int = 0) -> dict[str, Any]:
+    def application(self, name: str, at: When | None = None, offset: Count = 0) -> dict[str, Any]:
         with self._at(at) as (session, moment):
             return applications.application(session, moment, name, offset)
 
@@ -166,7 +168,7 @@ class TimeMachine:
             return why(Timeline(store, progress), name, at)
 
     def placeholders(
-        self, at: When | None = None, app: str | None = None, queue: str | None = None, offset: int = 0
+        self, at: When | None = None, app: str | None = None, queue: str | None = None, offset: Count = 0
     ) -> dict[str, Any]:
         with self._at(at) as (session, moment):
             return gangs.placeholders(session, moment, app, queue, offset)
@@ -177,9 +179,9 @@ class TimeMachine:
         type: str | None = None,
         name: str | None = None,
         queue: str | None = None,
-        offset: int = 0,
+        offset: Count = 0,
     ) -> dict[str, Any]:
-        """Those up to the moment, latest first. Commits and totals are left out, unless `type` is theirs or `all`.
+        """Lists the events up to the moment, latest first. Commits and totals come only if `type` asks for them.
 
         `name` is an application, a key or a node. `more` says whether older ones follow.
         """
@@ -192,18 +194,18 @@ class TimeMachine:
             rows = self._lines.of(store, seqs[:PAGE_ROWS])
         return {"rows": rows, "offset": offset, "more": len(seqs) > PAGE_ROWS, "size": PAGE_ROWS}
 
-    def event(self, seq: int) -> dict[str, Any]:
-        """As `schedlog events --json` prints it, but with any very long text cut short."""
+    def event(self, seq: Count) -> dict[str, Any]:
+        """Returns an event as `schedlog events --json` prints it, but with any very long text cut short."""
         with self._reading.turn() as (store, _):
             return fields_of(store, seq)
 
     def head(self, at: When | None = None) -> dict[str, Any]:
-        """The commit that first covers the moment, and the log's head there."""
+        """Returns the commit that first covers the moment, and the log's head there."""
         position = self._cycle_at(at)[1].position
         return {"seq": position.seq, "head": position.head}
 
-    def audit(self, check: str | None = None, at_least: int = 0) -> AuditReport:
-        """The last report, unless it ends before the event `at_least`. Only `check` lists more than a few findings."""
+    def audit(self, check: str | None = None, at_least: Count = 0) -> AuditReport:
+        """Audits the log, unless the last report covers the event `at_least`. Only `check` lists all its findings."""
         with self._auditing.turn() as (store, progress):
             if self._audit is None or self._audit.seq < min(at_least, Timeline(store).span.last_seq):
                 self._audit = audit(store, None, progress)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ...common.moments import AtSeq, AtTime, When, parse_moment
 from ...common.progress import Progress
 from ...journal import DamagedLog, Fingerprint, Position, Store
-from .session import Session
+from ...projections.browsing.session import Session
 
 
 class SessionKeeper:
