@@ -21,7 +21,11 @@ _ANSWER_TYPES: Final = [name for name, kind in EVENT_TYPES.items() if issubclass
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """`event` is the request itself if it was accepted. `consequences` are the decisions that it caused directly."""
+    """The scheduler's answer to one request.
+
+    `event` is the request itself if it was accepted, and otherwise the refusal. `consequences` are the decisions that
+    it caused directly.
+    """
 
     request_id: str
     event: Input | Refusal
@@ -37,7 +41,7 @@ class Answer:
 
     @property
     def ok(self) -> bool:
-        """Accepted, or a harmless repeat. An unknown name may be a mistyped one, so that is not ok."""
+        """True if accepted or a harmless repeat. An unknown name is not ok, since it may be mistyped."""
         return self.accepted or (self.outcome == "ignored" and self.reason in _HARMLESS)
 
     @property
@@ -56,12 +60,15 @@ class Ticket:
 
 
 def _repeated_seq(event: Event) -> int | None:
-    """If the event is the notice of a repeated id, the seq of the first answer."""
+    """Returns the seq of the first answer if the event reports a repeated request id, and otherwise None."""
     return event.cause_seq if type(event) is Ignored and event.reason == "duplicate-request" else None
 
 
 def _through_last_answer(cycle: Cycle) -> Iterator[Event]:
-    """An answer's consequences follow it at once. What the scheduler then decides, often most of a cycle, is left."""
+    """Yields a cycle's events up to the last answer and its consequences, which directly follow it.
+
+    The scheduling decisions after that are often most of the cycle, and are not decoded.
+    """
     last_answer_at = cycle.last_mention(_ANSWER_TYPES)  # Users' text can only make it too late.
     start = 0
     for event, end in cycle.walk():
@@ -72,6 +79,7 @@ def _through_last_answer(cycle: Cycle) -> Iterator[Event]:
 
 
 def _answers_in(cycle: Cycle, request_ids: Collection[str]) -> list[Answer]:
+    """Returns the cycle's answers to these requests, each with the decisions that it caused."""
     wanted: list[tuple[str, Input | Refusal]] = []
     caused: dict[int, list[Decision]] = defaultdict(list)
     for event in _through_last_answer(cycle):
@@ -115,7 +123,7 @@ class Watcher(Closing):
         self._thread.start()
 
     def expect(self, request_ids: list[str]) -> list[Ticket]:
-        """Call it before sending. An id that is still out keeps its ticket."""
+        """Returns a ticket for each id. Call it before sending, so that no answer is missed."""
         with self._changed:
             self._check()
             return [self._tickets.setdefault(request_id, Ticket(request_id)) for request_id in request_ids]
@@ -129,6 +137,7 @@ class Watcher(Closing):
         return ticket.found
 
     def reaches(self, position: Position | None, timeout_s: float) -> bool:
+        """Waits until the journal has been read up to `position`, and says whether that happened in time."""
         with self._changed:
             self._check()
             return self._changed.wait_for(lambda: position is None or self._seq >= position.seq, timeout_s)

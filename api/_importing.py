@@ -1,4 +1,4 @@
-"""Bring in history that another scheduler decided."""
+"""Imports history that another scheduler decided."""
 
 import threading
 from collections.abc import Sequence
@@ -55,9 +55,9 @@ def import_history(
     stop: threading.Event | None = None,
     progress: Progress | None = None,
 ) -> ImportSummary:
-    """Files of one format make a new log, whole or not at all. A YuniKorn's URL may also continue an imported log.
+    """Imports files of one format into a new log, or a running YuniKorn into a new or imported log.
 
-    With `follow` it returns only once `stop` is set.
+    An import of files is written whole or not at all. With `follow`, this returns only once `stop` is set.
     """
     names = [str(source) for source in ([sources] if isinstance(sources, str | Path) else sources)]
     options = ImportOptions(queue, columns, delimiter, tz, partition=partition)

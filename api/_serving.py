@@ -1,4 +1,4 @@
-"""Run the live writer."""
+"""Runs the live writer."""
 
 from contextlib import nullcontext
 from functools import partial

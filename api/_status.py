@@ -1,4 +1,4 @@
-"""How a log is doing now: its writer, its inbox, and what has been waiting longest."""
+"""Reports how a log is doing now: its writer, its inbox, and what has been waiting longest."""
 
 import heapq
 from dataclasses import dataclass

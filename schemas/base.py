@@ -17,6 +17,8 @@ EVENT_TYPES: Final[dict[str, "type[Event]"]] = {}
 
 
 class Event(Struct, kw_only=True, gc=False):
+    """One record of the log. `seq` counts from 1, and `time` is in milliseconds since 1970."""
+
     seq: int = 0
     time: int = 0
     inferred: bool | None = None  # In an imported log: a guess, not something that the source recorded.
@@ -31,7 +33,7 @@ class Event(Struct, kw_only=True, gc=False):
 
 
 class Input(Event, kw_only=True):
-    """A request; once accepted and stamped, the fact itself. All four fields are the sender's claims."""
+    """A request that was accepted. Its id, actor, comment and send time are not checked."""
 
     request_id: RequestId | None = None
     actor: OptionalName | None = None
@@ -40,11 +42,11 @@ class Input(Event, kw_only=True):
 
 
 class WriterEvent(Event):
-    """What a writer notes about itself or its store. The engine journals it as given."""
+    """A note by the writer about itself or its store. The engine logs it unchanged."""
 
 
 class Decision(Event, kw_only=True):
-    """What the scheduler concluded. `cause_seq` is the input or fired timer behind it, if there is one."""
+    """Something that the scheduler decided. `cause_seq` is the input or timer that caused it, if there is one."""
 
     cause_seq: int | None = None
 
@@ -68,7 +70,7 @@ class Refusal(Decision):
 
 
 class AllocationStep(Decision):
-    """Names all of an allocation, so that a consumer sums usage with no join."""
+    """A change to an allocation. It repeats the allocation's details, so that usage can be summed without a join."""
 
     app: str
     key: str
@@ -83,7 +85,7 @@ class AllocationStep(Decision):
 
 
 class SwapStep(Decision):
-    """The real ask and its node, with the placeholder as the partner."""
+    """A step in replacing a placeholder by a real ask. The `partner_` fields name the placeholder."""
 
     app: str
     key: str
@@ -98,7 +100,7 @@ class SwapStep(Decision):
 
 
 class TimerStep(Decision):
-    """`reason` names the timer, which belongs to one application, node or queue."""
+    """A change to a timer of one application, node or queue. `reason` names the timer."""
 
     reason: str
     deadline: int

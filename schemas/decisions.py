@@ -1,7 +1,7 @@
-"""What the scheduler concludes about applications, asks, nodes and timers.
+"""Defines what the scheduler decides about applications, asks, nodes and timers.
 
-`ask_seq` is the seq that submitted the ask: keys are reused, seqs are not. The `partner_` fields name the other side
-of a swap, or the ask that a victim makes room for.
+`ask_seq` is the seq of the event that submitted the ask. It identifies the ask, since a key may be used again. The
+`partner_` fields name the other side of a swap, or the ask that a victim makes room for.
 """
 
 from typing import Final
@@ -30,7 +30,10 @@ class AppAccepted(Decision):
 
 
 class AppStateChanged(Decision):
-    """`state` is Accepted, Running, Completing, Resuming or Failing; or Completed or Failed, which end it."""
+    """An application has a new state.
+
+    `state` is Accepted, Running, Completing, Resuming, Failing, Completed or Failed. The last two end the application.
+    """
 
     app: str
     queue: str
@@ -63,10 +66,11 @@ class Allocated(AllocationStep):
 
 
 class ReleaseRequested(AllocationStep):
-    """The scheduler wants an allocation back. It stays charged until a `ReleaseReported` confirms.
+    """The scheduler asks the resource manager to stop an allocation.
 
-    `detail` is swap, incompatible, placeholder-timeout or leftover; or the kind of preemption: guarantee,
-    required-node, or quota (with the queue that is over its max as `partner_queue`).
+    The allocation keeps its resources until a `ReleaseReported` confirms that it has stopped. For a placeholder,
+    `detail` is swap, incompatible, placeholder-timeout or leftover. For a preemption it is guarantee, required-node or
+    quota; with quota, `partner_queue` is the queue that is over its max.
     """
 
     detail: str
@@ -76,9 +80,10 @@ class ReleaseRequested(AllocationStep):
 
 
 class Released(AllocationStep):
-    """An allocation is off the books. It has a partner only if it is a placeholder that was replaced.
+    """An allocation has ended, and its resources are free again.
 
-    `detail` is reported, app-removed, node-removed or drain-timeout.
+    `detail` is reported, app-removed, node-removed or drain-timeout. If a placeholder was replaced, the `partner_`
+    fields name the real ask.
     """
 
     detail: str
@@ -189,7 +194,7 @@ class QuotaEnforced(Decision):
 
 
 class DemandReported(Decision):
-    """Quotas would let this ask run, but the cluster has no room: a hint for autoscalers, given once an ask."""
+    """Quotas would let this ask run, but the cluster has no room. This hint for autoscalers comes once per ask."""
 
     app: str
     key: str
@@ -206,7 +211,7 @@ class NodeLeft(Decision):
 
 
 class TimerSet(TimerStep):
-    """A deadline for one application, node or queue, in place of any that this timer had.
+    """A timer of one application, node or queue gets a deadline, which replaces any earlier one.
 
     `reason` names the timer: placeholder, completing or backoff (of an application), decommission or quota.
     """

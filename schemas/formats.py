@@ -1,4 +1,4 @@
-"""The history of the Avro record: one `.avsc` file for each format version, never changed once released."""
+"""Loads the Avro schema. Each format version has one `.avsc` file, which never changes once it is released."""
 
 from functools import cache
 from pathlib import Path
@@ -22,5 +22,5 @@ def opening(
     partition: str | None = None,
     parent_head: str | None = None,
 ) -> LogOpened:
-    """The first event of a new log, not yet stamped."""
+    """Returns the first event of a new log, still without its seq and time."""
     return LogOpened(schema_text(), FORMAT, clock, origin, log_id, partition, parent_head)

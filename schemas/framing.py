@@ -1,4 +1,4 @@
-"""The bytes that go before an Avro body to say which schema it has."""
+"""Makes and reads the frame: the bytes before an Avro body that say which schema it has."""
 
 import json
 from functools import lru_cache
@@ -26,12 +26,15 @@ def confluent_frame(schema_id: int) -> bytes:
 
 
 def frame_bytes(value: bytes) -> int:
-    """The length of the frame that the first byte announces."""
+    """Returns the length of a value's frame, which its first byte tells."""
     return SINGLE_OBJECT_BYTES if value and value[0] else CONFLUENT_BYTES
 
 
 def body_of(value: bytes, codec: Codec) -> bytes | None:
-    """None if it has neither frame. Any registry id passes: the log holds its schema, and the chain checks the body."""
+    """Returns a value without its frame, or None if it has neither kind of frame.
+
+    Any registry id is accepted, because the log holds its own schema and the hash chain checks the body.
+    """
     if value.startswith(single_object_frame(codec)):
         return value[SINGLE_OBJECT_BYTES:]
     return value[CONFLUENT_BYTES:] if len(value) > CONFLUENT_BYTES and not value[0] else None

@@ -49,7 +49,7 @@ class NodeAdded(Input):
 
 
 class NodeUpdated(Input):
-    """Each field given replaces the node's own, whole."""
+    """A node changes. Each field that is given replaces the old value completely; the others stay as they are."""
 
     node: Name
     resources: Amounts | None = None
@@ -77,7 +77,7 @@ class NodeDecommissionRequested(Input):
 
 
 class NodeRecommissioned(Input):
-    """Call off a drain; the node gets back the capacity it had at the start."""
+    """A drain is called off. The node gets back the capacity that it had when the drain began."""
 
     node: Name
 
@@ -150,7 +150,8 @@ class ForeignAllocationReported(Input):
 class ReleaseReported(Input):
     """An allocation ended, an ask is withdrawn, or a requested release is confirmed.
 
-    No key means all of the application's; no application means a foreign allocation.
+    Without `key`, it covers all of the application's asks and allocations. Without `app`, `key` names a foreign
+    allocation.
     """
 
     app: OptionalName | None = None
@@ -160,4 +161,4 @@ class ReleaseReported(Input):
 
 
 class TimePassed(Input):
-    """Only moves a scenario's clock."""
+    """Moves a scenario's clock forward, and does nothing else."""

@@ -1,4 +1,4 @@
-"""Events as JSON, in the units of queues.yaml. An input comes out as the request that would submit it again."""
+"""Renders events as JSON, in the units of queues.yaml. An input becomes the request that would submit it again."""
 
 import hashlib
 import json
@@ -36,12 +36,12 @@ def _json_fields(event: Event) -> dict[str, Any]:
 
 
 def event_json(event: Event) -> dict[str, Any]:
-    """Flat, without the fields that are null."""
+    """Returns an event as one flat object, without its null fields."""
     return {"seq": event.seq, "time": iso_time(event.time), "type": event.type, **_json_fields(event)}
 
 
 def request_json(request: Input) -> dict[str, Any]:
-    """Without what the writer stamps, and without fields at their defaults."""
+    """Returns an input as a request, without the fields that the writer sets or that have their default values."""
     fields = _json_fields(request)
     fields.pop("inferred", None)
     for name, default in _defaults(type(request)):
@@ -58,11 +58,11 @@ def _defaults(request_type: type[Input]) -> list[tuple[str, object]]:
 
 
 def request_bytes(request: Input) -> bytes:
-    """Always the same bytes for equal requests."""
+    """Encodes a request as canonical JSON, so that equal requests give equal bytes."""
     return json.dumps(request_json(request), sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode()
 
 
 def quoting(kind: type[AnyRefusal], original: bytes, reason: str, text: str, **names: Any) -> AnyRefusal:
-    """A `Rejected` or `Ignored` that holds the request it answers."""
+    """Makes a `Rejected` or an `Ignored` that quotes the request it answers."""
     digest = hashlib.sha256(original).hexdigest()
     return kind(reason, text[:_MAX_TEXT_CHARS], original[:MAX_QUOTED_BYTES], len(original), digest, **names)

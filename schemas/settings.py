@@ -1,4 +1,4 @@
-"""What a configuration meant: effective values, logged so that no reader has to parse queues.yaml.
+"""Defines the events that record a configuration's effective values, so that no reader has to parse queues.yaml.
 
 A load logs only what it changes, and ends with `PartitionConfigured`.
 """
@@ -23,9 +23,10 @@ class PlacementRule(TypedDict):
 
 
 class QueueConfigured(Decision):
-    """A queue exists with exactly these settings. A type missing from `max` is unlimited; 0 applications is too.
+    """A queue is created or changed, and now has exactly these settings.
 
-    The `submit_` and `admin_` lists are its own ACLs, not its ancestors'; a user `*` admits everyone.
+    A resource that is missing from `max` is unlimited, and a `max_apps` of 0 means no limit. The `submit_` and `admin_`
+    lists are the queue's own ACLs, without those of its ancestors. The user `*` stands for everyone.
     """
 
     queue: str
@@ -52,7 +53,7 @@ class QueueConfigured(Decision):
 
 
 class TemplateSet(Decision):
-    """What new dynamic leaves below a queue start with. All empty means that the queue has no template."""
+    """Sets what new dynamic leaf queues below a queue start with. If all is empty, the queue has no template."""
 
     queue: str
     max: Resources = {}
@@ -62,7 +63,7 @@ class TemplateSet(Decision):
 
 
 class LimitSet(Decision):
-    """One user's or one group's allowance over a queue's subtree. `rank` is a group's place among that queue's."""
+    """Sets a limit for one user or group on a queue and those below it. `rank` orders the queue's group limits."""
 
     queue: str
     user: str | None = None
@@ -73,7 +74,7 @@ class LimitSet(Decision):
 
 
 class LimitRemoved(Decision):
-    """The user or group no longer has an allowance of its own on the queue."""
+    """The user or group no longer has a limit of its own on the queue."""
 
     queue: str
     user: str | None = None

@@ -1,4 +1,4 @@
-"""The events that give a log its structure: its beginning, its format and the end of each cycle."""
+"""Defines the events that give a log its structure: its beginning, its format and the end of each cycle."""
 
 from typing import Literal, TypeAlias
 

@@ -27,9 +27,10 @@ def _name_in(host_header: str) -> str | None:
 
 @dataclass(frozen=True)
 class Guard:
-    """With a token, only its holders get in, by any name. Without, only those who call this machine by a loopback name.
+    """Decides which requests may reach the page, and adds security headers to each response.
 
-    That stops a site whose own name has been pointed at 127.0.0.1. Any port will do, so that a tunnel works.
+    With a token, a request must carry it. Without one, the Host header must be a loopback name, which stops a site
+    whose own name has been pointed at 127.0.0.1 (DNS rebinding). Any port will do, so that a tunnel works.
     """
 
     host: str

@@ -12,7 +12,7 @@ _encode: Final = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def reply(value: object, status: int = 200) -> Response:
-    """A list of `rows` is cut short until it fits; the page then goes on from where it stops."""
+    """Encodes a value. A list of `rows` is halved until it fits, and the page asks for the rest later."""
     body = _encode(value)
     while len(body) > MAX_REPLY_BYTES:
         whole = cast(dict[str, Any], value) if isinstance(value, dict) else {}

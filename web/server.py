@@ -60,7 +60,7 @@ class _Server(uvicorn.Server):
 
 
 def serve_page(location: str | Path, host: str, port: int | None, ready: Callable[[str], None]) -> None:
-    """`ready` is given the link. Without a `port` it takes the default one, or else any that is free."""
+    """Serves the page, and calls `ready` with its link. Without a `port` it takes the default, or any free one."""
     with TimeMachine(location) as machine, _listen(host, port) as listener:
         machine.span()  # A log that is missing or empty is refused before anything is served.
         address, port = listener.getsockname()[:2]

@@ -1,4 +1,4 @@
-"""Kafka's four codecs, with a bound on what a batch may unpack to. The library's own functions have none."""
+"""Decompresses Kafka's four codecs up to a size limit, which kafka-python's own functions lack."""
 
 import gzip
 import io
@@ -30,7 +30,7 @@ def _gunzip(data: bytes) -> bytes:
 
 
 def _snappy_blocks(data: bytes) -> Iterator[bytes]:
-    """Java frames its blocks as the xerial library does. librdkafka sends one bare block."""
+    """Yields the raw Snappy blocks. Java's client frames them in the xerial format; librdkafka sends one bare."""
     if not data.startswith(_XERIAL_MAGIC):
         yield data
         return
@@ -64,7 +64,7 @@ _CODECS: Final[dict[int, tuple[str, Callable[[bytes], bytes]]]] = {
 
 
 def decompress(codec: int, data: bytes) -> bytes:
-    """`codec` is the number in a batch's attributes. Raises ValueError, with the cause."""
+    """Decompresses a batch, given the codec's number from its attributes. Raises ValueError with the cause."""
     if not codec:
         return data
     if codec not in _CODECS:

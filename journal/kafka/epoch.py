@@ -1,4 +1,8 @@
-"""Tell a takeover from an expired transaction. Kafka gives their producers the same error, or they just time out."""
+"""Tells a takeover by another writer from an expired transaction.
+
+Kafka gives the producer the same error in both cases, or just lets it time out. Only after an expiry may the writer
+start again, so this asks the transaction coordinator.
+"""
 
 import time
 from dataclasses import dataclass, field
@@ -11,18 +15,19 @@ from .location import KafkaLocation
 
 @dataclass(slots=True)
 class ProducerEpoch:
-    """What the coordinator gave a producer when it fenced the one before."""
+    """The id and epoch that the coordinator gave a producer when it fenced the previous one."""
 
     location: KafkaLocation
     producer_id: int
     number: int
-    # Of the last transaction. Unlike the monotonic clock, this one runs on while the machine is suspended.
+    # When the last transaction began. The wall clock, unlike the monotonic one, runs while the machine is suspended.
     began: float = field(default_factory=time.time)
 
     def require_no_successor(self) -> StoreUnavailable | None:
-        """Returns the error for an expired transaction, if there was one. Raises OtherWriter, or StoreUnavailable.
+        """Raises OtherWriter if another writer has taken over, or StoreUnavailable if Kafka cannot be asked.
 
-        Expiry moves the epoch on by one and leaves the transaction aborted. A successor moves it again, or clears it.
+        If the transaction only expired, it returns the error to report. Expiry raises the epoch by one and leaves the
+        transaction aborted. A successor raises the epoch again, or clears the aborted state.
         """
         if (current := self._ask()) is None:
             return None
@@ -38,7 +43,7 @@ class ProducerEpoch:
         raise taken_over(self.location)
 
     def _ask(self) -> Any:
-        """None if the coordinator will never tell: it has forgotten the id, or is too old for the question."""
+        """Returns the coordinator's record of this writer, or None if it has none or is too old to be asked."""
         name = self.location.transactional_id
         with reporting("learn who writes to", self.location), new_admin(self.location) as admin:
             try:

@@ -1,4 +1,4 @@
-"""Follow the journal topic as it grows."""
+"""Follows the journal topic as it grows."""
 
 import time
 from contextlib import suppress
@@ -18,7 +18,10 @@ _BATCH_RECORDS: Final = 10_000
 
 
 class KafkaFollower(Follower):
-    """`offsets` are those that were committed after `after` when the following began."""
+    """Yields new cycles and waits out outages. A failure is raised once the cycles before it are delivered.
+
+    `offsets` are those that were already committed beyond `after` when the following began.
+    """
 
     def __init__(self, location: KafkaLocation, after: Position | None, offsets: range) -> None:
         self._location, self._first_end = location, offsets.stop
@@ -46,6 +49,7 @@ class KafkaFollower(Follower):
         raise self._failure
 
     def _read(self, cycles: list[Cycle], timeout_s: float) -> bool:
+        """Adds whole cycles to `cycles`, where they survive an error, and says whether any record arrived."""
         records = self._tail.take(_BATCH_RECORDS, FOLLOW_BATCH_BYTES, timeout_s)
         for cycle in self._assembler.feed(records):
             cycles.append(cycle)

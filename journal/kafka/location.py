@@ -1,4 +1,4 @@
-"""What kafka://host:9092,other:9092/name means."""
+"""Parses a location such as kafka://host:9092,other:9092/name."""
 
 import re
 from typing import TYPE_CHECKING, Final, NamedTuple, Self
@@ -15,13 +15,15 @@ _NAME: Final = re.compile(r"[A-Za-z0-9._-]{1,240}")  # A topic's name has at mos
 
 
 class KafkaLocation(NamedTuple):
+    """The brokers and the name of a log. Its topics and its transactional id follow from the name."""
+
     servers: tuple[str, ...]
     name: str
     registry: "Registry | None" = None
 
     @classmethod
     def parse(cls, text: str, registry: str | None = None) -> Self:
-        """Errors do not quote the text, in case someone has put a password in it."""
+        """Parses a location. Errors do not quote it, in case someone has put a password in it."""
         hosts, _, name = text.strip().partition("://")[2].removesuffix("/").partition("/")
         if "@" in text:
             raise SchedlogError("A Kafka location takes no user or password: write kafka://host:9092/name.")

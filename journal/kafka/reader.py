@@ -1,4 +1,4 @@
-"""Read the journal topic up to where it ended when the reading began."""
+"""Reads the journal topic up to where it ended when the reading began."""
 
 import time
 from bisect import bisect_right
@@ -24,7 +24,10 @@ _FIRST_WINDOW: Final = 256
 
 
 class JournalReader:
-    """`end` is the offset after the last finished transaction. A writer must see them all finish; a reader need not."""
+    """Finds and reads committed cycles with one consumer of the journal topic.
+
+    Each event is one record, but offsets are not seqs: transaction markers and aborted records take offsets too.
+    """
 
     def __init__(self, location: KafkaLocation, for_writer: bool = False) -> None:
         self._location = location
@@ -41,11 +44,16 @@ class JournalReader:
         return consumer.end_offsets([self._partition], ANSWER_TIMEOUT_S * 1000)[self._partition]
 
     def committed_end(self) -> int:
-        """The quick answer, which can lag a commit that has just returned."""
+        """Returns Kafka's last stable offset at once. It can lag behind a commit that has just returned."""
         return self._end_offset(self._consumer)
 
     @property
     def end(self) -> int:
+        """Returns the offset after the last finished transaction, having waited for those that are open now.
+
+        A reader waits briefly and then goes on without them. A writer must not, or it could append after a cycle that
+        it has not seen.
+        """
         if self._end is None:
             with new_consumer(self._location, committed_only=False) as consumer:
                 written = self._end_offset(consumer)
@@ -64,11 +72,13 @@ class JournalReader:
         return self._consumer.beginning_offsets([self._partition], ANSWER_TIMEOUT_S * 1000)[self._partition]
 
     def require_beginning(self) -> None:
+        """Raises DamagedLog if Kafka has deleted the first records, since the chain cannot be checked without them."""
         if beginning := self._beginning():
             problem = f"the beginning is missing: Kafka has deleted everything before offset {beginning}"
             raise DamagedLog(self._at(0), problem, 1)
 
     def _records(self, start: int, end: int) -> Iterator[OffsetAndValue]:
+        """Yields the committed records from offset `start` up to, but not including, `end`."""
         consumer, partition = self._consumer, self._partition
         consumer.assign([partition])
         consumer.seek(partition, start)
@@ -94,7 +104,11 @@ class JournalReader:
                 raise TimeoutError  # With the broker gone, a poll is merely empty.
 
     def offset_of(self, position: Position) -> int | None:
-        """A writer knows a commit's place before the broker does, so it may lie a few transaction markers later."""
+        """Returns the offset of a position's commit, or None if the topic does not hold that commit.
+
+        A writer predicts the offset before the broker assigns it, so the record may lie a few transaction markers
+        later.
+        """
         if len(position.place) != 1 or not self._beginning() <= position.place[0]:
             return None
         end = self.committed_end()
@@ -110,7 +124,11 @@ class JournalReader:
         return None
 
     def _commit_before(self, end: int) -> Position | None:
-        """The last but one before that offset: the cycle after it shows that the format stays. None to read it all."""
+        """Returns the second last commit before an offset, or None if the caller must read from the beginning.
+
+        The last commit will not do, because its cycle might change the format. A later commit in the current format
+        shows that this one did not. The search looks back over a growing window.
+        """
         codec, window = codec_for(), _FIRST_WINDOW
         while window < end:
             commits: list[tuple[int, bytes]] = []
@@ -127,7 +145,11 @@ class JournalReader:
         return None
 
     def position_before(self, seq: int) -> Position | None:
-        """Bisects. An event's offset is its seq, less one, plus the markers and aborted records before it."""
+        """Returns a commit shortly before `seq`, found by binary search, or None to read from the beginning.
+
+        Offsets grow at least as fast as seqs. So a record that is n seqs away from the target is at least n offsets
+        away from it, which narrows the range by more than half.
+        """
         self.require_beginning()
         end = self.committed_end()
         low, high = min(seq - 1, end), end  # Every record before `low` comes before `seq`.
@@ -143,7 +165,7 @@ class JournalReader:
         return position if position and position.seq < seq else None
 
     def end_position(self) -> Position | None:
-        """The last commit. Afterwards `tail` says whether records follow it."""
+        """Returns the last commit. Afterwards `tail` says whether records follow it."""
         self.require_beginning()
         recent, last = self._commit_before(self.end), None
         for cycle in self.cycles(recent, recent.place[0] + 1 if recent else 0):
@@ -166,7 +188,7 @@ class Assembler:
         self._values: list[bytes] = []
 
     def feed(self, records: Iterable[OffsetAndValue]) -> Iterator[Cycle]:
-        """The cycles that end among these (offset, value) pairs."""
+        """Yields the cycles that end among these (offset, value) pairs."""
         for offset, value in records:
             self._offsets.append(offset)
             self._values.append(value)
@@ -182,6 +204,7 @@ class Assembler:
         return f"{place} starts {count:,} records that no commit follows."
 
     def _checked(self) -> Iterable[Cycle]:
+        """Strips the frames from the records that are held, and checks them against the hash chain."""
         chain, location, offsets, values = self._chain, self._location, self._offsets, self._values
         self._offsets, self._values = [], []
         codec = chain.codec if chain.seq else _opening_codec(values[0][frame_bytes(values[0]) :])

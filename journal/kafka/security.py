@@ -1,4 +1,4 @@
-"""Turn the client's settings into TLS and SASL options. What cannot be honoured is an error."""
+"""Turns the Kafka client settings into TLS and SASL options. A setting that cannot be honoured is an error."""
 
 import os
 import re
@@ -22,7 +22,7 @@ Settings = dict[str, Secret]
 
 
 def security_options() -> dict[str, Any]:
-    """For any client of kafka-python. Files are read afresh, so a new connection sees a renewed certificate."""
+    """Returns options for a kafka-python client. Files are read each time, to pick up renewed certificates."""
     settings = client_settings()
     protocol = _choice(settings, "security.protocol", _PROTOCOLS, "PLAINTEXT")
     _choice(settings, "basic.auth.credentials.source", ("USER_INFO", "URL"), "URL")
@@ -58,6 +58,7 @@ def _sasl_options(settings: Settings) -> dict[str, Any]:
 
 
 def _jaas_login(config: Secret) -> Settings:
+    """Returns the user name and password from a Java client's JAAS entry."""
     entry = _JAAS.fullmatch(config.strip())
     login = {
         name: Secret(unescape(value[1:-1]) if value[0] in "\"'" else value)
@@ -85,7 +86,7 @@ def _tls_options(settings: Settings) -> dict[str, Any]:
 
 
 def _limit_versions(context: ssl.SSLContext, settings: Settings) -> None:
-    """As in Java, ssl.protocol is the newest version to use."""
+    """Sets the TLS versions to allow. As in Java, ssl.protocol names the newest one."""
     newest = _TLS_VERSIONS.get(
         _choice(settings, "ssl.protocol", ("TLS", *_TLS_VERSIONS), "TLS"), ssl.TLSVersion.TLSv1_3
     )
@@ -97,6 +98,7 @@ def _limit_versions(context: ssl.SSLContext, settings: Settings) -> None:
 
 
 def _file(settings: Settings, name: str, role: str) -> str | None:
+    """Returns the path that a setting names, or None if it is not set. The file must be readable."""
     if name not in settings:
         return None
     path = os.path.expanduser(settings[name])
@@ -107,6 +109,7 @@ def _file(settings: Settings, name: str, role: str) -> str | None:
 
 
 def _trust(context: ssl.SSLContext, settings: Settings) -> None:
+    """Loads the CA certificates that the settings name, or else the system's."""
     path, inline = _file(settings, "ssl.truststore.location", "CA"), settings.get("ssl.truststore.certificates")
     try:
         if path:
@@ -121,6 +124,7 @@ def _trust(context: ssl.SSLContext, settings: Settings) -> None:
 
 
 def _identify(context: ssl.SSLContext, settings: Settings) -> None:
+    """Loads the client's own certificate and key, if the settings name them."""
     certificate = _file(settings, "ssl.keystore.location", "client certificate")
     key = _file(settings, "ssl.key.location", "client key")
     if not certificate:

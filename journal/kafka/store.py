@@ -1,4 +1,4 @@
-"""The Kafka store."""
+"""Stores a log in two Kafka topics, one for the journal and one for requests."""
 
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -27,14 +27,18 @@ _ADMIN_RETRIES: Final = 20
 
 
 class KafkaStore(Store):
+    """A log on Kafka. It keeps no connection of its own: each call opens the client that it needs."""
+
     def __init__(self, location: str, registry: str | None = None) -> None:
         self._where = KafkaLocation.parse(location, registry)
         self.location = str(self._where)
         self._tail: str | None = None
         self._serving = False
-        self._epoch: ProducerEpoch | None = None  # Of a serving writer's last sink.
+        self._epoch: ProducerEpoch | None = None  # A live writer's epoch, from the last sink that it opened.
 
     def _administer(self, action: str, work: Callable[[Any], Answer], timeout_s: float) -> Answer:
+        """Calls `work` with a new admin client, within a time limit. `action` is the verb for an error message."""
+
         def persist(admin: Any) -> Answer:
             # The client picks any broker that it knows of, and one that has just died stays listed for some seconds.
             for _ in range(_ADMIN_RETRIES):
@@ -81,6 +85,7 @@ class KafkaStore(Store):
             self._tail = reader.tail
 
     def _offset_after(self, reader: JournalReader, after: Position | None) -> int:
+        """Returns the offset to read on from. Raises an error if the topic no longer holds `after`."""
         reader.require_beginning()
         offset = -1
         if after and (offset := reader.offset_of(after)) is None:
@@ -119,6 +124,7 @@ class KafkaStore(Store):
             return KafkaFollower(self._where, after, range(self._offset_after(reader, after), reader.committed_end()))
 
     def _inbox_id(self) -> str | None:
+        """Returns the id of the requests topic, which changes if the topic is deleted and made again."""
         topic = self._where.requests_topic
         description = self._administer("read", lambda admin: describe_topic(admin, topic), ANSWER_TIMEOUT_S)
         return str(description["topic_id"]) if description else None

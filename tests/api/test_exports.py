@@ -56,7 +56,8 @@ assert not {"duckdb", "pyarrow"} & sys.modules.keys()"""
 
 
 def test_logs_may_be_given_as_a_list_and_mistaken_arguments_are_explained(tmp_path):
-    both = [api.demo(tmp_path / name).log for name in "ab"]
+    (tmp_path / "day.jsonl").write_text('{"type": "NodeAdded", "node": "n1", "resources": {"vcore": 4}}')
+    both = [api.demo(tmp_path / "a").log, api.run_scenario(tmp_path / "day.jsonl", tmp_path / "b").log]
     with api.open_logs(both) as logs:
         assert logs.sql("SELECT count(DISTINCT log_name) FROM events").fetchall() == [(2,)]
         with pytest.raises(api.SchedlogError, match="path of a CSV file"):
