@@ -34,8 +34,8 @@ def test_every_error_is_exported():
     errors = [api.SchedlogError]
     for error in errors:
         errors += [each for each in error.__subclasses__() if each.__module__.startswith("schedlog.")]
-    # Readers catch Undecodable as the DamagedLog that it is.
-    assert {error.__name__ for error in errors if error.__name__[0] != "_"} - set(api.__all__) <= {"Undecodable"}
+    internal = {"Inadmissible", "NotJson", "Undecodable"}  # Callers know these only by their exported bases.
+    assert {error.__name__ for error in errors if error.__name__[0] != "_"} - set(api.__all__) <= internal
 
 
 def test_type_checkers_see_what_is_exported():
