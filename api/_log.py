@@ -23,6 +23,7 @@ from ..journal import open_store, read_cycles
 from ..journal.live import Closing
 from ..replay.selection import Names, filters_for, select_events
 from ..replay.timeline import Timeline
+from ..scheduler.history.gc_tuning import infrequent_gc
 from ..schemas.events import Event
 
 if TYPE_CHECKING:
@@ -285,7 +286,6 @@ class Log(_Queryable):
     ) -> "api.Shrunk":
         """Finds a small scenario in which an ask is still `pending`, an audit `check` fails or the engine crashes."""
         from ..replay.shrink.outcome import shrink
-        from ..scheduler.history.gc_tuning import infrequent_gc
         from ._shrinking import find_symptom
 
         with infrequent_gc():
