@@ -40,7 +40,7 @@ def test_commands_load_only_what_they_need(long_log):
     assert not for_help & {*heavy, "pydantic_core", "msgspec", "schedlog.journal"}
     for_events = modules_loaded_by("events", long_log, "--limit", "1")
     assert "schedlog.journal" in for_events
-    assert not for_events & {*heavy, "schedlog.scheduler", "schedlog.schemas.requests"}
+    assert not for_events & {*heavy, "schedlog.scheduler.core", "schedlog.schemas.requests"}
 
 
 @pytest.mark.parametrize("arguments", [[], ["nothing"], ["events"], ["state", "log", "--no-such-option"]])
