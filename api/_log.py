@@ -89,14 +89,21 @@ class Log(_Queryable):
         start: When | None = None,
         end: When | None = None,
         limit: int | None = None,
+        check_names: bool = False,
         progress: Progress | None = None,
     ) -> Iterator[Event]:
         """Yields the first `limit` typed events that pass every filter, from `start` to `end` inclusive.
 
-        A filter is one name or several, of which any may match. A queue includes those below it.
+        A filter is one name or several, of which any may match. A queue includes those below it. With
+        `check_names`, a name that is nowhere in the log raises an error after the last event.
         """
-        filters = filters_for(type, app, key, node, queue)
-        return islice(select_events(Timeline(self._store, progress), filters, start, end), limit)
+        timeline = Timeline(self._store, progress)
+        found = select_events(timeline, filters_for(type, app, key, node, queue), start, end)
+        if check_names:
+            from ..replay.suggestions import checking_names
+
+            found = checking_names(timeline, found, app=app, key=key, node=node, queue=queue)
+        return islice(found, limit)
 
     def story(
         self, name: str, *, start: When | None = None, end: When | None = None, progress: Progress | None = None

@@ -8,8 +8,7 @@ import typer
 from .. import api
 from .options import AtOption, JsonOption, LogArgument, PartitionOption, named_option
 from .output import print_file, print_json, print_line, print_note, progress_bar
-from .views.config import print_config
-from .views.config_history import print_change
+from .views.config import print_change, print_config
 
 
 def check(

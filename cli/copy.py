@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import JsonOption
-from .output import counted, print_fields, print_json, print_note, progress_bar
+from .output import print_fields, print_json, print_note, progress_bar
 
 
 def copy(

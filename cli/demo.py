@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import JsonOption
-from .output import counted, print_json, print_line
+from .output import print_json, print_line
 from .placeholders import placeholders
 from .usage import usage
 from .verify import exit_status, verify
@@ -58,7 +59,7 @@ def _print_next_steps(told: "api.Demo") -> None:
         ("the cluster in the middle of a drain", f"state {log} --at 2026-03-02T09:24"),
         ("the node that the gang is missing", f"events {log} --node {told.drained_node} --from 2026-03-02T09:35"),
         ("every swap and how it ended", f'sql {log} "{query}"'),
-        ("the books and decisions, checked without the scheduler's code", f"audit {log}"),
+        ("the accounting and decisions, checked without the scheduler's code", f"audit {log}"),
     ):
         print_line(f"  # {purpose}", "dim")
         print_line(f"  schedlog {command}")

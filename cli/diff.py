@@ -6,8 +6,9 @@ from typing import Annotated, Any, Final
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import JsonOption
-from .output import counted, print_json, print_line, print_lines, print_table, progress_bar
+from .output import print_json, print_line, print_lines, print_table, progress_bar
 from .views.event_lines import event_line
 
 _MOST_ROWS: Final = 20
@@ -22,14 +23,16 @@ _VERDICTS: Final = {
 def diff(
     log_a: Annotated[str, typer.Argument(metavar="LOG_A", help="A directory, or kafka://host:9092/name.")],
     log_b: Annotated[str, typer.Argument(metavar="LOG_B", help="The log to compare it with.")],
-    first: Annotated[bool, typer.Option("--first", help="Stop where they part, without the outcomes.")] = False,
+    first: Annotated[bool, typer.Option("--first", help="Stop at the first difference, without the outcomes.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="List every outcome that differs.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show where two logs part, and what differs in outcome.
+    """Show where two logs first differ, and which outcomes differ.
 
-    Inputs and decisions are compared in order, with their times; openings, commits, seqs and senders are not. Exits 1
-    if the logs differ, also if one is a prefix of the other.
+    Inputs and decisions are compared in order, with their times. It leaves out LogOpened, FormatChanged, TimePassed,
+    CycleCommitted and the writer's own events, such as WriterStarted. It also leaves out seq, the fields that refer to
+    a seq, a request's id, sender and comment, and the copy of a refused request. Exits 1 if the logs differ, also if
+    one is a prefix of the other.
     """
     with api.open_log(log_a) as a, api.open_log(log_b) as b:
         with progress_bar("Comparing") as progress:
@@ -52,7 +55,7 @@ def _print_diff(found: "api.Diff", log_a: str, log_b: str) -> None:
     print_lines([f"A is {log_a}", f"B is {log_b}"])
     print_line(found.compared, "dim")
     if found.parting:
-        _print_parting("Where they part", found.parting)
+        _print_parting("Where they first differ", found.parting)
     if found.decision:
         _print_parting("The first decision about an application that differs", found.decision)
 

@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import FromOption, JsonOption, LogArgument, ToOption, named_option
-from .output import counted, print_json_lines, print_line, print_lines, print_note, progress_bar_beside_lines, safe
+from .output import print_json_lines, print_line, print_lines, print_note, progress_bar_beside_lines, safe
 from .views.event_lines import event_line
 
 
@@ -61,7 +62,16 @@ def events(
         return
     with api.open_log(log) as opened, progress_bar_beside_lines("Reading") as progress:
         found = opened.events(
-            type=types, app=app, key=key, node=node, queue=queue, start=start, end=end, limit=limit, progress=progress
+            type=types,
+            app=app,
+            key=key,
+            node=node,
+            queue=queue,
+            start=start,
+            end=end,
+            limit=limit,
+            check_names=True,
+            progress=progress,
         )
         if (first := next(found, None)) is None:
             if limit != 0:

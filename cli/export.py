@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import JsonOption, LogArgument
-from .output import counted, print_json, print_line, progress_bar
+from .output import print_json, print_line, progress_bar
 
 
 def export(

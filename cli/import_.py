@@ -10,8 +10,9 @@ from typing import Annotated
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import ColumnsOption, DelimiterOption, FormatOption, JsonOption, LogOption, TemplateOption, ZoneOption
-from .output import counted, print_json, print_line, print_lines, progress_bar
+from .output import print_json, print_line, print_lines, progress_bar
 from .views.written import print_log, print_tally
 
 

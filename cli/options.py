@@ -32,7 +32,11 @@ QueueOption: TypeAlias = Annotated[
 ]
 FormatOption: TypeAlias = Annotated[
     str | None,
-    typer.Option("--format", metavar="NAME", help="yunikorn, sacct, swf, openb or sls. By default the content tells."),
+    typer.Option(
+        "--format",
+        metavar="NAME",
+        help="yunikorn, sacct, swf, openb or sls. By default it is recognised from the content.",
+    ),
 ]
 TemplateOption: TypeAlias = Annotated[
     str | None,

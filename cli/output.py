@@ -35,11 +35,6 @@ def safe(value: object) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
-def counted(count: int, noun: str) -> str:
-    """`1 node`, `2,000 nodes`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _styled(text: str, style: Style | None) -> str:
     if style is None or not _wants_colour():
         return text

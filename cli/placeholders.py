@@ -10,10 +10,10 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
+from ..common.wording import counted, duration_s
 from .options import AppOption, CsvOption, JsonOption, LogsArgument, QueueOption, require_one_format
-from .output import LOADING, counted, print_fields, print_json, print_line, print_table, progress_bar
-from .views.figures import duration, resource_time
-from .views.reports import print_csv_rows, print_losses
+from .output import LOADING, print_fields, print_json, print_line, print_table, progress_bar
+from .views.reports import print_csv_rows, print_losses, resource_time
 
 _GROUPS_SHOWN: Final = 20
 
@@ -66,7 +66,7 @@ def _print_placeholders(report: "api.Placeholders", every: bool) -> None:
             ("Swaps reversed", total.reversed),
             (
                 "Swap time",
-                ", ".join(f"{name} {duration(time)}" for name, time in swap_times.items() if time is not None) or "-",
+                ", ".join(f"{name} {duration_s(time)}" for name, time in swap_times.items() if time is not None) or "-",
             ),
             ("Held idle", _idle(total, report)),
         ],
@@ -101,7 +101,7 @@ def _print_groups(groups: "Sequence[api.GroupTally]", report: "api.Placeholders"
             group.app if namesakes[group.log, group.app] == 1 else f"{group.app} (#{group.app_seq})",
             group.task_group,
             *(group.asked, group.replaced, group.reversed, group.timed_out, group.lost, group.open),
-            *(duration(group.swap_mean_s), duration(group.swap_max_s), _idle(group, report)),
+            *(duration_s(group.swap_mean_s), duration_s(group.swap_max_s), _idle(group, report)),
         ]
         for group in groups
     )

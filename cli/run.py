@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import ConfigOption, JsonOption, LogOption, PartitionOption
-from .output import counted, print_json, print_line, progress_bar
+from .output import print_json, print_line, progress_bar
 from .views.written import print_log, print_refusals
 
 

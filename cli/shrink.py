@@ -6,8 +6,9 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import AtOption, JsonOption, LogArgument
-from .output import counted, print_json, print_lines, print_note, progress_bar, safe
+from .output import print_json, print_lines, print_note, progress_bar, safe
 
 _PENDING_HELP: Final = "This ask, or this application's first pending one, is still pending for the same cause."
 _OUT_HELP: Final = "Write the scenario to this new file, not to stdout."

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import (
     ColumnsOption,
     ConfigOption,
@@ -18,7 +19,7 @@ from .options import (
     TemplateOption,
     ZoneOption,
 )
-from .output import counted, print_json, print_line, print_table, progress_bar
+from .output import print_json, print_line, print_table, progress_bar
 from .views.written import print_log, print_refusals, print_tally
 
 
@@ -122,7 +123,9 @@ def _print_setbacks(result: "api.Simulation", log: str) -> None:
     if result.cores_stuck:
         print_line(f"Gangs that never became whole hold {result.cores_stuck:,} cores, which no other job could use.")
     if result.never_started:
-        print_line(f"The waits leave these jobs out. To see where they stand: schedlog state {shlex.quote(log)}")
+        print_line(
+            f"A job that was never Running has no wait. To see where they stand: schedlog state {shlex.quote(log)}"
+        )
     print_tally("Jobs that started but lost members", result.cut_short)
     print_tally("Rows adjusted", result.adjusted)
     if result.written.rejected > result.jobs_rejected or result.written.ignored:

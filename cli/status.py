@@ -6,9 +6,9 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
+from ..common.wording import counted, duration_s
 from .options import JsonOption, LogArgument
-from .output import counted, print_fields, print_json, print_line, print_table
-from .views.figures import duration
+from .output import print_fields, print_json, print_line, print_table
 
 _NAMED: Final = 5
 
@@ -48,9 +48,9 @@ def _print_status(found: "api.Status") -> None:
     if found.inbox_problem:
         print_line(found.inbox_problem, "red")
     if found.overdue_timer_s:
-        late = duration(found.overdue_timer_s)
+        late = duration_s(found.overdue_timer_s)
         print_line(f"A timer is {late} late. The writer's /healthz and its log say what holds up its time.", "red")
-    ago = "" if found.last_event_age_s is None else f" ({duration(found.last_event_age_s)} ago)"
+    ago = "" if found.last_event_age_s is None else f" ({duration_s(found.last_event_age_s)} ago)"
     sizes = (counted(found.nodes, "node"), counted(found.apps, "application"), counted(found.allocations, "allocation"))
     closed = {
         "cordoned nodes": found.cordoned_nodes,
@@ -70,10 +70,10 @@ def _print_status(found: "api.Status") -> None:
             ("unconfirmed releases", found.unconfirmed_releases),
         ]
     )
-    if waits := [(ask.key, ask.app, ask.queue, ask.state, duration(ask.age_s)) for ask in found.longest_waits]:
+    if waits := [(ask.key, ask.app, ask.queue, ask.state, duration_s(ask.age_s)) for ask in found.longest_waits]:
         print_line()
         print_table(("key", "app", "queue", "state", "waiting for"), waits, title="Longest waits")
     oldest = found.oldest_unconfirmed_releases
-    if releases := [(ask.key, ask.app, ask.node, ask.reason, duration(ask.age_s)) for ask in oldest]:
+    if releases := [(ask.key, ask.app, ask.node, ask.reason, duration_s(ask.age_s)) for ask in oldest]:
         print_line()
         print_table(("key", "app", "node", "reason", "age"), releases, title="Oldest unconfirmed releases")

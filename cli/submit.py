@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Final
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import JsonOption, LogArgument
-from .output import counted, print_json_lines, print_line, print_note
+from .output import print_json_lines, print_line, print_note
 from .views.event_lines import event_line
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def submit(
     """Send a file of requests, or a queues.yaml, to the live scheduler.
 
     The whole file is checked first, then sent at once and in order: `at` is left out. With --wait it exits 1 if a
-    request is rejected, or is ignored for any reason but that it asks for what is already so.
+    request is rejected or ignored, unless it is already in effect.
     """
     if not 0 < timeout <= _MAX_TIMEOUT_S:
         raise api.SchedlogError(f"--timeout must be more than 0 and at most {_MAX_TIMEOUT_S:,} seconds (a year).")

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from .. import api
+from ..common.wording import counted
 from . import NOT_PROVEN
 from .options import JsonOption, LogArgument
-from .output import counted, print_fields, print_json, print_line, print_lines, print_note, progress_bar
+from .output import print_fields, print_json, print_line, print_lines, print_note, progress_bar
 from .views.event_lines import event_line
 
 

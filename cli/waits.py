@@ -6,6 +6,7 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
+from ..common.wording import duration_s
 from .options import (
     CsvOption,
     JsonOption,
@@ -17,7 +18,6 @@ from .options import (
     require_one_format,
 )
 from .output import LOADING, print_json, print_line, print_table, progress_bar
-from .views.figures import duration
 from .views.reports import key_cells, print_csv, print_logs, print_losses
 
 _WAIT_COUNTS: Final = ("asked", "placed", "waiting", "withdrawn")
@@ -61,7 +61,7 @@ def _print_waits(report: "api.WaitReport") -> None:
             *key_cells(row, report.by),
             "placeholder" if row.placeholder else "real",
             *attrgetter(*_WAIT_COUNTS)(row),
-            *map(duration, attrgetter(*_WAIT_TIMES)(row)),
+            *map(duration_s, attrgetter(*_WAIT_TIMES)(row)),
         ]
         for row in [*report.rows, *report.totals]
     )

@@ -7,11 +7,16 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import WHEN_HELP, ConfigOption, JsonOption, LogArgument
-from .output import counted, print_json, print_line, print_table, progress_bar
+from .output import print_json, print_line, print_table, progress_bar
 
 _LISTED: Final = 10
-_WASTE_UNITS: Final = {"vcore": ("core", 1), "memory": ("GiB", 2**30)}
+_WASTE_UNITS: Final = {
+    "vcore": ("core", 1),
+    "memory": ("GiB", 2**30),
+    "ephemeral-storage": ("ephemeral-storage GiB", 2**30),
+}
 
 
 def whatif(

@@ -6,8 +6,9 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import AtOption, JsonOption, LogArgument
-from .output import counted, print_json, print_line, progress_bar, safe
+from .output import print_json, print_line, progress_bar, safe
 
 _LABELS: Final = {"lost-room": "lost room", "remedy": "to unblock"}
 _LABEL_WIDTH: Final = 14

@@ -1,9 +1,6 @@
 """Finds the queue or application that a report was asked about, so that a misspelling is not an empty report."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
-
-from ..common.errors import SchedlogError
+from ..common.names import find_queue, unknown
 from .database import Connection, rows
 
 
@@ -11,23 +8,14 @@ def all_queues(connection: Connection) -> list[str]:
     return [queue for (queue,) in rows(connection, "queues")]
 
 
-def find_queue(queues: list[str], wanted: str) -> str:
-    """Queue names have no case, and `root.` may be left out."""
-    by_name = {queue.lower(): queue for queue in queues}
-    full_name = f"root.{wanted.lower().removeprefix('root.')}"
-    if found := by_name.get(wanted.lower()) or by_name.get(full_name):
-        return found
-    raise SchedlogError(f"The log has no queue {wanted[:200]!r}{_nearest(full_name, by_name)}.")
-
-
 def queue_filter(connection: Connection, wanted: str | None) -> str | None:
-    """As the queries' parameter, where None lets every queue pass."""
-    return None if wanted is None else find_queue(all_queues(connection), wanted)
+    """Returns the queue's path as a query parameter, where None lets every queue pass."""
+    return None if wanted is None else find_queue(wanted, all_queues(connection))
 
 
 def check_app(connection: Connection, app: str) -> None:
     if not rows(connection, "app_exists", app=app.encode(errors="replace").decode()):
-        raise SchedlogError(f"The log has no application {app[:200]!r}.")
+        raise unknown("The log has no application", app, (name for (name,) in rows(connection, "app_names")))
 
 
 def check_labels(connection: Connection, wanted: list[str]) -> None:
@@ -38,13 +26,8 @@ def check_tags(connection: Connection, wanted: list[str]) -> None:
     _check_known(connection, "app_tags", wanted, "No application ever had the tag")
 
 
-def _check_known(connection: Connection, query: str, wanted: list[str], lack: str) -> None:
+def _check_known(connection: Connection, query: str, wanted: list[str], problem: str) -> None:
     known: list[str] = [name for (name,) in rows(connection, query)] if wanted else []
     for name in wanted:
         if name not in known:
-            raise SchedlogError(f"{lack} {name[:200]!r}{_nearest(name, known)}.")
-
-
-def _nearest(name: str, known: Iterable[str]) -> str:
-    nearest = get_close_matches(name[:200], known, n=5, cutoff=0)
-    return f"; nearest: {', '.join(nearest)}" if nearest else ""
+            raise unknown(problem, name, known)

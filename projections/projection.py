@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..common.progress import Progress
+from ..common.wording import counted
 from ..journal import Store
 from .cache import CachedLog, open_cache
 from .database import VIEWS, Connection, connect, define_views, rows, sql_text
@@ -45,7 +46,7 @@ class Projection:
     def losses(self) -> list[str]:
         """A sentence for each loss that an operator accepted. No figure can count what those events did."""
         return [
-            f"The log {name} lost {lost:,} synced {'event' if lost == 1 else 'events'}, and went on from #{seq} "
+            f"The log {name} lost {counted(lost, 'synced event')}, and went on from #{seq} "
             "without them. What they recorded is missing here."
             for name, log in self.logs.items()
             for seq, lost in log.losses

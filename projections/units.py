@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import TypeAlias
 
-from ..schemas.quantities import VCORE
+from ..schemas.quantities import BYTE_RESOURCES, VCORE
 
 Exact: TypeAlias = int | Decimal
 
@@ -35,7 +35,7 @@ def mean_amount(resource: str, stored_ms: int, duration_ms: int) -> float:
 
 
 def unit_of(resource: str) -> str:
-    return {VCORE: "core", "memory": "byte", "ephemeral-storage": "byte"}.get(resource, "unit")
+    return "core" if resource == VCORE else "byte" if resource in BYTE_RESOURCES else "unit"
 
 
 def money(millionths: int) -> Exact:

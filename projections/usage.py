@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Final, NamedTuple
 
 from ..common.errors import SchedlogError
+from ..common.names import find_queue
 from .database import rows, sql_text
-from .names import all_queues, find_queue
+from .names import all_queues
 from .projection import Projection
 from .units import Exact, amount, mean_amount, resource_seconds, seconds, unit_of
 from .window import Heading, Window
@@ -89,7 +90,7 @@ def queue_usage(
     connection, start_ms, end_ms = projection.connection, window.start_ms, window.end_ms
     queues = all_queues(connection)
     if queue is not None:
-        queue = find_queue(queues, queue)
+        queue = find_queue(queue, queues)
         queues = [name for name in queues if f"{name}.".startswith(f"{queue}.")]
     step_ms = round_step(end_ms - start_ms, points)
     starts = range(start_ms, max(end_ms, start_ms + 1), step_ms)

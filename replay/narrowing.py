@@ -1,12 +1,10 @@
 """The part of a described state that concerns some queues, applications, nodes or users."""
 
-from collections.abc import Collection
 from typing import Any
 
-from ..common.errors import SchedlogError
+from ..common.names import find_queue, unknown
 from ..scheduler.core import ALLOCATED, DECOMMISSION_TIMER, QUOTA_TIMER
 from .selection import Names, listed
-from .suggestions import did_you_mean
 
 
 def _lineage(path: str) -> set[str]:
@@ -14,26 +12,19 @@ def _lineage(path: str) -> set[str]:
     return {".".join(parts[:length]) for length in range(1, len(parts) + 1)}
 
 
-def _queue_path(name: str, paths: Collection[str]) -> str:
-    """Queue names have no case, and `root.` may be left out."""
-    wanted = name.lower().removesuffix(".")
-    return next((path for path in paths if path.lower() in (wanted, f"root.{wanted}")), name)
-
-
-def _existing(state: dict[str, Any], section: str, noun: str, names: list[str]) -> set[str]:
-    for name in names:
-        if name not in state[section]:
-            hint = did_you_mean(name, state[section])
-            raise SchedlogError(f"At #{state['seq']}, {state['time']}, there is no {noun} {name[:100]!r}.{hint}")
-    return set(names)
-
-
 def narrowed(state: dict[str, Any], queue: Names, app: Names, node: Names, user: Names) -> dict[str, Any]:
-    """Entries are left out, but none is changed: a queue or a node still shows all that it holds."""
-    queues = _existing(state, "queues", "queue", [_queue_path(name, state["queues"]) for name in listed(queue)])
-    apps = _existing(state, "apps", "application", listed(app))
-    nodes = _existing(state, "nodes", "node", listed(node))
-    users = _existing(state, "users", "application of the user", listed(user))
+    """Leaves out the entries that do not concern the names. A queue or a node still shows all that it holds."""
+    problem = f"At #{state['seq']}, {state['time']}, there is no"
+
+    def existing(section: str, noun: str, names: Names) -> set[str]:
+        for name in (wanted := listed(names)):
+            if name not in state[section]:
+                raise unknown(f"{problem} {noun}", name, state[section])
+        return set(wanted)
+
+    queues = {find_queue(name, state["queues"], f"{problem} queue") for name in listed(queue)}
+    apps, nodes = existing("apps", "application", app), existing("nodes", "node", node)
+    users = existing("users", "application of the user", user)
     if not (queues or apps or nodes or users):
         return state
     below = {path for path in state["queues"] if not queues or queues & _lineage(path)}

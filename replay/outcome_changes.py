@@ -1,4 +1,4 @@
-"""What became of each application and queue in two logs, where that differs."""
+"""Compares what became of each application and queue in two logs."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 from zlib import crc32
 
 from ..common.times import any_time
-from ..scheduler.core import FAILED, NEW
+from ..scheduler.core import FAILED
 from ..scheduler.history.gc_tuning import infrequent_gc
 from ..schemas import events as ev
-from .lifetimes import Lifetime, ended_with_node
+from ..workloads.simulator.outcomes import AppOutcome, Waits, ended_with_node
 from .timeline import Timeline
 
 Figures: TypeAlias = dict[str, Any]
@@ -39,10 +39,9 @@ class OutcomeChanges:
 
 
 @dataclass(slots=True)
-class _App(Lifetime):
-    queue: str | None = None
-    user: str | None = None
-    state: str = NEW
+class _App(AppOutcome):
+    """Adds to an outcome the counts that only `diff` compares."""
+
     allocations: int = 0
     preempted: int = 0
     ended_with_node: int = 0
@@ -60,7 +59,6 @@ class _App(Lifetime):
             if ended_with_node(event):
                 self.ended_with_node, self.last_loss_ms = self.ended_with_node + 1, event.time
         else:
-            self.state = event.state if isinstance(event, ev.AppStateChanged) else "Removed"
             self.follow(event)
 
     def figures(self) -> Figures:
@@ -80,7 +78,7 @@ class _App(Lifetime):
 
 
 def _apps_of(timeline: Timeline) -> dict[tuple[str, int], _App]:
-    """By name and by which use of that name it is."""
+    """Returns each application by its name and by which use of that name it is, since names are reused."""
     uses: dict[str, list[_App]] = defaultdict(list)
     live: dict[str, _App] = {}
     for cycle in timeline.cycles():
@@ -97,13 +95,13 @@ def _apps_of(timeline: Timeline) -> dict[tuple[str, int], _App]:
 
 
 def _queue_figures(apps: list[_App]) -> Figures:
-    waits = [app.wait_ms for app in apps if app.wait_ms is not None]
+    waits = Waits.of(app.wait_ms for app in apps)
     return {
         "apps": len(apps),
-        "started": len(waits),
+        "started": waits.jobs if waits else 0,
         "failed": sum(app.state == FAILED for app in apps),
-        "mean_wait_s": round(sum(waits) / len(waits) / 1000, 3) if waits else None,
-        "max_wait_s": max(waits) / 1000 if waits else None,
+        "mean_wait_s": waits and round(waits.mean_s, 3),
+        "max_wait_s": waits and waits.max_s,
         "allocations": sum(app.allocations for app in apps),
         "preempted": sum(app.preempted for app in apps),
         "ended_with_node": sum(app.ended_with_node for app in apps),

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Final, TypeAlias, Union, cast, get_args, get_
 from msgspec import structs
 
 from ..common.errors import SchedlogError
+from ..common.options import option
 from ..journal import Cycle, Journal
 from ..journal.copying import Transfer
 from ..scheduler.core import FORCE_TAG, is_forced
@@ -71,7 +72,7 @@ def _tags(tags: dict[str, str]) -> dict[str, str] | None:
 
 
 class Redaction(Transfer):
-    remedy = "Only a copy that was redacted from this log with the same --key can be continued. Name a new log."
+    remedy = f"Only a copy redacted from this log with the same {option('key')} can be continued. Name a new log."
 
     def __init__(self, key: bytes, parent_head: str) -> None:
         self._key, self._parent_head = key, parent_head

@@ -65,7 +65,7 @@ def batches(steps: Iterable[Step]) -> Iterator[Batch]:
         yield time_ms, held
 
 
-class Rehearsal(VirtualWriter):
+class InMemoryReplay(VirtualWriter):
     """Replays inputs in memory, without changing them. No log is written, but `keep` is given each cycle."""
 
     def __init__(self, partition: str | None, keep: Callable[[list[Event]], object] | None = None) -> None:

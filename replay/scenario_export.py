@@ -17,7 +17,7 @@ from ..scheduler.history.gc_tuning import infrequent_gc
 from ..scheduler.history.recovery import brief
 from ..schemas import events as ev
 from .inputs import copy_store_fields
-from .rehearsal import Rehearsal, Step, batches, steps_of, waiting_until
+from .rehearsal import InMemoryReplay, Step, batches, steps_of, waiting_until
 from .timeline import Timeline
 
 # These count events, so they move with every cycle boundary. A refusal's text and quotation may hold such a count.
@@ -77,7 +77,7 @@ class ScenarioExport:
         return scenario_text(self, self.partition)
 
     def _export(self) -> Iterator[dict[str, Any]]:
-        rehearsal = Rehearsal(self.partition, self._compare)
+        rehearsal = InMemoryReplay(self.partition, self._compare)
         with infrequent_gc():
             for time_ms, inputs in batches(self._steps()):
                 self._vet(inputs)

@@ -1,6 +1,5 @@
 """Choosing events from a log. A cycle whose bytes cannot hold a match is never decoded."""
 
-import difflib
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import Final, TypeAlias
 
 from ..common.errors import SchedlogError
 from ..common.moments import AtSeq, AtTime, Moment, When
+from ..common.names import did_you_mean, queue_path
 from ..journal import Cycle, Position, Store
 from ..scheduler.history.skip_index import NAME_FIELDS, IndexedRange, SkipIndex
 from ..schemas.events import EVENT_TYPES, Event
@@ -35,10 +35,8 @@ def type_named(name: str) -> str:
     wanted = name.strip().lower().replace("_", "").replace("-", "")
     if wanted in types:
         return types[wanted]
-    near = difflib.get_close_matches(wanted[:60], types) or [known for known in types if wanted and wanted in known]
-    hint = f"Did you mean {' or '.join(types[known] for known in near)}?"
-    everything = f"The types are {', '.join(sorted(EVENT_TYPES))}."
-    raise SchedlogError(f"There is no event type {name[:60]!r}. {hint if near else everything}")
+    hint = did_you_mean(wanted, EVENT_TYPES) or f" The types are {', '.join(sorted(EVENT_TYPES))}."
+    raise SchedlogError(f"There is no event type {name[:60]!r}.{hint}")
 
 
 def _may_contain(names: Collection[str]) -> Callable[[Cycle], bool]:
@@ -64,18 +62,20 @@ def naming(names: Names) -> Filter:
 
 
 def _queue_filter(names: list[str]) -> Filter:
-    """Queue names have no case, and `root.` may be left out, here and in an `AppSubmitted`."""
-    paths = [name.lower().removeprefix("root.").removesuffix(".") for name in names]
-    prefixes = ("",) if "root" in paths else tuple(f"{path}." for path in paths)
+    """Passes events that name one of the queues or one below it. An `AppSubmitted` has the name as it was typed."""
+    prefixes = tuple(f"{queue_path(name)}." for name in names)
+    parts = [queue_path(name).removeprefix("root.") for name in names]
 
     def matches(event: Event) -> bool:
         queue: str | None = getattr(event, "queue", None)
-        return queue is not None and f"{queue.lower().removeprefix('root.')}.".startswith(prefixes)
+        return queue is not None and f"{queue_path(queue)}.".startswith(prefixes)
 
-    return Filter(lambda cycle: any(path == "root" or cycle.may_contain_part(path, True) for path in paths), matches)
+    return Filter(lambda cycle: any(part == "root" or cycle.may_contain_part(part, True) for part in parts), matches)
 
 
-def filters_for(types: Names, app: Names, key: Names, node: Names, queue: Names) -> list[Filter]:
+def filters_for(
+    types: Names = None, app: Names = None, key: Names = None, node: Names = None, queue: Names = None
+) -> list[Filter]:
     type_names = [type_named(name) for names in listed(types) for name in names.split(",")]
     exact = {"type": type_names, "app": listed(app), "key": listed(key), "node": listed(node)}
     filters = [_field_filter(field, names) for field, names in exact.items() if names]

@@ -1,4 +1,4 @@
-"""An event as a plain sentence."""
+"""Tells events in plain sentences."""
 
 import re
 from typing import Any, Final
@@ -47,7 +47,7 @@ _TEMPLATES: Final[dict[type[ev.Event], str]] = {
     ev.TimerSet: _TIMER + " was set for {deadline}",
     ev.TimerCancelled: _TIMER + " was cancelled",
     ev.TimerFired: _TIMER + " ran out",
-    ev.QuotaEnforced: "To bring {queue} under its max, {resources} was asked back, of {target} wanted",
+    ev.QuotaEnforced: "To bring {queue} under its max, the release of {resources} was requested, of {target} wanted",
     ev.QueueConfigured: "Queue {queue} was set up[, max {max}][, guaranteed {guaranteed}][{draining?}, draining]",
     ev.QueueRemoved: "Queue {queue} was removed",
     ev.TemplateSet: "The template for new queues under {queue} was set",
@@ -68,20 +68,18 @@ _TEMPLATES: Final[dict[type[ev.Event], str]] = {
     ev.Rejected: "A request[ ({request_type})] was rejected: {text}",
     ev.Ignored: "A request[ ({request_type})] was ignored: {text}",
 }
-_PURPOSES: Final = {
+# What a release's `detail` or `reason` means. `why` uses the same phrases.
+_CAUSES: Final = {
     "swap": "for {partner_key} to replace it",
-    "incompatible": "because [{partner_key}, ]a real ask of its task group[{partner_key?},] cannot use it",
-    "placeholder-timeout": "because its gang timed out",
-    "leftover": "because no real ask needed it",
     "guarantee": "for {partner_key}, which preempted it to reach its queue's guarantee",
     "required-node": "for {partner_key}, which preempted it because it can run only there",
-    "quota": "because {partner_queue} was over its max",
-}
-_ENDINGS: Final = {
-    "app-removed": "its application was removed",
-    "node-removed": "the node was removed",
-    "drain-timeout": "the drain timed out",
-    "placeholder-timeout": "its gang timed out",
+    "quota": "{partner_queue} was over its max",
+    "incompatible": "[{partner_key}, ]a real ask of its task group[{partner_key?},] cannot use it",
+    "leftover": "its application was completing and had not used it",
+    "placeholder-timeout": "its gang's placeholder timeout ran out",
+    "app-removed": "its application {app} was removed",
+    "node-removed": "its node[ {node}] was removed",
+    "drain-timeout": "the drain of its node[ {node}] timed out",
     ev.STOPPED_BY_RM: "the cluster ended it",
     ev.TIMEOUT: "it timed out",
     ev.PREEMPTED_BY_SCHEDULER: "it was preempted",
@@ -98,9 +96,9 @@ def _word(event: Any, field: str) -> str:
         case "released":
             return event.key or f"all that {event.app} held"
         case "purpose":
-            return _fill(_PURPOSES.get(event.detail, "({detail})"), event)
+            return purpose(event)
         case "ending":
-            return _ENDINGS.get(event.detail) or _ENDINGS.get(event.reason) or event.reason
+            return cause_phrase(event)
         case _:
             value = getattr(event, field)
     if field in AMOUNT_FIELDS:
@@ -114,12 +112,24 @@ def _word(event: Any, field: str) -> str:
 
 def _fill(template: str, event: ev.Event) -> str:
     def if_set(part: re.Match[str]) -> str:
-        return part[1] if all(getattr(event, field) for field, _ in _FIELD.findall(part[1])) else ""
+        return part[1] if all(getattr(event, field, None) for field, _ in _FIELD.findall(part[1])) else ""
 
     return _FIELD.sub(lambda field: "" if field[2] else _word(event, field[1]), _OPTIONAL.sub(if_set, template))
 
 
+def cause_phrase(event: ev.ReleaseRequested | ev.Released | ev.AskWithdrawn) -> str:
+    """Says what ended an ask, or why its release was requested. A cause with no phrase is shown as its code."""
+    return _fill(_CAUSES.get(event.detail) or _CAUSES.get(event.reason) or "{reason}", event)
+
+
+def purpose(request: ev.ReleaseRequested) -> str:
+    """Returns a clause that starts with `for` or `because`, to follow the words that tell of the request."""
+    phrase = cause_phrase(request)
+    return phrase if phrase.startswith("for ") else f"because {phrase}"
+
+
 def sentence(event: ev.Event) -> str:
+    """Tells an event in one sentence, with its sender if it is an input."""
     text = _fill(_TEMPLATES.get(type(event), "{type}"), event).removesuffix(".")
     if isinstance(event, ev.Input):
         text += _fill("[ (sent by {actor})][ ({comment})]", event)

@@ -8,6 +8,7 @@ from typing import Final
 
 VCORE: Final = "vcore"
 MAX_AMOUNT: Final = 2**63 - 1
+BYTE_RESOURCES: Final = ("memory", "ephemeral-storage")
 
 _SUFFIXES: Final[dict[str, int | Fraction]] = {
     "": 1,
@@ -73,7 +74,12 @@ def json_amounts(resources: Mapping[str, int]) -> dict[str, int | float | str]:
 
 
 def format_amount(resource: str, stored: float) -> str:
-    """For people: cores, and memory in the largest binary unit that it reaches."""
+    """Writes an amount for people: cores, or bytes in the largest binary unit that they reach."""
+    return logged_amount("memory" if resource in BYTE_RESOURCES else resource, stored)
+
+
+def logged_amount(resource: str, stored: float) -> str:
+    """Writes an amount in a refusal, where only memory has units. Replay compares this text, so it cannot change."""
     if resource == VCORE:
         return f"{stored / 1000:,.3f}".rstrip("0").rstrip(".")
     if resource == "memory":

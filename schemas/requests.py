@@ -13,6 +13,7 @@ from msgspec import structs
 from pydantic_core import ErrorDetails, SchemaValidator, ValidationError, core_schema, from_json
 
 from ..common.errors import BadRequest
+from ..common.names import close_matches
 from .events import EVENT_TYPES, AskSubmitted, Event, Input
 from .fields import MAX_NAME_CHARS as MAX_NAME_CHARS
 from .fields import MAX_RESOURCE_TYPES as MAX_RESOURCE_TYPES
@@ -69,9 +70,7 @@ def _validator(input_type: type[Input]) -> Callable[[dict[str, Any]], dict[str, 
 
 
 def _suggestion(word: str, choices: list[str]) -> str:
-    import difflib
-
-    near = difflib.get_close_matches(word[:60], choices, n=1)
+    near = close_matches(word[:60], choices, 1, 0.6)
     return f"did you mean {near[0]}?" if near else f"expected one of {', '.join(choices)}"
 
 

@@ -1,4 +1,4 @@
-"""What the reports share: the logs that they cover, their key columns, and CSV."""
+"""Holds what the reports share: their figures, their key columns, the logs that they cover, and CSV."""
 
 import csv
 import sys
@@ -11,6 +11,8 @@ from ... import api
 from ..output import print_line, print_note, print_table, safe
 
 _FORMULA_STARTS: Final = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+_HOUR_S: Final = 3600
+_BYTE_UNITS: Final = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 
 
 def print_logs(report: "api.Sources") -> None:
@@ -55,3 +57,22 @@ def _as_text(name: str) -> str:
     # A name's own apostrophe gets one too, so that two names never become one.
     starts = (*_FORMULA_STARTS, "'")
     return ";".join(f"'{part}" if part.lstrip(' "').startswith(starts) else part for part in name.split(";"))
+
+
+def number(value: float | Decimal) -> str:
+    if 0 < abs(value) < 0.1:
+        return f"{Decimal(f'{value:.2g}'):f}"
+    return f"{value:,.{0 if abs(value) >= 10_000 else 2}f}".removesuffix(".00")
+
+
+def scale(unit: str, amount: float | Decimal) -> tuple[str, int]:
+    """The unit in which to show amounts up to this one, and its size."""
+    if unit != "byte":
+        return unit, 1
+    return next(((name, size) for name, size in _BYTE_UNITS if amount >= size), (unit, 1))
+
+
+def resource_time(unit: str, resource_seconds: int | Decimal, log_seconds: int | Decimal) -> str:
+    period, length = ("hours", _HOUR_S) if log_seconds > 10 * _HOUR_S else ("seconds", 1)
+    name, size = scale(unit, resource_seconds / length)
+    return f"{number(resource_seconds / (length * size))} {name}-{period}"

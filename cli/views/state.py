@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final, TypeAlias
 
 from ... import api
-from ..output import counted, print_filled_columns, print_line
-from .usage_bars import usage_bar
+from ...common.wording import counted
+from ..output import print_filled_columns, print_line
 
 Entry: TypeAlias = tuple[str, dict[str, Any]]
 Row: TypeAlias = Sequence[object]
@@ -18,6 +18,7 @@ _MOST_ROWS: Final = 30  # Of nodes, of asks, and of one queue's children.
 _TREE_ROWS: Final = 200  # Shared between the parents; likewise between the queues that have applications.
 _FEWEST_ROWS: Final = 3
 _MOST_TIMERS: Final = 10
+_WIDTH: Final = 12
 
 
 def _amounts(*vectors: dict[str, Any]) -> str:
@@ -156,3 +157,41 @@ def print_state(state: dict[str, Any], everything: bool) -> None:
     if view.left_out:
         print_line()
         print_line("--all or --json lists everything.", "dim")
+
+
+def _stored(vector: dict[str, Any]) -> dict[str, int]:
+    return {name: api.parse_amount(name, amount) for name, amount in vector.items()}
+
+
+def _ceiling(path: str, queues: dict[str, Any]) -> dict[str, int]:
+    """The lowest max of the queue and those above it, of which root's is the cluster."""
+    ceiling: dict[str, int] = {}
+    while path in queues:
+        for name, amount in _stored(queues[path]["max"]).items():
+            ceiling[name] = min(amount, ceiling.get(name, amount))
+        path = path.rpartition(".")[0]
+    return ceiling
+
+
+def _whose_max(path: str, queues: dict[str, Any], name: str, most: int) -> str:
+    holder = path
+    while _stored(queues[holder]["max"]).get(name) != most:
+        holder = holder.rpartition(".")[0]
+    return "the cluster" if holder == "root" else "max" if holder == path else f"the max of {holder}"
+
+
+def usage_bar(path: str, queues: dict[str, Any]) -> str:
+    """For the resource that is nearest its max. The bar ends at the max, and `|` stands at the guarantee."""
+    used, guaranteed = _stored(queues[path]["allocated"]), _stored(queues[path]["guaranteed"])
+    ceiling = _ceiling(path, queues)
+    if not (resources := sorted(name for name in ceiling if name in used or name in guaranteed)):
+        return ""
+    name = max(resources, key=lambda each: used.get(each, 0) / ceiling[each])
+    amount, most = used.get(name, 0), ceiling[name]
+    filled = _WIDTH if amount >= most else min(_WIDTH - 1, max(amount > 0, round(_WIDTH * amount / most)))
+    bar = "█" * filled + "░" * (_WIDTH - filled)
+    text = f"{name} {amount / most:.0%} of {_whose_max(path, queues, name, most)}"
+    if name not in guaranteed:
+        return f"{bar}  {text}"
+    at = min(_WIDTH, round(_WIDTH * guaranteed[name] / most))
+    return f"{bar[:at]}|{bar[at:]} {text}, {amount / guaranteed[name]:.0%} of guaranteed"

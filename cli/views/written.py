@@ -3,7 +3,8 @@
 import shlex
 
 from ... import api
-from ..output import counted, print_fields, print_line
+from ...common.wording import counted
+from ..output import print_fields, print_line
 
 
 def print_log(written: "api.Written") -> None:

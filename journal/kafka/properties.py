@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 from typing import Final
 
 from ...common.errors import SchedlogError
+from ...common.names import close_matches
 from ...common.text import read_text
 
 PREFIX: Final = "SCHEDLOG_KAFKA_"
@@ -88,7 +88,7 @@ def _not_understood(name: str) -> str:
         return f"{name} is for a JKS or PKCS12 store. {PEM_ONLY}"
     # Anything else may be a piece of a password that strayed onto its own line.
     shown = name if re.fullmatch(r"[a-z]+(\.[a-z]+)+", name) and _SECURITY.search(name) else "this"
-    close = get_close_matches(name[:100], [*_JAVA, *_LIBRDKAFKA], 1, 0.85)
+    close = close_matches(name[:100], [*_JAVA, *_LIBRDKAFKA], 1, 0.85)
     advice = f"Did you mean {close[0]}?" if close else "docs/kafka.md lists those that it does."
     return f"{shown} is not a Kafka setting that schedlog supports. {advice}"
 

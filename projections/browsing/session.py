@@ -7,10 +7,11 @@ from functools import cached_property, lru_cache
 from typing import Any, Final
 
 from ...common.moments import AtSeq, Span, When, holds_until, locate_moment
+from ...common.names import find_queue
 from ...common.progress import Progress
 from ...journal import Store, opening_of
 from ..database import rows, sql_text
-from ..names import all_queues, find_queue
+from ..names import all_queues
 from ..projection import open_projection
 
 PAGE_ROWS: Final = 100
@@ -52,7 +53,7 @@ class Session:
         return all_queues(self.projection.connection)
 
     def queue(self, name: str | None) -> str | None:
-        return find_queue(self.queues, name) if name else None
+        return find_queue(name, self.queues) if name else None
 
     def rows(self, query: str, tables: Sequence[str] = (), **parameters: object) -> list[tuple[Any, ...]]:
         """`tables` are those that the query reads, each after any that it is made from."""

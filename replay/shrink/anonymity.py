@@ -11,6 +11,7 @@ from copy import copy
 from typing import Any, Final
 
 from ...common.errors import SchedlogError
+from ...common.options import option
 from ...scheduler.core import FORCE_TAG, GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, is_forced, tag_quota
 from ...scheduler.core.config import DEFAULT_PARTITION, IS_NAME_OF, is_queue_name, pattern_search
 from ...schemas import events as ev
@@ -151,6 +152,6 @@ def anonymised(symptom: Symptom, case: Case) -> tuple[Symptom, Case]:
     if not symptom.shows(case):
         raise SchedlogError(
             "With other names the shrunk scenario no longer shows the symptom, so it depends on how a name or a text "
-            "is spelt. Nothing was written. Shrink without --anonymise, and rename by hand."
+            f"is spelt. Nothing was written. Shrink without {option('anonymise', True)}, and rename by hand."
         )
     return symptom, case

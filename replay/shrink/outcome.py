@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...common.progress import Progress
-from ..rehearsal import Rehearsal, batches
+from ..rehearsal import InMemoryReplay, batches
 from ..scenario_export import scenario_text
 from .search import Search
-from .symptoms import Case, Sighting
+from .symptoms import Case, Reproduction
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,13 +30,13 @@ class Shrunk:
 
 
 def _lines(case: Case) -> list[dict[str, Any]]:
-    rehearsal = Rehearsal(case.partition)
+    rehearsal = InMemoryReplay(case.partition)
     with suppress(Exception):  # A crash may be the symptom.
         rehearsal.play_all(case.steps)
     return [line for batch in batches(case.steps) for line in rehearsal.lines(*batch)]
 
 
-def shrink(sighting: Sighting, anonymise: bool, time_limit_s: float, progress: Progress | None) -> Shrunk:
+def shrink(sighting: Reproduction, anonymise: bool, time_limit_s: float, progress: Progress | None) -> Shrunk:
     symptom = sighting.symptom
     search = Search(symptom, sighting.case, time_limit_s, progress)
     minimal = search.run(sighting.state)

@@ -15,7 +15,7 @@ from ...scheduler.writer.wall import ENGINE_FAULT
 from ...schemas import events as ev
 from ...schemas.requests import parse_request
 from ..folding import state_at
-from ..rehearsal import Rehearsal, Step, steps_of, waiting_until
+from ..rehearsal import InMemoryReplay, Step, steps_of, waiting_until
 from ..scenario_export import as_scenario
 from ..suggestions import unknown_work
 from ..timeline import Timeline
@@ -50,8 +50,8 @@ class Symptom:
         return self
 
 
-def _played(case: Case, keep: Callable[[list[ev.Event]], object] | None = None) -> Rehearsal | Exception:
-    rehearsal = Rehearsal(case.partition, keep)
+def _played(case: Case, keep: Callable[[list[ev.Event]], object] | None = None) -> InMemoryReplay | Exception:
+    rehearsal = InMemoryReplay(case.partition, keep)
     try:
         rehearsal.play_all(case.steps)
     except Exception as error:  # Any fault of the engine.
@@ -162,7 +162,7 @@ class StillCrashes(Symptom):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Reproduction:
     """`state` is the log's at the end of the case."""
 
     symptom: Symptom
@@ -234,23 +234,23 @@ def _pending_ask(timeline: Timeline, past: _LogPrefix, name: str) -> Ask:
     raise unknown_work(timeline, name, state.seq, past.now)
 
 
-def find_pending(timeline: Timeline, at: When | None, name: str) -> Sighting:
+def find_pending(timeline: Timeline, at: When | None, name: str) -> Reproduction:
     past = _read(timeline, at)
     ask = _pending_ask(timeline, past, name)
     symptom = StillPending(ask.key, _causes(past.state, past.now, ask), ask.app.name)
     if not symptom.shows(past.case):
         raise _not_reproduced(timeline, f"In the log {symptom.describe(past.case)}")
-    return Sighting(symptom, past.case, past.state)
+    return Reproduction(symptom, past.case, past.state)
 
 
-def find_failure(timeline: Timeline, at: When | None, check: str, first_fault: int, audit: Audit) -> Sighting:
+def find_failure(timeline: Timeline, at: When | None, check: str, first_fault: int, audit: Audit) -> Reproduction:
     """What follows the first fault is left out at once, unless the check needs it to see the fault."""
     whole, symptom = _read(timeline, at), StillFails(check, audit)
     if first_fault > whole.state.seq:
         raise SchedlogError(f"The check {check} first fails at event #{first_fault}, which is after {option('at')}.")
     for past in (_read(timeline, f"#{first_fault}"), whole) if first_fault > 0 else (whole,):
         if symptom.shows(past.case):
-            return Sighting(symptom, past.case, past.state)
+            return Reproduction(symptom, past.case, past.state)
     raise _not_reproduced(timeline, f"The check {check} fails on the log at event #{first_fault}")
 
 
@@ -273,13 +273,13 @@ def _with_what_is_due(case: Case) -> Case:
     return Case([*case.steps, Step(-1, ev.TimePassed(time=min(max(due), MAX_TIME_MS)))], case.partition)
 
 
-def find_crash(timeline: Timeline, at: When | None) -> Sighting:
+def find_crash(timeline: Timeline, at: When | None) -> Reproduction:
     past = _read(timeline, at)
     refusal = past.set_aside
     case = _with_request_set_aside(past.case, refusal) if refusal else _with_what_is_due(past.case)
     error = _played(case)
     if isinstance(error, Exception) and (refusal is None or f"({type(error).__name__}" in refusal.text):
-        return Sighting(StillCrashes(_signature(error)), case, past.state)
+        return Reproduction(StillCrashes(_signature(error)), case, past.state)
     if refusal is None:
         raise SchedlogError("No request was set aside in this log, and the engine plays its inputs without a crash.")
     outcome = f"fails in another way ({brief(error)})" if isinstance(error, Exception) else "plays it without a crash"

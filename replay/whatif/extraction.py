@@ -12,9 +12,9 @@ from msgspec import Struct
 from ...journal import Cycle
 from ...schemas import events as ev
 from ...workloads.model import Application, AskUpdate, Change, RelativeDelay, ReleaseAll, ScriptedAsk, SimTime
+from ...workloads.simulator.outcomes import AppOutcome
 from ...workloads.simulator.scripted_run import WHOLE_STATES, calls_for_substitute
 from ..inputs import as_given
-from ..lifetimes import Lifetime
 from .estimates import Estimates, Unknowns
 from .imported import RecordedQueues
 
@@ -25,12 +25,12 @@ def fingerprint(key: str, event: ev.Allocated) -> int:
 
 
 @dataclass(slots=True)
-class Record:
+class RecordedLoad:
     """`open_ended` says that asks were still live at the end, so that nothing is known of the time after it."""
 
     changes: list[Change] = field(default_factory=list[Change])
     apps: list[Application] = field(default_factory=list[Application])
-    lifetimes: list[Lifetime] = field(default_factory=list[Lifetime])  # As recorded, one for each of `apps`.
+    outcomes: list[AppOutcome] = field(default_factory=list[AppOutcome])  # As recorded, one for each of `apps`.
     allocations: "array[int]" = field(default_factory=lambda: array("q"))
     partition: str | None = None
     head: str = ""
@@ -43,7 +43,7 @@ class Record:
 
 class _App(Struct, eq=False):
     script: Application
-    lifetime: Lifetime
+    outcome: AppOutcome
     queue: str = ""
     gang: bool = False
     gathering: bool = True
@@ -73,7 +73,7 @@ class _Names(set[str]):
 
 class Extractor:
     def __init__(self) -> None:
-        self._record = Record()
+        self._record = RecordedLoad()
         self._estimates = Estimates()
         self._now: SimTime = (-1, 0)
         self._imported = False
@@ -101,7 +101,7 @@ class Extractor:
             ev.Rejected: self._on_rejected,
         }
 
-    def read(self, cycles: Iterable[Cycle]) -> Record:
+    def read(self, cycles: Iterable[Cycle]) -> RecordedLoad:
         handler_of, at_rest, cycle = self._handlers.get, True, None
         for cycle in cycles:
             commit = cycle.commit
@@ -151,8 +151,8 @@ class Extractor:
         request.app = self._app_names.unique(request.app, seq)
         _bare(request)
         self._record.apps.append(script := Application(*self._now, seq, request, [], []))
-        self._record.lifetimes.append(lifetime := Lifetime(script.at_ms))
-        return _App(script, lifetime, gang=bool(request.gang_total))
+        self._record.outcomes.append(outcome := AppOutcome(script.at_ms))
+        return _App(script, outcome, gang=bool(request.gang_total))
 
     def _on_app(self, event: ev.AppSubmitted) -> None:
         name = event.app
@@ -175,7 +175,7 @@ class Extractor:
 
     def _on_state_changed(self, event: ev.AppStateChanged) -> None:
         app = self._apps[event.app]
-        app.lifetime.follow(event)
+        app.outcome.follow(event)
         if event.state in ("Completed", "Failed"):
             self._on_left(event)
         elif event.state in WHOLE_STATES:
@@ -189,7 +189,7 @@ class Extractor:
         self._close(self._apps.pop(event.app))
 
     def _close(self, app: _App) -> None:
-        if app.gang and app.lifetime.started_ms is None:
+        if app.gang and app.outcome.started_ms is None:
             self._estimates.unstarted_gang(app.script, app.queue)
 
     def _next_step(self, app: _App, seq: int) -> tuple[list[ScriptedAsk | ReleaseAll], RelativeDelay]:
@@ -213,7 +213,7 @@ class Extractor:
         request.app = request.key = ""
         if _bare(request) != app.shape or app.shape is None:
             app.shape = request
-        if request.placeholder and app.lifetime.started_ms is None:
+        if request.placeholder and app.outcome.started_ms is None:
             app.gang = True
         if request.placeholder and app.lost and app.lost[-1][0].shape.task_group == request.task_group:
             lost, lost_at = app.lost.pop()

@@ -1,4 +1,4 @@
-"""What one simulation came to, counted from its events, from a given time on."""
+"""Adds up what one simulation came to, from its events. Only what happens from a given time on is counted."""
 
 from array import array
 from collections import Counter, defaultdict
@@ -7,20 +7,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...schemas import events as ev
-from ..lifetimes import Lifetime
-from .casualties import Endings
+from ...workloads.simulator.outcomes import AppOutcome, ended_with_node
+from .casualties import EndedAsk, ended_ask
 from .extraction import fingerprint
 
 
 @dataclass(slots=True)
-class Fate(Lifetime):
-    queue: str | None = None
+class SimulatedApp(AppOutcome):
+    """Adds to an outcome what explains why the application did not start, or was cut off."""
+
     asked: bool = False
     setback: str | None = None
+    turned_away: str | None = None  # Why it was rejected when it came back with more asks.
 
 
 class Integral:
-    """Amounts times milliseconds."""
+    """Integrates amounts over time: a change at time t adds amount * (end - t), so two sums serve for any end."""
 
     def __init__(self) -> None:
         self._levels: dict[str, int] = defaultdict(int)
@@ -35,7 +37,7 @@ class Integral:
         return +Counter({name: level * time_ms - self._offsets[name] for name, level in self._levels.items()})
 
 
-class QueueBooks:
+class QueueTotals:
     def __init__(self) -> None:
         self.used, self.held = Integral(), Integral()  # By real asks, and by placeholders.
         self.ask_waits_ms = array("q")
@@ -47,18 +49,21 @@ class Ledger:
     def __init__(self, from_ms: int) -> None:
         self.from_ms = from_ms
         self.end_ms = from_ms
-        self.fates: dict[str, Fate] = {}
-        self.queues: dict[str, QueueBooks] = defaultdict(QueueBooks)
-        self.endings = Endings()
+        self.outcomes: dict[str, SimulatedApp] = {}
+        self.queues: dict[str, QueueTotals] = defaultdict(QueueTotals)
+        self.ended_early: dict[tuple[str | None, str], EndedAsk] = {}  # By application and key.
         self.capacity = Integral()
         self.allocations = array("q")
         self.refused_config: str | None = None
         self.nodes_at_start: dict[str, None] = {}
         self._nodes: dict[str, ev.Resources] = {}
+        self._placed_ms: dict[str, int] = {}  # Real asks only: placeholders do no work that could be lost.
+        self._preempted: set[str] = set()
+        self._foreign: dict[str, tuple[int, ev.ForeignAllocationReported]] = {}  # Since when, and the last report.
         self._handlers: dict[type[ev.Event], Callable[[Any], None]] = {
             ev.AppAccepted: self._on_accepted,
             ev.AppStateChanged: self._on_state_changed,
-            ev.AppLeft: self._on_left,
+            ev.AppLeft: self._on_state_changed,
             ev.Rejected: self._on_rejected,
             ev.AskSubmitted: self._on_ask,
             ev.Allocated: self._on_allocated,
@@ -69,8 +74,8 @@ class Ledger:
             ev.NodeAdded: self._on_node,
             ev.NodeUpdated: self._on_node,
             ev.NodeLeft: self._on_node_left,
-            ev.ForeignAllocationReported: self.endings.on_foreign,
-            ev.ReleaseReported: self.endings.on_reported,
+            ev.ForeignAllocationReported: self._on_foreign,
+            ev.ReleaseReported: self._on_reported,
         }
 
     def observe(self, time_ms: int, events: Iterable[ev.Event]) -> None:
@@ -81,47 +86,50 @@ class Ledger:
                 handler(event)
 
     def _on_accepted(self, event: ev.AppAccepted) -> None:
-        fate = self.fates.setdefault(event.app, Fate(event.time))
-        fate.queue, fate.ended_ms = event.queue, None
-        self.endings.on_accepted(event)
+        self.outcomes.setdefault(event.app, SimulatedApp(event.time)).follow(event)
 
-    def _on_state_changed(self, event: ev.AppStateChanged) -> None:
-        fate = self.fates[event.app]
-        fate.follow(event)
-        if event.state in ("Failing", "Resuming"):
-            fate.setback = "its placeholders timed out"
-
-    def _on_left(self, event: ev.AppLeft) -> None:
-        self.fates[event.app].follow(event)
+    def _on_state_changed(self, event: ev.AppStateChanged | ev.AppLeft) -> None:
+        outcome = self.outcomes[event.app]
+        outcome.follow(event)
+        if outcome.state in ("Failing", "Resuming"):
+            outcome.setback = "its placeholders timed out"
 
     def _on_rejected(self, event: ev.Rejected) -> None:
         if event.request_type == ev.AppSubmitted.__name__ and event.app is not None:
-            self.fates.setdefault(event.app, Fate(event.time, ended_ms=event.time, setback=f"rejected: {event.text}"))
-            self.endings.on_app_rejected(event.app, event.text)
+            rejected = SimulatedApp(event.time, ended_ms=event.time, setback=f"rejected: {event.text}")
+            if (outcome := self.outcomes.setdefault(event.app, rejected)).queue:
+                outcome.turned_away = event.text
         elif event.request_type == ev.ConfigLoaded.__name__:
             self.refused_config = event.text
 
     def _on_ask(self, event: ev.AskSubmitted) -> None:
         if event.ask_seq == event.seq:
-            fate = self.fates[event.app]
-            fate.asked = True
+            outcome = self.outcomes[event.app]
+            outcome.asked = True
             if not event.placeholder:
-                self.queues[fate.queue or ""].unplaced[event.key] = event.time
+                self.queues[outcome.queue or ""].unplaced[event.key] = event.time
 
     def _on_allocated(self, event: ev.Allocated) -> None:
         self.allocations.append(fingerprint(event.key, event))
-        self.endings.on_allocated(event)
-        books = self.queues[event.queue]
-        (books.held if event.placeholder else books.used).add(event.resources, 1, self.end_ms)
-        asked_ms = books.unplaced.pop(event.key, None)
+        if not event.placeholder:
+            self._placed_ms[event.key] = event.time
+        totals = self.queues[event.queue]
+        (totals.held if event.placeholder else totals.used).add(event.resources, 1, self.end_ms)
+        asked_ms = totals.unplaced.pop(event.key, None)
         if asked_ms is not None and event.time >= self.from_ms and event.reason != "restored":
-            books.ask_waits_ms.append(event.time - asked_ms)
+            totals.ask_waits_ms.append(event.time - asked_ms)
 
     def _on_released(self, event: ev.Released) -> None:
-        books = self.queues[event.queue]
-        (books.held if event.placeholder else books.used).add(event.resources, -1, self.end_ms)
-        if self.endings.on_released(event) and event.time >= self.from_ms:
-            books.ended_early += 1
+        totals = self.queues[event.queue]
+        (totals.held if event.placeholder else totals.used).add(event.resources, -1, self.end_ms)
+        if event.placeholder:
+            return
+        placed_ms = self._placed_ms.pop(event.key)
+        if ended_with_node(event) or event.key in self._preempted:
+            cause = event.detail if ended_with_node(event) else "preempted"
+            self._preempted.discard(event.key)
+            self.ended_early[event.app, event.key] = ended_ask(event, cause, placed_ms, event.time)
+            totals.ended_early += event.time >= self.from_ms
 
     def _on_withdrawn(self, event: ev.AskWithdrawn) -> None:
         if event.time < self.from_ms:
@@ -129,18 +137,31 @@ class Ledger:
 
     def _on_resized(self, event: ev.Resized) -> None:
         if event.node is not None:
-            books = self.queues[event.queue]
-            integral = books.held if event.placeholder else books.used
+            totals = self.queues[event.queue]
+            integral = totals.held if event.placeholder else totals.used
             integral.add(event.old_resources, -1, self.end_ms)
             integral.add(event.resources, 1, self.end_ms)
 
     def _on_release_requested(self, event: ev.ReleaseRequested) -> None:
         if event.reason == ev.PREEMPTED_BY_SCHEDULER:
-            self.endings.on_preempted(event)
+            if not event.placeholder:  # It is remembered, because the confirmation need not repeat the reason.
+                self._preempted.add(event.key)
             self.queues[event.queue].preemptions += event.time >= self.from_ms
 
+    def _on_foreign(self, event: ev.ForeignAllocationReported) -> None:
+        since_ms, _ = self._foreign.get(event.key, (event.time, event))
+        self._foreign[event.key] = since_ms, event
+
+    def _on_reported(self, event: ev.ReleaseReported) -> None:
+        if event.app is None:
+            self._foreign.pop(event.key or "", None)
+
     def _on_node_left(self, event: ev.NodeLeft) -> None:
-        self.endings.on_node_left(event)
+        cause = "node-removed" if event.reason == "removed" else "drained"
+        for since_ms, work in list(self._foreign.values()):
+            if work.node == event.node:
+                del self._foreign[work.key]
+                self.ended_early[None, work.key] = ended_ask(work, cause, since_ms, event.time)
         self._on_node(event)
 
     def _on_node(self, event: ev.NodeAdded | ev.NodeUpdated | ev.NodeLeft) -> None:

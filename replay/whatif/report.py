@@ -1,8 +1,6 @@
-"""Two simulations side by side, and the first beside the record."""
+"""Compares the two simulations with each other, and the unchanged one with the log."""
 
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final
 
@@ -10,10 +8,10 @@ from ...common.times import iso_time
 from ...schemas.quantities import VCORE
 from ...workloads.playing import Written
 from ...workloads.simulator.outcomes import Waits
-from .casualties import Casualty, EndedAsk, OwnerLoss, blame
+from .casualties import Casualty, EndedAsk, OwnerLoss
 from .estimates import Unknowns
-from .extraction import Record
-from .ledger import Fate, Ledger, QueueBooks
+from .extraction import RecordedLoad
+from .ledger import Ledger, QueueTotals, SimulatedApp
 
 _MOVERS: Final = 10
 _CLOSE_SHARE: Final = 0.1
@@ -109,54 +107,52 @@ class WhatIf:
     written: Written | None
 
 
-def _waits(waits_ms: Iterable[int | None]) -> Waits | None:
-    return Waits.of(array("q", (wait for wait in waits_ms if wait is not None)))
+def _concerned(ledger: Ledger) -> dict[str, SimulatedApp]:
+    """Returns the applications that had neither started nor ended when the changes began."""
+
+    def settled(outcome: SimulatedApp) -> bool:
+        return any(
+            time_ms is not None and time_ms < ledger.from_ms for time_ms in (outcome.started_ms, outcome.ended_ms)
+        )
+
+    return {app: outcome for app, outcome in ledger.outcomes.items() if not settled(outcome)}
 
 
-def _concerned(ledger: Ledger) -> dict[str, Fate]:
-    """Those that had neither started nor ended when the changes began."""
-
-    def settled(fate: Fate) -> bool:
-        return any(time_ms is not None and time_ms < ledger.from_ms for time_ms in (fate.started_ms, fate.ended_ms))
-
-    return {app: fate for app, fate in ledger.fates.items() if not settled(fate)}
-
-
-def _figures(fates: list[Fate], books: list[QueueBooks], capacity: Counter[str], end_ms: int) -> Figures:
-    used = sum((queue.used.until(end_ms) for queue in books), Counter[str]())
-    held = sum((queue.held.until(end_ms) for queue in books), Counter[str]())
+def _figures(outcomes: list[SimulatedApp], totals: list[QueueTotals], capacity: Counter[str], end_ms: int) -> Figures:
+    used = sum((queue.used.until(end_ms) for queue in totals), Counter[str]())
+    held = sum((queue.held.until(end_ms) for queue in totals), Counter[str]())
     return Figures(
-        applications=len(fates),
-        never_started=sum(fate.started_ms is None for fate in fates),
-        waits=_waits(fate.wait_ms for fate in fates),
-        asks_never_placed=sum(len(queue.unplaced) for queue in books),
-        ask_waits=_waits(wait for queue in books for wait in queue.ask_waits_ms),
+        applications=len(outcomes),
+        never_started=sum(outcome.started_ms is None for outcome in outcomes),
+        waits=Waits.of(outcome.wait_ms for outcome in outcomes),
+        asks_never_placed=sum(len(queue.unplaced) for queue in totals),
+        ask_waits=Waits.of(wait for queue in totals for wait in queue.ask_waits_ms),
         utilisation={name: used[name] / capacity[name] for name in sorted(used) if capacity[name]},
-        preemptions=sum(queue.preemptions for queue in books),
+        preemptions=sum(queue.preemptions for queue in totals),
         placeholder_waste={name: held[name] / (1_000_000 if name == VCORE else 1000) for name in sorted(held)},
-        asks_ended_early=sum(queue.ended_early for queue in books),
+        asks_ended_early=sum(queue.ended_early for queue in totals),
     )
 
 
 def _by_queue(ledger: Ledger, queues: list[str], end_ms: int) -> list[Figures]:
-    """The total, then each queue."""
-    fates, capacity = list(_concerned(ledger).values()), ledger.capacity.until(end_ms)
-    members: dict[str | None, list[Fate]] = defaultdict(list)
-    for fate in fates:
-        members[fate.queue].append(fate)
-    total = _figures(fates, list(ledger.queues.values()), capacity, end_ms)
+    """Returns the figures of all queues together, and then those of each queue."""
+    outcomes, capacity = list(_concerned(ledger).values()), ledger.capacity.until(end_ms)
+    members: dict[str | None, list[SimulatedApp]] = defaultdict(list)
+    for outcome in outcomes:
+        members[outcome.queue].append(outcome)
+    total = _figures(outcomes, list(ledger.queues.values()), capacity, end_ms)
     return [total, *(_figures(members[queue], [ledger.queues[queue]], capacity, end_ms) for queue in queues)]
 
 
-def _cause(fate: Fate) -> str | None:
-    if fate.started_ms is not None:
+def _cause(outcome: SimulatedApp) -> str | None:
+    if outcome.started_ms is not None:
         return None
-    if not fate.asked:
-        return fate.setback or "the log has no ask of it"
-    return fate.setback or ("still waiting at the end" if fate.ended_ms is None else "withdrawn while it waited")
+    if not outcome.asked:
+        return outcome.setback or "the log has no ask of it"
+    return outcome.setback or ("still waiting at the end" if outcome.ended_ms is None else "withdrawn while it waited")
 
 
-def _mover(app: str, before: Fate, after: Fate, end_ms: int, work_ended: bool) -> Mover:
+def _mover(app: str, before: SimulatedApp, after: SimulatedApp, end_ms: int, work_ended: bool) -> Mover:
     waits = [((end_ms if f.started_ms is None else f.started_ms) - f.submitted_ms) / 1000 for f in (before, after)]
     started = before.started_ms is not None, after.started_ms is not None
     return Mover(app, after.queue or before.queue, waits[0], waits[1], *started, work_ended)
@@ -172,11 +168,11 @@ def _close(recorded: float | None, simulated: float | None) -> bool:
     return abs(recorded - simulated) <= max(_CLOSE_MS, recorded * _CLOSE_SHARE)
 
 
-def _fidelity(record: Record, baseline: Ledger) -> Fidelity:
-    recorded = [lifetime.wait_ms for lifetime in record.lifetimes]
-    simulated = [baseline.fates[app.request.app].wait_ms for app in record.apps]
+def _fidelity(record: RecordedLoad, baseline: Ledger) -> Fidelity:
+    recorded = [outcome.wait_ms for outcome in record.outcomes]
+    simulated = [baseline.outcomes[app.request.app].wait_ms for app in record.apps]
     close = sum(map(_close, recorded, simulated))
-    means = [waits.mean_s if (waits := _waits(side)) else None for side in (recorded, simulated)]
+    means = [waits.mean_s if (waits := Waits.of(side)) else None for side in (recorded, simulated)]
     identical = record.allocations == baseline.allocations
     same = len(record.allocations) if identical else len(set(record.allocations).intersection(baseline.allocations))
     return Fidelity(
@@ -191,15 +187,45 @@ def _fidelity(record: Record, baseline: Ledger) -> Fidelity:
     )
 
 
-def compare(record: Record, before: Ledger, after: Ledger, written: Written | None) -> WhatIf:
+def _casualties(before: Ledger, after: Ledger) -> tuple[list[Casualty], list[EndedAsk]]:
+    """Returns the applications and the foreign work that the change ends early.
+
+    Work that met the same end without the change, and no later, is not blamed on it.
+    """
+    asks: dict[str | None, list[EndedAsk]] = defaultdict(list)
+    for subject, ended in after.ended_early.items():
+        anyway = before.ended_early.get(subject)
+        if anyway is None or anyway.cause != ended.cause or ended.ran_s < anyway.ran_s:
+            asks[subject[0]].append(ended)
+    outcomes = after.outcomes
+    refused = {
+        app: new.turned_away
+        for app, new in outcomes.items()
+        if new.turned_away and not before.outcomes[app].turned_away
+    }
+    names = [app for app in asks | refused if app is not None]
+    apps = [
+        Casualty(app, outcomes[app].user or "", outcomes[app].queue or "", asks[app], refused.get(app)) for app in names
+    ]
+    return sorted(apps, key=lambda casualty: -sum(ask.ran_s for ask in casualty.asks)), asks[None]
+
+
+def _by_user(casualties: list[Casualty]) -> dict[str, OwnerLoss]:
+    owned: dict[str, list[int]] = defaultdict(list)
+    for casualty in casualties:
+        owned[casualty.user].append(len(casualty.asks))
+    return {user: OwnerLoss(len(counts), sum(counts)) for user, counts in sorted(owned.items())}
+
+
+def compare(record: RecordedLoad, before: Ledger, after: Ledger, written: Written | None) -> WhatIf:
     end_ms = max(record.last_ms, before.end_ms, after.end_ms)
-    queues = sorted({fate.queue for side in (before, after) for fate in side.fates.values() if fate.queue})
+    queues = sorted({outcome.queue for side in (before, after) for outcome in side.outcomes.values() if outcome.queue})
     total, *each = map(Comparison, _by_queue(before, queues, end_ms), _by_queue(after, queues, end_ms))
-    pairs = [(app, fate, after.fates[app]) for app, fate in _concerned(before).items()]
-    ended = blame(before.endings, after.endings)
-    hurt = dict.fromkeys(casualty.app for casualty in ended.apps)  # These may have started before the changes.
+    pairs = [(app, outcome, after.outcomes[app]) for app, outcome in _concerned(before).items()]
+    ended, ended_foreign = _casualties(before, after)
+    hurt = dict.fromkeys(casualty.app for casualty in ended)  # These may have started before the changes.
     moved = hurt | dict.fromkeys(app for app, old, new in pairs if old.started_ms != new.started_ms)
-    movers = [_mover(app, before.fates[app], after.fates[app], end_ms, app in hurt) for app in moved]
+    movers = [_mover(app, before.outcomes[app], after.outcomes[app], end_ms, app in hurt) for app in moved]
     unstarted = [Unstarted(app, new.queue or old.queue, _cause(old), _cause(new)) for app, old, new in pairs]
     return WhatIf(
         parent_head=record.head,
@@ -207,9 +233,9 @@ def compare(record: Record, before: Ledger, after: Ledger, written: Written | No
         end=iso_time(end_ms),
         total=total,
         queues=dict(zip(queues, each, strict=True)),
-        ended=ended.apps,
-        ended_by_user=ended.by_user,
-        ended_foreign=ended.foreign,
+        ended=ended,
+        ended_by_user=_by_user(ended),
+        ended_foreign=ended_foreign,
         winners=sorted((mover for mover in movers if _gain(mover) > (0, 0, 0)), key=_gain, reverse=True)[:_MOVERS],
         losers=sorted((mover for mover in movers if _gain(mover) < (0, 0, 0)), key=_gain)[:_MOVERS],
         never_started=sorted((u for u in unstarted if u.before or u.after), key=lambda u: u.before is not None),

@@ -9,12 +9,13 @@ from typing import Final
 from msgspec.structs import replace
 
 from ...common.errors import SchedlogError
+from ...common.names import unknown
+from ...common.options import option
 from ...schemas import events as ev
 from ...schemas.quantities import parse_amount
 from ...workloads.model import Change, ScriptedAsk
 from ...workloads.simulator.machine import MAX_NODES
-from ..suggestions import did_you_mean
-from .extraction import Record
+from .extraction import RecordedLoad
 
 _ADDITION: Final = re.compile(r"\s*([0-9]{1,20})\s*:\s*like\s*=\s*(.+?)\s*", re.IGNORECASE)
 _RESIZE: Final = re.compile(r"\s*(.+?)\s*=\s*([^=]+?)\s*:\s*([^:=]+?)\s*")
@@ -32,44 +33,46 @@ def parse_setup(config_text: str | None, add: Sequence[str], remove: Sequence[st
     return Setup(config_text, [*map(_parse_addition, add)], [*remove], [*map(_parse_resize, resize)])
 
 
+def _option(keyword: str) -> str:
+    return option(keyword, flag={"remove_nodes": "remove-node", "resize_nodes": "resize-node"}.get(keyword))
+
+
 def _parse_addition(text: str) -> tuple[int, str]:
     if not (match := _ADDITION.fullmatch(text)):
-        raise SchedlogError(f"--add-nodes: write N:like=NODE, such as 2:like=gpu-1, not {text[:100]!r}.")
+        raise SchedlogError(f"{_option('add_nodes')}: write N:like=NODE, such as 2:like=gpu-1, not {text[:100]!r}.")
     if not 0 < int(match[1]) <= MAX_NODES:
-        raise SchedlogError(f"--add-nodes: the count must be between 1 and {MAX_NODES:,}, not {match[1]}.")
+        raise SchedlogError(f"{_option('add_nodes')}: the count must be between 1 and {MAX_NODES:,}, not {match[1]}.")
     return int(match[1]), match[2]
 
 
 def _parse_resize(text: str) -> tuple[str, str, int]:
     if not (match := _RESIZE.fullmatch(text)):
-        raise SchedlogError(f"--resize-node: write GLOB=RESOURCE:AMOUNT, such as 'cpu-*=vcore:32', not {text[:100]!r}.")
+        raise SchedlogError(
+            f"{_option('resize_nodes')}: write GLOB=RESOURCE:AMOUNT, such as 'cpu-*=vcore:32', not {text[:100]!r}."
+        )
     try:
         amount = parse_amount(match[2], match[3])
     except ValueError as error:
-        raise SchedlogError(f"--resize-node {text[:100]}: {error}") from None
+        raise SchedlogError(f"{_option('resize_nodes')} {text[:100]}: {error}") from None
     if amount < 0:
-        raise SchedlogError(f"--resize-node {text[:100]}: the amount is negative.")
+        raise SchedlogError(f"{_option('resize_nodes')} {text[:100]}: the amount is negative.")
     return match[1], match[2], amount
 
 
-def _unknown(problem: str, name: str, known: Iterable[str]) -> SchedlogError:
-    return SchedlogError(f"{problem} {name[:200]!r}.{did_you_mean(name, sorted(known))}")
-
-
-def _matching(option: str, glob: str, nodes: Iterable[str]) -> list[str]:
+def _matching(keyword: str, glob: str, nodes: Iterable[str]) -> list[str]:
     if matches := [node for node in nodes if node == glob or fnmatchcase(node, glob)]:
         return matches
-    raise _unknown(f"{option}: no node of the log, in the time that is changed, matches", glob, nodes)
+    raise unknown(f"{_option(keyword)}: no node of the log, in the time that is changed, matches", glob, nodes)
 
 
-def _check_resource(record: Record, resource: str) -> None:
+def _check_resource(record: RecordedLoad, resource: str) -> None:
     sizes = (getattr(change.request, "resources", None) or () for change in record.changes)
     known: set[str] = {name for size in sizes for name in size}
     if resource not in known:
         steps = (step for app in record.apps for step in (*app.opening, *app.once_whole))
         known.update(name for step in steps if isinstance(step, ScriptedAsk) for name in step.shape.resources)
     if resource not in known:
-        raise _unknown("--resize-node: no node or ask of the log has the resource", resource, known)
+        raise unknown(f"{_option('resize_nodes')}: no node or ask of the log has the resource", resource, known)
 
 
 def _nodes_after(changes: Iterable[Change]) -> dict[str, ev.NodeAdded]:
@@ -83,7 +86,7 @@ def _nodes_after(changes: Iterable[Change]) -> dict[str, ev.NodeAdded]:
     return nodes
 
 
-def changed(record: Record, setup: Setup, from_ms: int, present: Iterable[str]) -> list[Change]:
+def changed(record: RecordedLoad, setup: Setup, from_ms: int, present: Iterable[str]) -> list[Change]:
     """The record's changes under the set-up, in order of time. `present` are the nodes just before `from_ms`."""
     earlier = [change for change in record.changes if change.at_ms < from_ms]
     later = record.changes[len(earlier) :]
@@ -93,13 +96,13 @@ def changed(record: Record, setup: Setup, from_ms: int, present: Iterable[str]) 
     for change in later:
         if isinstance(change.request, ev.NodeAdded):
             nodes.setdefault(change.request.node, change)
-    removed = {node: None for glob in setup.removals for node in _matching("--remove-node", glob, nodes)}
+    removed = {node: None for glob in setup.removals for node in _matching("remove_nodes", glob, nodes)}
     if removed and len(removed) == len(nodes) and not setup.additions:
-        raise SchedlogError("--remove-node leaves no node, so nothing could run.")
+        raise SchedlogError(f"{_option('remove_nodes')} leaves no node, so nothing could run.")
     sizes: dict[str, ev.Resources] = {}
     for glob, resource, amount in setup.resizes:
         _check_resource(record, resource)
-        for node in _matching("--resize-node", glob, nodes):
+        for node in _matching("resize_nodes", glob, nodes):
             sizes.setdefault(node, {})[resource] = amount
     first: list[ev.Input] = [] if setup.config_text is None else [ev.ConfigLoaded(setup.config_text)]
     first += [ev.NodeRemoved(node) for node in removed if node in there]
@@ -139,7 +142,7 @@ def _added(setup: Setup, nodes: dict[str, Change]) -> Iterator[Change]:
     taken = set(nodes)
     for count, like in setup.additions:
         if like not in nodes:
-            raise _unknown("--add-nodes: the log has no node", like, nodes)
+            raise unknown(f"{_option('add_nodes')}: the log has no node", like, nodes)
         joined, number = nodes[like], 0
         model = joined.request
         assert isinstance(model, ev.NodeAdded)

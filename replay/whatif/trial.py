@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from ...common.errors import SchedlogError
 from ...common.moments import AtSeq, When
+from ...common.options import option
 from ...common.progress import Progress
 from ...common.times import iso_time
 from ...journal import Journal, Store
@@ -19,14 +20,14 @@ from ...workloads.simulator.cluster import SimulatedCluster
 from ...workloads.simulator.simulation import simulate_workload
 from ..selection import cycles_holding
 from ..timeline import Timeline
-from .extraction import Extractor, Record
+from .extraction import Extractor, RecordedLoad
 from .ledger import Ledger
 from .report import WhatIf, compare
 from .setup import Setup, changed
 
 
 class _Trial(Player):
-    def __init__(self, record: Record, from_ms: int, journal: Journal | None) -> None:
+    def __init__(self, record: RecordedLoad, from_ms: int, journal: Journal | None) -> None:
         first = opening("virtual", "derived", partition=record.partition, parent_head=record.head)
         super().__init__(VirtualWriter(journal, first))
         self.ledger = Ledger(from_ms)
@@ -45,7 +46,7 @@ class _Trial(Player):
             self,
             SimulatedCluster(record.confirm_delay_ms),
             arrivals,
-            progress and (lambda: progress(len(self.ledger.fates), len(record.apps))),
+            progress and (lambda: progress(len(self.ledger.outcomes), len(record.apps))),
             record.last_ms if record.open_ended else None,
         )
         return self.ledger
@@ -59,7 +60,7 @@ def partition_of(store: Store) -> str | None:
     return timeline.opening.partition
 
 
-def _start_ms(timeline: Timeline, record: Record, when: When | None) -> int:
+def _start_ms(timeline: Timeline, record: RecordedLoad, when: When | None) -> int:
     if when is None:
         return record.first_ms
     moment = timeline.locate(when)
@@ -67,7 +68,7 @@ def _start_ms(timeline: Timeline, record: Record, when: When | None) -> int:
     return max(record.first_ms, min(time_ms, record.last_ms))
 
 
-def _extract(timeline: Timeline) -> Record:
+def _extract(timeline: Timeline) -> RecordedLoad:
     try:
         record = Extractor().read(timeline.cycles())
     except KeyError as error:
@@ -79,15 +80,15 @@ def _extract(timeline: Timeline) -> Record:
 
 def _check_meaning(before: Ledger, after: Ledger, setup: Setup) -> None:
     if setup.config_text is not None and after.refused_config:
-        raise SchedlogError(f"--config cannot be loaded at {iso_time(after.from_ms)}: {after.refused_config}")
-    fates = {app: fate for app, fate in after.fates.items() if fate.submitted_ms >= after.from_ms}
-    if any(fate.queue for fate in fates.values()):
+        raise SchedlogError(f"{option('config')} cannot be loaded at {iso_time(after.from_ms)}: {after.refused_config}")
+    outcomes = {app: outcome for app, outcome in after.outcomes.items() if outcome.submitted_ms >= after.from_ms}
+    if any(outcome.queue for outcome in outcomes.values()):
         return
-    if len(fates) == len(after.fates) or any(before.fates[app].queue for app in fates):
-        app, fate = next(iter(fates.items()))
+    if len(outcomes) == len(after.outcomes) or any(before.outcomes[app].queue for app in outcomes):
+        app, outcome = next(iter(outcomes.items()))
         raise SchedlogError(
-            f"No queue takes the applications ({len(fates):,} in all), so there is nothing to compare. "
-            f"The first, {app}, is {fate.setback}"
+            f"No queue takes the applications ({len(outcomes):,} in all), so there is nothing to compare. "
+            f"The first, {app}, is {outcome.setback}"
         )
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Final, Literal
 
 from ...common.moments import When
+from ...common.wording import counted, duration
 from ...scheduler.core import COMPLETED, FAILED, Explainer
 from ...scheduler.history.gc_tuning import infrequent_gc
 from ...schemas import events as ev
@@ -21,7 +22,7 @@ from .past import Past
 from .pending import tell_beginning, tell_gang, tell_misread_style, tell_pending, tell_remedy
 from .placed import tell_placed, tell_wait
 from .recorded import tell_recorded, tell_recorded_end, tell_source
-from .words import claimed, length, number, stamp
+from .words import claimed, stamp
 
 _STATUSES: Final = ("pending", "swapping", "placed", "ended")
 _SORTS_IN_FULL: Final = 8
@@ -103,7 +104,7 @@ class _AccountBuilder:
             account.statements += tell_pending(past, self._explainer, history, told)
         elif request := history.last(ev.ReleaseRequested):
             account.statements.append(leaving := tell_request(past, request))
-            leaving.details.append(f"its release has not been confirmed for {length(past.now - request.time)}")
+            leaving.details.append(f"its release has not been confirmed for {duration(past.now - request.time)}")
         return account
 
     def _summary(self, history: AskHistory) -> str:
@@ -111,15 +112,13 @@ class _AccountBuilder:
         size = format_resources((history.last(ev.Resized) or asked).resources)
         subject = f"{'Placeholder' if asked.placeholder else 'Ask'} {asked.key} of {asked.app} ({size})"
         if end := history.end:
-            course = (
-                f"{length(end.time - (allocated or asked).time)} {f'on {allocated.node}' if allocated else 'unplaced'}"
-            )
-            return f"{subject} ended at {stamp(end)}, after {course}."
+            where = f"on {allocated.node}" if allocated else "unplaced"
+            return f"{subject} ended at {stamp(end)}, after {duration(end.time - (allocated or asked).time)} {where}."
         if allocated:
             return f"{subject} has been on {allocated.node} since {stamp(allocated)}."
         if swap := history.swap:
             return f"{subject} has been swapping onto {swap.node} since {stamp(swap)}."
-        return f"{subject} has been pending for {length(now - history.pending_since.time)}."
+        return f"{subject} has been pending for {duration(now - history.pending_since.time)}."
 
     def application(self, name: str) -> Account | None:
         """Explains the latest application of this name, with one ask for each group of similar ones."""
@@ -138,7 +137,7 @@ class _AccountBuilder:
         histories = list(histories_in(events).values())
         counts = Counter(history.status for history in histories)
         tally = ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
-        asks = f"{number(len(histories), 'ask')}: {tally}" if histories else "no asks"
+        asks = f"{counted(len(histories), 'ask')}: {tally}" if histories else "no asks"
         accepted, app = last_of(events, ev.AppAccepted), past.state.apps.get(name)
         subject = f"Application {name} of {submitted.user}" + (f" in {accepted.queue}" if accepted else "")
         misread = list(tell_misread_style(submitted, accepted)) if accepted and not past.imported else []

@@ -5,28 +5,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Final
 
+from ...common.wording import duration
 from ...scheduler.core import FAILED, FAILING, PLACEHOLDER_TIMER
 from ...schemas import events as ev
+from ..sentences import cause_phrase, purpose
 from .answer import Statement
 from .ask_history import AskHistory, histories_in, last_of
 from .past import Past
-from .words import claimed, evidence, length, stamp
+from .words import claimed, evidence, stamp
 
-_REQUESTS: Final = {
-    "incompatible": "it is smaller than a real ask of its task group",
-    "placeholder-timeout": "its gang's placeholder timeout ran out",
-    "leftover": "its application was completing and had not used it",
-}
 _RULES: Final = {"guarantee": "whose queue was within its guarantee", "required-node": "which requires that node"}
 
 
 def tell_request(past: Past, request: ev.ReleaseRequested) -> Statement:
     """Says why the scheduler requested the release of an allocation."""
     facts: dict[str, Any] = {"rule": request.detail, **evidence(request)}
-    if request.detail == "swap":
-        text = f"It was asked back at {stamp(request)}, for {request.partner_key} to replace it."
-    elif request.detail == "quota":
-        text = f"It was preempted at {stamp(request)} under the quota rule: {request.partner_queue} was over its max."
+    if request.detail == "quota":
+        text = f"It was preempted at {stamp(request)} under the quota rule: {cause_phrase(request)}."
     elif request.detail in _RULES and request.partner_seq is not None:
         events = past.events(key=request.partner_key, start=request.partner_seq)
         started = histories_in(events)[request.partner_seq].last(ev.PreemptionStarted)
@@ -35,7 +30,7 @@ def tell_request(past: Past, request: ev.ReleaseRequested) -> Statement:
         rule = f"under the {request.detail} rule by {request.partner_key}{whose}, {_RULES[request.detail]}"
         text = f"It was preempted at {stamp(request)} {rule}."
     else:
-        text = f"It was asked back at {stamp(request)}, because {_REQUESTS.get(request.detail, request.detail)}."
+        text = f"Its release was requested at {stamp(request)}, {purpose(request)}."
     return Statement("leaving", text, facts=facts)
 
 
@@ -45,28 +40,19 @@ def tell_end(past: Past, history: AskHistory, end: ev.Released | ev.AskWithdrawn
         yield tell_request(past, request)
     cause, node = past.cause_of(end), getattr(end, "node", None)
     details: list[str] = []
-    match end.detail:
-        case "reported":
-            confirms = request is not None and request.reason == end.reason
-            act = "confirmed the release" if confirms else "reported its end" if node else "withdrew it"
-            text = f"The resource manager {act} ({end.reason})"
-        case "app-removed":
-            text = f"Its application {end.app} was removed"
-        case "node-removed":
-            text = f"Its node {node} was removed"
-        case "drain-timeout":
-            text = f"The drain of its node {node} timed out"
-            drains = [each for each in past.node_changes if isinstance(each, ev.NodeDecommissionRequested)]
-            drains = [drain for drain in drains if drain.node == node and drain.seq < end.seq]
-            details = [f"the drain was requested at {stamp(drain)}{claimed(drain)}" for drain in drains[-1:]]
-        case "placeholder-timeout":
-            text = "Its gang's placeholder timeout ran out"
-        case _:
-            text = f"It ended ({end.reason}, {end.detail})"
+    text = cause_phrase(end)
+    if end.detail == "reported":
+        confirms = request is not None and request.reason == end.reason
+        act = "confirmed the release" if confirms else "reported its end" if node else "withdrew it"
+        text = f"the resource manager {act} ({end.reason})"
+    elif end.detail == "drain-timeout":
+        drains = [each for each in past.node_changes if isinstance(each, ev.NodeDecommissionRequested)]
+        drains = [drain for drain in drains if drain.node == node and drain.seq < end.seq]
+        details = [f"the drain was requested at {stamp(drain)}{claimed(drain)}" for drain in drains[-1:]]
     if isinstance(end, ev.Released) and end.partner_key:
         details.append(f"{end.partner_key} replaced it")
     facts = {"reason": end.reason, "detail": end.detail, **evidence(cause, end)}
-    yield Statement("end", f"{text} at {stamp(cause or end)}{claimed(cause)}.", details, facts)
+    yield Statement("end", f"{text[:1].upper()}{text[1:]} at {stamp(cause or end)}{claimed(cause)}.", details, facts)
 
 
 def tell_app_end(past: Past, events: list[ev.Event], end: ev.AppLeft | ev.AppStateChanged) -> Statement:
@@ -80,7 +66,7 @@ def tell_app_end(past: Past, events: list[ev.Event], end: ev.AppLeft | ev.AppSta
         accepted = last_of(events, ev.AppAccepted)
         fired = [each for each in events if isinstance(each, ev.TimerFired) and each.reason == PLACEHOLDER_TIMER]
         cause = fired[-1] if fired else next((each for each in changes if each.state == FAILING), None)
-        timeout = f" of {length(round(accepted.placeholder_timeout_s * 1000))}" if accepted else ""
+        timeout = f" of {duration(round(accepted.placeholder_timeout_s * 1000))}" if accepted else ""
         text = f"This Hard gang had not started when its placeholder timeout{timeout} ran out at {stamp(cause or end)}."
     else:
         text = f"It completed: it had no work from {stamp(cause or end)} on, and no ask arrived."

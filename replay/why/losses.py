@@ -6,12 +6,13 @@ from itertools import pairwise
 from math import inf
 from typing import Final
 
+from ...common.wording import MOST_NAMED, counted
 from ...scheduler.core import TEMPORARY, Ask, Node, State, check_node, reasons
 from ...schemas import events as ev
 from ...schemas.quantities import format_amount, format_resources
 from .answer import Statement
 from .past import Past
-from .words import NAMED, claimed, evidence, number, stamp
+from .words import claimed, evidence, stamp
 
 _VERBS: Final[dict[type[ev.Event], str]] = {
     ev.NodeUpdated: "changed so that it no longer suits",
@@ -93,13 +94,13 @@ def _lost_nodes(past: Past, ask: Ask) -> Iterator[Statement]:
         if blows and (node.change or node.suits(ask)):
             lost.append((sorted(blows, key=lambda event: event.seq), node))
     lost.sort(key=lambda each: -each[0][-1].seq)
-    for blows, node in lost[:NAMED]:
+    for blows, node in lost[:MOST_NAMED]:
         details = [f"{_VERBS[type(event)]} at {stamp(event)}{claimed(event)}" for event in blows]
         details += [f"left the cluster at {stamp(node.left)}"] if node.left and not node.removal else []
         text = f"It could have used {node.name}" + ("." if node.change else f" ({format_resources(node.resources)}).")
         yield Statement("lost-room", text, details, {"node": node.name, **evidence(*blows, node.left)})
-    if earlier := [node.name for _, node in lost[NAMED:]]:
-        yield Statement("lost-room", f"It lost {number(len(earlier), 'more node')} earlier.", facts={"nodes": earlier})
+    if earlier := [node.name for _, node in lost[MOST_NAMED:]]:
+        yield Statement("lost-room", f"It lost {counted(len(earlier), 'more node')} earlier.", facts={"nodes": earlier})
 
 
 def _settings(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> list[ev.QueueConfigured | ev.LimitSet]:

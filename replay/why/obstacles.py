@@ -2,10 +2,11 @@
 
 from typing import Final
 
+from ...common.wording import counted, some
 from ...scheduler.core import Ask, reasons
 from ...schemas.quantities import format_amount, format_resources
 from .answer import Statement
-from .words import deadline, facts_of, number, some
+from .words import deadline, facts_of
 
 _PROTECTIONS: Final[dict[reasons.Protection, str]] = {
     "own-queue": "in its own queue",
@@ -28,14 +29,14 @@ def tell_obstacle(obstacle: reasons.Obstacle, ask: Ask, now: int) -> Statement:
         case reasons.BackingOff():
             text = f"Its application found no node, and backs off until {deadline(obstacle.until, now)}."
         case reasons.TooManyApps():
-            running = number(obstacle.running, "application")
+            running = counted(obstacle.running, "application")
             text = f"{_holder(obstacle)} already runs {running}, and its maxapplications is {obstacle.max_apps:,}."
         case reasons.OverQuota():
             text, details = _over_quota(obstacle, ask)
         case reasons.AwaitsSwap():
             text = _awaits_swap(obstacle)
         case reasons.AwaitsVictims():
-            victims = number(len(obstacle.victims), "victim")
+            victims = counted(len(obstacle.victims), "victim")
             text = (
                 f"It waits on {obstacle.node} for the release of {victims} to be confirmed: {some(obstacle.victims)}."
             )
@@ -106,14 +107,14 @@ def _no_node(obstacle: reasons.NoNode, ask: Ask) -> tuple[str, list[str]]:
             faults.append(_fault(fault.cause, fault.subject, ask))
     if required:
         return f"It requires {required}, which cannot take it.", faults
-    details = [f"{number(each.nodes, 'node')}: {_fault(each.cause, each.subject, ask)}" for each in obstacle.failing]
+    details = [f"{counted(each.nodes, 'node')}: {_fault(each.cause, each.subject, ask)}" for each in obstacle.failing]
     details.append(f"closest is {closest.node}: {'; '.join(faults)}")
     return f"No node can take it, of {obstacle.nodes:,} in the cluster.", details
 
 
 def tell_no_preemption(why: reasons.NoPreemption, ask: Ask, now: int) -> Statement:
     details = [
-        f"{number(count, 'allocation')}: {_PROTECTIONS[protection].format(scope=why.queue)}"
+        f"{counted(count, 'allocation')}: {_PROTECTIONS[protection].format(scope=why.queue)}"
         for protection, count in why.protected.items()
     ]
     return Statement("preemption", _hindrance(why, ask, now), details, facts_of(why))
@@ -150,7 +151,7 @@ def _hindrance(why: reasons.NoPreemption, ask: Ask, now: int) -> str:
         case "no-victims":
             return f"It may evict, but nothing{where} can be its victim."
         case "not-enough":
-            victims = number(why.evictable, "allocation")
+            victims = counted(why.evictable, "allocation")
             return (
                 f"It could evict {victims}{where}, but that would not make enough room{'' if where else ' anywhere'}."
             )

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Final
 
+from ...common.wording import counted, some
 from ...scheduler.core import (
     ACCEPTED,
     ALLOCATED,
@@ -27,7 +28,7 @@ from .losses import lost_room
 from .obstacles import tell_no_preemption, tell_obstacle
 from .past import Past
 from .remedy import find_remedy
-from .words import claimed, deadline, evidence, number, some, stamp
+from .words import claimed, deadline, evidence, stamp
 
 _REVERSALS: Final = {
     "node-removed": "a node of the swap was removed",
@@ -87,9 +88,8 @@ def tell_pending(
         preemption = tell_no_preemption(root_wait.preemption, root, past.now)
         preemption.text = preemption.text if root is ask else f"For {root.key}: {preemption.text}"
         yield preemption
-    ahead = (
-        f"{number(wait.ahead, 'pending ask is', 'pending asks are')} tried first: {some(wait.first_ahead, wait.ahead)}."
-    )
+    asks_are = counted(wait.ahead, "pending ask is", "pending asks are")
+    ahead = f"{asks_are} tried first: {some(wait.first_ahead, wait.ahead)}."
     facts = {"count": wait.ahead, "first": wait.first_ahead}
     yield Statement("ahead", ahead if wait.ahead else "No pending ask is ahead of it.", facts=facts)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Final
 
+from ...common.wording import MOST_NAMED, counted, duration
 from ...scheduler.core import Explainer, usable_nodes
 from ...schemas import events as ev
 from ..documents import any_time
@@ -10,7 +11,7 @@ from .answer import Statement
 from .ask_history import AskHistory, histories_in
 from .past import Past
 from .pending import tell_beginning, tell_obstacles
-from .words import NAMED, claimed, evidence, length, number, stamp
+from .words import claimed, evidence, stamp
 
 _RESERVED_FOR: Final = {"no-room": "when no node had room", "preemption": "to preempt there"}
 
@@ -35,7 +36,9 @@ def tell_wait(past: Past, history: AskHistory, decision: ev.Decision) -> list[St
     state = past.state_until(decision)
     obstacles = list(tell_obstacles(Explainer(state, decision.time - 1), state.asks[history.submitted.key]))
     details = [line for each in obstacles for line in (each.text, *(f"  {detail}" for detail in each.details))]
-    text = f"It waited {length(waited)}." + (" This is how things stood just before the wait ended:" if details else "")
+    text = f"It waited {duration(waited)}." + (
+        " This is how things stood just before the wait ended:" if details else ""
+    )
     told = [Statement("wait", text, details, {**facts, "obstacles": [each.facts for each in obstacles]})]
     if preempted := history.last(ev.PreemptionStarted):
         text = f"It preempted on {preempted.node} at {stamp(preempted)}, under the {preempted.reason} rule."
@@ -59,12 +62,12 @@ def _tell_swap_times(past: Past, history: AskHistory, swap: ev.ReplacementStarte
     held = histories_in(past.events(key=swap.partner_key, start=swap.partner_seq))[swap.partner_seq]
     if placed := held.last(ev.Allocated):
         waited = placed.time - held.submitted.time
-        after = f"after a wait of {length(waited)}" if waited else "without a wait"
+        after = f"after a wait of {duration(waited)}" if waited else "without a wait"
         text = f"The placeholder was placed at {stamp(placed)}, {after}."
         yield Statement("wait", text, facts={"placeholder_seconds": waited / 1000, **evidence(placed)})
     took = (allocated.time if allocated else past.now) - swap.time
     text = "The swap took {}." if allocated else "The placeholder's release has not been confirmed for {}."
-    yield Statement("wait", text.format(length(took)), facts={"swap_seconds": took / 1000})
+    yield Statement("wait", text.format(duration(took)), facts={"swap_seconds": took / 1000})
 
 
 def _tell_node(past: Past, history: AskHistory, decision: ev.Allocated | ev.ReplacementStarted) -> Statement:
@@ -90,11 +93,11 @@ def _tell_order(past: Past, decision: ev.Allocated | ev.ReplacementStarted) -> S
     ask, policy = state.asks[decision.key], state.partition.node_sort
     best = "highest" if policy == "binpacking" else "lowest"
     fitting = usable_nodes(state, ask)
-    loads = {name: abs(load) for load, name in fitting[:NAMED]}
+    loads = {name: abs(load) for load, name in fitting[:MOST_NAMED]}
     if not fitting or fitting[0][1] != decision.node:
         text = f"The log puts it on {decision.node}, which is not the node that this version would choose."
     elif len(fitting) == 1:
-        text = f"{decision.node} was the only open node with room for it, of {number(len(state.nodes), 'node')}."
+        text = f"{decision.node} was the only open node with room for it, of {counted(len(state.nodes), 'node')}."
     else:
         order = f"The {policy} order takes the {best} load, then the first name."
         text = f"{decision.node} came first of {len(fitting):,} open nodes with room for it. {order}"

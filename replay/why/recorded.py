@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from ...common.wording import duration
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
 from .answer import Statement, Topic
 from .ask_history import AskHistory
 from .past import Past
-from .words import evidence, length, stamp
+from .words import evidence, stamp
 
 _GAPS_LISTED = 5
 
@@ -21,14 +22,14 @@ def _step(event: ev.Event, history: AskHistory) -> tuple[Topic, str] | None:
         case ev.ReplacementStarted():
             return "node", f"Paired with the placeholder {event.partner_key} on {event.partner_node}"
         case ev.ReplacementReversed():
-            return "node", f"Parted from {event.partner_key} ({event.reason})"
+            return "node", f"Its swap with {event.partner_key} was undone ({event.reason})"
         case ev.Allocated():
-            wait = f"after a wait of {length(history.waited_ms)}" if history.waited_ms else "without a wait"
+            wait = f"after a wait of {duration(history.waited_ms)}" if history.waited_ms else "without a wait"
             return "node", f"Placed on {event.node}, {wait},"
         case ev.Resized():
             return "node", f"Resized to {format_resources(event.resources)}"
         case ev.ReleaseRequested():
-            return "leaving", f"Asked back ({event.reason})"
+            return "leaving", f"Its release was requested ({event.reason})"
         case ev.Released():
             return "end", f"Released ({event.reason}, {event.detail})"
         case ev.AskWithdrawn():

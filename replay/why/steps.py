@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, structs
 
 from ...common.times import iso_time
+from ...common.wording import counted, some
 from ...scheduler.core import ACTIVE, RESERVATION_EXPIRY_MS, TEMPORARY, Ask, Node, State, check_node, reasons
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
-from .words import number, some
 
 Action: TypeAlias = Literal[
     "raise-max", "raise-max-apps", "end-backoff", "add-nodes", "change-node", "reopen-node", "confirm", "wait"
@@ -136,7 +136,7 @@ def _add_nodes(state: State, ask: Ask, count: int) -> RemedyStep:
 
 
 def _adding(key: str, sort: str, events: list[ev.Event]) -> RemedyStep:
-    return RemedyStep("add-nodes", key, f"add {number(len(events), 'node')} {sort}", events, sort=sort)
+    return RemedyStep("add-nodes", key, f"add {counted(len(events), 'node')} {sort}", events, sort=sort)
 
 
 def merged(steps: Iterable[RemedyStep]) -> list[RemedyStep]:

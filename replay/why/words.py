@@ -1,37 +1,15 @@
 """Phrases that several explanations use."""
 
-from collections.abc import Sequence
 from typing import Any, Final
 
 from msgspec import Struct, structs
 
+from ...common.wording import duration
 from ...schemas import events as ev
 from ...schemas.quantities import json_amounts
 from ..documents import any_time, event_document
 
-_UNITS: Final = ((86_400_000, "d"), (3_600_000, "h"), (60_000, "min"))
 _AMOUNTS: Final = frozenset({"max", "used", "kept", "short", "guaranteed"})
-NAMED: Final = 5
-
-
-def length(duration_ms: int) -> str:
-    """`1 h 20 min`, `2.5 s`."""
-    parts: list[str] = []
-    for unit_ms, unit in _UNITS:
-        count, duration_ms = divmod(duration_ms, unit_ms)
-        parts += [f"{count:,} {unit}"] if count else []
-    return " ".join([*parts, f"{duration_ms / 1000:g} s"] if duration_ms or not parts else parts)
-
-
-def number(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def some(names: Sequence[str], total: int | None = None) -> str:
-    """The first few names, and how many are left out."""
-    shown = names[:NAMED]
-    rest = (len(names) if total is None else total) - len(shown)
-    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
 
 
 def stamp(event: ev.Event) -> str:
@@ -47,7 +25,7 @@ def claimed(event: ev.Event | None) -> str:
 
 
 def deadline(time_ms: int, now: int) -> str:
-    return f"{any_time(time_ms)}, " + (f"in {length(time_ms - now)}" if time_ms > now else "which is due")
+    return f"{any_time(time_ms)}, " + (f"in {duration(time_ms - now)}" if time_ms > now else "which is due")
 
 
 def evidence(*events: ev.Event | None) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def test_usage_and_waits_by_tag(week):
     rows = csv_of("waits", week, "--by", "tag:slurm/partition,user")
     assert [list(row.values())[:4] for row in rows] == [["batch", "ann", "false", "4"], ["gpu", "bo", "false", "2"]]
     for command in ("usage", "waits"):
-        assert "nearest: slurm/account" in run_cli(command, week, "--by", "tag:account", expect=2).stderr
+        assert "Did you mean slurm/account" in run_cli(command, week, "--by", "tag:account", expect=2).stderr
 
 
 def test_a_name_that_is_used_again_has_the_tags_of_each_life(week, tmp_path):

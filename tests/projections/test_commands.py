@@ -116,7 +116,7 @@ def test_a_log_of_one_instant(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["usage", "--queue", "mlop"], "nearest: root.mlops"),
+        (["usage", "--queue", "mlop"], "Did you mean root.mlops"),
         (["usage", "--points", "0"], "from 1 to 10,000"),
         (["placeholders", "--queue", "root.m"], "no queue"),
         (["placeholders", "--app", "gan"], "no application 'gan'"),
@@ -128,7 +128,7 @@ def test_a_mistyped_option_is_not_an_empty_report(story, arguments, message):
 
 def test_placeholders_of_one_swap(story):
     last_row = cells(run_cli("placeholders", story, "--app", "gang", expect=0).stdout)[-1]
-    assert last_row == ["gang", "w", "1", "1", "0", "0", "0", "0", "60 s", "60 s", "1,320 core-seconds"]
+    assert last_row == ["gang", "w", "1", "1", "0", "0", "0", "0", "1 min", "1 min", "1,320 core-seconds"]
 
 
 def test_placeholders_that_need_attention_come_first_and_names_stay_text(tmp_path):

@@ -9,8 +9,8 @@ import pytest
 from schedlog.api import SchedlogError, TimeMachine, open_log
 from schedlog.api._status import read_status
 from schedlog.common.moments import AtSeq
+from schedlog.common.names import did_you_mean
 from schedlog.journal import read_cycles
-from schedlog.replay.suggestions import did_you_mean
 from schedlog.scheduler.core import describe
 from schedlog.scheduler.history import cursor, folder, skip_index, snapshots
 

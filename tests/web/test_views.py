@@ -62,7 +62,7 @@ def test_nodes_mark_a_drain_and_open_from_the_keyboard(page, demo):
     for key in ("Tab", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     assert place(page)["node"] == "cpu-3"
-    assert ["daily-etl-driver-1", "daily-etl", "2 cores\n8 GiB"] in page.rest().rows()
+    assert ["daily-etl-driver-1", "daily-etl", "2 cores\n8Gi"] in page.rest().rows()
     page.get_by_label("Name or label").fill("pool=gpu")
     expect(page.locator(".heat .cell")).to_have_count(3)
 
@@ -211,7 +211,7 @@ def test_every_view_fits_the_window_in_both_themes(page, demo, width):
         ("at=2020-01-01", "is outside the log, which covers #1 to #206, from 2026-03-02T09:00:00Z"),
         ("view=constructor", "There is no view named constructor."),
         ("view=applications&app=nope", "The log has no application 'nope'."),
-        ("view=events&queue=mll", "nearest: root.ml"),
+        ("view=events&queue=mll", "Did you mean root.ml"),
         ("view=events&offset=-1", "offset: Input should be greater than or equal to 0"),
     ],
 )

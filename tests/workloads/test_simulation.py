@@ -51,7 +51,7 @@ def first_come_first_served(jobs, cores, delay):
         free_at.sort()
         whole_at = max(whole_at, submit, free_at[size - 1])
         free_at[:size] = [whole_at + delay + run] * size
-        waits.append(whole_at + delay - submit)
+        waits.append(whole_at - submit)
     return waits
 
 

@@ -119,7 +119,7 @@ def test_containers_go_by_priority_and_reducers_follow_the_maps(simulate):
     tasks = [{"duration.ms": 1000, "type": "reduce", "priority": 10}, {"start.ms": 5, "end.ms": 2005, "count": 2}]
     summary = simulate(jobs(job("j", 0, *tasks, {"duration.ms": 4000, "priority": 1})), RACKS)
     assert {key: at for key, (_, at) in starts(summary).items()} == {"j-c3": 0, "j-c1": 4, "j-c2": 6, "j-c4": 8}
-    assert (summary["core_seconds"], summary["mean_wait_s"]) == (9, 6)
+    assert (summary["core_seconds"], summary["mean_wait_s"]) == (9, 0)
 
 
 @pytest.mark.parametrize("delay_ms", [30_999, 31_000, 31_001, 500_000])

@@ -1,6 +1,6 @@
-// Numbers, amounts and times for people. Every time is in UTC.
+// Writes numbers, amounts and times for people, in the same forms as the command line. Every time is in UTC.
 
-const BYTES = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+const BINARY_SUFFIXES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const UNITS = [
   [86_400_000, "d"],
   [3_600_000, "h"],
@@ -8,7 +8,8 @@ const UNITS = [
   [1000, "s"],
 ];
 
-export const number = (value, digits = 2) => value.toLocaleString("en-US", { maximumFractionDigits: digits });
+export const number = (value, digits = 2, roundingMode = "halfExpand") =>
+  value.toLocaleString("en-US", { maximumFractionDigits: digits, roundingMode });
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 /** Only none is 0%, and only all is 100%. */
 export const percent = (share) =>
@@ -19,9 +20,9 @@ export const coresFirst = (a, b) => (b === "vcore") - (a === "vcore");
 
 export function amount(resource, value) {
   if (typeof value === "string") return value;
-  if (!isBytes(resource) || !value) return number(value, resource === "vcore" && Math.abs(value) < 10 ? 3 : 2);
-  const power = Math.min(Math.max(Math.floor(Math.log2(Math.abs(value)) / 10), 0), BYTES.length - 1);
-  return `${number(value / 1024 ** power, 1)} ${BYTES[power]}`;
+  if (!isBytes(resource) || Math.abs(value) < 10_240) return number(value, resource === "vcore" ? 3 : 2);
+  const power = BINARY_SUFFIXES.findLastIndex((_, each) => Math.abs(value) >= 1024 ** each);
+  return number(value / 1024 ** power, 2, "halfEven") + BINARY_SUFFIXES[power];
 }
 
 export function amounts(resources) {
@@ -48,9 +49,10 @@ export function iso(ms) {
 
 export const time = (ms) => iso(ms).replace("T", " ").replace(/Z$/, "");
 
-/** Its two largest units. */
-export function duration(ms) {
-  if (ms < 60_000) return ms < 1000 && ms ? `${ms} ms` : `${number(ms / 1000, 1)} s`;
+/** Writes a duration in its two largest units. Below a minute it is exact. */
+export function duration(milliseconds) {
+  const ms = Math.round(milliseconds);
+  if (ms < 60_000) return ms < 1000 && ms > 0 ? `${ms} ms` : `${number(ms / 1000, 3)} s`;
   const at = UNITS.findIndex(([length]) => ms >= length);
   const [[large, largeName], [small, smallName]] = UNITS.slice(at);
   const rest = Math.floor((ms % large) / small);

@@ -5,7 +5,7 @@ from typing import Final
 from ...schemas import events as ev
 from ...schemas.quantities import VCORE
 from ..model import Job
-from .run import Run, SimulationContext, setback_of, verbatim
+from .run import JobRun, SimulationContext, setback_of, verbatim
 
 GANG_TIMEOUT_S: Final = 100 * 365.25 * 86_400
 _TASK_GROUP: Final = "members"
@@ -14,22 +14,19 @@ _RELEASES: Final = -1
 _LEAD_PRIORITY: Final = 2**30
 
 
-class GangRun(Run):
+class GangRun(JobRun):
     """Asks for a placeholder for each member and, once it has them all, for the real members."""
 
-    __slots__ = ("asked", "gathered", "held", "held_at_lead", "job", "lost", "setback", "started", "vcore")
+    __slots__ = ("asked", "gathered", "held", "held_at_lead", "lost", "vcore")
 
     def __init__(self, context: SimulationContext, job: Job) -> None:
-        super().__init__(context, job.app)
-        self.job = job
+        super().__init__(context, job)
         self.vcore = job.member.get(VCORE, 0)
         self.asked = 0  # Placeholders, with those that make up for lost ones.
         self.gathered: set[str] | None = set()  # Usable placeholders; None once the real asks are out.
         self.held: set[str] = set()  # Allocations whose end is not reported yet.
         self.lost: set[str] = set()  # Placeholders that were made up for.
         self.held_at_lead = 0  # Placeholders, when it last went first after a deadlock.
-        self.started = 0
-        self.setback: str | None = None
 
     def submission(self) -> ev.Input:
         """Its asks follow once it is accepted, so a rejected job costs the log one event."""
@@ -57,12 +54,9 @@ class GangRun(Run):
         job = self.job
         self.held.add(event.key)
         if not event.placeholder:
-            outcomes = self.context.outcomes
-            outcomes.vcore_ms -= event.time * self.vcore  # Its release adds the later time.
+            self.context.outcomes.vcore_ms -= event.time * self.vcore  # Its release adds the later time.
             self._release_at(event.time + job.run_ms, None, event.key)
             self.started += 1
-            if self.started == job.size:
-                outcomes.add_start(job, event.time)
         elif self.gathered is not None:
             self.gathered.add(event.key)
             if len(self.gathered) < job.size:
@@ -141,26 +135,12 @@ class GangRun(Run):
         else:
             self._give_up(f"an ask was rejected ({event.reason})")
 
-    def on_state_changed(self, event: ev.AppStateChanged) -> None:
-        if event.state in ("Completed", "Failed"):
-            self.close()
-
     def abandon(self) -> None:
         self.context.outcomes.vcore_stuck += len(self.gathered or ()) * self.vcore
         self.close()
 
-    def close(self) -> None:
-        job, outcomes = self.job, self.context.outcomes
-        if self.started < job.size:
-            cause, detail = _why_not_started(self)
-            outcomes.never_started.add(cause, f"{job.app} ({detail} of {job.size:,})")
-        elif self.setback:
-            outcomes.cut_short.add(self.setback, job.app)
-        self.leave()
-
-
-def _why_not_started(run: GangRun) -> tuple[str, str]:
-    if run.gathered is None:
-        return run.setback or "some members found no room", f"started {run.started:,}"
-    cause = "holds part of its gang and cannot get the rest" if run.gathered else "got no room at all"
-    return cause, f"holds {len(run.gathered):,}"
+    def why_not_started(self) -> tuple[str, str]:
+        if self.gathered is None:
+            return self.setback or "some members found no room", f"started {self.started:,}"
+        cause = "holds part of its gang and cannot get the rest" if self.gathered else "got no room at all"
+        return cause, f"holds {len(self.gathered):,}"

@@ -1,9 +1,15 @@
-"""What became of a simulation's jobs, beside what the trace recorded."""
+"""Says what became of an application and how long it waited, for `simulate`, `whatif` and `diff` alike.
+
+The SQL view `applications` works out the same from the events on its own, and a test holds the two together.
+"""
 
 from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final, Self
 
+from ...scheduler.core import COMPLETED, FAILED, NEW, RUNNING
+from ...schemas import events as ev
 from ..model import Job
 from ..tally import CountsByCause
 
@@ -12,9 +18,41 @@ _FAR_RATIO: Final = 2
 _FAR_SECONDS: Final = 60
 
 
+def ended_with_node(event: ev.Released) -> bool:
+    """Tells whether a real ask was still running when its node was removed, or its drain timed out."""
+    return not event.placeholder and event.detail in ("node-removed", "drain-timeout")
+
+
+@dataclass(slots=True)
+class AppOutcome:
+    """Follows one application. It starts when it is first Running: its gang is whole, or a real ask is placed."""
+
+    submitted_ms: int
+    started_ms: int | None = None
+    ended_ms: int | None = None
+    queue: str | None = None
+    user: str | None = None
+    state: str = NEW
+
+    def follow(self, event: ev.AppAccepted | ev.AppStateChanged | ev.AppLeft) -> None:
+        if isinstance(event, ev.AppAccepted):  # It may have completed, and been submitted again for its later asks.
+            self.queue, self.user, self.state, self.ended_ms = event.queue, event.user, NEW, None
+            return
+        self.state = "Removed" if isinstance(event, ev.AppLeft) else event.state
+        if self.state in (COMPLETED, FAILED, "Removed"):
+            self.ended_ms = event.time
+        elif self.state == RUNNING and self.started_ms is None:
+            self.started_ms = event.time
+
+    @property
+    def wait_ms(self) -> int | None:
+        """The time from its submission to its start, or None if it has not started."""
+        return None if self.started_ms is None else self.started_ms - self.submitted_ms
+
+
 @dataclass(frozen=True, slots=True)
 class Waits:
-    """Per job. A percentile is the wait at that rank, never a value between two."""
+    """Sums up the waits of some jobs. A percentile is the wait at that rank, never a value between two."""
 
     jobs: int
     mean_s: float
@@ -23,16 +61,17 @@ class Waits:
     max_s: float
 
     @classmethod
-    def of(cls, waits_ms: "array[int]") -> Self | None:
-        if not waits_ms:
+    def of(cls, waits_ms: Iterable[int | None]) -> Self | None:
+        """Leaves out the jobs that did not start, and returns None if none did."""
+        ranked = sorted(wait for wait in waits_ms if wait is not None)
+        if not (count := len(ranked)):
             return None
-        ranked, count = sorted(waits_ms), len(waits_ms)
         median, p95, longest = (ranked[(count * percent - 1) // 100] / 1000 for percent in (50, 95, 100))
         return cls(count, sum(ranked) / (count * 1000), median, p95, longest)
 
 
 class Outcomes:
-    """Every job that is submitted ends up in one of `waits_ms` (it started), `rejected` and `never_started`."""
+    """Adds up a simulation. Every job that is submitted counts in one of `jobs_run`, `rejected` and `never_started`."""
 
     def __init__(self) -> None:
         self.waits_ms = array("q")
@@ -42,16 +81,16 @@ class Outcomes:
         self.cut_short = CountsByCause()  # Among those that started.
         self.vcore_ms = 0  # Of real asks, in stored units.
         self.vcore_stuck = 0  # Held at the end by gangs that never became whole.
-        self.deadlocks = 0
+        self.jobs_run = self.deadlocks = 0
         self._compared_wait_ms = 0
 
-    def add_start(self, job: Job, time_ms: int) -> None:
-        self.waits_ms.append(time_ms - job.at_ms)
+    def add_wait(self, job: Job, wait_ms: int) -> None:
+        self.waits_ms.append(wait_ms)
         if job.recorded_wait_ms is not None:
             self.recorded_waits_ms.append(job.recorded_wait_ms)
-            self._compared_wait_ms += time_ms - job.at_ms
+            self._compared_wait_ms += wait_ms
 
     def far_from_record(self) -> bool:
-        """Judged on the jobs that have both waits."""
+        """Tells whether the simulated and recorded mean waits are far apart, over the jobs that have both."""
         less, more = sorted((self._compared_wait_ms, sum(self.recorded_waits_ms)))
         return more > less * _FAR_RATIO and more - less > _FAR_SECONDS * 1000 * len(self.recorded_waits_ms)

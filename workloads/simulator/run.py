@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 from ...schemas import events as ev
 from ...schemas.events import Input
-from ..model import RelativeDelay, SimTime
-from .outcomes import Outcomes
+from ..model import Job, RelativeDelay, SimTime
+from .outcomes import AppOutcome, Outcomes
 
 # Turns a detail, and the items that were planned with it for one moment, into inputs. It runs when they are due.
 Action: TypeAlias = Callable[[Any, list[Any]], list[Input]]
@@ -132,3 +132,38 @@ class Run(ABC):
         del self.context.runs[self.app]
         self.context.gathering.pop(self, None)
         self.context.jobs_over += 1
+
+
+class JobRun(Run):
+    """Plays a job of a trace, and adds what became of it to the simulation's outcomes."""
+
+    __slots__ = ("job", "outcome", "setback", "started")
+
+    def __init__(self, context: SimulationContext, job: Job) -> None:
+        super().__init__(context, job.app)
+        self.job, self.outcome = job, AppOutcome(job.at_ms)
+        self.started = 0  # Real asks that have been placed.
+        self.setback: str | None = None
+
+    def why_not_started(self) -> tuple[str, str]:
+        """Returns why some of its real asks were never placed, and how far it got."""
+        cause = self.setback or ("some members found no room" if self.started else "got no room at all")
+        return cause, f"started {self.started:,}"
+
+    def on_state_changed(self, event: ev.AppStateChanged) -> None:
+        self.outcome.follow(event)
+        if event.state in ("Completed", "Failed"):
+            self.close()
+
+    def close(self) -> None:
+        job, outcomes = self.job, self.context.outcomes
+        if (wait_ms := self.outcome.wait_ms) is not None:
+            outcomes.add_wait(job, wait_ms)
+        if self.started < job.size:
+            cause, progress = self.why_not_started()
+            outcomes.never_started.add(cause, f"{job.app} ({progress} of {job.size:,})")
+        else:
+            outcomes.jobs_run += 1
+            if self.setback:
+                outcomes.cut_short.add(self.setback, job.app)
+        self.leave()

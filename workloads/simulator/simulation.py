@@ -139,7 +139,7 @@ def summarise(workload: Workload, machine: Machine, cluster: SimulatedCluster, w
     return Simulation(
         rows=workload.rows,
         jobs=workload.rows - sum(each.count for cause, each in workload.skipped.items() if cause in workload.no_job),
-        jobs_run=len(outcomes.waits_ms),
+        jobs_run=outcomes.jobs_run,
         jobs_never_started=outcomes.never_started.total,
         jobs_rejected=outcomes.rejected.total,
         rows_skipped=workload.skipped.total,

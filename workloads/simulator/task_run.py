@@ -6,27 +6,32 @@ from typing import Final
 from ...schemas import events as ev
 from ...schemas.quantities import VCORE
 from ..model import Job, Task
-from .run import Run, SimulationContext, setback_of
+from .run import JobRun, SimulationContext, setback_of
 
 _ASKS: Final = -2
 _RELEASES: Final = -1
 
 
-class TaskRun(Run):
+class TaskRun(JobRun):
     """Submits a job's tasks stage by stage, and ends each when it has run for its time."""
 
-    __slots__ = ("asked", "completed", "job", "live", "setback", "stages", "started", "to_end", "told", "wait_ms")
+    __slots__ = (
+        "asked",
+        "completed",
+        "live",
+        "stages",
+        "to_end",
+        "told",
+    )
 
     def __init__(self, context: SimulationContext, job: Job) -> None:
-        super().__init__(context, job.app)
-        self.job = job
+        super().__init__(context, job)
         self.stages = sorted({task.stage for task in job.tasks}, reverse=True)  # Those still to begin.
-        self.live: dict[str, tuple[Task, int]] = {}  # Each ask that has not ended, with the time of asking.
+        self.live: dict[str, Task] = {}  # Each ask that has not ended.
         self.told: set[str] = set()  # Those whose end is reported.
-        self.asked = self.started = self.wait_ms = 0
+        self.asked = 0
         self.to_end = 0  # In this stage.
         self.completed = False  # The scheduler has closed it for being idle, though more asks are to come.
-        self.setback: str | None = None
 
     def submission(self) -> ev.Input:
         job = self.job
@@ -52,7 +57,7 @@ class TaskRun(Run):
             for _number in range(task.count):
                 self.asked += 1
                 key = self.app if self.job.size == 1 else f"{self.app}-c{self.asked}"
-                self.live[key] = task, self.context.input_queue.now[0]
+                self.live[key] = task
                 inputs.append(
                     ev.AskSubmitted(
                         self.app,
@@ -66,14 +71,11 @@ class TaskRun(Run):
         return inputs
 
     def on_allocated(self, event: ev.Allocated) -> None:
-        task, asked_ms = self.live[event.key]
-        outcomes = self.context.outcomes
-        outcomes.vcore_ms -= event.time * task.resources.get(VCORE, 0)  # Its release adds the later time.
+        task = self.live[event.key]
+        # Its release adds the later time.
+        self.context.outcomes.vcore_ms -= event.time * task.resources.get(VCORE, 0)
         self._release_at(event.time + task.run_ms, None, event.key)
         self.started += 1
-        self.wait_ms = max(self.wait_ms, event.time - asked_ms)
-        if self.started == self.job.size:
-            outcomes.add_start(self.job, self.job.at_ms + self.wait_ms)
 
     def _release_at(self, time_ms: int, reason: str | None, key: str) -> None:
         input_queue = self.context.input_queue
@@ -89,7 +91,7 @@ class TaskRun(Run):
         self._release_at(event.time + self.context.confirm_delay_ms, event.reason, event.key)
 
     def on_released(self, event: ev.Released) -> None:
-        task, _ = self.live.pop(event.key)
+        task = self.live.pop(event.key)
         self.told.discard(event.key)
         self.context.outcomes.vcore_ms += event.time * task.resources.get(VCORE, 0)
         self.setback = self.setback or setback_of(event)
@@ -106,7 +108,7 @@ class TaskRun(Run):
         elif event.request_type == ev.AskSubmitted.__name__ and (asked := self.live.pop(event.key or "", None)):
             if event.reason == "unknown-app" and self.completed:  # It was closed at the very time of asking.
                 input_queue = self.context.input_queue
-                input_queue.items(input_queue.next_turn(), _ASKS, self._ask).append(replace(asked[0], count=1))
+                input_queue.items(input_queue.next_turn(), _ASKS, self._ask).append(replace(asked, count=1))
             else:
                 self.setback = f"an ask was rejected ({event.reason})"
                 self._count_end(event.time)
@@ -114,14 +116,5 @@ class TaskRun(Run):
     def on_state_changed(self, event: ev.AppStateChanged) -> None:
         if event.state == "Completed" and self.to_end:
             self.completed = True
-        elif event.state in ("Completed", "Failed"):
-            self.close()
-
-    def close(self) -> None:
-        job, outcomes = self.job, self.context.outcomes
-        if self.started < job.size:
-            cause = self.setback or ("some members found no room" if self.started else "got no room at all")
-            outcomes.never_started.add(cause, f"{job.app} (started {self.started:,} of {job.size:,})")
-        elif self.setback:
-            outcomes.cut_short.add(self.setback, job.app)
-        self.leave()
+        else:
+            super().on_state_changed(event)

@@ -8,7 +8,7 @@
 --   queue: its leaf queue
 --   user: its application's user
 --   task_group: its part of a gang, if any
---   placeholder: whether it is one
+--   placeholder: whether it is a placeholder
 --   resource: the resource type
 --   change: the difference; negative for a release or a shrink
 WITH signed AS (

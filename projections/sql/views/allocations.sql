@@ -4,7 +4,7 @@
 --   node: where it runs
 --   queue: its leaf queue
 --   user: its application's user
---   placeholder: whether it is one
+--   placeholder: whether it is a placeholder
 --   resources: its last size
 --   asked_at: when the ask was submitted
 --   started_at: when it was placed

@@ -4,7 +4,7 @@
 --   queue: its leaf queue
 --   user: its application's user
 --   resources: its size as submitted
---   placeholder: whether it is one
+--   placeholder: whether it is a placeholder
 --   task_group: its part of a gang, if any
 --   priority: its priority; the higher goes first
 --   asked_at: when it was submitted

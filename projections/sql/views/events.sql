@@ -9,7 +9,7 @@
 --   queue: the queue's full path
 --   user: the application's user, or the one that a limit names
 --   resources: a size, a capacity or a total
---   placeholder: whether the ask is one; never null
+--   placeholder: whether the ask is a placeholder; never null
 --   task_group: the ask's part of its gang
 --   reason: a code for why it happened, or the kind of timer
 --   detail: a finer code

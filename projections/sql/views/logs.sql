@@ -1,4 +1,4 @@
--- One row per log: how far the other views know it.
+-- One row per log, with the last commit that the other views include.
 --   log_name: its name
 --   location: its directory, or its address on Kafka
 --   seq: its last commit

@@ -1,10 +1,10 @@
--- One row per life of a node, as it was last described.
+-- One row for each time that a node joined the cluster, with its latest settings.
 --   node: its name
 --   resources: its declared capacity
 --   labels: its labels
 --   taints: its taints
 --   state: `active`, `draining` or `left`
---   cordoned: whether it is
+--   cordoned: whether it is cordoned
 --   added_at: when it joined
 --   left_at: when it left
 --   left_reason: the `reason` of its `NodeLeft`

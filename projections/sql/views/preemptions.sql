@@ -6,12 +6,12 @@
 --   queue: the victim's leaf queue
 --   user: the victim's user
 --   resources: the victim's size
---   placeholder: whether the victim is one
+--   placeholder: whether the victim is a placeholder
 --   for_app: the application that it made room for; null for `quota`
 --   for_key: the key of that ask
 --   for_queue: that ask's queue or, for `quota`, the queue that was over its max
 --   for_user: that ask's user
---   requested_at: when the victim was asked back
+--   requested_at: when the victim's release was requested
 --   released_at: when it was released; null while it runs
 --   ask_seq: the seq that submitted the victim
 --   for_seq: the seq that submitted the ask that it made room for

@@ -3,17 +3,17 @@
 --   seq: the event that changed it
 --   time: when
 --   queue: the queue
---   kind: whose it is: `queue`, `user` or `group`
+--   kind: what it applies to: `queue`, `user` or `group`
 --   user: the user that a limit names
 --   charged_group: the group that a limit names
 --   max: the effective max; a type that is missing is unlimited
 --   guaranteed: the effective guarantee
 --   max_apps: the most applications that may run; 0 is unlimited
---   removed: whether the queue or the limit went
+--   removed: whether the queue or the limit was removed
 --   until: when it next changed; null while it holds
 --   until_seq: the seq of that change
 --   actor: who claimed to have sent the config
---   comment: what that sender said
+--   comment: that sender's comment
 --   cause_seq: the input behind the change
 WITH stated AS (
     SELECT seq, time, queue, "user", charged_group, cause_seq, type IN ('QueueRemoved', 'LimitRemoved') AS removed,

@@ -1,12 +1,12 @@
 """Typed values from YAML nodes. A wrong one is noted and read as absent, so that one pass finds every error."""
 
-import difflib
 import re
 from collections.abc import Collection
 from typing import Final
 
+from ....common.names import close_matches
 from ....schemas.base import Resources
-from ....schemas.quantities import MAX_AMOUNT, format_amount, parse_quantity
+from ....schemas.quantities import MAX_AMOUNT, logged_amount, parse_quantity
 from .bounds import MAX_NAME_CHARS, MAX_QUANTITY_CHARS, MAX_RESOURCE_NAME_CHARS, MAX_RESOURCE_TYPES
 from .document import Mapping, Node, Null, Scalar, Sequence
 from .problems import ConfigError, Problem, quoted
@@ -48,7 +48,7 @@ class Reader:
 
     def advice(self, word: str, choices: Collection[str]) -> str:
         quick = len(self.errors) + len(self.warnings) > _MOST_SUGGESTIONS
-        near = [] if quick else difflib.get_close_matches(word[:60].lower(), list(choices), n=1, cutoff=0.75)
+        near = [] if quick else close_matches(word[:60].lower(), choices, 1, 0.75)
         return f"did you mean {near[0]}?" if near else f"use one of {', '.join(choices)}"
 
     def mapping(self, node: Node | None, what: str, example: str) -> Mapping:
@@ -141,7 +141,7 @@ def excess(amounts: Resources, most: Resources) -> str | None:
     """Names in words the first type that both have and `amounts` has more of."""
     for name, amount in amounts.items():
         if amount > most.get(name, amount):
-            mine, theirs = format_amount(name, amount), format_amount(name, most[name])
+            mine, theirs = logged_amount(name, amount), logged_amount(name, most[name])
             if mine == theirs:
                 mine, theirs = f"{amount:,}", f"{most[name]:,}"
             return f"{quoted(name)} {mine} > {theirs}"

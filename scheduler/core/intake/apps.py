@@ -3,7 +3,7 @@
 from typing import Final
 
 from ....schemas import events as ev
-from ....schemas.quantities import format_amount
+from ....schemas.quantities import logged_amount
 from .. import actions, lifecycle
 from ..placement import identify, place
 from ..recorder import Recorder
@@ -59,7 +59,7 @@ def _check_gang(state: State, total: ev.Resources, leaf: str, changes: list[ev.Q
             return rejected("gang-needs-fifo", f"A gang needs a fifo queue, and {leaf} sorts {settings.sort_policy}.")
         for name, limit in sorted(settings.max.items()):
             if total.get(name, 0) > limit:
-                needs, allows = format_amount(name, total[name]), format_amount(name, limit)
+                needs, allows = logged_amount(name, total[name]), logged_amount(name, limit)
                 return rejected("gang-over-max", f"The gang needs {needs} {name}; the max of {path} is {allows}.")
         path = path.rpartition(".")[0]
     return None
