@@ -1,4 +1,4 @@
-"""The `schedlog` command. It shows what the API returns and has no logic of its own."""
+"""Implements the `schedlog` command. It shows what the API returns and has no logic of its own."""
 
 import os
 import sys

@@ -1,8 +1,8 @@
 """Registers the commands, and turns their errors into messages.
 
-A command is a plain function in a module of its name. It ends with `typer.Exit(1)` if a check found something, and lets
-a `SchedlogError` or an `OSError` go, which is exit 2. Its module loads for `--help`, so it reaches the API as
-`api.name` when it runs, and quotes the API's types.
+A command is a plain function. It ends with `typer.Exit(1)` if a check found something, and lets a `SchedlogError` or an
+`OSError` go, which is exit 2. Its module loads for `--help`, so it reaches the API as `api.name` when it runs, and
+quotes the API's types.
 """
 
 from itertools import pairwise
@@ -13,29 +13,21 @@ import typer
 from .. import api
 from ..common.options import on_command_line
 from . import BAD_INPUT, config
-from .accept_loss import accept_loss
 from .audit import audit
-from .copy import copy
-from .demo import demo
 from .diff import diff
 from .events import events
-from .export import export
 from .import_ import import_history
+from .live import serve, status, submit
 from .output import print_error, print_line
-from .placeholders import placeholders
-from .run import run
-from .seal import seal
-from .serve import serve
+from .reports import placeholders, usage, waits
+from .scenarios import demo, run
 from .shrink import shrink
 from .simulate import simulate
 from .sql import sql
 from .state import state
-from .status import status
-from .submit import submit
+from .storage import accept_loss, copy, export
 from .ui import ui
-from .usage import usage
-from .verify import verify
-from .waits import waits
+from .verify import seal, verify
 from .whatif import whatif
 from .why import why
 

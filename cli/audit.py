@@ -1,4 +1,4 @@
-"""`schedlog audit`."""
+"""Holds the command `schedlog audit`."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

@@ -1,14 +1,32 @@
-"""`schedlog config check`, `schedlog config show` and `schedlog config history`."""
+"""Holds `schedlog config check`, `show` and `history`."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Final
 
 import typer
 
 from .. import api
+from ..common.wording import counted
 from .options import AtOption, JsonOption, LogArgument, PartitionOption, named_option
-from .output import print_file, print_json, print_line, print_note, progress_bar
-from .views.config import print_change, print_config
+from .output import (
+    print_fields,
+    print_file,
+    print_filled_columns,
+    print_json,
+    print_line,
+    print_lines,
+    print_note,
+    progress_bar,
+)
+
+_HEADINGS: Final = {
+    "loaded": "loaded",
+    "built-in": "set with no file",
+    "tags": "set by the tags of",
+    "rejected": "REJECTED",
+    "ignored": "ignored",
+}
 
 
 def check(
@@ -33,7 +51,7 @@ def check(
     if as_json:
         print_json(report.document())
     else:
-        print_config(report, str(file))
+        _print_config(report, str(file))
     if report.errors:
         raise typer.Exit(1)
 
@@ -76,4 +94,149 @@ def history(log: LogArgument, as_json: JsonOption = False) -> None:
     for number, change in enumerate(changes):
         if number:
             print_line()
-        print_change(change)
+        _print_change(change)
+
+
+def _print_config(report: "api.ConfigReport", file: str) -> None:
+    config = report.config
+    if config is None:
+        print_lines(error.describe(file) for error in report.errors)
+        print_line(f"{file} is not valid: {counted(len(report.errors), 'error')}.", "red")
+        return
+    settings = config.settings
+    others = ", ".join(name for name in config.partitions if name != settings.partition)
+    weights = ", ".join(f"{name} {weight}" for name, weight in settings.node_weights.items())
+    print_fields(
+        [
+            ("partition", settings.partition + (f" (see also --partition {others})" if others else "")),
+            ("node order", f"{settings.node_sort}, weighing {weights}"),
+            ("preemption", "on" if settings.preemption_enabled else "off"),
+            ("quota preemption", "on" if settings.quota_preemption_enabled else "off"),
+        ]
+    )
+    _print_rows("Queues", [_queue_row(queue) for queue in config.queues])
+    _print_rows("Templates", [{"below": each.queue, **_quota_cells(each)} for each in config.templates])
+    _print_rows("Limits", [_limit_row(limit) for limit in config.limits])
+    _print_section("Placement rules")
+    for number, chain in enumerate(settings.placement_rules, 1):
+        print_line(f"{number}. {' below '.join(map(_rule_text, chain))}")
+    if config.warnings:
+        _print_section("Warnings")
+        print_lines(warning.describe(file) for warning in config.warnings)
+    if report.placement:
+        _print_placement(report.placement)
+    print_line()
+    print_line(f"{file} is valid: {counted(len(config.queues), 'queue')}.", "green")
+
+
+def _print_section(title: str) -> None:
+    print_line()
+    print_line(title, "bold")
+
+
+def _print_rows(title: str, rows: list[dict[str, object]]) -> None:
+    if rows:
+        print_filled_columns(title, list(rows[0]), [[cell or None for cell in row.values()] for row in rows])
+
+
+def _amounts(resources: dict[str, int]) -> str:
+    return api.format_resources(resources) if resources else ""
+
+
+def _quota_cells(settings: Any) -> dict[str, object]:
+    return {
+        "guaranteed": _amounts(settings.guaranteed),
+        "max": _amounts(settings.max),
+        "max apps": settings.max_apps,
+        "properties": " ".join(f"{key}={text}" for key, text in settings.properties.items()),
+    }
+
+
+def _acl_text(users: list[str], groups: list[str]) -> str:
+    return "everyone" if users == ["*"] else ", ".join([*users, *(f"group {name}" for name in groups)])
+
+
+def _queue_row(queue: Any) -> dict[str, object]:
+    *above, name = queue.queue.split(".")
+    return {
+        "queue": "  " * len(above) + name,
+        "kind": "leaf" if queue.leaf else "parent",
+        "submit": _acl_text(queue.submit_users, queue.submit_groups),
+        "admin": _acl_text(queue.admin_users, queue.admin_groups),
+        **_quota_cells(queue),
+    }
+
+
+def _limit_row(limit: Any) -> dict[str, object]:
+    who = f"user {limit.user}" if limit.user else f"group {limit.charged_group}"
+    return {"queue": limit.queue, "for": who, "max": _amounts(limit.max), "max apps": limit.max_apps}
+
+
+def _rule_text(rule: Any) -> str:
+    notes = ["creates"] if rule["create"] else []
+    sides = [
+        f"{kind}s matching {pattern}" if pattern else f"{kind}s {', '.join(names)}"
+        for kind in ("user", "group")
+        for pattern, names in [(rule[f"{kind}_pattern"], rule[f"filter_{kind}s"])]
+        if pattern or names
+    ]
+    if rule["filtered"] != rule["deny"] and not sides:
+        notes.append("for nobody")
+    elif sides:
+        notes.append(f"{'not' if rule['deny'] else 'only'} for {' or '.join(sides)}")
+    return f"{rule['name']} {rule['value']}".strip() + (f" ({'; '.join(notes)})" if notes else "")
+
+
+def _print_placement(placement: Any) -> None:
+    _print_section(f"An application of user {placement.user} (groups: {', '.join(placement.groups) or 'none'})")
+    print_lines(step.describe() for step in placement.steps)
+    if placement.refusal:
+        code, sentence = placement.refusal
+        print_line(f"It would be rejected{'' if placement.steps else f': {sentence}'} [{code}].", "yellow")
+    else:
+        print_line(f"It would run in {placement.queue}.", "green")
+        _print_rows("It would create", [{"queue": each.queue, **_quota_cells(each)} for each in placement.changes])
+
+
+def _print_change(change: "api.ConfigChange") -> None:
+    what = " ".join(filter(None, [_HEADINGS[change.kind], change.app]))
+    actor = f", claimed actor {change.actor}" if change.actor else "" if change.kind == "built-in" else ", no actor"
+    print_line(f"#{change.seq}  {api.any_time(change.time)}  {what}{actor}", "bold")
+    if change.comment:
+        print_line(f"  comment: {change.comment}")
+    if change.reason:
+        code, text = f"[{change.reason}]", change.text or ""
+        print_lines(f"  {line}" for line in (text if code in text else f"{code} {text}").rstrip().split("\n"))
+    elif not change.differences:
+        print_line("  no effective setting changed")
+    print_lines(f"  {_difference_line(difference)}" for difference in change.differences)
+
+
+def _difference_line(difference: "api.Difference") -> str:
+    of, queue, name, resource = difference.of, difference.queue, difference.name, difference.resource
+    subject = f"limit of {of} {name} in {queue}" if name else f"{of} {queue}" if queue else of
+    if difference.setting == "exists":
+        return f"{subject}: {'added' if difference.after else 'removed'}"
+    values = [difference.before, difference.after]
+    if difference.setting == "placement_rules":
+        values = [rules and ", then ".join(" under ".join(map(_rule_settings, r)) for r in rules) for rules in values]
+    before, after = (_value_text(value, resource) for value in values)
+    return f"{subject}: {' '.join(filter(None, [difference.setting, resource]))} {before} -> {after}"
+
+
+def _rule_settings(rule: dict[str, Any]) -> str:
+    """Writes only what is set, so that a change stands out."""
+    options = [
+        name if value is True else f"{name} {json.dumps(value, ensure_ascii=False)}"
+        for name, value in rule.items()
+        if value and name != "name"
+    ]
+    return f"{rule['name']}({', '.join(options)})" if options else rule["name"]
+
+
+def _value_text(value: object, resource: str | None) -> str:
+    if value is None:
+        return "none"
+    if resource is not None and isinstance(value, int):
+        return api.format_amount(resource, value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

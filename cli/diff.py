@@ -1,4 +1,4 @@
-"""`schedlog diff`."""
+"""Holds the command `schedlog diff`."""
 
 import sys
 from typing import Annotated, Any, Final

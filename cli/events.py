@@ -1,4 +1,4 @@
-"""`schedlog events`."""
+"""Holds the command `schedlog events`."""
 
 import signal
 import sys

@@ -1,4 +1,4 @@
-"""`schedlog import`."""
+"""Holds the command `schedlog import`."""
 
 import shlex
 import signal

@@ -28,7 +28,7 @@ _NUMBER: Final = re.compile(r"-?[0-9][0-9,.]*( ?[a-zA-Z%]{1,3})?|-?")
 
 
 def safe(value: object) -> str:
-    """One line of text, with control characters, direction overrides and the like spelt out."""
+    """Returns one line of text, with control characters, direction overrides and the like spelt out."""
     text = str(value)
     if text.isprintable():
         return text
@@ -55,7 +55,7 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_file(text: str) -> None:
-    """Text of several lines, which keeps its tabs."""
+    """Prints text of several lines, which keeps its tabs."""
     lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
     shown = ["\t".join(map(safe, line.split("\t"))) for line in lines]
     _write_lines(shown)
@@ -70,7 +70,7 @@ def _write_lines(lines: Iterable[str]) -> None:
 
 
 def print_note(text: str) -> None:
-    """A remark on stderr, where it cannot spoil JSON or a pipe. It may have several lines."""
+    """Prints a remark on stderr, where it cannot spoil JSON or a pipe. It may have several lines."""
     sys.stderr.write("".join(f"{safe(line)}\n" for line in text.split("\n")))
 
 
@@ -125,7 +125,7 @@ def print_table(
 def print_filled_columns(
     title: str, headers: Sequence[str], rows: Sequence[Sequence[object]], right: Collection[str] | None = None
 ) -> None:
-    """A table under an empty line, without the columns that no row fills. A row may stop short."""
+    """Prints a table under an empty line, without the columns that no row fills. A row may stop short."""
     kept = [index for index in range(len(headers)) if any(index < len(row) and row[index] for row in rows)]
     cells = [[row[index] if index < len(row) else None for index in kept] for row in rows]
     print_line()
@@ -133,7 +133,7 @@ def print_filled_columns(
 
 
 def print_fields(fields: Iterable[tuple[str, object]], *, title: str | None = None) -> None:
-    """A summary: one label and its value on each line."""
+    """Prints a summary: one label and its value on each line."""
     pairs = list(fields)
     if title:
         print_line(title, "bold")
@@ -159,7 +159,7 @@ def _ascii_json(encoded: bytes) -> str:
 
 
 def print_json(value: object) -> None:
-    """One document, in ASCII. Dataclasses, dates and decimals are understood; NaN becomes null."""
+    """Prints one document, in ASCII. Dataclasses, dates and decimals are understood; NaN becomes null."""
     from msgspec import json
 
     _write_lines([_ascii_json(json.format(_json_encoder()(value), indent=2))])
@@ -172,7 +172,10 @@ def print_json_lines(values: Iterable[object]) -> None:
 
 @contextmanager
 def progress_bar(description: str) -> "Generator[api.Progress | None]":
-    """A callback for (done, total), or None if stderr is no terminal. The bar shows only once the work proves long."""
+    """Yields a callback for (done, total), or None if stderr is no terminal.
+
+    The bar shows only once the work proves long.
+    """
     if not sys.stderr.isatty():
         yield None
         return

@@ -1,4 +1,4 @@
-"""`schedlog shrink`."""
+"""Holds the command `schedlog shrink`."""
 
 from pathlib import Path
 from typing import Annotated, Final

@@ -1,4 +1,4 @@
-"""`schedlog simulate`."""
+"""Holds the command `schedlog simulate`."""
 
 import shlex
 import sys

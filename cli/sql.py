@@ -1,4 +1,4 @@
-"""`schedlog sql`."""
+"""Holds the command `schedlog sql`."""
 
 import sys
 from contextlib import ExitStack

@@ -1,4 +1,4 @@
-"""The command that serves the page: `ui`."""
+"""Holds the command that serves the page: `ui`."""
 
 import sys
 from typing import Annotated

@@ -1,7 +1,8 @@
-"""`schedlog verify`."""
+"""Holds the commands that prove a log: `verify` and `seal`."""
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -123,3 +124,22 @@ def _kept_fields(verdict: "api.Verdict") -> Iterator[tuple[str, str]]:
     covered = max((each.seq or 0 for each in (*verdict.seals, *verdict.heads) if each.outcome == "passed"), default=0)
     if 0 < covered < verdict.events:
         yield "not covered", f"#{covered + 1} to #{verdict.events}, which came later"
+
+
+def seal(
+    log: LogArgument,
+    key: Annotated[Path, typer.Option("--key", metavar="FILE", help="An Ed25519 private key, as openssl writes it.")],
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The seal to write. It must not exist yet.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Check the hash chain and sign the log's head.
+
+    Give the seal to someone who cannot write the log. `verify --seal` then shows that the log has only grown.
+    A seal says nothing about the decisions; `verify` checks those.
+    """
+    with api.open_log(log) as opened, progress_bar("Checking") as progress:
+        sealed = opened.seal(key, out, progress=progress)
+    if as_json:
+        print_json(sealed)
+    else:
+        print_fields([("seal", out), ("covers", f"#1 to #{sealed.seq}"), ("head", sealed.head), ("key", sealed.key)])

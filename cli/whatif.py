@@ -1,4 +1,4 @@
-"""`schedlog whatif`."""
+"""Holds the command `schedlog whatif`."""
 
 from collections.abc import Iterator
 from itertools import islice

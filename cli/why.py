@@ -1,4 +1,4 @@
-"""`schedlog why`."""
+"""Holds the command `schedlog why`."""
 
 import textwrap
 from typing import Annotated, Final

@@ -38,7 +38,7 @@ class UsageRow:
 
 @dataclass(slots=True)
 class Charge:
-    """What one key owes for all its resources."""
+    """Says what one key owes for all its resources."""
 
     key: dict[str, str | None]
     total_cost: Exact
@@ -94,7 +94,7 @@ def usage_breakdown(
 
 
 def _added(found: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    """The rows of several logs as those of one, in the query's order."""
+    """Adds up the rows of several logs, and keeps the query's order."""
     sums: dict[tuple[tuple[str | None, ...], str], list[int]] = defaultdict(lambda: [0, 0, 0])
     for key, resource, *figures in found:
         sums[tuple(key), resource] = list(map(add, sums[tuple(key), resource], figures))

@@ -28,7 +28,7 @@ _READING_LOCK: Final = "reading.lock"
 
 @dataclass(frozen=True)
 class CachedLog:
-    """A log up to one commit. `start_ms` and `end_ms` are the times of its first and last event."""
+    """Holds a log up to one commit. `start_ms` and `end_ms` are the times of its first and last event."""
 
     location: str
     directory: Path

@@ -1,4 +1,4 @@
-"""An in-memory DuckDB whose views read the cache's files. It holds no lock, and has nothing to write to."""
+"""Opens an in-memory DuckDB whose views read the cache's files. It holds no lock, and has nothing to write to."""
 
 import re
 from collections.abc import Generator, Sequence
@@ -35,7 +35,10 @@ def sql_text(name: str) -> str:
 
 
 def source_of(view: str) -> str:
-    """All the SQL behind a view, but for the other views that it reads. Comments go, since they name views as words."""
+    """Returns all the SQL behind a view, but for the other views that it reads.
+
+    Comments go, since they name views as words.
+    """
     files = [f"views/{view}", *(f"macros/{macro}" for macro in _MACROS.get(view, ()))]
     return re.sub("--.*", "", "".join(map(sql_text, files)))
 
@@ -76,7 +79,7 @@ def define_views(
     usage_files: Sequence[Path] = (),
     schema: str = "main",
 ) -> None:
-    """The views of one log. Each reads the others, and the two lists of files, from its own schema."""
+    """Defines the views of one log. Each reads the others, and the two lists of files, from its own schema."""
     connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; SET schema = '{schema}'")
     for name, paths in {"event_files": event_files, "usage_files": usage_files}.items():
         connection.execute(f"SET VARIABLE {schema}_{name} = ?", [[str(path) for path in paths]])

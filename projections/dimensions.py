@@ -1,4 +1,4 @@
-"""What the rows of a report can be told apart by."""
+"""Parses the dimensions that a report's rows can be grouped by."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -29,18 +29,18 @@ def _dimension(name: str, known: Sequence[str]) -> str:
 
 
 def key_positions(by: Sequence[str]) -> list[int]:
-    """Where each dimension stands, counting from 1, in the list of all of them that the queries build."""
+    """Returns where each dimension stands, counting from 1, in the list of all of them that the queries build."""
     named = {kind: [name for name in by if name.startswith(kind)] for kind in (TAG, LABEL)}
     order = [*_OF_BOTH, *named[TAG], "node", *named[LABEL]]
     return [order.index(name) + 1 for name in by]
 
 
 def names_in(by: Sequence[str], kind: str) -> list[str]:
-    """The names after `TAG` or `LABEL`."""
+    """Returns the names after `TAG` or `LABEL`."""
     return [name.removeprefix(kind) for name in by if name.startswith(kind)]
 
 
 def calendar_of(window: Window, by: Sequence[str]) -> dict[str, object]:
-    """The window and its dates, as the queries' parameters."""
+    """Returns the window and its dates, as the queries' parameters."""
     days = window.days(monthly="day" not in by) if "day" in by or "month" in by else {window.start_ms: ""}
     return {"start_ms": window.start_ms, "end_ms": window.end_ms, "midnights": list(days), "days": list(days.values())}

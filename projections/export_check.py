@@ -27,7 +27,7 @@ def file_name(first: int, last: int) -> str:
 
 
 def list_export(directory: Path) -> tuple[list[ExportFile], list[str]]:
-    """The files in order, and what is wrong with the set of them."""
+    """Returns the files in order, and what is wrong with the set of them."""
     files: list[ExportFile] = []
     faults: list[str] = []
     end = 0
@@ -49,7 +49,7 @@ def list_export(directory: Path) -> tuple[list[ExportFile], list[str]]:
 
 
 def file_fault(connection: Connection, file: ExportFile, log_end: int) -> str | None:
-    """The first thing in which the file differs from the connection's `events`, which end at seq `log_end`."""
+    """Returns the first thing in which the file differs from the connection's `events`, which end at seq `log_end`."""
     name = file.path.name
     if file.last > log_end:
         return f"{name} goes past the log's end at #{log_end}, so it is of another log, or this log has lost events"
@@ -86,7 +86,7 @@ def file_fault(connection: Connection, file: ExportFile, log_end: int) -> str | 
 
 
 def _fields_of(connection: Connection, query: str, parameters: dict[str, Any]) -> dict[_Path, Any]:
-    """The type of each column, and of each field of a struct."""
+    """Returns the type of each column, and of each field of a struct."""
 
     def within(path: _Path, kind: Any) -> Iterator[tuple[_Path, Any]]:
         yield path, kind

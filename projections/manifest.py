@@ -1,4 +1,4 @@
-"""What a cache holds. Replacing this one file commits rows, position and head together."""
+"""Lists what a cache holds. Replacing this one file commits rows, position and head together."""
 
 import zlib
 from functools import cache
@@ -18,7 +18,7 @@ FILE_NAME: Final = "manifest"
 
 
 class Part(msgspec.Struct, frozen=True):
-    """A run of whole cycles, as two Parquet files that never change."""
+    """Describes a run of whole cycles, as two Parquet files that never change."""
 
     name: str
     events: int

@@ -1,4 +1,4 @@
-"""What became of each application's placeholders."""
+"""Reports what became of each application's placeholders."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, fields
@@ -50,7 +50,7 @@ class _GroupName:
 
 @dataclass(frozen=True)
 class GroupTally(PlaceholderTally, _GroupName):
-    """One task group of one application."""
+    """Counts the placeholders of one task group of one application."""
 
 
 @dataclass(frozen=True)

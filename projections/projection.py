@@ -1,26 +1,61 @@
-"""A database whose views show one log, or several side by side.
+"""Opens a database whose views show one log, or several side by side.
 
 Each of several logs has all the views in a schema of its own, and only their results are put together. So no view can
 join or order the events of two logs, in which seqs and names repeat.
 """
 
+from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
+from ..common.errors import SchedlogError
 from ..common.progress import Progress
 from ..common.wording import counted
 from ..journal import Store
 from .cache import CachedLog, open_cache
 from .database import VIEWS, Connection, connect, define_views, rows, sql_text
-from .distinct import refuse_copies, short_names
+
+
+def short_names(locations: Sequence[str]) -> list[str]:
+    """Names each log by the last part of each path, or as many parts as no other ends in: `east/log` and `west/log`."""
+    if not locations:
+        raise SchedlogError("Give at least one log.")
+    if repeated := [location for location, count in Counter(locations).items() if count > 1]:
+        raise SchedlogError(f"The log {repeated[0]} is given twice, so its events would count twice.")
+    endings = [_endings(location) for location in locations]
+    uses = Counter(ending for own in endings for ending in own)
+    return [next((ending for ending in own if uses[ending] == 1), own[-1]) for own in endings]
+
+
+def _endings(location: str) -> list[str]:
+    parts = location.split("/")
+    return ["/".join(parts[start:]) for start in reversed(range(len(parts)))]
+
+
+def refuse_copies(connection: Connection, logs: Sequence[CachedLog]) -> None:
+    """A wall-clock log has an id. Any other is a copy if another log holds its last commit, which covers all before."""
+    if len(logs) == 1:
+        return
+    ends = [log.position.seq for log in logs]
+    marks = [
+        dict(rows(connection, "log_marks", files=[str(file) for file in log.event_files], seqs=[1, *ends]))
+        for log in logs
+    ]
+    for (log, own), (other, theirs) in permutations(zip(logs, marks, strict=True), 2):
+        if any(own[seq] is not None and own[seq] == theirs.get(seq) for seq in (1, log.position.seq)):
+            raise SchedlogError(
+                f"{log.location} and {other.location} are copies of one log, so its events would count twice. "
+                "Give only one of them."
+            )
 
 
 @dataclass(frozen=True)
 class Projection:
-    """Each log up to one commit, by its name."""
+    """Holds each log up to one commit, by its name."""
 
     connection: Connection
     logs: dict[str, CachedLog]
@@ -44,7 +79,7 @@ class Projection:
 
     @property
     def losses(self) -> list[str]:
-        """A sentence for each loss that an operator accepted. No figure can count what those events did."""
+        """Returns a sentence for each loss that an operator accepted. No figure can count what those events did."""
         return [
             f"The log {name} lost {counted(lost, 'synced event')}, and went on from #{seq} "
             "without them. What they recorded is missing here."

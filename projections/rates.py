@@ -38,7 +38,7 @@ _GROUPED: Final = re.compile(r"[1-9][0-9]{0,2}([.,'\u2019\s])[0-9]{3}(?:\1[0-9]{
 
 @dataclass(frozen=True, slots=True)
 class Price:
-    """In millionths of the currency, for one stored unit and one millisecond."""
+    """Holds a price in millionths of the currency, for one stored unit and one millisecond."""
 
     numerator: int
     denominator: int

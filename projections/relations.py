@@ -14,7 +14,10 @@ from .query import BadQuery, check_query, explained
 
 
 class Relations:
-    """One database for all of them, so that they can be joined. It stays open until `close`, or the program's end."""
+    """Keeps one database for all relations, so that they can be joined.
+
+    It stays open until `close`, or the program's end.
+    """
 
     def __init__(self, stores: Sequence[Store], named: bool) -> None:
         self._stores, self._named = stores, named

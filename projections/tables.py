@@ -1,4 +1,4 @@
-"""Cycles to an Arrow table, by Apache Arrow's Avro reader, which is ten times as fast as decoding in Python."""
+"""Converts cycles to an Arrow table, by Apache Arrow's Avro reader, which is ten times as fast as decoding in Python."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ _SYNC: Final = bytes(SYNC_BYTES)
 
 
 def events_table(cycles: Sequence[Cycle], scratch: Path) -> pa.Table:
-    """Neighbouring cycles of one schema. The reader takes only files, so they pass through `scratch`."""
+    """Converts neighbouring cycles of one schema. The reader takes only files, so they pass through `scratch`."""
     first_seq, last_seq = cycles[0].first_seq, cycles[-1].last_seq
     # The same bytes, but read as times without a zone.
     schema_text = cycles[0].codec.schema_text.replace('"timestamp-millis"', '"local-timestamp-millis"')

@@ -1,4 +1,4 @@
-"""Exact figures in the units of queues.yaml, from stored units and milliseconds."""
+"""Computes exact figures in the units of queues.yaml, from stored units and milliseconds."""
 
 from decimal import Decimal
 from typing import TypeAlias

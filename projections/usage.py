@@ -1,4 +1,4 @@
-"""Each queue's use of each resource, in total and step by step."""
+"""Reports each queue's use of each resource, in total and step by step."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _ROUND_STEPS_MS: Final = (
 
 @dataclass(frozen=True)
 class Point:
-    """One step of a series, from `time` on."""
+    """Holds one step of a series, from `time` on."""
 
     time: str
     mean: float
@@ -68,7 +68,7 @@ class _Step(NamedTuple):
 
 
 class _Changes(NamedTuple):
-    """What happened to one level within one step."""
+    """Records what happened to one level within one step."""
 
     peak: int = 0
     first_ms: int | None = None
@@ -121,7 +121,7 @@ def queue_usage(
 
 
 def _preempted(projection: Projection, window: Window) -> Counter[tuple[str, str]]:
-    """By queue and resource, parents too."""
+    """Returns the use that was preempted, by queue and resource. Parent queues are included."""
     preempted = Counter[tuple[str, str]]()
     for log, part in window.parts(projection).items():
         if not projection.rows_in(log, "any_preempted"):  # Far cheaper than reading every size.

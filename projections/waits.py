@@ -1,4 +1,4 @@
-"""How long asks waited for a node."""
+"""Reports how long asks waited for a node."""
 
 from dataclasses import dataclass
 from typing import Final

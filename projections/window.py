@@ -1,4 +1,4 @@
-"""The period that a report covers, and its days and months in a time zone."""
+"""Finds the period that a report covers, and its days and months in a time zone."""
 
 import re
 from collections.abc import Callable
@@ -42,7 +42,7 @@ class Sources:
 
 @dataclass(frozen=True)
 class Heading(Sources):
-    """What a report covers."""
+    """Says what a report covers."""
 
     start: str
     end: str
@@ -63,7 +63,7 @@ def sources_of(
 
 @dataclass(frozen=True)
 class Window:
-    """A period with the events from `start_ms` up to but not including `before_ms`.
+    """Describes a period with the events from `start_ms` up to but not including `before_ms`.
 
     `before_ms` equals `end_ms`, unless the log ends first. Then it is 1 ms later, to take in the last events.
     """

@@ -1,1 +1,1 @@
-"""Running a log again: its events, the state at any moment, and the proof that its decisions follow from its inputs."""
+"""Reads a log back: its events, the state at any moment, and the proof of its decisions."""

@@ -1,4 +1,4 @@
-"""Who changed which quota, read from the scheduler's logged conclusions. No configuration is parsed."""
+"""Lists who changed which quota, read from the scheduler's logged conclusions. No configuration is parsed."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Where two logs part. Cycles with the same bytes are passed without being decoded."""
+"""Finds where two logs first differ. Cycles with the same bytes are passed without being decoded."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ _UNCOMPARED: Final = frozenset(
 
 @dataclass(frozen=True)
 class Side:
-    """One log around a parting. `event` is None if the log has ended."""
+    """Holds one log's events around a difference. `event` is None if the log has ended."""
 
     before: list[Event]
     event: Event | None
@@ -49,7 +49,7 @@ class Parting:
 
     @property
     def fields(self) -> list[str]:
-        """Those that differ, if both events are of one type."""
+        """The fields that differ, if both events are of one type."""
         a, b = self.a.event, self.b.event
         return _differing(a, b) if a and b and type(a) is type(b) else []
 
@@ -102,7 +102,7 @@ def _decides_work(event: Event) -> bool:
 
 
 class _Cursor:
-    """A place in the wanted events of one log."""
+    """Keeps a place in the wanted events of one log."""
 
     def __init__(self, timeline: Timeline, wanted: Callable[[Event], bool]) -> None:
         self._cycles, self._wanted = timeline.cycles(), wanted

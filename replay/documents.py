@@ -1,4 +1,4 @@
-"""Events and times for output, also those of a forged log, whose times no calendar may hold."""
+"""Renders events and times for output, also those of a forged log, whose times no calendar may hold."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from ..schemas.rendering import event_json
 
 
 def event_document(event: Event) -> dict[str, Any]:
-    """The event as JSON. One with an impossible time keeps its stored values."""
+    """Returns the event as JSON. One with an impossible time keeps its stored values."""
     try:
         return event_json(event)
     except OverflowError:

@@ -1,4 +1,4 @@
-"""The state at any moment, rebuilt by folding events. Nothing is decided, so any engine's log will do."""
+"""Rebuilds the state at any moment by folding events. Nothing is decided, so any engine's log will do."""
 
 from typing import Any
 

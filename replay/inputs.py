@@ -1,4 +1,4 @@
-"""What the engine was given in a logged cycle."""
+"""Recovers what the engine was given in a logged cycle."""
 
 import hashlib
 import re

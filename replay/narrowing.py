@@ -1,4 +1,4 @@
-"""The part of a described state that concerns some queues, applications, nodes or users."""
+"""Selects the part of a described state that concerns some queues, applications, nodes or users."""
 
 from typing import Any
 

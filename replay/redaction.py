@@ -189,7 +189,7 @@ class Redaction(Transfer):
         return self.rules[name]
 
     def plan(self, event_type: type[ev.Event]) -> list[tuple[str, Rule]]:
-        """The fields that change, each with its rule."""
+        """Returns the fields that change, each with its rule."""
         own = self._rules_by_type.get(event_type, {})
         return [
             (field.name, own.get(field.name) or self._rule_for(field.name))

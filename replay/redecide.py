@@ -1,11 +1,13 @@
-"""Deciding a log's cycles again from their inputs, and comparing the outcome with the record."""
+"""Replays a log's cycles from their inputs, and compares the decisions with the logged ones."""
 
+from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import pairwise, zip_longest
 from typing import Final, cast
 
 from ..common.times import MAX_TIME_MS, any_time
 from ..journal import Cycle
+from ..journal.chain import record_pattern
 from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, Engine
 from ..scheduler.history.recovery import brief, fold
 from ..scheduler.history.start import initial_state
@@ -22,11 +24,42 @@ from ..schemas.events import (
 )
 from ..schemas.formats import FORMAT, schema_text
 from ..schemas.rendering import MAX_QUOTED_BYTES
-from .by_bytes import decide_same_bytes
 from .inputs import GIVEN_TYPES, as_given, copy_library_wording, copy_store_fields
 from .verdict import LATE_MS, Finding, FindingError, FindingKind, Loss, Remark, Remarks, Unconfirmed
 
 RELEASE_OF_ENGINE: Final = {1: "0.1"}
+_GIVEN: Final = record_pattern(GIVEN_TYPES)
+
+
+def decide_same_bytes(engine: Engine, cycle: Cycle, commit: CycleCommitted, give: Callable[[Event], Event]) -> None:
+    """Replays a cycle without decoding its decisions, by encoding the engine's own and comparing the bytes.
+
+    Encoding costs less than decoding. Equal bytes prove equal events. Anything else proves nothing, so it raises
+    Unconfirmed, and the caller replays the log again comparing decoded values. `give` turns a logged event into what
+    the engine was given.
+    """
+    data, codec, is_given = cycle.data, cycle.codec, _GIVEN.match
+    bodies: list[bytes] = []
+
+    def inputs() -> Iterator[Event]:
+        # Each input starts where the events so far end. The first event that is no input starts the scheduling.
+        events, at, encode = engine.events, 0, codec.encode
+        while True:
+            for event in events[len(bodies) :]:
+                bodies.append(body := encode(event))
+                at += len(body)
+            if not is_given(data, at):
+                return
+            yield give(codec.decode(data, at)[0])
+
+    events = engine.cycle(commit.time, inputs(), commit.budget or 0)
+    copy_store_fields(commit, cast(CycleCommitted, events[-1]))
+    bodies += codec.encode_all(events[len(bodies) : -1])
+    bodies.append(cycle.commit_body)
+    if events[-1] != commit or b"".join(bodies) != data:
+        raise Unconfirmed
+
+
 """For each engine version, the last release that decides by it."""
 
 
@@ -74,7 +107,7 @@ class Replayer:
         self._follows_own_cycle = commit.engine == ENGINE_VERSION
 
     def take_by_bytes(self, cycle: Cycle) -> None:
-        """Like `take`, but faster. Where that would find something, this may raise `Unconfirmed` instead."""
+        """Works like `take`, but faster. Where that would find something, this may raise `Unconfirmed` instead."""
         engine, commit = self._engine, cycle.commit
         if engine is None or not self._is_routine(commit):
             return self.take(cycle.events())

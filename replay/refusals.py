@@ -28,7 +28,7 @@ _INPUT_RECORD: Final = record_pattern(INPUT_TYPES.values())
 def check_refusal(
     refusal: Refusal, state: State, commit: CycleCommitted, log_format: int
 ) -> tuple[Event, Remark | None]:
-    """What a writer in this state gives the engine for the quoted bytes, and what there is to say about that.
+    """Returns what a writer in this state gives the engine for the quoted bytes, and what there is to say about that.
 
     The engine journals what it is given, so a refusal that no writer would make shows up as a difference.
     """

@@ -18,14 +18,17 @@ Batch: TypeAlias = tuple[int, list[Input]]  # The time and the inputs of one cyc
 _NO_ASK: Final = 1  # The seq of a log's opening.
 
 
-class Step(NamedTuple):
-    """An input with the `seq` and `time` that it had in the log. Those with the same `cycle` are answered together."""
+class LoggedInput(NamedTuple):
+    """Holds an input with the `seq` and `time` that it had in the log.
+
+    Those with the same `cycle` are answered together.
+    """
 
     cycle: int
     request: Input
 
 
-def steps_of(events: Sequence[Event], left_out: set[int]) -> Iterator[Step]:
+def steps_of(events: Sequence[Event], left_out: set[int]) -> Iterator[LoggedInput]:
     """Yields the inputs of one logged cycle, the refused ones included.
 
     `left_out` gathers, from cycle to cycle, the seqs of the refusals that stand for no input. A repeat of such a
@@ -41,14 +44,14 @@ def steps_of(events: Sequence[Event], left_out: set[int]) -> Iterator[Step]:
             request.seq, request.time = event.seq, event.time
             if type(request) is AppSubmitted and request.gang_style not in (None, "Hard"):
                 request.gang_style = "Soft"  # What the engine made of it. Today `run` would settle or refuse it.
-            yield Step(events[0].seq, request)
+            yield LoggedInput(events[0].seq, request)
 
 
-def waiting_until(time_ms: int) -> Step:
-    return Step(0, TimePassed(time=time_ms))
+def waiting_until(time_ms: int) -> LoggedInput:
+    return LoggedInput(0, TimePassed(time=time_ms))
 
 
-def batches(steps: Iterable[Step]) -> Iterator[Batch]:
+def batches(steps: Iterable[LoggedInput]) -> Iterator[Batch]:
     """Groups the steps into cycles.
 
     A scenario's cycle ends at a new time or a TimePassed, so those are added or dropped.
@@ -75,7 +78,7 @@ class InMemoryReplay(VirtualWriter):
         self._new_seqs: dict[int, int] = {}  # Of submitted asks, by their seq in the log.
         self._ask_seqs: dict[int, int] = {}  # What each release says here, by its seq in the log, if that differs.
 
-    def play_all(self, steps: Iterable[Step]) -> None:
+    def play_all(self, steps: Iterable[LoggedInput]) -> None:
         for time_ms, inputs in batches(steps):
             self.play(time_ms, inputs)
 

@@ -1,4 +1,4 @@
-"""A log's inputs as a scenario, played along the way to see whether `run` will decide as the log did."""
+"""Exports a log's inputs as a scenario, played along the way to see whether `run` will decide as the log did."""
 
 import json
 import shlex
@@ -17,7 +17,7 @@ from ..scheduler.history.gc_tuning import infrequent_gc
 from ..scheduler.history.recovery import brief
 from ..schemas import events as ev
 from .inputs import copy_store_fields
-from .rehearsal import InMemoryReplay, Step, batches, steps_of, waiting_until
+from .rehearsal import InMemoryReplay, LoggedInput, batches, steps_of, waiting_until
 from .timeline import Timeline
 
 # These count events, so they move with every cycle boundary. A refusal's text and quotation may hold such a count.
@@ -26,7 +26,7 @@ _POSITIONAL: Final = ("text", "original", "original_length", "original_sha256")
 
 @dataclass(frozen=True, slots=True)
 class Divergence:
-    """The first decision that differs. A side that decided nothing more is None."""
+    """Holds the first decision that differs. A side that decided nothing more is None."""
 
     recorded: ev.Event | None
     replayed: ev.Event | None
@@ -44,7 +44,7 @@ def _is_compared(event: ev.Event) -> bool:
 
 
 def scenario_text(lines: Iterable[dict[str, Any]], partition: str | None, remarks: Iterable[str] = ()) -> Iterator[str]:
-    """The lines of the file, in ASCII. The partition is no input, so a comment has to say it."""
+    """Yields the lines of the file, in ASCII. The partition is no input, so a comment has to say it."""
     needs = [f"Play with --partition {shlex.quote(partition)}"] if partition else []
     comments = (f"# {remark.encode('unicode_escape').decode()}" for remark in (*remarks, *needs))
     return chain(comments, map(json.dumps, lines))
@@ -98,7 +98,7 @@ class ScenarioExport:
         except Inadmissible as error:
             self.refused = self.refused or str(error)
 
-    def _steps(self) -> Iterator[Step]:
+    def _steps(self) -> Iterator[LoggedInput]:
         reached = end = 0
         lost: set[int] = set()
         for cycle in self._timeline.cycles():

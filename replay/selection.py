@@ -1,4 +1,4 @@
-"""Choosing events from a log. A cycle whose bytes cannot hold a match is never decoded."""
+"""Selects events from a log. A cycle whose bytes cannot hold a match is never decoded."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
@@ -54,7 +54,7 @@ def _field_filter(field: str, names: list[str]) -> Filter:
 
 
 def naming(names: Names) -> Filter:
-    """Events that name any of these as application, key or node, their own or their partner's."""
+    """Returns a filter for events that name any of these as application, key or node, their own or their partner's."""
     wanted = frozenset(listed(names))
     return Filter(
         _may_contain(wanted), lambda event: any(getattr(event, field, None) in wanted for field in NAME_FIELDS), wanted
@@ -98,7 +98,7 @@ def _during(cycles: Iterable[Cycle], first_ms: int, last_ms: int) -> Iterator[Cy
 
 
 def select_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Iterator[Event]:
-    """The events that pass every filter, from `start` to `end` inclusive."""
+    """Yields the events that pass every filter, from `start` to `end` inclusive."""
     first, last = _range(timeline, start, end)
     yield from _select(cycles_for(timeline, filters, first, last), filters, first, last)
 
@@ -138,7 +138,7 @@ def cycles_holding(timeline: Timeline, seqs: Sequence[int]) -> Iterator[Cycle]:
 
 
 def follow_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Generator[Event]:
-    """Like `select_events`, but waits for more. Without a `start` it begins where the log ends at this call."""
+    """Works like `select_events`, but waits for more. Without a `start` it begins where the log ends at this call."""
     first, last = _range(timeline, start, end)
     after = timeline.store.end_position() if start is None else _shortly_before(timeline.store, first[0])
     return _select(_followed(timeline.store, after), filters, first, last)

@@ -1,4 +1,4 @@
-"""One application's, ask's or node's story: its events, their causes, and its partners in swaps and preemption."""
+"""Tells one application's, ask's or node's story: its events, their causes, and its partners in swaps and preemption."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,8 +23,8 @@ class StoryLine:
         return {**event_document(self.event), "sentence": self.sentence}
 
 
-class _Cast:
-    """The name, and the allocations that were asked to make way for it and have not gone yet."""
+class _Subjects:
+    """Tracks the name, and the allocations that were asked to make way for it and have not gone yet."""
 
     def __init__(self, name: str) -> None:
         self._name, self._is_own = name, naming(name).matches
@@ -65,7 +65,7 @@ def _cycles(events: Iterator[Event]) -> Iterator[list[Event]]:
 
 
 def story(timeline: Timeline, name: str, start: When | None, end: When | None) -> Iterator[StoryLine]:
-    cast, told = _Cast(name), False
+    cast, told = _Subjects(name), False
     for cycle in _cycles(select_events(timeline, [cast.filter], start, end)):
         for event in cast.concerning(cycle):
             told = True

@@ -1,4 +1,4 @@
-"""Walking a log's cycles, and placing a moment in it."""
+"""Walks a log's cycles, and places a moment in it."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +14,7 @@ from ..schemas.events import LogOpened
 
 
 class Timeline:
-    """One reading of a log. Make a new one for each question, since the log may grow."""
+    """Stands for one reading of a log. Make a new one for each question, since the log may grow."""
 
     def __init__(self, store: Store, progress: Progress | None = None) -> None:
         self.store = store
@@ -66,7 +66,7 @@ class Timeline:
         return None if when is None else resolve_moment(when, lambda: self.first.time, lambda: self.span.last_ms)
 
     def locate(self, when: When) -> Moment:
-        """Like `resolve`, but raises if the log does not cover the moment."""
+        """Works like `resolve`, but raises if the log does not cover the moment."""
         return locate_moment(when, self.span, self._holds_until())
 
     def empty(self) -> SchedlogError:

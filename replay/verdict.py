@@ -1,4 +1,4 @@
-"""What `verify` found, and what it has to say about events that it found nothing wrong with."""
+"""Describes what `verify` found, and what it has to say about events that it found nothing wrong with."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,7 +17,10 @@ FindingKind: TypeAlias = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One fault in a log. `message` names the place. `replayed` is None if the engine decided nothing there."""
+    """Describes one fault in a log.
+
+    `message` names the place. `replayed` is None if the engine decided nothing there.
+    """
 
     kind: FindingKind
     message: str
@@ -27,7 +30,7 @@ class Finding:
     place: str | None = None  # Of damage: a file and byte, or a Kafka offset.
 
     def differing_fields(self) -> dict[str, tuple[Any, Any]]:
-        """The recorded and the replayed value of each field in which two events of one type differ."""
+        """Returns the recorded and the replayed value of each field in which two events of one type differ."""
         if self.recorded is None or type(self.recorded) is not type(self.replayed) or self.replayed is None:
             return {}
         recorded, replayed = event_document(self.recorded), event_document(self.replayed)
@@ -74,7 +77,10 @@ class ExportOutcome:
 
 @dataclass(frozen=True, slots=True)
 class Loss:
-    """The `LossAccepted` at `seq`. The lost events had the seqs `first` to `last`, and ended in the head `head`."""
+    """Describes the `LossAccepted` at `seq`.
+
+    The lost events had the seqs `first` to `last`, and ended in the head `head`.
+    """
 
     seq: int
     first: int

@@ -1,4 +1,4 @@
-"""Checking a whole log: its hash chain, that its events fold, and that its decisions follow from its inputs."""
+"""Checks a whole log: its hash chain, that its events fold, and that its decisions follow from its inputs."""
 
 from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol

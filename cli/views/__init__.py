@@ -1,1 +1,1 @@
-"""How results look to people, where commands share it or it is long."""
+"""Holds the output that several commands share."""

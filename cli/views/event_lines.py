@@ -1,4 +1,4 @@
-"""An event as one line for people: seq, time, type, then the fields that say something."""
+"""Writes an event as one line for people: seq, time, type, then the fields that say something."""
 
 import json
 import re
@@ -51,7 +51,7 @@ def _writer(type_name: str, field: str) -> Callable[[Any], str]:
 
 @cache
 def _columns(event_type: "type[api.Event]") -> list[tuple[str, object, Callable[[Any], str]]]:
-    """Each field's name, the value at which it is left out, and its writer."""
+    """Returns each field's name, the value at which it is left out, and its writer."""
     from msgspec import structs
 
     return [

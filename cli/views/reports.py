@@ -66,7 +66,7 @@ def number(value: float | Decimal) -> str:
 
 
 def scale(unit: str, amount: float | Decimal) -> tuple[str, int]:
-    """The unit in which to show amounts up to this one, and its size."""
+    """Returns the unit in which to show amounts up to this one, and its size."""
     if unit != "byte":
         return unit, 1
     return next(((name, size) for name, size in _BYTE_UNITS if amount >= size), (unit, 1))

@@ -1,4 +1,4 @@
-"""What a command added to a log, and what it left out."""
+"""Prints what a command added to a log, and what it left out."""
 
 import shlex
 

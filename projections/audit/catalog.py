@@ -44,6 +44,6 @@ def select_checks(names: Iterable[str] | None) -> list[Query]:
 
 
 def facts_for(query: Query) -> list[str]:
-    """Each after those that it reads."""
+    """Returns the facts that are needed, each after those that it reads."""
     facts = queries("facts")
     return list(dict.fromkeys(name for used in query.uses for name in [*facts_for(facts[used]), used]))

@@ -1,4 +1,4 @@
-"""What an audit answers."""
+"""Describes the result of an audit."""
 
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias

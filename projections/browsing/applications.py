@@ -1,4 +1,4 @@
-"""The applications of a moment, and one's asks."""
+"""Lists the applications at a moment, and the asks of one of them."""
 
 from typing import Any, Final
 
@@ -18,7 +18,10 @@ def list_applications(
 
 
 def application(session: Session, at: LogPoint, name: str, offset: int) -> dict[str, Any]:
-    """The latest of that name. If none had come yet, `app` is None and `first_seq` says when one does."""
+    """Returns the latest application of that name.
+
+    If none had come yet, `app` is None and `first_seq` says when one does.
+    """
     filters = {"search": None, "name": name, "state": "all", "queue": None, "by_wait": False}
     lives = session.page("applications", _TABLES, 0, seq=at.seq, time_ms=at.time_ms, **filters)["rows"]
     if not lives:

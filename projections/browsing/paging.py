@@ -11,7 +11,10 @@ _FIRST_REACH: Final = 50_000
 def latest_seqs(
     session: Session, at: LogPoint, types: Collection[str] | None, name: str | None, queue: str | None, count: int
 ) -> list[int]:
-    """Latest first. It looks ever further back, since most pages are filled by the events just before."""
+    """Returns the matching seqs, latest first.
+
+    It looks ever further back, since the events just before fill most pages.
+    """
     filters: dict[str, Any] = {"types": types and list(types), "name": name or None, "queue": session.queue(queue)}
     seqs: list[int] = []
     last, reach = at.seq, _FIRST_REACH

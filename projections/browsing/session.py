@@ -1,4 +1,4 @@
-"""A projection that stays open, with the slow views kept as tables that any moment can be read from."""
+"""Holds a projection that stays open, with the slow views kept as tables that any moment can be read from."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -19,7 +19,7 @@ PAGE_ROWS: Final = 100
 
 @dataclass(frozen=True)
 class LogPoint:
-    """The point just after event `seq`. The time may be later than that event's, up to the next one."""
+    """Marks the point just after event `seq`. The time may be later than that event's, up to the next one."""
 
     seq: int
     time_ms: int

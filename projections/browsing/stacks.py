@@ -1,4 +1,4 @@
-"""One queue's use of one resource over time, split into layers, with its quotas."""
+"""Gives one queue's use of one resource over time, split into layers, with its quotas."""
 
 from collections import defaultdict
 from datetime import UTC
@@ -44,7 +44,7 @@ def stacked_usage(
 
 
 def _children(used: dict[str, ResourceUsage]) -> list[dict[str, Any]]:
-    """The busiest, in name order, then all the others as one."""
+    """Returns the busiest child queues in name order, and then all the others as one."""
     busiest = sorted(used, key=lambda name: -used[name].mean)
     apart = busiest if len(busiest) <= _MOST_LAYERS else busiest[: _MOST_LAYERS - 1]
     layers: list[dict[str, Any]] = [
@@ -68,7 +68,7 @@ def _work_and_placeholders(own: ResourceUsage) -> list[dict[str, Any]]:
 
 
 def _lines(changes: list[tuple[Any, ...]], resource: str, steps: int) -> dict[str, list[Exact | None]]:
-    """Each quota as it stood at the end of each step, if it ever applied."""
+    """Returns each quota as it stood at the end of each step, if it ever applied."""
     by_step: dict[str, dict[int, Exact | None]] = defaultdict(dict)
     for line, step, stored in changes:
         by_step[line][step] = None if stored is None else amount(resource, stored)

@@ -16,7 +16,7 @@ from ...scheduler.core import FORCE_TAG, GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, 
 from ...scheduler.core.config import DEFAULT_PARTITION, IS_NAME_OF, is_queue_name, pattern_search
 from ...schemas import events as ev
 from ..redaction import Redaction, Rule
-from ..rehearsal import Step
+from ..rehearsal import LoggedInput
 from .configs import read_config, write_config
 from .symptoms import Case, Symptom
 
@@ -69,7 +69,7 @@ class _Renaming(Redaction):
         return rule(name)
 
     def case(self, case: Case) -> Case:
-        steps = [Step(step.cycle, copy(step.request)) for step in case.steps]
+        steps = [LoggedInput(step.cycle, copy(step.request)) for step in case.steps]
         for _, request in sorted(steps, key=lambda step: type(step.request) is not ev.ConfigLoaded):
             self.redact(request)
         return Case(steps, case.partition and self._partition(case.partition))
@@ -78,7 +78,7 @@ class _Renaming(Redaction):
         return self._queue(text) if text.startswith("root.") else self._level(text)
 
     def _tags(self, tags: dict[str, str]) -> dict[str, str] | None:
-        """Only those that the scheduler reads."""
+        """Keeps only the tags that the scheduler reads."""
         kept = {FORCE_TAG: "true"} if is_forced(tags) else {}
         for name, text in sorted(tags.items(), reverse=True):
             if (name := name.lower()) in self._placing_tags:
@@ -95,7 +95,7 @@ class _Renaming(Redaction):
         return write_config({"partitions": [self._section(each, self._partition) for each in document["partitions"]]})
 
     def _section(self, section: dict[str, Any], name: Rule) -> dict[str, Any]:
-        """A partition, a queue or a part of one. A key without a rule is left out."""
+        """Anonymises a partition, a queue or a part of one. A key without a rule is left out."""
 
         def nested(inner: Any) -> Any:
             return self._section(inner, name)

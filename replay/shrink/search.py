@@ -13,7 +13,7 @@ from msgspec import structs
 from ...common.progress import Progress
 from ...scheduler.core import State
 from ...schemas import events as ev
-from ..rehearsal import Step
+from ..rehearsal import LoggedInput
 from .configs import Place, half_of, places_at, read_config, with_half_the_limits, without, write_config
 from .symptoms import Case, Symptom
 
@@ -28,19 +28,19 @@ class _OutOfTime(Exception):
     pass
 
 
-def _app_of(step: Step) -> str | None:
+def _app_of(step: LoggedInput) -> str | None:
     return getattr(step.request, "app", None)
 
 
-def _node_of(step: Step) -> str | None:
+def _node_of(step: LoggedInput) -> str | None:
     return getattr(step.request, "node", None)
 
 
-def _key_of(step: Step) -> str | None:
+def _key_of(step: LoggedInput) -> str | None:
     return getattr(step.request, "key", None)
 
 
-def _itself(step: Step) -> tuple[int, int]:
+def _itself(step: LoggedInput) -> tuple[int, int]:
     return step.cycle, step.request.seq
 
 
@@ -54,7 +54,7 @@ class Search:
         self._deadline = time.monotonic() + time_limit_s
 
     def run(self, end: State) -> bool:
-        """True if no single input can be left out, and False if time ran out first."""
+        """Returns true if no single input can be left out, and False if time ran out first."""
         with suppress(_OutOfTime):
             self._forget_history(end)
             while len(self.case.steps) > _SMALL and (self._sweep(_ROUGH_PIECES) or self._scale_down()):
@@ -82,7 +82,7 @@ class Search:
         smaller_nodes = (list(map(_with_smaller_node, each)) for each in (steps, lower))
         return any(map(self._attempt, chain([lower], fewer_nodes, smaller_nodes)))
 
-    def _attempt(self, steps: list[Step]) -> bool:
+    def _attempt(self, steps: list[LoggedInput]) -> bool:
         if time.monotonic() > self._deadline:
             raise _OutOfTime
         case = Case(steps, self.case.partition)
@@ -109,7 +109,7 @@ class Search:
             self._attempt([step for step in self.case.steps if (part := part_of(step)) in live or part in (None, last)])
 
     def _minimise(
-        self, parts: Sequence[Part], lacking: Callable[[set[Part]], list[Step]], most_pieces: float = math.inf
+        self, parts: Sequence[Part], lacking: Callable[[set[Part]], list[LoggedInput]], most_pieces: float = math.inf
     ) -> None:
         """Tries without each half of the parts, then each quarter, down to each one or to `most_pieces`."""
         gone: set[Part] = set()
@@ -125,7 +125,7 @@ class Search:
             if size == 1:
                 return
 
-    def _remove_inputs(self, part_of: Callable[[Step], Hashable], most_pieces: float) -> None:
+    def _remove_inputs(self, part_of: Callable[[LoggedInput], Hashable], most_pieces: float) -> None:
         labelled = [(part_of(step), step) for step in self.case.steps]
         needed = (None, self._symptom.app if part_of is _app_of else None)
         parts = list(dict.fromkeys(part for part, _ in labelled if part not in needed))
@@ -135,7 +135,9 @@ class Search:
         """Joins cycles of the same time, and drops the optional fields and the settings that play no part."""
         before = self.case
         firsts: dict[int, int] = {}
-        self._attempt([Step(firsts.setdefault(request.time, cycle), request) for cycle, request in self.case.steps])
+        self._attempt(
+            [LoggedInput(firsts.setdefault(request.time, cycle), request) for cycle, request in self.case.steps]
+        )
         for name in _REMARKS:
             self._attempt([_changed(step, name, None) for step in self.case.steps])
         for index, step in enumerate(self.case.steps):
@@ -144,7 +146,7 @@ class Search:
         return self.case is not before
 
     def _prune_config(self, index: int) -> None:
-        def lacking(document: dict[str, Any], gone: set[Place]) -> list[Step]:
+        def lacking(document: dict[str, Any], gone: set[Place]) -> list[LoggedInput]:
             steps = list(self.case.steps)
             text = write_config(without(document, gone))
             steps[index] = _changed(steps[index], "text", text)
@@ -157,20 +159,20 @@ class Search:
             self._minimise(places, partial(lacking, document))
 
 
-def _changed(step: Step, name: str, value: object) -> Step:
+def _changed(step: LoggedInput, name: str, value: object) -> LoggedInput:
     if getattr(step.request, name, value) == value:
         return step
-    return Step(step.cycle, structs.replace(step.request, **{name: value}))
+    return LoggedInput(step.cycle, structs.replace(step.request, **{name: value}))
 
 
-def _with_lower_limits(step: Step) -> Step:
+def _with_lower_limits(step: LoggedInput) -> LoggedInput:
     document = read_config(step.request.text) if isinstance(step.request, ev.ConfigLoaded) else None
     if document is None or (halved := with_half_the_limits(document)) == document:
         return step
     return _changed(step, "text", write_config(halved))
 
 
-def _with_smaller_node(step: Step) -> Step:
+def _with_smaller_node(step: LoggedInput) -> LoggedInput:
     if not isinstance(step.request, ev.NodeAdded | ev.NodeUpdated) or not (resources := step.request.resources):
         return step
     return _changed(step, "resources", {name: half_of(name, amount) for name, amount in resources.items()})

@@ -15,7 +15,7 @@ from ...scheduler.writer.wall import ENGINE_FAULT
 from ...schemas import events as ev
 from ...schemas.requests import parse_request
 from ..folding import state_at
-from ..rehearsal import InMemoryReplay, Step, steps_of, waiting_until
+from ..rehearsal import InMemoryReplay, LoggedInput, steps_of, waiting_until
 from ..scenario_export import as_scenario
 from ..suggestions import unknown_work
 from ..timeline import Timeline
@@ -31,7 +31,7 @@ _SUBJECT_FIELD: Final = {"label": "label", "taint": "taint", "resource": "resour
 class Case:
     """Inputs, and what else it takes to play them."""
 
-    steps: list[Step]
+    steps: list[LoggedInput]
     partition: str | None
 
 
@@ -183,7 +183,7 @@ class _LogPrefix:
 def _read(timeline: Timeline, at: When | None) -> _LogPrefix:
     """Reads the log up to the end of the cycle that holds the moment."""
     state = state_at(timeline, at)
-    steps: list[Step] = []
+    steps: list[LoggedInput] = []
     left_out: set[int] = set()
     set_aside = None
     for cycle in timeline.cycles():
@@ -261,7 +261,7 @@ def _with_request_set_aside(case: Case, refusal: ev.Rejected) -> Case:
         raise SchedlogError(f"Event #{refusal.seq} does not hold the whole request that was set aside.") from None
     request.seq, request.time = refusal.seq, refusal.time
     before = [step for step in case.steps if 0 < step.request.seq < refusal.seq]
-    return Case([*before, Step(refusal.seq, request)], case.partition)
+    return Case([*before, LoggedInput(refusal.seq, request)], case.partition)
 
 
 def _with_what_is_due(case: Case) -> Case:
@@ -270,7 +270,7 @@ def _with_what_is_due(case: Case) -> Case:
     if isinstance(played, Exception):
         return case
     due = [played.now, played.engine.next_wakeup() or 0, *(timer.deadline for timer in played.state.timers.values())]
-    return Case([*case.steps, Step(-1, ev.TimePassed(time=min(max(due), MAX_TIME_MS)))], case.partition)
+    return Case([*case.steps, LoggedInput(-1, ev.TimePassed(time=min(max(due), MAX_TIME_MS)))], case.partition)
 
 
 def find_crash(timeline: Timeline, at: When | None) -> Reproduction:

@@ -1,1 +1,1 @@
-"""A log's workload, played again under another set-up."""
+"""Plays a log's workload again under another set-up."""

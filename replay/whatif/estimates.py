@@ -1,4 +1,4 @@
-"""What a log does not show, estimated from what it does."""
+"""Estimates what a log does not show from what it does."""
 
 from bisect import bisect_right
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The set-up of an imported log, as far as its source recorded it."""
+"""Recovers the set-up of an imported log, as far as its source recorded it."""
 
 from ...schemas import events as ev
 from ...workloads.model import Change
@@ -40,7 +40,10 @@ class RecordedQueues:
             self._due = self._due or (event.time, len(self._changes))
 
     def settle(self) -> None:
-        """One load for all of a moment's settings, where the first of them stood. Call it at the log's end too."""
+        """Makes one load for all of a moment's settings, where the first of them stood.
+
+        Call it at the log's end too.
+        """
         if self._due is None:
             return
         (time_ms, place), self._due = self._due, None

@@ -72,7 +72,7 @@ class Unstarted:
 
 @dataclass(frozen=True, slots=True)
 class Fidelity:
-    """The baseline against the record, over the whole log."""
+    """Compares the baseline with the record, over the whole log."""
 
     trusted: bool
     identical: bool

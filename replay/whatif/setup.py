@@ -1,4 +1,4 @@
-"""The changes that a what-if makes to a log's nodes and configuration."""
+"""Parses and applies the changes that a what-if makes to a log's nodes and configuration."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -87,7 +87,10 @@ def _nodes_after(changes: Iterable[Change]) -> dict[str, ev.NodeAdded]:
 
 
 def changed(record: RecordedLoad, setup: Setup, from_ms: int, present: Iterable[str]) -> list[Change]:
-    """The record's changes under the set-up, in order of time. `present` are the nodes just before `from_ms`."""
+    """Returns the record's changes under the set-up, in order of time.
+
+    `present` are the nodes just before `from_ms`.
+    """
     earlier = [change for change in record.changes if change.at_ms < from_ms]
     later = record.changes[len(earlier) :]
     past = _nodes_after(earlier)

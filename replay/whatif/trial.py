@@ -53,7 +53,7 @@ class _Trial(Player):
 
 
 def partition_of(store: Store) -> str | None:
-    """Also refuses a log whose configuration cannot be loaded again."""
+    """Returns the log's partition, and refuses a log whose configuration cannot be loaded again."""
     timeline = Timeline(store)
     if timeline.opening.origin == "derived" and timeline.first.commit.engine is None:
         raise SchedlogError(f"{store.location} is a redacted copy, without the text of its configuration.")
@@ -93,7 +93,7 @@ def _check_meaning(before: Ledger, after: Ledger, setup: Setup) -> None:
 
 
 def _phase(progress: Progress | None, number: int) -> Progress | None:
-    """One bar for reading and both simulations."""
+    """Maps one phase's progress onto a bar that covers the reading and both simulations."""
     if progress is None:
         return None
     return lambda done, total: progress(1000 * number + (1000 * done // total if total else 0), 3000)

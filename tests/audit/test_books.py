@@ -230,4 +230,4 @@ def test_a_total_wraps_around(incident):
     for event in (*log.all("AskSubmitted", placeholder=True), *log.all("Allocated", placeholder=True)):
         event.resources = {"vcore": 2**63 - 1}
     (report := log.next(log.find("Allocated", key="p2"), "UsageReported")).resources = {"vcore": -2}
-    log.assert_caught("queue-totals-match", report, f"add up to {2**64 - 2}m")
+    log.assert_caught("queue-totals-match", report, "add up to 18,446,744,073,709,551.614")

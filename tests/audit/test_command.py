@@ -127,4 +127,4 @@ def test_overage_is_in_the_units_of_the_config(tmp_path):
     (tmp_path / "inputs").write_text("\n".join(map(json.dumps, lines)))
     run_cli("run", tmp_path / "inputs", "--log", tmp_path / "log", expect=0)
     printed = run_cli("audit", tmp_path / "log", "--check", "limits-hold,nodes-can-take-it", expect=0).stdout
-    assert "may use 3 vcore, and uses 4.5 after" in printed and "has 4 vcore, and 4500m is in use" in printed
+    assert "may use 3 vcore, and uses 4.5 after" in printed and "has 4 vcore, and 4.5 is in use" in printed

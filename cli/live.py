@@ -1,20 +1,74 @@
-"""`schedlog submit`."""
+"""Holds the commands of the live scheduler: `serve`, `submit` and `status`."""
 
+import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any, Final
 
 import typer
 
 from .. import api
-from ..common.wording import counted
-from .options import JsonOption, LogArgument
-from .output import print_json_lines, print_line, print_note
+from ..common.wording import counted, duration_s, some
+from . import BAD_INPUT
+from .options import ConfigOption, JsonOption, LogArgument, PartitionOption
+from .output import print_fields, print_json, print_json_lines, print_line, print_note, print_table
 from .views.event_lines import event_line
 
 if TYPE_CHECKING:
     from ..api._requests import RequestFile
 
 _MAX_TIMEOUT_S: Final = 365 * 86_400
+
+
+def serve(
+    log: LogArgument,
+    config: ConfigOption = None,
+    partition: PartitionOption = None,
+    standby: Annotated[
+        bool, typer.Option("--standby", help="Follow the log, and take over when it has no writer.")
+    ] = False,
+    registry: Annotated[
+        str | None,
+        typer.Option("--registry", metavar="URL", help="Register the schema there, and use Confluent's framing."),
+    ] = None,
+    metrics: Annotated[
+        str,
+        typer.Option(
+            "--metrics",
+            metavar="[HOST:]PORT",
+            help="Where to serve /metrics and /healthz. By default a free port on 127.0.0.1, which is logged.",
+            show_default=False,
+        ),
+    ] = "0",
+    inbox_start: Annotated[
+        str | None,
+        typer.Option(
+            "--inbox-start",
+            metavar="beginning|end|POSITION",
+            help="Where to start in an inbox that the log does not know, as after a restore.",
+        ),
+    ] = None,
+    shift_clock: Annotated[
+        bool, typer.Option("--shift-clock", help="If the log is dated ahead, let its time run on from its last event.")
+    ] = False,
+) -> None:
+    """Answer requests on the wall clock, as the log's one writer.
+
+    A missing log is created. SIGTERM or Ctrl-C stops it cleanly, and SIGHUP submits the config file again. Without
+    --config, the log keeps the config in force. It logs JSON lines on stderr.
+    """
+    try:
+        api.serve(
+            log,
+            config=config,
+            partition=partition,
+            standby=standby,
+            registry=registry,
+            metrics=metrics,
+            inbox_start=inbox_start,
+            shift_clock=shift_clock,
+        )
+    except api.WriterStopped:
+        raise typer.Exit(BAD_INPUT) from None
 
 
 def submit(
@@ -113,3 +167,65 @@ def _print_answers(lines: list[int], answers: "list[api.Answer]", as_json: bool)
     if outcomes := Counter(answer.outcome for answer in answers):
         tally = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items()))
         print_line(f"{counted(len(answers), 'answer')}: {tally}.")
+
+
+def status(
+    log: LogArgument,
+    limit: Annotated[
+        int, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, help="List N waits and N releases.")
+    ] = 10,
+    as_json: JsonOption = False,
+) -> None:
+    """Show whether a writer is alive, its inbox lag, the longest waits and unconfirmed releases.
+
+    Exits 1 if the log runs on the wall clock and has no writer, if a client's transaction holds up the inbox, or if
+    a timer is over a minute late.
+    """
+    found = api.read_status(log, limit)
+    if as_json:
+        print_json(found)
+    else:
+        _print_status(found)
+    if not found.ok:
+        raise typer.Exit(1)
+
+
+def _print_status(found: "api.Status") -> None:
+    if found.writer_alive:
+        print_line("A writer is alive.", "green")
+    elif found.ok:
+        print_line("No writer, and none is needed: the log runs on the virtual clock.")
+    else:
+        print_line("NO WRITER is alive. `schedlog serve` starts one.", "red")
+    if found.inbox_problem:
+        print_line(found.inbox_problem, "red")
+    if found.overdue_timer_s:
+        late = duration_s(found.overdue_timer_s)
+        print_line(f"A timer is {late} late. The writer's /healthz and its log say what holds up its time.", "red")
+    ago = "" if found.last_event_age_s is None else f" ({duration_s(found.last_event_age_s)} ago)"
+    sizes = (counted(found.nodes, "node"), counted(found.apps, "application"), counted(found.allocations, "allocation"))
+    closed = {
+        "cordoned nodes": found.cordoned_nodes,
+        "draining nodes": found.draining_nodes,
+        "draining queues": found.draining_queues,
+    }
+    print_line()
+    print_fields(
+        [
+            ("log", found.log),
+            *([] if found.inbox_lag is None else [("inbox lag", counted(found.inbox_lag, "request"))]),
+            ("last event", f"#{found.seq}, {found.time}{ago}"),
+            ("head", found.head),
+            ("cluster", ", ".join(sizes)),
+            *((label, some(names)) for label, names in closed.items() if names),
+            ("waiting asks", found.waiting),
+            ("unconfirmed releases", found.unconfirmed_releases),
+        ]
+    )
+    if waits := [(ask.key, ask.app, ask.queue, ask.state, duration_s(ask.age_s)) for ask in found.longest_waits]:
+        print_line()
+        print_table(("key", "app", "queue", "state", "waiting for"), waits, title="Longest waits")
+    oldest = found.oldest_unconfirmed_releases
+    if releases := [(ask.key, ask.app, ask.node, ask.reason, duration_s(ask.age_s)) for ask in oldest]:
+        print_line()
+        print_table(("key", "app", "node", "reason", "age"), releases, title="Oldest unconfirmed releases")

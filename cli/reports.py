@@ -1,0 +1,285 @@
+"""Holds the commands that report on one log or several: `usage`, `waits` and `placeholders`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import fields
+from decimal import ROUND_HALF_UP, Decimal, localcontext
+from operator import attrgetter
+from pathlib import Path
+from typing import Annotated, Final
+
+import typer
+
+from .. import api
+from ..common.wording import counted, duration_s, some
+from .options import (
+    AppOption,
+    CsvOption,
+    JsonOption,
+    LogsArgument,
+    QueueOption,
+    ReportZoneOption,
+    WindowEndOption,
+    WindowStartOption,
+    require_one_format,
+)
+from .output import LOADING, print_fields, print_json, print_line, print_table, progress_bar
+from .views.reports import key_cells, number, print_csv, print_csv_rows, print_logs, print_losses, resource_time, scale
+
+_IDLE_QUEUES_SHOWN: Final = 10
+_BARS: Final = "·▁▂▃▄▅▆▇█"
+_WAIT_COUNTS: Final = ("asked", "placed", "waiting", "withdrawn")
+_WAIT_TIMES: Final = ("mean_s", "p50_s", "p90_s", "p95_s", "p99_s", "max_s", "longest_waiting_s")
+_GROUPS_SHOWN: Final = 20
+
+
+def usage(
+    logs: LogsArgument,
+    queue: QueueOption = None,
+    start: WindowStartOption = None,
+    end: WindowEndOption = None,
+    tz: ReportZoneOption = "UTC",
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WHAT", help="Any of queue,user,group,app,tag:NAME,node,label:NAME,day,month,log."),
+    ] = None,
+    rates: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV file of hourly prices, with columns resource and rate.")
+    ] = None,
+    points: Annotated[int, typer.Option(metavar="N", help="The most steps in a timeline.")] = 30,
+    as_json: JsonOption = False,
+    as_csv: CsvOption = False,
+) -> None:
+    """Show each queue's use over time, or who used what and its cost.
+
+    --by, --rates or --csv gives rows that add up, by leaf queue unless --by says otherwise. Several logs
+    are added together; --by log keeps them apart.
+    """
+    require_one_format(as_json, as_csv)
+    if by or rates or as_csv:
+        with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
+            breakdown = opened.analytics.usage_by(
+                by or (), queue=queue, start=start, end=end, tz=tz, rates=rates, progress=progress
+            )
+        (print_json if as_json else _print_breakdown_csv if as_csv else _print_breakdown)(breakdown)
+        print_losses(breakdown, not (as_json or as_csv))
+        return
+    with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
+        report = opened.analytics.usage(queue=queue, start=start, end=end, tz=tz, points=points, progress=progress)
+    (print_json if as_json else _print_usage)(report)
+    print_losses(report, not as_json)
+
+
+def _print_usage(report: "api.Usage") -> None:
+    print_line(f"Usage from {report.start} to {report.end} ({duration_s(report.seconds)})", "bold")
+    print_logs(report)
+    rows = [
+        [queue if index == 0 else "", *_usage_cells(resource, used, report)]
+        for queue, resources in report.queues.items()
+        for index, (resource, used) in enumerate(resources.items())
+    ]
+    if not rows:
+        print_line("Nothing was allocated.")
+        return
+    headers = ["queue", "resource", "now", "peak", "mean", "work", "of it preempted", "placeholders", "timeline"]
+    print_table(headers, rows, right=headers[2:-1])
+    print_line()
+    step = duration_s(report.step_seconds)
+    print_line(f"A bar is the mean of {step}; a full one is the row's peak. Levels include placeholders.", "dim")
+    if report.logs:
+        print_line("Queues of one name are added, each log up to its last event. --by log keeps them apart.", "dim")
+    if idle := [queue for queue, resources in report.queues.items() if not resources]:
+        print_line(f"Never used: {some(idle, most=_IDLE_QUEUES_SHOWN)}", "dim")
+
+
+def _usage_cells(resource: str, used: "api.ResourceUsage", report: "api.Usage") -> list[str]:
+    unit, size = scale(used.unit, used.peak)
+    label = resource if unit == "unit" else f"{resource} ({unit}{'s' if unit == used.unit else ''})"
+    levels = [number(level / size) for level in (used.now, used.peak, used.mean)]
+    top = len(_BARS) - 1
+    heights = (max(point.mean > 0, round(top * point.mean / float(used.peak or 1))) for point in used.series)
+    timeline = "".join(_BARS[min(top, height)] for height in heights)
+    totals = (used.resource_seconds, used.preempted_resource_seconds, used.placeholder_resource_seconds)
+    times = [resource_time(used.unit, total, report.seconds) if total else "-" for total in totals]
+    return [label, *levels, *times, timeline]
+
+
+def _print_breakdown(report: "api.Breakdown") -> None:
+    print_line(f"Usage from {report.start} to {report.end} ({duration_s(report.seconds)})", "bold")
+    print_logs(report)
+    if not report.rows:
+        print_line("Nothing was allocated.")
+        return
+    priced = report.total_cost is not None
+
+    def cells(row: "api.UsageRow") -> list[str]:
+        times = (row.resource_seconds, row.preempted_resource_seconds, row.placeholder_resource_seconds)
+        costs = (row.cost, row.preempted_cost, row.placeholder_cost, row.total_cost) if priced else ()
+        shown = [resource_time(row.unit, time, report.seconds) if time else "-" for time in times]
+        return [*key_cells(row, report.by), row.resource, *shown, *map(_money, costs)]
+
+    figures = ["work", "of it preempted", "placeholders"]
+    figures += ["work cost", "of it preempted", "placeholder cost", "total cost"] if priced else []
+    print_table([*report.by, "resource", *figures], map(cells, [*report.rows, *report.totals]), right=figures)
+    if priced:
+        print_line()
+        owed = ([*key_cells(charge, report.by), _money(charge.total_cost)] for charge in report.charges)
+        print_table([*report.by, "total cost"], owed, right=["total cost"])
+        print_line()
+        print_line(f"Total cost: {_money(report.total_cost)}", "bold")
+
+
+def _money(amount: int | Decimal | None) -> str:
+    with localcontext(rounding=ROUND_HALF_UP):
+        return f"{Decimal(amount or 0):,.2f}"
+
+
+def _print_breakdown_csv(report: "api.Breakdown") -> None:
+    columns = [field.name for field in fields(api.UsageRow)[1:]]
+    priced = report.total_cost is not None
+    print_csv(report.by, [name for name in columns if priced or not name.endswith("cost")], report.rows)
+
+
+def waits(
+    logs: LogsArgument,
+    queue: QueueOption = None,
+    start: WindowStartOption = None,
+    end: WindowEndOption = None,
+    tz: ReportZoneOption = "UTC",
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="WHAT", help="Any of queue (the default), user, group, app, tag:NAME, day, month, log."),
+    ] = None,
+    as_json: JsonOption = False,
+    as_csv: CsvOption = False,
+) -> None:
+    """Show how long asks waited, and how many still wait or gave up."""
+    require_one_format(as_json, as_csv)
+    with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
+        report = opened.analytics.waits(by or (), queue=queue, start=start, end=end, tz=tz, progress=progress)
+    (print_json if as_json else _print_waits_csv if as_csv else _print_waits)(report)
+    print_losses(report, not (as_json or as_csv))
+
+
+def _print_waits_csv(report: "api.WaitReport") -> None:
+    print_csv(report.by, ["placeholder", *_WAIT_COUNTS, *_WAIT_TIMES], report.rows)
+
+
+def _print_waits(report: "api.WaitReport") -> None:
+    print_line(f"Waits of asks made from {report.start} to {report.end}", "bold")
+    print_logs(report)
+    if not report.rows:
+        print_line("Nothing was asked for.")
+        return
+    figures = [*_WAIT_COUNTS, *(name.removesuffix("_s").replace("_", " ") for name in _WAIT_TIMES)]
+    rows = (
+        [
+            *key_cells(row, report.by),
+            "placeholder" if row.placeholder else "real",
+            *attrgetter(*_WAIT_COUNTS)(row),
+            *map(duration_s, attrgetter(*_WAIT_TIMES)(row)),
+        ]
+        for row in [*report.rows, *report.totals]
+    )
+    print_table([*report.by, "kind", *figures], rows, right=figures)
+    print_line()
+    print_line("Mean, percentiles and max are of placed asks only.", "dim")
+
+
+def placeholders(
+    logs: LogsArgument,
+    app: AppOption = None,
+    queue: QueueOption = None,
+    every: Annotated[bool, typer.Option("--all", help="List every task group.")] = False,
+    as_json: JsonOption = False,
+    as_csv: CsvOption = False,
+) -> None:
+    """Audit placeholder replacement per application and task group."""
+    require_one_format(as_json, as_csv)
+    with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
+        report = opened.analytics.placeholders(app=app, queue=queue, progress=progress)
+    if as_json:
+        print_json(report)
+    elif as_csv:
+        _print_placeholders_csv(report)
+    else:
+        _print_placeholders(report, every)
+    print_losses(report, not (as_json or as_csv))
+
+
+def _print_placeholders_csv(report: "api.Placeholders") -> None:
+    left_out = ("idle_resource_seconds", None if report.logs else "log")
+    columns = [field.name for field in fields(api.GroupTally) if field.name not in left_out]
+    figures, resources = attrgetter(*columns), sorted(report.units)
+    print_csv_rows(
+        [*columns, *(f"idle_{name}_{report.units[name]}_seconds" for name in resources)],
+        ([*figures(each), *(each.idle_resource_seconds.get(name, 0) for name in resources)] for each in report.groups),
+    )
+
+
+def _print_placeholders(report: "api.Placeholders", every: bool) -> None:
+    groups, total = report.groups, report.total
+    if not groups:
+        print_line("No placeholders were asked for.")
+        return
+    applications = len({(group.log, group.app, group.app_seq) for group in groups})
+    swap_times = {"mean": total.swap_mean_s, "median": total.swap_median_s, "longest": total.swap_max_s}
+    print_fields(
+        [
+            ("Asked", total.asked),
+            ("Replaced", total.replaced),
+            ("Timed out", total.timed_out),
+            ("Lost", total.lost),
+            ("Still open", f"{total.open:,}" + (f", {total.swapping:,} in mid-swap" if total.swapping else "")),
+            ("Swaps reversed", total.reversed),
+            (
+                "Swap time",
+                ", ".join(f"{name} {duration_s(time)}" for name, time in swap_times.items() if time is not None) or "-",
+            ),
+            ("Held idle", _idle(total, report)),
+        ],
+        title=f"Placeholders of {counted(applications, 'application')}, in {counted(len(groups), 'task group')}",
+    )
+    print_line()
+    shown = _by_attention(report)[: None if every else _GROUPS_SHOWN]
+    _print_groups(shown, report)
+    if len(shown) < len(groups):
+        irregular = sum(1 for group in groups if group.irregular)
+        first = f"the {irregular:,} with a placeholder not replaced, then " if irregular else ""
+        print_line()
+        print_line(f"Task groups are in order of attention: {first}those that held the most idle.", "dim")
+        print_line(f"{len(groups) - len(shown):,} more are not shown: use --all, --app, --queue or --json.", "dim")
+
+
+def _by_attention(report: "api.Placeholders") -> "list[api.GroupTally]":
+    totals = report.total.idle_resource_seconds
+
+    def idle_share(group: "api.GroupTally") -> float:
+        return sum(float(held) / float(totals[name] or 1) for name, held in group.idle_resource_seconds.items())
+
+    return sorted(report.groups, key=lambda group: (group.irregular, idle_share(group)), reverse=True)
+
+
+def _print_groups(groups: "Sequence[api.GroupTally]", report: "api.Placeholders") -> None:
+    namesakes = Counter(life[:2] for life in {(group.log, group.app, group.app_seq) for group in report.groups})
+    figures = ["asked", "replaced", "reversed", "timed out", "lost", "open", "mean swap", "longest"]
+    rows = (
+        [
+            *([group.log] if report.logs else []),
+            group.app if namesakes[group.log, group.app] == 1 else f"{group.app} (#{group.app_seq})",
+            group.task_group,
+            *(group.asked, group.replaced, group.reversed, group.timed_out, group.lost, group.open),
+            *(duration_s(group.swap_mean_s), duration_s(group.swap_max_s), _idle(group, report)),
+        ]
+        for group in groups
+    )
+    names = ["log", "application", "task group"] if report.logs else ["application", "task group"]
+    print_table([*names, *figures, "held idle"], rows, right=figures)
+
+
+def _idle(tally: "api.PlaceholderTally", report: "api.Placeholders") -> str:
+    def held(resource: str, resource_seconds: int | Decimal) -> str:
+        text = resource_time(report.units[resource], resource_seconds, report.seconds)
+        return text if resource in ("vcore", "memory") else f"{text} of {resource}"
+
+    return ", ".join(held(*item) for item in tally.idle_resource_seconds.items() if item[1]) or "nothing"
