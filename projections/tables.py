@@ -1,4 +1,4 @@
-"""Converts cycles to an Arrow table, by Apache Arrow's Avro reader, which is ten times as fast as decoding in Python."""
+"""Converts cycles to an Arrow table with Arrow's Avro reader, which is ten times as fast as decoding in Python."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Tells one application's, ask's or node's story: its events, their causes, and its partners in swaps and preemption."""
+"""Tells the story of an application, ask or node: its events, their causes, and its swaps and preemptions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

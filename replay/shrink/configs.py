@@ -1,4 +1,4 @@
-"""Holds a queues.yaml as plain data that can be pruned or renamed and written again, without its comments and anchors."""
+"""Holds a queues.yaml as plain data, which can be pruned or renamed and then written out again."""
 
 from collections.abc import Collection, Iterator
 from typing import Any, TypeAlias, cast

@@ -142,7 +142,7 @@ class JobRun(Run):
     def __init__(self, context: SimulationContext, job: Job) -> None:
         super().__init__(context, job.app)
         self.job, self.outcome = job, AppOutcome(job.at_ms)
-        self.started = 0  # Real asks that have been placed.
+        self.started: int = 0  # Real asks that have been placed.
         self.setback: str | None = None
 
     def why_not_started(self) -> tuple[str, str]:
