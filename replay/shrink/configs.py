@@ -1,4 +1,4 @@
-"""Holds a queues.yaml as plain data, which can be pruned or renamed and then written out again."""
+"""Holds a queues.yaml as plain data, to be pruned or renamed and written again. Comments and anchors are lost."""
 
 from collections.abc import Collection, Iterator
 from typing import Any, TypeAlias, cast

@@ -25,7 +25,7 @@ def test_no_message_below_the_command_line_names_a_flag():
     assert flags_in('fail(f"{log} is full: change --log.")')
     files = [file for package in BELOW_CLI for file in (ROOT / package).rglob("*.py")]
     found = {str(file.relative_to(ROOT)): texts for file in files if (texts := flags_in(file.read_text()))}
-    assert files and {name: texts for name, texts in found.items() if not name.startswith("replay/")} == {}
+    assert files and found == {}
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,7 @@ def test_no_message_below_the_command_line_names_a_flag():
     [
         (lambda log: log.shrink(), "crash=True"),
         (lambda log: log.copy("copy", key="secret"), "redact=True"),
+        (lambda log: log.whatif(add_nodes="many"), "add_nodes="),
         (lambda log: api.simulate("trace.swf", "new", speedup=0), "speedup="),
     ],
 )
