@@ -1,4 +1,4 @@
-"""Parts of a folded state, small enough to send for every move of a slider. Amounts are in the units of queues.yaml."""
+"""Cuts a state into parts small enough to send for each move of the slider. Amounts are in the units of queues.yaml."""
 
 import re
 from functools import lru_cache
@@ -13,7 +13,7 @@ def resource_names(state: State) -> list[str]:
 
 
 def queue_rows(state: State, resource: str, search: str | None) -> list[dict[str, Any]]:
-    """Those with `search` in their path, in tree order, with the amounts of one resource."""
+    """Lists the queues with `search` in their path, in tree order, with the amounts of one resource."""
     amounts, rows, wanted = amounts_in(state), list[dict[str, Any]](), (search or "").lower()
     paths = (path for path in state.queues if wanted in path.lower())
     for path in sorted(paths, key=lambda path: [_natural(part) for part in path.split(".")]):
@@ -39,18 +39,18 @@ def _standing(node: Node) -> str:
 
 @lru_cache(maxsize=2**15)  # Each move sorts much the same names.
 def _natural(name: str) -> tuple[str, str]:
-    """So that node-9 comes before node-10. The name itself sets node-09 apart."""
+    """Returns a sort key that puts node-9 before node-10. The name itself breaks the tie with node-09."""
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name), name
 
 
 def _share(used: int, size: int) -> float:
-    """To three places, but only none is 0 and only all is 1."""
+    """Rounds a share to three places, but never to 0 unless nothing is used, nor to 1 unless all is."""
     share = round(used / size, 3)
     return min(max(share, 0.001), 0.999) if 0 < used < size else share
 
 
 def node_cells(state: State, resource: str, search: str | None) -> list[tuple[str, float | None, str]]:
-    """Each node's name, the share of one resource in use if it has any, and its standing.
+    """Lists each node's name, the share of one resource in use if it has any, and its standing.
 
     `search` is part of a name, or of a label written as key=value.
     """
@@ -66,7 +66,7 @@ def node_cells(state: State, resource: str, search: str | None) -> list[tuple[st
 
 
 def node_detail(state: State, name: str) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
-    """The node, if it is in the cluster, and the asks that run there or have reserved it."""
+    """Returns the node, if it is in the cluster, and the asks that run there or have reserved it."""
     if (node := state.nodes.get(name)) is None:
         return None, []
     amounts = amounts_in(state)
