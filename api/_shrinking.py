@@ -12,7 +12,7 @@ from ..replay.timeline import Timeline
 
 def find_symptom(
     store: Store, pending: str | None, check: str | None, crash: bool, at: When | None
-) -> symptoms.Sighting:
+) -> symptoms.Reproduction:
     """Finds the place in the log that shows the one symptom which the caller chose."""
     if (pending is not None) + (check is not None) + crash != 1:
         choices = f"{option('pending', 'KEY')}, {option('check', 'NAME')} and {option('crash', True)}"
