@@ -88,9 +88,7 @@ class ReleaseAll(Struct, eq=False):
 
     request: AppRemoved | ReleaseReported
     order: int
-    delay: RelativeDelay | None = (
-        None  # None if it ended running asks: it then comes when they have run for their time.
-    )
+    delay: RelativeDelay | None = None  # None if it ended running asks: it comes when they have run for their time.
 
 
 class AskUpdate(Struct):

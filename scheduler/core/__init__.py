@@ -5,6 +5,7 @@ changes it. `engine` runs a cycle: `intake` answers the inputs, and `passes` mov
 `index` makes fast. `explain` says why an ask is still pending.
 """
 
+from . import ask_events
 from .apply import apply
 from .apply.log import REMEMBERED_REQUESTS
 from .constraints import UNCONSTRAINED, Constraints, constraints_of
@@ -98,6 +99,7 @@ __all__ = [
     "Vector",
     "amounts_in",
     "apply",
+    "ask_events",
     "check_node",
     "constraints_of",
     "describe",

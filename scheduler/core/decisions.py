@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from ...schemas import events as ev
 from . import actions
+from .ask_events import about, swap_step
 from .recorder import Recorder
 from .rules.nodes import check_node
 from .state import BACKOFF_TIMER, Ask, Node, Queue, UsageTracker
-from .timers import set_timer
 
 
 class Move(Struct, gc=False):
@@ -50,10 +50,17 @@ class Preempt(Move):
 
     node: Node
     victims: list[Ask]
-    mechanism: actions.Mechanism
+    mechanism: Literal["guarantee", "required-node"]
 
     def carry_out(self, recorder: Recorder, ask: Ask) -> None:
-        actions.preempt(recorder, ask, self.node, self.victims, self.mechanism)
+        if ask.reservation is not self.node:
+            for holder in list(self.node.reservations):
+                actions.unreserve(recorder, holder, "displaced")
+            actions.unreserve(recorder, ask, "moved")
+            actions.reserve(recorder, ask, self.node, "preemption")
+        recorder.decide(about(ev.PreemptionStarted, ask, self.node.name, ask.size.amounts, self.mechanism))
+        for victim in self.victims:
+            actions.request_release(recorder, victim, ev.PREEMPTED_BY_SCHEDULER, self.mechanism, ask)
 
 
 class Swap(Move):
@@ -67,7 +74,9 @@ class Swap(Move):
         for placeholder in self.incompatible:
             actions.request_release(recorder, placeholder, ev.TIMEOUT, "incompatible")
         if self.placeholder is not None and self.node is not None:
-            actions.start_swap(recorder, ask, self.placeholder, self.node)
+            actions.unreserve(recorder, ask, "swap")
+            recorder.decide(swap_step(ev.ReplacementStarted, ask, self.node, self.placeholder))
+            actions.request_release(recorder, self.placeholder, ev.PLACEHOLDER_REPLACED, "swap", ask)
 
 
 class ExpireReservation(Move):
@@ -81,14 +90,14 @@ class StopWaiting(Move):
     """Lets an ask preempt again, whose victims have gone and which still cannot run."""
 
     def carry_out(self, recorder: Recorder, ask: Ask) -> None:
-        recorder.decide(ev.PreemptionLapsed(*actions.identity(ask)))
+        recorder.decide(about(ev.PreemptionLapsed, ask))
 
 
 class BackOff(Move):
     """Keeps the ask's application out of the normal pass for a while."""
 
     def carry_out(self, recorder: Recorder, ask: Ask) -> None:
-        set_timer(recorder, BACKOFF_TIMER, ask.app.name, recorder.now + ask.app.queue.settings.backoff_delay_ms)
+        recorder.set_timer(BACKOFF_TIMER, ask.app.name, recorder.now + ask.app.queue.settings.backoff_delay_ms)
 
 
 class Blocked(Struct, gc=False):

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any, Final
 
 from ...schemas import events as ev
-from . import actions
 from .apply import OBSERVED
+from .ask_events import about
 from .decisions import Move
 from .index.indexes import Indexes
 from .index.timer_heap import TimerHeap
@@ -126,7 +126,7 @@ class Engine:
         unreported = indexes.pending_index.unreported
         demand = unreported_demand(indexes) if unreported.active else []
         for ask in demand[:budget]:
-            self._recorder.decide(ev.DemandReported(*actions.identity(ask), ask.size.amounts))
+            self._recorder.decide(about(ev.DemandReported, ask, ask.size.amounts))
         if len(demand) > budget:
             return False
         unreported.touched.clear()

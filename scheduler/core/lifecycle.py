@@ -1,4 +1,9 @@
-"""Moves an application from state to state as its asks come and go."""
+"""Moves an application from state to state as its asks come and go.
+
+A New application becomes Accepted with the first ask, and Running with the first real allocation or a whole gang.
+With nothing left to run it is Completing, and Completed if no ask comes within `COMPLETING_MS`. That wait lets a job
+pause between its stages. A gang that times out is Resuming or Failing until its placeholders have gone.
+"""
 
 from typing import Final
 
@@ -21,23 +26,25 @@ from .state import (
     Ask,
     Queue,
 )
-from .timers import cancel_timer, set_timer
 
 COMPLETING_MS: Final = 30_000
 
 
 def change_state(recorder: Recorder, app: App, state: str) -> None:
     if app.state == COMPLETING:
-        cancel_timer(recorder, COMPLETING_TIMER, app.name)
+        recorder.cancel_timer(COMPLETING_TIMER, app.name)
     recorder.decide(ev.AppStateChanged(app.name, app.queue.path, app.user, state))
     if state == COMPLETING:
-        set_timer(recorder, COMPLETING_TIMER, app.name, recorder.now + COMPLETING_MS)
+        recorder.set_timer(COMPLETING_TIMER, app.name, recorder.now + COMPLETING_MS)
 
 
 def leave(recorder: Recorder, app: App, final_state: str | None) -> None:
-    """Takes an application that holds nothing out of its queue. A removed one has no final state."""
+    """Takes an application that holds nothing out of its queue. A removed one has no final state.
+
+    Dynamic and draining queues exist only for their applications, so those that are now empty go too.
+    """
     for kind in (PLACEHOLDER_TIMER, COMPLETING_TIMER, BACKOFF_TIMER):
-        cancel_timer(recorder, kind, app.name)
+        recorder.cancel_timer(kind, app.name)
     if final_state is None:
         recorder.decide(ev.AppLeft(app.name, app.queue.path, app.user))
     else:
@@ -49,7 +56,7 @@ def leave(recorder: Recorder, app: App, final_state: str | None) -> None:
 
 
 def remove_queue(recorder: Recorder, queue: Queue) -> None:
-    cancel_timer(recorder, QUOTA_TIMER, queue.path)
+    recorder.cancel_timer(QUOTA_TIMER, queue.path)
     recorder.decide(ev.QueueRemoved(queue.path))
 
 
@@ -63,6 +70,7 @@ def after_submission(recorder: Recorder, ask: Ask, restored: bool) -> None:
 
 
 def after_allocation(recorder: Recorder, ask: Ask) -> None:
+    """Starts an application with its first real allocation, or its timeout with its first placeholder."""
     app = ask.app
     if not ask.placeholder:
         if app.state in (ACCEPTED, COMPLETING):
@@ -70,17 +78,22 @@ def after_allocation(recorder: Recorder, ask: Ask) -> None:
         return
     if (PLACEHOLDER_TIMER, app.name) not in recorder.state.timers:
         timeout_ms = max(1, round(app.placeholder_timeout_s * 1000))  # This cycle's timers have already fired.
-        set_timer(recorder, PLACEHOLDER_TIMER, app.name, recorder.now + timeout_ms)
+        recorder.set_timer(PLACEHOLDER_TIMER, app.name, recorder.now + timeout_ms)
     run_if_whole(recorder, app)
 
 
 def run_if_whole(recorder: Recorder, app: App) -> None:
+    """Makes a gang Running once its placeholders cover the total that it declared."""
     if app.state == ACCEPTED and app.gang_total is not None and app.gang_total.fits(app.placeholders):
         change_state(recorder, app, RUNNING)
 
 
 def after_endings(recorder: Recorder, app: App, ended: list[Ask]) -> None:
-    """Judges the application once for all that one input ended, so that a passing emptiness is not its end."""
+    """Judges the application once for all that one input ended, so that a passing emptiness is not its end.
+
+    An application that holds only placeholders is over if its real work has just ended. Otherwise it may be a gang
+    whose real asks are still to come.
+    """
     real_went = placeholder_went = False
     for ask in ended:
         if ask.node is not None:
@@ -88,7 +101,7 @@ def after_endings(recorder: Recorder, app: App, ended: list[Ask]) -> None:
             real_went |= not ask.placeholder
     last_placeholder_went = placeholder_went and not app.placeholders
     if last_placeholder_went:
-        cancel_timer(recorder, PLACEHOLDER_TIMER, app.name)
+        recorder.cancel_timer(PLACEHOLDER_TIMER, app.name)
     if app.state in (ACCEPTED, RUNNING):
         if not (app.allocated or app.pending or app.swaps) and (real_went or not app.placeholders):
             change_state(recorder, app, COMPLETING)

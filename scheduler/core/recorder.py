@@ -1,13 +1,15 @@
 """Collects the events of a cycle. Each is stamped and applied as it is decided, so the next decision sees it."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
+from ...common.times import MAX_DEADLINE_MS
 from ...schemas import events as ev
 from .apply import apply
-from .state import App, Ask, Node, State
+from .state import DECOMMISSION_TIMER, QUOTA_TIMER, App, Ask, Node, State
 
 Observer = Callable[[Any, Any], None]  # Given an event and what applying it touched.
+TimerEvent = TypeVar("TimerEvent", ev.TimerSet, ev.TimerCancelled, ev.TimerFired)
 
 
 class Recorder:
@@ -40,3 +42,19 @@ class Recorder:
     def decide(self, decision: ev.Decision) -> None:
         decision.cause_seq = self.cause_seq
         self.record(decision)
+
+    def set_timer(self, kind: str, name: str, deadline: int) -> None:
+        """Logs the deadline as an absolute time, so that no restart can move it."""
+        self.decide(timer_event(ev.TimerSet, kind, name, min(max(deadline, 0), MAX_DEADLINE_MS)))
+
+    def cancel_timer(self, kind: str, name: str) -> None:
+        if (timer := self.state.timers.get((kind, name))) is not None:
+            self.decide(timer_event(ev.TimerCancelled, kind, name, timer.deadline))
+
+
+def timer_event(event_type: type[TimerEvent], kind: str, name: str, deadline: int) -> TimerEvent:
+    if kind == DECOMMISSION_TIMER:
+        return event_type(kind, deadline, node=name)
+    if kind == QUOTA_TIMER:
+        return event_type(kind, deadline, queue=name)
+    return event_type(kind, deadline, app=name)

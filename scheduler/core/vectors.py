@@ -2,6 +2,12 @@
 
 Each resource type has a lane of bits. Packed vectors add and subtract as plain integers, and a lane may be negative.
 Adding a guard bit to each lane stops borrows between lanes; the bit survives exactly where the lane is not negative.
+
+For example, with lanes of four bits, the room (5, 2) less the size (3, 4) is (2, -2). Adding the guard 8 to each
+lane gives (10, 6). The first lane still has its guard bit and the second has lost it, so the size fits in the first
+type only. One addition and one mask thus compare every type at once, where a dict would need a loop.
+
+A mask is a set of resource types, written as their guard bits.
 """
 
 from typing import Final
@@ -31,6 +37,7 @@ class Vector(Struct, eq=False, gc=False):
     lanes: tuple[tuple[int, int], ...]  # (shift, amount) of the types that it names.
 
     def fits(self, room: int) -> bool:
+        """Says whether `room` has enough of each type that this vector names. Other types may even be negative."""
         return (room + self.need) & self.mask == self.mask
 
     def lacking(self, room: int) -> list[str]:
@@ -48,12 +55,18 @@ NOTHING: Final = Vector({}, 0, 0, 0, ())
 
 
 def only(packed: int, mask: int) -> int:
-    """Returns the lanes that `mask` guards, of a vector with no negative lane."""
+    """Returns the lanes that `mask` guards, of a vector with no negative lane.
+
+    Subtracting a lane's lowest bit from its guard bit sets all the bits between, which selects the lane's amount.
+    """
     return packed & mask - (mask >> _GUARD_BIT)
 
 
 class ResourceLayout:
-    """Gives each resource type its lane, and does the arithmetic that needs to know them all."""
+    """Gives each resource type its lane, and does the arithmetic that needs to know them all.
+
+    A type keeps its lane for ever, so packed totals stay valid when a new type appears.
+    """
 
     def __init__(self) -> None:
         self.shifts: dict[str, int] = {}  # In name order.
@@ -63,10 +76,15 @@ class ResourceLayout:
         self._interned: dict[tuple[tuple[str, int], ...], Vector] = {}
 
     def __getstate__(self) -> dict[str, object]:
+        """Leaves the shared vectors out of a snapshot, since they are only a cache."""
         return {**vars(self), "_interned": {}}
 
     def vector(self, amounts: Resources) -> Vector:
-        """Gives lanes to new types, so only `apply` may pass any."""
+        """Returns the vector of these amounts. Equal amounts share one, which saves memory and packing.
+
+        A new type gets a lane, and that changes the state. So only `apply` may pass a type that the log has not
+        seen.
+        """
         key = tuple(amounts.items())
         vector = self._interned.get(key)
         if vector is None:
@@ -80,6 +98,12 @@ class ResourceLayout:
         return self.vector(self.unpack(packed))
 
     def _pack(self, amounts: Resources) -> Vector:
+        """Packs amounts that are in name order.
+
+        New types get their lanes in reverse, so the first name has the highest bits and packed vectors usually sort
+        by name. `need` has a guard for every lane up to its highest, so that a negative lane below cannot borrow
+        from it.
+        """
         for name in reversed(amounts):
             if name not in self.shifts:
                 self._add_lane(name)
@@ -101,7 +125,10 @@ class ResourceLayout:
         self.sort_by_name &= next(iter(self.shifts)) == name
 
     def unpack(self, packed: int) -> Resources:
-        """Returns the amounts by name, without the zeros."""
+        """Returns the amounts by name, without the zeros.
+
+        The guards are added first, so that a negative lane does not take one from the lane above it.
+        """
         amounts: Resources = {}
         if packed:
             biased = packed + self._guards
@@ -130,6 +157,7 @@ class ResourceLayout:
         return self.not_negative(packed - (self._guards >> _GUARD_BIT))
 
     def at_least_zero(self, packed: int) -> int:
+        """Replaces each negative amount with zero, by keeping only the lanes whose guard bit survives."""
         biased = packed + self._guards
         kept = biased & self._guards
         return biased & kept - (kept >> _GUARD_BIT)
@@ -139,6 +167,7 @@ class ResourceLayout:
         return first if first == second else second + self.at_least_zero(first - second)
 
     def smaller(self, first: int, second: int) -> int:
+        """Returns the smaller amount of each type."""
         return first - self.at_least_zero(first - second)
 
     def shortfall(self, size: Vector, room: int) -> int:
@@ -146,7 +175,10 @@ class ResourceLayout:
         return only(self.at_least_zero(size.packed - room), size.mask)
 
     def is_familiar(self, amounts: Resources, total: int) -> bool:
-        """Says whether the same amounts were taken before, and adding them keeps a total within 64 bits."""
+        """Says whether the same amounts were taken before, and adding them keeps a total within 64 bits.
+
+        Most requests repeat an earlier size, so this spares them the checks that go through each type.
+        """
         vector = self._interned.get(tuple(amounts.items()))
         return vector is not None and not total + vector.packed & self._overflows
 
@@ -160,6 +192,7 @@ class ResourceLayout:
         return first
 
     def has_room_for(self, names: "Resources | set[str]") -> bool:
+        """Says whether these types can all get a lane. Each lane makes every total longer, so they are limited."""
         shifts = self.shifts
         if len(shifts) + len(names) <= MAX_RESOURCE_TYPES:
             return True

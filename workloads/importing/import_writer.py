@@ -1,14 +1,13 @@
 """Writes history that another scheduler decided, in the shapes of a decided log."""
 
 from collections import Counter
-from typing import Any, Final, TypedDict, TypeVar
+from typing import Any, Final, TypeVar
 
 from msgspec import structs
 
 from ...journal import Appender
 from ...scheduler.core import (
     ACCEPTED,
-    ALLOCATED,
     COMPLETED,
     COMPLETING,
     DEFAULT_PLACEHOLDER_TIMEOUT_S,
@@ -19,6 +18,7 @@ from ...scheduler.core import (
     Ask,
     State,
     apply,
+    ask_events,
 )
 from ...scheduler.core.config import DEFAULT_PARTITION
 from ...schemas import events as ev
@@ -46,16 +46,19 @@ class ImportWriter:
         self._events: list[ev.Event] = []
 
     def at(self, time_ms: int) -> None:
-        """Moves the clock, never back."""
+        """Moves the clock, which ends the cycle. Sources are not always in order, so it never moves back."""
         if time_ms > self.now or len(self._events) >= _CYCLE_EVENTS:
             self.commit()
             self.now = max(self.now, time_ms)
 
-    def record(self, event: E) -> E:
+    def record(self, event: E, inferred: bool | None = None) -> E:
+        """Stamps and applies an event, and marks it as a guess if it is `inferred`."""
         state = self.state
         if not state.seq and not isinstance(event, ev.LogOpened):
             self.record(opening("virtual", "imported", partition=self.partition))
         event.seq, event.time = state.seq + 1, self.now
+        if inferred is not None:
+            event.inferred = inferred
         apply(state, event)
         self._events.append(event)
         return event
@@ -101,19 +104,13 @@ class ImportWriter:
         groups: list[str] | None = None,
         tags: dict[str, str] | None = None,
         gang_total: ev.Resources | None = None,
-        gang_style: str | None = None,
-        placeholder_timeout_s: float | None = None,
         inferred: bool | None = None,
     ) -> App:
-        """Leaves it in state New, in a queue that is made if need be."""
+        """Submits and accepts an application, in a queue that is made if need be. Its state is then New."""
         self.ensure_queue(queue, inferred=inferred)
-        request = ev.AppSubmitted(app, user, queue, groups, tags, gang_total, gang_style, placeholder_timeout_s)
-        request.inferred = inferred
-        self.record(request)
-        gang = (gang_total, gang_style or "Soft", placeholder_timeout_s or DEFAULT_PLACEHOLDER_TIMEOUT_S)
-        self.record(
-            ev.AppAccepted(app, queue, user, groups or [], None, *gang, cause_seq=request.seq, inferred=inferred)
-        )
+        request = self.record(ev.AppSubmitted(app, user, queue, groups, tags, gang_total), inferred)
+        gang = (gang_total, "Soft", DEFAULT_PLACEHOLDER_TIMEOUT_S)
+        self.record(ev.AppAccepted(app, queue, user, groups or [], None, *gang, cause_seq=request.seq), inferred)
         return self.state.apps[app]
 
     def change_state(self, app: str, state: str, *, inferred: bool | None = None) -> None:
@@ -142,9 +139,7 @@ class ImportWriter:
     ) -> None:
         """Records an allocation. With `advance`, a real ask makes its application Running."""
         ask = self.state.asks[key]
-        self.record(
-            ev.Allocated(**usage_fields(ask), **partner_fields(replaced), node=node, reason=reason, inferred=inferred)
-        )
+        self.record(ask_events.allocation_step(ev.Allocated, ask, node, replaced, reason), inferred)
         if advance and not ask.placeholder and ask.app.state in (ACCEPTED, COMPLETING):
             self.change_state(ask.app.name, RUNNING, inferred=inferred)
 
@@ -158,18 +153,14 @@ class ImportWriter:
         self._end(ask, reason, detail, cause_seq, inferred)
 
     def _end(self, ask: Ask, reason: str, detail: str, cause_seq: int | None, inferred: bool | None) -> None:
+        self.unreserve(ask, "withdrawn", inferred)
+        event = ask_events.ended(ask, reason, detail)
+        event.cause_seq = cause_seq
+        self.record(event, inferred)
+
+    def unreserve(self, ask: Ask, reason: str, inferred: bool | None = None) -> None:
         if ask.reservation is not None:
-            self.record(
-                ev.Unreserved(**ask_fields(ask), node=ask.reservation.name, reason="withdrawn", inferred=inferred)
-            )
-        if ask.state == ALLOCATED and ask.node is not None:
-            event = ev.Released(
-                **usage_fields(ask), **partner_fields(ask.partner), node=ask.node.name, reason=reason, detail=detail
-            )
-        else:
-            event = ev.AskWithdrawn(**usage_fields(ask), reason=reason, detail=detail)
-        event.cause_seq, event.inferred = cause_seq, inferred
-        self.record(event)
+            self.record(ask_events.about(ev.Unreserved, ask, ask.reservation.name, reason), inferred)
 
     def end_app(self, app: str, final_state: str | None = None, *, inferred: bool | None = None) -> None:
         """Ends its asks, none of which may be in a swap. With no final state, the application is removed."""
@@ -186,46 +177,3 @@ class ImportWriter:
         if final_state == COMPLETED:
             self.change_state(app, COMPLETING, inferred=inferred)
         self.change_state(app, final_state, inferred=inferred)
-
-
-class AskFields(TypedDict):
-    """The fields that every decision about an ask has."""
-
-    app: str
-    key: str
-    ask_seq: int
-    queue: str
-
-
-class UsageFields(AskFields):
-    """The fields from which a consumer sums usage."""
-
-    user: str
-    resources: ev.Resources
-    placeholder: bool
-    task_group: str | None
-
-
-class PartnerFields(TypedDict, total=False):
-    """The other ask of a swap or a preemption, if there is one."""
-
-    partner_key: str
-    partner_seq: int
-
-
-def ask_fields(ask: Ask) -> AskFields:
-    return {"app": ask.app.name, "key": ask.key, "ask_seq": ask.seq, "queue": ask.app.queue.path}
-
-
-def usage_fields(ask: Ask) -> UsageFields:
-    return UsageFields(
-        **ask_fields(ask),
-        user=ask.app.user,
-        resources=ask.size.amounts,
-        placeholder=ask.placeholder,
-        task_group=ask.group_name,
-    )
-
-
-def partner_fields(ask: Ask | None) -> PartnerFields:
-    return {"partner_key": ask.key, "partner_seq": ask.seq} if ask else {}

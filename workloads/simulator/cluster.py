@@ -65,6 +65,11 @@ class SimulatedCluster(SimulationContext):
         return gangs if len(gangs) > 1 and gangs[0].may_lead() else []
 
     def _break_deadlock(self, *_: object) -> list[ev.Input]:
+        """Lets the oldest gang go first, and has the others give their placeholders back.
+
+        A trace's gangs never time out, so without this, two that each hold a part of the machine would wait for
+        ever.
+        """
         if gangs := self._deadlocked():
             self.outcomes.deadlocks += 1
             gangs[0].lead()

@@ -5,26 +5,25 @@ from typing import Final
 from ...schemas import events as ev
 from ...schemas.quantities import VCORE
 from ..model import Job
-from .run import JobRun, SimulationContext, setback_of, verbatim
+from .run import ASKS, JobRun, SimulationContext, verbatim
 
 GANG_TIMEOUT_S: Final = 100 * 365.25 * 86_400
 _TASK_GROUP: Final = "members"
-_REPLIES: Final = -2
-_RELEASES: Final = -1
 _LEAD_PRIORITY: Final = 2**30
 
 
 class GangRun(JobRun):
-    """Asks for a placeholder for each member and, once it has them all, for the real members."""
+    """Asks for a placeholder for each member and, once it has them all, for the real members.
 
-    __slots__ = ("asked", "gathered", "held", "held_at_lead", "lost", "vcore")
+    A job in a trace needs all its processors at once. The placeholders hold them while the gang gathers, and their
+    timeout is a century, because such a job waits for as long as it takes.
+    """
+
+    __slots__ = ("gathered", "held_at_lead", "lost")
 
     def __init__(self, context: SimulationContext, job: Job) -> None:
         super().__init__(context, job)
-        self.vcore = job.member.get(VCORE, 0)
-        self.asked = 0  # Placeholders, with those that make up for lost ones.
         self.gathered: set[str] | None = set()  # Usable placeholders; None once the real asks are out.
-        self.held: set[str] = set()  # Allocations whose end is not reported yet.
         self.lost: set[str] = set()  # Placeholders that were made up for.
         self.held_at_lead = 0  # Placeholders, when it last went first after a deadlock.
 
@@ -40,7 +39,7 @@ class GangRun(JobRun):
 
     def _reply(self, requests: list[ev.Input]) -> None:
         input_queue = self.context.input_queue
-        input_queue.items(input_queue.next_turn(), _REPLIES, verbatim).extend(requests)
+        input_queue.items(input_queue.next_turn(), ASKS, verbatim).extend(requests)
 
     def _ask_placeholders(self, count: int) -> None:
         app, member, priority = self.app, self.job.member, self.job.priority
@@ -51,12 +50,11 @@ class GangRun(JobRun):
         self.asked += count
 
     def on_allocated(self, event: ev.Allocated) -> None:
+        """Starts a member, or counts a placeholder. The last placeholder brings the real asks."""
         job = self.job
         self.held.add(event.key)
         if not event.placeholder:
-            self.context.outcomes.vcore_ms -= event.time * self.vcore  # Its release adds the later time.
-            self._release_at(event.time + job.run_ms, None, event.key)
-            self.started += 1
+            self._start(event, job.run_ms)
         elif self.gathered is not None:
             self.gathered.add(event.key)
             if len(self.gathered) < job.size:
@@ -67,31 +65,19 @@ class GangRun(JobRun):
                 app, member, numbers = job.app, job.member, range(1, job.size + 1)
                 self._reply([ev.AskSubmitted(app, f"{app}-r{number}", member, _TASK_GROUP) for number in numbers])
 
-    def _release_at(self, time_ms: int, reason: str | None, key: str) -> None:
-        """Plans the report of a release. With no reason, the ask ran to its end."""
-        input_queue = self.context.input_queue
-        input_queue.items(input_queue.at(time_ms), _RELEASES, self._release, reason).append(key)
-
-    def _release(self, reason: str | None, keys: list[str]) -> list[ev.Input]:
-        # An ask may have been evicted before its end, or have ended before its eviction was confirmed.
-        app, held = self.app, self.held
-        keys = [key for key in keys if key in held]
-        held.difference_update(keys)
-        if reason is None and len(keys) == self.job.size:
-            return [ev.ReleaseReported(app)]
-        return [ev.ReleaseReported(app, key, reason) for key in keys]
+    def _reports(self, reason: str | None, keys: list[str]) -> list[ev.Input]:
+        """Ends the whole gang with one input if all its members ran to their end, which keeps the log small."""
+        whole = reason is None and len(keys) == self.job.size
+        return [ev.ReleaseReported(self.app)] if whole else super()._reports(reason, keys)
 
     def on_release_requested(self, event: ev.ReleaseRequested) -> None:
-        self._release_at(event.time + self.context.confirm_delay_ms, event.reason, event.key)
+        super().on_release_requested(event)
         if event.reason != ev.PLACEHOLDER_REPLACED:
             self._lose_placeholder(event)
 
     def on_released(self, event: ev.Released) -> None:
-        self.held.discard(event.key)
-        if not event.placeholder:
-            self.context.outcomes.vcore_ms += event.time * self.vcore
-            self.setback = self.setback or setback_of(event)
-        elif self.gathered:
+        super().on_released(event)
+        if event.placeholder:
             self._lose_placeholder(event)
 
     def _lose_placeholder(self, event: ev.Released | ev.ReleaseRequested) -> None:
@@ -124,6 +110,7 @@ class GangRun(JobRun):
         self._reply([ev.ReleaseReported(self.app, key) for key in sorted(self.gathered or ())])
 
     def _give_up(self, why: str) -> None:
+        """Removes the application, so that what it holds goes to other jobs."""
         if self.setback is None:
             self.setback, self.gathered = why, None
             self.held.clear()
@@ -136,7 +123,8 @@ class GangRun(JobRun):
             self._give_up(f"an ask was rejected ({event.reason})")
 
     def abandon(self) -> None:
-        self.context.outcomes.vcore_stuck += len(self.gathered or ()) * self.vcore
+        """Counts the cores that a stuck gang still holds, since they explain why other jobs never started."""
+        self.context.outcomes.vcore_stuck += len(self.gathered or ()) * self.job.member.get(VCORE, 0)
         self.close()
 
     def why_not_started(self) -> tuple[str, str]:

@@ -3,15 +3,20 @@
 import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 from ...schemas import events as ev
 from ...schemas.events import Input
+from ...schemas.quantities import VCORE
 from ..model import Job, RelativeDelay, SimTime
 from .outcomes import AppOutcome, Outcomes
 
 # Turns a detail, and the items that were planned with it for one moment, into inputs. It runs when they are due.
 Action: TypeAlias = Callable[[Any, list[Any]], list[Input]]
+
+# Within one turn, a job's asks are sent first, then releases, and then new arrivals, whose order is 0.
+ASKS: Final = -2
+_RELEASES: Final = -1
 
 
 def verbatim(_: None, requests: list[Input]) -> list[Input]:
@@ -67,13 +72,6 @@ class InputQueue:
         return inputs
 
 
-def setback_of(event: ev.Released) -> str | None:
-    """Says why a real ask ended early, or returns None if it did not."""
-    if event.reason == ev.STOPPED_BY_RM and event.detail == "reported":
-        return None
-    return "preempted" if event.reason == ev.PREEMPTED_BY_SCHEDULER else event.detail
-
-
 class SimulationContext:
     """What the runs share. `confirm_delay_ms` holds for every release that has no delay of its own."""
 
@@ -87,7 +85,11 @@ class SimulationContext:
 
 
 class Run(ABC):
-    """Hears the scheduler's decisions about one application, and puts its answers in the input queue."""
+    """Hears the scheduler's decisions about one application, and puts its answers in the input queue.
+
+    A run never answers within the cycle that it hears, just as a real cluster sees a decision only once it is
+    committed.
+    """
 
     __slots__ = ("app", "context")
 
@@ -124,36 +126,69 @@ class Run(ABC):
         """Accounts for an application that is still there when the simulation ends."""
         self.close()
 
-    def reject(self, event: ev.Rejected) -> None:
-        self.context.outcomes.rejected.add(event.reason, f"{event.app}: {event.text}")
-        self.leave()
-
     def leave(self) -> None:
+        """Stops hearing about the application, and counts it as over."""
         del self.context.runs[self.app]
         self.context.gathering.pop(self, None)
         self.context.jobs_over += 1
 
 
 class JobRun(Run):
-    """Plays a job of a trace, and adds what became of it to the simulation's outcomes."""
+    """Runs each member of a trace's job for its time, confirms evictions, and accounts for how the job fared."""
 
-    __slots__ = ("job", "outcome", "setback", "started")
+    __slots__ = ("asked", "held", "job", "outcome", "setback", "started")
 
     def __init__(self, context: SimulationContext, job: Job) -> None:
         super().__init__(context, job.app)
         self.job, self.outcome = job, AppOutcome(job.at_ms)
+        self.asked: int = 0  # A gang counts only its placeholders, with those that make up for lost ones.
         self.started: int = 0  # Real asks that have been placed.
-        self.setback: str | None = None
+        self.held: set[str] = set()  # Allocations whose end is not reported yet.
+        self.setback: str | None = None  # What went wrong, for the summary.
 
-    def why_not_started(self) -> tuple[str, str]:
-        """Returns why some of its real asks were never placed, and how far it got."""
-        cause = self.setback or ("some members found no room" if self.started else "got no room at all")
-        return cause, f"started {self.started:,}"
+    def _start(self, event: ev.Allocated, run_ms: int) -> None:
+        """Plans a member's end. Its start is subtracted from the core time now, and its release adds the later time."""
+        self.context.outcomes.vcore_ms -= event.time * event.resources.get(VCORE, 0)
+        self._release_at(event.time + run_ms, None, event.key)
+        self.started += 1
+
+    def _release_at(self, time_ms: int, reason: str | None, key: str) -> None:
+        """Plans the report of a release. With no reason, the ask ran to its end."""
+        input_queue = self.context.input_queue
+        input_queue.items(input_queue.at(time_ms), _RELEASES, self._release, reason).append(key)
+
+    def _release(self, reason: str | None, keys: list[str]) -> list[Input]:
+        """Reports each end once. An ask may be evicted before its end, or end before its eviction is confirmed."""
+        keys = [key for key in keys if key in self.held]
+        self.held.difference_update(keys)
+        return self._reports(reason, keys)
+
+    def _reports(self, reason: str | None, keys: list[str]) -> list[Input]:
+        return [ev.ReleaseReported(self.app, key, reason) for key in keys]
+
+    def on_release_requested(self, event: ev.ReleaseRequested) -> None:
+        self._release_at(event.time + self.context.confirm_delay_ms, event.reason, event.key)
+
+    def on_released(self, event: ev.Released) -> None:
+        self.held.discard(event.key)
+        if not event.placeholder:
+            self.context.outcomes.vcore_ms += event.time * event.resources.get(VCORE, 0)
+            if self.setback is None and (event.reason != ev.STOPPED_BY_RM or event.detail != "reported"):
+                self.setback = "preempted" if event.reason == ev.PREEMPTED_BY_SCHEDULER else event.detail
 
     def on_state_changed(self, event: ev.AppStateChanged) -> None:
         self.outcome.follow(event)
         if event.state in ("Completed", "Failed"):
             self.close()
+
+    def reject(self, event: ev.Rejected) -> None:
+        self.context.outcomes.rejected.add(event.reason, f"{event.app}: {event.text}")
+        self.leave()
+
+    def why_not_started(self) -> tuple[str, str]:
+        """Returns the cause under which the summary counts the job, and how far the job got."""
+        cause = self.setback or ("some members found no room" if self.started else "got no room at all")
+        return cause, f"started {self.started:,}"
 
     def close(self) -> None:
         job, outcomes = self.job, self.context.outcomes

@@ -22,7 +22,12 @@ def calls_for_substitute(event: ev.Released | ev.ReleaseRequested, gathering: bo
 
 
 class ScriptedRun(Run):
-    """Repeats what an application's owner did in a log, timed from this scheduler's decisions and not the log's."""
+    """Repeats what an application's owner did in a log, timed from this scheduler's decisions and not the log's.
+
+    Under another config an ask may start earlier or later than it did. Its release is planned when it is allocated,
+    so it runs for as long as it did in the log. What the log cannot tell, such as the answer to an eviction that
+    never happened there, is made up in the simplest way.
+    """
 
     __slots__ = ("completed", "deferred", "gathering", "live", "over", "placed", "script", "told")
 
@@ -48,6 +53,7 @@ class ScriptedRun(Run):
         return [copy(self.script.request)]
 
     def _plan(self, anchor: SimTime, steps: list[ScriptedAsk | ReleaseAll]) -> None:
+        """Plans each step at its delay after `anchor`. A ReleaseAll with no delay comes with the end of its asks."""
         input_queue = self.context.input_queue
         for step in steps:
             if isinstance(step, ScriptedAsk):
@@ -63,6 +69,7 @@ class ScriptedRun(Run):
                 self.context.input_queue.plan(anchor, update.delay, self._update, update, ask)
 
     def _submit(self, _: None, asks: list[ScriptedAsk]) -> list[ev.Input]:
+        """Makes the asks that are due, and submits the application again if it was completed meanwhile."""
         if self.over:
             return []
         inputs = self._open() if self.completed else []
@@ -72,6 +79,7 @@ class ScriptedRun(Run):
         return inputs
 
     def _update(self, ask: ScriptedAsk, updates: list[AskUpdate]) -> list[ev.Input]:
+        """Repeats a resize, a placement or a withdrawal, unless this run has overtaken it."""
         request = updates[0].request  # Each has an order of its own.
         if ask.key not in self.live:
             return []
@@ -82,6 +90,7 @@ class ScriptedRun(Run):
         return [replace(request, app=self.app, key=ask.key)]
 
     def _release(self, ending: ReleaseAll | str | None, asks: list[ScriptedAsk]) -> list[ev.Input]:
+        """Reports the end of those asks that are still live, in the way that the log ended them."""
         keys = [ask.key for ask in asks if self.live.pop(ask.key, None)]
         if not isinstance(ending, ReleaseAll):
             return [ev.ReleaseReported(self.app, key, ending) for key in keys]
@@ -91,7 +100,11 @@ class ScriptedRun(Run):
         return self._release_all_with(release_alls[0], [])
 
     def _release_all_with(self, release_all: ReleaseAll, keys: list[str]) -> list[ev.Input]:
-        """Ends the asks with `keys` now, and the application's other asks too unless one of them still has to run."""
+        """Ends the asks with `keys` now, and the application's other asks too unless one of them still has to run.
+
+        In the log, one input ended them all. Here some may have started later, and ending them now would make a
+        slower config look as if it had done the same work. So the input is put off until the last of them has run.
+        """
         request, live = release_all.request, self.live
         if self.over or self.completed:
             return []
@@ -110,6 +123,7 @@ class ScriptedRun(Run):
         return [ev.ReleaseReported(self.app, key, reason) for key in keys]
 
     def _holds_up(self, ask: ScriptedAsk, release_all: ReleaseAll) -> bool:
+        """Tells whether the ask is real work from before the ReleaseAll that has yet to run for its time."""
         if ask.shape.placeholder or ask.delay.order > release_all.order or (ask.key in self.told and ask.asked_back):
             return False
         return ask.ran or ask.key in self.placed
@@ -128,6 +142,7 @@ class ScriptedRun(Run):
             self._plan_updates(input_queue.now, ask, from_allocation=True)
 
     def on_release_requested(self, event: ev.ReleaseRequested) -> None:
+        """Confirms a release after the delay that the log shows, or the default one if it shows no such request."""
         if (ask := self.live.get(event.key)) is None:
             return
         input_queue = self.context.input_queue
@@ -148,6 +163,7 @@ class ScriptedRun(Run):
         self._forget(event.key)
 
     def _forget(self, key: str) -> None:
+        """Drops an ask that has ended, and tries again each ReleaseAll that may have been waiting for it."""
         ask = self.live.pop(key, None)
         self.placed.discard(key)
         self.told.discard(key)
@@ -170,6 +186,7 @@ class ScriptedRun(Run):
         self._plan(self.context.input_queue.now, [replace(ask, delay=RelativeDelay(0, 1, ask.delay.order))])
 
     def on_rejected(self, event: ev.Rejected) -> None:
+        """Asks again if the refusal comes only from this run's other timing, and otherwise drops the ask."""
         if event.request_type == ev.AppSubmitted.__name__:
             self.close()
         elif event.request_type == ev.AskSubmitted.__name__ and (ask := self.live.get(event.key or "")):
@@ -182,6 +199,7 @@ class ScriptedRun(Run):
             self._forget(ask.key)
 
     def on_state_changed(self, event: ev.AppStateChanged) -> None:
+        """Sends the asks that waited for the gang. A Completed application stays, because more asks may come."""
         if event.state == "Failed":
             self.close()
         elif event.state == "Completed":

@@ -1,4 +1,8 @@
-"""Folds one event into the state. Nothing else changes it, and nothing here parses, defaults or chooses."""
+"""Folds one event into the state. Nothing else changes it, and nothing here parses, defaults or chooses.
+
+A reducer trusts its event, and only asserts what would corrupt the state. Checking belongs to `intake`, so a log is
+folded in the same way whichever release or importer wrote it.
+"""
 
 from collections.abc import Callable
 from typing import Any, Final
@@ -78,6 +82,8 @@ OBSERVED: Final = frozenset(cls for cls, reducer in REDUCERS.items() if reducer.
 
 
 def _answering(reducer: Reducer) -> Reducer:
+    """Makes a reducer remember the request's id too, so that a repeat is recognised even after a restart."""
+
     def fold(state: State, event: ev.Input | ev.Refusal) -> Any:
         if event.request_id is not None:
             log.answered(state, event.request_id, event.seq)

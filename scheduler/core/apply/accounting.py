@@ -1,10 +1,15 @@
-"""The totals. Each changes in one function here, and only `apply` calls these."""
+"""Keeps the totals of nodes, queues, applications, users and groups. Only `apply` calls these functions.
+
+Each total changes in one place, by a packed amount that may be negative. A queue's totals include all the queues
+below it, so a check against a max never has to add anything up.
+"""
 
 from ....schemas.events import PREEMPTED_BY_SCHEDULER
 from ..state import App, Ask, Node, Queue, State, UsageTracker
 
 
 def charge_node(state: State, node: Node, allocated: int) -> None:
+    """Adds to a node's allocations. A draining node is resized too, so that what it frees is never offered."""
     node.allocated += allocated
     node.free -= allocated
     if node.drain_started_at is not None:
@@ -12,6 +17,7 @@ def charge_node(state: State, node: Node, allocated: int) -> None:
 
 
 def charge_foreign(state: State, node: Node, occupied: int) -> None:
+    """Adds to what other schedulers' work occupies on a node. It takes room, but counts against no queue."""
     node.occupied += occupied
     state.total_occupied += occupied
     size_node(state, node)
@@ -42,6 +48,7 @@ def charge_pending(ask: Ask, change: int) -> None:
 
 
 def charge_usage(ask: Ask, change: int) -> None:
+    """Adds to all that an allocation counts against. A placeholder takes quota just as real work does."""
     app = ask.app
     if ask.placeholder:
         app.placeholders += change
@@ -56,16 +63,19 @@ def charge_usage(ask: Ask, change: int) -> None:
 
 
 def charge_preempting(victim: Ask, change: int) -> None:
+    """Counts a victim that has not gone yet, so that the same surplus is not preempted twice."""
     for queue in victim.app.queue.lineage:
         queue.preempting += change
 
 
 def charge_waiting(ask: Ask, change: int) -> None:
+    """Keeps quota for an ask that waits for its victims, so that no other ask takes what they free."""
     for queue in ask.app.queue.lineage:
         queue.waiting += change
 
 
 def set_slot(app: App, taken: bool) -> None:
+    """Sets whether the application counts against its queues' limits on running applications."""
     if app.has_slot != taken:
         app.has_slot = taken
         for queue in app.queue.lineage:
@@ -95,7 +105,10 @@ def attach_trackers(app: App) -> None:
 
 
 def detach_trackers(app: App) -> None:
-    """Unlinks an application that holds nothing from its usage trackers."""
+    """Unlinks an application that holds nothing from its usage trackers.
+
+    The last application takes the tracker with it, so that users who have gone cost no memory.
+    """
     for tracker in app.trackers:
         tracker.apps -= 1
         if not tracker.apps:
@@ -103,6 +116,7 @@ def detach_trackers(app: App) -> None:
 
 
 def trace_lineage(queue: Queue) -> None:
+    """Lists the ancestors that each kind of check needs, so that a check skips those that set no such limit."""
     queue.lineage = lineage = (queue, *queue.parent.lineage) if queue.parent else (queue,)
     queue.capped = tuple(member for member in lineage if member.max is not None)
     queue.app_limited = tuple(member for member in lineage if member.settings.max_apps)

@@ -7,7 +7,7 @@ from . import accounting
 
 
 def submitted(state: State, event: ev.AskSubmitted) -> Ask | None:
-    """Adds a new ask as pending."""
+    """Adds a new ask as pending. One that was created earlier also moves its application forward in a fifo queue."""
     if event.ask_seq != event.seq:  # A repeat of a live key: a `Resized` or an `Allocated` follows.
         return None
     assert event.key not in state.asks, f"ask {event.key} is submitted twice"
@@ -70,6 +70,7 @@ def _give_room(state: State, ask: Ask, node: Node) -> None:
 
 
 def _end(state: State, ask: Ask) -> None:
+    """Forgets an ask. A placeholder that ends with a partner was replaced, and any other is lost to its gang."""
     app = ask.app
     ask.state = ENDED
     del state.asks[ask.key], app.asks[ask]
@@ -85,6 +86,11 @@ def _end(state: State, ask: Ask) -> None:
 
 
 def allocated(state: State, event: ev.Allocated) -> Ask:
+    """Charges an ask to its node and its quotas.
+
+    A real ask in a swap is no longer pending, and if it comes from another node it already holds its room. A gang
+    takes its queue's slot with its first placeholder, so that more gangs cannot gather than may run.
+    """
     ask = state.asks[event.key]
     app = ask.app
     node = state.nodes[event.node]
@@ -111,6 +117,7 @@ def withdrawn(state: State, event: ev.AskWithdrawn) -> Ask:
 
 
 def release_requested(state: State, event: ev.ReleaseRequested) -> Ask:
+    """Marks an allocation as leaving. It stays charged, because it runs until the cluster confirms."""
     ask = state.asks[event.key]
     assert ask.state == ALLOCATED and ask.release_requested is None, f"{ask} cannot be asked for"
     ask.release_requested, ask.release_requested_at = event.reason, event.time
@@ -137,6 +144,7 @@ def released(state: State, event: ev.Released) -> Ask:
 
 
 def resized(state: State, event: ev.Resized) -> Ask:
+    """Changes an ask's size, and moves every total that holds it by the difference."""
     ask = state.asks[event.key]
     assert event.resources != ask.size.amounts, f"{ask} already has this size"
     size = state.layout.vector(event.resources)
@@ -152,6 +160,11 @@ def resized(state: State, event: ev.Resized) -> Ask:
 
 
 def swap_started(state: State, event: ev.ReplacementStarted) -> Ask:
+    """Pairs a real ask with a placeholder.
+
+    On the placeholder's own node, the real ask needs no room until the placeholder has gone. On another node it
+    takes room at once, or some other ask could fill that node during the swap.
+    """
     real, placeholder = state.asks[event.key], state.asks[event.partner_key]
     node = state.nodes[event.node]
     _leave_pending(real)
@@ -175,6 +188,7 @@ def swap_confirmed(state: State, event: ev.ReplacementConfirmed) -> None:
 
 
 def swap_reversed(state: State, event: ev.ReplacementReversed) -> Ask:
+    """Makes the real ask pending again. A release that was requested of the placeholder still stands."""
     real = state.asks[event.key]
     _unlink(real)
     if real.node is not None and real in real.node.asks:
@@ -185,6 +199,7 @@ def swap_reversed(state: State, event: ev.ReplacementReversed) -> Ask:
 
 
 def reserved(state: State, event: ev.Reserved) -> Ask:
+    """Keeps a node for the ask. Its application takes a slot now, so that it may run when the node has room."""
     ask = state.asks[event.key]
     assert ask.state == PENDING and ask.reservation is None, f"{ask} cannot reserve"
     ask.reservation, ask.reserved_at = state.nodes[event.node], event.time
@@ -218,6 +233,7 @@ def preemption_lapsed(state: State, event: ev.PreemptionLapsed) -> Ask:
 
 
 def _stop_waiting(ask: Ask) -> None:
+    """Gives up the quota that was kept for a preemptor. Victims that have not gone are still leaving."""
     if ask.victims is not None:
         for victim in ask.victims:
             victim.preemptor = None

@@ -27,6 +27,7 @@ def clock_shifted(state: State, event: ev.ClockShifted) -> None:
 
 
 def answered(state: State, request_id: str, seq: int) -> None:
+    """Remembers the first answer to a request. The bound is a count, so replay forgets at the same event."""
     state.request_seqs.setdefault(request_id, seq)
     if len(state.request_seqs) > REMEMBERED_REQUESTS:
         state.request_seqs.popitem(last=False)

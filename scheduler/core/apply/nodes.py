@@ -35,6 +35,7 @@ def cordon_changed(state: State, event: ev.NodeCordoned | ev.NodeUncordoned) -> 
 
 
 def decommission_requested(state: State, event: ev.NodeDecommissionRequested) -> Node:
+    """Starts a drain. A repeated request keeps the first start, from which its timeout counts."""
     node = state.nodes[event.node]
     if node.state == ACTIVE:
         node.state, node.drain_started_at = DECOMMISSIONING, event.time
@@ -73,6 +74,7 @@ def _forget_foreign(state: State, key: str) -> Node:
 
 
 def foreign_reported(state: State, event: ev.ForeignAllocationReported) -> list[Node]:
+    """Replaces any earlier report of the key, which may have named another node."""
     vacated = [_forget_foreign(state, event.key)] if event.key in state.foreign else []
     node = state.foreign[event.key] = state.nodes[event.node]
     size = node.foreign[event.key] = state.layout.vector(event.resources)

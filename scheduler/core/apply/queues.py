@@ -15,6 +15,7 @@ def ignored(state: State, event: ev.Ignored) -> None:
 
 
 def configured(state: State, event: ev.QueueConfigured) -> Queue:
+    """Makes a queue or replaces its settings. The queues below it cache its limits, so they are traced again."""
     queue = state.queues.get(event.queue)
     if queue is None:
         parent_path = event.queue.rpartition(".")[0]

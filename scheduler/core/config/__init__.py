@@ -63,9 +63,9 @@ def parse_new_config(text: str, partition: str | None = None) -> PartitionConfig
 
 def unwrap_config(text: str) -> str:
     """Returns the bare queues.yaml in a text, not yet validated. Raises ConfigError if there is none, or several."""
-    from .wrappers import bare_text
+    from .wrappers import locate
 
-    return bare_text(text)
+    return locate(text, even_if_broken=True).text
 
 
 def plain_config(text: str) -> dict[str, Any] | None:

@@ -187,22 +187,15 @@ def _descend(source: Source) -> None:
     source.document = documents[0] if documents else None
 
 
-def locate(text: str) -> Source:
-    """Returns the bare config in a text. Raises ConfigError."""
+def locate(text: str, even_if_broken: bool = False) -> Source:
+    """Returns the bare config in a text. Raises ConfigError.
+
+    With `even_if_broken`, a broken config still leaves its wrapper, so that refusing it journals only the config.
+    """
     source = Source(text)
     try:
         _descend(source)
     except ConfigError as error:
-        raise ConfigError(source.in_file(error.problems)) from None
-    return source
-
-
-def bare_text(text: str) -> str:
-    source = Source(text)
-    try:
-        _descend(source)
-    except ConfigError as error:
-        # A broken config still leaves its wrapper, so that refusing it journals no more than the config.
-        if not (source.layers and source.text):
+        if not (even_if_broken and source.layers and source.text):
             raise ConfigError(source.in_file(error.problems)) from None
-    return source.text
+    return source

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 
 from ..index.indexes import Indexes
 from ..rules.asks import awaits_swap
-from ..rules.nodes import TO_CLAIM, NodeCause, check_node
+from ..rules.nodes import TEMPORARY, TO_CLAIM, NodeCause, check_node
 from ..rules.quotas import QuotaContext, full_of_apps, over_limit, over_max, quota_context
 from ..state import BACKOFF_TIMER, PENDING, Ask, Node, State, UsageTracker
 from ..vectors import only
@@ -93,7 +93,7 @@ def _no_node(state: State, ask: Ask, swapping: bool = False) -> Iterator[reasons
         return
 
     def distance(node: Node) -> tuple[int, float, int, str]:
-        lasting = sum(fault.cause in ("too-small", "label", "taint") for fault in faults[node])
+        lasting = sum(fault.cause not in TEMPORARY for fault in faults[node])
         lack = sum(short / ask.size.amounts[name] for name, short in _lacking(state, ask, node).items())
         return lasting, lack, len(faults[node]), node.name
 

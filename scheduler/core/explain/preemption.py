@@ -33,12 +33,9 @@ def why_no_preemption(indexes: Indexes, ask: Ask, obstacles: list[Obstacle]) -> 
             return NoPreemption("switched-off")
         return NoPreemption("no-guarantee", leaf.path) if ask.may_preempt else NoPreemption("opted-out")
     verdict = _for_guarantee(indexes, ask)
-    # Age is the cause only if nothing else would be.
-    return (
-        NoPreemption("too-young", until=allowed_from)
-        if verdict.cause == "possible" and indexes.now < allowed_from
-        else verdict
-    )
+    if verdict.cause == "possible" and indexes.now < allowed_from:  # Age is the cause only if nothing else is.
+        return NoPreemption("too-young", until=allowed_from)
+    return verdict
 
 
 def _tally(protections: Iterable[Protection | None], has_plan: bool) -> NoPreemption:

@@ -13,7 +13,12 @@ from .tokens import Tokens
 
 
 class Indexes:
-    """All the indexes of one configuration. A reload makes new ones."""
+    """All the indexes of one configuration. A reload makes new ones.
+
+    An observer is named for what its event does to other asks. One that relaxes frees room or quota, so blocked
+    classes must be checked again. One that tightens only uses them up, so what was blocked stays blocked. That is
+    why a long run of allocations does not go through the backlog again for each.
+    """
 
     def __init__(self, state: State, now: int) -> None:
         self.state = state
@@ -117,6 +122,7 @@ class Indexes:
             self._preemption.drop_queue(queue)
 
     def _node_redefined(self, event: Any, node: Node) -> None:
+        """Follows a node that came, went or changed. Preemption's trees have a fixed set of nodes, so they go."""
         self._node_relaxed(event, node)
         self.nodes.redefined(node)
         self._preemption = None
@@ -140,6 +146,7 @@ class Indexes:
             self.pending_index.stale[holder] = None  # Its class says whether it fits.
 
     def _submitted(self, event: Any, ask: Ask) -> None:
+        """Notes a new ask. A task group's first placeholder makes its real asks wait, which changes their keys."""
         self.pending_index.stale[ask] = None
         self._changes.append(ask.app)
         if (group := ask.task_group) is not None:

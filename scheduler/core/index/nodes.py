@@ -28,6 +28,7 @@ class NodeIndex:
         self._unchanged = LastingTokens[Pool | str]()
 
     def changed(self, node: Node) -> None:
+        """Notes that a node's room or state has changed. Each pool moves the node when it is next searched."""
         for pool in self._pools_of.get(node, ()):
             pool.stale[node] = True
         if self._unchanged:
@@ -63,6 +64,7 @@ class NodeIndex:
         return self._unchanged[watched]
 
     def _find_pool(self, constraints: Constraints) -> Pool:
+        """Finds or makes the pool. Tolerations that match no taint are dropped, so that more asks share one."""
         nodes = self._state.nodes
         if len(self._aliases) >= _MAX_POOLS + len(nodes) or self._memberships > 100_000 + 20 * len(nodes):
             self._pools, self._aliases, self._pools_of, self._memberships = {}, {}, {}, 0
@@ -81,6 +83,7 @@ class NodeIndex:
         return pool
 
     def _offer(self, pool: Pool, nodes: Iterable[Node]) -> None:
+        """Adds the nodes that suit the pool. Faults that pass are left for the pool to check as nodes change."""
         for node in nodes:
             if not check_node(node, pool, TEMPORARY):
                 self._pools_of.setdefault(node, []).append(pool)

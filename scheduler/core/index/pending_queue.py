@@ -130,26 +130,17 @@ class PendingQueue(SchedulingQueue):
         """Counts each class in its application and leaf, and its relaxed class at the top."""
         for ask, branch in self._uncounted.items():
             ask_class, leaf = self.asks[ask].ask_class, branch.parent
+            relaxed = ask_class.relaxed
             assert leaf is not None
-            if (
-                branch.add_class(ask_class)
-                and leaf.add_class(ask_class)
-                and ask_class.relaxed
-                and self.top.add_class(ask_class.relaxed)
-            ):
-                self._anywhere.add_class(ask_class.relaxed.anywhere or ask_class.relaxed)
+            if branch.add_class(ask_class) and leaf.add_class(ask_class) and relaxed and self.top.add_class(relaxed):
+                self._anywhere.add_class(relaxed.anywhere or relaxed)
         self._uncounted.clear()
 
     def _uncount(self, branch: AppBranch, ask_class: AskClass) -> None:
-        leaf = branch.parent
+        leaf, relaxed = branch.parent, ask_class.relaxed
         assert leaf is not None
-        if (
-            branch.drop_class(ask_class)
-            and leaf.drop_class(ask_class)
-            and ask_class.relaxed
-            and self.top.drop_class(ask_class.relaxed)
-        ):
-            self._anywhere.drop_class(ask_class.relaxed.anywhere or ask_class.relaxed)
+        if branch.drop_class(ask_class) and leaf.drop_class(ask_class) and relaxed and self.top.drop_class(relaxed):
+            self._anywhere.drop_class(relaxed.anywhere or relaxed)
 
     def _anything_may_move(self, roughly: bool = False) -> bool:
         """Checks the relaxed classes. If they are many it drops their selectors, and if they still are it says yes."""
@@ -211,6 +202,11 @@ class PendingQueue(SchedulingQueue):
         return False
 
     def _any_can_move(self, group: DominanceGroup) -> bool:
+        """Checks a group's classes one by one, after its lower bound has passed.
+
+        If none can move, the bound was too low to be of use, so it is worked out again from the classes that are
+        left.
+        """
         if group.tested_in is not self._tokens.any:
             group.tested_in, group.untested = self._tokens.any, list(group.classes)
         left = group.untested

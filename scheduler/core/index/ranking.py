@@ -16,6 +16,7 @@ class _QueueInputs:
         self.divisors: Divisors | None = None
 
     def recount(self, old: int | None, new: int | None) -> None:
+        """Moves one member from one priority to another. The counts spare a search of the members for the highest."""
         tally = self.tally
         if new is not None:
             tally[new] = tally.get(new, 0) + 1
@@ -40,6 +41,7 @@ class Ranking:
         self.scale = (state.capacity, state.layout.shifts)  # Every queue's rank depends on these.
 
     def check_scale(self) -> None:
+        """Drops the divisors of shares if the cluster's capacity or its resource types have changed."""
         state = self.state
         if self.scale[0] != state.capacity or self.scale[1] is not state.layout.shifts:
             self.scale = (state.capacity, state.layout.shifts)

@@ -14,7 +14,9 @@ from .nodes import NodeIndex
 from .tokens import FOREVER, Token, Tokens
 
 
-class _Retry(Struct):
+class Retry(Struct):
+    """Picks the token for a blocked class. `find_node` is the pass's own search."""
+
     tokens: Tokens
     nodes: NodeIndex
     find_node: Callable[[SchedulingKey], Move | None]
@@ -30,11 +32,7 @@ class _Retry(Struct):
                 return self.nodes.until_change(watched)
         return self.tokens.any if holder is None else self.tokens.of(holder)
 
-
-class NormalRetry(_Retry):
-    """Picks tokens for the normal pass."""
-
-    def token_for(self, key: SchedulingKey, blocked: Blocked) -> Token | None:
+    def normal_token(self, key: SchedulingKey, blocked: Blocked) -> Token | None:
         """Returns None for asks that count towards a back-off, since the pass must see those every time."""
         if blocked.reason == "app-paused":
             return FOREVER
@@ -46,11 +44,7 @@ class NormalRetry(_Retry):
             token = self._until_relieved(key, blocked, only_needs_node=key.priority is None and not counts)
         return None if counts and blocked.reason == "no-node" else token
 
-
-class ReservedRetry(_Retry):
-    """Picks tokens for the reserved pass."""
-
-    def token_for(self, key: SchedulingKey, blocked: Blocked) -> Token:
+    def reserved_token(self, key: SchedulingKey, blocked: Blocked) -> Token:
         if key.expired and blocked.reason == "no-node":
             self.tokens.allocation_may_help = True  # An allocation may push it out of its quota, and so expire it.
         return self._until_relieved(key, blocked, only_needs_node=not key.expired)

@@ -132,7 +132,11 @@ class SchedulingQueue:
             self._queue_branches.pop(queue).leave()
 
     def first(self, visit: Visit) -> Choice | None:
-        """Returns the first choice that a depth-first walk finds, and skips what the cursors have passed."""
+        """Returns the first choice that a depth-first walk finds, and skips what the cursors have passed.
+
+        A cursor counts only under the token with which it was set. So when something helpful happens, one new token
+        restarts every branch, and none has to be visited for it.
+        """
         self.catch_up()
         branch: Branch[Any, Any] = self.top
         token, prunes = self._tokens.any, False
@@ -152,6 +156,7 @@ class SchedulingQueue:
             branch, prunes = branch.parent, True
 
     def _can_prune(self, branch: Branch[Any, Any]) -> bool:
+        """Says whether the rest of a branch is known to be blocked. Only a queue that counts classes can know."""
         return False
 
     def _pass_over(self, blocked: Branch[Any, Any], parent: QueueBranch, prunes: bool) -> bool:

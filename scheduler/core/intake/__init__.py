@@ -1,4 +1,8 @@
-"""Answers one input: checks it, and either records it with its direct consequences or says why not."""
+"""Answers one input: checks it, and either records it with its direct consequences or says why not.
+
+Each handler makes all its checks before it records anything, because a recorded event is applied at once and cannot
+be taken back. A request that is wrong is rejected. One that is merely late or repeated is ignored.
+"""
 
 from collections.abc import Callable
 from typing import Any, Final
@@ -8,11 +12,6 @@ from ....schemas.rendering import quoting, request_bytes
 from ..recorder import Recorder
 from . import apps, asks, nodes, reload
 from .checks import Refused, ignored, names_in
-
-
-def _time_passed(recorder: Recorder, request: ev.TimePassed) -> None:
-    recorder.accept(request)
-
 
 _HANDLERS: Final[dict[type[ev.Event], Callable[[Recorder, Any], Refused | None]]] = {
     ev.ConfigLoaded: reload.load_config,
@@ -29,11 +28,15 @@ _HANDLERS: Final[dict[type[ev.Event], Callable[[Recorder, Any], Refused | None]]
     ev.AskSubmitted: asks.submit,
     ev.AskResized: asks.resize,
     ev.ReleaseReported: asks.release,
-    ev.TimePassed: _time_passed,
+    ev.TimePassed: Recorder.accept,
 }
 
 
 def answer(recorder: Recorder, request: ev.Input) -> None:
+    """Records the request and its consequences, or else one refusal that quotes it.
+
+    A log that has had no config gets the built-in one first, since every handler needs a root queue.
+    """
     state = recorder.state
     recorder.cause_seq = None
     if isinstance(request, ev.ConfigLoaded):

@@ -15,6 +15,7 @@ DEFAULT_PLACEHOLDER_TIMEOUT_S: Final = 900.0
 
 
 def submit(recorder: Recorder, request: ev.AppSubmitted) -> Refused | None:
+    """Places an application in a queue. A dynamic queue is made only once nothing can refuse the application."""
     state = recorder.state
     if request.app in state.apps and identify(request).refusal is None:
         return rejected("duplicate-app", f"Application {request.app} is still live; its id is free once it has ended.")
@@ -49,6 +50,10 @@ def submit(recorder: Recorder, request: ev.AppSubmitted) -> Refused | None:
 
 
 def _check_gang(state: State, total: ev.Resources, leaf: str, changes: list[ev.QueueConfigured]) -> Refused | None:
+    """Refuses a gang that could never be whole, since it would hold its placeholders until they time out.
+
+    A gang needs a fifo queue, because fair sorting would give each of several gangs a part and none of them all.
+    """
     if refused := check_amounts(state, total):
         return refused
     changed = {change.queue: change for change in changes}

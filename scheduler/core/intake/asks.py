@@ -10,6 +10,7 @@ from .checks import Refused, check_amounts, ignored, rejected
 
 
 def _check_size(state: State, resources: ev.Resources, known: Ask | None) -> Refused | None:
+    """Checks a new size. It is fixed during a swap, because the pair was chosen for the sizes that it had."""
     if not resources:
         return rejected("empty-ask", "An ask needs more than zero of some resource.")
     if known is None:
@@ -20,6 +21,11 @@ def _check_size(state: State, resources: ev.Resources, known: Ask | None) -> Ref
 
 
 def submit(recorder: Recorder, request: ev.AskSubmitted) -> Refused | None:
+    """Adds an ask, or changes the live one with the same key.
+
+    A request that names a node reports work that already runs there, as after a restart of the cluster. It is
+    allocated with no check of room or quota, since refusing it would not stop it.
+    """
     state = recorder.state
     app = state.apps.get(request.app)
     if app is None:
@@ -78,6 +84,11 @@ def _change(
 
 
 def release(recorder: Recorder, request: ev.ReleaseReported) -> Refused | None:
+    """Ends one ask, all of an application's asks, or a foreign allocation.
+
+    Releases race with the scheduler's own decisions, so one that finds nothing is ignored and not rejected. A key
+    may be used again, and `ask_seq` keeps a late release from ending the newer ask.
+    """
     state = recorder.state
     if request.app is None:
         return _release_foreign(recorder, request)

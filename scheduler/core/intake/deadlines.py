@@ -5,7 +5,7 @@ from typing import Final
 
 from ....schemas import events as ev
 from .. import actions, lifecycle
-from ..recorder import Recorder
+from ..recorder import Recorder, timer_event
 from ..state import (
     ACCEPTED,
     COMPLETED,
@@ -20,7 +20,6 @@ from ..state import (
     App,
     TimerKey,
 )
-from ..timers import timer_event
 from . import quota
 from .nodes import take_out
 
@@ -28,6 +27,11 @@ _NAME: Final = attrgetter("name")
 
 
 def settle(recorder: Recorder) -> None:
+    """Removes the nodes that have drained, and updates the applications whose asks have ended.
+
+    This waits until the input has ended all that it ends, so that nothing is judged in a passing state. Going by
+    name keeps the order of events independent of the order of the releases.
+    """
     state = recorder.state
     if recorder.vacated:
         for node in sorted(recorder.vacated, key=_NAME):
@@ -59,6 +63,7 @@ def fire(recorder: Recorder, due: list[TimerKey]) -> None:
 
 
 def _expire(recorder: Recorder, kind: str, name: str) -> None:
+    """Acts on a timer that has fired. The end of a back-off needs nothing, since its reducer lifts it."""
     state = recorder.state
     if kind == PLACEHOLDER_TIMER:
         _time_out_placeholders(recorder, state.apps[name])
@@ -81,6 +86,11 @@ def _request_free_placeholders(recorder: Recorder, app: App, detail: str) -> Non
 
 
 def _time_out_placeholders(recorder: Recorder, app: App) -> None:
+    """Gives up a gang's placeholders.
+
+    If the gang never became whole, a Hard one fails and a Soft one goes on as ordinary asks. Either must first wait
+    for the cluster to confirm that its placeholders have gone.
+    """
     if app.state == ACCEPTED:
         lifecycle.change_state(recorder, app, FAILING if app.gang_style == "Hard" else RESUMING)
     _request_free_placeholders(recorder, app, "placeholder-timeout")

@@ -8,7 +8,6 @@ from .. import actions
 from ..recorder import Recorder
 from ..rules.nodes import TEMPORARY, check_node
 from ..state import ACTIVE, DECOMMISSION_TIMER, REPLACING, Ask, Node
-from ..timers import cancel_timer, set_timer
 from .checks import Refused, check_amounts, ignored, rejected
 
 DEFAULT_DRAIN_TIMEOUT_S: Final = 3600
@@ -36,6 +35,7 @@ def add(recorder: Recorder, request: ev.NodeAdded) -> Refused | None:
 
 
 def update(recorder: Recorder, request: ev.NodeUpdated, node: Node) -> Refused | None:
+    """Changes a node, and drops the reservations that it no longer suits. A draining node keeps its size."""
     state = recorder.state
     resizes = request.resources not in (None, node.declared.amounts)
     if refused := check_amounts(state, request.resources or {}, state.total_declared - node.declared.packed):
@@ -53,6 +53,7 @@ def update(recorder: Recorder, request: ev.NodeUpdated, node: Node) -> Refused |
 
 
 def set_cordon(recorder: Recorder, request: ev.NodeCordoned | ev.NodeUncordoned, node: Node) -> Refused | None:
+    """Cordons or uncordons a node. Only an ask that requires the node may go on reserving it."""
     cordoned = isinstance(request, ev.NodeCordoned)
     if node.cordoned == cordoned:
         return ignored("no-change", f"Node {node.name} is {'already' if cordoned else 'not'} cordoned.")
@@ -62,6 +63,7 @@ def set_cordon(recorder: Recorder, request: ev.NodeCordoned | ev.NodeUncordoned,
 
 
 def decommission(recorder: Recorder, request: ev.NodeDecommissionRequested, node: Node) -> None:
+    """Starts a drain, or changes its timeout. A negative timeout waits for as long as the work runs."""
     recorder.accept(request)
     _drop_reservations(recorder, node)
     assert node.drain_started_at is not None
@@ -69,16 +71,16 @@ def decommission(recorder: Recorder, request: ev.NodeDecommissionRequested, node
     if not node.asks:
         recorder.vacated[node] = None
     elif timeout_s < 0:
-        cancel_timer(recorder, DECOMMISSION_TIMER, node.name)
+        recorder.cancel_timer(DECOMMISSION_TIMER, node.name)
     else:
-        set_timer(recorder, DECOMMISSION_TIMER, node.name, node.drain_started_at + round(timeout_s * 1000))
+        recorder.set_timer(DECOMMISSION_TIMER, node.name, node.drain_started_at + round(timeout_s * 1000))
 
 
 def recommission(recorder: Recorder, request: ev.NodeRecommissioned, node: Node) -> Refused | None:
     if node.state == ACTIVE:
         return ignored("no-change", f"Node {node.name} is not draining.")
     recorder.accept(request)
-    cancel_timer(recorder, DECOMMISSION_TIMER, node.name)
+    recorder.cancel_timer(DECOMMISSION_TIMER, node.name)
     return None
 
 
@@ -90,7 +92,7 @@ def remove(recorder: Recorder, request: ev.NodeRemoved, node: Node) -> None:
 def take_out(recorder: Recorder, node: Node, reason: str) -> None:
     """Ends all that is on the node, and then the node. `reason` is removed, drained or timed-out."""
     detail = "drain-timeout" if reason == "timed-out" else "node-removed"
-    cancel_timer(recorder, DECOMMISSION_TIMER, node.name)
+    recorder.cancel_timer(DECOMMISSION_TIMER, node.name)
     _drop_reservations(recorder, node)
     oldest_first = sorted(node.asks, key=lambda ask: ask.placed_seq)
     swapping = [ask for ask in oldest_first if ask.partner is not None]
@@ -117,6 +119,7 @@ def _drop_reservations(recorder: Recorder, node: Node, may_stay: Callable[[Ask],
 
 
 def report_foreign(recorder: Recorder, request: ev.ForeignAllocationReported) -> Refused | None:
+    """Accepts work that another scheduler placed. It is a fact, so it need not fit the node."""
     state = recorder.state
     if request.node not in state.nodes:
         return rejected("unknown-node", f"There is no node {request.node}.")

@@ -6,7 +6,6 @@ from ..recorder import Recorder
 from ..rules.quota_preemption import quota_target, quota_victims
 from ..rules.quotas import exceeded_types
 from ..state import QUOTA_TIMER, Queue, State
-from ..timers import cancel_timer, set_timer
 
 
 def _over(state: State, queue: Queue) -> ev.Resources:
@@ -17,14 +16,14 @@ def _over(state: State, queue: Queue) -> ev.Resources:
 
 
 def _start_timer(recorder: Recorder, queue: Queue) -> None:
-    set_timer(recorder, QUOTA_TIMER, queue.path, recorder.now + (queue.settings.quota_delay_ms or 0))
+    recorder.set_timer(QUOTA_TIMER, queue.path, recorder.now + (queue.settings.quota_delay_ms or 0))
 
 
 def after_relief(recorder: Recorder, leaf: Queue) -> None:
     """Cancels the timer of each queue that is back under its max."""
     for queue in leaf.capped:
         if (QUOTA_TIMER, queue.path) in recorder.state.timers and not _over(recorder.state, queue):
-            cancel_timer(recorder, QUOTA_TIMER, queue.path)
+            recorder.cancel_timer(QUOTA_TIMER, queue.path)
 
 
 def after_unchecked_growth(recorder: Recorder, leaf: Queue) -> None:
@@ -41,10 +40,10 @@ def after_reload(recorder: Recorder, queue: Queue, old: ev.QueueConfigured) -> N
     timer = recorder.state.timers.get((QUOTA_TIMER, queue.path))
     excess = _over(recorder.state, queue)
     if not excess:
-        cancel_timer(recorder, QUOTA_TIMER, queue.path)
+        recorder.cancel_timer(QUOTA_TIMER, queue.path)
     elif timer is not None:
         if change_ms := (new.quota_delay_ms or 0) - (old.quota_delay_ms or 0):
-            set_timer(recorder, QUOTA_TIMER, queue.path, timer.deadline + change_ms)
+            recorder.set_timer(QUOTA_TIMER, queue.path, timer.deadline + change_ms)
     elif old.quota_delay_ms is None or old.dynamic or any(_tightened(old, new, name) for name in excess):
         _start_timer(recorder, queue)
 
@@ -62,6 +61,5 @@ def enforce(recorder: Recorder, queue: Queue) -> None:
     victims = list(quota_victims(state, queue, target))
     for victim in victims:
         actions.request_release(recorder, victim, ev.PREEMPTED_BY_SCHEDULER, "quota", queue)
-    recorder.decide(
-        ev.QuotaEnforced(queue.path, target, state.layout.unpack(sum(each.size.packed for each in victims)))
-    )
+    taken = state.layout.unpack(sum(victim.size.packed for victim in victims))
+    recorder.decide(ev.QuotaEnforced(queue.path, target, taken))

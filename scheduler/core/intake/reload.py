@@ -44,6 +44,7 @@ def load_config(recorder: Recorder, request: ev.ConfigLoaded) -> Refused | None:
 
 
 def _check(state: State, config: PartitionConfig) -> Refused | None:
+    """Refuses a config that is valid in itself but does not suit what is running."""
     for settings in config.queues:
         queue = state.queues.get(settings.queue)
         if queue and queue.settings.leaf != settings.leaf and any(member.apps for member in queue.subtree()):
@@ -59,6 +60,7 @@ def _unstamped(event: Setting) -> Setting:
 
 
 def _configure(recorder: Recorder, config: PartitionConfig) -> None:
+    """Records only what differs. The partition's settings come after the limits, since they put those in force."""
     state = recorder.state
     before = {path: queue.settings for path, queue in state.queues.items()}
     for settings in config.queues:

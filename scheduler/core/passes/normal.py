@@ -7,7 +7,7 @@ from ..decisions import Allocate, BackOff, Blocked, Choice, ClaimRequiredNode, M
 from ..index.indexes import Indexes
 from ..index.pool import Pool
 from ..index.preemption.search import find_plan
-from ..index.retry import NormalRetry
+from ..index.retry import Retry
 from ..index.scheduling_queue import AppBranch
 from ..recorder import Recorder
 from ..rules.asks import SchedulingKey
@@ -31,7 +31,7 @@ class NormalPass:
     def __init__(self, indexes: Indexes) -> None:
         self._indexes, self._state = indexes, indexes.state
         self._pending = indexes.pending_index.pending
-        self._pending.serve(self.check, NormalRetry(indexes.tokens, indexes.nodes, self._find_node).token_for)
+        self._pending.serve(self.check, Retry(indexes.tokens, indexes.nodes, self._find_node).normal_token)
 
     def decide(self) -> Choice | None:
         return self._pending.first_choice(self._visit)

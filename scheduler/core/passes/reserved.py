@@ -2,7 +2,7 @@
 
 from ..decisions import Allocate, Blocked, Choice, ExpireReservation, Move, Preempt, StopWaiting
 from ..index.indexes import Indexes
-from ..index.retry import ReservedRetry
+from ..index.retry import Retry
 from ..rules.asks import SchedulingKey
 from ..rules.quotas import is_held, limiter, over_max
 from ..rules.victims import for_required_node
@@ -15,7 +15,7 @@ class ReservedPass:
         self._indexes, self._state = indexes, indexes.state
         self._ready, self._unready = indexes.pending_index.ready, indexes.pending_index.unready
         for pending in self._ready, self._unready:
-            pending.serve(self._check, ReservedRetry(indexes.tokens, indexes.nodes, self._find_node).token_for)
+            pending.serve(self._check, Retry(indexes.tokens, indexes.nodes, self._find_node).reserved_token)
 
     def decide(self) -> Choice | None:
         """Within an application, asks that try their own node go first."""

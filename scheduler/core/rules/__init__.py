@@ -1,22 +1,28 @@
 """The scheduling policy. These functions read the state, keep nothing, and are the ones that the scheduler runs.
 
-For each decision the scheduler goes through the pending asks in `order`, three times (see `passes/`): first the asks
-that hold a reservation, then those that can replace a placeholder, then all. It takes the first ask that can move, and
-then starts again. An ask is allocated if `quotas` admit it and `nodes` has a node for it. Otherwise, once it is old
-enough (`asks`), it reserves a node or evicts others: `preemption` says whom it may evict, and `victims` whom it does.
+For each decision the scheduler makes up to three passes over the pending asks, in `order`: first over the asks that
+hold a reservation, then over those that can replace a placeholder, then over all. It acts on the first ask that can
+move, which means that it can be allocated, swap, reserve a node or preempt. Then it starts again.
+
+An ask is allocated if `quotas` admit it and `nodes` has a node for it. Otherwise, once it is old enough (`asks`), it
+reserves a node or evicts others: `preemption` says whom it may evict, and `victims` whom it does.
 
     order             the order of asks, applications and queues
-    asks              ageing, and the scheduling key: all that a pass may know of an ask
+    asks              what an ask may do at its age, and the key by which equal asks share one check
     quotas            queue maximums, user and group limits, and limits on running applications
     nodes             the one check of an ask against a node, the order of nodes, and the node to reserve
     preemption        who may preempt whom for the sake of a guarantee
     victims           the order of eviction, and which set of victims is the cheapest
     quota_preemption  how much is taken from a queue that is over its max, and from whom
 
-A new constraint goes in `nodes.check_node`, with a cause of its own. What the ask says of it goes in `Constraints`, and
-what the node offers must change only with `NodeAdded` and `NodeUpdated`. The passes, preemption and `why` then obey it.
+A new constraint takes three steps. Put what the ask demands in a field of `Constraints` (`../constraints.py`), fill it
+where `apply/asks.py` calls `constraints_of`, and test it in `nodes.check_node` under a cause of its own. The test may
+read only that field and what `NodeAdded` and `NodeUpdated` say of the node. It must not read the ask's size, because
+the indexes run it once for all asks with equal constraints. The passes, preemption and `why` then obey it.
 
-A new policy is a branch in the function that gives that order. The indexes sort an application or a queue again when
-its usage or its pending asks change, and a node when its usage does; an order that reads anything else needs an
-observer in `index/indexes.py`. A rule that reads something new of an ask needs a field in `asks.SchedulingKey`.
+A new order of applications or queues is a branch in `order`. The indexes sort an application or a queue again when its
+usage or its pending asks change, and a node when its usage does. An order that reads anything else needs an observer in
+`index/indexes.py`. If a rule about whether an ask can move reads something new of it, add that to `asks.SchedulingKey`.
+
+Each of the three kinds of preemption has its own order of eviction, and `victims` lists them.
 """

@@ -24,7 +24,7 @@ def preempts_from(state: State, ask: Ask) -> int | None:
 
 
 def awaits_swap(ask: Ask) -> bool:
-    """A real ask runs only by replacing a placeholder, for as long as its task group has any pending or held."""
+    """Says whether a real ask must wait to replace a placeholder, as it must while its task group has any left."""
     return ask.task_group is not None and not ask.placeholder and ask.task_group.open > 0
 
 
@@ -54,7 +54,7 @@ class SchedulingKey(Struct, frozen=True, gc=False):
     reserved: bool = False
     may_reserve: bool = False
     # The reserved pass reads these.
-    in_reserved_pass: bool = False  # The two passes must never share what they know of a key.
+    in_reserved_pass: bool = False  # This keeps the keys of the two passes unequal, so they share no results.
     fits_own_node: bool = False
     required: Node | None = None
     lapsed: bool = False  # It is waiting, and its victims are gone.

@@ -21,7 +21,9 @@ NodeCause: TypeAlias = Literal[
     "resource",  # The node is big enough, but too full.
 ]
 
-# An ordinary allocation needs a node without any fault. Each other use of a node overlooks some causes.
+# An ordinary allocation needs a node without any fault. Each other use of a node overlooks one of these sets of
+# causes, so a new cause that is in none of them binds every use.
+
 # An ask claims the node that it requires despite a cordon. It displaces an ordinary reservation, and waits for room.
 TO_CLAIM: Final = frozenset[NodeCause]({"cordoned", "reserved", "resource"})
 # A real ask takes over the room of its placeholder, so it adds nothing to the node.

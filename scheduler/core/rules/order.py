@@ -21,7 +21,11 @@ def ask_order(ask: Ask) -> Rank:
 
 
 def app_order(state: State, app: App, priority: int) -> Rank:
-    """Puts the oldest (`fifo`) or the least served (`fair`) first. `priority` is that of its first pending ask."""
+    """Puts the oldest (`fifo`) or the least served (`fair`) first. `priority` is that of its first pending ask.
+
+    An order may also read `app.pending`, `app.allocated` and `app.placeholders`. These are packed vectors, from
+    which `state.layout.amount` reads one type.
+    """
     settings = app.queue.settings
     by_policy = app.submitted_at if settings.sort_policy == "fifo" else _app_shares(state, app)
     if settings.sort_by_priority:

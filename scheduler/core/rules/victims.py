@@ -2,6 +2,10 @@
 
 For a guarantee, victims are selected on each node that the ask may use. Where a node has room and only quota is
 lacking, they are selected from all nodes. The lowest `score_of` wins, and among equals the first node by name.
+
+There are three orders of eviction: `victim_order` for a guarantee, the one in `for_required_node`, and the one in
+`quota_preemption`. An order picks the victims on one node, but `score_of` alone compares the nodes. So a preference
+that must hold across nodes goes in the score too, and in its bound in `index/preemption/bounds.py`.
 """
 
 from collections.abc import Callable, Iterable
@@ -21,14 +25,22 @@ def can_be_victim(ask: Ask) -> bool:
 
 
 def victim_order(ask: Ask) -> VictimRank:
-    """For a guarantee, preemptible work goes first, then work that drives no application, then the youngest."""
+    """For a guarantee, preemptible work goes first, then work that drives no application, then the youngest.
+
+    Priority decides who may be a victim, and plays no part here. The index finds a victim again by this key, so the
+    key may read only what stays the same while the ask is allocated.
+    """
     return not ask.preemptible, ask.originator, -ask.created_at, -ask.seq
 
 
 def select(
     layout: ResourceLayout, candidates: Iterable[Ask], need: int, take: Callable[[Ask], bool] = lambda victim: True
 ) -> list[Ask] | None:
-    """Takes candidates in order until they cover `need`, then gives back those it can do without."""
+    """Takes candidates in order until they cover `need`, then gives back those it can do without.
+
+    An early victim may turn out to be needless once a larger one is taken. They are given back from the last to the
+    first, so that those which the order most wants to spare are spared first.
+    """
     taken: list[Ask] = []
     lacking = layout.positive(need)
     for victim in candidates:
@@ -61,7 +73,7 @@ def for_required_node(layout: ResourceLayout, node: Node, size: Vector, priority
 
 
 def tier_of(victim: Ask) -> int:
-    """Has one bit for a victim that opted out of preemption, and a lower one for an originator."""
+    """Says how unwelcome a victim is. It adds 2 if it opted out of preemption, and 1 if it drives its application."""
     return (0 if victim.preemptible else 2) | victim.originator
 
 

@@ -74,6 +74,7 @@ class RangeImporter:
         self.imported.notes.append(gap.text)
 
     def lose_track(self) -> None:
+        """Notes that records are missing, so that the next dump corrects the log without reporting differences."""
         self._whole, self._resized = False, None
 
     def _reached(self, span: RecordRange, count: int) -> None:
@@ -112,6 +113,7 @@ class RangeImporter:
             imported.skipped.add(cause, record.name)
 
     def _reconcile(self, dump: Dump, later: Sequence[EventRecord]) -> None:
+        """Compares the log with a dump. If the dump shows activity after the last record, a gap is written first."""
         if not later and (dump.last_activity() > self._last_nanos or not self._last_nanos):
             if self.live and self.writer.state.queues:
                 return  # Its records are still to come.

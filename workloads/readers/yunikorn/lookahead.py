@@ -31,6 +31,11 @@ class Lookahead:
                 self._dumped_asks.setdefault((app.name, ask.allocation_key), ask)
 
     def _index(self) -> None:
+        """Lists the records of each object, and pairs those that belong to one step.
+
+        A replaced placeholder's release does not name the real ask. Its partner is the application's next
+        allocation.
+        """
         replaced: dict[str, int] = {}
         claimed: set[int] = set()
         for index, record in enumerate(self.records):
@@ -54,6 +59,10 @@ class Lookahead:
         self.resizes -= claimed
 
     def _claim_charge(self, index: int, kind: EventCode, claimed: set[int]) -> None:
+        """Pairs an allocation or a release with the nearest earlier change in usage of the same amounts.
+
+        That record names the user and the queue but no ask, so the amounts are the only link.
+        """
         for earlier in range(index - 1, max(index - NEARBY, -1), -1):
             charge = self.records[earlier]
             if charge.kind == kind and earlier not in claimed and charge.amounts == self.records[index].amounts:
@@ -73,6 +82,7 @@ class Lookahead:
             yield places[place], record
 
     def before(self, index: dict[str, list[int]], name: str, skipping: EventCode) -> tuple[int, EventRecord] | None:
+        """Returns the last earlier record about one thing that is not of the kind to skip."""
         places = index.get(name, ())
         place = bisect_left(places, self.at)
         while place and self.records[places[place - 1]].kind == skipping:
@@ -124,7 +134,11 @@ class Lookahead:
         return None, queue
 
     def node_of(self, key: str) -> str | None:
-        """Finds the node of an allocation that was placed before the records begin."""
+        """Finds the node of an allocation that was placed before the records begin.
+
+        The node is named when it gets the room back. A placeholder that is replaced in place gives none back, so its
+        real ask is followed. Work that is lost with its node is on the next node to go.
+        """
         real = self.partner(key, yk.REPLACED)
         if freed := self.next_of_key(key, [yk.FREED]):
             return freed[1].name

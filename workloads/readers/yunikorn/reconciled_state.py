@@ -4,11 +4,22 @@ import re
 from collections import Counter
 from typing import Any, Final
 
-from msgspec import structs
-
-from ....scheduler.core import ACCEPTED, ALLOCATED, FAILED, PENDING, REPLACING, ROOT, RUNNING, STOPPING, App, Ask, Node
+from ....scheduler.core import (
+    ACCEPTED,
+    ALLOCATED,
+    FAILED,
+    PENDING,
+    REPLACING,
+    ROOT,
+    RUNNING,
+    STOPPING,
+    App,
+    Ask,
+    Node,
+    ask_events,
+)
 from ....schemas import events as ev
-from ...importing.import_writer import AskFields, ImportWriter, ask_fields, partner_fields, usage_fields
+from ...importing.import_writer import ImportWriter
 from ...importing.options import Imported
 from . import records as yk
 from .dumps import DumpedApp, DumpedAsk, positive
@@ -42,6 +53,7 @@ class ReconciledState:
         self.writer.record(ev.NodeAdded(name, capacity, labels, cordoned=cordoned, inferred=inferred))
 
     def node(self, name: str) -> Node:
+        """Returns the node, and first adds it if its registration was lost. A dump may give its capacity."""
         if name not in self.state.nodes:
             dumped = next((dump.nodes[name] for dump in self.lookahead.dumps if name in dump.nodes), None)
             if dumped is None:
@@ -62,9 +74,10 @@ class ReconciledState:
             self.writer.record(ev.NodeRemoved(node.name, inferred=inferred))
 
     def remove_node(self, node: Node, inferred: bool | None = None) -> None:
+        """Ends all that is still on the node and then the node, since a log lets only an empty node leave."""
         self.start_removal(node, inferred)
         for ask in list(node.reservations):
-            self.unreserve(ask, "node-changed")
+            self.writer.unreserve(ask, "node-changed")
         for ask in [ask for ask in node.asks if ask.state == REPLACING]:
             self.undo_swap(ask, "node-removed")
         for ask in list(node.asks):
@@ -80,6 +93,10 @@ class ReconciledState:
         self.writer.record(ev.ReleaseReported(None, key, ev.STOPPED_BY_RM, inferred=inferred))
 
     def app(self, name: str, queue: str | None = None, inferred: bool | None = True) -> App:
+        """Returns the application, and first submits it if need be.
+
+        Its own records name no user, groups or gang, so these come from a dump or from its later usage.
+        """
         if name in self.state.apps:
             return self.state.apps[name]
         dumped = self.lookahead.dumped_app(name, self.nanos) or DumpedApp(name)
@@ -108,6 +125,7 @@ class ReconciledState:
     def submit(
         self, app: str, key: str, size: ev.Resources, *, node: str | None = None, inferred: bool | None = None
     ) -> Ask:
+        """Submits an ask. Whatever still has its key must have ended unseen, and is ended first."""
         if key in self.state.foreign:
             self.end_foreign(key, inferred=True)
         if key in self.state.asks:
@@ -119,6 +137,7 @@ class ReconciledState:
         return self.writer.submit_ask(app, key, size, node=node, inferred=guessed, **fields)
 
     def _guessed_fields(self, app: App, key: str, size: ev.Resources) -> dict[str, Any]:
+        """Tells from an ask's later fate whether it is a placeholder, and to which task group it belongs."""
         lookahead = self.lookahead
         if lookahead.is_placeholder(key) or self._is_unplaced_placeholder(app, key):
             real = lookahead.partner(key, yk.REPLACED)
@@ -155,7 +174,7 @@ class ReconciledState:
     def allocate(self, ask: Ask, node: str, inferred: bool | None = None) -> None:
         self.node(node)
         self.undo_swap(ask, "placeholder-released")
-        self.unreserve(ask, "placed")
+        self.writer.unreserve(ask, "placed")
         self.writer.allocate(ask.key, node, advance=False, inferred=inferred)
         self._infer_running(ask)
 
@@ -176,29 +195,24 @@ class ReconciledState:
         if ask.size.amounts != size:
             self.undo_swap(ask, "placeholder-released")
             cause = self.writer.record(ev.AskResized(ask.app.name, ask.key, size, inferred=True))
-            event = ev.Resized(**usage_fields(ask), node=ask.node and ask.node.name, old_resources=ask.size.amounts)
-            event.resources, event.cause_seq, event.inferred = size, cause.seq, True
-            self.writer.record(event)
+            event = ask_events.resized(ask, size)
+            event.cause_seq = cause.seq
+            self.writer.record(event, inferred=True)
 
     def reserve(self, ask: Ask, node: str, reason: str, inferred: bool | None = None) -> None:
         if ask.reservation is not self.node(node):
-            self.unreserve(ask, "moved")
-            self.writer.record(
-                ev.Reserved(**ask_fields(ask), node=node, resources=ask.size.amounts, reason=reason, inferred=inferred)
-            )
-
-    def unreserve(self, ask: Ask, reason: str) -> None:
-        if ask.reservation is not None:
-            self.writer.record(ev.Unreserved(**ask_fields(ask), node=ask.reservation.name, reason=reason))
+            self.writer.unreserve(ask, "moved")
+            self.writer.record(ask_events.about(ev.Reserved, ask, node, ask.size.amounts, reason), inferred)
 
     def request_release(
         self, ask: Ask, reason: str, detail: str, served: Ask | None = None, inferred: bool | None = None
     ) -> None:
         if ask.state == ALLOCATED and ask.node is not None and ask.release_requested is None:
-            event = ev.ReleaseRequested(**usage_fields(ask), node=ask.node.name, reason=reason, detail=detail)
-            self.writer.record(structs.replace(event, **partner_fields(served), inferred=inferred))
+            event = ask_events.allocation_step(ev.ReleaseRequested, ask, ask.node.name, served, reason, detail)
+            self.writer.record(event, inferred)
 
     def preempt(self, victim: Ask, preemptor: Ask | None, mechanism: str) -> None:
+        """Requests a victim's release. In a log a preemptor first reserves a node, so that is inferred."""
         if preemptor is None or preemptor.state != PENDING or victim.node is None:
             self.request_release(victim, ev.PREEMPTED_BY_SCHEDULER, mechanism)
             return
@@ -206,11 +220,8 @@ class ReconciledState:
             reserved = self.lookahead.next_of_key(preemptor.key, [yk.RESERVED])
             node = reserved[1].name if reserved else (preemptor.reservation or victim.node).name
             self.reserve(preemptor, node, "preemption", inferred=True)
-            self.writer.record(
-                ev.PreemptionStarted(
-                    **ask_fields(preemptor), node=node, resources=preemptor.size.amounts, reason=mechanism
-                )
-            )
+            started = ask_events.about(ev.PreemptionStarted, preemptor, node, preemptor.size.amounts, mechanism)
+            self.writer.record(started)
         self.request_release(victim, ev.PREEMPTED_BY_SCHEDULER, mechanism, preemptor)
 
     def begin_swap(self, real: Ask, node: str | None) -> bool:
@@ -231,75 +242,53 @@ class ReconciledState:
         return bool(options)
 
     def _pair(self, real: Ask, placeholder: Ask, node: str | None) -> Ask:
+        """Starts the swap, after undoing any other of either side. Returns the real ask, which may be new."""
         assert placeholder.node is not None
         target = self.node(node) if node else placeholder.node
         if real.partner is placeholder and real.node is target:
             return real
         self.undo_swap(real, "placeholder-released")
         self.undo_swap(placeholder, "placeholder-released")
-        self.unreserve(real, "swap")
+        self.writer.unreserve(real, "swap")
         if real.group_name != placeholder.group_name:  # It was logged before its task group was known.
             self.end(real, inferred=True)
             same: dict[str, Any] = {"priority": real.priority, "created_at": real.created_at, "inferred": True}
             real = self.writer.submit_ask(
                 real.app.name, real.key, real.size.amounts, task_group=placeholder.group_name, **same
             )
-        self.writer.record(ev.ReplacementStarted(**_swap_fields(real, target, placeholder), inferred=True))
+        self.writer.record(ask_events.swap_step(ev.ReplacementStarted, real, target, placeholder), inferred=True)
         self.request_release(placeholder, ev.PLACEHOLDER_REPLACED, "swap", real, inferred=True)
         return real
 
     def swap(self, real: Ask, placeholder: Ask, node: str | None) -> None:
+        """Writes a whole swap in the order that the engine would, including its start if that is not logged yet."""
         assert placeholder.node is not None
         node = node or placeholder.node.name
         if not placeholder.placeholder:  # Logged as ordinary work, which no swap can take: only the key links them.
             self.end(placeholder, ev.PLACEHOLDER_REPLACED)
             self.undo_swap(real, "placeholder-released")
-            self.unreserve(real, "swap")
-            event = ev.Allocated(**usage_fields(real), node=self.node(node).name, reason="scheduled", inferred=True)
+            self.writer.unreserve(real, "swap")
+            event = ask_events.allocation_step(ev.Allocated, real, self.node(node).name, None, "scheduled")
             event.partner_key = placeholder.key
-            self.writer.record(event)
+            self.writer.record(event, inferred=True)
             return
         real = self._pair(real, placeholder, node)
         self.writer.end(placeholder.key, ev.PLACEHOLDER_REPLACED)
-        self.writer.record(ev.ReplacementConfirmed(**_swap_fields(real, self.node(node), placeholder), inferred=True))
+        self.writer.record(ask_events.swap_step(ev.ReplacementConfirmed, real, real.node, placeholder), inferred=True)
         self.writer.allocate(real.key, node, reason="swap", replaced=placeholder, advance=False, inferred=True)
         self._infer_running(real)
 
     def undo_swap(self, side: Ask, reason: str) -> None:
         if side.partner is not None:
             real, placeholder = (side, side.partner) if side.state == REPLACING else (side.partner, side)
-            assert real.node is not None
-            self.writer.record(
-                ev.ReplacementReversed(**_swap_fields(real, real.node, placeholder), reason=reason, inferred=True)
-            )
+            event = ask_events.swap_step(ev.ReplacementReversed, real, real.node, placeholder, reason)
+            self.writer.record(event, inferred=True)
 
 
 def replaceable(real: Ask) -> list[Ask]:
     """Returns the placeholders that a swap for this ask could take."""
     free = (ask for ask in real.app.asks if ask.placeholder and ask.state == ALLOCATED and not ask.release_requested)
     return [ask for ask in free if real.group_name in (None, ask.group_name) and real.size.fits(ask.size.packed)]
-
-
-class _SwapFields(AskFields):
-    node: str
-    resources: ev.Resources
-    task_group: str
-    partner_key: str
-    partner_seq: int
-    partner_node: str
-
-
-def _swap_fields(real: Ask, node: Node, placeholder: Ask) -> _SwapFields:
-    assert placeholder.node is not None and real.group_name is not None
-    return _SwapFields(
-        **ask_fields(real),
-        node=node.name,
-        resources=real.size.amounts,
-        task_group=real.group_name,
-        partner_key=placeholder.key,
-        partner_seq=placeholder.seq,
-        partner_node=placeholder.node.name,
-    )
 
 
 def _dumped_fields(ask: DumpedAsk, late: bool | None) -> dict[str, Any]:

@@ -21,10 +21,11 @@ def _place(node: str) -> str:
 
 
 class Reconciler:
-    """A dump is not atomic, so whatever the `racing` records touch is left to them.
+    """Reports where the log differs from a state dump, and then makes the log follow the dump.
 
-    Unless `strict`, history is known to be missing and a difference is no finding. `resized` are the queues in which
-    an allocation may have changed size unseen; None means any.
+    A dump is not atomic, so whatever the `racing` records touch is left to them. Unless `strict`, history is known
+    to be missing and a difference is no finding. `resized` are the queues in which an allocation may have changed
+    size unseen; None means any.
     """
 
     def __init__(
@@ -35,13 +36,8 @@ class Reconciler:
         strict: bool,
         resized: Container[str] | None,
     ) -> None:
-        self.reconciled, self.state, self.dump, self.strict, self.resized = (
-            reconciled,
-            reconciled.state,
-            dump,
-            strict,
-            resized,
-        )
+        self.reconciled, self.state, self.dump = reconciled, reconciled.state, dump
+        self.strict, self.resized = strict, resized
         self.quiet = not racing
         self.busy_keys = {record.key for record in racing}
         self.busy_apps = {record.app for record in racing}
@@ -49,6 +45,7 @@ class Reconciler:
         self.busy_queues = {record.name for record in racing if record.kind[0] == yk.QUEUE and not record.app}
 
     def run(self) -> None:
+        """Adds from the outside in and removes from the inside out, so that each event finds what it refers to."""
         self._queues()
         self._nodes()
         self._apps()
@@ -109,6 +106,7 @@ class Reconciler:
             self.reconciled.app(name, dumped.queue_name)
 
     def _absent_ask(self, ask: Ask) -> None:
+        """Ends an ask that the dump lacks. A dump may leave out a real ask during its swap, so such an ask stays."""
         key, app, node = ask.key, ask.app.name, placed_on(ask)
         if key in self.busy_keys or (app in self.busy_apps and app not in self.dump.apps):
             return
@@ -169,6 +167,7 @@ class Reconciler:
                 self.reconciled.writer.change_state(name, state, inferred=True)
 
     def _leavers(self) -> None:
+        """Removes the applications, nodes and queues that the dump lacks, each child before its parent."""
         reconciled, dump = self.reconciled, self.dump
         ends = {app.name: app.application_state for app in dump.all_apps}
         for name, app in list(self.state.apps.items()):
@@ -210,17 +209,13 @@ class GapRecovery:
     """Rebuilds the state at the end of a gap. `end` is the index of the first record after the dump."""
 
     def __init__(self, reconciled: ReconciledState, dump: Dump | None, end: int) -> None:
-        self.reconciled, self.lookahead, self.state, self.dump, self.end = (
-            reconciled,
-            reconciled.lookahead,
-            reconciled.state,
-            dump,
-            end,
-        )
+        self.reconciled, self.lookahead, self.state = reconciled, reconciled.lookahead, reconciled.state
+        self.dump, self.end = dump, end
 
     def _first(
         self, index: dict[str, list[int]], name: str, kinds: Container[EventCode] | None = None
     ) -> EventRecord | None:
+        """Returns the first record about a thing between the gap and the dump. It shows whether the thing existed."""
         records = (self.lookahead.records[place] for place in index.get(name, ()) if place < self.end)
         return next((record for record in records if kinds is None or record.kind in kinds), None)
 
@@ -271,6 +266,7 @@ class GapRecovery:
                 self.reconciled.update_node(name, positive(dumped.capacity), inferred=True)
 
     def _add_released(self, key: str) -> None:
+        """Restores an allocation whose first record is its release, since it must have been running."""
         first = self._first(self.lookahead.keys, key, _LIFE)
         if first is None or first.kind not in yk.RELEASES:
             return

@@ -1,4 +1,12 @@
-"""Turns each of YuniKorn's records into the events that say the same."""
+"""Turns each of YuniKorn's records into the events that say the same.
+
+YuniKorn reports one step as several records, each about one object. An allocation is a charge to a node, a rise in
+the user's usage, and a record on the application, and none of them names all three. So one record of each step
+writes the events, and it finds the others through `lookahead`.
+
+Any record may be the first after a gap. A handler therefore makes what it needs if that is missing, and does nothing
+if the thing that it would end is already gone.
+"""
 
 import re
 from collections.abc import Callable
@@ -38,11 +46,13 @@ def _read_elsewhere(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _ask(reconciled: ReconciledState, record: EventRecord) -> Ask | None:
+    """Returns the live ask that the record is about. A node's records name no application, so the key must do."""
     ask = reconciled.state.asks.get(record.key)
     return ask if ask and record.app in ("", ask.app.name) else None
 
 
 def _app_new(reconciled: ReconciledState, record: EventRecord) -> None:
+    """Submits the application, unless a later record rejects it. Its queue comes from a later record too."""
     later = reconciled.lookahead.after(reconciled.lookahead.apps, record.name, [yk.APP_NEW])
     outcome = next((each for _, each in later if each.kind in (yk.JOINED, yk.APP_REJECTED)), None)
     if outcome is None or outcome.kind == yk.JOINED:
@@ -50,6 +60,7 @@ def _app_new(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _app_rejected(reconciled: ReconciledState, record: EventRecord) -> None:
+    """Records the refusal. YuniKorn does not keep the request, so the event quotes an empty one."""
     reconciled.writer.ensure_queue(ROOT, inferred=True)
     text = record.message or "YuniKorn rejected the application."
     original = (b"", 0, sha256().hexdigest())
@@ -71,13 +82,19 @@ def _app_gone(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _asked(reconciled: ReconciledState, record: EventRecord) -> None:
+    """Submits an ask. If the key is already allocated, it has been used again and the old ask must have ended."""
     ask = _ask(reconciled, record)
     if ask is None or ask.state == ALLOCATED:
         reconciled.submit(record.app, record.key, record.size)
 
 
 def _placed(reconciled: ReconciledState, record: EventRecord) -> None:
-    """Handles a charge to a node. An allocation follows at once, unless this starts a swap or the pod is foreign."""
+    """Handles a charge to a node. An allocation follows at once, unless this starts a swap or the pod is foreign.
+
+    An ordinary allocation is left to `_allocated`. A charge with no ask and no allocation to come is a foreign pod.
+    A charge for a pending ask is the start of a swap on another node. If that swap will be undone, or its
+    placeholder is unknown, a reservation stands for the room that it holds.
+    """
     lookahead, ask = reconciled.lookahead, _ask(reconciled, record)
     following = lookahead.next_of_key(record.key, [yk.ALLOCATED, yk.PLACED, yk.FREED])
     allocated = following[0] if following and following[1].kind == yk.ALLOCATED else None
@@ -93,7 +110,11 @@ def _placed(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _destination(reconciled: ReconciledState, key: str, ask: Ask | None) -> str | None:
-    """Returns the node that was last charged for the key."""
+    """Returns the node that was last charged for the key.
+
+    An allocation's own record names no node. If the charge was lost, the node that the log keeps for the ask is
+    used.
+    """
     lookahead, node = reconciled.lookahead, None
     for index in lookahead.keys.get(key, ()):
         record = lookahead.records[index]
@@ -111,16 +132,18 @@ def _destination(reconciled: ReconciledState, key: str, ask: Ask | None) -> str 
 
 
 def _allocated(reconciled: ReconciledState, record: EventRecord) -> None:
+    """Completes a swap, allocates a pending ask, or restores work whose ask was never seen.
+
+    It is a swap if the release of a replaced placeholder came just before. Where no record gives the node, it is
+    guessed from a dump or from the later release, and the event is marked as inferred.
+    """
     lookahead, ask = reconciled.lookahead, _ask(reconciled, record)
-    if ask and ask.state == ALLOCATED and lookahead.at in lookahead.partners:
-        _release_replaced(reconciled, lookahead.records[lookahead.partners[lookahead.at]])
+    replaced = lookahead.records[lookahead.partners[lookahead.at]] if lookahead.at in lookahead.partners else None
+    if ask and ask.state == ALLOCATED and replaced is not None:
+        _release_replaced(reconciled, replaced)
         return
     node = _destination(reconciled, record.key, ask)
-    placeholder = (
-        _ask(reconciled, lookahead.records[lookahead.partners[lookahead.at]])
-        if lookahead.at in lookahead.partners
-        else None
-    )
+    placeholder = None if replaced is None else _ask(reconciled, replaced)
     if placeholder and placeholder.state == ALLOCATED:
         if ask and ask.state == REPLACING and ask.partner and ask.node is ask.partner.node:
             node = None  # A swap in place, perhaps with another placeholder than was guessed.
@@ -160,7 +183,10 @@ def _replaced(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _released(reconciled: ReconciledState, record: EventRecord) -> None:
-    """Ends the allocation. A removed application's releases come after it has gone, and find nothing."""
+    """Ends the allocation. A removed application's releases come after it has gone, and find nothing.
+
+    A log has a request before each release that the scheduler wanted. If no record gave one, it is inferred here.
+    """
     if (ask := _ask(reconciled, record)) is None:
         return
     if record.kind == yk.LOST_WITH_NODE and ask.node is not None:
@@ -188,6 +214,7 @@ def _ask_ended(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _freed(reconciled: ReconciledState, record: EventRecord) -> None:
+    """Handles room that a node gets back. An allocation has its own release, so this ends a foreign pod or a swap."""
     ask = _ask(reconciled, record)
     if record.key in reconciled.state.foreign:
         reconciled.end_foreign(record.key)
@@ -196,15 +223,17 @@ def _freed(reconciled: ReconciledState, record: EventRecord) -> None:
 
 
 def _reservation(reconciled: ReconciledState, record: EventRecord) -> None:
+    """Makes or drops a reservation. YuniKorn gives no reason for either, so the likeliest is written."""
     if (ask := _ask(reconciled, record)) is None or ask.state != PENDING:
         return
     if record.kind == yk.RESERVED:
         reconciled.reserve(ask, record.name, "required-node" if ask.required_node else "no-room")
     elif ask.reservation and ask.reservation.name == record.name:
-        reconciled.unreserve(ask, "expired")
+        reconciled.writer.unreserve(ask, "expired")
 
 
 def _note(reconciled: ReconciledState, record: EventRecord) -> str | None:
+    """Reads a preemption from the remark on its victim, which is the only record that names the preemptor."""
     victim = reconciled.state.asks.get(record.key)
     if not record.message.startswith("Preempted by") or victim is None:
         return _EXPLAINS
@@ -232,6 +261,7 @@ def _usage_up(reconciled: ReconciledState, record: EventRecord) -> str | None:
 
 
 def _later_size(reconciled: ReconciledState, ask: Ask, dump: Dump | None) -> ev.Resources | None:
+    """Returns the size that the ask has in the next dump, or else when it is released."""
     if dump and ask.key in dump.asks:
         return dump.asks[ask.key].size
     release = reconciled.lookahead.next_of_key(ask.key, yk.RELEASES)
@@ -239,6 +269,11 @@ def _later_size(reconciled: ReconciledState, ask: Ask, dump: Dump | None) -> ev.
 
 
 def _node_new(reconciled: ReconciledState, record: EventRecord) -> str | None:
+    """Adds a node, with the cordon that was reported just before it.
+
+    A known node is announced again after a restart, and also when a second registration is refused. Only in the
+    first case does the root queue's max change with it.
+    """
     lookahead = reconciled.lookahead
     earlier = lookahead.before(lookahead.nodes, record.name, yk.PLACED)  # Up to 1.5 a node may come with its pods.
     cordoned = earlier is not None and earlier[1].kind == yk.NODE_SCHEDULABLE and not earlier[1].says_true
@@ -253,12 +288,14 @@ def _node_new(reconciled: ReconciledState, record: EventRecord) -> str | None:
 
 
 def _node_schedulable(reconciled: ReconciledState, record: EventRecord) -> None:
+    """Cordons or uncordons a node, unless the record belongs to a registration that `_node_new` will read."""
     following = next(reconciled.lookahead.after(reconciled.lookahead.nodes, record.name), None)
     if (node := reconciled.state.nodes.get(record.name)) and not (following and following[1].kind == yk.NODE_NEW):
         reconciled.cordon(node, not record.says_true)
 
 
 def _node_occupied(reconciled: ReconciledState, record: EventRecord) -> None:
+    """Keeps the total that others occupy on a node as one foreign allocation, since no pod is named."""
     if record.size:
         reconciled.put_foreign(record.key, record.name, record.size)
     elif record.key in reconciled.state.foreign:
@@ -289,6 +326,7 @@ def foresee_queue(reconciled: ReconciledState, path: str, dynamic: bool = False)
 
 
 def _queue_changed(reconciled: ReconciledState, record: EventRecord) -> str | None:
+    """Makes, changes or removes a queue. One that is unknown was made before the records begin."""
     path, kind = record.name, record.kind
     if path.partition(".")[0] != ROOT:
         return "a queue that is not under root"

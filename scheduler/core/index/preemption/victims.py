@@ -65,6 +65,7 @@ class VictimIndex:
             self.tree.renew(self._surpluses.catch_up())
 
     def admit(self, view: PreemptorView) -> None:
+        """Prepares for an ask that shares a guarantee with some victims, which does not protect them from it."""
         for guarantor in view.shares:
             if guarantor not in self._surpluses.shared:
                 doubted = self._surpluses.share(guarantor)
@@ -144,9 +145,8 @@ class PreemptionIndex:
         self.rooms = SearchTree(self._sorted_nodes, lambda node: node.free, state.layout.larger)
         self._views: dict[tuple[PreemptorContext, PreemptionScope], PreemptorView] = {}
         self._views_from: dict[tuple[Queue, PreemptionScope], PreemptorView] = {}
-        self._victim_indexes: dict[
-            tuple[PreemptorContext, PreemptionScope, int], VictimIndex
-        ] = {}  # The last one used comes last.
+        # In both of these, the one used last comes last.
+        self._victim_indexes: dict[tuple[PreemptorContext, PreemptionScope, int], VictimIndex] = {}
         self._eviction_orders: dict[Queue, EvictionOrder] = {}
 
     def drop_queue(self, queue: Queue) -> None:
@@ -166,6 +166,7 @@ class PreemptionIndex:
             self.charged.clear()
 
     def view(self, leaf: Queue, scope: PreemptionScope) -> PreemptorView:
+        """Returns the view for asks from this leaf. Leaves that see the same priorities share one."""
         view = self._views_from.get((leaf, scope))
         if view is None:
             if self._has_outlived_queues(self._views_from):
@@ -180,6 +181,7 @@ class PreemptionIndex:
         return view
 
     def victim_index(self, view: PreemptorView, wanted: int) -> VictimIndex:
+        """Returns an index that is up to date for the view. Past a bound, the one used least recently is dropped."""
         key = (view.common, view.common_scope, wanted)
         victim_index = self._victim_indexes.pop(key, None)
         if victim_index is None or self._has_outlived_queues(victim_index.priorities):
@@ -194,12 +196,10 @@ class PreemptionIndex:
         return victim_index
 
     def eviction_order(self, top: Queue) -> EvictionOrder:
-        eviction_order = self._eviction_orders[top] = self._eviction_orders.pop(top, None) or EvictionOrder(
-            self._state, top
-        )
+        order = self._eviction_orders[top] = self._eviction_orders.pop(top, None) or EvictionOrder(self._state, top)
         if len(self._eviction_orders) > _MAX_EVICTION_ORDERS:
             del self._eviction_orders[next(iter(self._eviction_orders))]
-        return eviction_order
+        return order
 
     def _has_outlived_queues(self, cache: Sized) -> bool:
         """Says whether a cache is mostly about dynamic queues that have gone."""
