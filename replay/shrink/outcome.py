@@ -1,4 +1,4 @@
-"""Shrinks a sighting of a symptom, and spells the result."""
+"""Shrinks a reproduction of a symptom, and spells the result."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -36,15 +36,15 @@ def _lines(case: Case) -> list[dict[str, Any]]:
     return [line for batch in batches(case.steps) for line in rehearsal.lines(*batch)]
 
 
-def shrink(sighting: Reproduction, anonymise: bool, time_limit_s: float, progress: Progress | None) -> Shrunk:
-    symptom = sighting.symptom
-    search = Search(symptom, sighting.case, time_limit_s, progress)
-    minimal = search.run(sighting.state)
+def shrink(reproduction: Reproduction, anonymise: bool, time_limit_s: float, progress: Progress | None) -> Shrunk:
+    symptom = reproduction.symptom
+    search = Search(symptom, reproduction.case, time_limit_s, progress)
+    minimal = search.run(reproduction.state)
     case = search.case
     if anonymise:
         from .anonymity import anonymised
 
         symptom, case = anonymised(symptom, case)
     lines = _lines(case)
-    before = sum(step.request.seq > 0 for step in sighting.case.steps)
+    before = sum(step.request.seq > 0 for step in reproduction.case.steps)
     return Shrunk(symptom.describe(case), before, len(lines), search.tries, minimal, anonymise, case.partition, lines)
