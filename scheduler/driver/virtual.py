@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 
 from ...journal import Appender, Journal, Position, Store, read_cycles, require_known_format
-from ...schemas.events import Event, LogOpened, Origin
+from ...schemas.events import Event, LogOpened
 from ...schemas.formats import opening
 from ..core import DEFAULT_BUDGET, Engine, State
 from ..history.cursor import StateCursor
@@ -84,14 +84,12 @@ def _state_at_end(store: Store) -> State:
 
 
 @contextmanager
-def open_virtual(
-    store: Store, partition: str | None = None, origin: Origin = "decided", budget: int = DEFAULT_BUDGET
-) -> Generator[VirtualWriter]:
+def open_virtual(store: Store, partition: str | None = None, budget: int = DEFAULT_BUDGET) -> Generator[VirtualWriter]:
     """Opens a log for playing on the virtual clock. What was played stays, even if bad input or Ctrl-C ends it."""
     check_continuable(store, "virtual", partition)
     require_known_format(store)
     with infrequent_gc(), Journal(store) as journal:
         state = _state_at_end(store) if journal.position else None
         with journal.keeping_progress():
-            first_event = opening("virtual", origin, partition=partition)
+            first_event = opening("virtual", partition=partition)
             yield VirtualWriter(journal, first_event, state, budget, journal.adopt_current_format)

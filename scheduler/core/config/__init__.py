@@ -70,8 +70,7 @@ def unwrap_config(text: str) -> str:
 
 def plain_config(text: str) -> dict[str, Any] | None:
     """Returns a config as plain data, or None if it is empty. Raises ConfigError if it is not valid."""
-    from .document import read_documents
-    from .plain import plain
+    from .document import plain, read_documents
 
     parse_config(text)
     return next(map(plain, read_documents(unwrap_config(text))), None)

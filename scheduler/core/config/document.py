@@ -6,7 +6,7 @@ stack on deep nesting. Size and depth are counted with aliases expanded, so that
 
 import re
 from functools import lru_cache
-from typing import Any, Final, NoReturn
+from typing import Any, Final, NoReturn, cast
 
 import yaml
 from msgspec import Struct
@@ -17,6 +17,7 @@ from .problems import ConfigError, Problem, quoted
 LINE_BREAK: Final = re.compile("\r\n|[\r\n\x85\u2028\u2029]")  # As libyaml counts lines.
 _TOO_DEEP: Final = f"the YAML is nested over {MAX_NESTING} deep; flatten it"
 _NULLS: Final = ("", "~", "null", "Null", "NULL")
+_UNQUOTED: Final = ("maxapplications", "create", "parent", "enabled", "quotapreemptionenabled", "resourceweights")
 _NULL_TAG: Final = "tag:yaml.org,2002:null"
 _TEXT_TAGS: Final = ("!", "tag:yaml.org,2002:str")
 _UNPRINTABLE: Final = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -191,3 +192,20 @@ def read_documents(text: str) -> list[Node]:
     except (yaml.YAMLError, UnicodeError):
         refuse(composer.stack[-1].start, "syntax", "not YAML: a tag or an escape after this point is not UTF-8")
     return [node for node in composer.stack[0].children if not isinstance(node, Null)]
+
+
+def plain(node: Node, typed: bool = False) -> Any:
+    """Turns a node into plain dicts and lists, which can be changed and written as YAML again.
+
+    Everything stays text, except the numbers and flags that may not be quoted.
+    """
+    if isinstance(node, Mapping):
+        values = ((key, value) for key, value in node.values.items() if not isinstance(value, Null))
+        weights = typed and all(isinstance(value, Scalar | Null) for value in node.values.values())
+        return {
+            key: plain(value, key in _UNQUOTED or (weights and key not in ("name", "value"))) for key, value in values
+        }
+    if isinstance(node, Sequence):
+        return [plain(item) for item in node.items if not isinstance(item, Null)]
+    text = cast(Scalar, node).text
+    return yaml.safe_load(text) if typed else text

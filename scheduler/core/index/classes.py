@@ -45,6 +45,11 @@ class AskClasses(dict[SchedulingKey, AskClass]):
     """Gives the class of each key, and makes it when it is first wanted."""
 
     def __missing__(self, key: SchedulingKey) -> AskClass:
+        """Makes a class, and links it to the looser classes whose failure would imply its own.
+
+        Many classes differ only in their quotas or selectors. When the cluster is full, one check of the looser
+        class rules them all out.
+        """
         if len(self) >= _MAX_CLASSES:
             self.clear()
         ask_class = self[key] = AskClass(key)
@@ -90,11 +95,8 @@ class DominanceGroup:
 
     def witnesses(self) -> Iterable[AskClass]:
         """Returns the classes whose tokens show that all members are blocked."""
-        return (
-            (self._lower_bound,)
-            if self._lower_bound is not None and self._lower_bound.blocked_while.is_current
-            else self.classes
-        )
+        bound = self._lower_bound
+        return (bound,) if bound is not None and bound.blocked_while.is_current else self.classes
 
     def note(self, ask_class: AskClass) -> None:
         """Forgets the lower bound if a class that joins is below it."""

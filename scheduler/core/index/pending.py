@@ -44,6 +44,10 @@ class PendingIndex:
     def apps_in_order(
         self, under: Queue | None = None, skips: Callable[[Queue], bool] = lambda leaf: False
     ) -> Iterator[App]:
+        """Yields every application with pending asks in scheduling order, even those that the passes have parked.
+
+        Only demand and `why` need that, so the tree for it is not kept until it is first wanted.
+        """
         if self._everyone is None:
             self._everyone = SchedulingQueue(self._root, self._ranking, self._tokens)
             for app in self.pending.branches:
@@ -111,7 +115,10 @@ class PendingIndex:
             self._ranking.show(ask.app, members[0].ask.priority)
 
     def settle(self) -> None:
-        """Does the bookkeeping that only asks that stay pending need."""
+        """Does the bookkeeping that only asks that stay pending need.
+
+        Most asks are placed in the cycle in which they arrive, and so never get a timer or a place among the demand.
+        """
         for ask, ask_class in self._fresh.items():
             if not (ask.demand_reported or ask_class.key.awaits_swap or ask.required_node is not None):
                 self.unreported.add(ask, ask_class)
@@ -138,6 +145,7 @@ class PendingIndex:
         return [self.pending, self.ready, self.unready, self.swappable, *filter(None, [self._everyone])]
 
     def _forget_changes(self) -> None:
+        """Clears the shared list of changes once every queue has seen it. An idle queue would let it grow for ever."""
         self.file_stale()
         self._ranking.check_scale()
         for scheduling_queue in self._scheduling_queues():
@@ -157,6 +165,7 @@ class PendingIndex:
         self._ranking.show(app, None)
 
     def _file_reserved(self, ask: Ask, ask_class: AskClass) -> None:
+        """Files a reserved ask by whether it tries its own node, because those that do go first."""
         is_ready = ask_class.key.fits_own_node or ask_class.key.required is not None
         pending, other = (self.ready, self.unready) if is_ready else (self.unready, self.ready)
         if ask in other.asks:

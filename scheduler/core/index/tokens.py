@@ -11,7 +11,10 @@ Subject = TypeVar("Subject", bound=Hashable)
 
 
 class Token:
-    """An invalidation token. It is current until something happens that could let the asks that hold it move."""
+    """An invalidation token. It is current until something happens that could let the asks that hold it move.
+
+    Many classes hold the same token, so ending it unblocks them all without visiting any.
+    """
 
     __slots__ = ("is_current", "parked")
 
@@ -28,6 +31,7 @@ class Token:
             self.parked.clear()
 
     def wake_at_end(self, item: Any, wake: Callable[[Any], None]) -> None:
+        """Calls `wake` with the item when this token ends. A token that never ends need not remember it."""
         if self is not FOREVER and self.parked is not None:
             self.parked[wake, item] = None
 

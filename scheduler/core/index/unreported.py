@@ -24,9 +24,8 @@ class UnreportedDemand:
     def __init__(self) -> None:
         self.asks: dict[AskClass, dict[Ask, None]] = {}
         self.apps: Counter[App] = Counter()
-        self.active: dict[
-            Queue | None, dict[AskClass, None]
-        ] = {}  # By quota root, those that no quota is known to hold back.
+        # By quota root, the classes that no quota is known to hold back.
+        self.active: dict[Queue | None, dict[AskClass, None]] = {}
         self.touched: dict[Queue, None] = {}  # The leaves where anything happened since demand was last worked out.
         self._quota_roots: dict[AskClass, Queue | None] = {}
         self._scale: object = None
@@ -82,6 +81,7 @@ class UnreportedDemand:
         return admitted
 
     def _park(self, ask_class: AskClass) -> None:
+        """Leaves a class out of the search for demand. Its asks are kept, so that `_wake` can bring it back."""
         if (classes := self.active.get(self._quota_roots[ask_class])) is not None:
             classes.pop(ask_class, None)
             if not classes:
