@@ -26,19 +26,19 @@ _EXPORTS = {
     "..projections.waits": "WaitReport WaitRow",
     "..projections.window": "Sources",
     "..replay.config_history": "ConfigChange Difference",
-    "..replay.diff": "Diff Parting",
+    "..replay.diff": "Diff FirstDifference",
     "..replay.documents": "event_document",
-    "..replay.outcome_changes": "Change OutcomeChanges",
+    "..replay.outcome_changes": "OutcomeChange OutcomeChanges",
     "..replay.scenario_export": "Divergence ScenarioExport",
     "..replay.shrink.outcome": "Shrunk",
     "..replay.story": "StoryLine",
     "..replay.verdict": "Finding Verdict",
     "..replay.whatif.casualties": "Casualty EndedAsk OwnerLoss",
-    "..replay.whatif.report": "Comparison Figures Mover WhatIf",
+    "..replay.whatif.report": "Comparison Figures WaitChange WhatIf",
     "..replay.why.answer": "Account Explanation Statement",
     "..scheduler.core.config": "ConfigError",
     "..scheduler.driver.livelock": "Livelock",
-    "..scheduler.history.recovery": "UnfoldableLog",
+    "..scheduler.history.folding": "UnfoldableLog",
     "..scheduler.writer.control": "Control",
     "..schemas.events": """
         Event Input Decision Refusal WriterEvent Allocated AppAccepted AppLeft AppRemoved AppStateChanged AppSubmitted
@@ -110,19 +110,24 @@ if TYPE_CHECKING:
     from ..projections.waits import WaitReport as WaitReport, WaitRow as WaitRow
     from ..projections.window import Sources as Sources
     from ..replay.config_history import ConfigChange as ConfigChange, Difference as Difference
-    from ..replay.diff import Diff as Diff, Parting as Parting
+    from ..replay.diff import Diff as Diff, FirstDifference as FirstDifference
     from ..replay.documents import event_document as event_document
-    from ..replay.outcome_changes import Change as Change, OutcomeChanges as OutcomeChanges
+    from ..replay.outcome_changes import OutcomeChange as OutcomeChange, OutcomeChanges as OutcomeChanges
     from ..replay.scenario_export import Divergence as Divergence, ScenarioExport as ScenarioExport
     from ..replay.shrink.outcome import Shrunk as Shrunk
     from ..replay.story import StoryLine as StoryLine
     from ..replay.verdict import Finding as Finding, Verdict as Verdict
     from ..replay.whatif.casualties import Casualty as Casualty, EndedAsk as EndedAsk, OwnerLoss as OwnerLoss
-    from ..replay.whatif.report import Comparison as Comparison, Figures as Figures, Mover as Mover, WhatIf as WhatIf
+    from ..replay.whatif.report import (
+        Comparison as Comparison,
+        Figures as Figures,
+        WaitChange as WaitChange,
+        WhatIf as WhatIf,
+    )
     from ..replay.why.answer import Account as Account, Explanation as Explanation, Statement as Statement
     from ..scheduler.core.config import ConfigError as ConfigError
     from ..scheduler.driver.livelock import Livelock as Livelock
-    from ..scheduler.history.recovery import UnfoldableLog as UnfoldableLog
+    from ..scheduler.history.folding import UnfoldableLog as UnfoldableLog
     from ..scheduler.writer.control import Control as Control
     from ..schemas.events import *
     from ..web.backend.time_machine import TimeMachine as TimeMachine

@@ -60,7 +60,7 @@ def _print_diff(found: "api.Diff", log_a: str, log_b: str) -> None:
         _print_parting("The first decision about an application that differs", found.decision)
 
 
-def _print_parting(title: str, parting: "api.Parting") -> None:
+def _print_parting(title: str, parting: "api.FirstDifference") -> None:
     print_line()
     print_line(f"{title} (in {', '.join(parting.fields)})" if parting.fields else title, "bold")
     for label, side in (("A", parting.a), ("B", parting.b)):
@@ -77,7 +77,7 @@ def _figure(value: Any) -> str:
     return "none" if value is None else value
 
 
-def _difference(change: "api.Change") -> str:
+def _difference(change: "api.OutcomeChange") -> str:
     a, b = change.a, change.b
     if a is None or b is None:
         return f"only in {'A' if b is None else 'B'}"

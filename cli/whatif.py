@@ -139,7 +139,7 @@ def _wait(seconds: float, started: bool) -> str:
     return f"{seconds:,.2f}" if started else "never started"
 
 
-def _print_movers(title: str, movers: "list[api.Mover]") -> None:
+def _print_movers(title: str, movers: "list[api.WaitChange]") -> None:
     if movers:
         waits = ("wait before, s", "wait after, s")
         header = ["application", "queue", *waits]

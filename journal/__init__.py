@@ -1,5 +1,8 @@
 """Where events are kept: a hash chain of cycles, in a directory or on Kafka."""
 
+# The imports below are the package's interface.
+# ruff: noqa: F401
+# pyright: reportUnusedImport=false
 from .cycle import Cycle, Position
 from .errors import DamagedLog, NewerFormat, NoSuchLog, OtherWriter, StoreFailure, StoreUnavailable
 from .live import Follower, Inbox, LeaderElection, RequestProducer
@@ -15,29 +18,3 @@ from .store import (
     with_progress,
 )
 from .writer import Appender, Journal
-
-__all__ = [
-    "Appender",
-    "Cycle",
-    "DamagedLog",
-    "Fingerprint",
-    "Follower",
-    "Inbox",
-    "Journal",
-    "LeaderElection",
-    "NewerFormat",
-    "NoSuchLog",
-    "OtherWriter",
-    "Position",
-    "RequestProducer",
-    "Store",
-    "StoreFailure",
-    "StoreUnavailable",
-    "first_cycle",
-    "open_store",
-    "opening_in",
-    "opening_of",
-    "read_cycles",
-    "require_known_format",
-    "with_progress",
-]

@@ -43,7 +43,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Parting:
+class FirstDifference:
     a: Side
     b: Side
 
@@ -61,8 +61,8 @@ class Parting:
 class Diff:
     """`decision` is the first differing decision about an application, if the logs part at something else."""
 
-    parting: Parting | None
-    decision: Parting | None = None
+    parting: FirstDifference | None
+    decision: FirstDifference | None = None
     outcomes: OutcomeChanges | None = None
     compared: str = COMPARED
 
@@ -134,7 +134,7 @@ def _few(events: Iterator[Event]) -> list[Event]:
     return list(islice(filter(_has_content, events), _CONTEXT))
 
 
-def _parting(first: Timeline, second: Timeline, wanted: Callable[[Event], bool]) -> Parting | None:
+def _parting(first: Timeline, second: Timeline, wanted: Callable[[Event], bool]) -> FirstDifference | None:
     a, b = _Cursor(first, wanted), _Cursor(second, wanted)
     while True:
         if not a.ahead and not b.ahead:
@@ -147,7 +147,7 @@ def _parting(first: Timeline, second: Timeline, wanted: Callable[[Event], bool])
             continue
         event_a, event_b = a.peek(), b.peek()
         if not (event_a and event_b and _alike(event_a, event_b)):
-            return Parting(a.side(), b.side())
+            return FirstDifference(a.side(), b.side())
         a.ahead.popleft()
         b.ahead.popleft()
 

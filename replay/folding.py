@@ -6,8 +6,8 @@ from ..common.errors import SchedlogError
 from ..common.moments import AtSeq, When
 from ..scheduler.core import State, describe
 from ..scheduler.history.cursor import StateCursor
+from ..scheduler.history.folding import brief
 from ..scheduler.history.gc_tuning import infrequent_gc
-from ..scheduler.history.recovery import brief
 from .timeline import Timeline
 
 

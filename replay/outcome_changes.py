@@ -17,7 +17,7 @@ _AboutApp: TypeAlias = ev.Allocated | ev.ReleaseRequested | ev.Released | ev.App
 
 
 @dataclass(frozen=True)
-class Change:
+class OutcomeChange:
     """`a` or `b` is None if that log has no such application or queue."""
 
     name: str
@@ -29,8 +29,8 @@ class Change:
 class OutcomeChanges:
     """Applications come with the largest change first. `apps_compared` counts the unchanged too."""
 
-    apps: list[Change]
-    queues: list[Change]
+    apps: list[OutcomeChange]
+    queues: list[OutcomeChange]
     apps_compared: int
 
     def to_json(self) -> dict[str, Any]:
@@ -116,7 +116,7 @@ def _queues_of(apps: dict[tuple[str, int], _App]) -> dict[str, Figures]:
     return {queue: _queue_figures(members) for queue, members in by_queue.items()}
 
 
-def _weight(change: Change) -> tuple[bool, bool, float]:
+def _weight(change: OutcomeChange) -> tuple[bool, bool, float]:
     """Losing work counts for most, then starting in only one log, then the change in the wait."""
     lost_a, lost_b = ((side["preempted"], side["ended_with_node"]) if side else (0, 0) for side in (change.a, change.b))
     a, b = ((side or {}).get("wait_s") for side in (change.a, change.b))
@@ -128,11 +128,11 @@ def outcome_changes(first: Timeline, second: Timeline) -> OutcomeChanges:
         apps_a, apps_b = _apps_of(first), _apps_of(second)
     everyone = apps_a | apps_b
     apps = [
-        Change(name if use == 1 else f"{name} (use {use})", a and a.figures(), b and b.figures())
+        OutcomeChange(name if use == 1 else f"{name} (use {use})", a and a.figures(), b and b.figures())
         for name, use in everyone
         if (a := apps_a.get((name, use))) != (b := apps_b.get((name, use)))
     ]
     queues_a, queues_b = _queues_of(apps_a), _queues_of(apps_b)
-    queues = [Change(name, queues_a.get(name), queues_b.get(name)) for name in sorted(queues_a | queues_b)]
+    queues = [OutcomeChange(name, queues_a.get(name), queues_b.get(name)) for name in sorted(queues_a | queues_b)]
     changed = [queue for queue in queues if queue.a != queue.b]
     return OutcomeChanges(sorted(apps, key=_weight, reverse=True), changed, len(everyone))

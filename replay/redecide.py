@@ -9,7 +9,7 @@ from ..common.times import MAX_TIME_MS, any_time
 from ..journal import Cycle
 from ..journal.chain import record_pattern
 from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, Engine
-from ..scheduler.history.recovery import brief, fold
+from ..scheduler.history.folding import brief, fold
 from ..scheduler.history.start import initial_state
 from ..schemas.events import (
     CycleCommitted,

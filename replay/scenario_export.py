@@ -13,8 +13,8 @@ from typing import Any, Final, cast
 from ..common.progress import Progress
 from ..journal import Store
 from ..scheduler.driver.admission import Inadmissible, vet
+from ..scheduler.history.folding import brief
 from ..scheduler.history.gc_tuning import infrequent_gc
-from ..scheduler.history.recovery import brief
 from ..schemas import events as ev
 from .inputs import copy_store_fields
 from .rehearsal import InMemoryReplay, LoggedInput, batches, steps_of, waiting_until

@@ -53,8 +53,8 @@ def _why_not_redecided(replayer: "Replayer") -> Iterator[str]:
 def _replay(cycles: Iterator[Cycle], verdict: Verdict, by_bytes: bool) -> None:
     """Stops at the first finding, and leaves the remaining cycles unread."""
     # Not at the top: the chain alone needs no scheduler.
+    from ..scheduler.history.folding import UnfoldableLog
     from ..scheduler.history.gc_tuning import infrequent_gc
-    from ..scheduler.history.recovery import UnfoldableLog
     from .redecide import Replayer
 
     replayer = Replayer()

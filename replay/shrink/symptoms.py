@@ -10,7 +10,7 @@ from ...common.moments import AtTime, When
 from ...common.options import option
 from ...common.times import MAX_TIME_MS
 from ...scheduler.core import PENDING, Ask, Explainer, State, reasons
-from ...scheduler.history.recovery import brief
+from ...scheduler.history.folding import brief
 from ...scheduler.writer.wall import ENGINE_FAULT
 from ...schemas import events as ev
 from ...schemas.requests import parse_request

@@ -45,7 +45,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, slots=True)
-class Mover:
+class WaitChange:
     """The wait of an application that never started runs to the end of the comparison.
 
     `work_ended` says that the change ends some of its work, which makes it a loser whatever its wait.
@@ -99,8 +99,8 @@ class WhatIf:
     ended: list[Casualty]
     ended_by_user: dict[str, OwnerLoss]
     ended_foreign: list[EndedAsk]
-    winners: list[Mover]
-    losers: list[Mover]
+    winners: list[WaitChange]
+    losers: list[WaitChange]
     never_started: list[Unstarted]
     fidelity: Fidelity
     run_times: Unknowns
@@ -152,13 +152,13 @@ def _cause(outcome: SimulatedApp) -> str | None:
     return outcome.setback or ("still waiting at the end" if outcome.ended_ms is None else "withdrawn while it waited")
 
 
-def _mover(app: str, before: SimulatedApp, after: SimulatedApp, end_ms: int, work_ended: bool) -> Mover:
+def _mover(app: str, before: SimulatedApp, after: SimulatedApp, end_ms: int, work_ended: bool) -> WaitChange:
     waits = [((end_ms if f.started_ms is None else f.started_ms) - f.submitted_ms) / 1000 for f in (before, after)]
     started = before.started_ms is not None, after.started_ms is not None
-    return Mover(app, after.queue or before.queue, waits[0], waits[1], *started, work_ended)
+    return WaitChange(app, after.queue or before.queue, waits[0], waits[1], *started, work_ended)
 
 
-def _gain(mover: Mover) -> tuple[int, int, float]:
+def _gain(mover: WaitChange) -> tuple[int, int, float]:
     return -mover.work_ended, mover.started_after - mover.started_before, mover.wait_before_s - mover.wait_after_s
 
 

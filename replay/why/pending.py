@@ -17,7 +17,7 @@ from ...scheduler.core import (
     State,
     reasons,
 )
-from ...scheduler.history.recovery import fold
+from ...scheduler.history.folding import fold
 from ...scheduler.history.serialization import deserialize, serialize
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources, json_amounts

@@ -5,6 +5,9 @@ changes it. `engine` runs a cycle: `intake` answers the inputs, and `passes` mov
 `index` makes fast. `explain` says why an ask is still pending.
 """
 
+# The imports below are the package's interface.
+# ruff: noqa: F401
+# pyright: reportUnusedImport=false
 from . import ask_events
 from .apply import apply
 from .apply.log import REMEMBERED_REQUESTS
@@ -50,67 +53,3 @@ from .state import (
     UsageTracker,
 )
 from .vectors import ResourceLayout, Vector
-
-__all__ = [
-    "ACCEPTED",
-    "ACTIVE",
-    "ALLOCATED",
-    "BACKOFF_TIMER",
-    "COMPLETED",
-    "COMPLETING",
-    "COMPLETING_TIMER",
-    "DECOMMISSION_TIMER",
-    "DEFAULT_BUDGET",
-    "DEFAULT_PLACEHOLDER_TIMEOUT_S",
-    "ENGINE_VERSION",
-    "FAILED",
-    "FAILING",
-    "FORCE_TAG",
-    "GUARANTEED_TAG",
-    "MAX_APPS_TAG",
-    "MAX_TAG",
-    "NEW",
-    "PENDING",
-    "PLACEHOLDER_TIMER",
-    "QUOTA_TIMER",
-    "REMEMBERED_REQUESTS",
-    "REPLACING",
-    "RESERVATION_EXPIRY_MS",
-    "ROOT",
-    "RUNNING",
-    "STOPPING",
-    "TEMPORARY",
-    "UNCONSTRAINED",
-    "App",
-    "Ask",
-    "Constraints",
-    "Engine",
-    "Entity",
-    "Explainer",
-    "Limit",
-    "Node",
-    "Placement",
-    "Queue",
-    "ResourceLayout",
-    "State",
-    "TaskGroup",
-    "Timer",
-    "UsageTracker",
-    "Vector",
-    "amounts_in",
-    "apply",
-    "ask_events",
-    "check_node",
-    "constraints_of",
-    "describe",
-    "describe_ask",
-    "describe_node",
-    "describe_queue",
-    "drop_wrapper",
-    "is_forced",
-    "names_in",
-    "place",
-    "reasons",
-    "tag_quota",
-    "usable_nodes",
-]

@@ -8,8 +8,8 @@ from ...schemas.events import Event, LogOpened
 from ...schemas.formats import opening
 from ..core import DEFAULT_BUDGET, Engine, State
 from ..history.cursor import StateCursor
+from ..history.folding import fold
 from ..history.gc_tuning import infrequent_gc
-from ..history.recovery import fold
 from ..history.snapshots import SnapshotStore
 from ..history.start import check_continuable, initial_state
 from .livelock import LivelockGuard

@@ -8,8 +8,8 @@ from ...common.progress import Progress
 from ...journal import Cycle, Fingerprint, Position, Store, read_cycles, with_progress
 from ...schemas.events import Event
 from .folder import unless_log_is_unreadable
+from .folding import fold
 from .gc_tuning import infrequent_gc
-from .recovery import fold
 from .skip_index import SkipIndex
 from .snapshots import Snapshot, SnapshotStore, entities_in, is_due
 from .start import initial_state

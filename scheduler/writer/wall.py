@@ -15,7 +15,7 @@ from ...schemas.rendering import quoting, request_bytes
 from ..core import DEFAULT_BUDGET, Engine, State, names_in
 from ..driver.admission import ENGINE_FAULT, admit
 from ..driver.livelock import Livelock, LivelockGuard
-from ..history.recovery import brief
+from ..history.folding import brief
 from .clock import WallClock
 from .monitor import Monitor
 

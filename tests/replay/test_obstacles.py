@@ -10,7 +10,7 @@ from schedlog.scheduler.core import Explainer
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.explain.reasons import AwaitsSwap, Obstacle
 from schedlog.scheduler.core.state import State
-from schedlog.scheduler.history.recovery import fold
+from schedlog.scheduler.history.folding import fold
 from support.simulation.runner import play_seed
 
 SEEDS = int(os.environ.get("SEEDS", 30))

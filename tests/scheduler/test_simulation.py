@@ -10,7 +10,7 @@ from schedlog.journal import Journal, open_store
 from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.state import State
-from schedlog.scheduler.history.recovery import fold
+from schedlog.scheduler.history.folding import fold
 from schedlog.schemas.events import EVENT_TYPES, WriterEvent
 from schedlog.schemas.quantities import json_amounts
 from support.auditing import faults

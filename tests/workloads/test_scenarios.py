@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from schedlog.journal.directory import sink
-from schedlog.scheduler.history import recovery, snapshots
+from schedlog.scheduler.history import folding as recovery
+from schedlog.scheduler.history import snapshots
 from support.cli import run_cli
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -3,6 +3,9 @@
 The YAML parser is imported on first use, so folding a log or running without a config never loads it.
 """
 
+# The imports below are the package's interface.
+# ruff: noqa: F401
+# pyright: reportUnusedImport=false
 from typing import Any
 
 from ....schemas.settings import PartitionConfigured, QueueConfigured
@@ -20,28 +23,6 @@ from .names import (
 )
 from .problems import SHORT_BACKOFF, ConfigError, Problem
 from .properties import PROPERTIES, property_value
-
-__all__ = [
-    "DEFAULT_PARTITION",
-    "DEFAULT_QUEUE",
-    "EVERYONE",
-    "IS_NAME_OF",
-    "MAX_FILE_BYTES",
-    "NAME_FORMS",
-    "PROPERTIES",
-    "SHORT_BACKOFF",
-    "ConfigError",
-    "PartitionConfig",
-    "Problem",
-    "builtin_config",
-    "is_queue_name",
-    "parse_config",
-    "parse_new_config",
-    "pattern_search",
-    "plain_config",
-    "property_value",
-    "unwrap_config",
-]
 
 
 def parse_config(text: str, partition: str | None = None, current: str | None = None) -> PartitionConfig:
