@@ -10,8 +10,8 @@ from ...common.moments import AtTime, When
 from ...common.options import option
 from ...common.times import MAX_TIME_MS
 from ...scheduler.core import PENDING, Ask, Explainer, State, reasons
+from ...scheduler.driver.admission import ENGINE_FAULT
 from ...scheduler.history.folding import brief
-from ...scheduler.writer.wall import ENGINE_FAULT
 from ...schemas import events as ev
 from ...schemas.requests import parse_request
 from ..folding import state_at
