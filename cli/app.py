@@ -16,17 +16,15 @@ from . import BAD_INPUT, config
 from .audit import audit
 from .diff import diff
 from .events import events
-from .import_ import import_history
-from .live import serve, status, submit
+from .live import serve, status, submit, ui
 from .output import print_error, print_line
 from .reports import placeholders, usage, waits
 from .scenarios import demo, run
 from .shrink import shrink
-from .simulate import simulate
 from .sql import sql
 from .state import state
 from .storage import accept_loss, copy, export
-from .ui import ui
+from .traces import import_history, simulate
 from .verify import seal, verify
 from .whatif import whatif
 from .why import why

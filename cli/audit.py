@@ -12,7 +12,7 @@ import typer
 from .. import api
 from ..common.wording import counted
 from .options import JsonOption, LogArgument
-from .output import LOADING, print_fields, print_json, print_line, print_table, progress_bar, safe
+from .output import LOADING, print_fields, print_json, print_line, print_paragraph, print_table, progress_bar, safe
 
 _CHECK_HELP: Final = "Run only this check. May be repeated."
 _HTML_HELP: Final = "Also write the report as one self-contained page."
@@ -87,10 +87,6 @@ def _verdict(report: "api.AuditReport") -> str:
     return f"{counted(faults, 'fault') if faults else 'No fault'} found{where}. Checks: {tally}."
 
 
-def _is_clean(report: "api.AuditReport") -> bool:
-    return report.ok and not _caveats(report)
-
-
 def _caveats(report: "api.AuditReport") -> list[str]:
     return [*report.losses, *filter(None, [report.not_covered])]
 
@@ -123,18 +119,17 @@ def print_report(report: "api.AuditReport", log: str) -> None:
     print_line()
     print_table(["check", "result", "what must hold"], _check_rows(report))
     for heading, listed in _sections(report, _MOST_PRINTED):
-        print_line()
-        print_line(heading, "bold")
+        print_paragraph(heading, "bold")
         for finding in listed:
             print_line(f"  #{finding.seq}  {finding.time}  {_sentence(finding)}")
     print_line()
     for caveat in _caveats(report):
         print_line(caveat, "yellow")
-    print_line(_verdict(report), "green" if _is_clean(report) else "red")
+    print_line(_verdict(report), "green" if report.ok and not _caveats(report) else "red")
 
 
 def _element(tag: str, text: str, style: str = "") -> str:
-    """The only way by which text gets into the page."""
+    """This is the only way by which text gets into the page."""
     return f"<{tag}{f' class={style}' if style else ''}>{escape(safe(text))}</{tag}>"
 
 
@@ -146,7 +141,7 @@ def _table(headers: list[str], rows: Iterable[Iterable[str]]) -> str:
 
 def html_report(report: "api.AuditReport", log: str) -> str:
     parts = [
-        _element("p", _verdict(report), "passed" if _is_clean(report) else "failed"),
+        _element("p", _verdict(report), "passed" if report.ok and not _caveats(report) else "failed"),
         *(_element("p", caveat) for caveat in _caveats(report)),
         _table([], _scope(report)),
         _element("h2", "Checks"),

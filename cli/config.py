@@ -17,6 +17,7 @@ from .output import (
     print_line,
     print_lines,
     print_note,
+    print_paragraph,
     progress_bar,
 )
 
@@ -117,21 +118,15 @@ def _print_config(report: "api.ConfigReport", file: str) -> None:
     _print_rows("Queues", [_queue_row(queue) for queue in config.queues])
     _print_rows("Templates", [{"below": each.queue, **_quota_cells(each)} for each in config.templates])
     _print_rows("Limits", [_limit_row(limit) for limit in config.limits])
-    _print_section("Placement rules")
+    print_paragraph("Placement rules", "bold")
     for number, chain in enumerate(settings.placement_rules, 1):
         print_line(f"{number}. {' below '.join(map(_rule_text, chain))}")
     if config.warnings:
-        _print_section("Warnings")
+        print_paragraph("Warnings", "bold")
         print_lines(warning.describe(file) for warning in config.warnings)
     if report.placement:
         _print_placement(report.placement)
-    print_line()
-    print_line(f"{file} is valid: {counted(len(config.queues), 'queue')}.", "green")
-
-
-def _print_section(title: str) -> None:
-    print_line()
-    print_line(title, "bold")
+    print_paragraph(f"{file} is valid: {counted(len(config.queues), 'queue')}.", "green")
 
 
 def _print_rows(title: str, rows: list[dict[str, object]]) -> None:
@@ -188,7 +183,8 @@ def _rule_text(rule: Any) -> str:
 
 
 def _print_placement(placement: Any) -> None:
-    _print_section(f"An application of user {placement.user} (groups: {', '.join(placement.groups) or 'none'})")
+    groups = ", ".join(placement.groups) or "none"
+    print_paragraph(f"An application of user {placement.user} (groups: {groups})", "bold")
     print_lines(step.describe() for step in placement.steps)
     if placement.refusal:
         code, sentence = placement.refusal

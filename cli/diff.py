@@ -6,9 +6,9 @@ from typing import Annotated, Any, Final
 import typer
 
 from .. import api
-from ..common.wording import counted
+from ..common.wording import counted, duration_s
 from .options import JsonOption
-from .output import print_json, print_line, print_lines, print_table, progress_bar
+from .output import print_json, print_line, print_lines, print_paragraph, print_table, progress_bar
 from .views.event_lines import event_line
 
 _MOST_ROWS: Final = 20
@@ -61,8 +61,7 @@ def _print_diff(found: "api.Diff", log_a: str, log_b: str) -> None:
 
 
 def _print_parting(title: str, parting: "api.FirstDifference") -> None:
-    print_line()
-    print_line(f"{title} (in {', '.join(parting.fields)})" if parting.fields else title, "bold")
+    print_paragraph(f"{title} (in {', '.join(parting.fields)})" if parting.fields else title, "bold")
     for label, side in (("A", parting.a), ("B", parting.b)):
         print_lines(f"{label}   {event_line(event)}" for event in side.before)
         print_line(f"{label} > {event_line(side.event) if side.event else '(no more)'}", "yellow")
@@ -71,31 +70,29 @@ def _print_parting(title: str, parting: "api.FirstDifference") -> None:
             print_line()
 
 
-def _figure(value: Any) -> str:
-    if isinstance(value, int | float):
-        return f"{value:,}".removesuffix(".0")
-    return "none" if value is None else value
+def _change(name: str, a: Any, b: Any) -> str:
+    texts = [f"{value:,}".removesuffix(".0") if isinstance(value, int | float) else value for value in (a, b)]
+    if name.endswith("_s"):
+        # Durations are rounded, so two that would read alike are given in seconds.
+        alike = duration_s(a) == duration_s(b)
+        texts = [f"{text} s" for text in texts] if alike else [duration_s(a), duration_s(b)]
+    before, after = ("none" if value is None else text for value, text in zip((a, b), texts, strict=True))
+    return f"{name.removesuffix('_s').replace('_', ' ')} {before} → {after}"
 
 
 def _difference(change: "api.OutcomeChange") -> str:
     a, b = change.a, change.b
     if a is None or b is None:
         return f"only in {'A' if b is None else 'B'}"
-    parts = [
-        f"{name.removesuffix('_s').replace('_', ' ')} {_figure(a[name])} → {_figure(b[name])}"
-        + (" s" if name.endswith("_s") and b[name] is not None else "")
-        for name in a
-        if a[name] != b[name] and name != "placements"
-    ]
+    parts = [_change(name, a[name], b[name]) for name in a if a[name] != b[name] and name != "placements"]
     if a.get("last_loss") != b.get("last_loss") and a["user"] == b["user"]:
         parts.append(f"user {a['user']}")
     return ", ".join(parts) or "placed on other nodes or at other times"
 
 
 def _print_outcomes(changes: "api.OutcomeChanges", everything: bool) -> None:
-    print_line()
     total = counted(changes.apps_compared, "application")
-    print_line(f"The outcome differs for {len(changes.apps):,} of {total}.", "bold")
+    print_paragraph(f"The outcome differs for {len(changes.apps):,} of {total}.", "bold")
     for noun, entries in (("application", changes.apps), ("queue", changes.queues)):
         shown = entries if everything else entries[:_MOST_ROWS]
         if shown:

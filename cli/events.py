@@ -2,9 +2,10 @@
 
 import signal
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -46,57 +47,42 @@ def events(
 
     An event must pass every filter. Repeat a filter to let any of several names pass.
     """
+    filters: dict[str, Any] = {"type": types, "app": app, "key": key, "node": node, "queue": queue}
     if as_scenario:
-        if any((types, app, key, node, queue, subject, start, end, follow)) or limit is not None:
+        if any((*filters.values(), subject, start, end, follow)) or limit is not None:
             raise api.SchedlogError("--as-scenario exports the whole log and takes no filter; `shrink` cuts one down.")
         _export_scenario(log, as_json)
         return
     if subject is not None:
-        if types or app or key or node or queue or follow:
+        if any(filters.values()) or follow:
             raise api.SchedlogError("--for chooses its own events. It goes only with --from, --to, --limit and --json.")
         _tell(log, subject, start, end, limit, as_json)
         return
     if follow:
-        filters = {"type": types, "app": app, "key": key, "node": node, "queue": queue}
         _follow(log, filters, start, end, limit, as_json)
         return
     with api.open_log(log) as opened, progress_bar_beside_lines("Reading") as progress:
-        found = opened.events(
-            type=types,
-            app=app,
-            key=key,
-            node=node,
-            queue=queue,
-            start=start,
-            end=end,
-            limit=limit,
-            check_names=True,
-            progress=progress,
-        )
-        if (first := next(found, None)) is None:
-            if limit != 0:
-                print_note(
-                    f"No event matches. The log covers {opened.span()}." if start or end else "No event matches."
-                )
-        elif as_json:
-            print_json_lines(map(api.event_document, chain([first], found)))
-        else:
-            print_lines(map(event_line, chain([first], found)))
+        found = opened.events(**filters, start=start, end=end, limit=limit, check_names=True, progress=progress)
+        lines = map(api.event_document if as_json else event_line, found)
+        if not _print_any(lines, as_json) and limit != 0:
+            print_note(f"No event matches. The log covers {opened.span()}." if start or end else "No event matches.")
+
+
+def _print_any(lines: Iterator[Any], as_json: bool) -> bool:
+    """Streams documents or lines of text, and says whether there were any."""
+    first = list(islice(lines, 1))
+    (print_json_lines if as_json else print_lines)(chain(first, lines))
+    return bool(first)
 
 
 def _tell(log: str, name: str, start: str | None, end: str | None, limit: int | None, as_json: bool) -> None:
     with api.open_log(log) as opened, progress_bar_beside_lines("Reading") as progress:
-        lines = islice(opened.story(name, start=start, end=end, progress=progress), limit)
-        if (first := next(lines, None)) is None:
-            if limit != 0:
-                print_note(f"Nothing happened to {name} in that range. The log covers {opened.span()}.")
-        elif as_json:
-            print_json_lines(line.to_json() for line in chain([first], lines))
-        else:
-            print_lines(
-                f"#{line.event.seq:<7} {api.any_time(line.event.time)}  {line.sentence}"
-                for line in chain([first], lines)
-            )
+        lines = (
+            line.to_json() if as_json else f"#{line.event.seq:<7} {api.any_time(line.event.time)}  {line.sentence}"
+            for line in islice(opened.story(name, start=start, end=end, progress=progress), limit)
+        )
+        if not _print_any(lines, as_json) and limit != 0:
+            print_note(f"Nothing happened to {name} in that range. The log covers {opened.span()}.")
 
 
 def _follow(

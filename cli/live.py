@@ -1,4 +1,4 @@
-"""Holds the commands of the live scheduler: `serve`, `submit` and `status`."""
+"""Holds the commands that run a server or talk to one: `serve`, `submit`, `status` and `ui`."""
 
 import sys
 from collections import Counter
@@ -223,9 +223,32 @@ def _print_status(found: "api.Status") -> None:
         ]
     )
     if waits := [(ask.key, ask.app, ask.queue, ask.state, duration_s(ask.age_s)) for ask in found.longest_waits]:
-        print_line()
         print_table(("key", "app", "queue", "state", "waiting for"), waits, title="Longest waits")
     oldest = found.oldest_unconfirmed_releases
     if releases := [(ask.key, ask.app, ask.node, ask.reason, duration_s(ask.age_s)) for ask in oldest]:
-        print_line()
         print_table(("key", "app", "node", "reason", "age"), releases, title="Oldest unconfirmed releases")
+
+
+def ui(
+    log: LogArgument,
+    port: Annotated[
+        int | None,
+        typer.Option("--port", metavar="N", ge=0, le=65535, help="By default 8470, or any free one if that is taken."),
+    ] = None,
+    host: Annotated[
+        str, typer.Option("--host", metavar="ADDRESS", help="Where to listen. Any but loopback needs a token.")
+    ] = "127.0.0.1",
+) -> None:
+    """Look at any moment of a log in the browser.
+
+    The page only reads, and follows a live log. It prints a link and serves until Ctrl-C. On an address that others can
+    reach, the link holds a new token; SCHEDLOG_UI_TOKEN sets one of your own, on any address.
+    """
+    from ..web.server import serve_page
+
+    def ready(link: str) -> None:
+        print_line(link)
+        sys.stdout.flush()
+        print_note("Open this link in a browser. Ctrl-C stops the page.")
+
+    serve_page(log, host, port, ready)

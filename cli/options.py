@@ -30,40 +30,9 @@ AppOption: TypeAlias = Annotated[str | None, typer.Option("--app", metavar="APP"
 QueueOption: TypeAlias = Annotated[
     str | None, typer.Option("--queue", metavar="QUEUE", help="Only this queue and those below it.")
 ]
-FormatOption: TypeAlias = Annotated[
-    str | None,
-    typer.Option(
-        "--format",
-        metavar="NAME",
-        help="yunikorn, sacct, swf, openb or sls. By default it is recognised from the content.",
-    ),
-]
-TemplateOption: TypeAlias = Annotated[
-    str | None,
-    typer.Option("--queue", metavar="TEMPLATE", help="Each job's queue, from its fields, such as 'root.{Account}'."),
-]
-ColumnsOption: TypeAlias = Annotated[
-    str | None, typer.Option("--columns", metavar="NAMES", help="sacct: the columns of a file with no header.")
-]
-DelimiterOption: TypeAlias = Annotated[
-    str | None, typer.Option("--delimiter", metavar="TEXT", help="sacct: what separates the columns.")
-]
-ZoneOption: TypeAlias = Annotated[
-    str | None, typer.Option("--tz", metavar="ZONE", help="sacct: the zone of its times, such as Europe/Oslo.")
-]
 LogsArgument: TypeAlias = Annotated[
     list[str],
     typer.Argument(metavar="LOG...", help="One or more: a directory or kafka://host:9092/name.", show_default=False),
-]
-WindowStartOption: TypeAlias = Annotated[
-    str | None,
-    typer.Option("--from", metavar="WHEN", help="Start here: a date or time, #seq, or an offset such as -7d or +2h."),
-]
-WindowEndOption: TypeAlias = Annotated[
-    str | None, typer.Option("--to", metavar="WHEN", help="Stop just before this: --to 2026-04-01 ends with March.")
-]
-ReportZoneOption: TypeAlias = Annotated[
-    str, typer.Option("--tz", metavar="ZONE", help="The zone of days, months, --from and --to, as in Europe/Stockholm.")
 ]
 CsvOption: TypeAlias = Annotated[bool, typer.Option("--csv", help="Print only CSV on stdout.")]
 

@@ -36,17 +36,19 @@ def safe(value: object) -> str:
 
 
 def _styled(text: str, style: Style | None) -> str:
-    if style is None or not _wants_colour():
+    if style is None or not sys.stdout.isatty() or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return text
     return typer.style(text, **({style: True} if style in ("bold", "dim") else {"fg": style}))  # pyright: ignore
 
 
-def _wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
 def print_line(text: object = "", style: Style | None = None) -> None:
     sys.stdout.write(_styled(safe(text), style) + "\n")
+
+
+def print_paragraph(text: str, style: Style | None = None) -> None:
+    """Prints a line under an empty one."""
+    print_line()
+    print_line(text, style)
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -106,9 +108,10 @@ def print_table(
     title: str | None = None,
     right: Collection[str] | None = None,
 ) -> None:
-    """No cell is cut or wrapped. None is blank and an int gets thousands separators.
+    """Prints a table in which no cell is cut or wrapped. None is blank and an int gets thousands separators.
 
-    `right` names the columns to align right; by default, those that hold only numbers.
+    `right` names the columns to align right; by default, those that hold only numbers. A title starts a new
+    paragraph.
     """
     table = [[safe(header) for header in headers], *(tuple(map(_cell, row)) for row in rows)]
     columns = [
@@ -117,7 +120,7 @@ def print_table(
     ]
     lines = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
     if title:
-        print_line(title, "bold")
+        print_paragraph(title, "bold")
     print_line(next(lines, ""), "dim")
     sys.stdout.write("\n".join([*lines, ""]))
 
@@ -128,7 +131,6 @@ def print_filled_columns(
     """Prints a table under an empty line, without the columns that no row fills. A row may stop short."""
     kept = [index for index in range(len(headers)) if any(index < len(row) and row[index] for row in rows)]
     cells = [[row[index] if index < len(row) else None for index in kept] for row in rows]
-    print_line()
     print_table([headers[index] for index in kept], cells, title=title, right=right)
 
 
@@ -194,7 +196,7 @@ def progress_bar(description: str) -> "Generator[api.Progress | None]":
 
 
 def progress_bar_beside_lines(description: str) -> "AbstractContextManager[api.Progress | None]":
-    """A bar would garble lines that go to the same screen, directly or through a pager."""
+    """Shows a bar only if stdout is a file, since it would garble lines on the same screen or in a pager."""
     return progress_bar(description) if sys.stdout.seekable() and not sys.stdout.isatty() else nullcontext()
 
 

@@ -1,36 +1,47 @@
 """Holds the commands that report on one log or several: `usage`, `waits` and `placeholders`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Annotated, Any, Final, TypeAlias
 
 import typer
 
 from .. import api
 from ..common.wording import counted, duration_s, some
-from .options import (
-    AppOption,
-    CsvOption,
-    JsonOption,
-    LogsArgument,
-    QueueOption,
-    ReportZoneOption,
-    WindowEndOption,
-    WindowStartOption,
-    require_one_format,
+from .options import AppOption, CsvOption, JsonOption, LogsArgument, QueueOption, require_one_format
+from .output import LOADING, print_fields, print_json, print_line, print_paragraph, print_table, progress_bar
+from .views.reports import (
+    key_cells,
+    number,
+    print_csv,
+    print_csv_rows,
+    print_heading,
+    print_losses,
+    resource_time,
+    scale,
 )
-from .output import LOADING, print_fields, print_json, print_line, print_table, progress_bar
-from .views.reports import key_cells, number, print_csv, print_csv_rows, print_logs, print_losses, resource_time, scale
 
 _IDLE_QUEUES_SHOWN: Final = 10
 _BARS: Final = "·▁▂▃▄▅▆▇█"
 _WAIT_COUNTS: Final = ("asked", "placed", "waiting", "withdrawn")
 _WAIT_TIMES: Final = ("mean_s", "p50_s", "p90_s", "p95_s", "p99_s", "max_s", "longest_waiting_s")
 _GROUPS_SHOWN: Final = 20
+
+_Printer: TypeAlias = Callable[[Any], None]
+WindowStartOption: TypeAlias = Annotated[
+    str | None,
+    typer.Option("--from", metavar="WHEN", help="Start here: a date or time, #seq, or an offset such as -7d or +2h."),
+]
+WindowEndOption: TypeAlias = Annotated[
+    str | None, typer.Option("--to", metavar="WHEN", help="Stop just before this: --to 2026-04-01 ends with March.")
+]
+ReportZoneOption: TypeAlias = Annotated[
+    str, typer.Option("--tz", metavar="ZONE", help="The zone of days, months, --from and --to, as in Europe/Stockholm.")
+]
 
 
 def usage(
@@ -61,8 +72,7 @@ def usage(
             breakdown = opened.analytics.usage_by(
                 by or (), queue=queue, start=start, end=end, tz=tz, rates=rates, progress=progress
             )
-        (print_json if as_json else _print_breakdown_csv if as_csv else _print_breakdown)(breakdown)
-        print_losses(breakdown, not (as_json or as_csv))
+        _print_report(breakdown, as_json, as_csv, _print_breakdown_csv, _print_breakdown)
         return
     with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
         report = opened.analytics.usage(queue=queue, start=start, end=end, tz=tz, points=points, progress=progress)
@@ -70,9 +80,13 @@ def usage(
     print_losses(report, not as_json)
 
 
+def _print_report(report: "api.Sources", as_json: bool, as_csv: bool, csv: _Printer, text: _Printer) -> None:
+    (print_json if as_json else csv if as_csv else text)(report)
+    print_losses(report, not (as_json or as_csv))
+
+
 def _print_usage(report: "api.Usage") -> None:
-    print_line(f"Usage from {report.start} to {report.end} ({duration_s(report.seconds)})", "bold")
-    print_logs(report)
+    print_heading(f"Usage from {report.start} to {report.end} ({duration_s(report.seconds)})", report)
     rows = [
         [queue if index == 0 else "", *_usage_cells(resource, used, report)]
         for queue, resources in report.queues.items()
@@ -105,8 +119,7 @@ def _usage_cells(resource: str, used: "api.ResourceUsage", report: "api.Usage") 
 
 
 def _print_breakdown(report: "api.Breakdown") -> None:
-    print_line(f"Usage from {report.start} to {report.end} ({duration_s(report.seconds)})", "bold")
-    print_logs(report)
+    print_heading(f"Usage from {report.start} to {report.end} ({duration_s(report.seconds)})", report)
     if not report.rows:
         print_line("Nothing was allocated.")
         return
@@ -125,8 +138,7 @@ def _print_breakdown(report: "api.Breakdown") -> None:
         print_line()
         owed = ([*key_cells(charge, report.by), _money(charge.total_cost)] for charge in report.charges)
         print_table([*report.by, "total cost"], owed, right=["total cost"])
-        print_line()
-        print_line(f"Total cost: {_money(report.total_cost)}", "bold")
+        print_paragraph(f"Total cost: {_money(report.total_cost)}", "bold")
 
 
 def _money(amount: int | Decimal | None) -> str:
@@ -157,8 +169,7 @@ def waits(
     require_one_format(as_json, as_csv)
     with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
         report = opened.analytics.waits(by or (), queue=queue, start=start, end=end, tz=tz, progress=progress)
-    (print_json if as_json else _print_waits_csv if as_csv else _print_waits)(report)
-    print_losses(report, not (as_json or as_csv))
+    _print_report(report, as_json, as_csv, _print_waits_csv, _print_waits)
 
 
 def _print_waits_csv(report: "api.WaitReport") -> None:
@@ -166,8 +177,7 @@ def _print_waits_csv(report: "api.WaitReport") -> None:
 
 
 def _print_waits(report: "api.WaitReport") -> None:
-    print_line(f"Waits of asks made from {report.start} to {report.end}", "bold")
-    print_logs(report)
+    print_heading(f"Waits of asks made from {report.start} to {report.end}", report)
     if not report.rows:
         print_line("Nothing was asked for.")
         return
@@ -182,8 +192,7 @@ def _print_waits(report: "api.WaitReport") -> None:
         for row in [*report.rows, *report.totals]
     )
     print_table([*report.by, "kind", *figures], rows, right=figures)
-    print_line()
-    print_line("Mean, percentiles and max are of placed asks only.", "dim")
+    print_paragraph("Mean, percentiles and max are of placed asks only.", "dim")
 
 
 def placeholders(
@@ -198,13 +207,7 @@ def placeholders(
     require_one_format(as_json, as_csv)
     with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
         report = opened.analytics.placeholders(app=app, queue=queue, progress=progress)
-    if as_json:
-        print_json(report)
-    elif as_csv:
-        _print_placeholders_csv(report)
-    else:
-        _print_placeholders(report, every)
-    print_losses(report, not (as_json or as_csv))
+    _print_report(report, as_json, as_csv, _print_placeholders_csv, lambda report: _print_placeholders(report, every))
 
 
 def _print_placeholders_csv(report: "api.Placeholders") -> None:
@@ -246,8 +249,7 @@ def _print_placeholders(report: "api.Placeholders", every: bool) -> None:
     if len(shown) < len(groups):
         irregular = sum(1 for group in groups if group.irregular)
         first = f"the {irregular:,} with a placeholder not replaced, then " if irregular else ""
-        print_line()
-        print_line(f"Task groups are in order of attention: {first}those that held the most idle.", "dim")
+        print_paragraph(f"Task groups are in order of attention: {first}those that held the most idle.", "dim")
         print_line(f"{len(groups) - len(shown):,} more are not shown: use --all, --app, --queue or --json.", "dim")
 
 

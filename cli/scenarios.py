@@ -9,7 +9,7 @@ import typer
 from .. import api
 from ..common.wording import counted
 from .options import ConfigOption, JsonOption, LogOption, PartitionOption
-from .output import print_json, print_line, progress_bar
+from .output import print_json, print_line, print_paragraph, progress_bar
 from .reports import placeholders, usage
 from .verify import exit_status, verify
 from .views.written import print_log, print_refusals
@@ -60,16 +60,11 @@ def demo(
     print_line("A morning on a small cluster", "bold")
     for scene in told.scenes:
         print_line(f"  {scene.time[11:19]}  {scene.text}")
-    print_line()
-    print_line(f"Its {counted(told.events, 'event')} {'were already' if told.reused else 'are now'} in {told.log}.")
-    commands: list[tuple[Callable[[Any], None], object]] = [
-        (usage, [told.log]),
-        (placeholders, [told.log]),
-        (verify, told.log),
-    ]
-    for command, argument in commands:
-        print_line()
-        print_line(f"$ schedlog {command.__name__} {shlex.quote(told.log)}", "bold")
+    kept = "were already" if told.reused else "are now"
+    print_paragraph(f"Its {counted(told.events, 'event')} {kept} in {told.log}.")
+    commands: dict[Callable[[Any], None], object] = {usage: [told.log], placeholders: [told.log], verify: told.log}
+    for command, argument in commands.items():
+        print_paragraph(f"$ schedlog {command.__name__} {shlex.quote(told.log)}", "bold")
         command(argument)
     _print_next_steps(told)
 
@@ -77,8 +72,7 @@ def demo(
 def _print_next_steps(told: "api.Demo") -> None:
     log = shlex.quote(told.log)
     query = "SELECT app, real_key, placeholder_node, real_node, outcome FROM replacements"
-    print_line()
-    print_line("Try next", "bold")
+    print_paragraph("Try next", "bold")
     for purpose, command in (
         (f"why {told.stuck_gang} is still pending, and what would unblock it", f"why {log} {told.stuck_gang}"),
         ("the cluster, 40 minutes into that wait", f"state {log}"),

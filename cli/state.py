@@ -9,7 +9,7 @@ import typer
 from .. import api
 from ..common.wording import counted
 from .options import AtOption, JsonOption, LogArgument, named_option
-from .output import print_filled_columns, print_json, print_line, progress_bar
+from .output import print_filled_columns, print_json, print_line, print_paragraph, progress_bar
 
 Entry: TypeAlias = tuple[str, dict[str, Any]]
 Row: TypeAlias = Sequence[object]
@@ -48,7 +48,7 @@ def _amounts(*vectors: dict[str, Any]) -> str:
     total = Counter[str]()
     try:
         for vector in vectors:
-            total.update({name: api.parse_amount(name, amount) for name, amount in vector.items()})
+            total.update(_stored(vector))
     except ValueError as error:
         raise api.SchedlogError(f"The log holds amounts that no writer accepts: {error}. Run verify on it.") from None
     return api.format_resources(total) if total else ""
@@ -85,14 +85,8 @@ class _View:
         used = (_amounts(queue["allocated"]), None, _amounts(queue["pending"]))
         most = dict.fromkeys(queue["forbidden"], 0) | queue["max"]
         limits = map(_amounts, (queue["preempting"], queue["guaranteed"], most))
-        yield (
-            lead + path,
-            "draining" if queue["draining"] else None,
-            None,
-            *used,
-            *limits,
-            _usage_bar(path, self._state["queues"]),
-        )
+        bar = _usage_bar(path, self._state["queues"])
+        yield lead + path, "draining" if queue["draining"] else None, None, *used, *limits, bar
         idle_last = sorted(self._children[path], key=lambda child: not (child[1]["allocated"] or child[1]["pending"]))
         children, more_children = self._split(idle_last, self._most_children)
         leaves = list(self._app_rows(path))
@@ -126,7 +120,8 @@ class _View:
 
     def print_nodes(self) -> None:
         nodes: list[Entry] = [
-            (name, node | {"state": _node_state(node)}) for name, node in self._state["nodes"].items()
+            (name, node | {"state": "cordoned"} if node["cordoned"] and node["state"] == "active" else node)
+            for name, node in self._state["nodes"].items()
         ]
         nodes.sort(key=lambda node: node[1]["state"] == "active")
         shown, more = self._split(nodes, _MOST_ROWS)
@@ -157,11 +152,8 @@ class _View:
         print_filled_columns("Timers", ("deadline", "timer", "of"), rows, right=())
 
 
-def _node_state(node: dict[str, Any]) -> str:
-    return "cordoned" if node["cordoned"] and node["state"] == "active" else node["state"]
-
-
 def _settledness(ask: dict[str, Any]) -> int:
+    """Ranks asks so that a long list is cut among those that are simply running."""
     if ask["state"] == "replacing" or ask["release_requested"] or ask["reserved_node"]:
         return 0
     return 1 if ask["state"] == "pending" else 2
@@ -177,8 +169,7 @@ def _print_state(state: dict[str, Any], everything: bool) -> None:
         if state[section]:
             show()
     if view.left_out:
-        print_line()
-        print_line("--all or --json lists everything.", "dim")
+        print_paragraph("--all or --json lists everything.", "dim")
 
 
 def _stored(vector: dict[str, Any]) -> dict[str, int]:
@@ -203,7 +194,7 @@ def _whose_max(path: str, queues: dict[str, Any], name: str, most: int) -> str:
 
 
 def _usage_bar(path: str, queues: dict[str, Any]) -> str:
-    """For the resource that is nearest its max. The bar ends at the max, and `|` stands at the guarantee."""
+    """Draws the resource that is nearest its max. The bar ends at the max, and `|` stands at the guarantee."""
     used, guaranteed = _stored(queues[path]["allocated"]), _stored(queues[path]["guaranteed"])
     ceiling = _ceiling(path, queues)
     if not (resources := sorted(name for name in ceiling if name in used or name in guaranteed)):

@@ -66,13 +66,8 @@ def accept_loss(log: LogArgument, as_json: JsonOption = False) -> None:
     accepted = api.accept_loss(log)
     if as_json:
         print_json(accepted)
-    else:
-        print_fields(
-            [
-                ("lost events", f"{accepted.lost:,}"),
-                ("lost requests", f"{accepted.lost_requests:,}"),
-                ("lost head", accepted.lost_head),
-                ("recorded as", f"#{accepted.seq}"),
-                ("head", accepted.head),
-            ]
-        )
+        return
+    lost = [("lost events", accepted.lost), ("lost requests", accepted.lost_requests)]
+    print_fields(
+        [*lost, ("lost head", accepted.lost_head), ("recorded as", f"#{accepted.seq}"), ("head", accepted.head)]
+    )

@@ -7,7 +7,7 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
-from ..common.wording import counted
+from ..common.wording import counted, duration_s
 from .options import WHEN_HELP, ConfigOption, JsonOption, LogArgument
 from .output import print_json, print_line, print_table, progress_bar
 
@@ -84,9 +84,9 @@ def _print_headline(result: "api.WhatIf") -> None:
 def _measures(figures: "api.Figures") -> dict[str, str]:
     measures = {"applications started": f"{figures.applications - figures.never_started:,}"}
     if waits := figures.waits:
-        measures |= {"mean wait, s": f"{waits.mean_s:,.2f}", "95% wait, s": f"{waits.p95_s:,.2f}"}
+        measures |= {"mean wait": duration_s(waits.mean_s), "95% wait": duration_s(waits.p95_s)}
     if figures.ask_waits:
-        measures["mean wait of an ask, s"] = f"{figures.ask_waits.mean_s:,.2f}"
+        measures["mean wait of an ask"] = duration_s(figures.ask_waits.mean_s)
     if figures.asks_never_placed:
         measures["asks never placed"] = f"{figures.asks_never_placed:,}"
     measures |= {f"utilisation, {name}": f"{share:.1%}" for name, share in figures.utilisation.items()}
@@ -107,12 +107,11 @@ def _rows(scopes: "dict[str, api.Comparison]") -> Iterator[list[str]]:
 
 def _print_ended(result: "api.WhatIf") -> None:
     if result.ended:
-        amounts = ("asks ended", "longest run lost, s")
+        amounts = ("asks ended", "longest run lost")
         rows = map(_casualty_row, result.ended)
         _print_some("Work that the change ends", ["application", "user", "queue", *amounts, "cause"], rows, amounts)
         owners = ([user, f"{loss.applications:,}", f"{loss.asks:,}"] for user, loss in result.ended_by_user.items())
         amounts = ("applications", "asks ended")
-        print_line()
         print_table(["user", *amounts], owners, title="Whose work it ends", right=amounts)
     if result.ended_foreign:
         rows = ([work.key, work.node, work.cause] for work in result.ended_foreign)
@@ -124,24 +123,23 @@ def _casualty_row(casualty: "api.Casualty") -> list[str | None]:
     if casualty.turned_away:
         causes.append(f"its later asks are rejected: {casualty.turned_away}")
     longest_s = max((ask.ran_s for ask in casualty.asks), default=0)
-    figures = f"{len(casualty.asks):,}", f"{longest_s:,.2f}"
+    figures = f"{len(casualty.asks):,}", duration_s(longest_s)
     return [casualty.app, casualty.user, casualty.queue, *figures, ", ".join(causes)]
 
 
 def _print_some(title: str, header: list[str], rows: Iterator[list[str | None]], right: tuple[str, ...] = ()) -> None:
-    print_line()
     print_table(header, islice(rows, _LISTED), title=title, right=right)
     if more := sum(1 for _ in rows):
         print_line(f"and {more:,} more, which --json lists", "dim")
 
 
 def _wait(seconds: float, started: bool) -> str:
-    return f"{seconds:,.2f}" if started else "never started"
+    return duration_s(seconds) if started else "never started"
 
 
 def _print_movers(title: str, movers: "list[api.WaitChange]") -> None:
     if movers:
-        waits = ("wait before, s", "wait after, s")
+        waits = ("wait before", "wait after")
         header = ["application", "queue", *waits]
         rows = [
             [m.app, m.queue, _wait(m.wait_before_s, m.started_before), _wait(m.wait_after_s, m.started_after)]
@@ -150,7 +148,6 @@ def _print_movers(title: str, movers: "list[api.WaitChange]") -> None:
         if any(mover.work_ended for mover in movers):
             header.append("work ended")
             rows = [[*row, "yes" if mover.work_ended else "no"] for row, mover in zip(rows, movers, strict=True)]
-        print_line()
         print_table(header, rows, title=title, right=waits)
 
 
@@ -167,10 +164,7 @@ def _print_basis(result: "api.WhatIf") -> None:
     if fit.identical:
         print_line(f"With nothing changed, the simulation repeats the record's {allocations} exactly.")
     else:
-        means = [
-            "none" if mean is None else f"{mean:,.2f} s"
-            for mean in (fit.baseline_mean_wait_s, fit.recorded_mean_wait_s)
-        ]
+        means = ["none" if s is None else duration_s(s) for s in (fit.baseline_mean_wait_s, fit.recorded_mean_wait_s)]
         print_line(f"With nothing changed, the simulation repeats {fit.same_allocations:,} of {allocations} exactly.")
         print_line(
             f"{fit.close_applications:,} of {counted(fit.applications, 'application')} wait about as long as recorded. "

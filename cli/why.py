@@ -6,9 +6,9 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
-from ..common.wording import counted
+from ..common.wording import counted, some
 from .options import AtOption, JsonOption, LogArgument
-from .output import print_json, print_line, progress_bar, safe
+from .output import Style, print_json, print_line, print_paragraph, progress_bar, safe
 
 _LABELS: Final = {"lost-room": "lost room", "remedy": "to unblock"}
 _LABEL_WIDTH: Final = 14
@@ -42,25 +42,23 @@ def why(
         _print_account(account)
 
 
-def _wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
-    return textwrap.wrap(
-        safe(text), _WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
-    )
+def _print_wrapped(text: str, first: str = "", rest: str = "", style: Style | None = None) -> None:
+    # A name stays on one line, so that it can be copied.
+    wrapper = textwrap.TextWrapper(_WIDTH, first, rest, break_long_words=False, break_on_hyphens=False)
+    for line in wrapper.wrap(safe(text)):
+        print_line(line, style)
 
 
 def _print_account(account: "api.Account") -> None:
     print_line()
-    for line in _wrapped(account.summary):
-        print_line(line, "bold")
+    _print_wrapped(account.summary, style="bold")
     if alike := account.alike:
-        more = f" and {len(alike) - _ALIKE_SHOWN:,} more" if len(alike) > _ALIKE_SHOWN else ""
-        print_line(f"  {'like it':{_LABEL_WIDTH - 2}}{', '.join(alike[:_ALIKE_SHOWN])}{more}")
+        print_line(f"  {'like it':{_LABEL_WIDTH - 2}}{some(alike, most=_ALIKE_SHOWN)}")
     _print_statements([each for each in account.statements if each.topic != "remedy"])
     for ask in account.asks[:_SORTS_SHOWN]:
         _print_account(ask)
     if hidden := sum(1 + len(ask.alike) for ask in account.asks[_SORTS_SHOWN:]):
-        print_line()
-        print_line(f"And {counted(hidden, 'more ask')}, which --json lists.")
+        print_paragraph(f"And {counted(hidden, 'more ask')}, which --json lists.")
     if remedies := [each for each in account.statements if each.topic == "remedy"]:
         print_line()
         _print_statements(remedies)
@@ -70,8 +68,6 @@ def _print_statements(statements: "list[api.Statement]") -> None:
     margin = " " * _LABEL_WIDTH
     for statement in statements:
         label = f"  {_LABELS.get(statement.topic, statement.topic)}".ljust(_LABEL_WIDTH)
-        lines = _wrapped(statement.text, label, margin)
+        _print_wrapped(statement.text, label, margin)
         for detail in statement.details:
-            lines += _wrapped(detail, f"{margin}  ", f"{margin}    ")
-        for line in lines:
-            print_line(line)
+            _print_wrapped(detail, f"{margin}  ", f"{margin}    ")

@@ -1,4 +1,4 @@
-"""Resource-time and its cost, by any dimensions. Each allocation counts once, so the rows add up."""
+"""Reports resource-time and its cost, by any dimensions. Each allocation counts once, so the rows add up."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,8 +7,8 @@ from itertools import chain
 from operator import add
 from typing import Any, Final
 
-from .dimensions import LABEL, TAG, calendar_of, key_positions, names_in
-from .names import check_labels, check_tags, queue_filter
+from .dimensions import LABEL, calendar_of, key_parameters, known_names
+from .names import queue_filter
 from .projection import Projection
 from .rates import Rates
 from .units import Exact, money, resource_seconds, unit_of
@@ -58,19 +58,12 @@ class Breakdown(Heading):
 def usage_breakdown(
     projection: Projection, window: Window, by: list[str], queue: str | None, rates: Rates | None
 ) -> Breakdown:
-    connection, labels, tags = projection.connection, names_in(by, LABEL), names_in(by, TAG)
-    check_tags(connection, tags)
-    check_labels(connection, labels)
-    parameters = {
-        "queue": queue_filter(connection, queue),
-        "key": key_positions(by),
-        "tags": tags,
-        "by_tag": bool(tags),
-        "by_charge": bool(tags) or "group" in by,
-        "labels": labels,
-        "by_label": bool(labels),
-        **{f"by_{name}": name in by for name in ("queue", "user", "group", "app", "node")},
-    }
+    connection = projection.connection
+    parameters = key_parameters(connection, by)
+    parameters |= {f"by_{name}": name in by for name in ("queue", "user", "app", "node")}
+    labels = known_names(connection, by, LABEL)
+    parameters |= {"labels": labels, "by_label": bool(labels), "queue": queue_filter(connection, queue)}
+    parameters["by_charge"] = parameters["by_tag"] or "group" in by
     each = [
         projection.rows_in(log, "usage_breakdown", log=log, **parameters, **calendar_of(part, by))
         for log, part in window.parts(projection).items()

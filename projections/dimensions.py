@@ -4,10 +4,16 @@ from collections.abc import Sequence
 from typing import Final
 
 from ..common.errors import SchedlogError
+from ..common.names import unknown
+from .database import Connection, rows
 from .window import Window
 
 LABEL: Final = "label:"
 TAG: Final = "tag:"
+_LOOKUPS: Final = {
+    TAG: ("app_tags", "No application ever had the tag"),
+    LABEL: ("node_labels", "No node ever had the label"),
+}
 _OF_BOTH: Final = ("queue", "user", "group", "app", "day", "month", "log")
 OF_ASKS: Final = (*_OF_BOTH, f"{TAG}NAME")
 OF_ALLOCATIONS: Final = (*OF_ASKS, "node", f"{LABEL}NAME")
@@ -28,16 +34,26 @@ def _dimension(name: str, known: Sequence[str]) -> str:
     raise SchedlogError(f"Cannot group by {name[:60]!r}; choose from {', '.join(known)}.")
 
 
-def key_positions(by: Sequence[str]) -> list[int]:
-    """Returns where each dimension stands, counting from 1, in the list of all of them that the queries build."""
+def key_parameters(connection: Connection, by: Sequence[str]) -> dict[str, object]:
+    """Returns the parameters from which a query builds each row's key.
+
+    A query lists every dimension in one fixed order, and `key` picks from that list, counting from 1.
+    """
     named = {kind: [name for name in by if name.startswith(kind)] for kind in (TAG, LABEL)}
     order = [*_OF_BOTH, *named[TAG], "node", *named[LABEL]]
-    return [order.index(name) + 1 for name in by]
+    tags = known_names(connection, by, TAG)
+    key = [order.index(name) + 1 for name in by]
+    return {"key": key, "tags": tags, "by_tag": bool(tags), "by_group": "group" in by}
 
 
-def names_in(by: Sequence[str], kind: str) -> list[str]:
-    """Returns the names after `TAG` or `LABEL`."""
-    return [name.removeprefix(kind) for name in by if name.startswith(kind)]
+def known_names(connection: Connection, by: Sequence[str], kind: str) -> list[str]:
+    """Returns the names after `TAG` or `LABEL`. One that the log never had is refused, as a likely misspelling."""
+    wanted = [name.removeprefix(kind) for name in by if name.startswith(kind)]
+    query, problem = _LOOKUPS[kind]
+    known: list[str] = [name for (name,) in rows(connection, query)] if wanted else []
+    if missing := [name for name in wanted if name not in known]:
+        raise unknown(problem, missing[0], known)
+    return wanted
 
 
 def calendar_of(window: Window, by: Sequence[str]) -> dict[str, object]:

@@ -26,14 +26,10 @@ def short_names(locations: Sequence[str]) -> list[str]:
         raise SchedlogError("Give at least one log.")
     if repeated := [location for location, count in Counter(locations).items() if count > 1]:
         raise SchedlogError(f"The log {repeated[0]} is given twice, so its events would count twice.")
-    endings = [_endings(location) for location in locations]
+    paths = [location.split("/") for location in locations]
+    endings = [["/".join(parts[start:]) for start in reversed(range(len(parts)))] for parts in paths]
     uses = Counter(ending for own in endings for ending in own)
     return [next((ending for ending in own if uses[ending] == 1), own[-1]) for own in endings]
-
-
-def _endings(location: str) -> list[str]:
-    parts = location.split("/")
-    return ["/".join(parts[start:]) for start in reversed(range(len(parts)))]
 
 
 def refuse_copies(connection: Connection, logs: Sequence[CachedLog]) -> None:

@@ -45,7 +45,7 @@ class QueryResult:
 
 
 def views_for(query: str) -> list[str]:
-    """Those that it may read. Each view looks at every file of the cache when it is defined."""
+    """Returns only the views that the query may read, since defining one looks at every file of the cache."""
     text = query.lower()
     if _READS_CATALOG.search(text):
         return list(VIEWS)

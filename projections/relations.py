@@ -1,4 +1,4 @@
-"""DuckDB relations over a log. They are lazy, so their database outlives the call that made them."""
+"""Makes DuckDB relations over a log. They are lazy, so their database outlives the call that made them."""
 
 import atexit
 from collections.abc import Sequence

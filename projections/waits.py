@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Final
 
 from .database import rows
-from .dimensions import TAG, calendar_of, key_positions, names_in
-from .names import check_tags, queue_filter
+from .dimensions import calendar_of, key_parameters
+from .names import queue_filter
 from .projection import Projection
 from .units import Exact, seconds
 from .window import Heading, Window
@@ -42,19 +42,9 @@ class WaitReport(Heading):
 
 
 def ask_waits(projection: Projection, window: Window, by: list[str], queue: str | None) -> WaitReport:
-    connection, tags = projection.connection, names_in(by, TAG)
-    check_tags(connection, tags)
-    found = rows(
-        connection,
-        "waits",
-        queue=queue_filter(connection, queue),
-        key=key_positions(by),
-        by_group="group" in by,
-        tags=tags,
-        by_tag=bool(tags),
-        before_ms=window.before_ms,
-        **calendar_of(window, by),
-    )
+    connection = projection.connection
+    keys = key_parameters(connection, by) | calendar_of(window, by)
+    found = rows(connection, "waits", queue=queue_filter(connection, queue), before_ms=window.before_ms, **keys)
     report = WaitReport(*window.heading(projection), by, [], [])
     for key, *figures, percentiles, longest_ms in found:
         figures += [None if time is None else seconds(time) for time in (*(percentiles or [None] * 5), longest_ms)]

@@ -15,7 +15,7 @@ _LEFT_TO_JSON: Final = ("seq", "time", "original_length", "original_sha256")
 
 @lru_cache(maxsize=4096)
 def _text(text: str) -> str:
-    """Quoted if it could be taken for several fields."""
+    """Quotes the text if it could be taken for several fields."""
     return text if _BARE.fullmatch(text) else json.dumps(text, ensure_ascii=False)
 
 

@@ -15,7 +15,9 @@ _HOUR_S: Final = 3600
 _BYTE_UNITS: Final = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 
 
-def print_logs(report: "api.Sources") -> None:
+def print_heading(title: str, report: "api.Sources") -> None:
+    """Prints the title, and then the logs if the report covers several."""
+    print_line(title, "bold")
     if report.logs:
         print_table(["log", "first event", "last event"], ([log.name, log.start, log.end] for log in report.logs))
         print_line()

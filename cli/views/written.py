@@ -4,7 +4,7 @@ import shlex
 
 from ... import api
 from ...common.wording import counted
-from ..output import print_fields, print_line
+from ..output import print_fields, print_line, print_paragraph
 
 
 def print_log(written: "api.Written") -> None:
@@ -21,8 +21,7 @@ def print_log(written: "api.Written") -> None:
 
 def print_tally(title: str, tally: "api.CountsByCause") -> None:
     if tally:
-        print_line()
-        print_line(f"{title}: {tally.total:,}", "yellow")
+        print_paragraph(f"{title}: {tally.total:,}", "yellow")
     for name, cause in tally.items():
         print_line(f"  {name}: {cause.count:,}")
         for example in cause.examples:

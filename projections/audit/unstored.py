@@ -10,7 +10,7 @@ from ..database import VIEWS, connect
 from ..loading import load
 from ..projection import Projection
 from .catalog import select_checks
-from .runner import run_checks
+from .whole_log import run_checks
 
 
 def first_fault(check: str, cycles: Sequence[list[Event]]) -> str | None:

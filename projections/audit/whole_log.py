@@ -1,14 +1,23 @@
-"""Audits a log."""
+"""Audits a whole log, keeping each shared fact only while a check still needs it."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Final
 
+import duckdb
+
+from ...common.errors import SchedlogError
 from ...common.progress import Progress
+from ...common.times import iso_time
 from ...journal import Store, read_cycles
-from ..projection import open_projection
-from .catalog import select_checks
-from .report import AuditReport
-from .runner import run_checks
+from ..database import Connection
+from ..projection import Projection, open_projection
+from .catalog import Query, facts_for, queries, select_checks
+from .report import AuditFinding, AuditReport, CheckResult, Findings
+
+MOST_LISTED: Final = 100  # Of one kind, for one check.
+
+_FIELD_OF_KIND: Final = {"fault": "faults", "overage": "overage", "open": "open", "gap": "gaps"}
 
 
 def audit(store: Store, checks: str | Iterable[str] | None, progress: Progress | None) -> AuditReport:
@@ -19,5 +28,61 @@ def audit(store: Store, checks: str | Iterable[str] | None, progress: Progress |
         for cycle in read_cycles(store):
             if progress:
                 progress(cycle.progress, size)
-        not_covered = store.uncommitted_tail()
-        return replace(run_checks(projection, selected), not_covered=not_covered)
+        return run_checks(projection, selected, store.uncommitted_tail())
+
+
+def run_checks(projection: Projection, checks: Sequence[Query], not_covered: str | None = None) -> AuditReport:
+    connection = projection.connection
+    connection.execute("SET preserve_insertion_order = false")
+    connection.execute(_own_sql("amount"))
+    lacking = {need: reason for need, met, reason in connection.execute(_own_sql("needs")).fetchall() if not met}
+    results: list[CheckResult] = []
+    made: set[str] = set()
+    for index, check in enumerate(checks):
+        if reasons := [lacking[need] for need in check.needs if need in lacking]:
+            results.append(CheckResult(check.name, check.title, "not checkable", reasons[0]))
+            continue
+        try:
+            _keep_only(connection, made, {fact for later in checks[index:] for fact in facts_for(later)})
+            for name in facts_for(check):
+                if name not in made:
+                    connection.execute(f"CREATE TEMP TABLE {name} AS\n{queries('facts')[name].sql}")
+                    made.add(name)
+            results.append(_run(projection, check))
+        except duckdb.Error as error:
+            raise SchedlogError(f"The check {check.name} could not run: {error}") from error
+    _keep_only(connection, made, set())
+    ok = all(result.status != "failed" for result in results)
+    position = projection.only.position
+    start, end = iso_time(projection.start_ms), iso_time(projection.end_ms)
+    return AuditReport(ok, position.seq, position.head, start, end, results, projection.losses, not_covered)
+
+
+def _own_sql(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.sql").read_text(encoding="utf-8")
+
+
+def _keep_only(connection: Connection, made: set[str], wanted: set[str]) -> None:
+    for name in made - wanted:
+        connection.execute(f"DROP TABLE {name}")
+        made.remove(name)
+
+
+def _run(projection: Projection, check: Query) -> CheckResult:
+    sql = _own_sql("findings").replace("{check}", check.sql)
+    kinds = projection.connection.execute(sql, {"most": MOST_LISTED}).fetchall()
+    found = {_FIELD_OF_KIND[kind]: Findings(count, _listed(projection, kind, rows)) for kind, count, rows in kinds}
+    return CheckResult(check.name, check.title, "failed" if "faults" in found else "passed", None, **found)
+
+
+def _listed(projection: Projection, kind: str, rows: list[tuple[Any, ...]]) -> list[AuditFinding]:
+    seqs = [row[0] for row in rows]
+    times: dict[int, int] = dict(projection.connection.execute(_own_sql("times"), {"seqs": seqs}).fetchall())
+    listed: list[AuditFinding] = []
+    for seq, message, evidence in rows:
+        time_ms = times.get(seq, projection.end_ms)
+        others = sorted({other for other in evidence or () if other not in (None, seq)})
+        age_s = (projection.end_ms - time_ms) / 1000 if kind == "open" else None
+        # SQL makes a whole sentence null if a forged event lacks one of its words.
+        listed.append(AuditFinding(seq, iso_time(time_ms), message or "The event is incomplete.", others, age_s))
+    return listed

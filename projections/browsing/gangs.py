@@ -1,4 +1,4 @@
-"""Placeholders and their swaps, as they stood at a moment."""
+"""Describes placeholders and their swaps, as they stood at a moment."""
 
 from collections import Counter
 from typing import Any, Final

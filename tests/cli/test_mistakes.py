@@ -63,6 +63,6 @@ def test_ctrl_c_in_a_simulation_says_that_a_partial_log_remains(monkeypatch):
     def interrupt(done, total):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("schedlog.cli.simulate.progress_bar", lambda _: nullcontext(interrupt))
+    monkeypatch.setattr("schedlog.cli.traces.progress_bar", lambda _: nullcontext(interrupt))
     assert "A partial log remains in" in run_cli("simulate", TRACE, "--log", "log", expect=130).stderr
     assert run_cli("verify", "log", "--json", expect=0).json["events"] > 0

@@ -1,4 +1,5 @@
 import pytest
+from schedlog.cli.diff import _change
 from schedlog.schemas.events import LogOpened
 from support.cli import run_cli
 from support.forgery import first_of, write_forged
@@ -25,6 +26,11 @@ def test_a_prefix_is_said_to_be_one(story, tmp_path, lines):
     assert (found["relation"], found["parting"]["b"]["event"]) == ("b-is-prefix", None)
 
 
+def test_waits_that_round_alike_are_given_in_seconds():
+    assert _change("wait_s", 3601, 7200) == "wait 1 h → 2 h"
+    assert _change("wait_s", 3601.0, 3602.5) == "wait 3,601 s → 3,602.5 s"
+
+
 def test_the_parting_has_both_contexts(story, tmp_path):
     other = variant(tmp_path, ask("web", "w1", 3), ask("web", "w1", 30))
     found = run_cli("diff", story, other, "--json", expect=1).json
@@ -36,7 +42,7 @@ def test_the_parting_has_both_contexts(story, tmp_path):
     (web,), (queue,) = found["outcomes"]["apps"], found["outcomes"]["queues"]
     assert (web["name"], web["a"]["wait_s"], web["b"]["wait_s"]) == ("web", 0, None)
     assert (queue["name"], queue["a"]["started"], queue["b"]["started"]) == ("root.mlops", 1, 0)
-    assert "state Running → Accepted, wait 0 → none" in run_cli("diff", story, other, expect=1).stdout
+    assert "state Running → Accepted, wait 0 s → none" in run_cli("diff", story, other, expect=1).stdout
     assert "outcome" not in run_cli("diff", story, other, "--first", expect=1).stdout.split("Compared")[1]
 
 

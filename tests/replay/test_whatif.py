@@ -195,7 +195,7 @@ def test_a_live_log_that_the_baseline_cannot_repeat_is_not_trusted(tmp_path):
             journal.append(engine.cycle(at * 1000, inputs if at else [opening("wall", log_id="x"), *inputs]))
     shown = run_cli("whatif", tmp_path / "live", expect=0).stdout
     assert shown.startswith("Do not trust")
-    assert "The mean wait is 11.00 s, and 500.00 s in the record." in shown
+    assert "The mean wait is 11 s, and 8 min 20 s in the record." in shown
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 13])

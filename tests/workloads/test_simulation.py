@@ -219,9 +219,9 @@ def test_waits_far_from_the_record_are_pointed_out(simulate):
     assert "far from" not in simulate(near, text=True)
     output = simulate(far, log="far", text=True)
     assert "far from" in output
-    assert [line.split()[:3] for line in output.splitlines() if line.startswith(("simulated", "recorded"))] == [
-        ["simulated", "2", "2,500.00"],
-        ["recorded", "2", "50.00"],
+    assert [line.split()[:6] for line in output.splitlines() if line.startswith(("simulated", "recorded"))] == [
+        ["simulated", "2", "41", "min", "40", "s"],
+        ["recorded", "2", "50", "s", "0", "s"],
     ]
 
 
