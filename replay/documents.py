@@ -1,10 +1,9 @@
-"""Renders events and times for output, also those of a forged log, whose times no calendar may hold."""
+"""Renders events for output, also those of a forged log, whose times no calendar may hold."""
 
 from typing import Any
 
 from msgspec import to_builtins
 
-from ..common.times import any_time as any_time
 from ..schemas.events import Event
 from ..schemas.rendering import event_json
 

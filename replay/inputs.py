@@ -7,30 +7,21 @@ from copy import copy
 from typing import Final
 
 from ..common.errors import BadRequest
-from ..schemas.events import (
-    EVENT_TYPES,
-    AskSubmitted,
-    CycleCommitted,
-    Event,
-    FormatChanged,
-    Input,
-    LogOpened,
-    Refusal,
-    Rejected,
-    WriterEvent,
-)
+from ..schemas import events as ev
 from ..schemas.rendering import MAX_QUOTED_BYTES
 from .verdict import Finding, FindingError
 
 GIVEN_TYPES: Final = frozenset(
-    kind for kind in EVENT_TYPES.values() if issubclass(kind, Input | Refusal | LogOpened | FormatChanged | WriterEvent)
+    kind
+    for kind in ev.EVENT_TYPES.values()
+    if issubclass(kind, ev.Input | ev.Refusal | ev.LogOpened | ev.FormatChanged | ev.WriterEvent)
 )
 # In the refusal of a config, libyaml's or RE2's words follow these phrases. Which of the two YAML phrases is used
 # depends on libyaml's words too.
 _LIBRARY_WORDS: Final = re.compile(r"(not YAML: |the YAML is nested over )|is not an RE2 pattern \(")
 
 
-def _check_quotation(refusal: Refusal) -> None:
+def _check_quotation(refusal: ev.Refusal) -> None:
     """Checks a refusal's stated length and hash.
 
     A forger could otherwise call it cut short, to have it taken as given.
@@ -45,7 +36,7 @@ def _check_quotation(refusal: Refusal) -> None:
     raise FindingError(Finding("malformed", f"Event #{refusal.seq} ({refusal.type}) {fault}.", refusal.seq))
 
 
-def _refused_input(refusal: Refusal) -> Input | None:
+def _refused_input(refusal: ev.Refusal) -> ev.Input | None:
     """Returns the refused input, or None if only a part of it is quoted or it never reached the engine."""
     # pydantic is slow to load, and many logs refuse nothing.
     from ..scheduler.driver.admission import ADMISSION_REASONS
@@ -60,34 +51,34 @@ def _refused_input(refusal: Refusal) -> Input | None:
         return None
 
 
-def as_given(event: Event) -> Event:
+def as_given(event: ev.Event) -> ev.Event:
     """Takes off the writer's stamps. A refusal stands for the input that it refused, or failing that for itself."""
-    given = (_refused_input(event) if isinstance(event, Refusal) else None) or event
+    given = (_refused_input(event) if isinstance(event, ev.Refusal) else None) or event
     given.seq = given.time = 0
-    if type(given) is AskSubmitted:
+    if type(given) is ev.AskSubmitted:
         given.ask_seq = None
     return given
 
 
-def logged_inputs(events: Iterable[Event]) -> list[Event]:
+def logged_inputs(events: Iterable[ev.Event]) -> list[ev.Event]:
     """Returns copies of what the engine was given in a cycle, in order."""
     return [as_given(copy(event)) for event in events if type(event) in GIVEN_TYPES]
 
 
-def copy_store_fields(recorded: CycleCommitted, replayed: CycleCommitted) -> None:
+def copy_store_fields(recorded: ev.CycleCommitted, replayed: ev.CycleCommitted) -> None:
     """Copies the four fields of a commit that no engine decides. The chain has checked the first two."""
     replayed.length, replayed.sha256 = recorded.length, recorded.sha256
     replayed.inbox_id, replayed.inbox_position = recorded.inbox_id, recorded.inbox_position
 
 
-def copy_library_wording(recorded: list[Event], replayed: list[Event]) -> None:
+def copy_library_wording(recorded: list[ev.Event], replayed: list[ev.Event]) -> None:
     """Gives a refused config its logged text, if the two texts agree up to where the engine quotes a library.
 
     The library's next version may word its error differently, and the log must still verify. The rest of the text is
     not compared, because a long text is cut at a length that those words shift. The config must still be refused.
     """
     for logged, again in zip(recorded, replayed, strict=False):
-        if type(logged) is Rejected and type(again) is Rejected and again.request_type == "ConfigLoaded":
+        if type(logged) is ev.Rejected and type(again) is ev.Rejected and again.request_type == "ConfigLoaded":
             old, new = _LIBRARY_WORDS.search(logged.text), _LIBRARY_WORDS.search(again.text)
             if old and new and logged.text[: old.start()] == again.text[: new.start()]:
                 again.text = logged.text

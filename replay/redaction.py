@@ -67,7 +67,7 @@ def _holds_text(annotation: object) -> bool:
 
 
 def _tags(tags: dict[str, str]) -> dict[str, str] | None:
-    """What the others meant to the scheduler is in its decisions."""
+    """Keeps only the force tag. What the others meant to the scheduler is in its decisions."""
     return {FORCE_TAG: "true"} if is_forced(tags) else None
 
 
@@ -86,9 +86,7 @@ class Redaction(Transfer):
             ev.LogOpened: {"text": _unchanged},  # The schema.
             ev.FormatChanged: {"text": _unchanged},
             ev.AppSubmitted: {"queue": lambda path: self._queue(path.lower())},
-            ev.Rejected: {"reason": partial(self._if_shaped, _REFUSAL_CODE)},
-            ev.Gap: {"reason": partial(self._if_shaped, _REFUSAL_CODE)},
-            ev.Ignored: {"reason": partial(self._if_shaped, _REFUSAL_CODE)},
+            **{kind: {"reason": partial(self._if_shaped, _REFUSAL_CODE)} for kind in (ev.Rejected, ev.Gap, ev.Ignored)},
         }
         self._plans: dict[type[ev.Event], list[tuple[str, Rule]]] = {}
 

@@ -11,27 +11,19 @@ from ..journal.chain import record_pattern
 from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, Engine
 from ..scheduler.history.folding import brief, fold
 from ..scheduler.history.start import initial_state
-from ..schemas.events import (
-    CycleCommitted,
-    Event,
-    FormatChanged,
-    Input,
-    LogOpened,
-    LossAccepted,
-    PartitionConfigured,
-    Refusal,
-    TimerFired,
-)
+from ..schemas import events as ev
 from ..schemas.formats import FORMAT, schema_text
 from ..schemas.rendering import MAX_QUOTED_BYTES
 from .inputs import GIVEN_TYPES, as_given, copy_library_wording, copy_store_fields
 from .verdict import LATE_MS, Finding, FindingError, FindingKind, Loss, Remark, Remarks, Unconfirmed
 
-RELEASE_OF_ENGINE: Final = {1: "0.1"}
+RELEASE_OF_ENGINE: Final = {1: "0.1"}  # For each engine version, this is the last release that decides by it.
 _GIVEN: Final = record_pattern(GIVEN_TYPES)
 
 
-def decide_same_bytes(engine: Engine, cycle: Cycle, commit: CycleCommitted, give: Callable[[Event], Event]) -> None:
+def decide_same_bytes(
+    engine: Engine, cycle: Cycle, commit: ev.CycleCommitted, give: Callable[[ev.Event], ev.Event]
+) -> None:
     """Replays a cycle without decoding its decisions, by encoding the engine's own and comparing the bytes.
 
     Encoding costs less than decoding. Equal bytes prove equal events. Anything else proves nothing, so it raises
@@ -41,7 +33,7 @@ def decide_same_bytes(engine: Engine, cycle: Cycle, commit: CycleCommitted, give
     data, codec, is_given = cycle.data, cycle.codec, _GIVEN.match
     bodies: list[bytes] = []
 
-    def inputs() -> Iterator[Event]:
+    def inputs() -> Iterator[ev.Event]:
         # Each input starts where the events so far end. The first event that is no input starts the scheduling.
         events, at, encode = engine.events, 0, codec.encode
         while True:
@@ -53,22 +45,19 @@ def decide_same_bytes(engine: Engine, cycle: Cycle, commit: CycleCommitted, give
             yield give(codec.decode(data, at)[0])
 
     events = engine.cycle(commit.time, inputs(), commit.budget or 0)
-    copy_store_fields(commit, cast(CycleCommitted, events[-1]))
+    copy_store_fields(commit, cast(ev.CycleCommitted, events[-1]))
     bodies += codec.encode_all(events[len(bodies) : -1])
     bodies.append(cycle.commit_body)
     if events[-1] != commit or b"".join(bodies) != data:
         raise Unconfirmed
 
 
-"""For each engine version, the last release that decides by it."""
-
-
-def _found(kind: FindingKind, events: list[Event], fault: str) -> FindingError:
+def _found(kind: FindingKind, events: list[ev.Event], fault: str) -> FindingError:
     first = events[0].seq
     return FindingError(Finding(kind, f"The cycle #{first} to #{events[-1].seq} {fault}.", first))
 
 
-def _first_difference(recorded: list[Event], replayed: list[Event]) -> FindingError:
+def _first_difference(recorded: list[ev.Event], replayed: list[ev.Event]) -> FindingError:
     # Both end with their only commit, so they differ before the record runs out.
     ours, theirs = next(pair for pair in zip_longest(recorded, replayed) if pair[0] != pair[1])
     message = f"Event #{ours.seq} is not what the engine decides from the logged inputs."
@@ -89,9 +78,9 @@ class Replayer:
         self.losses: list[Loss] = []
         self.only_folded: dict[int | None, tuple[int, int, int]] = {}  # By engine: events, first seq, last seq.
 
-    def take(self, events: list[Event]) -> None:
+    def take(self, events: list[ev.Event]) -> None:
         """Decides one cycle again and compares it. A cycle of another engine version is only folded."""
-        commit = cast(CycleCommitted, events[-1])
+        commit = cast(ev.CycleCommitted, events[-1])
         self._check_time(events, commit)
         if commit.engine != ENGINE_VERSION:
             self._fold(events, commit)
@@ -121,24 +110,24 @@ class Replayer:
         self._count(engine.events, commit)
         return None
 
-    def _is_journals_own(self, events: list[Event], commit: CycleCommitted) -> bool:
+    def _is_journals_own(self, events: list[ev.Event], commit: ev.CycleCommitted) -> bool:
         """Tells whether the journal wrote this cycle by itself, so that no engine saw it."""
         first, state = events[0], self.state
         unmoved = first.time == commit.time == state.time and commit.at_rest == state.at_rest
-        return type(first) in (FormatChanged, LossAccepted) and len(events) == 2 and unmoved
+        return type(first) in (ev.FormatChanged, ev.LossAccepted) and len(events) == 2 and unmoved
 
-    def _cut_request_behind_builtin(self, events: list[Event]) -> Refusal | None:
+    def _cut_request_behind_builtin(self, events: list[ev.Event]) -> ev.Refusal | None:
         """Finds a log's first request if only its start is quoted.
 
         It loaded the built-in config, and that cannot be repeated without the whole request.
         """
         for before, event in pairwise(events if self.state.partition is None else ()):
-            if type(before) is PartitionConfigured:
-                is_cut = isinstance(event, Refusal) and event.original_length > MAX_QUOTED_BYTES
-                return cast(Refusal, event) if is_cut and before.cause_seq is None else None
+            if type(before) is ev.PartitionConfigured:
+                is_cut = isinstance(event, ev.Refusal) and event.original_length > MAX_QUOTED_BYTES
+                return cast(ev.Refusal, event) if is_cut and before.cause_seq is None else None
         return None
 
-    def _is_routine(self, commit: CycleCommitted) -> bool:
+    def _is_routine(self, commit: ev.CycleCommitted) -> bool:
         """Tells whether the cycle needs none of the checks that only `take` makes."""
         state = self.state
         in_time = commit.time == state.time or (state.time < commit.time <= MAX_TIME_MS and state.at_rest)
@@ -147,7 +136,7 @@ class Replayer:
     def _on_virtual_clock(self) -> bool:
         return self.state.opening is not None and self.state.opening.clock == "virtual"
 
-    def _check_time(self, events: list[Event], commit: CycleCommitted) -> None:
+    def _check_time(self, events: list[ev.Event], commit: ev.CycleCommitted) -> None:
         state, time_ms = self.state, commit.time
         if not 0 <= time_ms <= MAX_TIME_MS:
             raise _found("time", events, f"is at {any_time(time_ms)}, outside the years 1970 to 9000")
@@ -156,7 +145,7 @@ class Replayer:
         if time_ms > state.time and not state.at_rest and self._on_virtual_clock():
             raise _found("time", events, "moves the virtual clock on before the scheduler had come to rest")
 
-    def _take_on_trust(self, events: list[Event], commit: CycleCommitted) -> None:
+    def _take_on_trust(self, events: list[ev.Event], commit: ev.CycleCommitted) -> None:
         if any(event.time != commit.time for event in events):
             raise _found("time", events, "has events of more than one time")
         for event in events:
@@ -164,7 +153,7 @@ class Replayer:
         fold(self.state, events)
         self._engine = None
 
-    def _fold(self, events: list[Event], commit: CycleCommitted) -> None:
+    def _fold(self, events: list[ev.Event], commit: ev.CycleCommitted) -> None:
         self._take_on_trust(events, commit)
         if commit.engine is None:
             if self.state.opening is not None and self.state.opening.origin == "decided":
@@ -174,32 +163,32 @@ class Replayer:
         count, first_seq, _ = self.only_folded.get(commit.engine, (0, events[0].seq, 0))
         self.only_folded[commit.engine] = (count + len(events), first_seq, commit.seq)
 
-    def _note(self, event: Event, seq: int) -> None:
+    def _note(self, event: ev.Event, seq: int) -> None:
         """Looks at what a writer says about the log itself, which the engine does not check."""
-        if type(event) is LogOpened and seq != 1:
+        if type(event) is ev.LogOpened and seq != 1:
             raise FindingError(Finding("malformed", f"Event #{seq} opens a log that is open already.", seq))
-        if isinstance(event, LogOpened | FormatChanged):
+        if isinstance(event, ev.LogOpened | ev.FormatChanged):
             self._format = max(self._format, event.format)
             if not 0 < event.format <= FORMAT or event.text != schema_text(event.format):
                 self.remarks.add(Remark.OTHER_SCHEMA, seq)
-        elif type(event) is LossAccepted:
+        elif type(event) is ev.LossAccepted:
             self.losses.append(Loss(seq, event.first_lost_seq, event.first_lost_seq + event.lost - 1, event.lost_head))
 
-    def _give(self, logged: Event, commit: CycleCommitted) -> Event:
+    def _give(self, logged: ev.Event, commit: ev.CycleCommitted) -> ev.Event:
         """Returns what the engine was given for a logged event.
 
         It looks at the state, so call it only when the engine asks for its next input.
         """
         given, seq = as_given(logged), self.state.seq + 1
         if self._put_off is not None:
-            self._check_put_off(isinstance(given, Input))
-        if isinstance(given, Refusal):
+            self._check_put_off(isinstance(given, ev.Input))
+        if isinstance(given, ev.Refusal):
             from .refusals import check_refusal  # It loads pydantic, which is slow.
 
             given, remark = check_refusal(given, self.state, commit, self._format)
             if remark:
                 self.remarks.add(remark, seq)
-        elif not isinstance(given, Input):
+        elif not isinstance(given, ev.Input):
             self._note(given, seq)
         return given
 
@@ -209,7 +198,7 @@ class Replayer:
             self.remarks.add(Remark.SMALL_BUDGET, self._put_off)
             self._put_off = None
 
-    def _redecide(self, events: list[Event], commit: CycleCommitted) -> None:
+    def _redecide(self, events: list[ev.Event], commit: ev.CycleCommitted) -> None:
         if commit.budget is None or commit.budget < 1:
             raise _found("malformed", events, "has no budget of decisions")
         inputs = (self._give(copy(event), commit) for event in events if type(event) in GIVEN_TYPES)
@@ -224,7 +213,7 @@ class Replayer:
             raise
         except Exception as error:  # The engine trusts that its inputs came through `parse_request`.
             raise _found("unfoldable", events, f"has inputs that no writer accepts ({brief(error)})") from error
-        if replayed and isinstance(last := replayed[-1], CycleCommitted):
+        if replayed and isinstance(last := replayed[-1], ev.CycleCommitted):
             copy_store_fields(commit, last)
         if replayed != events:
             copy_library_wording(events, replayed)
@@ -232,15 +221,15 @@ class Replayer:
                 raise _first_difference(events, replayed)
         self._count(events, commit)
 
-    def _count(self, events: list[Event], commit: CycleCommitted) -> None:
+    def _count(self, events: list[ev.Event], commit: ev.CycleCommitted) -> None:
         self.redecided_events += len(events)
         self._put_off = None if commit.at_rest or (commit.budget or 0) >= DEFAULT_BUDGET else commit.seq
         # Timers fire before any input, so the wall clock lets one be late but never be left out.
-        if type(first := events[0]) is TimerFired and commit.time - first.deadline > LATE_MS:
+        if type(first := events[0]) is ev.TimerFired and commit.time - first.deadline > LATE_MS:
             self.remarks.add(Remark.LATE_TIMER, first.seq)
 
     @staticmethod
-    def _run_wakeups(engine: Engine, events: list[Event], budget: int) -> None:
+    def _run_wakeups(engine: Engine, events: list[ev.Event], budget: int) -> None:
         """Checks that each wake-up missing from the log decides nothing, since a virtual clock stops at all of them."""
         while (wakeup_ms := engine.next_wakeup()) is not None and wakeup_ms < events[0].time:
             if missing := engine.cycle(wakeup_ms, [], budget):

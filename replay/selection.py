@@ -88,15 +88,6 @@ def _bounds(moment: Moment | None, otherwise: int) -> _Bound:
     return seq, moment.time_ms if isinstance(moment, AtTime) else otherwise
 
 
-def _during(cycles: Iterable[Cycle], first_ms: int, last_ms: int) -> Iterator[Cycle]:
-    for cycle in cycles:
-        time_ms = cycle.time
-        if time_ms > last_ms:
-            return
-        if time_ms >= first_ms:
-            yield cycle
-
-
 def select_events(timeline: Timeline, filters: list[Filter], start: When | None, end: When | None) -> Iterator[Event]:
     """Yields the events that pass every filter, from `start` to `end` inclusive."""
     first, last = _range(timeline, start, end)
@@ -164,9 +155,12 @@ def _range(timeline: Timeline, start: When | None, end: When | None) -> tuple[_B
 
 def _select(cycles: Iterable[Cycle], filters: list[Filter], first: _Bound, last: _Bound) -> Generator[Event]:
     (first_seq, first_ms), (last_seq, last_ms) = first, last
-    if (first_ms, last_ms) != (-_NO_END, _NO_END):
-        cycles = _during(cycles, first_ms, last_ms)
+    timed = (first_ms, last_ms) != (-_NO_END, _NO_END)  # Reading a cycle's time costs, so it is done only if needed.
     for cycle in cycles:
+        if timed and not first_ms <= (time_ms := cycle.time) <= last_ms:
+            if time_ms > last_ms:
+                return
+            continue
         commit_seq = cycle.last_seq
         if commit_seq >= first_seq and all(each.may_match(cycle) for each in filters):
             events: Iterable[Event] = cycle.events()

@@ -110,7 +110,9 @@ def _word(event: Any, field: str) -> str:
     return any_time(value) if field in TIME_FIELDS else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _fill(template: str, event: ev.Event) -> str:
+def fill(template: str, event: ev.Event) -> str:
+    """Puts an event's fields into a template, and leaves out each bracketed part whose fields are not all set."""
+
     def if_set(part: re.Match[str]) -> str:
         return part[1] if all(getattr(event, field, None) for field, _ in _FIELD.findall(part[1])) else ""
 
@@ -119,7 +121,7 @@ def _fill(template: str, event: ev.Event) -> str:
 
 def cause_phrase(event: ev.ReleaseRequested | ev.Released | ev.AskWithdrawn) -> str:
     """Says what ended an ask, or why its release was requested. A cause with no phrase is shown as its code."""
-    return _fill(_CAUSES.get(event.detail) or _CAUSES.get(event.reason) or "{reason}", event)
+    return fill(_CAUSES.get(event.detail) or _CAUSES.get(event.reason) or "{reason}", event)
 
 
 def purpose(request: ev.ReleaseRequested) -> str:
@@ -130,9 +132,9 @@ def purpose(request: ev.ReleaseRequested) -> str:
 
 def sentence(event: ev.Event) -> str:
     """Tells an event in one sentence, with its sender if it is an input."""
-    text = _fill(_TEMPLATES.get(type(event), "{type}"), event).removesuffix(".")
+    text = fill(_TEMPLATES.get(type(event), "{type}"), event).removesuffix(".")
     if isinstance(event, ev.Input):
-        text += _fill("[ (sent by {actor})][ ({comment})]", event)
+        text += fill("[ (sent by {actor})][ ({comment})]", event)
     if getattr(event, "inferred", False):
         text += " (inferred)"
     return f"{'P' + text[1:] if text.startswith('placeholder ') else text}."

@@ -30,7 +30,7 @@ class _Subjects:
         self._name, self._is_own = name, naming(name).matches
         self._victims: dict[int, str] = {}
         self._names = {name}
-        # It passes whole cycles, and follows the cast as that changes.
+        # It passes whole cycles, and follows the names as they change.
         self.filter = Filter(lambda cycle: cycle.may_contain(self._names), lambda _: True, self._names)
 
     def concerning(self, cycle: list[Event]) -> Iterator[Event]:
@@ -65,9 +65,9 @@ def _cycles(events: Iterator[Event]) -> Iterator[list[Event]]:
 
 
 def story(timeline: Timeline, name: str, start: When | None, end: When | None) -> Iterator[StoryLine]:
-    cast, told = _Subjects(name), False
-    for cycle in _cycles(select_events(timeline, [cast.filter], start, end)):
-        for event in cast.concerning(cycle):
+    subjects, told = _Subjects(name), False
+    for cycle in _cycles(select_events(timeline, [subjects.filter], start, end)):
+        for event in subjects.concerning(cycle):
             told = True
             yield StoryLine(event, sentence(event))
     if not told and not any(select_events(timeline, [naming(name)], None, None)):

@@ -28,16 +28,11 @@ class _OutOfTime(Exception):
     pass
 
 
-def _app_of(step: LoggedInput) -> str | None:
-    return getattr(step.request, "app", None)
+def _named(field: str) -> Callable[[LoggedInput], str | None]:
+    return lambda step: getattr(step.request, field, None)
 
 
-def _node_of(step: LoggedInput) -> str | None:
-    return getattr(step.request, "node", None)
-
-
-def _key_of(step: LoggedInput) -> str | None:
-    return getattr(step.request, "key", None)
+_app_of, _node_of, _key_of = map(_named, ("app", "node", "key"))
 
 
 def _itself(step: LoggedInput) -> tuple[int, int]:
@@ -54,7 +49,7 @@ class Search:
         self._deadline = time.monotonic() + time_limit_s
 
     def run(self, end: State) -> bool:
-        """Returns true if no single input can be left out, and False if time ran out first."""
+        """Returns True if no single input can be left out, and False if time ran out first."""
         with suppress(_OutOfTime):
             self._forget_history(end)
             while len(self.case.steps) > _SMALL and (self._sweep(_ROUGH_PIECES) or self._scale_down()):

@@ -1,4 +1,4 @@
-"""What a shrunk scenario must still show, and where in a log each kind of symptom is found."""
+"""Defines what a shrunk scenario must still show, and finds each kind of symptom in a log."""
 
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Sequence

@@ -26,32 +26,20 @@ def _median_above(ranked: list[int], floor: int = -1) -> int | None:
 
 
 class Estimates:
+    """Gathers the durations that a log shows, and then fills in from their medians those that it does not."""
+
     def __init__(self) -> None:
         self.unknowns = Unknowns()
         self.confirm_delays: list[int] = []
         self.gang_delays: list[int] = []  # From a gang being whole to its next input.
         self._run_times: dict[str, list[int]] = defaultdict(list)
-        self._unfinished: list[tuple[ScriptedAsk, str, int]] = []
-        self._unconfirmed: list[tuple[ScriptedAsk, int]] = []
-        self._gangs: list[tuple[Application, str]] = []
+        self.unfinished: list[tuple[ScriptedAsk, str, int]] = []  # With its queue, and how long it ran or -1.
+        self.unconfirmed: list[tuple[ScriptedAsk, int]] = []  # With how long its release has been awaited.
+        self.unstarted_gangs: list[tuple[Application, str]] = []
 
     def ran(self, queue: str, run_ms: int) -> None:
         self.unknowns.known += 1
         self._run_times[queue].append(run_ms)
-
-    def evicted(self, ask: ScriptedAsk, queue: str, ran_ms: int) -> None:
-        self.unknowns.evicted += 1
-        self._unfinished.append((ask, queue, ran_ms))
-
-    def never_placed(self, ask: ScriptedAsk, queue: str) -> None:
-        self.unknowns.never_placed += 1
-        self._unfinished.append((ask, queue, -1))
-
-    def unconfirmed(self, ask: ScriptedAsk, waited_ms: int) -> None:
-        self._unconfirmed.append((ask, waited_ms))
-
-    def unstarted_gang(self, gang: Application, queue: str) -> None:
-        self._gangs.append((gang, queue))
 
     def confirm_delay_ms(self) -> int:
         return _median_above(sorted(self.confirm_delays)) or 0
@@ -60,14 +48,14 @@ class Estimates:
         """Every estimate is longer than what was seen, so none contradicts the record."""
         for times in (self.confirm_delays, self.gang_delays, *self._run_times.values()):
             times.sort()
-        for gang, queue in self._gangs:
+        for gang, queue in self.unstarted_gangs:
             self._assume_members(gang, queue)
         everywhere = sorted(time for times in self._run_times.values() for time in times)
-        for ask, queue, ran_ms in self._unfinished:
+        for ask, queue, ran_ms in self.unfinished:
             run_ms = _median_above(self._run_times[queue], ran_ms)
             if run_ms is not None or (run_ms := _median_above(everywhere, ran_ms)) is not None:
                 ask.end = RelativeDelay(run_ms, 0, ask.delay.order)
-        for ask, waited_ms in self._unconfirmed:
+        for ask, waited_ms in self.unconfirmed:
             delay_ms = _median_above(self.confirm_delays, waited_ms) or waited_ms + 1
             ask.confirmation, ask.answer = RelativeDelay(delay_ms, 0, ask.delay.order), ask.asked_back
         return self.unknowns
@@ -85,4 +73,4 @@ class Estimates:
             )
             gang.if_started.append(member)
             self.unknowns.assumed += 1
-            self._unfinished.append((member, queue, -1))
+            self.unfinished.append((member, queue, -1))

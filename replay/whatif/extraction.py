@@ -76,8 +76,7 @@ class Extractor:
         self._record = RecordedLoad()
         self._estimates = Estimates()
         self._now: SimTime = (-1, 0)
-        self._imported = False
-        self._queues: RecordedQueues | None = None
+        self._queues: RecordedQueues | None = None  # Only an imported log has them.
         self._apps: dict[str, _App] = {}
         self._refused_apps: dict[str, _App] = {}
         self._asks: dict[str, _Live] = {}
@@ -125,26 +124,15 @@ class Extractor:
     def _on_opened(self, event: ev.LogOpened) -> None:
         self._record.partition, self._record.first_ms = event.partition, event.time
         if event.origin == "imported":
-            self._imported = True
-            self._follow_queues(RecordedQueues(event.partition, self._record.changes), event)
-
-    def _follow_queues(self, queues: RecordedQueues, opening: ev.LogOpened) -> None:
-        def on_config(event: ev.ConfigLoaded) -> None:
-            queues.see(event)
-            self._on_change(event)
-
-        self._queues = queues
-        queues.see(opening)
-        self._handlers |= {
-            ev.QueueConfigured: queues.see,
-            ev.PartitionConfigured: queues.see,
-            ev.LimitSet: queues.see,
-            ev.LimitRemoved: queues.see,
-            ev.ConfigLoaded: on_config,
-        }
+            self._queues = RecordedQueues(event.partition, self._record.changes)
+            self._queues.see(event)
+            settings = (ev.QueueConfigured, ev.PartitionConfigured, ev.LimitSet, ev.LimitRemoved)
+            self._handlers.update(dict.fromkeys(settings, self._queues.see))
 
     def _on_change(self, event: ev.Input) -> None:
-        order = event.seq
+        if self._queues and isinstance(event, ev.ConfigLoaded):
+            self._queues.see(event)
+        order = event.seq  # `_bare` clears it.
         self._record.changes.append(Change(self._now[0], _bare(event), self._now[1], order))
 
     def _new_app(self, request: ev.AppSubmitted, seq: int) -> _App:
@@ -182,7 +170,7 @@ class Extractor:
             app.gathering = False
             if app.gang and app.whole_at is None:
                 app.whole_at = self._now
-                if self._imported and not app.script.request.gang_total:
+                if self._queues and not app.script.request.gang_total:
                     app.script.request.gang_total = _placeholder_total(app.script)
 
     def _on_left(self, event: ev.AppLeft | ev.AppStateChanged) -> None:
@@ -190,7 +178,7 @@ class Extractor:
 
     def _close(self, app: _App) -> None:
         if app.gang and app.outcome.started_ms is None:
-            self._estimates.unstarted_gang(app.script, app.queue)
+            self._estimates.unstarted_gangs.append((app.script, app.queue))
 
     def _next_step(self, app: _App, seq: int) -> tuple[list[ScriptedAsk | ReleaseAll], RelativeDelay]:
         script = app.script
@@ -290,22 +278,24 @@ class Extractor:
             self._estimates.ran(live.app.queue, ask.end.delay_ms)
 
     def _leave_open(self, live: _Live, log_ended: bool = False) -> None:
-        """For an ask whose own end the log does not show."""
+        """Leaves to the estimates an ask whose own end the log does not show."""
         ask, now_ms = live.ask, self._now[0]
         if live.told_at and ask.confirmation is None:
-            self._estimates.unconfirmed(ask, now_ms - live.told_at[0])
+            self._estimates.unconfirmed.append((ask, now_ms - live.told_at[0]))
         if ask.shape.placeholder:
             return
         if live.placed_at is None:
-            self._estimates.never_placed(ask, live.app.queue)
+            self._estimates.unknowns.never_placed += 1
+            self._estimates.unfinished.append((ask, live.app.queue, -1))
         elif log_ended and not live.told_at:
             self._estimates.unknowns.still_running += 1
         else:
-            self._estimates.evicted(ask, live.app.queue, now_ms - live.placed_at[0])
+            self._estimates.unknowns.evicted += 1
+            self._estimates.unfinished.append((ask, live.app.queue, now_ms - live.placed_at[0]))
 
 
 def _placeholder_total(script: Application) -> ev.Resources | None:
-    """For a source that did not record a gang's total: without one it is never whole, and its real asks never come."""
+    """Makes up for a total that the source did not record. Without one a gang is never whole, and sends no real ask."""
     total = Counter[str]()
     for step in script.opening:
         if isinstance(step, ScriptedAsk) and step.shape.placeholder:
@@ -314,7 +304,7 @@ def _placeholder_total(script: Application) -> ev.Resources | None:
 
 
 def _bare(request: ev.Input) -> ev.Input:
-    """Without what ties it to its place in the record."""
+    """Strips from a request what ties it to its place in the log."""
     as_given(request)
     request.request_id = request.inferred = None
     if isinstance(request, ev.ReleaseReported):

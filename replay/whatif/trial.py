@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from contextlib import nullcontext
 from operator import attrgetter
 
 from ...common.errors import SchedlogError
@@ -109,13 +110,9 @@ def what_if(store: Store, setup: Setup, start: When | None, target: Store | None
         before = _Trial(record, from_ms, None).run(record.changes, _phase(progress, 1))
         if changes is None:
             changes = changed(record, setup, from_ms, before.nodes_at_start)
-        written = None
-        if target is None:
-            after = _Trial(record, from_ms, None).run(changes, _phase(progress, 2))
-        else:
-            with Journal(target) as journal:
-                trial = _Trial(record, from_ms, journal)
-                after = trial.run(changes, _phase(progress, 2))
-            written = trial.written(target.location)
+        with nullcontext() if target is None else Journal(target) as journal:
+            trial = _Trial(record, from_ms, journal)
+            after = trial.run(changes, _phase(progress, 2))
+        written = None if target is None else trial.written(target.location)
         _check_meaning(before, after, setup)
         return compare(record, before, after, written)

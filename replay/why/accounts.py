@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Collection, Hashable
 from dataclasses import replace
-from functools import cached_property
 from typing import Final, Literal
 
 from ...common.moments import When
+from ...common.times import any_time
 from ...common.wording import counted, duration
-from ...scheduler.core import COMPLETED, FAILED, Explainer
+from ...scheduler.core import COMPLETED, FAILED
 from ...scheduler.history.gc_tuning import infrequent_gc
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
-from ..documents import any_time
 from ..suggestions import unknown_work
 from ..timeline import Timeline
 from .answer import Account, Explanation, Statement
@@ -32,8 +31,7 @@ _PLACEMENTS_IN_FULL: Final = 2  # Each needs the state at another moment.
 def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
     with infrequent_gc():
         past = Past(timeline, when)
-        builder = _AccountBuilder(past)
-        accounts = [account for account in (builder.application(name), builder.key(name)) if account]
+        accounts = [account for account in (_application(past, name), _key(past, name)) if account]
     if not accounts:
         raise unknown_work(timeline, name, past.seq, past.now)
     if past.imported:
@@ -50,149 +48,124 @@ def _refused(kind: Literal["application", "ask"], name: str, refusal: ev.Refusal
     return Account(kind, name, "rejected", summary, [tell_refusal(refusal)])
 
 
-class _AccountBuilder:
-    """Puts together the accounts of asks and applications at one moment of a log."""
+def _key(past: Past, key: str) -> Account | None:
+    """Explains the latest ask, foreign allocation or refusal with this key."""
+    events = past.events(key=key)
+    history = next(reversed(histories_in(events).values()), None)
+    if history is None or history.end:
+        ended = history.end.seq if history and history.end else 0
+        refusal = last_refusal(events, "AskSubmitted", ended)
+        foreign = last_of(events, ev.ForeignAllocationReported)
+        if foreign and (key in past.state.foreign or foreign.seq > (refusal.seq if refusal else ended)):
+            status = "placed" if key in past.state.foreign else "ended"
+            report = f"last reported on {foreign.node} at {stamp(foreign)}{claimed(foreign)}"
+            return Account("foreign", key, status, f"{key} is another scheduler's work ({status}), {report}.")
+        if history is None or refusal:
+            return refusal and _refused("ask", key, refusal)
+    account = _ask(past, history, in_full=True, with_course=True)
+    if history.status == "pending" and not past.imported:
+        account.statements += [*tell_gang(past, past.state.asks[key].app), tell_remedy(past, [history])]
+    return account
 
-    def __init__(self, past: Past) -> None:
-        self._past = past
 
-    @cached_property
-    def _explainer(self) -> Explainer:
-        return Explainer(self._past.state, self._past.now)
-
-    def key(self, key: str) -> Account | None:
-        """Explains the latest ask, foreign allocation or refusal with this key."""
-        past = self._past
-        events = past.events(key=key)
-        history = next(reversed(histories_in(events).values()), None)
-        if history is None or history.end:
-            ended = history.end.seq if history and history.end else 0
-            refusal, foreign = (
-                last_refusal(events, "AskSubmitted", ended),
-                last_of(events, ev.ForeignAllocationReported),
-            )
-            if foreign and (key in past.state.foreign or foreign.seq > (refusal.seq if refusal else ended)):
-                status = "placed" if key in past.state.foreign else "ended"
-                report = f"last reported on {foreign.node} at {stamp(foreign)}{claimed(foreign)}"
-                return Account("foreign", key, status, f"{key} is another scheduler's work ({status}), {report}.")
-            if history is None or refusal:
-                return refusal and _refused("ask", key, refusal)
-        account = self._ask(history, in_full=True, with_course=True)
-        if history.status == "pending" and not past.imported:
-            account.statements += [
-                *tell_gang(past, past.state.asks[key].app),
-                tell_remedy(past, self._explainer, [history]),
-            ]
+def _ask(past: Past, history: AskHistory, in_full: bool, with_course: bool, told: Collection[str] = ()) -> Account:
+    """Explains one ask. `with_course` adds how it was placed, and `told` has the keys explained elsewhere."""
+    account = Account("ask", history.submitted.key, history.status, _summary(past, history))
+    if not in_full:
         return account
-
-    def _ask(self, history: AskHistory, in_full: bool, with_course: bool, told: Collection[str] = ()) -> Account:
-        """Explains one ask. `with_course` adds how it was placed, and `told` has the keys explained elsewhere."""
-        past = self._past
-        account = Account("ask", history.submitted.key, history.status, self._summary(history))
-        if not in_full:
-            return account
-        if past.imported:
-            account.statements += tell_recorded(history)
-            return account
-        if with_course and history.placement:
-            account.statements += tell_placed(past, history)
-        elif with_course and history.end and history.waited_ms:
-            account.statements += [tell_beginning(past, history), *tell_wait(past, history, history.end)]
-        if end := history.end:
-            account.statements += tell_end(past, history, end)
-        elif account.status == "pending":
-            account.statements += tell_pending(past, self._explainer, history, told)
-        elif request := history.last(ev.ReleaseRequested):
-            account.statements.append(leaving := tell_request(past, request))
-            leaving.details.append(f"its release has not been confirmed for {duration(past.now - request.time)}")
+    if past.imported:
+        account.statements += tell_recorded(history)
         return account
+    if with_course and history.placement:
+        account.statements += tell_placed(past, history)
+    elif with_course and history.end and history.waited_ms:
+        account.statements += [tell_beginning(past, history), *tell_wait(past, history, history.end)]
+    if end := history.end:
+        account.statements += tell_end(past, history, end)
+    elif account.status == "pending":
+        account.statements += tell_pending(past, history, told)
+    elif request := history.last(ev.ReleaseRequested):
+        account.statements.append(leaving := tell_request(past, request))
+        leaving.details.append(f"its release has not been confirmed for {duration(past.now - request.time)}")
+    return account
 
-    def _summary(self, history: AskHistory) -> str:
-        asked, allocated, now = history.submitted, history.last(ev.Allocated), self._past.now
-        size = format_resources((history.last(ev.Resized) or asked).resources)
-        subject = f"{'Placeholder' if asked.placeholder else 'Ask'} {asked.key} of {asked.app} ({size})"
-        if end := history.end:
-            where = f"on {allocated.node}" if allocated else "unplaced"
-            return f"{subject} ended at {stamp(end)}, after {duration(end.time - (allocated or asked).time)} {where}."
-        if allocated:
-            return f"{subject} has been on {allocated.node} since {stamp(allocated)}."
-        if swap := history.swap:
-            return f"{subject} has been swapping onto {swap.node} since {stamp(swap)}."
-        return f"{subject} has been pending for {duration(now - history.pending_since.time)}."
 
-    def application(self, name: str) -> Account | None:
-        """Explains the latest application of this name, with one ask for each group of similar ones."""
-        past = self._past
-        events = past.events(app=name)
-        submitted = last_of(events, ev.AppSubmitted)
-        events = [event for event in events if submitted is None or event.seq >= submitted.seq]
-        changed = last_of(events, ev.AppStateChanged)
-        end = last_of(events, ev.AppLeft) or (changed if changed and changed.state in (COMPLETED, FAILED) else None)
-        if (submitted is None or end) and (refusal := last_refusal(events, "AppSubmitted", end.seq if end else 0)):
-            account = _refused("application", name, refusal)
-            account.statements[0].details += config_behind(past, refusal)
-            return account
-        if submitted is None:
-            return None
-        histories = list(histories_in(events).values())
-        counts = Counter(history.status for history in histories)
-        tally = ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
-        asks = f"{counted(len(histories), 'ask')}: {tally}" if histories else "no asks"
-        accepted, app = last_of(events, ev.AppAccepted), past.state.apps.get(name)
-        subject = f"Application {name} of {submitted.user}" + (f" in {accepted.queue}" if accepted else "")
-        misread = list(tell_misread_style(submitted, accepted)) if accepted and not past.imported else []
-        if end:
-            summary = f"{subject} ended at {stamp(end)}. It had {asks}."
-            ending = tell_recorded_end(end) if past.imported else tell_app_end(past, events, end)
-            return Account("application", name, "ended", summary, [*misread, ending], self._sorts(histories))
-        status = next((status for status in _STATUSES[:-1] if counts[status]), "idle")
-        statements: list[Statement] = [*(tell_gang(past, app) if app else ()), *misread]
-        if not past.imported and (pending := [history for history in histories if history.status == "pending"]):
-            statements.append(tell_remedy(past, self._explainer, pending))
-        summary = f"{subject} is {app.state if app else 'being submitted'}, with {asks}."
-        return Account("application", name, status, summary, statements, self._sorts(histories))
+def _summary(past: Past, history: AskHistory) -> str:
+    asked, allocated, now = history.submitted, history.last(ev.Allocated), past.now
+    size = format_resources((history.last(ev.Resized) or asked).resources)
+    subject = f"{'Placeholder' if asked.placeholder else 'Ask'} {asked.key} of {asked.app} ({size})"
+    if end := history.end:
+        where = f"on {allocated.node}" if allocated else "unplaced"
+        return f"{subject} ended at {stamp(end)}, after {duration(end.time - (allocated or asked).time)} {where}."
+    if allocated:
+        return f"{subject} has been on {allocated.node} since {stamp(allocated)}."
+    if swap := history.swap:
+        return f"{subject} has been swapping onto {swap.node} since {stamp(swap)}."
+    return f"{subject} has been pending for {duration(now - history.pending_since.time)}."
 
-    def _sort_of(self, history: AskHistory) -> Hashable:
-        """Asks of one sort have the same explanation, but for names and times."""
-        asked, request = history.submitted, history.last(ev.ReleaseRequested)
-        common = (history.status, asked.placeholder, asked.task_group, request and request.detail)
-        if end := history.end:
-            preemptor = request and request.detail != "swap" and request.partner_seq
-            return *common, end.type, end.reason, end.detail, preemptor, end.detail != "reported" and end.cause_seq
-        ask, allocated = self._past.state.asks[asked.key], history.last(ev.Allocated)
-        common = (*common, ask.size.packed, ask.constraints, ask.required_node)
-        if history.status != "pending":
-            return *common, allocated and allocated.reason
-        return (
-            *common,
-            ask.priority,
-            ask.may_preempt,
-            ask.reservation is None,
-            ask.victims is None,
-            history.pending_since.type,
-        )
 
-    def _sorts(self, histories: list[AskHistory]) -> list[Account]:
-        by_sort: dict[Hashable, list[AskHistory]] = {}
-        for history in histories:
-            by_sort.setdefault(self._sort_of(history), []).append(history)
-        sorts = sorted(by_sort.values(), key=lambda alike: _STATUSES.index(alike[0].status))
-        told = {
-            history.submitted.key
-            for alike in sorts[:_SORTS_IN_FULL]
-            for history in alike
-            if history.status == "pending"
-        }
-        # Each sort is shown by the ask that waited longest, and placements only while nothing is pending.
-        shown = [max(alike, key=lambda history: history.waited_ms) for alike in sorts]
-        placements = [
-            history
-            for history in shown[:_SORTS_IN_FULL]
-            if history.waited_ms or (history.placement and not history.end)
-        ]
-        placements = [] if told else sorted(placements, key=lambda history: -history.waited_ms)[:_PLACEMENTS_IN_FULL]
-        accounts: list[Account] = []
-        for at, (history, alike) in enumerate(zip(shown, sorts, strict=True)):
-            accounts.append(account := self._ask(history, at < _SORTS_IN_FULL, history in placements, told))
-            account.alike = [other.submitted.key for other in alike if other is not history]
-        return accounts
+def _application(past: Past, name: str) -> Account | None:
+    """Explains the latest application of this name, with one ask for each group of similar ones."""
+    events = past.events(app=name)
+    submitted = last_of(events, ev.AppSubmitted)
+    events = [event for event in events if submitted is None or event.seq >= submitted.seq]
+    changed = last_of(events, ev.AppStateChanged)
+    end = last_of(events, ev.AppLeft) or (changed if changed and changed.state in (COMPLETED, FAILED) else None)
+    if (submitted is None or end) and (refusal := last_refusal(events, "AppSubmitted", end.seq if end else 0)):
+        account = _refused("application", name, refusal)
+        account.statements[0].details += config_behind(past, refusal)
+        return account
+    if submitted is None:
+        return None
+    histories = list(histories_in(events).values())
+    counts = Counter(history.status for history in histories)
+    tally = ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
+    asks = f"{counted(len(histories), 'ask')}: {tally}" if histories else "no asks"
+    accepted, app = last_of(events, ev.AppAccepted), past.state.apps.get(name)
+    subject = f"Application {name} of {submitted.user}" + (f" in {accepted.queue}" if accepted else "")
+    misread = list(tell_misread_style(submitted, accepted)) if accepted and not past.imported else []
+    if end:
+        summary = f"{subject} ended at {stamp(end)}. It had {asks}."
+        ending = tell_recorded_end(end) if past.imported else tell_app_end(past, events, end)
+        return Account("application", name, "ended", summary, [*misread, ending], _sorts(past, histories))
+    status = next((status for status in _STATUSES[:-1] if counts[status]), "idle")
+    statements: list[Statement] = [*(tell_gang(past, app) if app else ()), *misread]
+    if not past.imported and (pending := [history for history in histories if history.status == "pending"]):
+        statements.append(tell_remedy(past, pending))
+    summary = f"{subject} is {app.state if app else 'being submitted'}, with {asks}."
+    return Account("application", name, status, summary, statements, _sorts(past, histories))
+
+
+def _sort_of(past: Past, history: AskHistory) -> Hashable:
+    """Asks of one sort have the same explanation, but for names and times."""
+    asked, request = history.submitted, history.last(ev.ReleaseRequested)
+    common = (history.status, asked.placeholder, asked.task_group, request and request.detail)
+    if end := history.end:
+        preemptor = request and request.detail != "swap" and request.partner_seq
+        return *common, end.type, end.reason, end.detail, preemptor, end.detail != "reported" and end.cause_seq
+    ask, allocated = past.state.asks[asked.key], history.last(ev.Allocated)
+    common = (*common, ask.size.packed, ask.constraints, ask.required_node)
+    if history.status != "pending":
+        return *common, allocated and allocated.reason
+    preemption = (ask.may_preempt, ask.reservation is None, ask.victims is None)
+    return *common, ask.priority, preemption, history.pending_since.type
+
+
+def _sorts(past: Past, histories: list[AskHistory]) -> list[Account]:
+    by_sort: dict[Hashable, list[AskHistory]] = {}
+    for history in histories:
+        by_sort.setdefault(_sort_of(past, history), []).append(history)
+    sorts = sorted(by_sort.values(), key=lambda alike: _STATUSES.index(alike[0].status))
+    pending = (alike for alike in sorts[:_SORTS_IN_FULL] if alike[0].status == "pending")
+    told = {history.submitted.key for alike in pending for history in alike}
+    # Each sort is shown by the ask that waited longest, and placements only while nothing is pending.
+    shown = [max(alike, key=lambda history: history.waited_ms) for alike in sorts]
+    placements = [
+        history for history in shown[:_SORTS_IN_FULL] if history.waited_ms or (history.placement and not history.end)
+    ]
+    placements = [] if told else sorted(placements, key=lambda history: -history.waited_ms)[:_PLACEMENTS_IN_FULL]
+    accounts: list[Account] = []
+    for at, (history, alike) in enumerate(zip(shown, sorts, strict=True)):
+        accounts.append(account := _ask(past, history, at < _SORTS_IN_FULL, history in placements, told))
+        account.alike = [other.submitted.key for other in alike if other is not history]
+    return accounts

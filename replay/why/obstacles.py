@@ -1,4 +1,4 @@
-"""A sentence for each obstacle, and for each cause of no preemption."""
+"""Puts into words each obstacle, and each reason why an ask does not preempt."""
 
 from typing import Final
 
@@ -16,6 +16,21 @@ _PROTECTIONS: Final[dict[reasons.Protection, str]] = {
     "pinned-or-leaving": "tied to a required node, in a swap or already asked back",
     "at-guarantee": "needed to keep their queues at their guarantees",
     "outranks": "of a higher priority",
+}
+_NO_PREEMPTION: Final = {
+    "under-way": "It has preempted already, and does not do so again while it waits for those victims.",
+    "not-tried": "Not tried: evicting others is no cure for {quota}.",
+    "switched-off": "Preemption is switched off for the partition.",
+    "opted-out": "It was submitted with may_preempt false.",
+    "no-guarantee": "Only a guarantee entitles an ask to evict, and {queue} has none that covers it.",
+    "too-young": "It has victims, but must wait out preemption.delay, until {until}.",
+    "fenced": "{queue} is a preemption fence, and an ask never evicts from its own queue.",
+    "at-max": "It would take {queue} over its max, and an ask never evicts from its own queue.",
+    "over-guarantee": "An ask may evict only within its queue's guarantee. "
+    "{queue} is guaranteed {guaranteed}; with this ask it would use {after}.",
+    "no-victims": "It may evict, but nothing{where} can be its victim.",
+    "not-enough": "It could evict {victims}{where}, but that would not make enough room{anywhere}.",
+    "possible": "It can make room by evicting{where}, and has not had its turn to do so.",
 }
 
 
@@ -62,10 +77,8 @@ def _over_quota(obstacle: reasons.OverQuota, ask: Ask) -> tuple[str, list[str]]:
     short = format_resources(obstacle.short)
     if obstacle.holder == "cluster":
         return f"The cluster as a whole is short of {short}.", details
-    return (
-        f"{_holder(obstacle)} would go over its {'max' if obstacle.holder == 'queue' else 'limit'} by {short}.",
-        details,
-    )
+    cap = "max" if obstacle.holder == "queue" else "limit"
+    return f"{_holder(obstacle)} would go over its {cap} by {short}.", details
 
 
 def _awaits_swap(swap: reasons.AwaitsSwap) -> str:
@@ -117,43 +130,15 @@ def tell_no_preemption(why: reasons.NoPreemption, ask: Ask, now: int) -> Stateme
         f"{counted(count, 'allocation')}: {_PROTECTIONS[protection].format(scope=why.queue)}"
         for protection, count in why.protected.items()
     ]
-    return Statement("preemption", _hindrance(why, ask, now), details, facts_of(why))
-
-
-def _hindrance(why: reasons.NoPreemption, ask: Ask, now: int) -> str:
-    """Says in one sentence why the ask evicts nobody."""
-    where = f" on {ask.required_node}" if ask.required_node else ""
-    match why.cause:
-        case "under-way":
-            return "It has preempted already, and does not do so again while it waits for those victims."
-        case "not-tried":
-            quota = f"the quota in {why.queue}" if why.queue else "what holds it back"
-            return f"Not tried: evicting others is no cure for {quota}."
-        case "switched-off":
-            return "Preemption is switched off for the partition."
-        case "opted-out":
-            return "It was submitted with may_preempt false."
-        case "no-guarantee":
-            return f"Only a guarantee entitles an ask to evict, and {why.queue} has none that covers it."
-        case "too-young":
-            return f"It has victims, but must wait out preemption.delay, until {deadline(why.until or now, now)}."
-        case "fenced":
-            return f"{why.queue} is a preemption fence, and an ask never evicts from its own queue."
-        case "at-max":
-            return f"It would take {why.queue} over its max, and an ask never evicts from its own queue."
-        case "over-guarantee":
-            guaranteed = why.guaranteed or {}
-            after = {name: (why.used or {}).get(name, 0) + ask.size.amounts.get(name, 0) for name in guaranteed}
-            figures = (
-                f"is guaranteed {format_resources(guaranteed)}; with this ask it would use {format_resources(after)}"
-            )
-            return f"An ask may evict only within its queue's guarantee. {why.queue} {figures}."
-        case "no-victims":
-            return f"It may evict, but nothing{where} can be its victim."
-        case "not-enough":
-            victims = counted(why.evictable, "allocation")
-            return (
-                f"It could evict {victims}{where}, but that would not make enough room{'' if where else ' anywhere'}."
-            )
-        case "possible":
-            return f"It can make room by evicting{where}, and has not had its turn to do so."
+    guaranteed, used = why.guaranteed or {}, why.used or {}
+    text = _NO_PREEMPTION[why.cause].format(
+        queue=why.queue,
+        quota=f"the quota in {why.queue}" if why.queue else "what holds it back",
+        until=deadline(why.until or now, now),
+        guaranteed=format_resources(guaranteed),
+        after=format_resources({name: used.get(name, 0) + ask.size.amounts.get(name, 0) for name in guaranteed}),
+        victims=counted(why.evictable, "allocation"),
+        where=f" on {ask.required_node}" if ask.required_node else "",
+        anywhere="" if ask.required_node else " anywhere",
+    )
+    return Statement("preemption", text, details, facts_of(why))

@@ -1,11 +1,11 @@
-"""The log up to the moment that was asked about. All of `why`'s reading goes through here."""
+"""Reads the log up to the moment that was asked about. All of `why`'s reading goes through here."""
 
 from functools import cached_property
 from typing import Final
 
 from ...common.moments import AtSeq, AtTime, When
 from ...common.times import to_datetime
-from ...scheduler.core import State
+from ...scheduler.core import Explainer, State
 from ...scheduler.history.cursor import StateCursor
 from ...scheduler.history.skip_index import SkipIndex
 from ...schemas import events as ev
@@ -17,7 +17,7 @@ _NODE_CHANGES: Final = [name for name in ev.EVENT_TYPES if name.startswith("Node
 
 
 class Past:
-    """The state at the moment that was asked about, and the events that led to it."""
+    """Holds the state at the moment that was asked about, and the events that led to it."""
 
     def __init__(self, timeline: Timeline, when: When | None) -> None:
         self.timeline = timeline
@@ -32,6 +32,10 @@ class Past:
 
     def events(self, *, types: Names = None, app: Names = None, key: Names = None, start: int = 1) -> list[ev.Event]:
         return list(select_events(self.timeline, filters_for(types, app, key, None, None), start, self.seq))
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.state, self.now)
 
     @cached_property
     def imported(self) -> bool:

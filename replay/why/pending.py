@@ -1,8 +1,9 @@
-"""Why an ask is pending, how its gang stands, and what would unblock it."""
+"""Says why an ask is pending, how its gang stands, and what would unblock it."""
 
 from collections.abc import Collection, Iterator
 from typing import Final
 
+from ...common.times import any_time
 from ...common.wording import counted, some
 from ...scheduler.core import (
     ACCEPTED,
@@ -21,13 +22,12 @@ from ...scheduler.history.folding import fold
 from ...scheduler.history.serialization import deserialize, serialize
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources, json_amounts
-from ..documents import any_time
 from .answer import Statement
 from .ask_history import AskHistory
 from .losses import lost_room
 from .obstacles import tell_no_preemption, tell_obstacle
 from .past import Past
-from .remedy import find_remedy
+from .remedy import blocker_of, find_remedy
 from .words import claimed, deadline, evidence, stamp
 
 _REVERSALS: Final = {
@@ -40,11 +40,6 @@ _REVERSALS: Final = {
 }
 
 
-def blocker_of(state: State, obstacles: list[reasons.Obstacle]) -> Ask | None:
-    keys = (each.blocker for each in obstacles if isinstance(each, reasons.AwaitsSwap))
-    return next((state.asks[key] for key in keys if key is not None), None)
-
-
 def _absent_types(state: State, ask: Ask) -> list[str]:
     """Points out a type that no node has, such as `cpu` for `vcore`, which otherwise reads as a shortage."""
     offered = {name for node in state.nodes.values() for name, amount in node.declared.amounts.items() if amount}
@@ -53,7 +48,7 @@ def _absent_types(state: State, ask: Ask) -> list[str]:
 
 
 def tell_obstacles(explainer: Explainer, ask: Ask, told: Collection[str] = ()) -> Iterator[Statement]:
-    """Its own, then those of the ask that its swap waits for, unless that is `told` elsewhere."""
+    """Tells an ask's own obstacles, then those of the ask that its swap waits for, unless that is `told` elsewhere."""
     obstacles = explainer.obstacles(ask)
     for obstacle in obstacles:
         statement = tell_obstacle(obstacle, ask, explainer.now)
@@ -67,11 +62,9 @@ def tell_obstacles(explainer: Explainer, ask: Ask, told: Collection[str] = ()) -
             yield statement
 
 
-def tell_pending(
-    past: Past, explainer: Explainer, history: AskHistory, told: Collection[str] = ()
-) -> Iterator[Statement]:
+def tell_pending(past: Past, history: AskHistory, told: Collection[str]) -> Iterator[Statement]:
     """Says since when an ask has waited, what stops it, why it evicts nobody, and what is ahead of it."""
-    ask = past.state.asks[history.submitted.key]
+    ask, explainer = past.state.asks[history.submitted.key], past.explainer
     wait = explainer.wait(ask)
     root, root_wait = ask, wait
     if (blocker := blocker_of(past.state, wait.obstacles)) and blocker.key not in told:
@@ -143,7 +136,7 @@ def tell_misread_style(submitted: ev.AppSubmitted, accepted: ev.AppAccepted) -> 
         yield Statement("gang", f"{asked}, so it got {accepted.gang_style}.", facts=evidence(accepted))
 
 
-def tell_remedy(past: Past, explainer: Explainer, histories: list[AskHistory]) -> Statement:
+def tell_remedy(past: Past, histories: list[AskHistory]) -> Statement:
     """Says what got these asks placed on a copy of the cluster."""
     state = past.state
     if past.rest_of_cycle:  # The engine can only start between cycles.
@@ -153,7 +146,7 @@ def tell_remedy(past: Past, explainer: Explainer, histories: list[AskHistory]) -
     if not asks:
         text = f"Nothing is needed: the wait ends within this cycle, by #{state.seq}."
         return Statement("remedy", text, facts={"works": True, "steps": []})
-    remedy = find_remedy(explainer if state is past.state else Explainer(state, past.now), asks)
+    remedy = find_remedy(past.explainer if state is past.state else Explainer(state, past.now), asks)
     placed = "the ask" if len(asks) == 1 else f"all {len(asks):,} pending asks"
     if not remedy.works:
         text = f"No sure remedy was found. On a copy of the cluster, these steps did not place {placed}:"

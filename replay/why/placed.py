@@ -1,17 +1,17 @@
-"""Why an ask runs where it does, and what it waited for."""
+"""Says why an ask runs where it does, and what it waited for."""
 
 from collections.abc import Iterator
 from typing import Final
 
+from ...common.times import any_time
 from ...common.wording import MOST_NAMED, counted, duration
 from ...scheduler.core import Explainer, usable_nodes
 from ...schemas import events as ev
-from ..documents import any_time
 from .answer import Statement
 from .ask_history import AskHistory, histories_in
 from .past import Past
 from .pending import tell_beginning, tell_obstacles
-from .words import claimed, evidence, stamp
+from .words import after_wait, claimed, evidence, stamp
 
 _RESERVED_FOR: Final = {"no-room": "when no node had room", "preemption": "to preempt there"}
 
@@ -36,9 +36,8 @@ def tell_wait(past: Past, history: AskHistory, decision: ev.Decision) -> list[St
     state = past.state_until(decision)
     obstacles = list(tell_obstacles(Explainer(state, decision.time - 1), state.asks[history.submitted.key]))
     details = [line for each in obstacles for line in (each.text, *(f"  {detail}" for detail in each.details))]
-    text = f"It waited {duration(waited)}." + (
-        " This is how things stood just before the wait ended:" if details else ""
-    )
+    lead_in = " This is how things stood just before the wait ended:" if details else ""
+    text = f"It waited {duration(waited)}.{lead_in}"
     told = [Statement("wait", text, details, {**facts, "obstacles": [each.facts for each in obstacles]})]
     if preempted := history.last(ev.PreemptionStarted):
         text = f"It preempted on {preempted.node} at {stamp(preempted)}, under the {preempted.reason} rule."
@@ -62,8 +61,7 @@ def _tell_swap_times(past: Past, history: AskHistory, swap: ev.ReplacementStarte
     held = histories_in(past.events(key=swap.partner_key, start=swap.partner_seq))[swap.partner_seq]
     if placed := held.last(ev.Allocated):
         waited = placed.time - held.submitted.time
-        after = f"after a wait of {duration(waited)}" if waited else "without a wait"
-        text = f"The placeholder was placed at {stamp(placed)}, {after}."
+        text = f"The placeholder was placed at {stamp(placed)}, {after_wait(waited)}."
         yield Statement("wait", text, facts={"placeholder_seconds": waited / 1000, **evidence(placed)})
     took = (allocated.time if allocated else past.now) - swap.time
     text = "The swap took {}." if allocated else "The placeholder's release has not been confirmed for {}."

@@ -1,41 +1,26 @@
 """What an imported log recorded of an ask. Another scheduler decided it, so no reason is worked out."""
 
 from collections.abc import Iterator
+from typing import Final
 
-from ...common.wording import duration
 from ...schemas import events as ev
-from ...schemas.quantities import format_resources
+from ..sentences import fill
 from .answer import Statement, Topic
 from .ask_history import AskHistory
 from .past import Past
-from .words import evidence, stamp
+from .words import after_wait, evidence, stamp
 
-_GAPS_LISTED = 5
-
-
-def _step(event: ev.Event, history: AskHistory) -> tuple[Topic, str] | None:
-    match event:
-        case ev.AskSubmitted():
-            return "began", "Submitted"
-        case ev.Reserved():
-            return "node", f"Reserved {event.node}"
-        case ev.ReplacementStarted():
-            return "node", f"Paired with the placeholder {event.partner_key} on {event.partner_node}"
-        case ev.ReplacementReversed():
-            return "node", f"Its swap with {event.partner_key} was undone ({event.reason})"
-        case ev.Allocated():
-            wait = f"after a wait of {duration(history.waited_ms)}" if history.waited_ms else "without a wait"
-            return "node", f"Placed on {event.node}, {wait},"
-        case ev.Resized():
-            return "node", f"Resized to {format_resources(event.resources)}"
-        case ev.ReleaseRequested():
-            return "leaving", f"Its release was requested ({event.reason})"
-        case ev.Released():
-            return "end", f"Released ({event.reason}, {event.detail})"
-        case ev.AskWithdrawn():
-            return "end", f"Withdrawn ({event.reason}, {event.detail})"
-        case _:
-            return None
+_GAPS_LISTED: Final = 5
+_STEPS: Final[dict[type[ev.Event], tuple[Topic, str]]] = {
+    ev.AskSubmitted: ("began", "Submitted"),
+    ev.Reserved: ("node", "Reserved {node}"),
+    ev.ReplacementStarted: ("node", "Paired with the placeholder {partner_key} on {partner_node}"),
+    ev.ReplacementReversed: ("node", "Its swap with {partner_key} was undone ({reason})"),
+    ev.Resized: ("node", "Resized to {resources}"),
+    ev.ReleaseRequested: ("leaving", "Its release was requested ({reason})"),
+    ev.Released: ("end", "Released ({reason}, {detail})"),
+    ev.AskWithdrawn: ("end", "Withdrawn ({reason}, {detail})"),
+}
 
 
 def _told(topic: Topic, what: str, event: ev.Event) -> Statement:
@@ -45,8 +30,10 @@ def _told(topic: Topic, what: str, event: ev.Event) -> Statement:
 
 def tell_recorded(history: AskHistory) -> Iterator[Statement]:
     for event in (history.submitted, *history.events):
-        if step := _step(event, history):
-            yield _told(*step, event)
+        if isinstance(event, ev.Allocated):
+            yield _told("node", f"Placed on {event.node}, {after_wait(history.waited_ms)},", event)
+        elif step := _STEPS.get(type(event)):
+            yield _told(step[0], fill(step[1], event), event)
 
 
 def tell_recorded_end(end: ev.AppLeft | ev.AppStateChanged) -> Statement:

@@ -14,9 +14,9 @@ from msgspec import Struct
 from ...scheduler.core import PENDING, Ask, Engine, Explainer, State, check_node, reasons
 from ...scheduler.history.serialization import deserialize, serialize
 from ...schemas import events as ev
-from .backlog import long_backlog, steps_for_backlog
-from .steps import RemedyStep, merged, steps_for, untainting
+from .steps import RemedyStep, merged, steps_for, steps_for_backlog, untainting
 
+_LONG_BACKLOG: Final = 200  # Asks.
 _MAX_TRIES: Final = 40
 _MAX_WORK: Final = 60_000  # Asks and nodes copied in all tries together: about a second's worth.
 _WORTH_TRIMMING: Final = 0.9  # A try costs as much as placing the backlog, so none is made to save less than a tenth.
@@ -71,12 +71,16 @@ def _is_awaited(ask: Ask, app: str) -> bool:
     return ask.release_requested is not None and app in (ask.app.name, ask.preemptor and ask.preemptor.app.name)
 
 
+def blocker_of(state: State, obstacles: list[reasons.Obstacle]) -> Ask | None:
+    """Returns the ask that has to move before a waiting swap can."""
+    keys = (each.blocker for each in obstacles if isinstance(each, reasons.AwaitsSwap))
+    return next((state.asks[key] for key in keys if key is not None), None)
+
+
 def _root_cause(explainer: Explainer, ask: Ask) -> tuple[Ask, list[reasons.Obstacle]]:
     obstacles = explainer.obstacles(ask)
-    for obstacle in obstacles:
-        if isinstance(obstacle, reasons.AwaitsSwap) and obstacle.blocker is not None:
-            return _root_cause(explainer, explainer.state.asks[obstacle.blocker])
-    return ask, obstacles
+    blocker = blocker_of(explainer.state, obstacles)
+    return _root_cause(explainer, blocker) if blocker else (ask, obstacles)
 
 
 def _without_taints(state: State, asks: Sequence[Ask], try_steps: _Try) -> Remedy | None:
@@ -103,11 +107,19 @@ def _without_taints(state: State, asks: Sequence[Ask], try_steps: _Try) -> Remed
 
 
 def _all_at_once(explainer: Explainer, asks: Sequence[Ask], try_steps: _Try) -> Remedy | None:
-    """Makes room for the asks and the backlog ahead of them, if that proves enough."""
-    if (found := long_backlog(explainer, asks)) is None:
-        return None
-    first, obstacles, backlog = found
+    """Makes room for the asks and the backlog ahead of them, if that proves enough.
+
+    It applies if the asks are several or the backlog is long, and limits and nodes are all that is missing.
+    """
     wanted, remedy = {ask.seq for ask in asks}, None
+    backlog = explainer.backlog(asks[0].app)
+    first = next((ask for ask in backlog if ask.seq in wanted), None)
+    if first is None or (len(asks) == 1 and len(backlog) < _LONG_BACKLOG):
+        return None
+    obstacles = explainer.obstacles(first)
+    actions = {step.action for step in steps_for(explainer.state, first, obstacles, 1, 0)}
+    if not actions or not actions <= {"add-nodes", "raise-max", "raise-max-apps"}:
+        return None
     for _ in range(2):  # Other quotas may hold back part of the backlog, so the second try is for what did go first.
         steps = list(steps_for_backlog(explainer.state, first, obstacles, backlog))
         if remedy and [step.sentence for step in steps] == [step.sentence for step in remedy.steps]:

@@ -1,6 +1,7 @@
-"""The things that an operator can do about an obstacle, each as the events that would do it."""
+"""Lists the things that an operator can do about an obstacle, each as the events that would do it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from math import ceil
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, structs
@@ -157,3 +158,44 @@ def untainting(nodes: Sequence[Node], ask: Ask) -> RemedyStep:
     taints = f"taint{'s' * (len(barring) > 1)} {some(sorted(barring))}"
     sentence = f"remove the {taints}, which {ask.key} does not tolerate, from {some([node.name for node in nodes])}"
     return RemedyStep("change-node", nodes[0].name, sentence, events)
+
+
+def _how_many(size: ev.Resources, room: ev.Resources) -> int:
+    return min(room.get(name, 0) // amount for name, amount in size.items() if amount)
+
+
+def _counts_against(ask: Ask, quota: reasons.OverQuota | reasons.TooManyApps) -> bool:
+    if quota.holder == "queue":
+        return any(queue.path == quota.queue for queue in ask.app.queue.lineage)
+    return any((m.queue.path, m.kind, m.name) == (quota.queue, quota.holder, quota.name) for m in ask.app.trackers)
+
+
+def steps_for_backlog(
+    state: State, first: Ask, obstacles: list[reasons.Obstacle], backlog: list[Ask]
+) -> Iterator[RemedyStep]:
+    """Yields the steps that give the whole backlog quota, places for applications and nodes.
+
+    They are sized in one go, since making room try by try is slow and may stop short.
+    """
+    gates = [each for each in obstacles if isinstance(each, reasons.TooManyApps)]
+    for gate in gates:
+        waiting = {ask.app.name for ask in backlog if _counts_against(ask, gate) and not ask.app.has_run}
+        yield _raise(state, first, gate, max(1, len(waiting)))
+    quotas = [each for each in obstacles if isinstance(each, reasons.OverQuota) and each.holder != "cluster"]
+    for quota in quotas:
+        wanted = state.layout.unpack(sum(ask.size.packed for ask in backlog if _counts_against(ask, quota)))
+        factor = max(ceil(wanted.get(name, 1) / first.size.amounts[name]) for name in quota.short)
+        yield _raise(state, first, quota, factor)
+    model = _add_nodes(state, first, 1).events[0]
+    assert isinstance(model, ev.NodeAdded)
+    per_node = (_how_many(ask.size.amounts, model.resources) for ask in backlog)
+    nodes = sum(1 / count for count in per_node if count)
+    if len(quotas) + len(gates) == len(obstacles):  # There is room now, which the backlog takes first.
+        overlook = ("not-required", "reserved", "resource", "too-small")
+        rooms = (node.free for node in state.nodes.values() if not check_node(node, first, overlook))
+        places = sum(
+            _how_many(first.size.amounts, state.layout.unpack(state.layout.at_least_zero(room))) for room in rooms
+        )
+        nodes -= places / _how_many(first.size.amounts, model.resources)
+    if (count := ceil(round(nodes, 6))) > 0:
+        yield _add_nodes(state, first, count)

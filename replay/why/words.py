@@ -1,13 +1,14 @@
-"""Phrases that several explanations use."""
+"""Holds the phrases that several explanations use."""
 
 from typing import Any, Final
 
 from msgspec import Struct, structs
 
+from ...common.times import any_time
 from ...common.wording import duration
 from ...schemas import events as ev
 from ...schemas.quantities import json_amounts
-from ..documents import any_time, event_document
+from ..documents import event_document
 
 _AMOUNTS: Final = frozenset({"max", "used", "kept", "short", "guaranteed"})
 
@@ -17,11 +18,15 @@ def stamp(event: ev.Event) -> str:
 
 
 def claimed(event: ev.Event | None) -> str:
-    """Who says that they sent an input, and why; to follow a clause."""
+    """Returns words to follow a clause, which say who claims to have sent an input, and why."""
     if not isinstance(event, ev.Input):
         return ""
     actor = f", claimed actor {event.actor}" if event.actor else ""
     return actor + (f': "{event.comment}"' if event.comment else "")
+
+
+def after_wait(waited_ms: int) -> str:
+    return f"after a wait of {duration(waited_ms)}" if waited_ms else "without a wait"
 
 
 def deadline(time_ms: int, now: int) -> str:
