@@ -53,10 +53,6 @@ def _always(value: object) -> Rule:
     return lambda _: value
 
 
-def _unchanged(value: object) -> object:
-    return value
-
-
 def _holds_text(annotation: object) -> bool:
     if get_origin(annotation) is Annotated:
         return _holds_text(get_args(annotation)[0])
@@ -72,9 +68,11 @@ def _tags(tags: dict[str, str]) -> dict[str, str] | None:
 
 
 class Redaction(Transfer):
-    remedy = f"Only a copy redacted from this log with the same {option('key')} can be continued. Name a new log."
-
     def __init__(self, key: bytes, parent_head: str) -> None:
+        # The option is worded here and not on import, since only now is it known whether a command is running.
+        self.remedy = (
+            f"Only a copy redacted from this log with the same {option('key')} can be continued. Name a new log."
+        )
         self._key, self._parent_head = key, parent_head
         self._user, self._group = self._namer("user", "*"), self._namer("group", "*")
         self._label, self._value = self._namer("label"), self._namer("value")
@@ -83,8 +81,7 @@ class Redaction(Transfer):
         self._word = self._namer("word", *_WORDS)
         self.rules = self._name_rules() | self._text_rules()
         self._rules_by_type: dict[type[ev.Event], dict[str, Rule]] = {
-            ev.LogOpened: {"text": _unchanged},  # The schema.
-            ev.FormatChanged: {"text": _unchanged},
+            **{kind: {"text": str} for kind in (ev.LogOpened, ev.FormatChanged)},  # This text is the schema, and stays.
             ev.AppSubmitted: {"queue": lambda path: self._queue(path.lower())},
             **{kind: {"reason": partial(self._if_shaped, _REFUSAL_CODE)} for kind in (ev.Rejected, ev.Gap, ev.Ignored)},
         }
