@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..common.errors import SchedlogError
 from ..schemas.events import LossAccepted
 from .directory.files import INBOX, reporting
-from .directory.loss import LostRange, noted_loss
+from .directory.scan import LostRange, noted_loss
 from .directory.store import DirectoryStore
 from .errors import LostEvents
 from .store import Store
@@ -69,7 +69,7 @@ def _inbox_after_loss(store: DirectoryStore) -> tuple[str, int, int]:
 
     The log must count them as dealt with, or no writer would start on that inbox.
     """
-    from .directory.database import Database
+    from .directory.inbox import Database
 
     if not (store.path / INBOX).exists():
         return "", 0, 0

@@ -2,21 +2,26 @@
 
 A run that holds whole cycles is split by searching for commit records, with no event decoded. Anything else, and any
 mismatch, goes to the exact path, which decodes each record and is the only one to report damage.
+
+Records are under the schema in the log's first event, until a FormatChanged gives another.
 """
 
+import io
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
-from typing import Final
+from importlib import import_module
+from typing import Any, Final
 
 from ..common.errors import BadRecord
 from ..schemas import wire
 from ..schemas.codec import Codec, codec_for
 from ..schemas.events import CycleCommitted, Event, FormatChanged, LogOpened
+from ..schemas.formats import FORMAT
 from .cycle import Cycle, Position, Source, out_of_order, seq_of
-from .errors import DamagedLog
-from .formats import codec_after, opening_codec
+from .errors import DamagedLog, NewerFormat
 
 COMMIT_TYPE: Final = wire.write_string(CycleCommitted.__name__)
 FORMAT_CHANGE_TYPE: Final = wire.write_string(FormatChanged.__name__)
@@ -40,6 +45,42 @@ _COMMIT_START: Final = record_pattern([CycleCommitted])
 def is_commit(data: bytes, at: int = 0) -> bool:
     """Whether the record that starts at `at` says that it is a commit."""
     return _COMMIT_START.match(data, at) is not None
+
+
+def _refuse_newer(version: int) -> None:
+    if version > FORMAT:
+        raise NewerFormat(
+            f"The log uses format {version}, and this release of schedlog knows formats up to {FORMAT}. "
+            "Upgrade schedlog to use it."
+        )
+
+
+def codec_after(declaration: LogOpened | FormatChanged) -> Codec:
+    _refuse_newer(declaration.format)
+    return codec_for(declaration.text)
+
+
+def opening_codec(data: bytes) -> Codec:
+    """Returns the codec of the log that starts with `data`. Every format begins with seq, time, type and text."""
+    try:
+        at = wire.read_long(data, wire.read_long(data, 0)[1])[1]
+        name, at = wire.read_string(data, at)
+        if name != LogOpened.__name__:
+            raise BadRecord("the first record is not a LogOpened")
+        text = wire.read_string(data, at + len(wire.PRESENT))[0]
+    except (IndexError, EOFError, ValueError) as error:
+        raise BadRecord("the first record is not a whole LogOpened") from error
+    if text != codec_for().schema_text:
+        _refuse_newer(_declared_format(text, data))
+    return codec_for(text)
+
+
+def _declared_format(text: str, data: bytes) -> int:
+    """Reads the format's number with fastavro, since a later LogOpened may not fit this release's class."""
+    fastavro: Any = import_module("fastavro")
+    with suppress(Exception):  # fastavro has no one error for bad input, and the chain will report the damage.
+        return int(fastavro.schemaless_reader(io.BytesIO(data), json.loads(text), None)["log"]["format"])
+    return FORMAT
 
 
 class Undecodable(DamagedLog):

@@ -9,10 +9,9 @@ from ..common.errors import SchedlogError
 from ..schemas.codec import Codec, codec_for
 from ..schemas.events import CycleCommitted, Event, FormatChanged, LogOpened
 from ..schemas.formats import FORMAT, schema_text
-from .chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE
+from .chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE, codec_after
 from .cycle import Cycle, Position
 from .errors import StoreFailure
-from .formats import codec_after
 from .store import Store
 
 

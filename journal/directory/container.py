@@ -1,6 +1,10 @@
 """The framing of an Avro container file: a header, then blocks that each end with the header's sync marker."""
 
-from typing import BinaryIO, Final, NamedTuple
+import json
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, Final, NamedTuple
 
 from ...schemas import wire
 
@@ -94,3 +98,38 @@ class Container:
 
     def is_whole(self, block: Block, header: Header) -> bool:
         return block.end <= self.size and self.read(block.end - SYNC_BYTES, SYNC_BYTES) == header.sync
+
+
+@contextmanager
+def open_container(path: Path, size: int | None = None) -> Generator[Container]:
+    """Opens a segment's first `size` bytes, or all that it has now."""
+    with path.open("rb") as file:
+        yield Container(file, path.stat().st_size if size is None else size)
+
+
+def same_schema(stored: bytes, logged: str) -> bool:
+    """Whether a container's schema is the log's. Another Avro library may have laid it out in its own way."""
+    expected = logged.encode()
+    if stored == expected:
+        return True
+    if len(stored) == len(expected) and stored.split() == expected.split():
+        return False  # Not laid out again: one kind of white space has turned into another.
+    try:
+        return _spelled_out(json.loads(stored), "") == _spelled_out(json.loads(logged), "")
+    except (ValueError, LookupError, RecursionError):
+        return False
+
+
+def _spelled_out(schema: Any, namespace: str) -> Any:
+    """The schema with each record under its full name. Unlike Avro's canonical form, it keeps every attribute."""
+    if isinstance(schema, list):
+        return [_spelled_out(item, namespace) for item in schema]  # pyright: ignore[reportUnknownVariableType]
+    if not isinstance(schema, dict):
+        return schema
+    attributes: dict[str, Any] = {**schema}
+    if attributes.get("type") == "record":
+        namespace = attributes.pop("namespace", namespace)
+        if "." not in str(attributes["name"]):
+            attributes["name"] = f"{namespace}.{attributes['name']}"
+        namespace = str(attributes["name"]).rpartition(".")[0]
+    return {key: _spelled_out(value, namespace) for key, value in attributes.items()}

@@ -11,7 +11,7 @@ from ...schemas.codec import Codec, codec_for
 from ...schemas.formats import FORMAT, schema_text
 from ..chain import COMMIT_TYPE, FORMAT_CHANGE_TYPE, is_commit
 from ..cycle import Position
-from .container import SYNC_BYTES, Block, Container
+from .container import SYNC_BYTES, Block, Container, open_container
 from .files import list_directory, probe, segment_name
 from .scan import Scan
 
@@ -28,8 +28,7 @@ def marked_position(path: Path) -> Position | None:
         segment = path / segment_name(mark.segment)
         if not writing and (list_directory(path).segments[-1:], segment.stat().st_size) != ([mark.segment], mark.size):
             return None
-        with segment.open("rb") as file:
-            container = Container(file, mark.size)
+        with open_container(segment, mark.size) as container:
             header, start = container.header(), max(0, mark.size - _LAST_BLOCK_BYTES)
             before = container.read(start, mark.size - SYNC_BYTES - start).rindex(header.sync)
             block = container.block(start + before + SYNC_BYTES)
@@ -41,10 +40,12 @@ def marked_position(path: Path) -> Position | None:
     return None
 
 
-def has_commit_at(segment: Path, size: int, seq: int) -> bool:
+def has_commit_at(path: Path, segment: int, size: int, seq: int) -> bool:
     """Tells whether a block ends at `size` with the commit `seq`. That shows at once that nothing was cut off."""
-    with suppress(FileNotFoundError, ValueError, EOFError), segment.open("rb") as file:
-        container = Container(file, size)
+    with (
+        suppress(FileNotFoundError, ValueError, EOFError),
+        open_container(path / segment_name(segment), size) as container,
+    ):
         start = max(0, size - _COMMIT_BYTES)
         end = container.read(start, _COMMIT_BYTES)
         is_whole = start + len(end) == size and end.endswith(container.header().sync)
@@ -61,8 +62,7 @@ def recent_position(path: Path, seq: int | None = None) -> Position | None:
     segments = [first_seq for first_seq in list_directory(path).segments if seq is None or first_seq <= seq]
     for pair in reversed(list(pairwise(segments))):
         with suppress(ValueError, EOFError, BadRecord), ExitStack() as stack:
-            paths = [path / segment_name(first_seq) for first_seq in pair]
-            previous, last = [Container(stack.enter_context(each.open("rb")), each.stat().st_size) for each in paths]
+            previous, last = [stack.enter_context(open_container(path / segment_name(each))) for each in pair]
             header = previous.header()
             if header.schema != last.header().schema or not (codec := _codec_of(header.schema)):
                 continue
@@ -96,6 +96,5 @@ def _commit_ending(segment: int, container: Container, block: Block, codec: Code
     start = end = 0
     while end < len(data):
         start, end = end, codec.decode(data, end)[1]
-    return (
-        Position.of(data[start:], (segment, block.offset, end), codec.schema_text) if is_commit(data, start) else None
-    )
+    place = (segment, block.offset, end)
+    return Position.of(data[start:], place, codec.schema_text) if is_commit(data, start) else None

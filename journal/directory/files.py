@@ -45,17 +45,12 @@ class Listing(NamedTuple):
 
 def list_directory(path: Path) -> Listing:
     # File managers and file systems leave entries of their own.
-    names = (
-        sorted(name for name in os.listdir(path) if name[0] != "." and name != "lost+found") if path.is_dir() else []
-    )
+    found = os.listdir(path) if path.is_dir() else []
+    names = sorted(name for name in found if name[0] != "." and name != "lost+found")
     segments = [int(name.removesuffix(".avro")) for name in names if _SEGMENT_NAME.fullmatch(name)]
     misnamed = [name for name in names if name.endswith(".avro") and not _SEGMENT_NAME.fullmatch(name)]
-    is_log = bool(segments) or WRITER_LOCK in names or (DURABLE in names and _is_mark(path / DURABLE))
-    return Listing(segments, misnamed, is_log, not names)
-
-
-def _is_mark(path: Path) -> bool:
-    return path.stat().st_size == _MARK_BYTES
+    has_mark = DURABLE in names and (path / DURABLE).stat().st_size == _MARK_BYTES
+    return Listing(segments, misnamed, bool(segments) or WRITER_LOCK in names or has_mark, not names)
 
 
 def make_log_directory(path: Path) -> None:
@@ -160,11 +155,11 @@ def write_atomically(path: Path, content: bytes) -> None:
     sync_path(path.parent)
 
 
-def keep_torn(directory: Path, name: str, content: bytes) -> None:
+def keep_torn(segment: Path, offset: int, content: bytes) -> None:
     """Keeps bytes that are about to be cut from the log, so that nothing is ever destroyed."""
-    (directory / TORN).mkdir(exist_ok=True)
-    write_atomically(directory / TORN / name, content)
-    sync_path(directory)
+    (torn := segment.with_name(TORN)).mkdir(exist_ok=True)
+    write_atomically(torn / f"{segment.stem}-{offset}-{sha256(content).hexdigest()[:8]}.bin", content)
+    sync_path(segment.parent)
 
 
 @contextmanager
@@ -191,5 +186,5 @@ def put_back(descriptor: int, synced_size: int, path: Path) -> None:
     if len(synced) < synced_size or found.startswith(synced):
         return
     if not synced.startswith(found):
-        keep_torn(path.parent, f"{path.stem}-0-{sha256(found).hexdigest()[:8]}.bin", found)
+        keep_torn(path, 0, found)
     write_atomically(path, synced)

@@ -28,8 +28,11 @@ def check_segments(
             if checked and altered and min(altered) <= checked.seq:
                 checked = store.position_before(min(altered))
     if position and (checked is None or checked.seq < position.seq):
-        _check_chain(store, checked, position, done)
-        checked = position
+        for cycle in store.read(checked):  # Reading checks the chain.
+            done(cycle.progress)
+            if cycle.commit_body == position.commit_body:
+                return Fingerprint(files, last_sha256, end, position)
+        raise store.lost(position)
     return Fingerprint(files, last_sha256, end, checked)
 
 
@@ -61,11 +64,3 @@ def _hashes(path: Path, *sizes: int) -> list[str]:
                 digest.update(chunk)
             found[size] = digest.hexdigest()
     return [found[size] for size in sizes]
-
-
-def _check_chain(store: Store, after: Position | None, position: Position, done: Callable[[int], None]) -> None:
-    for cycle in store.read(after):
-        done(cycle.progress)
-        if cycle.commit_body == position.commit_body:
-            return
-    raise store.lost(position)

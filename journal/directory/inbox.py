@@ -1,20 +1,26 @@
-"""Both ends of a directory's inbox. A sender touches the file after its commit, which wakes the writer."""
+"""Keeps a directory's waiting requests in SQLite. A sender touches the file afterwards, which wakes the writer."""
 
 import fcntl
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Final
+from typing import Final, TypeVar
 
+from ...schemas.events import CycleCommitted
 from ..errors import StoreFailure, StoreUnavailable
 from ..live import Inbox, RequestProducer, requests_lost
-from .database import Database
-from .files import try_lock
-from .watch import ATTRIBUTES, Watch
+from .files import reporting, try_lock
+from .follower import ATTRIBUTES, Watch
+
+LOCK_TIMEOUT_S: Final = 30
+_RETRY_S: Final = 0.0005  # SQLite's own waits grow to 100 ms, which would starve the unlucky.
+_KEPT_WAL_BYTES: Final = 8 * 2**20
+
+Result = TypeVar("Result")
 
 # Deleting holds up senders, so it is done now and then.
 DELETE_EVERY_S: Final = 1.0
@@ -27,8 +33,109 @@ _SIZES: Final = """
 _BODIES: Final = "SELECT position, CAST(body AS BLOB) FROM requests WHERE position BETWEEN ? AND ? ORDER BY position"
 
 
+class Database:
+    """A connection to the inbox's SQLite file, which it makes if it is missing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with _reporting(path):
+            self._connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+        try:
+            self.id = self.attempt(_prepare)
+            with reporting("use", path):
+                self._inode = path.stat().st_ino
+        except BaseException:
+            self.close()
+            raise
+
+    def attempt(self, work: Callable[[sqlite3.Connection], Result], timeout_s: float = LOCK_TIMEOUT_S) -> Result:
+        """Tries again while another process holds the lock."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            try:
+                with _reporting(self.path), self._connection:
+                    return work(self._connection)
+            except StoreUnavailable:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(_RETRY_S)
+
+    def _number(self, query: str) -> int:
+        return self.attempt(lambda connection: connection.execute(query).fetchone()[0])
+
+    @property
+    def last_position(self) -> int:
+        return self._number("SELECT seq FROM sqlite_sequence")
+
+    @property
+    def deleted(self) -> int:
+        return self._number("SELECT deleted FROM inbox")
+
+    def delete_through(self, position: int, timeout_s: float = LOCK_TIMEOUT_S) -> None:
+        """Later requests get later positions, even if this inbox is an old copy that never saw `position`."""
+
+        def delete(connection: sqlite3.Connection) -> None:
+            connection.execute("BEGIN IMMEDIATE")
+            connection.execute("DELETE FROM requests WHERE position <= ?", [position])
+            connection.execute("UPDATE inbox SET deleted = max(deleted, ?)", [position])
+            connection.execute("UPDATE sqlite_sequence SET seq = max(seq, ?)", [position])
+
+        self.attempt(delete, timeout_s)
+
+    def is_replaced(self) -> bool:
+        try:
+            return os.stat(self.path).st_ino != self._inode
+        except OSError:
+            return True
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _prepare(connection: sqlite3.Connection) -> str:
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA fullfsync = ON")
+    connection.execute(f"PRAGMA journal_size_limit = {_KEPT_WAL_BYTES}")
+    if not _has_tables(connection):
+        # Before the switch to a write-ahead log, so that a copy of the main file alone has the id.
+        schema = Path(__file__).with_name("inbox.sql").read_text()
+        connection.executescript(f"PRAGMA auto_vacuum = FULL; BEGIN IMMEDIATE;\n{schema}\nCOMMIT;")
+    connection.execute("PRAGMA journal_mode = WAL")
+    return connection.execute("SELECT id FROM inbox").fetchone()[0]
+
+
+def _has_tables(connection: sqlite3.Connection) -> bool:
+    return bool(connection.execute("SELECT name FROM sqlite_master").fetchall())
+
+
+def count_waiting(path: Path, inbox_id: str | None, position: int | None) -> int:
+    """For readers, so it makes no file."""
+    if not path.exists():
+        return 0
+    # With no write-ahead log nobody has the inbox open, and a plain reader would leave one behind.
+    mode = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
+    with _reporting(path), closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as connection:
+        if not _has_tables(connection):
+            return 0
+        found_id, deleted, last = connection.execute("SELECT id, deleted, seq FROM inbox, sqlite_sequence").fetchone()
+    return max(0, last - max(deleted, (position or 0) if found_id == inbox_id else 0))
+
+
+@contextmanager
+def _reporting(path: Path) -> Generator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_BUSY:
+            raise StoreUnavailable(f"Cannot use the inbox {path}: another process keeps it locked.") from error
+        damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        remedy = f" To go on without the requests that wait there, delete {path.name}*." if damaged else ""
+        raise StoreFailure(f"Cannot use the inbox {path}: {error}.{remedy}") from error
+
+
 def _sign(path: Path) -> Path:
-    """A writer locks this once it has started on the inbox.
+    """Returns the file that a writer locks once it has started on the inbox.
 
     SQLite locks its other two files itself, and would lose those locks when this process closed one of them.
     """
@@ -36,13 +143,15 @@ def _sign(path: Path) -> Path:
 
 
 def is_started(path: Path) -> bool:
-    """Whether a writer is reading this inbox, and so has moved its positions past those that the log has answered."""
+    """Tells whether a writer reads this inbox, and so has moved its positions past those answered in the log."""
     with suppress(OSError), _sign(path).open("rb") as sign:
         return not try_lock(sign.fileno(), fcntl.LOCK_SH)
     return False
 
 
 class DirectoryInbox(Inbox):
+    """Reads the requests in order, and now and then deletes those that the log has answered."""
+
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
         self.id = self._database.id
@@ -52,13 +161,11 @@ class DirectoryInbox(Inbox):
         self._deleted_at = time.monotonic()
 
     def waiting(self) -> range:
-        (deleted,) = self._database.row("SELECT deleted FROM inbox")
-        return range(deleted + 1, self._database.last_position + 1)
+        return range(self._database.deleted + 1, self._database.last_position + 1)
 
     def start(self, position: int | None) -> None:
         database, after = self._database, position or 0
-        (deleted,) = database.row("SELECT deleted FROM inbox")
-        if deleted > after:
+        if (deleted := database.deleted) > after:
             raise requests_lost(str(database.path), after + 1, deleted, f"delete {database.path.name}*")
         if database.last_position < after:
             database.delete_through(after)
@@ -118,10 +225,17 @@ class DirectoryInbox(Inbox):
 
 
 class DirectoryRequestProducer(RequestProducer):
-    def __init__(self, connect: Callable[[], Database]) -> None:
-        self._connect = connect
-        self._database = connect()
+    def __init__(self, path: Path, last_answer: Callable[[], CycleCommitted | None]) -> None:
+        self._path, self._last_answer = path, last_answer
+        self._database = self._connect()
         self._lock = threading.Lock()
+
+    def _connect(self) -> Database:
+        """Opens the inbox, and moves an old copy of it past the positions that the log counts as answered."""
+        commit, database = self._last_answer(), Database(self._path)
+        if commit and commit.inbox_id == database.id and database.last_position < (commit.inbox_position or 0):
+            database.delete_through(commit.inbox_position or 0)
+        return database
 
     def send(self, raws: Sequence[bytes]) -> None:
         def insert(connection: sqlite3.Connection) -> None:

@@ -1,20 +1,72 @@
-"""One pass over a log directory, which accounts for every byte and tells a torn tail from damage."""
+"""Reads a log directory, accounts for every byte, and tells a torn tail from damage and from lost events."""
 
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
+from shlex import quote
+from typing import NamedTuple, Self
 
 from ...schemas.codec import Codec
 from ..chain import COMMIT_PATTERN, MAX_BYTES_BEFORE_TYPE, Chain, Undecodable
 from ..cycle import Cycle, Position, Source, seq_of
-from ..errors import DamagedLog
-from ..formats import same_schema
-from .container import SYNC_BYTES, Block, Container, Header
-from .files import HighWaterMark, list_directory, probe, segment_name, sync_descriptor, sync_path
-from .loss import LostRange, noted_loss
+from ..errors import DamagedLog, LostEvents
+from .container import SYNC_BYTES, Block, Container, Header, open_container, same_schema
+from .files import (
+    LOSS,
+    TORN,
+    HighWaterMark,
+    list_directory,
+    probe,
+    segment_name,
+    sync_descriptor,
+    sync_path,
+    write_atomically,
+)
+
+
+class LostRange(NamedTuple):
+    """The seqs of events that were synced and are gone. `head` is the one that the log had at `last_seq`."""
+
+    first_seq: int
+    last_seq: int
+    head: str
+
+    @classmethod
+    def between(cls, end: Position | None, mark: HighWaterMark | None) -> Self | None:
+        seq = end.seq if end else 0
+        return cls(seq + 1, mark.seq, mark.head) if mark and mark.seq > seq else None
+
+    def error(self, path: Path, segment: int | None = None) -> LostEvents:
+        """Returns the error to raise. `segment` is the one that should end with the lost events, if that is known."""
+        file = path / (segment_name(segment) if segment else LOSS)
+        cause = "the log is cut short" if file.exists() else "the segment is missing"
+        remedy = f"go on without them with `schedlog accept-loss {quote(str(path))}`"
+        if self.first_seq == 1:
+            remedy = "start a new log, since nothing is left of this one"
+        problem = f"{cause}: its writer had synced #{self.first_seq} to #{self.last_seq}, which are gone"
+        return LostEvents(str(file), f"{problem}. Restore the log, or {remedy}", self.first_seq, self.last_seq)
+
+    def note(self, path: Path) -> None:
+        """Writes a file that keeps the log damaged until it records the loss, since the next mark will hide it."""
+        write_atomically(path / LOSS, f"{self.first_seq} {self.last_seq} {self.head}\n".encode())
+
+    def settle(self, path: Path) -> None:
+        """Moves the note aside, once the log itself records the loss."""
+        (path / TORN).mkdir(exist_ok=True)
+        (path / LOSS).replace(path / TORN / f"lost-{self.first_seq}-{self.last_seq}.txt")
+        sync_path(path)
+
+
+def noted_loss(path: Path) -> LostRange | None:
+    try:
+        first_seq, last_seq, head = (path / LOSS).read_text(encoding="ascii").split()
+        return LostRange(int(first_seq), int(last_seq), head)
+    except FileNotFoundError:
+        return None
+    except ValueError as error:
+        raise DamagedLog(str(path / LOSS), "it is not a note of lost events; move it out of the log", 1) from error
 
 
 class Tail(NamedTuple):
@@ -64,12 +116,11 @@ class Scan:
         with ExitStack() as stack:
             segments, last = self._snapshot(stack)
             for first_seq in segments:
-                path = self._path / segment_name(first_seq)
-                size = last.size if last and first_seq == segments[-1] else path.stat().st_size
+                path, is_last = self._path / segment_name(first_seq), first_seq == segments[-1]
+                size = last.size if last and is_last else path.stat().st_size
                 if not self._after or first_seq >= self._after.place[0]:
-                    with path.open("rb") as file:
-                        container = last if last and first_seq == segments[-1] else Container(file, size)
-                        yield from self._segment(first_seq, container, first_seq == segments[-1])
+                    with nullcontext(last) if last and is_last else open_container(path, size) as container:
+                        yield from self._segment(first_seq, container, is_last)
                 self._progress += size
         self._check_mark()
 
@@ -123,11 +174,21 @@ class Scan:
                 raise self._damage(first_seq, 0, f"the header is bad: {error}") from error
             self.tail = Tail(first_seq, 0, container.size)
             return
+        # A reader may resume after a commit in the middle of a block, and then skips that block's first bytes.
         offset, skip = resuming[1:] if resuming else (header.size, 0)
         checked: Codec | None = None
         while offset < container.size and not self.tail:
-            offset, cycles = self._block(first_seq, container, header, offset, skip, is_last)
-            skip = 0
+            try:
+                block = container.block(offset)
+            except (ValueError, EOFError):
+                block = Block(offset, 0, offset, container.size)
+            if container.is_whole(block, header):
+                data = container.read(block.data_offset, block.data_size)
+                records = block.records - (self._chain.seq + 1 - seq_of(data) if skip else 0)
+                cycles = self._chain.feed(data[skip:], records, self._source(first_seq, block, skip, block.end))
+            else:
+                cycles = self._salvage(first_seq, container, header, block, skip, is_last)
+            offset, skip = block.end, 0
             for cycle in cycles:
                 if cycle.codec is not checked:
                     checked = cycle.codec
@@ -155,40 +216,18 @@ class Scan:
         problem = "it repeats records of an earlier segment" if stored_seq < expected else "it is misnamed"
         raise DamagedLog(str(self._path / segment_name(first_seq)), f"{problem}: it starts at {stored_seq}", expected)
 
-    def _source(self, first_seq: int, block: Block, skip: int) -> Source:
+    def _source(self, first_seq: int, block: Block, skip: int, read_up_to: int) -> Source:
         return Source(
             lambda at: self._at(first_seq, block.data_offset + skip + at),
             lambda end: (first_seq, block.offset, skip + end),
-            self._progress + block.end,
+            self._progress + read_up_to,
         )
 
-    def _block(
-        self, first_seq: int, container: Container, header: Header, offset: int, skip: int, is_last: bool
-    ) -> tuple[int, Iterator[Cycle]]:
-        """Where the next block starts, and the cycles that end in this one after its first `skip` bytes."""
-        try:
-            block = container.block(offset)
-        except (ValueError, EOFError):
-            block = Block(offset, 0, offset, container.size)
-        source = self._source(first_seq, block, skip)
-        if not container.is_whole(block, header):
-            source.progress = self._progress + container.size
-            return block.end, self._salvage(first_seq, container, header, block, skip, source, is_last)
-        data = container.read(block.data_offset, block.data_size)
-        skipped = self._chain.seq + 1 - seq_of(data) if skip else 0
-        return block.end, iter(self._chain.feed(data[skip:], block.records - skipped, source))
-
     def _salvage(
-        self,
-        first_seq: int,
-        container: Container,
-        header: Header,
-        block: Block,
-        skip: int,
-        source: Source,
-        is_last: bool,
+        self, first_seq: int, container: Container, header: Header, block: Block, skip: int, is_last: bool
     ) -> Iterator[Cycle]:
-        """The whole cycles in a block that lacks its sync marker. The rest is a torn tail, unless it was finished."""
+        """Yields the whole cycles in a block without its sync marker. The rest is torn, unless it was finished."""
+        source = self._source(first_seq, block, skip, container.size)
         data = container.read(block.data_offset + skip, container.size)
         if data.endswith(bytes(SYNC_BYTES)):  # After a power cut a file can end in zeros that were never written.
             data = data.rstrip(b"\0")
@@ -207,7 +246,7 @@ class Scan:
         self.tail = Tail(first_seq, 0, container.size)
 
     def _was_finished(self, rest: bytes, header: Header, cut_short: bool) -> bool:
-        """Whether a sync marker or a commit lies in the bytes that could not be read."""
+        """Tells whether a sync marker or a commit lies in the bytes that could not be read."""
         unsynced = self._mark and self._mark.seq <= seq_of(self._chain.commit_body)
         if unsynced and cut_short and not rest.startswith(header.sync):
             return False  # The next record, cut short. Whatever it quotes is a user's bytes.
@@ -225,10 +264,9 @@ class Scan:
 
     def _check_mark(self) -> None:
         """Checks the last commit against the high-water mark, since no later hash covers it."""
-        if not (mark := self._mark):
+        mark, position = self._mark, self.position
+        if not mark or not position or position.seq != mark.seq:
             return
-        position = self.position
-        same_cycle = position and position.seq == mark.seq and mark.sha256.encode() in position.commit_body
-        if position and same_cycle and position.head != mark.head:
+        if mark.sha256.encode() in position.commit_body and position.head != mark.head:
             problem = f"the last commit record, in the block there, is changed: the writer left the head {mark.head}"
             raise DamagedLog(self._at(*position.place[:2]), problem, position.seq)

@@ -11,14 +11,12 @@ from ...schemas.codec import Codec, codec_for
 from ..chain import COMMIT_PATTERN
 from ..cycle import Position, seq_of
 from ..errors import StoreFailure
-from ..formats import same_schema
 from ..store import Sink
 from . import files
-from .container import SYNC_BYTES, Container, write_block, write_header
+from .container import SYNC_BYTES, open_container, same_schema, write_block, write_header
 from .end import scan_end
 from .files import HighWaterMark, is_in_place, put_back, reporting, segment_name
-from .loss import LostRange
-from .scan import Scan, Tail
+from .scan import LostRange, Scan, Tail
 
 SEGMENT_BYTES: Final = 32 * 2**20
 BLOCK_BYTES: Final = 256 * 2**10
@@ -54,6 +52,10 @@ class DirectorySink(Sink):
             self._recover(scan)
             self._resources = stack.pop_all()
 
+    @property
+    def _file(self) -> Path:
+        return self._path / segment_name(self._segment)
+
     def _lock(self, stack: ExitStack) -> None:
         files.make_log_directory(self._path)
         lock = stack.enter_context((self._path / files.WRITER_LOCK).open("ab"))
@@ -78,12 +80,12 @@ class DirectorySink(Sink):
             scan.require_no_loss()
 
     def _recover(self, scan: Scan) -> None:
-        self.start = start = scan.position
+        self.start = scan.position
         old_mark = files.read_mark(self._durable)
         files.write_mark(self._durable, None)  # From here on, readers wait for the new mark.
         try:
             fcntl.flock(self._durable, fcntl.LOCK_EX)
-            self._resume(start, scan.tail)
+            self._resume(self.start, scan.tail)
         except OSError:
             files.write_mark(self._durable, old_mark)
             raise
@@ -93,10 +95,9 @@ class DirectorySink(Sink):
             _cut(self._path, tail, start)
         if start:
             self._segment, self._commit_body = start.place[0], start.commit_body
-            path = self._path / segment_name(self._segment)
-            self._descriptor, self._size = os.open(path, os.O_RDWR), path.stat().st_size
-            with path.open("rb") as file:
-                header = Container(file, self._size).header()
+            self._descriptor = os.open(self._file, os.O_RDWR)
+            with open_container(self._file) as container:
+                self._size, header = container.size, container.header()
             self._sync_marker = header.sync
             self._codec = codec_for(start.schema_text) if same_schema(header.schema, start.schema_text) else None
             files.sync_descriptor(self._descriptor)
@@ -156,9 +157,8 @@ class DirectorySink(Sink):
             self._failure = f"{displaced} was replaced, moved or deleted while its writer had it open."
             self._put_back()
         elif self._is_cut():
-            path = self._path / segment_name(self._segment)
-            self._failure = f"{path} was cut short while its writer had it open."
-            self._take_back(path)
+            self._failure = f"{self._file} was cut short while its writer had it open."
+            self._take_back()
         if self._failure:
             raise StoreFailure(self._failure)
 
@@ -174,21 +174,19 @@ class DirectorySink(Sink):
 
     def _put_back(self) -> None:
         """Restores a displaced segment if the locks are in place. Without them, the directory may be another's."""
-        path = self._path / segment_name(self._segment)
         with suppress(OSError):  # The mark still shows the loss.
-            if self._descriptor is not None and self._displaced() == path:
-                put_back(self._descriptor, self._synced_size, path)
+            if self._descriptor is not None and self._displaced() == self._file:
+                put_back(self._descriptor, self._synced_size, self._file)
 
     def _write(self, sync: bool) -> None:
         """Writes the buffered cycles as one block.
 
         The offset is fixed, so a retry after an interrupt repeats nothing.
         """
-        path = self._path / segment_name(self._segment)
         try:
             self._require_in_place()
             if self._descriptor is None:
-                self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+                self._descriptor = os.open(self._file, os.O_RDWR | os.O_CREAT, 0o666)
                 files.sync_path(self._path)
             if self._bodies:
                 block = write_block(len(self._bodies), b"".join(self._bodies), self._sync_marker)
@@ -202,20 +200,20 @@ class DirectorySink(Sink):
                 self._unsynced = False
         except OSError as error:
             # A second fsync can succeed although the first one dropped the data.
-            self._failure = f"Cannot write to {path}: {error.strerror}. What was synced before is safe."
-            self._take_back(path)
+            self._failure = f"Cannot write to {self._file}: {error.strerror}. What was synced before is safe."
+            self._take_back()
             raise StoreFailure(self._failure) from error
 
-    def _take_back(self, path: Path) -> None:
+    def _take_back(self) -> None:
         """Removes the cycles that were not synced. Once the lock is gone, readers would take them as durable."""
         with suppress(OSError):
             if self._displaced():
                 return
             if self._synced_size:
-                os.truncate(path, min(self._synced_size, path.stat().st_size))
+                os.truncate(self._file, min(self._synced_size, self._file.stat().st_size))
             else:
-                path.unlink()
-            files.sync_path(path if self._synced_size else self._path)
+                self._file.unlink()
+            files.sync_path(self._file if self._synced_size else self._path)
 
     def _close_segment(self) -> None:
         descriptor, self._descriptor = self._descriptor, None
@@ -239,12 +237,11 @@ def _cut(directory: Path, tail: Tail, last: Position | None) -> None:
     path = directory / segment_name(tail.segment)
     content = path.read_bytes()
     if cut := content[tail.offset :]:
-        files.keep_torn(directory, f"{path.stem}-{tail.offset}-{sha256(cut).hexdigest()[:8]}.bin", cut)
+        files.keep_torn(path, tail.offset, cut)
     if not last or not tail.offset:
         path.unlink()
         return
-    with path.open("rb") as file:
-        container = Container(file, len(content))
+    with open_container(path, len(content)) as container:
         block, sync_marker = container.block(last.place[1]), container.header().sync
     data = content[block.data_offset : block.data_offset + last.place[2]]
     files.write_atomically(path, content[: block.offset] + write_block(last.seq + 1 - seq_of(data), data, sync_marker))

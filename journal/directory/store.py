@@ -1,28 +1,39 @@
-"""The directory store."""
+"""Stores a log in a directory, and elects its writer."""
 
+import fcntl
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Generator
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Final
 
 from ...schemas.events import CycleCommitted
 from ..cycle import Cycle, Position
 from ..errors import LostEvents, NoSuchLog
 from ..live import Follower, Inbox, LeaderElection, RequestProducer
 from ..store import Fingerprint, Sink, Store
-from .container import Container
-from .election import DirectoryElection
+from .container import open_container
 from .end import has_commit_at, marked_position, recent_position, scan_end
-from .files import INBOX, TORN, HighWaterMark, list_directory, make_log_directory, probe, reporting, segment_name
+from .files import (
+    INBOX,
+    TORN,
+    WRITER_LOCK,
+    HighWaterMark,
+    list_directory,
+    make_log_directory,
+    other_writer,
+    probe,
+    reporting,
+    segment_name,
+    try_lock,
+)
 from .fingerprint import check_segments
-from .loss import noted_loss
-from .scan import Scan, Tail
+from .scan import Scan, Tail, noted_loss
 from .sink import DirectorySink
 
-if TYPE_CHECKING:  # Most commands need neither SQLite nor ctypes.
-    from .database import Database
+_RETRY_S: Final = 0.05
 
 
 class DirectoryStore(Store):
@@ -49,9 +60,7 @@ class DirectoryStore(Store):
         body = position.commit_body
         try:
             first_seq, block_offset, end = position.place
-            path = self.path / segment_name(first_seq)
-            with path.open("rb") as file:
-                container = Container(file, path.stat().st_size)
+            with open_container(self.path / segment_name(first_seq)) as container:
                 block = container.block(block_offset)
                 return end <= block.data_size and container.read(block.data_offset + end - len(body), len(body)) == body
         except (OSError, ValueError, EOFError):
@@ -82,14 +91,11 @@ class DirectoryStore(Store):
                 (first_seq, (self.path / segment_name(first_seq)).stat().st_size, next_seq - 1)
                 for first_seq, next_seq in pairwise(segments)
             }
-            if segments[:1] > [1] or not all(self._has_commit_at(*end) for end in ends - self._uncut):
+            if segments[:1] > [1] or not all(has_commit_at(self.path, *end) for end in ends - self._uncut):
                 deque(self.read(None), maxlen=0)
             self._uncut = ends
-            if noted_loss(self.path) or (mark and mark.seq and not self._has_commit_at(*mark[:3])):
+            if noted_loss(self.path) or (mark and mark.seq and not has_commit_at(self.path, *mark[:3])):
                 self._checked(scan_end(self.path))
-
-    def _has_commit_at(self, segment: int, size: int, seq: int) -> bool:
-        return has_commit_at(self.path / segment_name(segment), size, seq)
 
     def _checked(self, finished: Scan) -> Scan:
         if not self._accepting_loss:
@@ -146,7 +152,7 @@ class DirectoryStore(Store):
         return DirectoryFollower(self.path, DirectoryStore(self.path).read, after)
 
     def open_inbox(self) -> Inbox:
-        from .inbox import DirectoryInbox
+        from .inbox import DirectoryInbox  # Most commands need no SQLite, so it is loaded late.
 
         with reporting("write to", self.path):
             make_log_directory(self.path)
@@ -155,17 +161,7 @@ class DirectoryStore(Store):
     def open_request_producer(self) -> RequestProducer:
         from .inbox import DirectoryRequestProducer
 
-        return DirectoryRequestProducer(self._database_for_sending)
-
-    def _database_for_sending(self) -> "Database":
-        """Opens the inbox, and moves an old copy of it past the positions that the log counts as answered."""
-        from .database import Database
-
-        commit = self.last_answer()
-        database = Database(self.path / INBOX)
-        if commit and commit.inbox_id == database.id and database.last_position < (commit.inbox_position or 0):
-            database.delete_through(commit.inbox_position or 0)
-        return database
+        return DirectoryRequestProducer(self.path / INBOX, self.last_answer)
 
     def last_answer(self) -> CycleCommitted | None:
         """The last commit that names an inbox. A writer that reads the inbox has seen to it, and spares the search."""
@@ -181,7 +177,7 @@ class DirectoryStore(Store):
         return None
 
     def inbox_lag(self, inbox_id: str | None, position: int | None) -> int:
-        from .database import count_waiting
+        from .inbox import count_waiting
 
         self._require()
         return count_waiting(self.path / INBOX, inbox_id, position)
@@ -192,3 +188,39 @@ class DirectoryStore(Store):
     def writer_alive(self) -> bool:
         with reporting("read", self.path), probe(self.path) as (writing, _):
             return writing
+
+
+class DirectoryElection(LeaderElection):
+    """Elects the writer by a lock on the directory itself, which it holds from before its Journal to after."""
+
+    def __init__(self, path: Path, standby: bool) -> None:
+        self._path, self._standby, self._elected = path, standby, False
+        with reporting("write to", path):
+            make_log_directory(path)
+            self._seat: int | None = os.open(path, os.O_RDONLY)
+
+    def elected(self, timeout_s: float) -> bool:
+        deadline = time.monotonic() + timeout_s
+        while not self._elected and not self._take_seat():
+            if not self._standby:
+                raise other_writer(self._path)
+            if (left_s := deadline - time.monotonic()) <= 0:
+                return False
+            time.sleep(min(left_s, _RETRY_S))
+        self._elected = True
+        return True
+
+    def _take_seat(self) -> bool:
+        with reporting("write to", self._path):
+            if self._seat is None or not try_lock(self._seat, fcntl.LOCK_EX):
+                return False
+            with (self._path / WRITER_LOCK).open("ab") as lock:  # A Journal may be open without an election.
+                return try_lock(lock.fileno(), fcntl.LOCK_EX)
+
+    def leadership_lost(self) -> bool:
+        return False  # Nothing takes a lock from a living process.
+
+    def close(self) -> None:
+        seat, self._seat = self._seat, None
+        if seat is not None:
+            os.close(seat)

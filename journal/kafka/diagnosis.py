@@ -47,6 +47,7 @@ class ConnectionMonitor:
         self.unreachable.discard(_name(address))
 
     def failed(self, address: Address, error: BaseException, dropped: bool, closing: bool) -> None:
+        """`dropped` means that a bootstrap server accepted and then hung up, and `closing` that the client closed."""
         if refusal := _refusal(_name(address), error):
             self._refusals[address] = refusal
         elif dropped:
@@ -59,8 +60,8 @@ class ConnectionMonitor:
 
     def diagnosis(self) -> str | None:
         """Says what is wrong with the settings, or returns None if all that was seen fits an outage."""
-        for refusal in list(self._refusals.values()):
-            return refusal
+        if refusals := list(self._refusals.values()):
+            return refusals[0]
         dropping = [address for address, count in list(self._drops.items()) if count >= _DROPS]
         return self._mismatch(dropping[0]) if dropping and not is_bootstrapped(self._net_client) else None
 

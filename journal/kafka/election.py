@@ -25,10 +25,6 @@ _LEAVE_TIMEOUT_S: Final = 1
 _Assignor: Final[Any] = import_module("kafka.coordinator.assignors.abstract").AbstractPartitionAssignor
 
 
-def group_of(location: KafkaLocation) -> str:
-    return location.transactional_id
-
-
 class _LeaderAssignor(_Assignor):
     """Gives the partition to the member with the latest claim to leadership."""
 
@@ -73,7 +69,7 @@ class KafkaElection(LeaderElection):
         with reporting("stand as the writer of", location):
             self._consumer = new_consumer(
                 location,
-                group_id=group_of(location),
+                group_id=location.transactional_id,
                 partition_assignment_strategy=[self._assignor],
                 session_timeout_ms=SESSION_TIMEOUT_S * 1000,
                 heartbeat_interval_ms=_HEARTBEAT_S * 1000,
@@ -113,7 +109,7 @@ def has_members(admin: Any, location: KafkaLocation) -> bool:
     deadline = time.monotonic() + ANSWER_TIMEOUT_S
     while time.monotonic() < deadline:
         with suppress(errors.CoordinatorNotAvailableError):
-            (group,) = admin.describe_groups([group_of(location)]).values()
+            (group,) = admin.describe_groups([location.transactional_id]).values()
             error = group["error"]  # Only as text.
             if not error or "GroupIdNotFound" in error:
                 return bool(group["members"])

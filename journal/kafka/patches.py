@@ -8,7 +8,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import Any, Final, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
+
+if TYPE_CHECKING:
+    from .diagnosis import ConnectionMonitor
 
 Address: TypeAlias = tuple[str, int]
 
@@ -155,23 +158,12 @@ class _FetchedBatches:
 # Connections. The library only logs why one failed, so a wrong password or certificate would look like an outage.
 
 
-class ConnectionObserver(Protocol):
-    """Is told how each of a client's connections ends up."""
-
-    def opened(self, address: Address) -> None: ...
-
-    def failed(self, address: Address, error: BaseException, dropped: bool, closing: bool) -> None:
-        """`dropped` means that a bootstrap server accepted and then hung up, and `closing` that the client closed."""
-
-    def is_refused_by(self, address: Address) -> bool: ...
-
-
 def is_bootstrapped(net_client: Any) -> bool:
     """Says whether any bootstrap server has answered. Until one has, a hang-up points to wrong settings."""
     return net_client._manager.bootstrapped
 
 
-def observe_connections(net_client: Any, observer: ConnectionObserver, timeout_s: float) -> None:
+def observe_connections(net_client: Any, observer: "ConnectionMonitor", timeout_s: float) -> None:
     """Reports each connection to the observer, and ends the bootstrap once every server has refused the client."""
     manager = net_client._manager
     connect, get_connection = manager._connect, manager.get_connection

@@ -1,26 +1,29 @@
-"""Reads the journal topic up to where it ended when the reading began."""
+"""Reads the journal topic's cycles, either up to its present end or as it grows."""
 
 import time
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any, Final
 
-from ...common.errors import BadRecord
+from ...common.errors import BadRecord, SchedlogError
 from ...schemas.codec import Codec, codec_for
 from ...schemas.framing import body_of, frame_bytes
-from ..chain import COMMIT_TYPE, Chain, is_commit
+from ..chain import COMMIT_TYPE, Chain, is_commit, opening_codec
 from ..cycle import Cycle, Position, Source, commit_under, seq_of
-from ..errors import DamagedLog, StoreFailure
-from ..formats import opening_codec
+from ..errors import DamagedLog, StoreFailure, StoreUnavailable
+from ..live import FOLLOW_BATCH_BYTES, Follower
 from .batches import OffsetAndValue, UnreadableBatch, poll
-from .clients import ANSWER_TIMEOUT_S, WRITE_TIMEOUT_S, kafka, new_consumer
+from .clients import ANSWER_TIMEOUT_S, WRITE_TIMEOUT_S, kafka, new_consumer, reporting
 from .location import KafkaLocation
+from .tail import Tail
 
 _SETTLE_S: Final = 2
 _POLL_MS: Final = 5  # A poll that finds only transaction markers waits this out.
 _POLL_BATCHES: Final = 16
 _FIRST_WINDOW: Final = 256
+_BATCH_RECORDS: Final = 10_000
 
 
 class JournalReader:
@@ -61,12 +64,9 @@ class JournalReader:
             while (end := self.committed_end()) < written and time.monotonic() < deadline:
                 time.sleep(_POLL_MS / 1000)
             if end < written and self._for_writer:
-                raise StoreFailure(f"Another producer has a transaction open at {self._at(end)}.")
+                raise StoreFailure(f"Another producer has a transaction open at {_place(self._location, end)}.")
             self._end = end
         return self._end
-
-    def _at(self, offset: int) -> str:
-        return _place(self._location, offset)
 
     def _beginning(self) -> int:
         return self._consumer.beginning_offsets([self._partition], ANSWER_TIMEOUT_S * 1000)[self._partition]
@@ -75,7 +75,7 @@ class JournalReader:
         """Raises DamagedLog if Kafka has deleted the first records, since the chain cannot be checked without them."""
         if beginning := self._beginning():
             problem = f"the beginning is missing: Kafka has deleted everything before offset {beginning}"
-            raise DamagedLog(self._at(0), problem, 1)
+            raise DamagedLog(_place(self._location, 0), problem, 1)
 
     def _records(self, start: int, end: int) -> Iterator[OffsetAndValue]:
         """Yields the committed records from offset `start` up to, but not including, `end`."""
@@ -92,7 +92,7 @@ class JournalReader:
                 try:
                     records = batch.records()
                 except UnreadableBatch as error:
-                    raise unreadable(self._location, error) from error
+                    raise _unreadable(self._location, error) from error
                 if batch.last_offset >= end:
                     yield from (record for record in records if record[0] < end)
                     return
@@ -222,7 +222,52 @@ class Assembler:
         return chain.feed(b"".join(bodies), len(bodies), Source(describe, lambda _: (offsets[-1],), offsets[-1] + 1))
 
 
-def unreadable(location: KafkaLocation, error: UnreadableBatch) -> StoreFailure:
+class KafkaFollower(Follower):
+    """Yields new cycles and waits out outages. A failure is raised once the cycles before it are delivered.
+
+    `offsets` are those that were already committed beyond `after` when the following began.
+    """
+
+    def __init__(self, location: KafkaLocation, after: Position | None, offsets: range) -> None:
+        self._location, self._first_end = location, offsets.stop
+        self._assembler = Assembler(location, after)
+        self._failure: SchedlogError | None = None
+        self._tail = Tail(location, location.journal_topic, self._refuse)
+        self._tail.seek(offsets.start)
+
+    def _refuse(self, error: UnreadableBatch) -> bytes:
+        raise _unreadable(self._location, error) from error
+
+    def poll(self, timeout_s: float) -> list[Cycle]:
+        deadline = time.monotonic() + timeout_s
+        cycles: list[Cycle] = []
+        while not self._failure:
+            try:
+                with suppress(StoreUnavailable), reporting("read", self._location):
+                    took_any = self._read(cycles, deadline - time.monotonic())
+                    if took_any and not cycles:
+                        continue  # The rest of a long cycle is on its way.
+            except SchedlogError as error:
+                self._failure, self.caught_up = error, False
+            if cycles or (not self._failure and time.monotonic() >= deadline):
+                return cycles
+        raise self._failure
+
+    def _read(self, cycles: list[Cycle], timeout_s: float) -> bool:
+        """Adds whole cycles to `cycles`, where they survive an error, and says whether any record arrived."""
+        records = self._tail.take(_BATCH_RECORDS, FOLLOW_BATCH_BYTES, timeout_s)
+        for cycle in self._assembler.feed(records):
+            cycles.append(cycle)
+        reached = self._tail.offset + 1  # A marker follows the last record.
+        # A dead writer's open transaction keeps the written end out of reach until its successor starts.
+        self.caught_up = reached >= (max(self._first_end, self._tail.written_end) if records else self._first_end)
+        return bool(records)
+
+    def close(self) -> None:
+        self._tail.close()
+
+
+def _unreadable(location: KafkaLocation, error: UnreadableBatch) -> StoreFailure:
     return StoreFailure(f"Cannot read {location}. {error}.")
 
 

@@ -10,7 +10,7 @@ from ...common.http import BadUrl, HttpService, Unreachable, Untrusted
 from ...schemas.codec import Codec
 from ...schemas.framing import confluent_frame
 from ..errors import StoreFailure, StoreUnavailable
-from .properties import Secret, client_settings
+from .security import Secret, client_settings
 
 TIMEOUT_S: Final = 5
 _LEVEL: Final = "FULL_TRANSITIVE"

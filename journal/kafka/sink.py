@@ -3,24 +3,76 @@
 import time
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from itertools import product
-from typing import Final
+from typing import Any, Final
 
 from ...common.errors import SchedlogError
 from ...schemas.codec import Codec, format_codecs
 from ...schemas.framing import single_object_frame
 from ..cycle import seq_of
-from ..errors import DamagedLog, OtherWriter, StoreFailure
+from ..errors import DamagedLog, OtherWriter, StoreFailure, StoreUnavailable
 from ..store import Sink
 from . import clients
 from .batches import produce
-from .clients import MAX_RECORD_BYTES, errors, in_background, new_producer, reporting
-from .epoch import ProducerEpoch
+from .clients import (
+    CONNECT_TIMEOUT_S,
+    MAX_RECORD_BYTES,
+    errors,
+    in_background,
+    new_admin,
+    new_producer,
+    reporting,
+    taken_over,
+)
 from .location import KafkaLocation
 from .patches import drop_producer, first_transaction_error, producer_id_and_epoch
 from .reader import JournalReader
 
 TRANSACTION_BYTES: Final = 2**20
+
+
+@dataclass(slots=True)
+class ProducerEpoch:
+    """The id and epoch that the coordinator gave a producer when it fenced the previous one.
+
+    Kafka gives a producer the same error after a takeover as after an expired transaction, or just lets it time out.
+    Only after an expiry may the writer start again, so this class asks the coordinator which it was.
+    """
+
+    location: KafkaLocation
+    producer_id: int
+    number: int
+    # When the last transaction began. The wall clock, unlike the monotonic one, runs while the machine is suspended.
+    began: float = field(default_factory=time.time)
+
+    def require_no_successor(self) -> StoreUnavailable | None:
+        """Raises OtherWriter if another writer has taken over, or StoreUnavailable if Kafka cannot be asked.
+
+        If the transaction only expired, it returns the error to report. Expiry raises the epoch by one and leaves the
+        transaction aborted. A successor raises the epoch again, or clears the aborted state.
+        """
+        if (current := self._ask()) is None:
+            return None
+        moved = current.producer_epoch - self.number if current.producer_id == self.producer_id else None
+        if moved == 0:
+            return None
+        timeout_s = current.transaction_timeout_ms / 1000
+        if moved == 1 and time.time() - self.began >= timeout_s and "ABORT" in current.state.name.upper():
+            return StoreUnavailable(
+                f"Cannot write to {self.location}: Kafka aborted a transaction that was open for over "
+                f"{timeout_s:g} s. No other writer has taken over."
+            )
+        raise taken_over(self.location)
+
+    def _ask(self) -> Any:
+        """Returns the coordinator's record of this writer, or None if it has none or is too old to be asked."""
+        name = self.location.transactional_id
+        with reporting("learn who writes to", self.location), new_admin(self.location) as admin:
+            try:
+                return in_background(lambda: admin.describe_transactions([name])).result(CONNECT_TIMEOUT_S)[name]
+            except (errors.TransactionalIdNotFoundError, errors.IncompatibleBrokerVersion):
+                return None
 
 
 class KafkaSink(Sink):
@@ -105,17 +157,13 @@ class KafkaSink(Sink):
         """Writes the values in one transaction, and returns the offset of the last."""
         self.epoch.began = time.time()
         try:
-            return self._commit(values)
+            self._producer.begin_transaction()
+            last_offset = produce(self._producer, self._location.journal_topic, values, clients.WRITE_TIMEOUT_S)
+            in_background(self._producer.commit_transaction).result(clients.WRITE_TIMEOUT_S)
+            return last_offset
         except errors.KafkaError as error:
             first = first_transaction_error(self._producer)
             raise (first if first and type(error) is errors.KafkaError else error) from None
-
-    def _commit(self, values: list[bytes]) -> int:
-        producer = self._producer
-        producer.begin_transaction()
-        last_offset = produce(producer, self._location.journal_topic, values, clients.WRITE_TIMEOUT_S)
-        in_background(producer.commit_transaction).result(clients.WRITE_TIMEOUT_S)
-        return last_offset
 
     def close(self) -> None:
         if self._transaction and not self._failure:

@@ -3,25 +3,20 @@
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from ...schemas.codec import Codec
 from ..cycle import Cycle, Position
 from ..errors import NoSuchLog, StoreUnavailable
 from ..live import Follower, Inbox, LeaderElection, RequestProducer
 from ..store import Sink, Store
-from .clients import ANSWER_TIMEOUT_S, errors, in_background, new_admin, reporting
+from .clients import ANSWER_TIMEOUT_S, Result, errors, in_background, new_admin, reporting
 from .election import KafkaElection, has_members
-from .epoch import ProducerEpoch
-from .follower import KafkaFollower
-from .inbox import KafkaInbox, KafkaRequestProducer, offset_after
+from .inbox import TOO_LONG_S, KafkaInbox, KafkaRequestProducer, describe_open_transaction, offset_after
 from .location import KafkaLocation
-from .open_transaction import TOO_LONG_S, describe_open_transaction
-from .reader import JournalReader
-from .sink import KafkaSink
-from .topics import describe_topic, ensure_topics, kept_offsets, partitions_of
-
-Answer = TypeVar("Answer")
+from .reader import JournalReader, KafkaFollower
+from .sink import KafkaSink, ProducerEpoch
+from .topics import describe_topic, ensure_topics, kept_offsets
 
 _ADMIN_RETRIES: Final = 20
 
@@ -36,10 +31,10 @@ class KafkaStore(Store):
         self._serving = False
         self._epoch: ProducerEpoch | None = None  # A live writer's epoch, from the last sink that it opened.
 
-    def _administer(self, action: str, work: Callable[[Any], Answer], timeout_s: float) -> Answer:
+    def _administer(self, action: str, work: Callable[[Any], Result], timeout_s: float = ANSWER_TIMEOUT_S) -> Result:
         """Calls `work` with a new admin client, within a time limit. `action` is the verb for an error message."""
 
-        def persist(admin: Any) -> Answer:
+        def persist(admin: Any) -> Result:
             # The client picks any broker that it knows of, and one that has just died stays listed for some seconds.
             for _ in range(_ADMIN_RETRIES):
                 with suppress(errors.KafkaConnectionError, errors.NodeNotReadyError):
@@ -51,8 +46,7 @@ class KafkaStore(Store):
             return in_background(lambda: persist(admin)).result(timeout_s)
 
     def exists(self) -> bool:
-        topic = self._where.journal_topic
-        return self._administer("read", lambda admin: partitions_of(admin, topic), ANSWER_TIMEOUT_S) is not None
+        return self._topic_id(self._where.journal_topic) is not None
 
     def _require(self) -> None:
         if not self.exists():
@@ -65,18 +59,14 @@ class KafkaStore(Store):
             yield reader
 
     def size_hint(self) -> int | None:
-        try:
-            with self._reader() as reader:
-                return max(reader.committed_end() - 1, 0) or None  # The last offset is a transaction's marker.
-        except NoSuchLog:
-            return None
+        with suppress(NoSuchLog), self._reader() as reader:
+            return max(reader.committed_end() - 1, 0) or None  # The last offset is a transaction's marker.
+        return None
 
     def holds(self, position: Position) -> bool:
-        try:
-            with self._reader() as reader:
-                return reader.offset_of(position) is not None
-        except NoSuchLog:
-            return False
+        with suppress(NoSuchLog), self._reader() as reader:
+            return reader.offset_of(position) is not None
+        return False
 
     def read(self, after: Position | None) -> Iterator[Cycle]:
         self._tail = None
@@ -123,20 +113,19 @@ class KafkaStore(Store):
         with self._reader() as reader:
             return KafkaFollower(self._where, after, range(self._offset_after(reader, after), reader.committed_end()))
 
-    def _inbox_id(self) -> str | None:
-        """Returns the id of the requests topic, which changes if the topic is deleted and made again."""
-        topic = self._where.requests_topic
-        description = self._administer("read", lambda admin: describe_topic(admin, topic), ANSWER_TIMEOUT_S)
+    def _topic_id(self, topic: str) -> str | None:
+        """Returns a topic's id, which changes if the topic is deleted and made again, or None if it is missing."""
+        description = self._administer("read", lambda admin: describe_topic(admin, topic))
         return str(description["topic_id"]) if description else None
 
     def _require_inbox(self) -> str:
-        if inbox_id := self._inbox_id():
+        if inbox_id := self._topic_id(self._where.requests_topic):
             return inbox_id
         self._require()
         raise StoreUnavailable(f"Kafka has no topic {self._where.requests_topic}. The log's next writer creates it.")
 
     def _kept_requests(self) -> range:
-        return self._administer("read", lambda admin: kept_offsets(admin, self._where.requests_topic), ANSWER_TIMEOUT_S)
+        return self._administer("read", lambda admin: kept_offsets(admin, self._where.requests_topic))
 
     def open_inbox(self) -> Inbox:
         self._ensure_topics()
@@ -147,7 +136,7 @@ class KafkaStore(Store):
         return KafkaRequestProducer(self._where, self._require_inbox)
 
     def inbox_lag(self, inbox_id: str | None, position: int | None) -> int:
-        if not (found_id := self._inbox_id()):
+        if not (found_id := self._topic_id(self._where.requests_topic)):
             self._require()
             return 0
         kept = self._kept_requests()
@@ -167,6 +156,4 @@ class KafkaStore(Store):
         return KafkaElection(self._where, standby)
 
     def writer_alive(self) -> bool:
-        return self.exists() and self._administer(
-            "read", lambda admin: has_members(admin, self._where), ANSWER_TIMEOUT_S
-        )
+        return self.exists() and self._administer("read", lambda admin: has_members(admin, self._where))

@@ -31,11 +31,6 @@ def describe_topic(admin: Any, topic: str) -> dict[str, Any] | None:
     return description
 
 
-def partitions_of(admin: Any, topic: str) -> list[Any] | None:
-    description = describe_topic(admin, topic)
-    return description["partitions"] if description else None
-
-
 def kept_offsets(admin: Any, topic: str) -> range:
     """Returns the range from the first offset that Kafka still has to the next that it will give."""
     partition = kafka.TopicPartition(topic, 0)
@@ -45,7 +40,7 @@ def kept_offsets(admin: Any, topic: str) -> range:
 
 
 def ensure_topics(admin: Any, topics: list[str]) -> None:
-    missing = [topic for topic in topics if partitions_of(admin, topic) is None]
+    missing = [topic for topic in topics if describe_topic(admin, topic) is None]
     for topic in topics:
         if topic not in missing:
             _check(admin, topic)
@@ -73,7 +68,7 @@ def _describe(admin: Any, topic: str) -> tuple[list[Any], dict[str, str]]:
     deadline = time.monotonic() + ANSWER_TIMEOUT_S
     while time.monotonic() < deadline:
         with suppress(errors.LeaderNotAvailableError):
-            partitions = partitions_of(admin, topic)
+            partitions = (describe_topic(admin, topic) or {}).get("partitions")
             configs = admin.describe_configs([resource], config_filter="all")["topic"][topic]
             if partitions and configs:
                 return partitions, {name: each["value"] for name, each in configs.items() if each["value"] is not None}

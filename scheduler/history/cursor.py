@@ -97,11 +97,10 @@ class StateCursor:
                     last = None
                     self._start_from(None)
                     raise
+                self.latest_ms = max(self.latest_ms, events[-1].time)
                 if self.state.seq == events[-1].seq:
-                    last, self.latest_ms = cycle, max(self.latest_ms, events[-1].time)
+                    last = cycle
                     self._leave_behind(cycle, events)
-                else:
-                    self.latest_ms = max(self.latest_ms, cycle.time)
                 if last_seq is not None and events[-1].seq >= last_seq:
                     return True
         finally:  # After an outage, reading goes on from here.

@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -20,7 +19,7 @@ class SnapshotSaver:
     def __init__(self, store: Store) -> None:
         self._snapshots = SnapshotStore(store)
         self._saved_seq: int | None = None
-        self._child: _Child | None = None
+        self._child_pid: int | None = None
 
     def save_if_due(self, state: State, position: Position | None, latest_ms: int) -> None:
         if self._saved_seq is None:
@@ -29,9 +28,12 @@ class SnapshotSaver:
             return
         self._saved_seq, snapshot = state.seq, Snapshot(state, position, latest_ms)
         try:
-            self._child = _Child(lambda: self._snapshots.save_for_restart(snapshot))
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # About other threads' locks.
+                self._child_pid = os.fork()
         except OSError:  # A pause is better than a restart that folds the whole log.
             self.save_now(snapshot)
+        if self._child_pid == 0:
+            self._save_in_child(snapshot)
 
     def save_now(self, snapshot: Snapshot) -> None:
         self.close()
@@ -40,47 +42,31 @@ class SnapshotSaver:
 
     def reap(self) -> bool:
         """Takes a child that has finished out of the process table. Returns whether one is still saving."""
-        return self._child is not None and self._child.running()
+        try:
+            if self._child_pid and os.waitpid(self._child_pid, os.WNOHANG)[0]:
+                self._child_pid = None
+        except ChildProcessError:  # A program that embeds the writer may collect every child.
+            self._child_pid = None
+        return self._child_pid is not None
 
     def close(self) -> None:
         """Ends any saving that is under way."""
-        if self._child:
-            self._child.kill()
-
-
-class _Child:
-    """Runs work on a copy of this process's memory, with none of its other threads, files or connections."""
-
-    def __init__(self, work: Callable[[], object]) -> None:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # About other threads' locks.
-            self._pid: int | None = os.fork()
-        if self._pid == 0:
-            _run(work)
-
-    def running(self) -> bool:
-        try:
-            if self._pid and os.waitpid(self._pid, os.WNOHANG)[0]:
-                self._pid = None
-        except ChildProcessError:  # A program that embeds the writer may collect every child.
-            self._pid = None
-        return self._pid is not None
-
-    def kill(self) -> None:
-        if self.running() and self._pid:
+        if self.reap() and self._child_pid:
             with suppress(ProcessLookupError, ChildProcessError):
-                os.kill(self._pid, signal.SIGKILL)
-                os.waitpid(self._pid, 0)
-            self._pid = None
+                os.kill(self._child_pid, signal.SIGKILL)
+                os.waitpid(self._child_pid, 0)
+            self._child_pid = None
 
-
-def _run(work: Callable[[], object]) -> NoReturn:
-    try:
-        gc.disable()
-        os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # Or the log's lock and the metrics port would outlive a crash.
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, signal.SIG_DFL)
-        with suppress(OSError):  # Short of memory, Linux then ends this process and not the writer.
-            Path("/proc/self/oom_score_adj").write_text("1000")
-        work()
-    finally:
-        os._exit(0)
+    def _save_in_child(self, snapshot: Snapshot) -> NoReturn:
+        """Saves from a copy of the writer's memory, with none of its other threads, files or connections."""
+        try:
+            gc.disable()
+            # An open descriptor would let the log's lock and the metrics port outlive a crash of the writer.
+            os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+                signal.signal(number, signal.SIG_DFL)
+            with suppress(OSError):  # Short of memory, Linux then ends this process and not the writer.
+                Path("/proc/self/oom_score_adj").write_text("1000")
+            self._snapshots.save_for_restart(snapshot)
+        finally:
+            os._exit(0)

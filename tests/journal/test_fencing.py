@@ -10,8 +10,8 @@ from kafka.net.compat import KafkaNetClient
 from schedlog.journal import Journal, OtherWriter, open_store
 from schedlog.journal.errors import StoreUnavailable
 from schedlog.journal.kafka import clients, patches, sink
-from schedlog.journal.kafka.epoch import ProducerEpoch
 from schedlog.journal.kafka.location import KafkaLocation
+from schedlog.journal.kafka.sink import ProducerEpoch
 from support.journals import append, asks, read_events, write
 from support.live import wait_until
 

@@ -14,8 +14,7 @@ from schedlog.common.errors import SchedlogError
 from schedlog.journal import StoreFailure, open_store
 from schedlog.journal.errors import StoreUnavailable
 from schedlog.journal.kafka import clients
-from schedlog.journal.kafka.properties import client_settings
-from schedlog.journal.kafka.security import security_options
+from schedlog.journal.kafka.security import client_settings, security_options
 from support.certificates import KEY_PASSWORD, PASSWORD, USER, make_certificates
 from support.cli import run_cli
 from support.journals import asks, read_events, write

@@ -15,8 +15,7 @@ import zstandard
 from crc32c import crc32c
 from schedlog.journal import StoreFailure, open_store
 from schedlog.journal.kafka import clients
-from schedlog.journal.kafka.batches import produce
-from schedlog.journal.kafka.compression import MAX_UNPACKED_BYTES, decompress
+from schedlog.journal.kafka.batches import MAX_UNPACKED_BYTES, decompress, produce
 from schedlog.journal.kafka.location import KafkaLocation
 from support.journals import asks, read, write
 from support.live import Writer, answer_to, assert_verifies, logged_events, send_raw, wait_until

@@ -16,7 +16,7 @@ from schedlog import api
 from schedlog.journal import open_store
 from schedlog.journal.kafka.clients import new_admin
 from schedlog.journal.kafka.location import KafkaLocation
-from schedlog.journal.kafka.topics import partitions_of
+from schedlog.journal.kafka.topics import describe_topic
 from support.cli import run_cli
 from support.kafka_broker import QUICK_START, tool
 from support.live import (
@@ -318,7 +318,7 @@ def test_the_writer_goes_on_when_the_leader_of_three_replicas_is_killed(tmp_path
         with Writer(location) as writer, under_load(location) as load:
             load.wait_for_progress()
             with new_admin(KafkaLocation.parse(location)) as admin:
-                (partition,) = partitions_of(admin, "log.journal")
+                (partition,) = (describe_topic(admin, "log.journal") or {})["partitions"]
             assert len(partition["replica_nodes"]) == 3
             cluster.nodes[partition["leader_id"]].kill()
             killed = time.monotonic()

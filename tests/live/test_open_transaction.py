@@ -8,13 +8,14 @@ import kafka
 import pytest
 from schedlog import api
 from schedlog.journal import open_store
-from schedlog.journal.kafka import clients, open_transaction
+from schedlog.journal.kafka import clients
+from schedlog.journal.kafka import inbox as kafka_inbox
 from schedlog.journal.kafka.location import KafkaLocation
 from support.cli import run_cli
 from support.journals import write
 from support.live import Writer, answer_to, send_raw, wait_until
 
-IMPATIENT = "import schedlog.journal.kafka.open_transaction as module; module.TOO_LONG_S = 1"
+IMPATIENT = "import schedlog.journal.kafka.inbox as module; module.TOO_LONG_S = 1"
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def begin(client, where):
 
 
 def test_health_and_status_name_it_until_it_ends(where, client, monkeypatch):
-    monkeypatch.setattr(open_transaction, "TOO_LONG_S", 1)
+    monkeypatch.setattr(kafka_inbox, "TOO_LONG_S", 1)
     with Writer(where, prelude=IMPATIENT) as writer:
         send_raw(str(where), {"type": "TimePassed"})
         begin(client, where)
@@ -55,7 +56,7 @@ def test_it_is_found_without_the_right_to_ask_whose_it_is(where, client, monkeyp
     def deny(*_):
         raise kafka.errors.TopicAuthorizationFailedError
 
-    monkeypatch.setattr(open_transaction, "TOO_LONG_S", 1)
+    monkeypatch.setattr(kafka_inbox, "TOO_LONG_S", 1)
     monkeypatch.setattr(kafka.KafkaAdminClient, "describe_producers", deny)
     write(str(where), [])
     begin(client, where)
