@@ -151,7 +151,7 @@ def test_verify_audit_and_why_claim_no_more_than_was_recorded(log):
 
 def test_the_analytics_read_an_imported_log(log):
     assert "root.group-2" in run_cli("state", log, "--at", "+20s", expect=0).stdout
-    assert "90 s" in run_cli("waits", log, expect=0).stdout
+    assert "1 min 30 s" in run_cli("waits", log, expect=0).stdout
     assert "500 core-seconds" in run_cli("usage", log, expect=0).stdout.replace("500.00", "500")
     assert "No placeholders" in run_cli("placeholders", log, expect=0).stdout
     assert "job-2" in run_cli("sql", log, "SELECT max(app) FROM allocations", expect=0).stdout
