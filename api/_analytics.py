@@ -20,7 +20,7 @@ from ..projections.projection import open_projection
 from ..projections.query import QueryResult, asks_for_names, run_query, views_for
 from ..projections.rates import read_rates
 from ..projections.usage import USAGE_VIEWS, Usage, queue_usage
-from ..projections.waits import WAIT_VIEWS, WaitReport, ask_waits
+from ..projections.waits import WAIT_VIEWS, WaitReport, report_waits
 from ..projections.window import find_window
 from ..scheduler.history.gc_tuning import infrequent_gc
 
@@ -58,7 +58,7 @@ class Analytics:
         The window runs from `start` up to `end`. `tz` is the zone of the report, and of moments that name none.
         """
         zone = find_zone(tz)
-        with open_projection(self._stores, USAGE_VIEWS, progress) as projection:
+        with open_projection(self._stores, USAGE_VIEWS, progress, billing=True) as projection:
             return queue_usage(projection, find_window(projection, start, end, zone), queue, points)
 
     def usage_by(
@@ -77,7 +77,7 @@ class Analytics:
         if not isinstance(rates, str | Path | None):  # pyright: ignore[reportUnnecessaryIsInstance]
             raise SchedlogError("rates= takes the path of a CSV file with the columns resource and rate.")
         prices = None if rates is None else read_rates(rates)
-        with open_projection(self._stores, BREAKDOWN_VIEWS, progress) as projection, infrequent_gc():
+        with open_projection(self._stores, BREAKDOWN_VIEWS, progress, billing=True) as projection, infrequent_gc():
             return usage_breakdown(projection, find_window(projection, start, end, zone), dimensions, queue, prices)
 
     def waits(
@@ -88,12 +88,16 @@ class Analytics:
         start: When | None = None,
         end: When | None = None,
         tz: str | tzinfo = "UTC",
+        count: str = "asks",
         progress: Progress | None = None,
     ) -> WaitReport:
-        """Reports how long the asks of a window waited, by queue, user, group, app, tag:NAME, day, month or log."""
+        """Reports how long the asks of a window waited, by queue, user, group, app, tag:NAME, day, month or log.
+
+        With `count="jobs"`, each application counts once, however many asks it has.
+        """
         dimensions, zone = parse_dimensions(by or "queue", OF_ASKS), find_zone(tz)
         with open_projection(self._stores, WAIT_VIEWS, progress) as projection, infrequent_gc():
-            return ask_waits(projection, find_window(projection, start, end, zone), dimensions, queue)
+            return report_waits(projection, find_window(projection, start, end, zone), dimensions, queue, count)
 
     def export(self, directory: str | Path, *, progress: Progress | None = None) -> Exported:
         """Adds the committed events that `directory` lacks, as Parquet files."""

@@ -162,13 +162,18 @@ def waits(
         list[str] | None,
         typer.Option(metavar="WHAT", help="Any of queue (the default), user, group, app, tag:NAME, day, month, log."),
     ] = None,
+    count: Annotated[
+        str, typer.Option(metavar="WHAT", help="asks, or jobs to count each application once, whatever its size.")
+    ] = "asks",
     as_json: JsonOption = False,
     as_csv: CsvOption = False,
 ) -> None:
-    """Show how long asks waited, and how many still wait or gave up."""
+    """Show how long asks or jobs waited, and how many still wait or gave up."""
     require_one_format(as_json, as_csv)
     with api.open_logs(*logs) as opened, progress_bar(LOADING) as progress:
-        report = opened.analytics.waits(by or (), queue=queue, start=start, end=end, tz=tz, progress=progress)
+        report = opened.analytics.waits(
+            by or (), queue=queue, start=start, end=end, tz=tz, count=count, progress=progress
+        )
     _print_report(report, as_json, as_csv, _print_waits_csv, _print_waits)
 
 
@@ -177,7 +182,8 @@ def _print_waits_csv(report: "api.WaitReport") -> None:
 
 
 def _print_waits(report: "api.WaitReport") -> None:
-    print_heading(f"Waits of asks made from {report.start} to {report.end}", report)
+    of_jobs = report.count == "jobs"
+    print_heading(f"Waits of {'jobs' if of_jobs else 'asks made'} from {report.start} to {report.end}", report)
     if not report.rows:
         print_line("Nothing was asked for.")
         return
@@ -185,14 +191,14 @@ def _print_waits(report: "api.WaitReport") -> None:
     rows = (
         [
             *key_cells(row, report.by),
-            "placeholder" if row.placeholder else "real",
+            "job" if of_jobs else "placeholder" if row.placeholder else "real",
             *attrgetter(*_WAIT_COUNTS)(row),
             *map(duration_s, attrgetter(*_WAIT_TIMES)(row)),
         ]
         for row in [*report.rows, *report.totals]
     )
     print_table([*report.by, "kind", *figures], rows, right=figures)
-    print_paragraph("Mean, percentiles and max are of placed asks only.", "dim")
+    print_paragraph(f"Mean, percentiles and max are of placed {report.count} only.", "dim")
 
 
 def placeholders(

@@ -5,16 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from operator import add
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
-from .dimensions import LABEL, calendar_of, key_parameters, known_names
+from .dimensions import LABEL, as_logged, calendar_of, key_parameters, known_names
 from .names import queue_filter
-from .projection import Projection
-from .rates import Rates
+from .pricing import Price, Rates, cost_of
+from .projection import BILLING, Projection
 from .units import Exact, money, resource_seconds, unit_of
 from .window import Heading, Window
 
 BREAKDOWN_VIEWS: Final = ("events", "allocation_changes", "applications")
+
+_Subject: TypeAlias = tuple[tuple[str | None, ...], str]  # A key and a resource.
 
 
 @dataclass(slots=True)
@@ -58,24 +60,12 @@ class Breakdown(Heading):
 def usage_breakdown(
     projection: Projection, window: Window, by: list[str], queue: str | None, rates: Rates | None
 ) -> Breakdown:
-    connection = projection.connection
-    parameters = key_parameters(connection, by)
-    parameters |= {f"by_{name}": name in by for name in ("queue", "user", "app", "node")}
-    labels = known_names(connection, by, LABEL)
-    parameters |= {"labels": labels, "by_label": bool(labels), "queue": queue_filter(connection, queue)}
-    parameters["by_charge"] = parameters["by_tag"] or "group" in by
-    each = [
-        projection.rows_in(log, "usage_breakdown", log=log, **parameters, **calendar_of(part, by))
-        for log, part in window.parts(projection).items()
-    ]
-    found = each[0] if len(each) == 1 else _added(chain.from_iterable(each))
-    prices = rates.prices_for({row[1] for row in found}) if rates else None
+    found = _priced(projection, window, by, queue, rates) if rates else _held(projection, window, by, queue)
     listed: list[UsageRow] = []
     figures_of: dict[str, list[list[int]]] = defaultdict(list)
     owed: dict[tuple[str | None, ...], int] = defaultdict(int)
     for key, resource, *figures in found:
-        if prices is not None:
-            figures += [prices[resource].millionths(held) for held in figures]
+        if rates:
             owed[tuple(key)] += sum(figures[3:5])
         listed.append(_row(dict(zip(by, key, strict=True)), resource, figures))
         figures_of[resource].append(figures)
@@ -86,13 +76,60 @@ def usage_breakdown(
     return Breakdown(*window.heading(projection), by, listed, totals, charges, total_cost)
 
 
+def _held(projection: Projection, window: Window, by: list[str], queue: str | None) -> list[tuple[Any, ...]]:
+    """Returns each key and resource with its three resource-times."""
+    connection = projection.connection
+    parameters = key_parameters(connection, by)
+    parameters |= {f"by_{name}": name in by for name in ("queue", "user", "app", "node")}
+    labels = known_names(connection, by, LABEL)
+    parameters |= {"labels": labels, "by_label": bool(labels), "queue": queue_filter(connection, queue)}
+    parameters["by_charge"] = parameters["by_tag"] or "group" in by
+    each = [
+        projection.rows_in(log, "usage_breakdown", log=log, **parameters, **calendar_of(part, by))
+        for log, part in window.parts(projection).items()
+    ]
+    return each[0] if len(each) == 1 else _added(chain.from_iterable(each))
+
+
+def _priced(
+    projection: Projection, window: Window, by: list[str], queue: str | None, rates: Rates
+) -> list[tuple[Any, ...]]:
+    """Like `_held`, with the three costs too. Usage is split by all that a price depends on, and then put together."""
+    scopes = [as_logged(projection.connection, name) for name in rates.scopes]
+    finer = list(dict.fromkeys([*by, *scopes]))
+    places = [finer.index(name) for name in scopes]
+    # Billing units restate the other resources, so a file that prices only those is complete.
+    unpriced = BILLING if BILLING not in rates.rows and any(log.billed for log in projection.logs.values()) else None
+    found = [
+        (tuple(key[: len(by)]), (resource, tuple(key[place] for place in places)), figures)
+        for key, resource, *figures in _held(projection, window, finer, queue)
+        if resource != unpriced
+    ]
+    prices = rates.prices_for({used for _, used, _ in found})
+    parts: dict[_Subject, list[tuple[Price, list[int]]]] = defaultdict(list)
+    for key, used, figures in found:
+        parts[key, used[0]].append((prices[used], figures))
+    return [
+        (
+            *row,
+            *(sum(figures[kind] for _, figures in parts[row]) for kind in range(3)),
+            *(cost_of([(price, figures[kind]) for price, figures in parts[row]]) for kind in range(3)),
+        )
+        for row in (parts if finer == by else sorted(parts, key=_in_order))
+    ]
+
+
+def _in_order(row: _Subject) -> tuple[object, ...]:
+    """Sorts as the query does."""
+    return [(name is None, name or "") for name in row[0]], row[1]
+
+
 def _added(found: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
     """Adds up the rows of several logs, and keeps the query's order."""
-    sums: dict[tuple[tuple[str | None, ...], str], list[int]] = defaultdict(lambda: [0, 0, 0])
+    sums: dict[_Subject, list[int]] = defaultdict(lambda: [0, 0, 0])
     for key, resource, *figures in found:
         sums[tuple(key), resource] = list(map(add, sums[tuple(key), resource], figures))
-    order = sorted(sums, key=lambda row: ([(name is None, name or "") for name in row[0]], row[1]))
-    return [(*row, *sums[row]) for row in order]
+    return [(*row, *sums[row]) for row in sorted(sums, key=_in_order)]
 
 
 def _row(key: dict[str, str | None], resource: str, figures: list[int]) -> UsageRow:

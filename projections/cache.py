@@ -38,13 +38,15 @@ class CachedLog:
     start_ms: int
     end_ms: int
     losses: Sequence[tuple[int, int]]
+    billed: bool
 
     @classmethod
     def of(cls, location: str, directory: Path, manifest: Manifest) -> Self:
         event_files, usage_files = zip(*(part.files(directory) for part in manifest.parts), strict=True)
         position = Position.load(manifest.position)
         losses = [loss for part in manifest.parts for loss in part.losses]
-        return cls(location, directory, event_files, usage_files, position, manifest.start_ms, manifest.end_ms, losses)
+        times, billed = (manifest.start_ms, manifest.end_ms), any(part.billed for part in manifest.parts)
+        return cls(location, directory, event_files, usage_files, position, *times, losses, billed)
 
 
 @contextmanager

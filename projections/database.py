@@ -1,7 +1,7 @@
 """Opens an in-memory DuckDB whose views read the cache's files. It holds no lock, and has nothing to write to."""
 
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -78,8 +78,12 @@ def define_views(
     event_files: Sequence[Path],
     usage_files: Sequence[Path] = (),
     schema: str = "main",
+    instead: Mapping[str, str] | None = None,
 ) -> None:
-    """Defines the views of one log. Each reads the others, and the two lists of files, from its own schema."""
+    """Defines the views of one log. Each reads the others, and the two lists of files, from its own schema.
+
+    `instead` has other SQL for some of the views.
+    """
     connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; SET schema = '{schema}'")
     for name, paths in {"event_files": event_files, "usage_files": usage_files}.items():
         connection.execute(f"SET VARIABLE {schema}_{name} = ?", [[str(path) for path in paths]])
@@ -87,5 +91,6 @@ def define_views(
     for view in views:
         for macro in _MACROS.get(view, ()):
             connection.execute(sql_text(f"macros/{macro}"))
-        connection.execute(f"CREATE OR REPLACE VIEW {view} AS\n{sql_text(f'views/{view}')}")
+        query = (instead or {}).get(view) or sql_text(f"views/{view}")
+        connection.execute(f"CREATE OR REPLACE VIEW {view} AS\n{query}")
     connection.execute("RESET schema")

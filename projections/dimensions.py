@@ -56,6 +56,17 @@ def known_names(connection: Connection, by: Sequence[str], kind: str) -> list[st
     return wanted
 
 
+def as_logged(connection: Connection, dimension: str) -> str:
+    """Returns a dimension that was read in lower case with its tag or label as the logs spell it."""
+    for kind, (query, _) in _LOOKUPS.items():
+        if dimension.startswith(kind):
+            found = [kind + name for (name,) in rows(connection, query) if (kind + name).lower() == dimension]
+            if found[1:]:
+                raise SchedlogError(f"The rates' column {dimension[:60]} could mean {' or '.join(found)}.")
+            return found[0] if found else dimension
+    return dimension
+
+
 def calendar_of(window: Window, by: Sequence[str]) -> dict[str, object]:
     """Returns the window and its dates, as the queries' parameters."""
     days = window.days(monthly="day" not in by) if "day" in by or "month" in by else {window.start_ms: ""}

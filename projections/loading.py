@@ -86,7 +86,8 @@ def _append(
     _write_events(table, event_file)
     closing = _write_usage(connection, event_file, usage_file, opening)
     losses = rows(connection, "load_losses", file=str(event_file))
-    part = Part(name, len(table), checksum_of(event_file, usage_file), losses)
+    billed = bool(rows(connection, "load_billed", file=str(event_file)))
+    part = Part(name, len(table), checksum_of(event_file, usage_file), losses, billed)
     manifest = Manifest([*parts, part], last.position.dump(), start_ms, last.time, opening, closing, fingerprint)
     manifest.save(directory)
     return manifest

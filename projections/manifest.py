@@ -24,6 +24,7 @@ class Part(msgspec.Struct, frozen=True):
     events: int
     checksum: int
     losses: list[tuple[int, int]]  # Of each LossAccepted, its seq and how many events are gone.
+    billed: bool  # Whether any ask has Slurm's billing units.
 
     def files(self, directory: Path) -> tuple[Path, Path]:
         return part_files(directory, self.name)

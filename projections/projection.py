@@ -1,16 +1,17 @@
 """Opens a database whose views show one log, or several side by side.
 
 Each of several logs has all the views in a schema of its own, and only their results are put together. So no view can
-join or order the events of two logs, in which seqs and names repeat.
+join or order the events of two logs, in which seqs and names repeat. A job that several logs hold is in the views
+of one.
 """
 
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from ..common.errors import SchedlogError
 from ..common.progress import Progress
@@ -18,6 +19,10 @@ from ..common.wording import counted
 from ..journal import Store
 from .cache import CachedLog, open_cache
 from .database import VIEWS, Connection, connect, define_views, rows, sql_text
+from .overlap import find_overlap, is_import, logged_schema
+
+BILLING: Final = "billing"
+_STORED_LEVELS: Final = "FROM read_parquet({schema}.usage_files(), hive_partitioning = false)"
 
 
 def short_names(locations: Sequence[str]) -> list[str]:
@@ -33,7 +38,10 @@ def short_names(locations: Sequence[str]) -> list[str]:
 
 
 def refuse_copies(connection: Connection, logs: Sequence[CachedLog]) -> None:
-    """A wall-clock log has an id. Any other is a copy if another log holds its last commit, which covers all before."""
+    """A wall-clock log has an id. Any other is a copy if another log holds its last commit, which covers all before.
+
+    Imports are let through, since a job that two of them hold counts once.
+    """
     if len(logs) == 1:
         return
     ends = [log.position.seq for log in logs]
@@ -42,7 +50,9 @@ def refuse_copies(connection: Connection, logs: Sequence[CachedLog]) -> None:
         for log in logs
     ]
     for (log, own), (other, theirs) in permutations(zip(logs, marks, strict=True), 2):
-        if any(own[seq] is not None and own[seq] == theirs.get(seq) for seq in (1, log.position.seq)):
+        if any(own[seq] is not None and own[seq] == theirs.get(seq) for seq in (1, log.position.seq)) and not (
+            is_import(connection, log) and is_import(connection, other)
+        ):
             raise SchedlogError(
                 f"{log.location} and {other.location} are copies of one log, so its events would count twice. "
                 "Give only one of them."
@@ -55,6 +65,8 @@ class Projection:
 
     connection: Connection
     logs: dict[str, CachedLog]
+    # SQL for the levels of each log for which the cache's are not the whole answer, by its schema.
+    _levels: dict[str, str] = field(default_factory=dict[str, str])
 
     @property
     def only(self) -> CachedLog:
@@ -90,8 +102,11 @@ class Projection:
         self.connection.execute("RESET schema")
         return found
 
-    def define(self, views: Sequence[str], named: bool) -> None:
-        """If `named`, each view ends in the column `log_name`, and `logs` lists the logs. Several logs need that."""
+    def define(self, views: Sequence[str], named: bool, billing: bool = False) -> None:
+        """If `named`, each view ends in the column `log_name`, and `logs` lists the logs. Several logs need that.
+
+        With `billing`, the named views show Slurm's billing units as a resource.
+        """
         if not named:
             define_views(self.connection, views, self.only.event_files, self.only.usage_files)
             return
@@ -102,28 +117,66 @@ class Projection:
         ]
         self.connection.execute("SET VARIABLE logs = ?", [listed])
         self.connection.execute(f"CREATE OR REPLACE VIEW logs AS\n{sql_text('views/logs')}")
-        for name, log in self.logs.items():
-            define_views(self.connection, views, log.event_files, log.usage_files, self._schema(name))
+        overlap = find_overlap(self.connection, self.logs if views else {})
+        events: list[str] = []
+        for number, (name, log) in enumerate(self.logs.items(), 1):
+            schema, counted_events = self._schema(name), overlap.events.get(number)
+            instead = self._other_views(schema, counted_events, billing and log.billed)
+            needed = {*views, *(("events", "allocation_changes") if instead else ())}
+            own = [view for view in VIEWS if view in needed]
+            define_views(self.connection, own, log.event_files, log.usage_files, schema, instead)
+            events.append(f"{logged_schema(number) if counted_events else schema}.events")
         for view in views:
-            self.connection.execute(f"CREATE OR REPLACE VIEW {view} AS {self._side_by_side('{schema}.' + view)}")
+            query = _side_by_side(events if view == "events" else (f"{self._schema(n)}.{view}" for n in self.logs))
+            if view == "node_capacity" and overlap.clusters:
+                merged = sql_text("overlap/node_capacity")
+                query = merged.replace("{clusters}", str(overlap.clusters)).replace("{each}", query)
+            self.connection.execute(f"CREATE OR REPLACE VIEW {view} AS {query}")
+
+    def _other_views(self, schema: str, counted_events: str | None, billed: bool) -> dict[str, str]:
+        """Returns SQL for the views of one log that leaves jobs to another, or that has billing units."""
+        instead: dict[str, str] = {}
+        summed = sql_text("levels_of_changes")
+        if billed:
+            units = sql_text("billing_changes").replace("FROM events", f"FROM {schema}.events")
+            instead["allocation_changes"] = f"({sql_text('views/allocation_changes')}) UNION ALL ({units})"
+            stored = _STORED_LEVELS.format(schema=schema)
+            instead["queue_usage"] = f"{stored} UNION ALL ({summed.replace('{changes}', units)})"
+        if counted_events:
+            instead["events"] = counted_events
+            instead["queue_usage"] = summed.replace("{changes}", f"FROM {schema}.allocation_changes")
+        if instead:
+            self._levels[schema] = instead["queue_usage"]
+        return instead
 
     def stored_usage(self) -> str:
         """SQL for the named queue_usage, less its slow cast of every level."""
-        return self._side_by_side("read_parquet({schema}.usage_files(), hive_partitioning = false)")
+        schemas = map(self._schema, self.logs)
+        return _side_by_side(f"({self._levels.get(each) or _STORED_LEVELS.format(schema=each)})" for each in schemas)
 
-    def _side_by_side(self, table: str) -> str:
-        return " UNION ALL BY NAME ".join(
-            f"SELECT *, getvariable('logs')[{number}].name AS log_name FROM {table.format(schema=self._schema(name))}"
-            for number, name in enumerate(self.logs, 1)
-        )
+    def counted_events(self) -> str:
+        """SQL for the events behind the named views. The view `events` itself has every log's as they were logged."""
+        return _side_by_side(f"{self._schema(name)}.events" for name in self.logs)
 
     def _schema(self, log: str) -> str:
         return f"log_{list(self.logs).index(log) + 1}"
 
 
+def _side_by_side(tables: Iterable[str]) -> str:
+    return " UNION ALL BY NAME ".join(
+        f"SELECT *, getvariable('logs')[{number}].name AS log_name FROM {table}"
+        for number, table in enumerate(tables, 1)
+    )
+
+
 @contextmanager
 def open_projection(
-    stores: Sequence[Store], views: Sequence[str] = VIEWS, progress: Progress | None = None, *, named: bool = True
+    stores: Sequence[Store],
+    views: Sequence[str] = VIEWS,
+    progress: Progress | None = None,
+    *,
+    named: bool = True,
+    billing: bool = False,
 ) -> Generator[Projection]:
     """Catches up with each log first."""
     names = short_names([store.location for store in stores])
@@ -132,5 +185,5 @@ def open_projection(
         connection = stack.enter_context(connect(logs[0].directory))
         refuse_copies(connection, logs)
         projection = Projection(connection, dict(zip(names, logs, strict=True)))
-        projection.define(views, named)
+        projection.define(views, named, billing)
         yield projection

@@ -1,8 +1,7 @@
 """Reads a rates file, which is a CSV list of what an hour of each resource costs."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+import unicodedata
 from fractions import Fraction
 from pathlib import Path
 from typing import Final
@@ -11,6 +10,8 @@ from ..common.errors import SchedlogError
 from ..common.tables import Table, read_table, require_distinct
 from ..common.text import read_text
 from ..schemas.quantities import VCORE, parse_amount
+from .dimensions import LABEL, TAG
+from .pricing import Price, Rate, Rates
 from .units import unit_of
 
 MAX_BYTES: Final = 2**20
@@ -24,8 +25,11 @@ _COLUMNS: Final = {
     "per": re.compile("per|units?"),
     "currency": re.compile("currency"),
 }
-# To pass over one of these columns would bill everyone at a rate that was meant for some.
-_SCOPES: Final = ("queue", "user", "group", "account", "partition", "qos", "node")
+# The columns that limit a row to some usage, besides tag:NAME and label:NAME, and the dimension that each stands for.
+_SCOPES: Final = {name: name for name in ("queue", "user", "group", "node")} | {
+    name: f"{TAG}slurm/{name}" for name in ("account", "partition", "qos")
+}
+_NAMED_SCOPE: Final = re.compile(r"(tag|label) ?: ?(.+)")
 _PER: Final = re.compile(rf"(?:per )?([0-9.]*)\s*(.*?)\s*(?:(?:{_HOUR})|^hour)?", re.IGNORECASE)
 _BYTES: Final = re.compile(r"(?:([kmgtpe])(i?))?(?:b|bytes?)", re.IGNORECASE)
 _LEAST_BARE_BYTES: Final = 10**6
@@ -34,34 +38,6 @@ _ACCOUNTING_ZERO: Final = re.compile(rf"({_SIGN})\s*-|-\s*({_SIGN})")
 _RATE: Final = re.compile(rf"({_SIGN})?\s*([0-9.,][0-9.,'\u2019\s]{{0,40}}?(?:[eE][+-]?[0-9]{{1,2}})?)\s*({_SIGN})?")
 _ONE_MARK_BEFORE_THREE: Final = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _GROUPED: Final = re.compile(r"[1-9][0-9]{0,2}([.,'\u2019\s])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]*)?")
-
-
-@dataclass(frozen=True, slots=True)
-class Price:
-    """Holds a price in millionths of the currency, for one stored unit and one millisecond."""
-
-    numerator: int
-    denominator: int
-
-    def millionths(self, stored_ms: int) -> int:
-        """Returns the cost, rounded half up. Money is rounded nowhere else."""
-        return (2 * stored_ms * self.numerator + self.denominator) // (2 * self.denominator)
-
-
-@dataclass(frozen=True)
-class Rates:
-    file: str
-    prices: dict[str, Price]  # By resource, in lower case.
-
-    def prices_for(self, resources: Collection[str]) -> dict[str, Price]:
-        """Returns a price for each resource. A missing one is an error, so that a misspelling cannot shrink a bill."""
-        if missing := sorted(name for name in resources if name.lower() not in self.prices):
-            unused = ", ".join(sorted(self.prices.keys() - {name.lower() for name in resources}))
-            rename = f" Or rename one that prices nothing here: {unused[:200]}." if unused else ""
-            raise SchedlogError(
-                f"{self.file} has no rate for {', '.join(missing)}; add a row, with 0 if it is free.{rename}"
-            )
-        return {name: self.prices[name.lower()] for name in resources}
 
 
 def read_rates(path: str | Path) -> Rates:
@@ -79,14 +55,18 @@ def _column(heading: str) -> str:
     """Returns the name of the column with this heading, or "" if it has no bearing on prices."""
     heading = " ".join(heading.split())
     if heading in _SCOPES:
-        return heading
+        return _SCOPES[heading]
+    if named := _NAMED_SCOPE.fullmatch(heading):
+        return f"{named[1]}:{named[2]}"
     return next((name for name, pattern in _COLUMNS.items() if pattern.fullmatch(heading)), "")
 
 
-def _prices(file: str, table: Table) -> dict[str, Price]:
+def _prices(file: str, table: Table) -> dict[str, list[Rate]]:
     header, separator = table.columns, table.separator
     require_distinct(file, ["per or unit" if name == "per" else name for name in header])
-    prices: dict[str, Price] = {}
+    scopes = [name for name in header if name in _SCOPES or name.startswith((TAG, LABEL))]
+    prices: dict[str, list[Rate]] = {}
+    seen: set[tuple[object, ...]] = set()
     currencies: set[str] = set()
     for number, cells in table.rows:
         if cells[0].startswith("#"):
@@ -96,10 +76,12 @@ def _prices(file: str, table: Table) -> dict[str, Price]:
         try:
             if any(cells[len(header) :]):
                 raise ValueError("there are more cells than in the header; write a rate as 0.04, or quote it")
-            if scope := next((name for name in _SCOPES if row.get(name)), None):
-                raise ValueError(f"a rate holds for the whole report, and cannot be set by {scope}")
-            if not resource or resource in prices:
-                raise ValueError(f"{resource[:60]} has a rate already" if resource else "the resource is missing")
+            if not resource:
+                raise ValueError("the resource is missing")
+            conditions = {name: _condition(name, row[name]) for name in scopes if row.get(name)}
+            if (subject := (resource, *conditions.items())) in seen:
+                raise ValueError(f"{resource[:60]} has a rate already")
+            seen.add(subject)
             rate, currency = _rate(row.get("rate", ""), separator)
             currencies |= {row.get("currency", "")[:20].upper() or currency} - {""}
             if len(currencies) > 1:
@@ -109,8 +91,15 @@ def _prices(file: str, table: Table) -> dict[str, Price]:
                 raise ValueError("`per` must be more than 0")
         except ValueError as error:
             raise SchedlogError(f"{file}, line {number}: {error}.") from None
-        prices[resource] = Price(*(rate * 10**6 / (per * _HOUR_MS)).as_integer_ratio())
+        price = Price(*(rate * 10**6 / (per * _HOUR_MS)).as_integer_ratio())
+        prices.setdefault(resource, []).append(Rate(number, conditions, price))
     return prices
+
+
+def _condition(dimension: str, cell: str) -> str:
+    """Returns the cell as a log has such a value. A queue's `root.` may be left out."""
+    cell = unicodedata.normalize("NFC", cell)
+    return f"root.{cell}" if dimension == "queue" and cell.partition(".")[0] != "root" else cell
 
 
 def _per(resource: str, cell: str) -> int:

@@ -1,9 +1,10 @@
-"""Reports how long asks waited for a node."""
+"""Reports how long asks or jobs waited for a node."""
 
 from dataclasses import dataclass
 from typing import Final
 
-from .database import rows
+from ..common.errors import SchedlogError
+from .database import sql_text
 from .dimensions import calendar_of, key_parameters
 from .names import queue_filter
 from .projection import Projection
@@ -11,6 +12,7 @@ from .units import Exact, seconds
 from .window import Heading, Window
 
 WAIT_VIEWS: Final = ("events", "asks", "applications")
+_COUNTS: Final = ("asks", "jobs")
 
 
 @dataclass(frozen=True)
@@ -34,18 +36,23 @@ class WaitRow:
 
 @dataclass(frozen=True)
 class WaitReport(Heading):
-    """Real asks and placeholders have rows of their own, in `totals` too."""
+    """Real asks and placeholders have rows of their own, in `totals` too. `count` is `asks` or `jobs`."""
 
     by: list[str]
     rows: list[WaitRow]
     totals: list[WaitRow]
+    count: str = "asks"
 
 
-def ask_waits(projection: Projection, window: Window, by: list[str], queue: str | None) -> WaitReport:
+def report_waits(projection: Projection, window: Window, by: list[str], queue: str | None, count: str) -> WaitReport:
+    if count not in _COUNTS:
+        raise SchedlogError(f"Cannot count {count!r:.60}; choose from {', '.join(_COUNTS)}.")
     connection = projection.connection
-    keys = key_parameters(connection, by) | calendar_of(window, by)
-    found = rows(connection, "waits", queue=queue_filter(connection, queue), before_ms=window.before_ms, **keys)
-    report = WaitReport(*window.heading(projection), by, [], [])
+    parameters = key_parameters(connection, by) | calendar_of(window, by)
+    parameters |= {"queue": queue_filter(connection, queue), "before_ms": window.before_ms}
+    query = sql_text("waits").replace("{waiting}", sql_text(f"waiting_{count}"))
+    found = connection.execute(query.replace("{events}", projection.counted_events()), parameters).fetchall()
+    report = WaitReport(*window.heading(projection), by, [], [], count)
     for key, *figures, percentiles, longest_ms in found:
         figures += [None if time is None else seconds(time) for time in (*(percentiles or [None] * 5), longest_ms)]
         row = WaitRow(dict(zip(by, key or (), strict=False)), *figures)

@@ -9,6 +9,7 @@ from typing import Final
 from ..common.errors import SchedlogError
 from ..common.moments import AtSeq, AtTime, When, parse_moment, resolve_moment
 from ..common.times import MAX_TIME_MS, from_datetime, iso_time, to_datetime
+from .database import rows
 from .projection import Projection
 from .units import Exact, seconds
 
@@ -134,7 +135,7 @@ def _time_of_seq(projection: Projection, name: str, seq: int) -> int:
         raise SchedlogError(f"No log is named {name[:200]!r}; choose from {', '.join(names)}.")
     if not 1 <= seq <= (last := projection.logs[name].position.seq):
         raise SchedlogError(f"The log {name + ' ' if names[1:] else ''}has no seq {seq}; its last is {last}.")
-    return projection.rows_in(name, "time_of_seq", seq=seq)[0][0]
+    return rows(projection.connection, "time_of_seq", log=name, seq=seq)[0][0]
 
 
 def _time_of(projection: Projection, when: When, zone: tzinfo) -> int:

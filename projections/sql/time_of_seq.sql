@@ -1,2 +1,2 @@
 -- One row: the time of one event, in ms.
-SELECT epoch_ms(time) FROM events WHERE seq = $seq
+SELECT epoch_ms(time) FROM events WHERE log_name = $log AND seq = $seq

@@ -1,5 +1,9 @@
 -- One row per key and kind of ask, and one with a null key per kind. Outcomes are as they stood at the window's end.
-WITH days AS (
+WITH resumed AS (
+    SELECT log_name, seq AS ask_seq, true AS resumed
+    FROM ({events})
+    WHERE type = 'AskSubmitted' AND tags['slurm/resumed'] = 'true'
+), days AS (
     SELECT unnest($midnights::BIGINT[]) AS since_ms, unnest($days::VARCHAR[]) AS day
 ), charges AS (
     SELECT log_name, app, seq, charged_group FROM events WHERE $by_group AND type IN ('AppAccepted', 'GroupCharged')
@@ -9,11 +13,11 @@ WITH days AS (
     SELECT log_name, app, app_seq, ask_seq, queue, "user", placeholder, epoch_ms(asked_at) AS asked_ms,
         if(epoch_ms(decided_at) < $before_ms, outcome, 'waiting') AS fate,
         if(fate = 'placed', epoch_ms(decided_at) - asked_ms, NULL) AS wait_ms
-    FROM asks
+    FROM (
+{waiting}
+    )
     WHERE asked_ms >= $start_ms AND asked_ms < $before_ms
         AND ($queue IS NULL OR starts_with(queue || '.', $queue || '.'))
-        -- Work that was reported as running did not wait for this scheduler.
-        AND NOT (fate = 'placed' AND reason IN ('restored', 'external'))
 ), keyed AS (
     SELECT list_select([queue, "user", charged_group, asked.app, day, day[:7], asked.log_name] || coalesce(tags, []), $key) AS key,
         asked.*, least(epoch_ms(last_at), $end_ms) - asked_ms AS age_ms

@@ -36,7 +36,7 @@ def log(tmp_path):
 )
 def test_rates_as_people_save_them(tmp_path, text):
     (tmp_path / "rates").write_bytes(text.encode())
-    prices = read_rates(tmp_path / "rates").prices
+    prices = {name: rate.price for name, (rate,) in read_rates(tmp_path / "rates").rows.items()}
     hourly = [prices[name].millionths(stored * 3_600_000) for name, stored in [("vcore", 1000), ("memory", 2**30)]]
     assert hourly == [Fraction("1250.5") * 10**6, 5000]
 
@@ -56,7 +56,7 @@ def test_rates_as_people_save_them(tmp_path, text):
         ("resource,rate,unit\nvcore,1,core-month", "line 2: 'core-month' is not an amount of vcore"),
         ("resource,rate,per\nvcore,1,GB", "line 2: 'GB' is not an amount of vcore"),
         ("resource,rate,per\nvcore,1,1\nmemory,1,1", "line 3: per 1 needs a unit, as in 1Gi"),
-        ("resource,rate,queue\nvcore,1,ml", "line 2: a rate holds for the whole report, and cannot be set by queue"),
+        ("resource,rate,queue\nvcore,1,ml\nvcore,2,root.ml", "line 3: vcore has a rate already"),
         ("resource,rate,currency\nvcore,1,USD\ngpu,1,EUR", "mix EUR and USD"),
     ],
 )
@@ -71,7 +71,7 @@ def test_bad_rates(log, tmp_path, text, message):
 )
 def test_memory_is_priced_in_the_unit_given(tmp_path, per, size):
     (tmp_path / "rates").write_text(f"resource,rate,per\nmemory,3,{per}")
-    assert read_rates(tmp_path / "rates").prices["memory"].millionths(size * 3_600_000) == 3_000_000
+    assert read_rates(tmp_path / "rates").rows["memory"][0].price.millionths(size * 3_600_000) == 3_000_000
 
 
 def test_names_stay_text(tmp_path):
