@@ -7,6 +7,7 @@ from itertools import chain
 from operator import add
 from typing import Any, Final, TypeAlias
 
+from ..common.errors import SchedlogError
 from .dimensions import LABEL, as_logged, calendar_of, key_parameters, known_names
 from .names import queue_filter
 from .pricing import Price, Rates, cost_of
@@ -95,6 +96,7 @@ def _priced(
     projection: Projection, window: Window, by: list[str], queue: str | None, rates: Rates
 ) -> list[tuple[Any, ...]]:
     """Like `_held`, with the three costs too. Usage is split by all that a price depends on, and then put together."""
+    _require_billing(projection, rates)
     scopes = [as_logged(projection.connection, name) for name in rates.scopes]
     finer = list(dict.fromkeys([*by, *scopes]))
     places = [finer.index(name) for name in scopes]
@@ -117,6 +119,18 @@ def _priced(
         )
         for row in (parts if finer == by else sorted(parts, key=_in_order))
     ]
+
+
+def _require_billing(projection: Projection, rates: Rates) -> None:
+    """Refuses to charge by billing units if a Slurm log has none, since its jobs would be free."""
+    charged = {resource for resource, own in rates.rows.items() if any(rate.price.numerator for rate in own)}
+    if charged == {BILLING} or (BILLING in charged and any(log.billed for log in projection.logs.values())):
+        for name, log in projection.logs.items():
+            if not log.billed and any(tag.startswith("slurm/") for (tag,) in projection.rows_in(name, "app_tags")):
+                raise SchedlogError(
+                    f"{rates.file} charges by billing units, and the log {name} has none. "
+                    "Import its history again, from an export with the column AllocTRES."
+                )
 
 
 def _in_order(row: _Subject) -> tuple[object, ...]:

@@ -56,13 +56,14 @@ def find_overlap(connection: Connection, named_logs: Mapping[str, CachedLog]) ->
         rows(connection, "overlap/copies", log=number, **end)
         connection.execute("RESET schema")
     connection.execute(sql_text("overlap/shares"))
-    for kind, job, *numbers in rows(connection, "overlap/doubts"):
-        raise SchedlogError(_DOUBTS[kind].format(*(list(named_logs)[n - 1] for n in numbers), job=job[:200]))
+    names = dict(enumerate(named_logs, 1))
+    for kind, job, one, other in rows(connection, "overlap/doubts"):
+        raise SchedlogError(_DOUBTS[kind].format(names[one], names[other], job=job[:200]))
 
-    clusters = list(logs)
+    clusters = {number: number for number in logs}
     neighbours = rows(connection, "overlap/neighbours")
     for one, other in neighbours:
-        clusters = [clusters[one - 1] if each == clusters[other - 1] else each for each in clusters]
+        clusters = {n: clusters[one] if each == clusters[other] else each for n, each in clusters.items()}
     events = {
         number: sql_text("overlap/events")
         .replace("{logged}", logged_schema(number))
@@ -70,4 +71,4 @@ def find_overlap(connection: Connection, named_logs: Mapping[str, CachedLog]) ->
         .replace("{last_seq}", str(logs[number].position.seq))
         for (number,) in connection.execute("SELECT DISTINCT log FROM overlap.changed").fetchall()
     }
-    return Overlap(events, clusters if neighbours else [])
+    return Overlap(events, list(clusters.values()) if neighbours else [])

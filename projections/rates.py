@@ -98,6 +98,8 @@ def _prices(file: str, table: Table) -> dict[str, list[Rate]]:
 
 def _condition(dimension: str, cell: str) -> str:
     """Returns the cell as a log has such a value. A queue's `root.` may be left out."""
+    if any(unicodedata.category(character) == "Cc" for character in cell):
+        raise ValueError(f"{cell[:60]!r} has a control character, so its row would price nothing")
     cell = unicodedata.normalize("NFC", cell)
     return f"root.{cell}" if dimension == "queue" and cell.partition(".")[0] != "root" else cell
 

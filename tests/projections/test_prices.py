@@ -77,11 +77,19 @@ def test_the_most_specific_rate_applies(log, tmp_path, rates, owed):
         ("resource,rate,partition,qos\nvcore,2,cpu,\nvcore,3,,high", "lines 2 and 3 are equally specific"),
         ("resource,rate,partition\nvcore,2,cpu", "no rate for vcore with tag:slurm/partition 'gpu'"),
         ("resource,rate,partition\nvcore,1,\nvcore,2,Gpu", "line 3: the log spells 'Gpu' as 'gpu'"),
+        ("resource,rate,partition\nvcore,1,\nvcore,2,gpu\x1b[0m", "has a control character"),
         ("resource,rate,label:teir\nvcore,1,\nvcore,2,new", "Did you mean tier"),
     ],
 )
 def test_a_price_is_never_guessed(log, tmp_path, rates, message):
     assert message in bill(log, tmp_path, rates, expect=2)
+
+
+def test_jobs_with_no_billing_units_are_not_free(tmp_path):
+    lines = [job("a", "ann", "cpu", "normal"), {"type": "NodeAdded", "node": "n", "resources": {"vcore": 3}}]
+    (tmp_path / "jobs.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    api.run_scenario(tmp_path / "jobs.jsonl", tmp_path / "old")
+    assert "the log old has none" in bill(tmp_path / "old", tmp_path, "resource,rate\nvcore,0\nbilling,1", expect=2)
 
 
 @pytest.mark.parametrize(("count", "asked"), [("asks", [2, 1, 1]), ("jobs", [1, 1, 1])])

@@ -12,8 +12,10 @@ SELECT a.rowid AS copy, b.rowid AS other, a.log, b.log AS other_log, a.job,
             ELSE a.accepted_ms = b.accepted_ms AND coalesce(a.start_ms = b.start_ms, NOT (a.ended AND b.ended) OR a.end_ms = b.end_ms)
                 AND (NOT (a.ended AND b.ended) OR (a.end_ms = b.end_ms AND a.size IS NOT DISTINCT FROM b.size))
         END, false) AS same,
-    coalesce(a.start_ms < b.end_ms AND b.start_ms < a.end_ms AND a.nodes && b.nodes
-        AND (a."user" = b."user" OR NOT a.slurm), false) AS collide
+    coalesce(a.nodes && b.nodes AND if(a.slurm,
+        a."user" = b."user" AND a.start_ms < b.end_ms AND b.start_ms < a.end_ms,
+        -- A state dump is one instant, so what still runs at a log's end includes that end.
+        a.start_ms < b.end_ms + (NOT b.ended)::INT AND b.start_ms < a.end_ms + (NOT a.ended)::INT), false) AS collide
 FROM overlap.copies AS a JOIN overlap.copies AS b ON a.job = b.job AND a.log <> b.log
 WHERE coalesce(a.cluster = b.cluster, true) AND (same OR collide);
 
