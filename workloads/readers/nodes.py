@@ -16,9 +16,13 @@ from ..simulator.machine import MAX_NODES, Machine, equal_nodes
 from .openb import looks_like_openb_nodes, openb_nodes
 from .other_files import lookalike_of
 from .sls import looks_like_sls_nodes, sls_nodes
+from .slurm.nodes import looks_like_slurm_nodes, slurm_machine
 
 _SHORTHAND: Final = re.compile(r"\s*([0-9]{1,20})\s*[xX]\s*(.*=.*)")
-_NODE_FILES: Final = "A node file holds NodeAdded lines, an openb node list or the racks of YARN's simulator."
+_NODE_FILES: Final = (
+    "A node file holds NodeAdded lines, the output of `scontrol show nodes` or of `sinfo` with its header, "
+    "an openb node list or the racks of YARN's simulator."
+)
 _EXAMPLE: Final = "4xvcore=32,memory=128Gi"
 
 
@@ -30,15 +34,21 @@ def how_to_give_nodes() -> str:
 
 
 def read_machine(nodes: str | Path) -> Machine:
-    """Reads COUNTxRESOURCES, or a file of NodeAdded lines, openb nodes or SLS racks."""
+    """Reads COUNTxRESOURCES, or a file of NodeAdded lines, Slurm's nodes, openb nodes or SLS racks."""
     if shorthand := _SHORTHAND.fullmatch(str(nodes)):
         return _from_shorthand(int(shorthand[1]), shorthand[2])
     if not os.path.exists(os.path.expanduser(nodes)):
         raise SchedlogError(f"{option('nodes')}: {nodes} is neither a file nor COUNTxRESOURCES such as {_EXAMPLE}.")
     found: dict[str, tuple[int, NodeAdded]] = {}
     nameless: list[str] = []
+    head = ""
+    if os.path.isfile(os.path.expanduser(nodes)):  # A pipe can be read only once, so it is taken for NodeAdded lines.
+        with TextFile(nodes) as start:
+            head = start.head()
     with TextFile(nodes) as file:
-        for line, time_ms, request in _entries(Path(nodes), file):
+        if looks_like_slurm_nodes(head):
+            return slurm_machine(file, head)
+        for line, time_ms, request in _entries(file, head):
             if request is None:
                 nameless.append(f"{file.name}, in the rack at line {line}")
                 continue
@@ -52,18 +62,16 @@ def read_machine(nodes: str | Path) -> Machine:
     return Machine(list(found.values()), nameless)
 
 
-def _entries(path: Path, file: TextFile) -> Iterator[tuple[int, int, NodeAdded | None]]:
+def _entries(file: TextFile, head: str) -> Iterator[tuple[int, int, NodeAdded | None]]:
     """Yields the line, the time of joining and the node of each entry."""
-    head = ""
-    if os.path.isfile(os.path.expanduser(path)):  # A pipe can be read only once, so it is taken for NodeAdded lines.
-        with TextFile(path) as start:
-            head = start.head()
     if looks_like_openb_nodes(head) or looks_like_sls_nodes(head):
         read_nodes = openb_nodes if looks_like_openb_nodes(head) else sls_nodes
         yield from ((line, 0, node) for line, node in read_nodes(file))
         return
     if title := lookalike_of(head):
-        raise SchedlogError(f"{option('nodes')}: {path} looks like {title}. {_NODE_FILES}")
+        raise SchedlogError(f"{option('nodes')}: {file.name} looks like {title}. {_NODE_FILES}")
+    if "{" not in head and re.search(r"(?m)^\s*[^#\s\[\]]", head):
+        raise SchedlogError(f"{option('nodes')}: {file.name} lists no nodes in a known form. {_NODE_FILES}")
     time_ms = 0
     for line, at_ms, request in read_entries(file):
         if not isinstance(request, NodeAdded):

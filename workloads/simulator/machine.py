@@ -1,7 +1,9 @@
 """The nodes of a simulation, and how many of a job's members they could ever hold."""
 
+from collections.abc import Callable, Iterable
 from typing import Final
 
+from ...common.errors import SchedlogError
 from ...scheduler.core import UNCONSTRAINED, Constraints, constraints_of
 from ...schemas.events import NodeAdded, Resources
 from ..model import Change, Task
@@ -13,10 +15,17 @@ _ANYWHERE: Final = Constraints(tolerations=("*",))
 class Machine:
     """`nodes` pairs each node with the time at which it joins; 0 means from the start.
 
-    `nameless` has the places of a node file's entries that name no node.
+    `nameless` has the places of a node file's entries that name no node. `why_unknown` gives the cause if the file
+    does not say how much of a resource the nodes have, which is not the same as having none.
     """
 
-    def __init__(self, nodes: list[tuple[int, NodeAdded]], nameless: list[str] | None = None) -> None:
+    def __init__(
+        self,
+        nodes: list[tuple[int, NodeAdded]],
+        nameless: list[str] | None = None,
+        why_unknown: Callable[[str], str | None] = lambda _: None,
+    ) -> None:
+        self.why_unknown = why_unknown
         self._nodes = nodes
         self.nameless = nameless or []
         self._room: dict[tuple[tuple[tuple[str, int], ...], Constraints], int] = {}
@@ -26,6 +35,12 @@ class Machine:
 
     def changes(self, start_ms: int) -> list[Change]:
         return sorted((Change(max(at_ms, start_ms), node) for at_ms, node in self._nodes), key=lambda c: c.at_ms)
+
+    def require(self, resources: Iterable[str]) -> None:
+        """Refuses a load that uses a resource of which the nodes' amounts are unknown."""
+        for name in sorted(resources):
+            if cause := self.why_unknown(name):
+                raise SchedlogError(f"The jobs use {name}, but {cause}")
 
     def total(self) -> Resources:
         total: Resources = {}
