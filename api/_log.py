@@ -170,6 +170,7 @@ class Log(_Queryable):
         self,
         *,
         config: str | Path | None = None,
+        nodes: str | Path | None = None,
         add_nodes: str | Sequence[str] = (),
         remove_nodes: str | Sequence[str] = (),
         resize_nodes: str | Sequence[str] = (),
@@ -183,12 +184,14 @@ class Log(_Queryable):
         """
         from ..replay.whatif.setup import parse_setup
         from ..replay.whatif.trial import partition_of, what_if
+        from ..workloads.readers.nodes import read_machine
         from ._config import read_config
         from ._staging import staging_log
 
         partition = partition_of(self._store)
         node_changes = ([each] if isinstance(each, str) else each for each in (add_nodes, remove_nodes, resize_nodes))
-        setup = parse_setup(None if config is None else read_config(config, partition), *node_changes)
+        machine = None if nodes is None else read_machine(nodes)
+        setup = parse_setup(None if config is None else read_config(config, partition), machine, *node_changes)
         if start is not None:
             parse_moment(start)  # A mistake is refused before the log is read.
         if log is None:

@@ -52,7 +52,7 @@ def simulate(
 ) -> Simulation:
     """Plays the first `limit` jobs of a trace against a simulated cluster, into a new log.
 
-    `nodes` is a scenario file of NodeAdded lines, or COUNTxRESOURCES. All inputs are checked before the log is made.
+    `nodes` is a file, such as the output of sinfo, or COUNTxRESOURCES. Inputs are checked before the log is made.
     """
     _check_ranges(limit, confirm_delay_s, speedup)
     loading = config_inputs(config, partition)
@@ -69,6 +69,7 @@ def simulate(
         if workload.machine is None:
             raise SchedlogError(f"{trace} names no machine. {how_to_give_nodes()}")
         machine = equal_nodes(1, workload.machine)
+    machine.require(workload.machine or ())
     if not machine.room_for({VCORE: 1000}):
         raise SchedlogError(
             f"{option('nodes')}: no job could run: every node is cordoned, is tainted or has less than a whole vcore."

@@ -22,6 +22,14 @@ _WASTE_UNITS: Final = {
 def whatif(
     source: LogArgument,
     config: ConfigOption = None,
+    nodes: Annotated[
+        str | None,
+        typer.Option(
+            "--nodes",
+            metavar="NODES",
+            help="Use these nodes in place of the log's: a file, such as the output of sinfo, or COUNTxRESOURCES.",
+        ),
+    ] = None,
     add_nodes: Annotated[
         list[str] | None, typer.Option("--add-nodes", metavar="N:like=NODE", help="Add N copies of a node.")
     ] = None,
@@ -40,11 +48,14 @@ def whatif(
 ) -> None:
     """Try other queues or nodes on a log's own load.
 
-    It simulates the load under the original set-up and under the changed one, and compares. The node options repeat.
+    It simulates the load under the original set-up and under the changed one, and compares.
+
+    The options that add, remove and resize nodes repeat.
     """
     with api.open_log(source) as opened, progress_bar("Simulating") as progress:
         result = opened.whatif(
             config=config,
+            nodes=nodes,
             add_nodes=add_nodes or (),
             remove_nodes=remove_node or (),
             resize_nodes=resize_node or (),

@@ -1,6 +1,6 @@
 """A workload: what reaches a cluster and when, with nothing in it that depends on the scheduler's answers."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Self, TypeAlias
 
@@ -66,6 +66,8 @@ class Job:
     recorded_wait_ms: int | None
     failed: bool = field(default=False, kw_only=True)  # In the record.
     priority: int = field(default=0, kw_only=True)  # Of a gang's placeholders.
+    partition: str = field(default="", kw_only=True)  # Slurm's.
+    node_selector: dict[str, list[str]] | None = field(default=None, kw_only=True)  # Of a gang's members.
     tasks: tuple[Task, ...] = ()
 
     @classmethod
@@ -131,6 +133,7 @@ class Application:
     opening: list[ScriptedAsk | ReleaseAll]
     once_whole: list[ScriptedAsk | ReleaseAll]
     if_started: list[ScriptedAsk | ReleaseAll] = field(default_factory=list[ScriptedAsk | ReleaseAll])
+    partitions: Collection[str] = ()  # The Slurm partitions of the machine on which it is played.
 
 
 Arrival: TypeAlias = Job | Application | Change

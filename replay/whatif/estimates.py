@@ -41,6 +41,12 @@ class Estimates:
         self.unknowns.known += 1
         self._run_times[queue].append(run_ms)
 
+    def ran_on(self, queue: str, run_ms: int) -> None:
+        """Takes back a run time that turned out to be only a first stretch. It is among the latest, so look there."""
+        times = self._run_times[queue]
+        del times[next(at for at in reversed(range(len(times))) if times[at] == run_ms)]
+        self.unknowns.known -= 1
+
     def confirm_delay_ms(self) -> int:
         return _median_above(sorted(self.confirm_delays)) or 0
 

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from sys import intern
-from typing import Any
+from typing import Any, Final
 
 from msgspec import Struct
 
 from ...journal import Cycle
+from ...scheduler.core import tags_for_user
 from ...schemas import events as ev
 from ...workloads.model import Application, AskUpdate, Change, RelativeDelay, ReleaseAll, ScriptedAsk, SimTime
 from ...workloads.simulator.outcomes import AppOutcome
@@ -17,6 +18,8 @@ from ...workloads.simulator.scripted_run import WHOLE_STATES, calls_for_substitu
 from ..inputs import as_given
 from .estimates import Estimates, Unknowns
 from .imported import RecordedQueues
+
+_RESUMED: Final = "slurm/resumed"
 
 
 def fingerprint(key: str, event: ev.Allocated) -> int:
@@ -51,6 +54,7 @@ class _App(Struct, eq=False):
     shape: ev.AskSubmitted | None = None
     release_all: ReleaseAll | None = None
     lost: list[tuple[ScriptedAsk, SimTime]] = []
+    ended: "dict[str, list[_Live]]" = {}  # In an import, by node: the asks that may yet be resumed.
 
 
 class _Live(Struct, gc=False):
@@ -59,6 +63,8 @@ class _Live(Struct, gc=False):
     asked_at: SimTime
     placed_at: SimTime | None = None
     told_at: SimTime | None = None
+    node: str = ""
+    size: ev.Resources | None = None  # That of its latest stretch.
 
 
 class _Names(set[str]):
@@ -138,6 +144,8 @@ class Extractor:
     def _new_app(self, request: ev.AppSubmitted, seq: int) -> _App:
         request.app = self._app_names.unique(request.app, seq)
         _bare(request)
+        if self._queues:
+            request.tags = tags_for_user(request.user, request.tags)
         self._record.apps.append(script := Application(*self._now, seq, request, [], []))
         self._record.outcomes.append(outcome := AppOutcome(script.at_ms))
         return _App(script, outcome, gang=bool(request.gang_total))
@@ -219,8 +227,30 @@ class Extractor:
 
     def _on_allocated(self, event: ev.Allocated) -> None:
         live = self._asks[event.key]
-        live.placed_at, live.ask.ran = self._now, True
-        self._record.allocations.append(fingerprint(live.ask.key, event))
+        live.placed_at, live.ask.ran, live.node, live.size = self._now, True, event.node, event.resources
+        if _RESUMED in (live.ask.shape.tags or ()) and (ended := live.app.ended.get(event.node)):
+            self._resume(ended.pop(0), live, event.seq)
+        else:
+            self._record.allocations.append(fingerprint(live.ask.key, event))
+
+    def _resume(self, earlier: _Live, live: _Live, seq: int) -> None:
+        """Joins a later stretch of a Slurm job to the ask before it, which then runs for their sum with no pause.
+
+        Left apart, the later one would come at its recorded time, perhaps before the first had even started.
+        """
+        ask, steps = earlier.ask, live.app.script.opening
+        assert ask.end is not None and live.size is not None
+        run_ms = ask.end.delay_ms
+        self._estimates.ran_on(live.app.queue, run_ms)
+        del steps[next(at for at in reversed(range(len(steps))) if steps[at] is live.ask)]
+        if isinstance(ask.ending, ReleaseAll) and ask.ending in steps:
+            steps.remove(ask.ending)
+        if live.size != earlier.size:
+            ask.updates += (
+                AskUpdate(ev.AskResized("", "", live.size), RelativeDelay(run_ms, int(not run_ms), seq), True),
+            )
+        ask.end = ask.ending = None
+        live.ask, live.placed_at = ask, (self._now[0] - run_ms, self._now[1])
 
     def _on_release_requested(self, event: ev.ReleaseRequested) -> None:
         live = self._asks[event.key]
@@ -276,6 +306,8 @@ class Extractor:
         ask.end, ask.ending = RelativeDelay.between(placed_at, self._now, order), ending
         if not ask.shape.placeholder:
             self._estimates.ran(live.app.queue, ask.end.delay_ms)
+            if self._queues:
+                live.app.ended.setdefault(live.node, []).append(live)
 
     def _leave_open(self, live: _Live, log_ended: bool = False) -> None:
         """Leaves to the estimates an ask whose own end the log does not show."""

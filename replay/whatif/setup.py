@@ -14,23 +14,28 @@ from ...common.options import option
 from ...schemas import events as ev
 from ...schemas.quantities import parse_amount
 from ...workloads.model import Change, ScriptedAsk
-from ...workloads.simulator.machine import MAX_NODES
+from ...workloads.simulator.machine import MAX_NODES, Machine
 from .extraction import RecordedLoad
 
 _ADDITION: Final = re.compile(r"\s*([0-9]{1,20})\s*:\s*like\s*=\s*(.+?)\s*", re.IGNORECASE)
 _RESIZE: Final = re.compile(r"\s*(.+?)\s*=\s*([^=]+?)\s*:\s*([^:=]+?)\s*")
+# Foreign work, and the end of a cordon or drain that began before the nodes were replaced.
+_KEPT_ON_A_NODE: Final = (ev.ForeignAllocationReported, ev.NodeUncordoned, ev.NodeRecommissioned)
 
 
 @dataclass(frozen=True, slots=True)
 class Setup:
     config_text: str | None
+    machine: Machine | None
     additions: list[tuple[int, str]]
     removals: list[str]
     resizes: list[tuple[str, str, int]]
 
 
-def parse_setup(config_text: str | None, add: Sequence[str], remove: Sequence[str], resize: Sequence[str]) -> Setup:
-    return Setup(config_text, [*map(_parse_addition, add)], [*remove], [*map(_parse_resize, resize)])
+def parse_setup(
+    config_text: str | None, machine: Machine | None, add: Sequence[str], remove: Sequence[str], resize: Sequence[str]
+) -> Setup:
+    return Setup(config_text, machine, [*map(_parse_addition, add)], [*remove], [*map(_parse_resize, resize)])
 
 
 def _option(keyword: str) -> str:
@@ -65,12 +70,16 @@ def _matching(keyword: str, glob: str, nodes: Iterable[str]) -> list[str]:
     raise unknown(f"{_option(keyword)}: no node of the log, in the time that is changed, matches", glob, nodes)
 
 
-def _check_resource(record: RecordedLoad, resource: str) -> None:
-    sizes = (getattr(change.request, "resources", None) or () for change in record.changes)
+def _asked_for(record: RecordedLoad) -> set[str]:
+    steps = (step for app in record.apps for step in (*app.opening, *app.once_whole))
+    return {name for step in steps if isinstance(step, ScriptedAsk) for name in step.shape.resources}
+
+
+def _check_resource(record: RecordedLoad, changes: list[Change], resource: str) -> None:
+    sizes = (getattr(change.request, "resources", None) or () for change in changes)
     known: set[str] = {name for size in sizes for name in size}
     if resource not in known:
-        steps = (step for app in record.apps for step in (*app.opening, *app.once_whole))
-        known.update(name for step in steps if isinstance(step, ScriptedAsk) for name in step.shape.resources)
+        known |= _asked_for(record)
     if resource not in known:
         raise unknown(f"{_option('resize_nodes')}: no node or ask of the log has the resource", resource, known)
 
@@ -96,6 +105,15 @@ def changed(record: RecordedLoad, setup: Setup, from_ms: int, present: Iterable[
     past = _nodes_after(earlier)
     nodes = {name: Change(from_ms, past[name]) for name in present}
     there = set(nodes)
+    if setup.machine is not None:
+        setup.machine.require(_asked_for(record) - {resource for _, resource, _ in setup.resizes})
+        later = _on_machine(later, setup.machine, from_ms, there)
+        past |= _nodes_after(setup.machine.changes(from_ms))
+        nodes = {
+            change.request.node: change
+            for change in setup.machine.changes(from_ms)
+            if isinstance(change.request, ev.NodeAdded)
+        }
     for change in later:
         if isinstance(change.request, ev.NodeAdded):
             nodes.setdefault(change.request.node, change)
@@ -104,7 +122,7 @@ def changed(record: RecordedLoad, setup: Setup, from_ms: int, present: Iterable[
         raise SchedlogError(f"{_option('remove_nodes')} leaves no node, so nothing could run.")
     sizes: dict[str, ev.Resources] = {}
     for glob, resource, amount in setup.resizes:
-        _check_resource(record, resource)
+        _check_resource(record, [*record.changes, *later], resource)
         for node in _matching("resize_nodes", glob, nodes):
             sizes.setdefault(node, {})[resource] = amount
     first: list[ev.Input] = [] if setup.config_text is None else [ev.ConfigLoaded(setup.config_text)]
@@ -118,6 +136,22 @@ def changed(record: RecordedLoad, setup: Setup, from_ms: int, present: Iterable[
     added = _added(setup, {name: Change(from_ms, node) for name, node in past.items()} | nodes)
     changes = [*earlier, *(Change(from_ms, request) for request in first), *kept, *added]
     return sorted(changes, key=lambda change: change.at_ms)
+
+
+def _on_machine(later: list[Change], machine: Machine, from_ms: int, present: set[str]) -> list[Change]:
+    """Puts the machine in place of the log's nodes. A node that is in both stays, so that its work goes on."""
+    joining = machine.changes(from_ms)
+    nodes = _nodes_after(joining)
+    changes = [Change(from_ms, ev.NodeRemoved(name)) for name in sorted(present - nodes.keys())]
+    for change in joining:
+        if isinstance(node := change.request, ev.NodeAdded) and node.node in present:
+            change.request = ev.NodeUpdated(node.node, node.resources, node.labels or {}, node.taints or [])
+        changes.append(change)
+    for change in later:
+        node = getattr(change.request, "node", None)
+        if node is None or (node in nodes and isinstance(change.request, _KEPT_ON_A_NODE)):
+            changes.append(change)
+    return changes
 
 
 def _resized(request: ev.NodeAdded | ev.NodeUpdated, size: ev.Resources) -> ev.Input:

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from operator import attrgetter
 
 from ...common.errors import SchedlogError
@@ -16,8 +17,10 @@ from ...scheduler.history.gc_tuning import infrequent_gc
 from ...schemas.events import Event, Input, TimePassed
 from ...schemas.formats import opening
 from ...workloads.model import Arrival, Change
+from ...workloads.partitions import partitions_of
 from ...workloads.playing import Player
 from ...workloads.simulator.cluster import SimulatedCluster
+from ...workloads.simulator.machine import Machine
 from ...workloads.simulator.simulation import simulate_workload
 from ..selection import cycles_holding
 from ..timeline import Timeline
@@ -39,10 +42,14 @@ class _Trial(Player):
         self.ledger.observe(time_ms, events)
         return events
 
-    def run(self, changes: list[Change], progress: Progress | None) -> Ledger:
-        record = self._record
+    def run(self, changes: list[Change], progress: Progress | None, machine: Machine | None = None) -> Ledger:
+        """A partition that loses all its nodes still confines its jobs. Only another `machine` has other partitions."""
+        record, from_ms = self._record, self.ledger.from_ms
+        recorded = partitions_of(change.request for change in record.changes)
+        later = recorded if machine is None else machine.partitions
+        apps = (replace(app, partitions=recorded if app.at_ms < from_ms else later) for app in record.apps)
         closing = [Change(record.last_ms, TimePassed())] if record.open_ended else []
-        arrivals: Iterator[Arrival] = iter(heapq.merge(changes, record.apps, closing, key=attrgetter("at_ms")))
+        arrivals: Iterator[Arrival] = iter(heapq.merge(changes, apps, closing, key=attrgetter("at_ms")))
         simulate_workload(
             self,
             SimulatedCluster(record.confirm_delay_ms),
@@ -112,7 +119,7 @@ def what_if(store: Store, setup: Setup, start: When | None, target: Store | None
             changes = changed(record, setup, from_ms, before.nodes_at_start)
         with nullcontext() if target is None else Journal(target) as journal:
             trial = _Trial(record, from_ms, journal)
-            after = trial.run(changes, _phase(progress, 2))
+            after = trial.run(changes, _phase(progress, 2), setup.machine)
         written = None if target is None else trial.written(target.location)
         _check_meaning(before, after, setup)
         return compare(record, before, after, written)

@@ -19,7 +19,7 @@ from .explain import Explainer, reasons, usable_nodes
 from .intake.apps import DEFAULT_PLACEHOLDER_TIMEOUT_S
 from .intake.checks import names_in
 from .intake.reload import drop_wrapper
-from .placement import FORCE_TAG, Placement, is_forced, place
+from .placement import FORCE_TAG, Placement, is_forced, place, tags_for_user
 from .rules.asks import RESERVATION_EXPIRY_MS
 from .rules.nodes import TEMPORARY, check_node
 from .state import (

@@ -26,6 +26,7 @@ from .dynamic_queues import new_queues, with_tags
 from .state import Queue, State
 
 FORCE_TAG: Final = "application.create.force"
+_ANY_USER_TAG: Final = "application.user.unchecked"
 _TRUE: Final = ("1", "t", "T", "true", "True", "TRUE")
 
 _OUTCOMES: Final = {
@@ -97,10 +98,15 @@ def is_forced(tags: dict[str, str] | None) -> bool:
     return _folded(tags).get(FORCE_TAG) in _TRUE
 
 
+def tags_for_user(user: str, tags: dict[str, str] | None) -> dict[str, str] | None:
+    """Adds the tag that lets in another scheduler's user under a name that YuniKorn refuses, such as a number."""
+    return tags if is_user_name(user) else (tags or {}) | {_ANY_USER_TAG: "true"}
+
+
 def identify(request: AppSubmitted) -> Identity:
     """Returns the user and groups that an application counts as, or why it has none."""
     user = request.user
-    if is_user_name(user):
+    if is_user_name(user) or (user and _folded(request.tags).get(_ANY_USER_TAG) in _TRUE):
         return Identity(user, request.groups or [user])
     if not user and is_forced(request.tags):
         return Identity("nobody", ["nogroup"])

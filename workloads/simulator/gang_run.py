@@ -2,9 +2,11 @@
 
 from typing import Final
 
+from ...scheduler.core import tags_for_user
 from ...schemas import events as ev
 from ...schemas.quantities import VCORE
 from ..model import Job
+from ..partitions import PARTITION
 from .run import ASKS, JobRun, SimulationContext, verbatim
 
 GANG_TIMEOUT_S: Final = 100 * 365.25 * 86_400
@@ -30,8 +32,15 @@ class GangRun(JobRun):
     def submission(self) -> ev.Input:
         """Its asks follow once it is accepted, so a rejected job costs the log one event."""
         job = self.job
+        tags = tags_for_user(job.user, {PARTITION: job.partition} if job.partition else None)
         return ev.AppSubmitted(
-            job.app, job.user, job.queue, job.groups, gang_total=job.total, placeholder_timeout_s=GANG_TIMEOUT_S
+            job.app,
+            job.user,
+            job.queue,
+            job.groups,
+            tags=tags,
+            gang_total=job.total,
+            placeholder_timeout_s=GANG_TIMEOUT_S,
         )
 
     def on_accepted(self, event: ev.AppAccepted) -> None:
@@ -42,10 +51,13 @@ class GangRun(JobRun):
         input_queue.items(input_queue.next_turn(), ASKS, verbatim).extend(requests)
 
     def _ask_placeholders(self, count: int) -> None:
-        app, member, priority = self.app, self.job.member, self.job.priority
+        app, member, priority, selector = self.app, self.job.member, self.job.priority, self.job.node_selector
         numbers = range(self.asked + 1, self.asked + count + 1)
         self._reply(
-            [ev.AskSubmitted(app, f"{app}-p{number}", member, _TASK_GROUP, True, priority) for number in numbers]
+            [
+                ev.AskSubmitted(app, f"{app}-p{number}", member, _TASK_GROUP, True, priority, node_selector=selector)
+                for number in numbers
+            ]
         )
         self.asked += count
 
@@ -63,7 +75,12 @@ class GangRun(JobRun):
                 self.context.gathering.pop(self, None)
                 self.gathered = None
                 app, member, numbers = job.app, job.member, range(1, job.size + 1)
-                self._reply([ev.AskSubmitted(app, f"{app}-r{number}", member, _TASK_GROUP) for number in numbers])
+                self._reply(
+                    [
+                        ev.AskSubmitted(app, f"{app}-r{number}", member, _TASK_GROUP, node_selector=job.node_selector)
+                        for number in numbers
+                    ]
+                )
 
     def _reports(self, reason: str | None, keys: list[str]) -> list[ev.Input]:
         """Ends the whole gang with one input if all its members ran to their end, which keeps the log small."""

@@ -7,6 +7,7 @@ from ...common.errors import SchedlogError
 from ...scheduler.core import UNCONSTRAINED, Constraints, constraints_of
 from ...schemas.events import NodeAdded, Resources
 from ..model import Change, Task
+from ..partitions import partitions_of
 
 MAX_NODES: Final = 100_000
 _ANYWHERE: Final = Constraints(tolerations=("*",))
@@ -27,6 +28,7 @@ class Machine:
     ) -> None:
         self.why_unknown = why_unknown
         self._nodes = nodes
+        self.partitions = partitions_of(node for _, node in nodes)
         self.nameless = nameless or []
         self._room: dict[tuple[tuple[tuple[str, int], ...], Constraints], int] = {}
 

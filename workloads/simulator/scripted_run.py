@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ...schemas import events as ev
 from ..model import Application, AskUpdate, RelativeDelay, ReleaseAll, ScriptedAsk, SimTime
+from ..partitions import PARTITION, selector_for
 from .run import Run, SimulationContext
 
 WHOLE_STATES: Final = ("Running", "Resuming")
@@ -73,9 +74,13 @@ class ScriptedRun(Run):
         if self.over:
             return []
         inputs = self._open() if self.completed else []
+        partition = (self.script.request.tags or {}).get(PARTITION)
         for ask in asks:
             self.live[ask.key] = ask
-            inputs.append(replace(ask.shape, app=self.app, key=ask.key))
+            request = replace(ask.shape, app=self.app, key=ask.key)
+            if partition:
+                request.node_selector = selector_for(partition, self.script.partitions, request.node_selector)
+            inputs.append(request)
         return inputs
 
     def _update(self, ask: ScriptedAsk, updates: list[AskUpdate]) -> list[ev.Input]:

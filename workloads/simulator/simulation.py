@@ -8,10 +8,11 @@ from typing import Final
 
 from ...common.errors import SchedlogError
 from ...common.times import MAX_TIME_MS
-from ...scheduler.core import BACKOFF_TIMER, PLACEHOLDER_TIMER, RESERVATION_EXPIRY_MS, State
+from ...scheduler.core import BACKOFF_TIMER, PLACEHOLDER_TIMER, RESERVATION_EXPIRY_MS, State, constraints_of
 from ...schemas.events import Input
 from ...schemas.quantities import VCORE
 from ..model import Arrival, Change, Job, Workload
+from ..partitions import selector_for
 from ..playing import Player, Written
 from ..tally import CountsByCause
 from .cluster import SimulatedCluster
@@ -122,11 +123,21 @@ def arrivals_of(workload: Workload, machine: Machine, first: Iterable[Input]) ->
 def _fitting(workload: Workload, machine: Machine) -> Iterator[Job]:
     # A gang that can never be whole would take every core that comes free and keep it, so no later job would run.
     for job in workload.jobs:
+        if job.partition and machine.partitions:
+            job.node_selector = selector_for(job.partition, machine.partitions)
+            if job.node_selector is None:
+                workload.adjusted.add(
+                    "no node is in its partition, so it may run on any", f"{job.app} ({job.partition})"
+                )
         if cause := next(filter(None, map(machine.why_unfit, job.tasks)), None):
             workload.skipped.add(cause, job.app)
-        elif not job.tasks and job.size > (room := machine.room_for(job.member)):
+        elif not job.tasks and job.size > (
+            room := machine.room_for(job.member, constraints_of(job.node_selector, None))
+        ):
             lack = f"needs {job.size:,} of {room:,}" if room else "no node has all that one member asks for"
-            workload.skipped.add("larger than the machine", f"{job.app} ({lack})")
+            workload.skipped.add(
+                f"larger than {'its partition' if job.node_selector else 'the machine'}", f"{job.app} ({lack})"
+            )
         elif job.size > MAX_GANG_SIZE:
             workload.skipped.add(f"over the limit of {MAX_GANG_SIZE:,} members", f"{job.app} ({job.size:,})")
         else:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ...scheduler.core import tags_for_user
 from ...schemas import events as ev
 from ..model import Job, Task
 from .run import ASKS, JobRun, SimulationContext
@@ -25,7 +26,7 @@ class TaskRun(JobRun):
 
     def submission(self) -> ev.Input:
         job = self.job
-        return ev.AppSubmitted(job.app, job.user, job.queue, job.groups)
+        return ev.AppSubmitted(job.app, job.user, job.queue, job.groups, tags=tags_for_user(job.user, None))
 
     def on_accepted(self, event: ev.AppAccepted) -> None:
         if not self.to_end:

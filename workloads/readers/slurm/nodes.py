@@ -129,7 +129,7 @@ def _scontrol_listings(file: TextFile) -> Iterator[Listing]:
 
 
 def _json_listings(file: TextFile) -> Iterator[Listing]:
-    """`scontrol` lists `nodes`, as `sinfo` did up to 22.05. Since then `sinfo` lists groups of nodes, as in its table."""
+    """`scontrol` lists `nodes`, as `sinfo` did up to 22.05. Since then `sinfo` lists groups of nodes."""
     for line, document in json_objects(file):
         found: Any = document
         try:

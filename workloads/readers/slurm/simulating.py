@@ -7,6 +7,7 @@ from ....common.errors import SchedlogError
 from ....schemas.quantities import VCORE
 from ...importing.options import ImportOptions
 from ...model import Job, Workload
+from ...partitions import PARTITION
 from .history import NO_JOB, JobHistory
 from .jobs import SlurmJob
 from .values import MEMORY
@@ -50,4 +51,7 @@ def _gang(job: SlurmJob, run_ms: int, wait_ms: int) -> Job:
     member = {name: -(-amount // size) for name, amount in job.total.items()}
     total = {name: amount * size for name, amount in member.items()}
     groups = [job.group] if job.group else None
-    return Job(job.submit_ms, job.app, job.user, groups, job.queue, size, member, total, run_ms, wait_ms)
+    partition = job.tags.get(PARTITION, "")
+    return Job(
+        job.submit_ms, job.app, job.user, groups, job.queue, size, member, total, run_ms, wait_ms, partition=partition
+    )
