@@ -136,6 +136,8 @@ def test_every_form_gives_the_same_machine(tmp_path: Path, form: str) -> None:
         ),
         ("NODELIST CPUS MEMORY\ng1 16 64000\n", "The jobs use gpu, but .* has no GRES column"),
         ("NODELIST CPUS GRES\ng1 16 gpu:1\n", "The jobs use memory, but .* has no MEMORY column"),
+        ("NODELIST CPUS MEMORY GRES\ng1 16 64000\n", "does not fit the columns"),
+        ("NODELIST CPUS MEMORY\ng1 16 64.000\n", "does not fit the columns"),
         ("NodeName=c1 Arch=x86_64\n", "c1 has no CPUTot"),
         ('{"sinfo": [{"cpus": 3, "memory": 4}]}', "not how Slurm lists nodes"),
     ],

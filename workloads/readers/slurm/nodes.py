@@ -46,6 +46,8 @@ def slurm_machine(file: TextFile, head: str) -> Machine:
             names, size = values.hosts(listing.names), _size(listing)
         except ValueError as error:
             raise BadLine(file.name, listing.line, f"{error}. {IDEAL_NODES}") from None
+        if not listing.partitions.isprintable():
+            raise BadLine(file.name, listing.line, f"PARTITION: {listing.partitions[:60]!r} has a control character")
         has_memory, has_gres = has_memory and listing.memory is not None, has_gres and listing.gres is not None
         its_partitions = {name.rstrip("*") for name in listing.partitions.split(",") if name.lower() not in _NONE}
         for name in names:  # sinfo lists a node once for each of its partitions.

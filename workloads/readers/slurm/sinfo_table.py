@@ -15,7 +15,7 @@ _NAMES: Final = ("NODELIST", "HOSTNAMES")
 _OF_NODES: Final = ("CPUS", "MEMORY", "GRES", "NODES", "STATE", "PARTITION", "CPUS(A/I/O/T)")
 _OF_JOBS: Final = ("JOBID", "JOBIDRAW", "SUBMIT")
 _USED: Final = (*_NAMES, "PARTITION", "CPUS", "MEMORY", "GRES")
-_NUMBER: Final = r"[\d.]+[KMGT]?\+?"
+_NUMBER: Final = r"(?:\d+|\d+(?:\.\d+)?[KMGT])\+?"
 _DEVICES: Final = r"(?:\(null\)|[\w.-]+(?:[:.\w-]|\([^()]*\))*?(?:,[\w.-]+:(?:[:.\w-]|\([^()]*\))+?)*?)?"
 _HOSTS: Final = r"(?:[\w.,-]|\[[\d,-]+\])*?"
 # The cells that may hold the delimiter, and the numbers that show where such a cell ends.
@@ -87,8 +87,9 @@ class _Layout:
         gaps = [gap.strip() for gap in _HEADING.split(header)]
         cell = f"[^\\s{re.escape(''.join(gap[:1] for gap in gaps))}]*"
         pattern = rf"\s*{re.escape(gaps[0])}\s*"
-        for column, gap in zip(self.columns, gaps[1:], strict=True):
-            pattern += f"({_CELLS.get(column, cell)})" + (rf"\s*+{re.escape(gap)}\s*+" if gap else r"(?:\s++|$)")
+        for at, (column, gap) in enumerate(zip(self.columns, gaps[1:], strict=True), 1):
+            blanks = r"\s*" if at == len(self.columns) else r"\s++"
+            pattern += f"({_CELLS.get(column, cell)})" + (rf"\s*+{re.escape(gap)}\s*+" if gap else blanks)
         self._row = re.compile(pattern)
         # With no delimiter, as `sinfo -O` prints, each cell starts below its heading and is cut at the next one.
         starts = [heading.start() for heading in headings]
@@ -108,5 +109,5 @@ class _Layout:
             if not match:
                 return {column: cell.strip() for column, cell in zip(self.columns, cells, strict=True)}
         if not match:
-            raise ValueError(f"a value is cut short, or the row does not fit the columns {', '.join(self.columns)}")
+            raise ValueError(f"{text.strip()[:100]!r} does not fit the columns {', '.join(self.columns)}")
         return dict(zip(self.columns, match.groups(), strict=True))
