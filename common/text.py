@@ -46,6 +46,11 @@ def require_utf8(file: str, line: int, text: str) -> None:
         raise BadLine(file, line, "this is not UTF-8 text; save the file as UTF-8") from None
 
 
+def escape_stray_bytes(text: str) -> str:
+    r"""Spells out each byte that was not UTF-8, as in `mod\xe8le`, so that texts which differ in one stay different."""
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def read_bytes(path: str | Path, what: str, max_bytes: int = 64 * 1024) -> bytes:
     """Reads all of a small file, such as a key. `what` names the kind of file in errors."""
     try:

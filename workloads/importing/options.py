@@ -1,6 +1,9 @@
 """What a reader of history is given, and what it gives back."""
 
+import hashlib
+import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Final
@@ -13,6 +16,9 @@ from ..tally import CountsByCause
 
 _FIELD: Final = re.compile(r"\{([^{}]*)\}")
 _NOT_IN_NAME: Final = re.compile(r"[^a-z0-9_:#/@-]")
+_DIGEST_CHARS: Final = 10
+_ENDS_IN_DIGEST: Final = re.compile(rf"-[0-9a-f]{{{_DIGEST_CHARS}}}$")
+_MAX_NAME_CHARS: Final = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,13 +58,38 @@ class QueueTemplate:
         if not all(map(is_queue_name, _FIELD.sub("x", text).split("."))):
             raise SchedlogError(f"{option('queue')}: {template} is not a queue path; {NAME_FORMS['queue']}.")
         self.fields = [spelling[name] for name in parts[1::2]]
-        self._pattern = _FIELD.sub("{}", text)
+        self._levels = [level.split("{}") for level in _FIELD.sub("{}", text).split(".")]
         self._paths: dict[tuple[str, ...], str] = {}
 
     def path(self, values: Mapping[str, str]) -> str:
-        """Fills in the template. A value never adds a level: what a name cannot hold becomes _, and "" is `unknown`."""
+        """Fills in the template. A value never adds a level, and "" is `unknown`."""
         key = tuple([values[name] for name in self.fields])
         if key not in self._paths:
-            path = self._pattern.format(*(_NOT_IN_NAME.sub("_", value.strip().lower()) or "unknown" for value in key))
-            self._paths[key] = ".".join(name[:64] for name in path.split("."))
+            # A state is a keyword, whose letter case means nothing.
+            texts = (
+                value.lower() if name.lower() == "state" else value
+                for name, value in zip(self.fields, key, strict=True)
+            )
+            filling = (unicodedata.normalize("NFC", text.strip()) or "unknown" for text in texts)
+            self._paths[key] = ".".join(_name(level, [next(filling) for _ in level[1:]]) for level in self._levels)
         return self._paths[key]
+
+
+def _name(literals: list[str], values: list[str]) -> str:
+    """Returns one level of a path, with the values between the template's own texts.
+
+    Where the name would not tell the values, it ends in a digest of them. So different values get different queues,
+    and a value's queue does not depend on which other values there are.
+    """
+    text = "".join(literal + value for literal, value in zip(literals, [*values, ""], strict=True))
+    name = _NOT_IN_NAME.sub("_", text.lower())
+    # In {Account}_{User}, the account a_b with the user c would read as the account a with the user b_c.
+    run_together = any(
+        (value + after).find(after) < len(value) for value, after in zip(values, literals[1:-1], strict=False)
+    )
+    if not values or (
+        name == text and len(name) <= _MAX_NAME_CHARS and not run_together and not _ENDS_IN_DIGEST.search(name)
+    ):
+        return name
+    digest = hashlib.sha256(json.dumps(values).encode()).hexdigest()[:_DIGEST_CHARS]
+    return f"{name[: _MAX_NAME_CHARS - _DIGEST_CHARS - 1]}-{digest}"

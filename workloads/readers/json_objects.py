@@ -25,18 +25,30 @@ def _below_title(text: str) -> int:
 
 
 def json_objects(
-    file: TextFile, start_of: Callable[[str], int] = _below_title, most_chars: int = _MAX_OBJECT_CHARS
+    file: TextFile,
+    start_of: Callable[[str], int] = _below_title,
+    most_chars: int = _MAX_OBJECT_CHARS,
+    *,
+    unwrap: bool = False,
 ) -> Iterator[tuple[int, object]]:
-    """Yields each object with the line on which it starts. `start_of` finds the offset of the first one."""
+    """Yields each object with the line on which it starts. `start_of` finds the offset of the first one.
+
+    With `unwrap`, an outermost object is not held whole: its keys, its values and the items of its arrays are yielded.
+    """
     blocks = file.blocks(_BLOCK_CHARS)
     text = next(blocks, "")
     line, counted, place = 1, 0, start_of(text)
-    ended = False
+    ended = inside = False
     while True:
         place = gap.end() if (gap := _BETWEEN_OBJECTS.match(text, place)) else place
         line, counted = line + text.count("\n", counted, place), place
         if ended and place == len(text):
+            if inside:
+                raise NotJson(file.name, line, "not JSON: the file ends before its outermost object does")
             return
+        if unwrap and text.startswith((":", "}") if inside else "{", place):
+            inside, place = text[place] != "}", place + 1
+            continue
         try:
             value, place = _decode(text, place)
         except json.JSONDecodeError as error:

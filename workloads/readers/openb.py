@@ -75,7 +75,7 @@ def _pods(options: ImportOptions, file: TextFile) -> Iterator[TraceRow]:
                 f"{file.name} looks like an openb pod list without times: it has no {' or '.join(missing)}. "
                 "A simulation takes a list that says when each pod comes and goes, such as openb_pod_list_default.csv."
             )
-        yield _pod(row, template.path({name: row.text(name) for name in template.fields}))
+        yield _pod(row, template.path({name: row.text(name).lower() for name in template.fields}))
 
 
 def _pod(row: Fields, queue: str) -> TraceRow:
