@@ -1,6 +1,7 @@
 """Slurm's own lists of its nodes, as the machine of a simulation or a what-if."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -199,3 +200,12 @@ def test_any_imported_user_can_be_simulated_under_the_same_name(tmp_path: Path, 
     with api.open_log(imported(tmp_path / "import", jobs)) as log:
         waits = log.whatif().total.after.waits
     assert waits and waits.jobs == 1
+
+
+def test_the_nodes_may_come_through_a_pipe(tmp_path: Path) -> None:
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "w") as pipe:
+        pipe.write(SCONTROL)
+        pipe.close()
+        jobs = write(tmp_path, "jobs", JOBS + job(1, "cpu", "cpu=1", "c1"))
+        assert api.simulate(jobs, tmp_path / "log", nodes=f"/dev/fd/{reading}").nodes == 3

@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Final
 
 from ...common.errors import BadRequest, SchedlogError
 from ...common.options import option
-from ...common.text import BadLine, TextFile
+from ...common.text import BadLine, TextFile, read_bytes
 from ...schemas.events import NodeAdded
 from ...schemas.requests import build_request
 from ..scenario import read_entries
@@ -23,6 +24,7 @@ _NODE_FILES: Final = (
     "A node file holds NodeAdded lines, the output of `scontrol show nodes` or of `sinfo` with its header, "
     "an openb node list or the racks of YARN's simulator."
 )
+_MAX_PIPED_BYTES: Final = 2**28
 _EXAMPLE: Final = "4xvcore=32,memory=128Gi"
 
 
@@ -39,13 +41,22 @@ def read_machine(nodes: str | Path) -> Machine:
         return _from_shorthand(int(shorthand[1]), shorthand[2])
     if not os.path.exists(os.path.expanduser(nodes)):
         raise SchedlogError(f"{option('nodes')}: {nodes} is neither a file nor COUNTxRESOURCES such as {_EXAMPLE}.")
+    path = os.path.expanduser(nodes)
+    if os.path.isfile(path) or os.path.isdir(path):
+        return _from_file(path, str(nodes))
+    with NamedTemporaryFile() as copy:  # The start of the file is read twice, which a pipe does not allow.
+        copy.write(read_bytes(path, "node file", _MAX_PIPED_BYTES))
+        copy.flush()
+        return _from_file(copy.name, str(nodes))
+
+
+def _from_file(path: str, name: str) -> Machine:
     found: dict[str, tuple[int, NodeAdded]] = {}
     nameless: list[str] = []
-    head = ""
-    if os.path.isfile(os.path.expanduser(nodes)):  # A pipe can be read only once, so it is taken for NodeAdded lines.
-        with TextFile(nodes) as start:
-            head = start.head()
-    with TextFile(nodes) as file:
+    with TextFile(path) as start:
+        head = start.head()
+    with TextFile(path) as file:
+        file.name = name
         if looks_like_slurm_nodes(head):
             return slurm_machine(file, head)
         for line, time_ms, request in _entries(file, head):
