@@ -55,7 +55,12 @@ def json_job(number=lambda value: value, **more):
     at = int(START.timestamp())
     amounts = [("cpu", 4), ("mem", 8192), ("energy", None), ("node", 1)]
     return {
-        "job_id": 1, "name": "fit", "user": "ann", "account": "lab", "partition": "cpu", "nodes": "n1",
+        "job_id": 1,
+        "name": "fit",
+        "user": "ann",
+        "account": "lab",
+        "partition": "cpu",
+        "nodes": "n1",
         "state": {"current": "COMPLETED"},
         "array": {"job_id": 0, "task": None, "task_id": number(None)},
         "het": {"job_id": 0, "job_offset": number(None)},
@@ -93,12 +98,17 @@ def bring(tmp_path):
         table({}),
         table({}, {"JobID": "1.interactive", "User": "", "AllocTRES": "cpu=4," * 9}) + table({}),
         table({}, widths=WIDTHS | {"State": 9, "AllocTRES": -19}).replace(" \n", "\n"),
+        delimited({}).replace("JobID", "Job ID").replace("NodeList", "Node List"),
+        delimited(
+            {"ElapsedRaw": "3600.0"}, columns=[name for name in (*JOB, "ElapsedRaw") if name not in ("End", "Elapsed")]
+        ),
+        delimited({"ElapsedRaw": "3.6E+03"}, columns=[*(name for name in JOB if name[0] != "E"), "ElapsedRaw"]),
         document(json_job()),
         document(json_job(wrapped, state={"current": ["COMPLETED"]})),
         document() + document(json_job()),
         json.dumps(json_job()),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_every_form_gives_the_same_log(bring, text):
     assert bring(text) == bring(delimited({}))

@@ -112,7 +112,10 @@ def test_queue_and_speedup_apply_to_pods_and_containers(simulate):
     asked = [(event["queue"], seconds(event["time"])) for event in events(pods, "AppSubmitted")]
     assert asked == [("root.ls", 0), ("root.be", 0), ("root.be", 1)]
     trace = jobs(job("j", 0, {"duration.ms": 1}, **{"job.user": "Ann"}))
-    assert events(simulate(trace, RACKS, "--queue", "{queue}.{user}"), "AppSubmitted")[0]["queue"] == "root.q.ann"
+    assert (
+        events(simulate(trace, RACKS, "--queue", "{queue}.{user}"), "AppSubmitted")[0]["queue"]
+        == "root.q.ann-3054de4912"
+    )
 
 
 def test_containers_go_by_priority_and_reducers_follow_the_maps(simulate):

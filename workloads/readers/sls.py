@@ -89,7 +89,9 @@ def _jobs(options: ImportOptions, file: TextFile) -> Iterator[TraceRow]:
         queue = fields.text("job.queue.name") or "default"
         user = fields.text("job.user") or "default"
         if options.queue:
-            queue = template.path({"queue": queue.rpartition(".")[2], "user": user, "type": fields.text("am.type")})
+            queue = template.path(
+                {"queue": queue.rpartition(".")[2].lower(), "user": user, "type": fields.text("am.type")}
+            )
         elif not queue.lower().startswith("root."):
             queue = f"root.{queue}"
         copies = max(1, fields.number_or("job.count", 1, _MAX_COPIES))

@@ -34,7 +34,7 @@ SHAPES: Final = {  # Loose: they only tell which cell is which.
         (r"\d+([_+.]\S+)?", "jobid jobidraw"),
         (_TIME, " ".join(TIMES)),
         (r"[a-z_]*( by \d*)?\+?", "state"),
-        (r"[\d.]*[kmg]?", "nnodes ncpus alloccpus allocnodes reqcpus reqnodes elapsedraw"),
+        (r"[\d.]*(?:[kmg]|e\+?\d+)?", "nnodes ncpus alloccpus allocnodes reqcpus reqnodes elapsedraw"),
         (r"[\d:.-]*|invalid", "elapsed suspended exitcode"),
         (r"(\S+=\S+)?", "alloctres reqtres"),
     )

@@ -67,8 +67,8 @@ class DelimitedRows:
 
     def _read_header(self, line: str) -> list[str]:
         if not self._delimiter:
-            between = _BETWEEN_NAMES.findall(line.replace('"', ""))
-            self._delimiter = min(between, key=len).strip(" ") if between else ""
+            between = (each.strip(" ") for each in _BETWEEN_NAMES.findall(line.replace('"', "")))
+            self._delimiter = min(filter(None, between), key=len, default="")
         if not self._delimiter.strip(" "):
             raise SchedlogError(
                 f"{self._file} is sacct's table for the screen, but lacks the line of dashes that gives its columns. "

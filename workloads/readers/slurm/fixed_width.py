@@ -95,7 +95,6 @@ class FixedWidthRows:
         self.names = [(" " not in each and _completed(each, _HEADINGS)) or each.strip() for each in headings]
         self._keys = [name.lower() for name in self.names]
         require_columns(file, self._keys)
-        self._widths = {key: end - start for key, (start, end) in zip(self._keys, self._spans, strict=True)}
         self._shapes = [(key, SHAPES[key]) for key in self._keys if key in SHAPES]
         self._in_queue = re.findall(r"\{(.*?)\}", (options.queue or "").lower())
         # A line that stops inside a right-aligned column has lost its end.
@@ -151,12 +150,12 @@ class FixedWidthRows:
                     continue
                 if key not in _STAND_INS:
                     continue
-            name, wider = self.names[self._keys.index(key)], max(40, 10 * self._widths[key] if "tres" in key else 0)
+            name, wider = self.names[self._keys.index(key)], 2 * len(row[key]) + (200 if "tres" in key else 20)
             raise BadLine(
                 self._file,
                 number,
                 f"{name}: sacct cut {row[key]!r} short. Export with --parsable2, or widen the column with "
-                f"--format {name}%{wider + self._widths[key]}. {IDEAL_EXPORT}",
+                f"--format {name}%{wider}. {IDEAL_EXPORT}",
             )
 
 

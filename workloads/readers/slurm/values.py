@@ -18,7 +18,7 @@ _MAX_AMOUNT: Final = 2**56  # Sums over a cluster have to fit 63 bits.
 _MAX_COUNT: Final = 10**9
 # Added to megabytes per CPU by some versions, which then print them as per node.
 _PER_CPU_FLAGS: Final = (2**63, 2**31)
-_NUMBER: Final = re.compile(r"(\d{1,20}(?:\.\d{1,20})?)([kmgtp]?)")
+_NUMBER: Final = re.compile(r"(\d{1,20}(?:\.\d{1,20})?(?:e\+?\d\d?)?)([kmgtp]?)")
 _DURATION: Final = re.compile(r"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d\d?):(\d\d)(?:\.\d+)?")
 _USAGE_ONLY: Final = ("gpumem", "gpuutil")
 _RANGE: Final = re.compile(r"(\d{1,18})(?:-(\d{1,18})(?::([1-9]\d{0,8}))?)?")
@@ -39,7 +39,8 @@ def _scaled(text: str, bare_unit: int, most: int) -> int:
 
 @lru_cache(maxsize=4096)
 def count(text: str) -> int:
-    if "." in text.removesuffix(".0") and text[-1].isdigit():
+    # A spreadsheet may write 1200 as 1200.0 or 1.2E+03, but 1.200 has two readings.
+    if "." in text.removesuffix(".0") and text[-1].isdigit() and "e" not in text.lower():
         raise ValueError(f"{text[:40]!r} is not a whole number; write it without a point")
     return _scaled(text, 1, _MAX_COUNT) if text else 0
 
@@ -59,8 +60,10 @@ def memory(text: str, cpus: int, nodes: int) -> int:
 
 
 def seconds(text: str) -> int | None:
-    if text.isdigit():
-        return _scaled(text, 1, 10**11)
+    if text.isdecimal() and len(text) < 11:
+        return int(text)
+    if _NUMBER.fullmatch(text.lower()):
+        return count(text)
     if not (match := _DURATION.fullmatch(text)):
         return None
     days, hours, minutes, rest = (int(part or 0) for part in match.groups())
