@@ -15,6 +15,11 @@ IDEAL_EXPORT: Final = (
     "--format JobID,User,Group,Account,Partition,QOS,State,Submit,Eligible,Start,End,ElapsedRaw,Suspended,"
     "TimelimitRaw,NNodes,NCPUS,ReqMem,ReqTRES,AllocTRES,NodeList,JobName > jobs.txt"
 )
+USUAL_COLUMNS: Final = (
+    *("JobID", "JobIDRaw", "JobName", "User", "Group", "Account", "Cluster", "Partition", "QOS", "State"),
+    *("Submit", "Eligible", "Start", "End", "ElapsedRaw", "Suspended", "TimelimitRaw"),
+    *("NNodes", "ReqCPUS", "ReqTRES", "AllocTRES", "NodeList"),
+)
 TIMES: Final = ("submit", "eligible", "start", "end")
 FREE_TEXT: Final = (
     *("jobname", "submitline", "comment", "constraints", "workdir", "admincomment", "systemcomment", "extra"),

@@ -35,7 +35,7 @@ class DelimitedRows:
         self, file: str, top: list[NumberedLine], rest: Iterator[NumberedLine], has_header: bool, options: ImportOptions
     ) -> None:
         self._file = file
-        self._delimiter = (options.delimiter or "").replace("\\t", "\t")
+        self._delimiter: str = (options.delimiter or "").replace("\\t", "\t")
         self._quoted = False
         if has_header:
             self.names = self._read_header(top.pop(0)[1])
@@ -67,7 +67,7 @@ class DelimitedRows:
 
     def _read_header(self, line: str) -> list[str]:
         if not self._delimiter:
-            between = (each.strip(" ") for each in _BETWEEN_NAMES.findall(line.replace('"', "")))
+            between = (each[1].strip(" ") for each in _BETWEEN_NAMES.finditer(line.replace('"', "")))
             self._delimiter = min(filter(None, between), key=len, default="")
         if not self._delimiter.strip(" "):
             raise SchedlogError(

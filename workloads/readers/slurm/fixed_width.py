@@ -9,61 +9,19 @@ from typing import Final
 
 from ....common.text import BadLine, NumberedLine
 from ...importing.options import ImportOptions
-from .columns import IDEAL_EXPORT, SHAPES, TIMES, NumberedRow, not_a_value, require_columns
+from .columns import IDEAL_EXPORT, SHAPES, TIMES, USUAL_COLUMNS, NumberedRow, not_a_value, require_columns
 
 is_dashes: Final = re.compile(r" *-+( +-+)+ *").fullmatch
 
 _COUNTS: Final = ("ncpus", "alloccpus", "reqcpus", "nnodes", "allocnodes", "reqnodes")
-_HEADINGS: Final = [
-    "JobID",
-    "JobIDRaw",
-    "JobName",
-    "User",
-    "Group",
-    "Account",
-    "Partition",
-    "Cluster",
-    "State",
-    "Submit",
-    "Eligible",
-    "Start",
-    "Elapsed",
-    "ElapsedRaw",
-    "Suspended",
-    "Timelimit",
-    "TimelimitRaw",
-    "NCPUS",
-    "AllocCPUS",
-    "ReqCPUS",
-    "NNodes",
-    "AllocNodes",
-    "ReqNodes",
-    "ReqMem",
-    "ReqTRES",
-    "AllocTRES",
-    "ReqGRES",
-    "AllocGRES",
-    "NodeList",
-]
-_STATES: Final = [
-    "BOOT_FAIL",
-    "CANCELLED",
-    "COMPLETED",
-    "COMPLETING",
-    "CONFIGURING",
-    "DEADLINE",
-    "FAILED",
-    "NODE_FAIL",
-    "OUT_OF_MEMORY",
-    "PENDING",
-    "PREEMPTED",
-    "REQUEUED",
-    "RESIZING",
-    "REVOKED",
-    "RUNNING",
-    "SUSPENDED",
-    "TIMEOUT",
-]
+_HEADINGS: Final = (
+    *USUAL_COLUMNS,
+    *("Elapsed", "Timelimit", "NCPUS", "AllocCPUS", "AllocNodes", "ReqNodes", "ReqMem", "ReqGRES", "AllocGRES"),
+)
+_STATES: Final = (
+    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "COMPLETING", "CONFIGURING", "DEADLINE", "FAILED", "NODE_FAIL"),
+    *("OUT_OF_MEMORY", "PENDING", "PREEMPTED", "REQUEUED", "RESIZING", "REVOKED", "RUNNING", "SUSPENDED", "TIMEOUT"),
+)
 # A value that is cut short is needed unless one of these other columns is whole. Other cut values keep their +.
 _STAND_INS: Final[dict[str, tuple[str, ...]]] = {
     **dict.fromkeys(("user", "account", "state", "alloctres", *TIMES), ()),
@@ -77,7 +35,7 @@ _STAND_INS: Final[dict[str, tuple[str, ...]]] = {
 _OPTIONAL: Final = ("nodelist", "timelimit", "timelimitraw")
 
 
-def _completed(stem: str, words: list[str]) -> str | None:
+def _completed(stem: str, words: tuple[str, ...]) -> str | None:
     """Returns the one word that begins so."""
     found = [word for word in words if word.lower().startswith(stem.lower())]
     return found[0] if len(found) == 1 else None

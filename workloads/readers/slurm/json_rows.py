@@ -9,41 +9,13 @@ from msgspec import Struct, field
 
 from ....common.text import BadLine, TextFile
 from ..json_objects import json_objects
-from .columns import IDEAL_EXPORT, NumberedRow
+from .columns import IDEAL_EXPORT, USUAL_COLUMNS, NumberedRow
 
 _NO_VALUE: Final = 0xFFFFFFFE  # Slurm's NO_VAL. INFINITE is one more.
 _JOBS: Final = re.compile(r'"jobs"\s*:\s*\[')
 _SIGN: Final = re.compile(r'"(submission|allocation_nodes)"\s*:|"(openapi/dbv|data_parser/v)0|"sacct"')
 _STATE_FLAGS: Final = ("REQUEUED", "RESIZING", "REVOKED")  # sacct prints these in place of the base state.
-_NAMES: Final = [
-    "JobID",
-    "JobIDRaw",
-    "JobName",
-    "User",
-    "Group",
-    "Account",
-    "Cluster",
-    "Partition",
-    "QOS",
-    "State",
-    "Submit",
-    "Eligible",
-    "Start",
-    "End",
-    "ElapsedRaw",
-    "Suspended",
-    "TimelimitRaw",
-    "NNodes",
-    "ReqCPUS",
-    "ReqTRES",
-    "AllocTRES",
-    "NodeList",
-    "WCKey",
-    "Reservation",
-    "Constraints",
-    "Comment",
-    "WorkDir",
-]
+_NAMES: Final = [*USUAL_COLUMNS, "WCKey", "Reservation", "Constraints", "Comment", "WorkDir"]
 
 
 class _Wrapped(Struct):
