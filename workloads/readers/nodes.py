@@ -17,7 +17,6 @@ from ..simulator.machine import MAX_NODES, Machine, equal_nodes
 from .openb import looks_like_openb_nodes, openb_nodes
 from .other_files import lookalike_of
 from .sls import looks_like_sls_nodes, sls_nodes
-from .slurm.nodes import looks_like_slurm_nodes, slurm_machine
 
 _SHORTHAND: Final = re.compile(r"\s*([0-9]{1,20})\s*[xX]\s*(.*=.*)")
 _NODE_FILES: Final = (
@@ -51,6 +50,8 @@ def read_machine(nodes: str | Path) -> Machine:
 
 
 def _from_file(path: str, name: str) -> Machine:
+    from .slurm.nodes import looks_like_slurm_nodes, slurm_machine  # That package imports this module.
+
     found: dict[str, tuple[int, NodeAdded]] = {}
     nameless: list[str] = []
     with TextFile(path) as start:

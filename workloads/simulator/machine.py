@@ -35,6 +35,9 @@ class Machine:
     def __len__(self) -> int:
         return len(self._nodes)
 
+    def nodes(self) -> list[NodeAdded]:
+        return [node for _, node in self._nodes]
+
     def changes(self, start_ms: int) -> list[Change]:
         return sorted((Change(max(at_ms, start_ms), node) for at_ms, node in self._nodes), key=lambda c: c.at_ms)
 
