@@ -18,7 +18,7 @@ _DOUBTS: Final = {
     "export Slurm's history with the column Cluster.",
     "cluster": "{0} has {job} but names no cluster, and that job is on several clusters, as in {1}. "
     "Export it again with the column Cluster.",
-    "suspension": "{0} and {1} each have a part of {job}, and the parts overlap. It was suspended or resized, so what "
+    "suspension": "{0} and {1} each have a part of {job}, and the parts overlap. It was suspended, so what "
     "it used in the overlap is not known. Import their files into one log, or export windows that do not overlap.",
 }
 

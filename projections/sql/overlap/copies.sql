@@ -5,7 +5,7 @@ WITH lives AS (
         lead(app_seq, 1, $last_seq + 1) OVER (PARTITION BY app ORDER BY app_seq) AS next_seq
     FROM applications
 ), steps AS (
-    SELECT app_seq, type, epoch_ms(time) AS time_ms, node, resources, steps.tags
+    SELECT app_seq, type, epoch_ms(time) AS time_ms, node, resources
     FROM (FROM events WHERE type IN ('AskSubmitted', 'Allocated', 'Released')) AS steps
     ASOF JOIN lives ON steps.app = lives.app AND seq > app_seq
 ), held AS (
@@ -13,7 +13,8 @@ WITH lives AS (
         if(count_if(type = 'Allocated') = count_if(type = 'Released'), max(time_ms) FILTER (type = 'Released'), NULL) AS freed_ms,
         list(DISTINCT node) FILTER (type = 'Allocated') AS nodes,
         min(resources['vcore']) AS size,
-        count(DISTINCT time_ms) FILTER (type = 'Allocated') > 1 AS interrupted
+        -- A start at a moment with no release is the first, or follows a suspension.
+        count(DISTINCT time_ms) FILTER (type <> 'AskSubmitted') - count(DISTINCT time_ms) FILTER (type = 'Released') > 1 AS interrupted
     FROM steps
     GROUP BY app_seq
 )

@@ -6,8 +6,12 @@ SELECT a.rowid AS copy, b.rowid AS other, a.log, b.log AS other_log, a.job,
     a."user" = b."user" AND coalesce(
         CASE WHEN a.slurm AND b.slurm
             -- An older import has no `run`, and only one of two exports may have named its cluster.
-            THEN a.run = b.run OR ((a.run IS NULL OR b.run IS NULL OR (a.cluster IS NULL) <> (b.cluster IS NULL))
-                AND (a.accepted_ms = b.accepted_ms OR (a.start_ms = b.start_ms AND a.nodes && b.nodes)))
+            THEN a.run = b.run
+                OR (a.accepted_ms = b.accepted_ms AND (a.run IS NULL OR b.run IS NULL OR (a.cluster IS NULL) <> (b.cluster IS NULL)))
+                -- A resize gives a job a new Submit while it runs, and an export may lack the row from before.
+                OR (a.nodes && b.nodes AND (a.start_ms = b.start_ms
+                    OR (a.start_ms < b.accepted_ms AND b.accepted_ms < a.end_ms)
+                    OR (b.start_ms < a.accepted_ms AND a.accepted_ms < b.end_ms)))
             -- Traces all count their jobs, users and time from the same start, so every known fact must agree.
             ELSE a.accepted_ms = b.accepted_ms AND coalesce(a.start_ms = b.start_ms, NOT (a.ended AND b.ended) OR a.end_ms = b.end_ms)
                 AND (NOT (a.ended AND b.ended) OR (a.end_ms = b.end_ms AND a.size IS NOT DISTINCT FROM b.size))
