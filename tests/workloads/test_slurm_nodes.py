@@ -209,3 +209,28 @@ def test_the_nodes_may_come_through_a_pipe(tmp_path: Path) -> None:
         pipe.close()
         jobs = write(tmp_path, "jobs", JOBS + job(1, "cpu", "cpu=1", "c1"))
         assert api.simulate(jobs, tmp_path / "log", nodes=f"/dev/fd/{reading}").nodes == 3
+
+
+def test_a_simulated_job_comes_when_eligible_and_runs_for_its_elapsed_time(tmp_path: Path) -> None:
+    held_then_suspended = job(1, "cpu", "cpu=2", "c1", times=(0, 500, 510, 610, 60))
+    step = job(1, "", "cpu=2", "c1", "", (510, 510, 510, 610, 60)).replace("1|", "1.batch|", 1)
+    result = simulated(
+        tmp_path, SINFO, job(2, "cpu", "cpu=1", "c1", times=(9, 9, 19, 29, 10)) + held_then_suspended + step
+    )
+    assert (result.jobs, result.jobs_run, result.core_seconds) == (2, 2, 130)
+    assert (result.mean_wait_s, result.recorded_mean_wait_s) == (0, 10)
+    arrivals = {event.app: event.time // 1000 - T for event in events(tmp_path / "log", "AppSubmitted")}
+    assert arrivals == {"job-2": 9, "job-1": 500}
+
+
+def test_a_what_if_runs_a_suspended_job_once_for_its_elapsed_time(tmp_path: Path) -> None:
+    suspended = job(2, "cpu", "cpu=16,billing=999", "c2", times=(1, 1, 1, 101, 60))
+    source = imported(tmp_path, job(1, "cpu", "cpu=16", "c1", times=(0, 0, 0, 500, 500)) + suspended)
+    with api.open_log(source) as log:
+        waits = log.whatif(nodes="1xvcore=16", log=tmp_path / "after").total.after.ask_waits
+    assert waits and (waits.jobs, waits.max_s) == (2, 499)
+    moments = [
+        [event.time // 1000 - T for event in events(tmp_path / "after", kind) if event.app == "job-2"]
+        for kind in ("Allocated", "Released")
+    ]
+    assert moments == [[500], [560]]

@@ -1,5 +1,6 @@
 """An export as a workload: each job that ran is a gang, which runs for as long as it did."""
 
+import heapq
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,9 +25,20 @@ def read_sacct(file: Path, options: ImportOptions) -> Workload:
     return Workload(start_ms, peaks[""], report.rows, _jobs(history), report.skipped, report.adjusted, NO_JOB)
 
 
+def _as_eligible(jobs: Iterator[SlurmJob]) -> Iterator[tuple[int, SlurmJob]]:
+    """Reorders jobs from when they were submitted to when they could first start, after any hold or dependency."""
+    held: list[tuple[int, int, SlurmJob]] = []
+    for order, job in enumerate(jobs):
+        heapq.heappush(held, (max(job.submit_ms, job.eligible_ms or 0), order, job))
+        while held and held[0][0] <= job.submit_ms:
+            eligible_ms, _, due = heapq.heappop(held)
+            yield eligible_ms, due
+    yield from ((eligible_ms, job) for eligible_ms, _, job in sorted(held))
+
+
 def _jobs(history: JobHistory) -> Iterator[Job]:
     skipped, adjusted = history.report.skipped, history.report.adjusted
-    for job in history.jobs():
+    for eligible_ms, job in _as_eligible(history.jobs()):
         if job.start_ms is None:
             skipped.add("still pending, so no run time" if job.end_ms is None else "ended before it started", job.app)
             continue
@@ -36,7 +48,10 @@ def _jobs(history: JobHistory) -> Iterator[Job]:
             continue
         if job.end_ms is None:
             adjusted.add("still running, so run for its elapsed time", job.app)
-        gang = _gang(job, run_ms, job.start_ms - job.submit_ms)
+        gang = _gang(job, run_ms, max(0, job.start_ms - eligible_ms))
+        gang.at_ms = eligible_ms
+        if any(part.size.total != job.size.total for part in job.parts):
+            adjusted.add("resized, so run at its first size throughout", job.app)
         if any(gang.total[name] != amount for name, amount in job.total.items() if name != MEMORY):
             adjusted.add("its GPUs or other devices do not divide among its members, so rounded up", job.app)
         yield gang
