@@ -48,6 +48,14 @@ CASES = {
     "truncated windows": ([[WINDOW], [row(7, "COMPLETED", 0, 60, 110)]], (200, 2, 0, 1, 10)),
     "windows that overlap": ([[WINDOW], [row(7, "COMPLETED", 0, 40, 110)]], (200, 2, 0, 1, 10)),
     "a window and the whole": ([[row(7, "COMPLETED", 0, 60, 110)], [WHOLE]], (200, 2, 0, 1, 10)),
+    "still running where its window ends": ([[RUNNING], [row(7, "COMPLETED", 0, 60, 110)]], (200, 2, 0, 1, 10)),
+    "resized, and one export has only the later row": (
+        [
+            [row(7, "RESIZING", 0, 10, 40), row(7, "RUNNING", 40, 40, None, elapsed=20)],
+            [row(7, "COMPLETED", 40, 50, 110)],
+        ],
+        (200, 2, 0, 1, 10),
+    ),
     "requeued": (
         [[row(7, "REQUEUED", 0, 10, 20), row(7, "COMPLETED", 20, 30, 80)], [row(7, "COMPLETED", 20, 30, 80)]],
         (120, 2, 0, 2, 10),
@@ -69,6 +77,7 @@ def test_each_run_counts_once(tmp_path, case):
     ("exports", "message"),
     [
         ([[WHOLE], [row(7, "COMPLETED", 5, 20, 110)]], "job-7 on one node at one time"),
+        ([[RUNNING], [row(7, "COMPLETED", 0, 40, 110, elapsed=30)]], "It was suspended"),
         ([[row(7, "COMPLETED", 0, 10, 110, cluster=name)] for name in ("", "east", "west")], "names no cluster"),
     ],
 )
