@@ -11,8 +11,9 @@ from ..common.options import option
 from ..common.progress import Progress
 from ..common.times import iso_time
 from ..journal import Appender, Journal, Position, Store, open_store, opening_of, require_known_format
-from ..scheduler.history.cursor import StateCursor
+from ..scheduler.history.cursor import EVENTS_APART, StateCursor
 from ..scheduler.history.gc_tuning import infrequent_gc
+from ..scheduler.history.snapshots import Snapshot, SnapshotStore
 from ..scheduler.history.start import initial_state
 from ..schemas import events as ev
 from ..workloads.importing.import_writer import ImportWriter
@@ -52,15 +53,17 @@ def import_history(
     delimiter: str | None = None,
     tz: str | None = None,
     partition: str | None = None,
+    nodes: str | Path | None = None,
     stop: threading.Event | None = None,
     progress: Progress | None = None,
 ) -> ImportSummary:
-    """Imports files of one format into a new log, or a running YuniKorn into a new or imported log.
+    """Imports files of one format or a running YuniKorn. Only sacct exports and a YuniKorn can continue a log.
 
-    An import of files is written whole or not at all. With `follow`, this returns only once `stop` is set.
+    A new log is written whole or not at all. An addition that was cut short is finished by running it again.
+    `nodes` is the real machine of a sacct export. With `follow`, this returns only once `stop` is set.
     """
     names = [str(source) for source in ([sources] if isinstance(sources, str | Path) else sources)]
-    options = ImportOptions(queue, columns, delimiter, tz, partition=partition)
+    options = ImportOptions(queue, columns, delimiter, tz, partition=partition, nodes=nodes)
     if not names:
         raise SchedlogError("Name a file or a URL to import.")
     with open_store(log) as target:
@@ -75,6 +78,7 @@ def import_history(
         if format is not None and format.strip().lower() != "yunikorn":
             raise SchedlogError("Only a YuniKorn is read from a URL. Download any other source, and name the file.")
         FORMATS["yunikorn"].check(options)
+        _check_nodes("yunikorn", options)
         return _import_url(names[0], str(log), target, options, stop or threading.Event(), follow)
 
 
@@ -87,6 +91,9 @@ def _import_files(
     progress: Progress | None,
 ) -> ImportSummary:
     chosen = format_of(files, name, options, "import")
+    _check_nodes(chosen.name, options)
+    if chosen.name == "sacct" and target.exists() and target.end_position():
+        return _add_files(files, str(log), target, options, progress)
     with staging_log(log, target, "An import of files") as draft, infrequent_gc(), Journal(draft) as journal:
         writer = ImportWriter(journal, initial_state(), options.partition)
         imported = chosen.importer()(files, writer, options, progress)
@@ -97,25 +104,54 @@ def _import_files(
             raise SchedlogError(
                 f"Nothing in {', '.join(map(str, files))} can be used, so no log was made.{causes}{notes}"
             )
-        return _summary(chosen.name, imported, writer, journal, target)
+        summary = _summary(chosen.name, imported, writer, journal, target)
+    _save_snapshot(target, writer)
+    return summary
 
 
-class _NewLog:
-    """An Appender that makes the log only with its first cycle, so that a wrong URL leaves nothing behind."""
+def _check_nodes(name: str, options: ImportOptions) -> None:
+    if options.nodes is not None and name != "sacct":
+        raise SchedlogError(f"{option('nodes')} does not apply to {FORMATS[name].title}. Leave it out.")
 
-    def __init__(self, store: Store, stack: ExitStack) -> None:
-        self._store, self._stack = store, stack
+
+def _add_files(
+    files: list[Path], log: str, store: Store, options: ImportOptions, progress: Progress | None
+) -> ImportSummary:
+    _check_imported(log, store, options.partition)
+    with infrequent_gc(), ExitStack() as stack:
+        cursor = StateCursor(store)
+        cursor.catch_up()
+        journal = _LateJournal(store, stack, cursor.position)
+        writer = ImportWriter(journal, cursor.state, options.partition, store)
+        imported = FORMATS["sacct"].importer()(files, writer, options, progress)
+        writer.finish()
+        summary = _summary("sacct", imported, writer, journal, store)
+    _save_snapshot(store, writer)
+    return summary
+
+
+def _save_snapshot(store: Store, writer: ImportWriter) -> None:
+    """Spares the next import from folding this one's events."""
+    if writer.counts.total() >= EVENTS_APART and (end := store.end_position()) and end.seq == writer.state.seq:
+        SnapshotStore(store).save_for_restart(Snapshot(writer.state, end, writer.state.time))
+
+
+class _LateJournal:
+    """An Appender that opens the log only with its first cycle, so that a refusal leaves it untouched."""
+
+    def __init__(self, store: Store, stack: ExitStack, end: Position | None = None) -> None:
+        self._store, self._stack, self._end = store, stack, end
         self._journal: Journal | None = None
 
     @property
     def position(self) -> Position | None:
-        return self._journal.position if self._journal else None
+        return self._journal.position if self._journal else self._end
 
     def append(self, events: Sequence[ev.Event]) -> None:
         if self._journal is None:
             self._journal = _open_journal(self._store, self._stack)
-            if self.position:
-                raise SchedlogError(f"Another writer has just made {self._store.location}. Nothing was added.")
+            if (self.position and self.position.head) != (self._end and self._end.head):
+                raise SchedlogError(f"Another writer has just written to {self._store.location}. Nothing was added.")
         self._journal.append(events)
 
     def sync(self) -> None:
@@ -154,7 +190,7 @@ def _import_url(
     require_known_format(store)
     clear_dead_drafts(log)
     with ExitStack() as stack:
-        journal = _open_journal(store, stack) if store.exists() else _NewLog(store, stack)
+        journal = _open_journal(store, stack) if store.exists() else _LateJournal(store, stack)
         cursor = StateCursor(store, use_snapshots=False)
         if isinstance(journal, Journal) and journal.position:
             journal.adopt_current_format()

@@ -159,11 +159,15 @@ def import_history(
     partition: Annotated[
         str | None, typer.Option("--partition", metavar="NAME", help="YuniKorn: the partition to take from a dump.")
     ] = None,
+    nodes: Annotated[
+        str | None,
+        typer.Option("--nodes", metavar="FILE", help="Slurm: the real nodes, from sinfo or scontrol show nodes."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Bring in history from YuniKorn, Slurm's sacct or an SWF trace.
 
-    Files make a new log, whole or not at all. A URL may also continue an imported log, from where that stopped.
+    Files make a new log, whole or not at all. A sacct export or a URL may also continue an imported log.
     """
     stop = threading.Event()
     with _on_signals(stop.set if follow else None), progress_bar("Importing") as progress:
@@ -177,6 +181,7 @@ def import_history(
             delimiter=delimiter,
             tz=tz,
             partition=partition,
+            nodes=nodes,
             stop=stop,
             progress=progress,
         )

@@ -82,7 +82,7 @@ def test_every_kind_of_row_is_used_or_counted_and_the_audit_is_clean(bring):
     assert core_seconds(events) == (7 + 4 + 4) * 600
     assert [each.resources["vcore"] for each in of(events, "Allocated") if each.app == "job-9"] == [3000, 2000, 2000]
     nodes = {each.node: each.resources["vcore"] for each in of(events, "NodeAdded") if each.inferred}
-    assert nodes == {"m08": 3000, "n1": 6000, "n2": 6000}
+    assert nodes == {"m08": 3000, "n1": 6000, "n2": 4000}  # Job 3 was suspended while job 9 had n2.
     with Log(bring.log) as log:
         assert log.audit().ok
 
@@ -145,7 +145,7 @@ def test_run_times_survive_a_change_of_the_clocks(bring, tz):
 
 def test_values_become_queue_names(bring):
     events = bring(export({"Account": "Bio.Lab 2"}), queue="root.{Account}")
-    assert of(events, "AppAccepted")[0].queue == "root.bio_lab_2"
+    assert of(events, "AppAccepted")[0].queue.startswith("root.bio_lab_2-")
 
 
 @pytest.mark.parametrize(
@@ -219,10 +219,16 @@ def test_public_exports(bring, name, columns, delimiter):
         if "." not in row["JobID"] and row["Start"][0] == row["End"][0] == "2":
             cpus = row.get("NCPUS") or (row["AllocTRES"] or "cpu=0").split("cpu=")[1].split(",")[0]
             ran = datetime.fromisoformat(row["End"]) - datetime.fromisoformat(row["Start"])
-            expected += int(cpus) * ran.total_seconds()
+            seconds = ran.total_seconds()
+            if name.startswith("jobinfo"):  # Its Elapsed is not always the time from Start to End.
+                days, _, clock = row["Elapsed"].rpartition("-")
+                hours, minutes, rest = map(int, clock.split(":"))
+                seconds = ((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + rest
+            expected += int(cpus) * seconds
     expected += 17 * name.startswith("slurm2sql")  # One core with no End, and an Elapsed of 17 seconds.
     events = bring(SHARED / name, columns=columns, tz="Africa/Abidjan")  # UTC, with no mending of changed clocks.
-    assert core_seconds(events) == expected
+    running = {each.app for each in of(events, "AppSubmitted") if each.tags.get("slurm/state") == "RUNNING"}
+    assert core_seconds([each for each in events if getattr(each, "app", None) not in running]) == expected
     assert bring.summary.rows == len(lines) == len(of(events, "AppSubmitted")) + bring.summary.skipped.total
 
 

@@ -5,7 +5,7 @@ from typing import Any, Final, TypeVar
 
 from msgspec import structs
 
-from ...journal import Appender
+from ...journal import Appender, Store
 from ...scheduler.core import (
     ACCEPTED,
     COMPLETED,
@@ -36,7 +36,8 @@ class ImportWriter:
     from there sets it after each record, because `at` commits too.
     """
 
-    def __init__(self, journal: Appender, state: State, partition: str | None = None) -> None:
+    def __init__(self, journal: Appender, state: State, partition: str | None = None, log: Store | None = None) -> None:
+        self.log = log  # Where to read what was written before, if an import of files continues a log.
         self.state = state
         self.now = state.time
         self.partition = partition
@@ -73,6 +74,11 @@ class ImportWriter:
             self._journal.append(self._events)
             self.counts.update(map(type, self._events))
             self._events = []
+
+    def mark(self, source_id: str, position: int) -> None:
+        """Ends the cycle with a commit that names the source. The commits after it do not repeat that."""
+        self.commit((source_id, position))
+        self.source = None
 
     def sync(self) -> None:
         """Makes what is committed durable."""

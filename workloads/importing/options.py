@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Final
 
 from ...common.errors import SchedlogError
@@ -31,6 +32,7 @@ class ImportOptions:
     tz: str | None = None
     limit: int | None = None
     partition: str | None = None
+    nodes: str | Path | None = None
 
 
 @dataclass(slots=True)

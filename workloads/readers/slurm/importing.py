@@ -1,52 +1,110 @@
-"""Write what Slurm did as a log: an application for each run of a job, with an ask for each of its nodes."""
+"""Write what Slurm did as a new log, or add it to the log of the earlier exports."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
+import msgspec
+
+from ....common.errors import SchedlogError
 from ....common.options import option
 from ....common.progress import Progress
-from ....scheduler.core import COMPLETED, FAILED, FAILING, ROOT
-from ....schemas.events import PREEMPTED_BY_SCHEDULER, NodeAdded, Resources
-from ....schemas.quantities import VCORE
+from ....journal import Store
+from ....scheduler.core import ROOT, State
+from ....scheduler.core.config import DEFAULT_QUEUE
+from ....schemas.events import NodeAdded
 from ...importing.import_writer import ImportWriter
 from ...importing.options import Imported, ImportOptions
-from .history import JobHistory, Transition
+from .capacities import Capacities
+from .continuing import Continuation
+from .history import JobHistory
 from .jobs import SlurmJob
+from .recording import Recorder
 from .rows import IDEAL_EXPORT
-from .values import hosts
+from .sizes import POOL, placements
+from .suspensions import place_suspensions
 
-_POOL: Final = "unknown-nodes"
-_FAILURES: Final = ("FAILED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY", "BOOT_FAIL", "DEADLINE")
+_NEW_LOG: Final = "Nothing was added. Import the exports into a new log."
+
+
+class _Source(msgspec.Struct, tag="sacct", tag_field="format"):
+    """What every export of one log has in common. The log's commits name it as their source."""
+
+    queue: str
+    cluster: str | None = None
+
+
+def _template(text: str | None) -> str:
+    return f"{ROOT}.{(text or DEFAULT_QUEUE).strip().lower().removeprefix(f'{ROOT}.')}"
+
+
+def _logged_source(log: Store, state: State, options: ImportOptions) -> _Source:
+    try:
+        source = msgspec.json.decode(state.inbox_id or "", type=_Source)
+    except msgspec.DecodeError:
+        raise SchedlogError(
+            f"{log.location} is not from sacct, or is a redacted copy, or was imported by schedlog 0.1.0, which "
+            f"charged suspended and running jobs in a way that later exports contradict. {_NEW_LOG}"
+        ) from None
+    if options.queue is not None and _template(options.queue) != source.queue:
+        raise SchedlogError(
+            f"{log.location} was imported with {option('queue', source.queue)}, and a log has one template. "
+            "Nothing was added. Give that one, or none."
+        )
+    return source
+
+
+def _machine(options: ImportOptions) -> list[NodeAdded]:
+    from ..nodes import read_machine  # It imports this package, for the output of sinfo.
+
+    changes = [] if options.nodes is None else read_machine(options.nodes).changes(0)
+    return [each.request for each in changes if isinstance(each.request, NodeAdded)]
 
 
 def import_sacct(
     files: Sequence[Path], writer: ImportWriter, options: ImportOptions, progress: Progress | None = None
 ) -> Imported:
-    history = JobHistory(files, options, progress)
-    report, capacities = history.report, history.peaks(_placements)
-    submitted = 0
-    for time_ms, transition, job in history.transitions():
-        writer.at(time_ms)
-        if not submitted:
-            writer.ensure_queue(ROOT, inferred=True)
-            for node, capacity in capacities.items():
-                writer.record(NodeAdded(node, capacity, inferred=True))
-        if transition is Transition.SUBMIT:
-            _submit(writer, job)
-            submitted += 1
-            if progress and not submitted % 1000:
-                progress(submitted, history.size)
-        if transition in (Transition.START, Transition.START_AND_END):
-            for number, (node, _) in enumerate(_placements(job), 1):
-                writer.allocate(
-                    f"{job.app}-{number}", node, inferred=_spread_is_guessed(job) or not job.node_list or None
-                )
-        if transition in (Transition.END, Transition.START_AND_END, Transition.WITHDRAW):
-            _end(writer, job)
-    report.notes.append("sacct gives no node capacities: each is inferred as the most that the node held at once.")
-    if _POOL in capacities:
-        report.notes.append(f"Jobs with no NodeList ran on one node, {_POOL}. {IDEAL_EXPORT}")
+    """Every refusal comes before the first event. A log that was cut short is continued like any other."""
+    log, state = writer.log, writer.state
+    source = _logged_source(log, state, options) if log else _Source(_template(options.queue))
+    machine = _machine(options)
+    history = JobHistory(files, replace(options, queue=source.queue) if log else options, progress)
+    if log and source.cluster and (others := history.clusters - {source.cluster}):
+        raise SchedlogError(f"{log.location} is of the cluster {source.cluster!r}, not {min(others)!r}. {_NEW_LOG}")
+    if len(history.clusters) > 1:
+        names = " and ".join(map(repr, sorted(history.clusters)[:2]))
+        raise SchedlogError(f"The jobs are of several clusters, such as {names}. Import each into a log of its own.")
+    source.cluster = source.cluster or min(history.clusters, default=None)
+    continuation = Continuation(log, state, history) if log else None
+    capacities = Capacities(writer, machine)
+    placed = place_suspensions(history.jobs(), lambda _, part: placements(part.size), capacities.known)
+    report, source_id = history.report, msgspec.json.encode(source).decode()
+    last_ms = max(history.last_ms, state.time)
+
+    if continuation:
+        for app in sorted(continuation.vanished | continuation.moved):
+            writer.end_app(app, inferred=True)
+        if continuation.vanished:
+            report.notes.append(
+                f"Jobs that were live at the log's end and are not in the export: {len(continuation.vanished):,}, "
+                f"such as {min(continuation.vanished)}. They end there. Check that no export was left out."
+            )
+    else:
+        writer.at(next(history.jobs()).submit_ms)
+        writer.ensure_queue(ROOT, inferred=True)
+    capacities.add_nodes(placed.peaks)
+    if not log:
+        writer.mark(source_id, 0)
+    resized = continuation.resized if continuation else ()
+    Recorder(writer, capacities, placed.running, resized, last_ms).record(_jobs(history, progress))
+    # The log goes on to the moment of the export, so that a running job counts until then.
+    writer.at(last_ms)
+    writer.mark(source_id, writer.now)
+
+    report.notes += capacities.notes()
+    if POOL in placed.peaks:
+        report.notes.append(f"Jobs with no NodeList ran on one node, {POOL}. {IDEAL_EXPORT}")
     if options.tz is None:
         report.notes.append(
             f"Times without a zone were read as UTC. If sacct ran in another zone, give {option('tz')}."
@@ -54,44 +112,8 @@ def import_sacct(
     return report
 
 
-def _shares(job: SlurmJob) -> Iterator[Resources]:
-    """Splits a job over its nodes in whole cores and units. The first nodes take what is left over."""
-    for index in range(job.nodes):
-        share: Resources = {}
-        for name, amount in job.total.items():
-            unit = 1000 if name == VCORE else 1
-            each, left_over = divmod(amount // unit, job.nodes)
-            if units := each + (index < left_over):
-                share[name] = units * unit
-        if share:
-            yield share
-
-
-def _placements(job: SlurmJob) -> Iterator[tuple[str, Resources]]:
-    return zip(hosts(job.node_list) if job.node_list else [_POOL] * job.nodes, _shares(job), strict=False)
-
-
-def _spread_is_guessed(job: SlurmJob) -> bool | None:
-    return job.nodes > 1 or None
-
-
-def _submit(writer: ImportWriter, job: SlurmJob) -> None:
-    tags = job.tags | ({"slurm/state": job.state} if job.state else {})
-    writer.ensure_queue(job.queue, inferred=True)
-    writer.submit_app(job.app, job.user, job.queue, groups=[job.group] if job.group else None, tags=tags or None)
-    for number, share in enumerate(_shares(job), 1):
-        writer.submit_ask(job.app, f"{job.app}-{number}", share, inferred=_spread_is_guessed(job))
-
-
-def _end(writer: ImportWriter, job: SlurmJob) -> None:
-    inferred = job.guessed_end or None
-    if job.start_ms is not None and job.state == "PREEMPTED":
-        for ask in list(writer.state.apps[job.app].asks):
-            writer.end(ask.key, PREEMPTED_BY_SCHEDULER, inferred=inferred)
-    if job.start_ms is None or job.state == "CANCELLED":
-        writer.end_app(job.app, inferred=inferred)
-    elif job.state in _FAILURES:
-        writer.change_state(job.app, FAILING, inferred=inferred)
-        writer.end_app(job.app, FAILED, inferred=inferred)
-    else:
-        writer.end_app(job.app, COMPLETED if job.state in ("COMPLETED", "") else None, inferred=inferred)
+def _jobs(history: JobHistory, progress: Progress | None) -> Iterator[SlurmJob]:
+    for done, job in enumerate(history.jobs(), 1):
+        if progress and not done % 1000:
+            progress(done, history.size)
+        yield job

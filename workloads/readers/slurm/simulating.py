@@ -42,7 +42,7 @@ def _jobs(history: JobHistory) -> Iterator[Job]:
         if job.start_ms is None:
             skipped.add("still pending, so no run time" if job.end_ms is None else "ended before it started", job.app)
             continue
-        run_ms = job.elapsed_ms if job.end_ms is None else job.end_ms - job.start_ms
+        run_ms = job.elapsed_ms
         if run_ms is None:
             skipped.add("still running, with no elapsed time", job.app)
             continue

@@ -1,0 +1,47 @@
+"""What a job holds, and how that is spread over its nodes."""
+
+from functools import lru_cache
+from typing import Final
+
+from msgspec import Struct
+
+from ....schemas.events import Resources
+from ....schemas.quantities import VCORE
+from .values import hosts
+
+POOL: Final = "unknown-nodes"
+
+
+class Size(Struct, array_like=True, frozen=True, gc=False):
+    total: tuple[tuple[str, int], ...]
+    nodes: int
+    billing: int | None
+    node_list: str
+
+
+def _portion(amount: int, among: int, index: int) -> int:
+    return amount // among + (index < amount % among)
+
+
+@lru_cache(maxsize=1024)
+def _shares(total: tuple[tuple[str, int], ...], nodes: int) -> tuple[Resources, ...]:
+    shares: list[Resources] = [{} for _ in range(nodes)]
+    for name, amount in total:
+        unit = 1000 if name == VCORE else 1
+        for index, share in enumerate(shares):
+            if units := _portion(amount // unit, nodes, index):
+                share[name] = units * unit
+    return tuple(filter(None, shares))
+
+
+def placements(size: Size) -> tuple[tuple[str, Resources], ...]:
+    """Splits a job over its nodes in whole cores and units. The first nodes take what is left over.
+
+    The shares are cached, so nothing may change them.
+    """
+    nodes = hosts(size.node_list) if size.node_list else [POOL] * size.nodes
+    return tuple(zip(nodes, _shares(size.total, size.nodes), strict=False))
+
+
+def billing_tags(size: Size, asks: int, index: int) -> dict[str, str]:
+    return {} if size.billing is None else {"slurm/billing": str(_portion(size.billing, asks, index))}
