@@ -114,6 +114,14 @@ def test_every_form_gives_the_same_log(bring, text):
     assert bring(text) == bring(delimited({}))
 
 
+def test_a_cut_node_list_is_refused_on_the_real_nodes(bring, tmp_path):
+    (nodes := tmp_path / "nodes.txt").write_text("NODELIST|PARTITION|CPUS|MEMORY\ncompute-node-1|cpu|16|64000\n")
+    text = table({"NodeList": "compute-node-1"})
+    assert bring(text)
+    with pytest.raises(SchedlogError, match=r"line 3: NodeList: sacct cut 'compute-n\+' short"):
+        bring(text, nodes=nodes)
+
+
 @pytest.mark.parametrize(
     ("cells", "options", "message"),
     [

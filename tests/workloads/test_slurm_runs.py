@@ -88,6 +88,19 @@ def test_a_suspension_is_where_another_job_had_the_node(export, tmp_path):
     assert_sound(log)
 
 
+@pytest.mark.parametrize(("other_cores", "expected"), [(4, [0, 1, 50, 149]), (8, [0, 0, 50, 150])])
+def test_a_suspended_run_begins_at_its_start(export, tmp_path, other_cores, expected):
+    rows = (
+        row(1, "COMPLETED", 0, 0, 150, 100, 4),
+        row(2, "COMPLETED", 0, 0, 50, 50, other_cores),
+        row(3, "COMPLETED", 200, 200, 210, 10, 8),
+    )
+    import_history(export(*rows), log := tmp_path / "log")
+    assert periods(log, "job-1") == expected
+    assert cores(log) == [("n1", 8)]
+    assert_sound(log)
+
+
 def test_a_suspension_of_an_hour_is_no_change_of_the_clocks(export, tmp_path):
     rows = row(1, "COMPLETED", 0, 0, 3800, 200), row(2, "COMPLETED", 100, 100, 3700, 3600)
     import_history(export(*rows), log := tmp_path / "log")

@@ -54,7 +54,9 @@ class FixedWidthRows:
         self._keys = [name.lower() for name in self.names]
         require_columns(file, self._keys)
         self._shapes = [(key, SHAPES[key]) for key in self._keys if key in SHAPES]
-        self._in_queue = re.findall(r"\{(.*?)\}", (options.queue or "").lower())
+        self._needed_whole = re.findall(r"\{(.*?)\}", (options.queue or "").lower())
+        if options.nodes is not None:
+            self._needed_whole.append("nodelist")  # Without it, the job would run beside the real nodes.
         # A line that stops inside a right-aligned column has lost its end.
         self._short_lengths = {
             length
@@ -99,7 +101,7 @@ class FixedWidthRows:
             return
         whole = {key for key, text in row.items() if text and key not in cut}
         for key in cut:
-            if key not in self._in_queue:
+            if key not in self._needed_whole:
                 if (known := _whole_value(key, row)) is not None:
                     row[key] = known
                     continue

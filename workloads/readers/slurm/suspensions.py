@@ -139,9 +139,11 @@ def _running_periods(job: _Suspended, loads: Mapping[str, _Load], room: Mapping[
         return max(most, 1) if job.unfinished else most
 
     changes = {time for node, _ in job.shares for time in loads[node].changes(part.start_ms, part.end_ms)}
-    left = part.elapsed_ms
-    chosen: list[Period] = []
-    for start_ms, end_ms in sorted(pairwise([part.start_ms, *sorted(changes), part.end_ms]), key=fullness):
+    # A run begins at its Start. It takes its first second if there is room, and is otherwise suspended at once.
+    first_ms = min(1000, part.elapsed_ms) if fullness((part.start_ms, part.end_ms)) <= 1 else 0
+    chosen = [(part.start_ms, part.start_ms + first_ms)]
+    left = part.elapsed_ms - first_ms
+    for start_ms, end_ms in sorted(pairwise(sorted({chosen[0][1], *changes, part.end_ms})), key=fullness):
         if length := min(left, end_ms - start_ms):
             chosen.append((start_ms, start_ms + length))
             left -= length
