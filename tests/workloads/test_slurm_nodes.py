@@ -234,3 +234,11 @@ def test_a_what_if_runs_a_suspended_job_once_for_its_elapsed_time(tmp_path: Path
         for kind in ("Allocated", "Released")
     ]
     assert moments == [[500], [560]]
+
+
+def test_an_import_refuses_nodes_whose_gpus_are_unknown(tmp_path: Path) -> None:
+    (jobs := tmp_path / "jobs.txt").write_text(JOBS + job(1, "gpu", "cpu=4,gres/gpu=1", "g1"))
+    (nodes := tmp_path / "nodes.txt").write_text("NODELIST|PARTITION|CPUS|MEMORY\ng1|gpu|32|256000\n")
+    with pytest.raises(api.SchedlogError, match=r"The jobs use gpu, but .*nodes\.txt has no GRES column"):
+        api.import_history(jobs, tmp_path / "log", nodes=nodes)
+    assert not (tmp_path / "log").exists()

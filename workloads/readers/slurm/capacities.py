@@ -36,7 +36,7 @@ class Capacities:
 
     def add_nodes(self, peaks: Mapping[str, Resources]) -> None:
         for node in self._machine:
-            # A file may leave out a resource, as `sinfo` does GPUs unless it is asked for them.
+            # A node may have lost a resource since the jobs ran, as when its GPUs were taken out.
             size = self._real[node.node] = peaks.get(node.node, {}) | node.resources
             self._set(structs.replace(node, resources=size, inferred=size != node.resources or None))
         self._inferred = [name for name in peaks if name not in self._real]

@@ -16,6 +16,7 @@ from ....scheduler.core.config import DEFAULT_QUEUE
 from ....schemas.events import NodeAdded
 from ...importing.import_writer import ImportWriter
 from ...importing.options import Imported, ImportOptions
+from ...simulator.machine import Machine
 from .capacities import Capacities
 from .continuing import Continuation
 from .history import JobHistory
@@ -55,11 +56,10 @@ def _logged_source(log: Store, state: State, options: ImportOptions) -> _Source:
     return source
 
 
-def _machine(options: ImportOptions) -> list[NodeAdded]:
+def _machine(options: ImportOptions) -> Machine:
     from ..nodes import read_machine  # It imports this package, for the output of sinfo.
 
-    changes = [] if options.nodes is None else read_machine(options.nodes).changes(0)
-    return [each.request for each in changes if isinstance(each.request, NodeAdded)]
+    return Machine([]) if options.nodes is None else read_machine(options.nodes)
 
 
 def import_sacct(
@@ -77,8 +77,10 @@ def import_sacct(
         raise SchedlogError(f"The jobs are of several clusters, such as {names}. Import each into a log of its own.")
     source.cluster = source.cluster or min(history.clusters, default=None)
     continuation = Continuation(log, state, history) if log else None
-    capacities = Capacities(writer, machine)
+    nodes = [each.request for each in machine.changes(0) if isinstance(each.request, NodeAdded)]
+    capacities = Capacities(writer, nodes)
     placed = place_suspensions(history.jobs(), lambda _, part: placements(part.size), capacities.known)
+    machine.require({name for node in nodes for name in placed.peaks.get(node.node, ())})
     report, source_id = history.report, msgspec.json.encode(source).decode()
     last_ms = max(history.last_ms, state.time)
 
