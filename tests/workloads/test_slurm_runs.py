@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
-from schedlog.api import Log, import_history
+from schedlog.api import Log, import_history, open_log
 from schedlog.common.errors import SchedlogError
 from schedlog.journal import Journal, open_store, read_cycles
 from schedlog.schemas import events as ev
@@ -335,3 +335,14 @@ def test_a_real_cluster_is_billed_as_slurm_bills_it(tmp_path, names, key):
         assert not events_of(log, ev.NodeUpdated) or key != "drained"
         if len(files) > 1 or "recommended" in names:
             assert_sound(log)
+
+
+@pytest.mark.skipif(not RECORDED.is_dir(), reason="the recordings are not here")
+def test_a_real_cluster_has_the_waits_that_slurm_recorded(tmp_path):
+    runs = json.loads((RECORDED / "expected.json").read_text())["runs"]
+    import_history(RECORDED / "extended.txt", log := tmp_path / "log")
+    with open_log(log) as opened:
+        rows = opened.analytics.waits("app", count="jobs").rows
+    waits = Counter((each.key["app"].removeprefix("job-").split(".")[0], each.max_s) for each in rows if each.placed)
+    # The second row of a resized job has no wait.
+    assert waits == Counter((run["job"], wait) for run in runs if (wait := run["wait_from_eligible_s"]) is not None)
