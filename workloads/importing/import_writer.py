@@ -67,9 +67,9 @@ class ImportWriter:
     def commit(self, source: tuple[str, int] | None = None) -> None:
         """Ends the cycle, if it has events or the source has moved on."""
         self.source = source or self.source
-        inbox_id, position = self.source or (None, None)
-        moved = self.state.seq and self.source not in (None, (self.state.inbox_id, self.state.inbox_position))
-        if self._events or (source and moved):
+        state = self.state
+        if self._events or (source and state.seq and source != (state.inbox_id, state.inbox_position)):
+            inbox_id, position = self.source or (None, None)
             self.record(ev.CycleCommitted(inbox_id=inbox_id, inbox_position=position))
             self._journal.append(self._events)
             self.counts.update(map(type, self._events))

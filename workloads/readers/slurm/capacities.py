@@ -70,6 +70,8 @@ class Capacities:
 
     def restore(self) -> None:
         """Gives overfilled nodes their real size again, as far as what they hold allows."""
+        if not self._enlarged:
+            return
         for name in sorted(self._enlarged):
             self._enlarged.discard(name)
             if name in self._real:

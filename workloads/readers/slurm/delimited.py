@@ -87,8 +87,9 @@ class DelimitedRows:
 
     def _misfit(self, cells: list[str]) -> int | None:
         """Returns the index of the first cell that does not have its column's shape."""
+        width = len(cells)
         for at, fits in self._shapes:
-            if at < len(cells) and not fits(cells[at]):
+            if at < width and not fits(cells[at]):
                 return at
         return None
 

@@ -13,7 +13,7 @@ from msgspec import msgpack
 
 from ....common.errors import SchedlogError
 from ....common.progress import Progress
-from ....common.text import BadLine, TextFile, require_utf8
+from ....common.text import BadLine, TextFile
 from ....common.zones import find_zone
 from ....schemas.events import Resources
 from ...importing.options import Imported, ImportOptions, QueueTemplate
@@ -24,6 +24,7 @@ from .suspensions import place_suspensions
 
 _STEP = "a step, which runs inside its job's allocation"
 NO_JOB = (_STEP, REPEAT)
+_BATCH_ROWS = 1000
 
 _decode = msgpack.Decoder(SlurmJob).decode
 _encode = msgpack.Encoder().encode
@@ -51,6 +52,7 @@ class JobHistory:
         weakref.finalize(self, self._database.close)
         self.clusters: set[str] = set()
         self._exports: list[Export] = []
+        self._unsaved: list[tuple[str, int, int | None, int, bytes]] = []
         self._sorted = False
         with sorting_on_disk():
             self._database.execute("CREATE TABLE rows (id, submit, first, export, job)")
@@ -58,6 +60,7 @@ class JobHistory:
                 self._exports.append(Export())
                 with TextFile(path) as file:
                     self._read(file, options, progress)
+            self._save()
         self.last_ms = max(export.last_ms for export in self._exports)
         if not self.size:
             causes = "".join(
@@ -69,11 +72,11 @@ class JobHistory:
         table, report = Table(file, options), self.report
         queues = QueueTemplate(options.queue, filter(None, table.names))
         for line, row in table:
-            steps = report.skipped[_STEP].count if _STEP in report.skipped else 0
-            if options.limit is not None and report.rows - steps >= options.limit:
-                break
+            if options.limit is not None:
+                steps = report.skipped[_STEP].count if _STEP in report.skipped else 0
+                if report.rows - steps >= options.limit:
+                    break
             report.rows += 1
-            require_utf8(file.name, line, "".join(row.values()))
             place = f"{job_id(row)[:60]} (line {line})"
             try:
                 self._add(row, queues, partial(report.adjusted.add, example=place))
@@ -98,9 +101,15 @@ class JobHistory:
         first = job.end_ms if job.start_ms is None else job.start_ms
         for member in members:
             record = member, job.submit_ms, first, len(self._exports) - 1, _encode(job)
-            self._database.execute("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", record)
+            self._unsaved.append(record)
             job.is_row = False
         self.size += len(members)
+        if len(self._unsaved) >= _BATCH_ROWS:
+            self._save()
+
+    def _save(self) -> None:
+        self._database.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?)", self._unsaved)
+        self._unsaved.clear()
 
     def submitted_by(self, time_ms: int) -> Iterator[tuple[str, int, int | None]]:
         """Yields the id, the submission and the start of those rows. A job that never ran has its end as its start."""

@@ -11,16 +11,19 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from ....common.options import option
-from ....common.times import MAX_TIME_MS, from_datetime
+from ....common.times import MAX_TIME_MS
 from ....schemas.events import Resources
 from ....schemas.quantities import VCORE
 from ...importing.options import QueueTemplate
 from . import values
+from .columns import TIMES
 from .sizes import Size
 from .values import MEMORY, NODES
 
 T = TypeVar("T")
 Cells = dict[str, str]
+_Times = tuple[int | None, ...]
+_Flaws = tuple[bool, bool, bool, bool]
 
 _HOUR_MS: Final = 3_600_000
 _ABSENT: Final = ("", "unknown", "none", "none assigned", "(null)")
@@ -35,7 +38,7 @@ _CHANGING_ZONES: Final = (
     *("Australia/Sydney", "Pacific/Auckland", "Asia/Jerusalem", "Africa/Cairo"),
 )
 _BILLING: Final = re.compile(r"(?:^|,)billing=([^,]*)", re.IGNORECASE)
-_TAGS: Final = ("account", "partition", "qos", "cluster", "jobname")
+_TAGS: Final = {name: f"slurm/{name}" for name in ("account", "partition", "qos", "cluster", "jobname")}
 _PENDING_ARRAY: Final = re.compile(r"(\d+)_\[([\d,:-]+)(?:%\d+)?\]")
 _CUT_ARRAY: Final = re.compile(r"(\d+)_\[([\d,:-]+),")
 
@@ -160,31 +163,37 @@ def _billing(text: str) -> int | None:
 
 
 @lru_cache(maxsize=4096)
-def _readings(text: str, zone: tzinfo) -> tuple[int | None, ...]:
+def _readings(text: str, zone: tzinfo) -> _Times:
     """Returns the times that the text can mean. There are two in the hour that repeats when the clocks go back."""
     if text.lower() in _ABSENT:
         return (None,)
     if text.isdigit():
         return (int(text) * 1000,)
     moment = datetime.fromisoformat(text.upper())
-    moment = moment.replace(tzinfo=moment.tzinfo or zone)
-    first = from_datetime(moment)
+    moment = datetime.combine(moment, moment.time(), moment.tzinfo or zone)  # Several times as quick as `replace`.
+    first = round(moment.timestamp() * 1000)
     if not 0 <= first <= MAX_TIME_MS:
         raise ValueError(f"{text[:40]!r} is not between the years 1970 and 9000")
-    second = first if zone is UTC else from_datetime(moment.replace(fold=1))
+    second = first if zone is UTC else round(moment.replace(fold=1).timestamp() * 1000)
     return (first, second) if second > first else (first,)
 
 
-def _times(row: Cells, zone: tzinfo, length_ms: int | None) -> tuple[int | None, ...]:
+def _times(row: Cells, zone: tzinfo, length_ms: int | None) -> _Times:
     """Picks the earliest readings of Submit, Eligible, Start and End that are in order and agree with the length."""
 
-    def flaws(times: tuple[int | None, ...]) -> tuple[bool, bool, bool, bool]:
+    def flaws(times: _Times) -> _Flaws:
         submit, eligible, start, end = times
         known = [time for time in (submit, start, end) if time is not None]
         spare = 0 if start is None or end is None or length_ms is None else end - start - length_ms
         return known != sorted(known), spare != 0, spare < 0, (eligible or 0) < (submit or 0)
 
-    choices = list(product(*[_cell(row, column, _readings, zone) for column in ("Submit", "Eligible", "Start", "End")]))
+    readings: list[_Times] = []
+    for key in TIMES:
+        try:
+            readings.append(_readings(row.get(key, ""), zone))
+        except ValueError as error:
+            raise ValueError(f"{key.title()}: {error}") from None
+    choices = list(product(*readings))
     return min(choices, key=flaws) if len(choices) > 1 else choices[0]
 
 
@@ -200,7 +209,7 @@ def _duration(row: Cells, column: str) -> int | None:
 
 
 def _tags(row: Cells) -> dict[str, str]:
-    tags = {f"slurm/{name}": row[name].partition("\n")[0][:256] for name in _TAGS if row.get(name)}
+    tags = {tag: text.partition("\n")[0][:256] for name, tag in _TAGS.items() if (text := row.get(name))}
     minutes = row.get("timelimitraw", "")
     limit_ms = _cell(row, "TimelimitRaw", values.count) * 60_000 if minutes.isdigit() else _duration(row, "Timelimit")
     if limit_ms:

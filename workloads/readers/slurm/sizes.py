@@ -40,7 +40,10 @@ def placements(size: Size) -> tuple[tuple[str, Resources], ...]:
     The shares are cached, so nothing may change them.
     """
     nodes = hosts(size.node_list) if size.node_list else [POOL] * size.nodes
-    return tuple(zip(nodes, _shares(size.total, size.nodes), strict=False))
+    shares = _shares(size.total, size.nodes)
+    if len(shares) == 1:  # Most jobs have one node, and this is several times as quick.
+        return ((nodes[0], shares[0]),)
+    return tuple(zip(nodes, shares, strict=False))
 
 
 def billing_tags(size: Size, asks: int, index: int) -> dict[str, str]:

@@ -23,6 +23,7 @@ _DURATION: Final = re.compile(r"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d\d?):(\d\d)(?:\
 _USAGE_ONLY: Final = ("gpumem", "gpuutil")
 _RANGE: Final = re.compile(r"(\d{1,18})(?:-(\d{1,18})(?::([1-9]\d{0,8}))?)?")
 _HOST: Final = re.compile(r"(?:[\w.-]|\[[\d,-]+\])++", re.ASCII)
+_ONE_HOST: Final = re.compile(r"[\w.-]+", re.ASCII)
 _DIGITS: Final = re.compile(r"\d+")
 _BRACKETS: Final = re.compile(r"\[([^\]]*)\]")
 
@@ -59,6 +60,7 @@ def memory(text: str, cpus: int, nodes: int) -> int:
     return amount * times
 
 
+@lru_cache(maxsize=4096)
 def seconds(text: str) -> int | None:
     if text.isdecimal() and len(text) < 11:
         return int(text)
@@ -108,6 +110,8 @@ def ranges(text: str) -> list[range]:
 @lru_cache(maxsize=256)
 def hosts(text: str) -> tuple[str, ...]:
     """Expands a Slurm hostlist such as rack[1-2]n[01-04,07] into its names, each once."""
+    if _ONE_HOST.fullmatch(text):
+        return (text,)
     patterns = _HOST.findall(text)
     if ",".join(patterns) != text:
         raise ValueError(f"{text[:60]!r} is not a list of nodes such as node[1-4,7]")
