@@ -32,7 +32,7 @@ NOT_LISTED = (
     "MAX_LINE_CHARS",  # The size of a request.
     # Guards against corrupt or hostile input, which no user meets.
     *("MAX_WRAPPERS", "MAX_NESTING", "MAX_EFFECTIVE_CHARS", "MAX_QUANTITY_CHARS", "MAX_PROPERTY_CHARS"),
-    *("MAX_RULE_BYTES", "MAX_PATTERN_MEMORY", "properties.MAX_FILE_BYTES", "MAX_SPEEDUP", "MAX_CONFIRM_DELAY_S"),
+    *("MAX_RULE_BYTES", "MAX_PATTERN_MEMORY", "security.MAX_FILE_BYTES", "MAX_SPEEDUP", "MAX_CONFIRM_DELAY_S"),
 )
 
 

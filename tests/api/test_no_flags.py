@@ -11,7 +11,10 @@ ROOT = Path(api.__file__).parents[1]
 BELOW_CLI = ("api", "common", "journal", "projections", "replay", "scheduler", "schemas", "web", "workloads")
 FLAG = re.compile(r"(?<![\w-])--[a-z]")
 # Flags may stand in a whole shell command, in that of another program, and in the comment atop a scenario file.
-ALLOWED = re.compile(r"`(?:schedlog|openssl) [^`]*`|\bsacct --.*|sacct's --\w+|^Play with --partition $")
+ALLOWED = re.compile(
+    r"`(?:schedlog|openssl) [^`]*`|\b(?:sacct|scontrol) --.*|sacct's --\w+|--(?:truncate|endtime|parsable2.*)"
+    r"|^Play with --partition $"
+)
 
 
 def flags_in(source):
