@@ -79,7 +79,10 @@ class Position(Struct, frozen=True):
 
 
 class Source(Struct, gc=False):
-    """Where a run of records is stored. Both functions take a number of bytes from the start of the run."""
+    """Where a run of records is stored. Both functions take a number of bytes from the start of the run.
+
+    The garbage collector does not look inside a Source or a Cycle, so neither function may lead back to them.
+    """
 
     describe: Callable[[int], str]
     place: Callable[[int], tuple[int, ...]]

@@ -10,7 +10,7 @@ from harness import Case
 from .core import measure
 
 SIZES = {
-    "latency": {"small": 3, "large": 20},  # Seconds. The large run crosses a snapshot.
+    "latency": {"small": 20, "large": 120},  # Seconds. Both cross snapshots, and the large run a new segment too.
     "restart": {"small": 300_000, "large": 10_000_000},  # Events.
     "pauses": {"small": 30_000, "large": 1_000_000},  # Allocations.
     "memory": {"small": 30_000, "large": 1_000_000},  # Asks.

@@ -77,6 +77,10 @@ class Tail(NamedTuple):
     size: int
 
 
+def _at(path: Path, first_seq: int, offset: int) -> str:
+    return f"{path / segment_name(first_seq)}, byte {offset}"
+
+
 class Scan:
     """Reads a directory once.
 
@@ -155,11 +159,8 @@ class Scan:
                     raise
         return segments, Container(file, size)
 
-    def _at(self, first_seq: int, offset: int) -> str:
-        return f"{self._path / segment_name(first_seq)}, byte {offset}"
-
     def _damage(self, first_seq: int, offset: int, problem: str) -> DamagedLog:
-        return DamagedLog(self._at(first_seq, offset), problem, self._chain.seq + 1)
+        return DamagedLog(_at(self._path, first_seq, offset), problem, self._chain.seq + 1)
 
     def _segment(self, first_seq: int, container: Container, is_last: bool) -> Iterator[Cycle]:
         resuming = self._after.place if self._after and self._after.place[0] == first_seq else None
@@ -194,7 +195,7 @@ class Scan:
                     checked = cycle.codec
                     if not same_schema(header.schema, checked.schema_text):
                         problem = "the schema in the header is not the one that the log declares"
-                        raise DamagedLog(self._at(first_seq, 0), problem, cycle.first_seq)
+                        raise DamagedLog(_at(self._path, first_seq, 0), problem, cycle.first_seq)
                 yield cycle
         if self.tail or self._chain.pending or self._chain.seq < first_seq:
             if not is_last:
@@ -217,8 +218,9 @@ class Scan:
         raise DamagedLog(str(self._path / segment_name(first_seq)), f"{problem}: it starts at {stored_seq}", expected)
 
     def _source(self, first_seq: int, block: Block, skip: int, read_up_to: int) -> Source:
+        path = self._path  # The chain keeps its last cycle, so a source that held `self` would never be freed.
         return Source(
-            lambda at: self._at(first_seq, block.data_offset + skip + at),
+            lambda at: _at(path, first_seq, block.data_offset + skip + at),
             lambda end: (first_seq, block.offset, skip + end),
             self._progress + read_up_to,
         )
@@ -269,4 +271,4 @@ class Scan:
             return
         if mark.sha256.encode() in position.commit_body and position.head != mark.head:
             problem = f"the last commit record, in the block there, is changed: the writer left the head {mark.head}"
-            raise DamagedLog(self._at(*position.place[:2]), problem, position.seq)
+            raise DamagedLog(_at(self._path, *position.place[:2]), problem, position.seq)

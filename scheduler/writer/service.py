@@ -45,6 +45,11 @@ class Options:
     shift_clock: bool = False
 
 
+def _heap_entities(state: State) -> int:
+    """Counts what explains the size of the heap. A remembered request id takes about half the room of an ask."""
+    return entities_in(state) + len(state.request_seqs) // 2
+
+
 class Service:
     """Runs one live writer from its start to its stop.
 
@@ -64,7 +69,7 @@ class Service:
         self._cursor.catch_up()
         self._clock = WallClock()
         self._clock_shift(self._cursor.state)
-        self._full_gc = FullGcScheduler(entities_in(self._cursor.state))
+        self._full_gc = FullGcScheduler(_heap_entities(self._cursor.state))
         self._config = options.read_config(self._partition(self._cursor.state)) if options.read_config else None
         self._config_was_taken = False
         self._own: list[Event] = []  # The writer's own events that are not durable yet.
@@ -112,7 +117,7 @@ class Service:
                 self._config_was_taken |= self._config == cursor.state.config_file_text
                 if cycles := follower.poll(_TICK_S / 2):
                     cursor.take(cycles)
-                    self._full_gc.collect_if_due(entities_in(cursor.state))
+                    self._full_gc.collect_if_due(_heap_entities(cursor.state))
                     self._snapshots.save_if_due(cursor.state, cursor.position, cursor.latest_ms)
                 self._snapshots.reap()
                 monitor.show(cursor.state)
@@ -247,7 +252,7 @@ class Service:
     def _tick(self, writer: WallWriter, inbox: Inbox, election: LeaderElection) -> None:
         state = writer.state
         self._require_leadership(election)
-        self._full_gc.collect_if_due(entities_in(state))
+        self._full_gc.collect_if_due(_heap_entities(state))
         self._snapshots.reap()
         self._monitor.become("writing", writer.problem or inbox.problem())
         self._monitor.inbox_lag.set(inbox.lag(state.inbox_position if state.inbox_id == inbox.id else None))

@@ -1,12 +1,14 @@
 """Following a log as it grows, on both stores, and what readers see of a write that failed."""
 
 import errno
+import gc
 import os
 import threading
 from contextlib import closing
 
 import pytest
 from schedlog.journal import DamagedLog, Journal, Position, StoreFailure, open_store
+from schedlog.journal.chain import Chain
 from schedlog.journal.directory import sink
 from schedlog.journal.kafka.clients import new_producer
 from schedlog.journal.kafka.location import KafkaLocation
@@ -42,6 +44,20 @@ def test_a_follower_sees_each_cycle_once_across_writers_segments_and_formats(log
     with store.follow(journal.position) as follower:
         for _ in range(2):
             assert write(log_location, asks(3), asks(1)) == follow(follower, 2) and follower.caught_up
+
+
+def test_a_follower_keeps_nothing_of_what_it_has_read(log_location):
+    def chains():
+        gc.collect()
+        return sum(type(each) is Chain for each in gc.get_objects())
+
+    store, before = open_store(log_location), chains()
+    with Journal(store) as journal, store.follow(None) as follower:
+        for _ in range(10):
+            cycle = append(journal, asks(1))
+            journal.sync()
+            assert follow(follower, 1) == [cycle]
+        assert chains() <= before + 2
 
 
 def test_a_backlog_comes_in_bounded_batches(log_location):
