@@ -133,6 +133,11 @@ def fetch_whole_batches(consumer: Any, new_batch: Callable[[bytes, int], Any]) -
     consumer._fetcher.PartitionRecords = partition_records
 
 
+def has_fetched_ahead(consumer: Any) -> bool:
+    """Says whether a response is waiting. A `poll` with no timeout cannot tell: it may fetch, and get the answer."""
+    return bool(consumer._fetcher._completed_fetches)
+
+
 def as_record(value: object, offset: int, size: int) -> Any:
     """Wraps a batch as one of the library's records, so that `poll` hands it over unopened."""
     return _DefaultRecord(size, offset, 0, 0, None, value, [])

@@ -10,7 +10,7 @@ from ..errors import StoreFailure
 from .batches import Batch, OffsetAndValue, UnreadableBatch, poll
 from .clients import errors, kafka, new_consumer
 from .location import KafkaLocation
-from .patches import forbid_topic_creation, known_topic_id
+from .patches import forbid_topic_creation, has_fetched_ahead, known_topic_id
 
 _FETCH_WAIT_MS: Final = 1000  # The broker answers as soon as it has a record.
 _REFETCH_S: Final = 0.003
@@ -57,7 +57,7 @@ class Tail:
         """Returns the next offsets and values. If the broker is gone, it returns none and does not fail."""
         deadline, fetched, unpacked = time.monotonic() + timeout_s, self._fetched, self._unpacked
         more = bool(fetched or unpacked)
-        if not more and not (more := self._poll(0)) and fetched:
+        if not more and has_fetched_ahead(self._consumer) and not (more := self._poll(0)) and fetched:
             # The library fetched these ahead, while the caller was busy. What has come since belongs in this batch.
             more = self._poll(_REFETCH_S)
         while not self._unpack():
