@@ -8,7 +8,7 @@ from typing import Final, cast
 from ..common.times import MAX_TIME_MS, any_time
 from ..journal import Cycle
 from ..journal.chain import record_pattern
-from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, Engine
+from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, MIN_LIVE_BUDGET, Engine
 from ..scheduler.history.folding import brief, fold
 from ..scheduler.history.start import initial_state
 from ..schemas import events as ev
@@ -223,7 +223,10 @@ class Replayer:
 
     def _count(self, events: list[ev.Event], commit: ev.CycleCommitted) -> None:
         self.redecided_events += len(events)
-        self._put_off = None if commit.at_rest or (commit.budget or 0) >= DEFAULT_BUDGET else commit.seq
+        # A live writer ends a slow cycle early. On the wall clock it also chooses which cycle a request joins, so
+        # such a budget gives a forger little more.
+        usual = DEFAULT_BUDGET if self._on_virtual_clock() else MIN_LIVE_BUDGET
+        self._put_off = None if commit.at_rest or (commit.budget or 0) >= usual else commit.seq
         # Timers fire before any input, so the wall clock lets one be late but never be left out.
         if type(first := events[0]) is ev.TimerFired and commit.time - first.deadline > LATE_MS:
             self.remarks.add(Remark.LATE_TIMER, first.seq)

@@ -14,7 +14,7 @@ from .apply.log import REMEMBERED_REQUESTS
 from .constraints import UNCONSTRAINED, Constraints, constraints_of
 from .describe import amounts_in, describe, describe_ask, describe_node, describe_queue
 from .dynamic_queues import GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, tag_quota
-from .engine import DEFAULT_BUDGET, ENGINE_VERSION, Engine
+from .engine import DEFAULT_BUDGET, ENGINE_VERSION, MIN_LIVE_BUDGET, Engine
 from .explain import Explainer, reasons, usable_nodes
 from .intake.apps import DEFAULT_PLACEHOLDER_TIMEOUT_S
 from .intake.checks import names_in

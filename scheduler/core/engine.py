@@ -1,6 +1,6 @@
 """Runs one cycle: fires due timers, answers the inputs, then schedules until nothing more can be decided."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Final
 
 from ...schemas import events as ev
@@ -20,6 +20,7 @@ from .state import BACKOFF_TIMER, State, TimerKey
 # Goes up whenever the same inputs would give other decisions.
 ENGINE_VERSION: Final = 1
 DEFAULT_BUDGET: Final = 10_000
+MIN_LIVE_BUDGET: Final = 10  # A cycle that runs out of time still takes this many decisions.
 
 _MOVES_QUEUE_TOTALS: Final = frozenset(
     {ev.Allocated, ev.Released, ev.Resized, ev.AskWithdrawn, ev.ReplacementStarted, ev.ReplacementReversed}
@@ -27,10 +28,16 @@ _MOVES_QUEUE_TOTALS: Final = frozenset(
 
 
 class Engine:
-    """Turns inputs into decisions, one cycle at a time, and applies both to its state."""
+    """Turns inputs into decisions, one cycle at a time, and applies both to its state.
 
-    def __init__(self, state: State | None = None) -> None:
+    A live writer passes `out_of_time`, which is asked between decisions and may end the cycle. The commit then gives
+    the number taken as its budget, so a replay stops at the same decision without a clock.
+    """
+
+    def __init__(self, state: State | None = None, out_of_time: Callable[[], bool] | None = None) -> None:
         self.state = state = state or State()
+        self._out_of_time = out_of_time
+        self._budget = DEFAULT_BUDGET  # Of the cycle under way.
         self._timers = TimerHeap[TimerKey]()
         for key, timer in state.timers.items():
             self._timers.set(key, *timer)
@@ -80,10 +87,11 @@ class Engine:
             else:
                 recorder.record(request)
         recorder.cause_seq = None
+        self._budget = budget
         at_rest = self._schedule(budget)
         if events or not self.state.at_rest:
             self._report_usage()
-            commit = ev.CycleCommitted(engine=ENGINE_VERSION, budget=budget, at_rest=at_rest)
+            commit = ev.CycleCommitted(engine=ENGINE_VERSION, budget=self._budget, at_rest=at_rest)
             commit.clock_offset_ms = self.state.clock_offset_ms
             if inbox is not None:
                 commit.inbox_id, commit.inbox_position = inbox
@@ -119,6 +127,9 @@ class Engine:
             move, ask = decision
             move.carry_out(recorder, ask)
             budget -= 1
+            if self._out_of_time and self._out_of_time() and self._budget - budget >= MIN_LIVE_BUDGET:
+                self._budget -= budget
+                return False
         return budget > 0 and (not pending_index.pending.asks or self._report_demand(indexes, budget))
 
     def _report_demand(self, indexes: Indexes, budget: int) -> bool:

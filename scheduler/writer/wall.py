@@ -20,6 +20,8 @@ from .clock import WallClock
 from .monitor import Monitor
 
 LIVELOCK_RETRY_S: Final = 60
+# A cycle's decisions may take this much CPU time. A request waits for the cycle under way, and then for its own.
+DECIDING_S: Final = 0.2
 
 # Bytes at a position in the inbox, or one of the writer's own events.
 BatchItem: TypeAlias = tuple[int, bytes] | Event
@@ -47,7 +49,8 @@ class WallWriter:
         """`rebuild` gives the state at the journal's end."""
         self._journal, self._inbox_id, self._monitor = journal, inbox_id, monitor
         self._rebuild, self._registered_codec = rebuild, registered_codec
-        self._engine = Engine(rebuild())
+        self._engine = Engine(rebuild(), self._out_of_time)
+        self._decide_until: float | None = None
         self._clock, self._guard = clock, LivelockGuard()
         self._unsynced: list[Event] = []
         self._faulty_wakeup: int | None = None
@@ -108,6 +111,13 @@ class WallWriter:
         now = self._clock.now_ms(self.state)
         return now if self._faulty_wakeup is None else min(now, self._faulty_wakeup - 1)
 
+    def _out_of_time(self) -> bool:
+        """Counts CPU time from a cycle's first decision, so that neither its inputs nor a busy machine use it up."""
+        used_s = time.thread_time()
+        if self._decide_until is None:
+            self._decide_until = used_s + DECIDING_S
+        return used_s >= self._decide_until
+
     def _input(self, item: BatchItem) -> Event:
         """Returns the item as a new event each time, since the engine stamps an event in place."""
         if not isinstance(item, tuple):
@@ -117,6 +127,7 @@ class WallWriter:
     def _cycle(self, now: int, batch: Sequence[BatchItem], instead: Event | None = None) -> Exception | None:
         """Appends one cycle. If the engine raises or makes no progress, returns that error with the state as it was."""
         place = self._place_after(batch[-1]) if batch else None
+        self._decide_until = None
         try:
             inputs = [instead] if instead else map(self._input, batch)
             events = self._engine.cycle(now, inputs, 1 if self._livelock else DEFAULT_BUDGET, place)
@@ -130,7 +141,7 @@ class WallWriter:
             self._monitor.engine_faults.inc()
             self._monitor.log.error("engine fault", requests=len(batch), exc_info=error)
             self._sync()
-            self._engine = Engine(self._rebuild())
+            self._engine = Engine(self._rebuild(), self._out_of_time)
             return error.with_traceback(None)
         if events and (position := self._journal.position):
             self._unsynced += events

@@ -3,7 +3,7 @@
 from copy import copy
 
 import pytest
-from schedlog.scheduler.core.engine import ENGINE_VERSION, Engine
+from schedlog.scheduler.core.engine import ENGINE_VERSION, MIN_LIVE_BUDGET, Engine
 from schedlog.schemas.events import (
     Allocated,
     AppSubmitted,
@@ -194,10 +194,12 @@ def test_a_log_that_says_no_engine_decided_it_is_not_proven(cycles, forge, origi
     assert f"the log is {origin}" in unproven(forge(cycles))
 
 
-def test_a_small_budget_cannot_let_a_later_request_go_first(forge):
+@pytest.mark.parametrize(("clock", "budget"), [("virtual", MIN_LIVE_BUDGET), ("wall", MIN_LIVE_BUDGET - 1)])
+def test_a_small_budget_cannot_let_a_later_request_go_first(forge, clock, budget):
     engine = Engine()
-    asks = [AskSubmitted("a", key, {"vcore": 1}) for key in "xy"]
-    first = engine.cycle(0, [opening("virtual"), NodeAdded("n", {"vcore": 2}), AppSubmitted("a", "ann"), *asks], 1)
+    asks = [AskSubmitted("a", f"k{k}", {"vcore": 1}) for k in range(budget + 1)]
+    cluster = [opening(clock), NodeAdded("n", {"vcore": len(asks)}), AppSubmitted("a", "ann")]
+    first = engine.cycle(0, [*cluster, *asks], budget)
     second = engine.cycle(0, [AskSubmitted("a", "late", {"vcore": 1}, priority=9)])
     assert first_of([second], Allocated).key == "late"
     assert f"a later request: #{first[-1].seq}." in unproven(forge([first, second]))
