@@ -2,7 +2,6 @@
 
 import random
 
-import pytest
 from schedlog.scheduler.core.engine import Engine
 from support.simulation.crowded import Crowd
 from support.simulation.runner import Referee
@@ -18,11 +17,5 @@ def play(seed):
     return started
 
 
-@pytest.mark.parametrize("forgetful", [False, True])
-def test_every_plan_is_the_best_of_all_nodes(forgetful, monkeypatch):
-    if forgetful:
-        monkeypatch.setattr("schedlog.scheduler.core.index.preemption.victims._MAX_VICTIM_INDEXES", 1)
-        monkeypatch.setattr("schedlog.scheduler.core.index.preemption.victims._MAX_EVICTION_ORDERS", 1)
-        monkeypatch.setattr("schedlog.scheduler.core.index.preemption.victims._QUICK_REFUSALS", 0)
-        monkeypatch.setattr("schedlog.scheduler.core.index.preemption.tree._MAX_ENTRIES", 0)
-    assert sum(map(play, range(2 if forgetful else 5))) > 10
+def test_every_plan_is_the_best_of_all_nodes():
+    assert sum(map(play, range(7))) > 10

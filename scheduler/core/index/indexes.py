@@ -7,7 +7,7 @@ from ..recorder import Observer
 from ..state import ACCEPTED, COMPLETED, COMPLETING, FAILED, PENDING, App, Ask, Node, Queue, State
 from .nodes import NodeIndex
 from .pending import PendingIndex
-from .preemption.victims import PreemptionIndex
+from .preemption.index import PreemptionIndex
 from .ranking import Ranking
 from .tokens import Tokens
 
@@ -40,8 +40,8 @@ class Indexes:
         return self.pending_index.now
 
     def preemption(self) -> PreemptionIndex:
-        """Returns preemption's indexes. They are made on first use, and again after the set of nodes has changed."""
-        if self._preemption is None:
+        """Returns preemption's indexes. They are made on first use, and again once they are mostly of what has gone."""
+        if self._preemption is None or self._preemption.departures > len(self.state.nodes) + len(self.state.queues):
             self._preemption = PreemptionIndex(self.state)
         self._preemption.catch_up()
         return self._preemption
@@ -122,10 +122,11 @@ class Indexes:
             self._preemption.drop_queue(queue)
 
     def _node_redefined(self, event: Any, node: Node) -> None:
-        """Follows a node that came, went or changed. Preemption's trees have a fixed set of nodes, so they go."""
+        """Follows a node that came, went or changed."""
         self._node_relaxed(event, node)
         self.nodes.redefined(node)
-        self._preemption = None
+        if self._preemption is not None and isinstance(event, ev.NodeLeft):
+            self._preemption.departures += 1
 
     def _node_relaxed(self, event: Any, node: Node) -> None:
         self.tokens.relaxed = True

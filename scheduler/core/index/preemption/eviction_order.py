@@ -9,8 +9,8 @@ from itertools import islice
 from sortedcontainers import SortedList
 
 from ...rules.victims import VictimRank, can_be_victim, victim_order
-from ...state import Ask, Node, Queue, State
-from ...vectors import Vector
+from ...state import Ask, Node, Queue
+from ...vectors import ResourceLayout, Vector
 
 GroupKey = tuple[Queue, int, int]  # A leaf, a priority and the mask of a size.
 
@@ -28,9 +28,9 @@ class _Group:
 class EvictionOrder:
     """Keeps the victims in sorted groups, and merges the groups as it is walked."""
 
-    def __init__(self, state: State, top: Queue) -> None:
-        self._layout, self._top = state.layout, top
-        self.stale = dict.fromkeys(state.nodes.values())
+    def __init__(self, layout: ResourceLayout, top: Queue, nodes: Iterable[Node]) -> None:
+        self._layout, self._top = layout, top
+        self.stale = dict.fromkeys(nodes)
         self._listed: dict[Node, dict[Ask, Vector]] = {}
         self._groups: dict[GroupKey, _Group] = {}
         self._firsts: SortedList[tuple[tuple[VictimRank, Ask], _Group]] = SortedList()
@@ -57,9 +57,10 @@ class EvictionOrder:
         come: dict[GroupKey, list[Ask]] = defaultdict(list)
         top = self._top
         for node in self.stale:
-            old = self._listed.get(node, {})
+            old = self._listed.pop(node, {})
             new = {ask: ask.size for ask in node.asks if top in ask.app.queue.lineage and can_be_victim(ask)}
-            self._listed[node] = new
+            if new:
+                self._listed[node] = new
             for ask, size in new.items():
                 if old.get(ask) is size:
                     del old[ask]

@@ -16,8 +16,9 @@ from ...vectors import Vector
 from ..indexes import Indexes
 from ..nodes import NodeIndex
 from .bounds import Bounds
+from .index import PreemptionIndex, PreemptorView
 from .tree import BEST
-from .victims import PreemptionIndex, PreemptorView, VictimIndex
+from .victims import Level
 
 
 def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-preempt"] | None:
@@ -27,8 +28,9 @@ def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-pr
     """
     if (preemptor := _preemptor(indexes, key)) is None:
         return None
+    preemption, levels = preemptor.preemption, preemptor.view.levels
     if key.is_lower_bound:
-        found = preemptor.victim_index.tree.best(_AnyPlanQuery(preemptor)) or (
+        found = any(preemption.tree(level).best(_AnyPlanQuery(preemptor, level)) for level in levels) or (
             preemptor.first_with_room() and preemptor.has_victim_anywhere()
         )
         return "may-preempt" if found else None
@@ -37,9 +39,12 @@ def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-pr
     # Where a node has room and only quota is lacking, victims may run anywhere. They are the same for all such nodes.
     if shortfall and (roomy := preemptor.first_with_room()) and (victims := preemptor.victims_anywhere(shortfall)):
         plan, to_beat = Preempt(roomy, victims, "guarantee"), (score_of(victims), roomy)
-    eviction = _BestPlanQuery(preemptor, shortfall)
-    node = preemptor.victim_index.tree.best(eviction, to_beat)
-    return plan if node is None else Preempt(node, eviction.victims, "guarantee")
+    # A tree's bounds may be too low for a node where an inner level has work. That level's own tree has the node too.
+    for level in levels:
+        query = _BestPlanQuery(preemptor, level, shortfall)
+        if (node := preemption.tree(level).best(query, to_beat)) is not None:
+            plan, to_beat = Preempt(node, query.victims, "guarantee"), (score_of(query.victims), node)
+    return plan
 
 
 class _Preemptor(Struct):
@@ -48,7 +53,6 @@ class _Preemptor(Struct):
     state: State
     nodes: NodeIndex
     preemption: PreemptionIndex
-    victim_index: VictimIndex
     view: PreemptorView
     leaf: Queue
     size: Vector
@@ -75,6 +79,10 @@ class _Preemptor(Struct):
     def budget(self) -> GuaranteeBudget:
         return GuaranteeBudget(self.state.layout, self.view.priorities, self.size, self.priority)
 
+    def candidates_on(self, node: Node) -> list[Ask]:
+        level = self.view.levels[-1]
+        return self.preemption.victims.in_order(node, level, self.view.priority_at(level, self.priority))
+
     def has_victim_anywhere(self) -> bool:
         return any(self.preemption.eviction_order(self.view.top).walk(self.budget().allows))
 
@@ -88,22 +96,17 @@ class _Preemptor(Struct):
 
 
 def _preemptor(indexes: Indexes, ask: SchedulingKey) -> _Preemptor | None:
-    """Returns None if the ask is not entitled to preempt, or plainly has no victim."""
+    """Returns None if the ask is not entitled to preempt."""
     leaf, size, constraints, priority = ask.context.queue, ask.size, ask.constraints, ask.priority
     assert priority is not None and ask.required_node is None
     scope = scope_of(leaf, size)
     if scope is None:
         return None
     preemption = indexes.preemption()
-    view = preemption.view(leaf, scope)
-    victim_index = preemption.victim_index(view, size.mask)
-    if victim_index.is_plainly_empty():
-        return None
+    view = preemption.view(leaf, scope, size.mask)
     # Only a priority fence makes the leaf's own reservations stand otherwise than those of a leaf like it.
     key = (size, constraints, priority, view, leaf if leaf.settings.priority_fence else None)
-    return _Preemptor(
-        indexes.state, indexes.nodes, preemption, victim_index, view, leaf, size, constraints, priority, key
-    )
+    return _Preemptor(indexes.state, indexes.nodes, preemption, view, leaf, size, constraints, priority, key)
 
 
 class _Query:
@@ -130,31 +133,40 @@ class _RoomQuery(_Query):
 class _AnyPlanQuery(_Query):
     """Asks for a node that has victims, and would have room without all of them."""
 
+    def __init__(self, preemptor: _Preemptor, level: Level) -> None:
+        super().__init__(preemptor)
+        self._priority = preemptor.view.priority_at(level, preemptor.priority)
+
     def lower_bound(self, bounds: Bounds) -> int | None:
-        return BEST if bounds.may_make_room(self._preemptor.size, self._preemptor.priority) else None
+        preemptor = self._preemptor
+        return BEST if bounds.may_make_room(preemptor.state.layout, preemptor.size, self._priority) else None
 
     def score(self, node: Node) -> int | None:
         preemptor = self._preemptor
-        reachable = node.free + preemptor.victim_index.evictable_on(node, preemptor.priority)
+        reachable = node.free + sum(victim.size.packed for victim in preemptor.candidates_on(node))
         return BEST if preemptor.size.fits(reachable) and preemptor.may_choose(node) else None
 
 
 class _BestPlanQuery(_Query):
     """Asks for the node that lacks room, and where the victims on the node itself score best."""
 
-    def __init__(self, preemptor: _Preemptor, queue_shortfall: int) -> None:
-        self._preemptor, self._queue_shortfall = preemptor, queue_shortfall
+    def __init__(self, preemptor: _Preemptor, level: Level, queue_shortfall: int) -> None:
+        self._preemptor, self._level, self._queue_shortfall = preemptor, level, queue_shortfall
+        self._priority = preemptor.view.priority_at(level, preemptor.priority)
         self.key = (preemptor.key, queue_shortfall)
         self.victims: list[Ask] = []  # On the node that was scored last.
 
     def lower_bound(self, bounds: Bounds) -> int | None:
         preemptor = self._preemptor
-        return bounds.best_score(preemptor.state.layout, preemptor.size, preemptor.priority, self._queue_shortfall)
+        return bounds.best_score(preemptor.state.layout, preemptor.size, self._priority, self._queue_shortfall)
 
     def score(self, node: Node) -> int | None:
         preemptor, layout = self._preemptor, self._preemptor.state.layout
-        if not preemptor.may_choose(node):
+        if preemptor.size.fits(node.free) or not preemptor.may_choose(node):
             return None
         need = layout.larger(layout.shortfall(preemptor.size, node.free), self._queue_shortfall)
-        self.victims = preemptor.victim_index.victims_on(node, need, preemptor.budget()) or []
+        budget, preemption = preemptor.budget(), preemptor.preemption
+        self.victims = preemption.victims.select(node, preemptor.candidates_on(node), need, budget) or []
+        if budget.refused:  # Its bounds may count on a surplus that has gone.
+            preemption.tree(self._level).look_again(node)
         return score_of(self.victims) if self.victims else None

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from functools import reduce
 
-from .....schemas.quantities import MAX_AMOUNT
-from ...rules.preemption import GuaranteeBudget, RelativePriority, spare, surplus
+from ...rules.preemption import GuaranteeBudget, spare, surplus
 from ...state import Node, Queue
 from ...vectors import ResourceLayout
 
@@ -22,32 +21,21 @@ class _Watch:
 
 
 class SurplusTracker:
-    """Follows the surpluses that one victim index has relied on."""
+    """Follows the surpluses that lists of victims and plans have relied on."""
 
     def __init__(self, layout: ResourceLayout) -> None:
         self._layout = layout
         self._watches: dict[Queue, _Watch] = {}
-        self._unlimited = sum(MAX_AMOUNT << shift for shift in layout.shifts.values())
-        self.charged: set[Queue] = set()  # Watched ones whose usage has changed.
-        self.shared: set[Queue] = set()  # Guarantors that do not protect against some of the asks.
-        self.spares: dict[Queue, int] = {}  # By leaf. It may have less to spare by now, but never more.
+        self._spares: dict[tuple[Queue, ...], int] = {}
 
-    def spare_in(self, leaf: Queue, relative: RelativePriority) -> int:
-        """Returns the most that the leaf can spare for an outsider, or for an ask below a `shared` guarantor."""
-        layout, guarantors = self._layout, relative.guarantors
-        amount = spare(layout, guarantors, {})
-        for at, queue in enumerate(guarantors):
-            self._watch(queue)
-            if queue in self.shared:
-                amount = layout.larger(amount, spare(layout, guarantors[:at], {}) if at else self._unlimited)
-        self.spares[leaf] = amount
+    def spare(self, guarantors: tuple[Queue, ...]) -> int:
+        """Returns how much can go from below all these guarantors."""
+        amount = self._spares.get(guarantors)
+        if amount is None:
+            for queue in guarantors:
+                self._watch(queue)
+            amount = self._spares[guarantors] = spare(self._layout, guarantors, {})
         return amount
-
-    def share(self, guarantor: Queue) -> set[Node]:
-        """Notes that an ask has come from below the guarantor. Returns the nodes where it protected a victim."""
-        self.shared.add(guarantor)
-        self.spares.clear()
-        return self._watch(guarantor).refused
 
     def note_refusals(self, node: Node, guarantors: Iterable[Queue], amounts: Iterable[int]) -> None:
         most = reduce(self._layout.larger, amounts)
@@ -70,23 +58,19 @@ class SurplusTracker:
             watch = self._watches[queue] = _Watch(surplus(self._layout, queue, queue.net))
         return watch
 
-    def note_charges(self, guarantors: set[Queue]) -> None:
-        self.charged |= self._watches.keys() & guarantors
-
-    def catch_up(self) -> set[Node]:
-        """Returns the nodes in doubt."""
+    def catch_up(self, charged: set[Queue]) -> set[Node]:
+        """Takes the guarantors whose usage has changed, and returns the nodes in doubt."""
         layout, doubted = self._layout, set[Node]()
-        while self.charged:
-            watch = self._watches[queue := self.charged.pop()]
+        for queue in self._watches.keys() & charged:
+            watch = self._watches[queue]
             old, watch.surplus = watch.surplus, surplus(layout, queue, queue.net)
-            if layout.positive(watch.surplus - old):
-                self.spares.clear()
+            if watch.surplus != old:
+                self._spares.clear()
             change = layout.smaller(watch.surplus, watch.most) - layout.smaller(old, watch.most)
             if layout.positive(change):
                 doubted |= watch.refused
                 watch.refused.clear()
             if layout.positive(-change):
-                self.spares.clear()
                 doubted |= watch.gave
                 watch.gave.clear()
         return doubted

@@ -4,14 +4,14 @@ The nodes are the leaves of a binary tree, whose every position holds a bound on
 is looked at only when a search reaches it. A query that comes again goes on from where its last search stopped.
 """
 
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable
 from heapq import heappop, heappush
 from itertools import islice
 from typing import Any, Final, Generic, Protocol, TypeVar
 
 from ...rules.preemption import is_open_to_preemption
-from ...state import Node
+from ...state import Node, State
 
 Bound = TypeVar("Bound", bound=Hashable)
 Seen = TypeVar("Seen", contravariant=True)
@@ -19,9 +19,7 @@ Seen = TypeVar("Seen", contravariant=True)
 BEST: Final = 1  # No score is lower.
 
 _UNKNOWN: Final[Any] = object()  # The bound of a position with a node below it that has not been looked at.
-_NO_LIMIT: Final = (1 << 62, 0)
-_MAX_ENTRIES: Final = 200_000  # In all the searches that one tree remembers.
-_CHEAP_LAG: Final = 8  # Catching up with this many changes costs about as much as starting again.
+_NO_LIMIT: Final = (1 << 62, "")
 
 
 class Query(Protocol[Seen]):
@@ -45,52 +43,76 @@ class _Search:
 
     __slots__ = ("heap", "ruled_out", "seen")
 
-    def __init__(self, heap: list[tuple[int, int, int]], seen: int) -> None:
-        # A score that nothing below a position beats, the place of its first node, and the position.
+    def __init__(self, heap: list[tuple[int, str, int]], seen: int) -> None:
+        # A score that nothing below a position beats, the first name there, and the position.
         self.heap = heap
         self.seen = seen  # How many renewals it knows of.
         self.ruled_out = 0
 
 
-class SortedNodes:
-    """The nodes in name order."""
-
-    def __init__(self, nodes: dict[str, Node]) -> None:
-        self.nodes = [nodes[name] for name in sorted(nodes)]
-        self.places = {node: place for place, node in enumerate(self.nodes)}
-
-
 class SearchTree(Generic[Bound]):
-    """Position 1 is the top, and those below p are 2p and 2p + 1. A bound of None offers nothing."""
+    """Position 1 is the top, and those below p are 2p and 2p + 1. A bound of None offers nothing.
+
+    The nodes start in name order. Later ones take the places left at the end, and when those run out the tree is laid
+    out again. The order only saves time, since each position knows the first name below it.
+    """
 
     def __init__(
-        self, sorted_nodes: SortedNodes, look: Callable[[Node], Bound | None], merge: Callable[[Bound, Bound], Bound]
+        self,
+        state: State,
+        nodes: Iterable[Node],
+        look: Callable[[Node], Bound | None],
+        merge: Callable[[Bound, Bound], Bound],
     ) -> None:
-        self._nodes, self._places, self._look, self._merge = sorted_nodes.nodes, sorted_nodes.places, look, merge
-        used = len(sorted_nodes.nodes)
-        width = self._width = 1 << max(used - 1, 0).bit_length()
+        self._state, self._look, self._merge = state, look, merge
+        self.stale: dict[Node, None] = {}  # The nodes that have changed since the last search,
+        self.idle = 0  # and how many changes that was.
+        self._lay_out(nodes)
+
+    def _lay_out(self, nodes: Iterable[Node]) -> None:
+        self._nodes = sorted(nodes, key=lambda node: node.name)
+        self._places = {node: place for place, node in enumerate(self._nodes)}
+        names = [node.name for node in self._nodes]
+        width = self._width = 1 << (len(names) * 9 // 8).bit_length()
         self._bounds: list[Bound | None] = [None] * (2 * width)
+        self._firsts = [""] * (2 * width)  # Empty where there is no node.
         while width:
-            self._bounds[width : width + used] = [_UNKNOWN] * used
-            width, used = width // 2, (used + 1) // 2
+            self._bounds[width : width + len(names)] = [_UNKNOWN] * len(names)
+            self._firsts[width : width + len(names)] = names
+            width, names = width // 2, names[::2]
         self._renewed: deque[int] = deque(maxlen=self._width)  # The latest places.
         self._renewals = 0
-        self._searches: dict[Hashable, _Search] = {}
-        self._entries = 0
+        self._searches = OrderedDict[Hashable, _Search]()  # The one used last comes last.
 
-    def renew(self, nodes: Iterable[Node]) -> None:
-        """Forgets what it knew of these nodes."""
-        for node in nodes:
-            place = self._places[node]
-            if is_open_to_preemption(node):
-                self._put(place, _UNKNOWN)
-                self._renewed.append(place)
-                self._renewals += 1
-            else:
-                self._put(place, None)
+    def _is_open(self, node: Node) -> bool:
+        return is_open_to_preemption(node) and self._state.nodes.get(node.name) is node
+
+    def _catch_up(self) -> None:
+        """Forgets what it knew of the stale nodes, and gives the new ones a place."""
+        new = [node for node in self.stale if node not in self._places and self._is_open(node)]
+        if len(self._nodes) + len(new) > self._width:
+            self._lay_out([*new, *(node for node in self._nodes if self._state.nodes.get(node.name) is node)])
+        else:
+            for node in new:
+                self._append(node)
+            for node in self.stale:
+                if (place := self._places.get(node)) is not None:
+                    self._put(place, _UNKNOWN if (is_open := self._is_open(node)) else None)
+                    if is_open:
+                        self._renewed.append(place)
+                        self._renewals += 1
+        self.stale.clear()
+        self.idle = 0
+
+    def _append(self, node: Node) -> None:
+        self._places[node], position = len(self._nodes), self._width + len(self._nodes)
+        self._nodes.append(node)
+        while position:
+            self._firsts[position] = min(self._firsts[position] or node.name, node.name)
+            position >>= 1
 
     def look_again(self, node: Node) -> Bound | None:
-        bound = self._look(node) if is_open_to_preemption(node) else None
+        bound = self._look(node) if self._is_open(node) else None
         self._put(self._places[node], bound)
         return bound
 
@@ -105,6 +127,8 @@ class SearchTree(Generic[Bound]):
 
     def best(self, query: Query[Bound], to_beat: tuple[int, Node] | None = None) -> Node | None:
         """Returns the node with the best score, if it comes before `to_beat`."""
+        if self.stale:
+            self._catch_up()
         top = self._bounds[1]
         lower_bounds: dict[Bound | None, int | None] = {None: None, _UNKNOWN: BEST}
         if top not in lower_bounds:
@@ -112,49 +136,55 @@ class SearchTree(Generic[Bound]):
             lower_bounds[top] = query.lower_bound(top)
         if lower_bounds[top] is None:
             return None
+        is_new = query.key not in self._searches
         search = self._resume(query)
-        before = len(search.heap)
-        found = self._run(search, query, lower_bounds, (to_beat[0], self._places[to_beat[1]]) if to_beat else _NO_LIMIT)
-        self._entries += max(0, len(search.heap) - before)
+        found = self._run(search, query, lower_bounds, (to_beat[0], to_beat[1].name) if to_beat else _NO_LIMIT)
+        if is_new and found is not None:  # Most such queries never come again, so only a second one keeps its heap.
+            search.heap.clear()
+            search.seen = -self._width - 1
         return found
 
     def _resume(self, query: Query[Bound]) -> _Search:
         """Returns the query's last search with the nodes renewed since, or a new search if that is cheaper."""
-        if self._entries > _MAX_ENTRIES + 4 * self._width:
-            self._searches, self._entries = {}, 0
-        search, width = self._searches.get(query.key), self._width
-        if search is not None:
-            lag = self._renewals - search.seen
-            if not lag:
-                return search
-            if lag <= min(len(self._renewed), _CHEAP_LAG + len(search.heap) + search.ruled_out):
-                for place in islice(reversed(self._renewed), lag):
-                    heappush(search.heap, (BEST, place, width + place))
-                search.seen = self._renewals
-                self._entries += lag
-                return search
-        heap = [(BEST, 0, 1)]
-        if (few := query.few_nodes()) is not None:
-            heap = [(BEST, place, width + place) for place in sorted(map(self._places.__getitem__, few))]
-        search = self._searches[query.key] = _Search(heap, self._renewals)
-        self._entries += len(heap) + _CHEAP_LAG
+        searches, width = self._searches, self._width
+        search = searches.pop(query.key, None)
+        # An ask has at most two queries, its own and that of its lower bound, so any more are of asks that have gone.
+        while searches and (
+            len(searches) > 2 * len(self._state.asks) or self._is_outrun(next(iter(searches.values())))
+        ):
+            searches.popitem(last=False)
+        if search is not None and not self._is_outrun(search):
+            for place in islice(reversed(self._renewed), self._renewals - search.seen):
+                heappush(search.heap, (BEST, self._nodes[place].name, width + place))
+            search.seen = self._renewals
+        elif (few := query.few_nodes()) is None:
+            search = _Search([(BEST, self._firsts[1], 1)], self._renewals)
+        else:
+            heap = [(BEST, node.name, width + self._places[node]) for node in few if node in self._places]
+            search = _Search(sorted(heap), self._renewals)
+        searches[query.key] = search
         return search
 
+    def _is_outrun(self, search: _Search) -> bool:
+        """Says whether catching up would cost more than the work that the search has saved."""
+        saved = self._width.bit_length() + len(search.heap) + search.ruled_out
+        return self._renewals - search.seen > min(len(self._renewed), saved)
+
     def _run(
-        self, search: _Search, query: Query[Bound], lower_bounds: dict[Any, int | None], limit: tuple[int, int]
+        self, search: _Search, query: Query[Bound], lower_bounds: dict[Any, int | None], limit: tuple[int, str]
     ) -> Node | None:
         """Searches best first: a position gives way to the two below it and a node to its score, until one wins."""
-        heap, bounds, width = search.heap, self._bounds, self._width
+        heap, bounds, firsts, width = search.heap, self._bounds, self._firsts, self._width
         while heap and heap[0] < limit:
             entry = heappop(heap)
             while heap and heap[0] == entry:  # A node is entered anew each time that it is renewed.
                 heappop(heap)
-            promised, place, position = entry
+            promised, _, position = entry
             above, score = None, None
             while True:
                 bound = bounds[position]
                 if bound is _UNKNOWN and position >= width:
-                    bound = self.look_again(self._nodes[place])
+                    bound = self.look_again(self._nodes[position - width])
                 if bound is not above:
                     above, score = bound, lower_bounds.get(bound, 0)
                     if score == 0:
@@ -163,13 +193,14 @@ class SearchTree(Generic[Bound]):
                 if score is None or score > promised or position >= width:
                     break
                 position *= 2
-                if bounds[position + 1] is not None:
-                    heappush(heap, (promised, place + (width >> position.bit_length() - 1), position + 1))
+                position += "" < firsts[position + 1] < firsts[position]
+                if bounds[other := position ^ 1] is not None:
+                    heappush(heap, (promised, firsts[other], other))
             if score is not None and score <= promised:
-                score = query.score(self._nodes[place])
+                score = query.score(self._nodes[position - width])
                 search.ruled_out += score is None
             if score is not None:
-                heappush(heap, (score, place, position))
+                heappush(heap, (score, firsts[position], position))
                 if score <= promised:
-                    return self._nodes[place]
+                    return self._nodes[position - width]
         return None

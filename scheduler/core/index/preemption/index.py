@@ -1,0 +1,124 @@
+"""Keeps what preemption remembers of each queue, and tells it of changes to the nodes where that queue has work."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+from ...rules.preemption import PreemptionScope, PreemptorContext, RelativePriorities, context_of, shifts_priority
+from ...state import Node, Queue, State
+from .bounds import Bounds, bounds_of, merge
+from .eviction_order import EvictionOrder
+from .tree import SearchTree
+from .victims import Level, Victims
+
+
+class PreemptorView:
+    """How the asks that have one context and scope, and want the same resource types, see the other queues."""
+
+    def __init__(self, context: PreemptorContext, scope: PreemptionScope, wanted: int) -> None:
+        self.priorities, self.top = RelativePriorities(context, scope), scope.top
+        self.levels = [Level(scope.top, wanted, None)]  # The innermost comes last.
+        for queue in reversed(context.ancestors):
+            if queue not in scope.top.lineage and scope.own not in queue.lineage:
+                self.levels.append(Level(queue, wanted, self.levels[-1]))
+        self._context = context
+
+    def priority_at(self, level: Level, priority: int) -> int:
+        """Carries an ask's priority up to a child of the level's queue."""
+        priority = self._context.offset + (0 if self._context.fenced else priority)
+        for queue in self._context.ancestors:
+            if shifts_priority(queue) and queue not in level.queue.lineage:
+                priority = queue.settings.priority_offset + (0 if queue.settings.priority_fence else priority)
+        return priority
+
+
+class PreemptionIndex:
+    """Holds all that preemption remembers. What it holds for a queue grows with that queue's allocations."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.stale: dict[Node, None] = {}  # The nodes that have changed since the last catch-up,
+        self.charged: dict[Queue, None] = {}  # and the queues whose usage has. No queue's does without a node's.
+        self.departures = 0  # How many nodes and queues have gone, of which it may still hold something.
+        self.victims = Victims(state.layout)
+        self.rooms = SearchTree(state, state.nodes.values(), lambda node: node.free, state.layout.larger)
+        self._views: dict[tuple[PreemptorContext, PreemptionScope, int], PreemptorView] = {}
+        self._views_from: dict[tuple[Queue, PreemptionScope, int], PreemptorView] = {}
+        self._trees: dict[Queue, dict[Level, SearchTree[Bounds]]] = {}
+        self._eviction_orders: dict[Queue, EvictionOrder] = {}
+        self._guests: dict[Node, set[Queue]] = defaultdict(set)  # The queues in `_trees` that have work on each node.
+
+    def drop_queue(self, queue: Queue) -> None:
+        """Its parent stands in for it."""
+        self.departures += 1
+        if queue in self.charged and queue.parent is not None:
+            self.charged[queue.parent] = self.charged.pop(queue)
+
+    def catch_up(self) -> None:
+        if not (stale := self.stale):
+            return
+        self.rooms.stale.update(stale)
+        guarantors = {guarantor for queue in self.charged for guarantor in queue.guarantors}
+        in_doubt: dict[Node, Any] = dict.fromkeys(self.victims.surpluses.catch_up(guarantors))
+        for node in stale | in_doubt:
+            self.victims.forget(node)
+            guests = self._guests[node]
+            if node in stale:  # A queue that has left the node is told too, for the last time.
+                leaves = {ask.app.queue for ask in node.asks}
+                self._guests[node] = self._trees.keys() & {queue for leaf in leaves for queue in leaf.lineage}
+                guests |= self._guests[node]
+            for queue in guests:
+                self._tell(queue, node)
+        stale.clear()
+        self.charged.clear()
+
+    def _tell(self, queue: Queue, node: Node) -> None:
+        """A tree that lies unused is dropped once telling it of changes has cost as much as building it again."""
+        trees = self._trees[queue]
+        for level, tree in list(trees.items()):
+            tree.stale[node] = None
+            tree.idle += 1
+            if tree.idle > len(self._state.asks):
+                del trees[level]
+        if (order := self._eviction_orders.get(queue)) is not None:
+            order.stale[node] = None
+
+    def view(self, leaf: Queue, scope: PreemptionScope, wanted: int) -> PreemptorView:
+        """Returns the view for asks from this leaf. Leaves that see the same priorities share one."""
+        view = self._views_from.get((leaf, scope, wanted))
+        if view is None:
+            # Being under its own guarantee, a leaf has nothing to spare. Not naming it lets others share its view.
+            key = (context_of(leaf), PreemptionScope(scope.top, None) if scope.own is leaf else scope, wanted)
+            view = self._views.get(key) or self._views.setdefault(key, PreemptorView(*key))
+            self._views_from[leaf, scope, wanted] = view
+        return view
+
+    def tree(self, level: Level) -> SearchTree[Bounds]:
+        """Returns the tree of the nodes where the level's queue has work."""
+        trees = self._trees.setdefault(level.queue, {})
+        if (tree := trees.get(level)) is None:
+            look, merged = partial(self._look, level), partial(merge, self._state.layout)
+            tree = trees[level] = SearchTree(self._state, self._follow(level.queue), look, merged)
+        return tree
+
+    def eviction_order(self, top: Queue) -> EvictionOrder:
+        if (order := self._eviction_orders.get(top)) is None:
+            order = self._eviction_orders[top] = EvictionOrder(self._state.layout, top, self._follow(top))
+        return order
+
+    def _follow(self, queue: Queue) -> Collection[Node]:
+        """Returns the nodes where the queue has work, and from now on follows their changes."""
+        self._trees.setdefault(queue, {})
+        if queue.parent is None:
+            hosts = [node for node in self._state.nodes.values() if node.asks]
+        else:
+            apps = (app for leaf in queue.subtree() for app in leaf.apps.values())
+            hosts = {ask.node: None for app in apps for ask in app.asks if ask.node is not None}
+        for node in hosts:
+            self._guests[node].add(queue)
+        return hosts
+
+    def _look(self, level: Level, node: Node) -> Bounds | None:
+        victims = level.queue in self._guests[node] and self.victims.on(node, level)
+        return bounds_of(self._state.layout, node.free, victims) if victims else None
