@@ -74,11 +74,13 @@ def _not_null(found: bytes) -> Exception:
     return ValueError("it has a field that its type does not") if any(found) else EOFError()
 
 
+# This is the usual case of `write_long`, without the cost of a call. The number is in `v`.
+_LONG: Final = "{low}[v & 0x1FFF] + high if (high := known_high(v >> 13)) else {prefix}write_long(v)"
 # A map or a list is looked up by its MessagePack form, which is far quicker to make than any other key.
 _WRITE: Final = {
     "string": "(known_string(e.{0}) or new_string(e.{0}, e.{0}))",
     "boolean": "booleans[e.{0}]",
-    "long": "(NULL if e.{0} is None else PRESENT + write_long(e.{0}))",
+    "long": "(NULL if (v := e.{0}) is None else " + _LONG.format(low="present_low", prefix="PRESENT + ") + ")",
     "amounts": "(NULL if e.{0} is None else known_amounts(k := pack(e.{0})) or new_amounts(k, e.{0}))",
     "other": "(NULL if e.{0} is None else known_{0}(k := pack(e.{0})) or new_{0}(k, e.{0}))",
 }
@@ -100,6 +102,9 @@ _SHARED: Final[dict[str, Any]] = {
     **_memo_of("amounts", wire.write_amounts),
     "write_time": lru_cache(maxsize=1)(wire.write_long),
     "write_long": wire.write_long,
+    "low": wire.LOW_HALVES,
+    "present_low": [wire.PRESENT + low for low in wire.LOW_HALVES],
+    "known_high": wire.HIGH_HALVES.get,
     "pack": msgpack.Encoder().encode,
     "not_null": _not_null,
     "short": [None if byte & 0x81 else byte >> 1 for byte in range(0x100)],
@@ -123,7 +128,7 @@ class _Compiler:
         self._scope: dict[str, Any] = {**_SHARED, "cls": event_type}
         for field in self._leaves(layout):
             if field.kind == "other":
-                write, read = wire.fastavro_pair(field.avro_type)
+                write, read = wire.pair_for(field.avro_type)
                 self._scope |= {**_memo_of(field.name, write), f"read_{field.name}": wire.remembering(read)}
 
     def _leaves(self, fields: list[_Field]) -> list[_Field]:
@@ -181,8 +186,9 @@ class _Compiler:
         return self._scope["compiled"]
 
     def encoder(self) -> Callable[[Event], bytes]:
-        header = f"write_long(e.seq), write_time(e.time), {wire.write_string(self._type.__name__)!r}"
-        return self._compile("e", [f"return b''.join(({header}, {self._writes(self._layout)}))"])
+        seq, name = _LONG.format(low="low", prefix=""), wire.write_string(self._type.__name__)
+        parts = f"({seq}), write_time(e.time), {name!r}, {self._writes(self._layout)}"
+        return self._compile("e", ["v = e.seq", f"return b''.join(({parts}))"])
 
     def decoder(self) -> Callable[[bytes, int, int, int], tuple[Event, int]]:
         stored = [leaf.name for leaf in self._leaves(self._layout)]

@@ -1,13 +1,15 @@
-"""Avro's binary encoding of single values, for the few types that most events are made of.
+"""Avro's binary encoding of single values, for the types that events are made of.
 
-fastavro handles every other type. These exist because it costs over 10 µs an event, more than deciding does.
+fastavro handles the rare records. These exist because it costs over 10 µs an event, more than deciding does.
 """
 
 import io
+import struct
 from collections.abc import Callable, Hashable
 from importlib import import_module
 from typing import Any, Final, TypeAlias
 
+Writer: TypeAlias = Callable[[Any], bytes]
 Reader: TypeAlias = Callable[[bytes, int], tuple[Any, int]]
 
 NULL: Final = b"\x00"
@@ -37,18 +39,18 @@ def _varint(unsigned: int) -> bytes:
 
 
 _WHOLE: Final[dict[int, bytes]] = {}
-_HIGH_HALVES: Final[dict[int, bytes]] = {}
-_LOW_HALVES: Final = [bytes((low, high)) for high in range(0x80, 0x100) for low in range(0x80, 0x100, 2)]
+# Seqs never repeat, but their first two bytes and the rest do. `value >> 13` finds the rest, if it is above 0.
+HIGH_HALVES: Final[dict[int, bytes]] = {}
+LOW_HALVES: Final = [bytes((low, high)) for high in range(0x80, 0x100) for low in range(0x80, 0x100, 2)]
+_SHORT_LENGTHS: Final = [bytes((length << 1,)) for length in range(64)]
+_DOUBLE: Final = struct.Struct("<d")
 
 
 def write_long(value: int) -> bytes:
-    if value >= 0x2000:  # Seqs never repeat, but their first two bytes and the rest do.
-        return _LOW_HALVES[value & 0x1FFF] + (_HIGH_HALVES.get(value >> 13) or _high_half(value))
+    if 0x2000 <= value < 2**63:
+        high = value >> 13
+        return LOW_HALVES[value & 0x1FFF] + (HIGH_HALVES.get(high) or remember(HIGH_HALVES, high, _varint(high)))
     return _WHOLE.get(value) or remember(_WHOLE, value, _varint(_zigzag(value)), 0x4000)
-
-
-def _high_half(value: int) -> bytes:
-    return remember(_HIGH_HALVES, value >> 13, _varint(_zigzag(value) >> 14))
 
 
 def _zigzag(value: int) -> int:
@@ -58,14 +60,31 @@ def _zigzag(value: int) -> int:
 
 
 def write_string(value: str) -> bytes:
-    encoded = value.encode()
-    return write_long(len(encoded)) + encoded
+    length = len(encoded := value.encode())
+    return (_SHORT_LENGTHS[length] if length < 64 else write_long(length)) + encoded
 
 
-def write_amounts(amounts: dict[str, int]) -> bytes:
-    entries = b"".join([write_string(name) + write_long(amounts[name]) for name in sorted(amounts)])
-    return (write_long(len(amounts)) + entries if amounts else b"") + NULL
+def _array_writer(write_item: Writer) -> Writer:
+    def write(items: list[Any]) -> bytes:
+        return b"".join((write_long(len(items)), *map(write_item, items), NULL)) if items else NULL
 
+    return write
+
+
+def _map_writer(write_value: Writer) -> Writer:
+    """Keys are sorted, so that equal maps have equal bytes."""
+    names: dict[str, bytes] = {}
+
+    def write(values: dict[str, Any]) -> bytes:
+        parts = [write_long(len(values))]
+        for name in sorted(values):
+            parts += names.get(name) or remember(names, name, write_string(name)), write_value(values[name])
+        return b"".join(parts) + NULL if values else NULL
+
+    return write
+
+
+write_amounts: Final = _map_writer(write_long)
 
 # What each byte adds to a long, by its place. The first byte's lowest bit is the sign.
 _PLACE_VALUES: Final = [[(byte & 0x7F) << 7 * place >> 1 for byte in range(0x100)] for place in range(10)]
@@ -102,17 +121,43 @@ def read_string(data: bytes, at: int) -> tuple[str, int]:
     return data[at : at + length].decode(), at + length
 
 
-def read_amounts(data: bytes, at: int) -> tuple[dict[str, int], int]:
-    amounts: dict[str, int] = {}
-    while True:
-        count, at = read_long(data, at)
-        if not count:
-            return amounts, at
-        if count < 0:  # Such a block also states its size in bytes.
-            count, at = -count, read_long(data, at)[1]
-        for _ in range(count):
-            name, at = read_string(data, at)
-            amounts[name], at = read_long(data, at)
+def _read_double(data: bytes, at: int) -> tuple[float, int]:
+    if (end := at + _DOUBLE.size) > len(data):
+        raise EOFError
+    return _DOUBLE.unpack_from(data, at)[0], end
+
+
+def _array_reader(read_item: Reader, collect: Callable[[list[Any]], Any] = list) -> Reader:
+    def read(data: bytes, at: int) -> tuple[Any, int]:
+        items: list[Any] = []
+        while True:
+            count, at = read_long(data, at)
+            if not count:
+                return collect(items), at
+            if count < 0:  # Such a block also states its size in bytes.
+                count, at = -count, read_long(data, at)[1]
+            for _ in range(count):
+                item, end = read_item(data, at)
+                if end == at:  # A false count of such items would never run out of data.
+                    raise ValueError("an array has items of no size")
+                items.append(item)
+                at = end
+
+    return read
+
+
+def _map_reader(read_value: Reader) -> Reader:
+    """A map is stored as an array of keys with their values."""
+
+    def read_entry(data: bytes, at: int) -> tuple[tuple[str, Any], int]:
+        name, at = read_string(data, at)
+        value, at = read_value(data, at)
+        return (name, value), at
+
+    return _array_reader(read_entry, dict)
+
+
+read_amounts: Final = _map_reader(read_long)
 
 
 def remembering(read: Reader) -> Reader:
@@ -137,18 +182,30 @@ def remembering(read: Reader) -> Reader:
     return read_again
 
 
-def _with_sorted_keys(value: Any) -> Any:
-    return dict(sorted(value.items())) if isinstance(value, dict) else value  # pyright: ignore
+def pair_for(avro_type: Any) -> tuple[Writer, Reader]:
+    """Returns a writer and a reader for any type."""
+    match avro_type:
+        case "string":
+            return write_string, read_string
+        case "double":
+            return _DOUBLE.pack, _read_double
+        case {"type": "array"}:
+            write, read = pair_for(avro_type["items"])
+            return _array_writer(write), _array_reader(read)
+        case {"type": "map"}:
+            write, read = pair_for(avro_type["values"])
+            return _map_writer(write), _map_reader(read)
+        case _:
+            return _fastavro_pair(avro_type)
 
 
-def fastavro_pair(avro_type: Any) -> tuple[Callable[[Any], bytes], Reader]:
-    """A writer and a reader for any other type."""
+def _fastavro_pair(avro_type: Any) -> tuple[Writer, Reader]:
     fastavro: Any = import_module("fastavro")
     parsed: Any = fastavro.parse_schema(avro_type)
 
     def write(value: Any) -> bytes:
         stream = io.BytesIO()
-        fastavro.schemaless_writer(stream, parsed, _with_sorted_keys(value))
+        fastavro.schemaless_writer(stream, parsed, value)
         return stream.getvalue()
 
     def read(data: bytes, at: int) -> tuple[Any, int]:

@@ -23,7 +23,7 @@ DEFAULT_BUDGET: Final = 10_000
 MIN_LIVE_BUDGET: Final = 10  # A cycle that runs out of time still takes this many decisions.
 
 _MOVES_QUEUE_TOTALS: Final = frozenset(
-    {ev.Allocated, ev.Released, ev.Resized, ev.AskWithdrawn, ev.ReplacementStarted, ev.ReplacementReversed}
+    {ev.AskSubmitted, ev.Allocated, ev.Released, ev.Resized, ev.AskWithdrawn, ev.ReplacementStarted, ev.ReplacementReversed}
 )
 
 
@@ -146,10 +146,13 @@ class Engine:
     def _report_usage(self) -> None:
         recorder, state = self._recorder, self.state
         events: list[Any] = recorder.events
-        touched = {event.queue for event in events if type(event) in _MOVES_QUEUE_TOTALS}
-        for name in {event.app for event in events if type(event) is ev.AskSubmitted}:
-            if name in state.apps:
-                touched.add(state.apps[name].queue.path)
+        touched: set[str] = set()
+        for event in events:
+            if type(event) in _MOVES_QUEUE_TOTALS:
+                if type(event) is not ev.AskSubmitted:
+                    touched.add(event.queue)
+                elif (app := state.apps.get(event.app)) is not None:
+                    touched.add(app.queue.path)
         for path in sorted(touched):
             if (queue := state.queues.get(path)) is not None:
                 unpack = state.layout.unpack

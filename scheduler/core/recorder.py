@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from ...common.times import MAX_DEADLINE_MS
 from ...schemas import events as ev
-from .apply import apply
+from .apply import REDUCERS
 from .state import DECOMMISSION_TIMER, QUOTA_TIMER, App, Ask, Node, State
 
 Observer = Callable[[Any, Any], None]  # Given an event and what applying it touched.
@@ -25,23 +25,28 @@ class Recorder:
         self.vacated: dict[Node, None] = {}
         self._observers = observers
 
-    def record(self, event: ev.Event) -> None:
-        state = self.state
-        event.seq = state.seq + 1
-        event.time = self.now
-        touched = apply(state, event)
+    def decide(self, event: Any) -> None:
+        """Records a decision. It stamps the state as well as the event, and so can call the reducer directly."""
+        state, kind = self.state, type(event)
+        event.seq = state.seq = state.seq + 1
+        event.time = state.time = self.now
+        if self.cause_seq is not None:
+            event.cause_seq = self.cause_seq
+        touched = REDUCERS[kind](state, event)
         self.events.append(event)
         if touched is not None:
-            self._observers[type(event)](event, touched)
+            self._observers[kind](event, touched)
+
+    def record(self, event: ev.Event) -> None:
+        """Records an event that does not follow from the last input or timer."""
+        self.cause_seq = None
+        self.decide(event)
 
     def accept(self, cause: ev.Input | ev.TimerFired) -> None:
         """Records the cause of the decisions that follow."""
-        self.record(cause)
+        self.cause_seq = None
+        self.decide(cause)
         self.cause_seq = cause.seq
-
-    def decide(self, decision: ev.Decision) -> None:
-        decision.cause_seq = self.cause_seq
-        self.record(decision)
 
     def set_timer(self, kind: str, name: str, deadline: int) -> None:
         """Logs the deadline as an absolute time, so that no restart can move it."""
