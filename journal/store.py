@@ -22,8 +22,11 @@ class Sink(ABC):
     start: Position | None
 
     @abstractmethod
-    def add(self, bodies: list[bytes], size: int, codec: Codec) -> tuple[int, ...]:
-        """Buffers one cycle of `size` bytes, writing if the buffer is large. Returns the place of its commit."""
+    def add(self, data: bytes, lengths: list[int], commit_body: bytes, codec: Codec) -> tuple[int, ...]:
+        """Buffers one cycle, writing if the buffer is large. Returns the place of its commit.
+
+        The bodies before the commit lie end to end in `data`, and have these lengths.
+        """
 
     @abstractmethod
     def sync(self) -> None:

@@ -75,21 +75,21 @@ class Journal:
         if events[0].seq != self._seq + 1 or commit.seq != self._seq + len(events):
             raise ValueError(f"a cycle of seq {events[0].seq} to {commit.seq} cannot follow seq {self._seq}")
         codec = self._codec if self._seq else _first_codec(events[0])
-        bodies = codec.encode_all(events[:-1])
-        data = b"".join(bodies)
+        data, lengths = codec.encode_joined(events[:-1])
         next_codec = _codec_after(events, codec) if FORMAT_CHANGE_TYPE in data or COMMIT_TYPE in data else codec
         digest = sha256(self._commit_body)
         digest.update(data)
         commit.length, commit.sha256 = len(self._commit_body) + len(data), digest.hexdigest()
-        bodies.append(codec.encode(commit))
-        self._place = self._sink.add(bodies, len(data) + len(bodies[-1]), codec)
-        self._seq, self._commit_body, self._codec = commit.seq, bodies[-1], next_codec
+        commit_body = codec.encode(commit)
+        self._place = self._sink.add(data, lengths, commit_body, codec)
+        self._seq, self._commit_body, self._codec = commit.seq, commit_body, next_codec
 
     def append_stored(self, cycle: Cycle) -> None:
         """Buffers a cycle of another log with the same head, byte for byte."""
         if cycle.previous_commit_body != self._commit_body:
             raise ValueError(f"{cycle} does not follow this log's head")
-        self._place = self._sink.add(cycle.bodies(), len(cycle.data), cycle.codec)
+        *bodies, commit_body = cycle.bodies()
+        self._place = self._sink.add(b"".join(bodies), list(map(len, bodies)), commit_body, cycle.codec)
         self._seq, self._commit_body, self._codec = cycle.last_seq, cycle.commit_body, cycle.next_codec
 
     def sync(self) -> None:

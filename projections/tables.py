@@ -21,7 +21,7 @@ def events_table(cycles: Sequence[Cycle], scratch: Path) -> pa.Table:
     schema_text = cycles[0].codec.schema_text.replace('"timestamp-millis"', '"local-timestamp-millis"')
     with scratch.open("wb") as file:
         file.write(write_header(schema_text, _SYNC))
-        file.write(write_block(last_seq - first_seq + 1, b"".join([cycle.data for cycle in cycles]), _SYNC))
+        file.write(write_block(last_seq - first_seq + 1, [cycle.data for cycle in cycles], _SYNC))
     try:
         context: Any = SessionContext()
         table: pa.Table = context.read_avro(scratch.as_uri()).to_arrow_table()

@@ -35,8 +35,8 @@ def write_header(schema_text: str, sync: bytes) -> bytes:
     return MAGIC + wire.write_long(2) + entries + wire.NULL + sync
 
 
-def write_block(records: int, data: bytes, sync: bytes) -> bytes:
-    return b"".join((wire.write_long(records), wire.write_long(len(data)), data, sync))
+def write_block(records: int, pieces: list[bytes], sync: bytes) -> bytes:
+    return b"".join((wire.write_long(records), wire.write_long(sum(map(len, pieces))), *pieces, sync))
 
 
 class Container:

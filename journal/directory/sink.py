@@ -39,7 +39,8 @@ class DirectorySink(Sink):
         self._synced_size = 0  # Of this segment.
         self._sync_marker = b""
         self._codec: Codec | None = None
-        self._bodies: list[bytes] = []
+        self._bodies: list[bytes] = []  # Those of a cycle are in one piece, and its commit in another.
+        self._records = 0
         self._buffered = 0
         self._commit_body = b""
         self._unsynced = False
@@ -112,24 +113,25 @@ class DirectorySink(Sink):
         files.write_mark(self._durable, mark)
         self.mark, self._synced_size = mark, self._size
 
-    def add(self, bodies: list[bytes], size: int, codec: Codec) -> tuple[int, ...]:
+    def add(self, data: bytes, lengths: list[int], commit_body: bytes, codec: Codec) -> tuple[int, ...]:
         if self._failure:
             raise StoreFailure(self._failure)
         if codec is not self._codec or self._size >= SEGMENT_BYTES:
-            self._start_segment(bodies, codec)
-        self._bodies += bodies
-        self._buffered += size
+            self._start_segment(seq_of(data or commit_body), commit_body, codec)
+        self._bodies += data, commit_body
+        self._records += len(lengths) + 1
+        self._buffered += len(data) + len(commit_body)
         place = (self._segment, self._size, self._buffered)
         if self._buffered >= BLOCK_BYTES:
             self._write(sync=False)
         return place
 
-    def _start_segment(self, bodies: list[bytes], codec: Codec) -> None:
+    def _start_segment(self, first_seq: int, commit_body: bytes, codec: Codec) -> None:
         self.sync()  # So only the last segment can ever be torn.
         self._close_segment()
         # As unlikely to turn up in the data as a random marker, and the same run gives the same files.
-        sync_marker = sha256(bodies[-1]).digest()[:SYNC_BYTES]
-        header, first_seq = write_header(codec.schema_text, sync_marker), seq_of(bodies[0])
+        sync_marker = sha256(commit_body).digest()[:SYNC_BYTES]
+        header = write_header(codec.schema_text, sync_marker)
         self._segment, self._size, self._codec = first_seq, len(header), codec
         self._header, self._sync_marker, self._synced_size = header, sync_marker, 0
 
@@ -189,10 +191,10 @@ class DirectorySink(Sink):
                 self._descriptor = os.open(self._file, os.O_RDWR | os.O_CREAT, 0o666)
                 files.sync_path(self._path)
             if self._bodies:
-                block = write_block(len(self._bodies), b"".join(self._bodies), self._sync_marker)
+                block = write_block(self._records, self._bodies, self._sync_marker)
                 _write_at(self._descriptor, self._header + block, self._size - len(self._header))
                 self._size, self._commit_body = self._size + len(block), self._bodies[-1]
-                self._header, self._bodies, self._buffered, self._unsynced = b"", [], 0, True
+                self._header, self._bodies, self._records, self._buffered, self._unsynced = b"", [], 0, 0, True
             if sync:
                 files.sync_descriptor(self._descriptor)
                 self._require_in_place()
@@ -244,4 +246,6 @@ def _cut(directory: Path, tail: Tail, last: Position | None) -> None:
     with open_container(path, len(content)) as container:
         block, sync_marker = container.block(last.place[1]), container.header().sync
     data = content[block.data_offset : block.data_offset + last.place[2]]
-    files.write_atomically(path, content[: block.offset] + write_block(last.seq + 1 - seq_of(data), data, sync_marker))
+    files.write_atomically(
+        path, content[: block.offset] + write_block(last.seq + 1 - seq_of(data), [data], sync_marker)
+    )

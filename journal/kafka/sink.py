@@ -4,6 +4,7 @@ import time
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from io import BytesIO
 from itertools import product
 from typing import Any, Final
 
@@ -103,9 +104,10 @@ class KafkaSink(Sink):
                 raise DamagedLog(str(self._location), problem, self.start.seq + 1 if self.start else 1)
             self._next_offset = reader.end  # Where the buffer's first record will go, at the earliest.
 
-    def add(self, bodies: list[bytes], size: int, codec: Codec) -> tuple[int, ...]:
+    def add(self, data: bytes, lengths: list[int], commit_body: bytes, codec: Codec) -> tuple[int, ...]:
         if self._failure:
             raise self._failure
+        bodies, size = [*map(BytesIO(data).read, lengths), commit_body], len(data) + len(commit_body)
         if size > MAX_RECORD_BYTES and len(largest := max(bodies, key=len)) > MAX_RECORD_BYTES:
             raise SchedlogError(
                 f"The event with seq {seq_of(largest)} has {len(largest):,} bytes; "

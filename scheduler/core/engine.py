@@ -23,7 +23,15 @@ DEFAULT_BUDGET: Final = 10_000
 MIN_LIVE_BUDGET: Final = 10  # A cycle that runs out of time still takes this many decisions.
 
 _MOVES_QUEUE_TOTALS: Final = frozenset(
-    {ev.AskSubmitted, ev.Allocated, ev.Released, ev.Resized, ev.AskWithdrawn, ev.ReplacementStarted, ev.ReplacementReversed}
+    {
+        ev.AskSubmitted,
+        ev.Allocated,
+        ev.Released,
+        ev.Resized,
+        ev.AskWithdrawn,
+        ev.ReplacementStarted,
+        ev.ReplacementReversed,
+    }
 )
 
 

@@ -25,13 +25,13 @@ class Recorder:
         self.vacated: dict[Node, None] = {}
         self._observers = observers
 
-    def decide(self, event: Any) -> None:
-        """Records a decision. It stamps the state as well as the event, and so can call the reducer directly."""
+    def decide(self, event: ev.Event) -> None:
+        """Records what follows from the last input or timer. It skips `apply`, whose check of the seq cannot fail."""
         state, kind = self.state, type(event)
         event.seq = state.seq = state.seq + 1
         event.time = state.time = self.now
         if self.cause_seq is not None:
-            event.cause_seq = self.cause_seq
+            event.cause_seq = self.cause_seq  # pyright: ignore[reportAttributeAccessIssue]
         touched = REDUCERS[kind](state, event)
         self.events.append(event)
         if touched is not None:

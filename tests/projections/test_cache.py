@@ -188,16 +188,16 @@ def test_a_full_disk_under_the_cache(log, cache, monkeypatch):
 
 
 def test_a_valid_chain_around_seqs_out_of_order_is_an_error(log, monkeypatch):
-    encode_all = Codec.encode_all
+    encode_joined = Codec.encode_joined
 
     def misnumbered(codec, events):
         for event in events:
             event.seq += event.type == "Allocated"
-        return encode_all(codec, events)
+        return encode_joined(codec, events)
 
     cores_now(log)
     with monkeypatch.context() as patch:
-        patch.setattr(Codec, "encode_all", misnumbered)
+        patch.setattr(Codec, "encode_joined", misnumbered)
         append(log, cores(3, 1))
     assert "damaged" in run_cli("usage", log, expect=2).stderr
 
