@@ -36,12 +36,12 @@ def requests():
 
 
 @contextmanager
-def serving(log, *arguments):
+def serving(log, *arguments, until="writing"):
     """Ends with a kill, so that nothing is saved on the way out."""
     with tempfile.NamedTemporaryFile() as stderr:
         writer = subprocess.Popen([sys.executable, "-m", "schedlog.cli", "serve", log, *arguments], stderr=stderr)
         try:
-            while '"writing"' not in (logged := Path(stderr.name).read_text()):
+            while f'"{until}"' not in (logged := Path(stderr.name).read_text()):
                 if writer.poll() is not None:
                     sys.exit(f"The writer ended: {logged}")
                 time.sleep(0.01)

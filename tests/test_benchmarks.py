@@ -39,6 +39,12 @@ def test_a_row_without_a_broker_says_that_it_was_not_run():
     assert rows["serve many-apps on Kafka"][-1].startswith("not run: needs --kafka, or Java")
 
 
+def test_a_live_writer_works_through_a_shape_beside_another_client(tmp_path):
+    command = [sys.executable, BENCHMARKS / "serve_stall.py", "upstream-500", tmp_path / "log"]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert output.startswith("10,000 of 10,000 Allocated: longest wait")
+
+
 def test_lower_is_better_for_time_and_upstream_counts_once(monkeypatch):
     monkeypatch.syspath_prepend(BENCHMARKS)
     from targets import Result, mean_rate

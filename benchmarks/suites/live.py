@@ -7,7 +7,7 @@ from functools import partial
 
 from harness import Case
 
-from .core import measure
+from .core import measure, shapes_by_group
 
 SIZES = {
     "latency": {"small": 20, "large": 120},  # Seconds. Both cross snapshots, and the large run a new segment too.
@@ -22,7 +22,13 @@ def run(bench, name, size, store):
     return measure(bench, "live_writer.py", name, bench.new_log(store), size)
 
 
+def stall(bench, shape):
+    return measure(bench, "serve_stall.py", shape, bench.new_log("dir"))
+
+
 def cases(bench):
+    for shape in shapes_by_group(bench)["wide"] if "large" in bench.sizes else ():
+        yield Case(f"live stall {shape}", partial(stall, bench, shape))
     for store in bench.stores:
         for name, sizes in SIZES.items():
             for size in filter(sizes.__contains__, bench.sizes):
