@@ -2,8 +2,18 @@
 
 import random
 from functools import partial
+from itertools import combinations
 
-from schedlog.schemas.events import AppRemoved, AppSubmitted, AskSubmitted, NodeAdded, NodeRemoved, ReleaseReported
+from schedlog.schemas.events import (
+    AppRemoved,
+    AppSubmitted,
+    AskSubmitted,
+    NodeAdded,
+    NodeDecommissionRequested,
+    NodeRemoved,
+    NodeUpdated,
+    ReleaseReported,
+)
 from shapes import SIZES, TWENTY_LEAVES, Shape, apps, config, nodes, size
 
 BIG = size(32, 128)
@@ -130,7 +140,63 @@ def host_backlog():
     return Shape([(0, setup), (3_000, [])], releases, 1_000)
 
 
+def family_selectors(families):
+    """Returns every way to select half of the instance families, in a seeded order."""
+    halves = list(combinations(map(str, range(families)), families // 2))
+    random.Random(1).shuffle(halves)
+    return [{"family": list(half)} for half in halves]
+
+
+def overlapping_selectors(families, node_count=5_000, count=20_000):
+    """Ten families give 252 selectors and fourteen give 3,432. Each node meets half of them."""
+    choices = family_selectors(families)
+    labelled = [NodeAdded(f"n{i}", BIG, {"family": str(i % families)}) for i in range(node_count)]
+    setup = [config(), *labelled, *apps(2_000)]
+    return placing(setup, fields_of=lambda k: {"node_selector": choices[k % len(choices)]}, count=count)
+
+
+def selector_backlog(families, node_count=2_000):
+    """The selected families are full and another is idle, so the cluster always has room. One release a cycle."""
+    choices, app_count = family_selectors(families), node_count // 2
+    setup = [config(), *apps(app_count), NodeAdded("idle", BIG)]
+    setup += [NodeAdded(f"n{i}", SIZES[4], {"family": str(i % families)}) for i in range(node_count)]
+    setup += [AskSubmitted(f"a{i // 2}", f"r{i}", SIZES[4], node=f"n{i}") for i in range(node_count)]
+    setup += [
+        AskSubmitted(f"a{k % app_count}", f"k{k}", SIZES[4], node_selector=choices[k % len(choices)])
+        for k in range(2 * node_count)
+    ]
+    releases = [(1 + i, [ReleaseReported(f"a{i // 2}", f"r{i}")]) for i in range(app_count)]
+    return Shape([(0, setup)], releases, app_count)
+
+
+def stranded_gang(change, members=5_000):
+    """One gang, whose real asks cannot simply take the oldest placeholder. `change` says why."""
+    hosts = members // 8
+    old = [NodeAdded(f"n{i}", size(8, 32), {"host": f"n{i}", "pool": "a"}) for i in range(hosts)]
+    new = [NodeAdded(f"m{i}", size(8, 32), {"host": f"m{i}", "pool": "a"}) for i in range(hosts)]
+    setup = [config(), *old, *apps(1, gang_total=size(members, 4 * members))]
+    setup += [AskSubmitted("a0", f"p{k}", SIZES[4], "w", True) for k in range(members)]
+    updates = {
+        "taint": [NodeUpdated(node.node, taints=["repair"]) for node in old],
+        "label": [NodeUpdated(node.node, labels={"pool": "b"}) for node in old],
+        "drain": [NodeDecommissionRequested(node.node) for node in old],
+    }
+    selector_of = {
+        "old-hosts": lambda k: {"host": [f"n{hosts - 1 - k // 8}"]},
+        "new-hosts": lambda k: {"host": [f"m{k // 8}"]},
+    }.get(change, lambda k: {"pool": ["a"]})
+    real = [AskSubmitted("a0", f"r{k}", SIZES[4], "w", node_selector=selector_of(k)) for k in range(members)]
+    return Shape([(0, setup), (1, [*updates.get(change, []), *new])], [(2, real)], members, "ReplacementStarted")
+
+
+GANG_CHANGES = ("taint", "label", "drain", "old-hosts", "new-hosts")
+
 WIDE_SHAPES = {
+    **{f"gang-{change}": partial(stranded_gang, change) for change in GANG_CHANGES},
+    "selectors-252": partial(overlapping_selectors, 10),
+    "selectors-3432": partial(overlapping_selectors, 14),
+    "selector-backlog-252": partial(selector_backlog, 10),
+    "selector-backlog-3432": partial(selector_backlog, 14),
     "host-backlog": host_backlog,
     "distinct-tolerations": lambda: placing(
         [config(), *nodes(2_000, BIG), *apps(2_000)], fields_of=lambda k: {"tolerations": [f"t{k}"]}

@@ -66,3 +66,23 @@ def test_growth_sets_a_case_against_ten_times_its_size():
     _, rows = bench("--growth", "queues: config check")
     small, large, growth = map(number, rows["queues: config check dir"][:3])
     assert growth == pytest.approx(large / small, rel=0.15)
+
+
+def test_the_search_for_slow_cycles_ranks_them_and_says_what_it_found():
+    command = [sys.executable, BENCHMARKS / "slow_cycles.py", "--seeds", "2", "--nodes", "40", "--cycles", "30"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stderr == ""
+    assert done.stdout.count(" events in 35 cycles") == 2
+    assert len([line for line in done.stdout.splitlines() if line.startswith(("| 0 |", "| 1 |"))]) == 10
+    assert done.returncode == ("Found 0 of 2 seeds" not in done.stdout)
+
+
+def test_a_cycle_is_found_for_its_length_or_for_its_cost(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    from slow_cycles import Cycle, is_found
+
+    def found(seconds, events):
+        return is_found([Cycle(0, "fill", 0.5, 50_000), Cycle(1, "release", seconds, events)], plain=1e-5)
+
+    assert [found(1.1, 100_000), found(0.2, 100), found(0.2, 10_000), found(0.05, 1)] == [True, True, False, False]
+    assert is_found([Cycle(number, "release", 0.01, 5) for number in range(100)], plain=1e-5)

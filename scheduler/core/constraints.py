@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 class Constraints(NamedTuple):
     """What an ask demands of a node's labels and taints.
 
-    The indexes keep one pool of nodes for each distinct value, so every field must be hashable and in a fixed order.
+    The indexes use it as a key, so every field must be hashable and in a fixed order.
     """
 
     selector: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Each label with its allowed values.

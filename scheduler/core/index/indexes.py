@@ -9,6 +9,7 @@ from .nodes import NodeIndex
 from .pending import PendingIndex
 from .preemption.index import PreemptionIndex
 from .ranking import Ranking
+from .swaps import SwapIndexes
 from .tokens import Tokens
 
 
@@ -25,6 +26,7 @@ class Indexes:
         self.nodes = NodeIndex(state)
         self.ranking = Ranking(state)
         self.tokens = Tokens()
+        self.swaps = SwapIndexes()
         self.pending_index = PendingIndex(state, self.ranking, self.tokens, now)
         self._changes, self._unreported = self.ranking.changes, self.pending_index.unreported
         self._preemption: PreemptionIndex | None = None
@@ -96,6 +98,7 @@ class Indexes:
         self.pending_index.check_context(app)
 
     def _app_left(self, event: Any, app: App) -> None:
+        self.swaps.pop(app, None)
         self.app_changed(app)
         self.tokens.relax(app.queue, app)
 
@@ -131,6 +134,9 @@ class Indexes:
     def _node_relaxed(self, event: Any, node: Node) -> None:
         self.tokens.relaxed = True
         self._node_changed(node)
+        if self.swaps:
+            for ask in node.asks:
+                self.swaps.changed(ask)
 
     def _foreign_changed(self, event: Any, nodes: list[Node]) -> None:
         for node in nodes:
@@ -151,6 +157,7 @@ class Indexes:
         self.pending_index.stale[ask] = None
         self._changes.append(ask.app)
         if (group := ask.task_group) is not None:
+            self.swaps.changed(ask)
             if not ask.placeholder:
                 self.pending_index.swappable.check(ask.app, group)
             elif group.open == 1:
@@ -160,6 +167,8 @@ class Indexes:
         self.pending_index.remove(ask)
         if ask.task_group is not None:
             self.pending_index.swappable.check(ask.app, ask.task_group)
+            if ask.placeholder:
+                self.swaps.changed(ask)
         self._changes.append(ask.app)
         self._took_room(event, ask.app, ask.node)
 
@@ -206,6 +215,7 @@ class Indexes:
             self.pending_index.remove(ask)
         if ask.task_group is not None:
             self.pending_index.swappable.check(ask.app, ask.task_group)
+            self.swaps.changed(ask)
         self._loosened(ask, self.state.nodes.get(getattr(event, "node", None) or "") or ask.reservation)
 
     def _loosened(self, ask: Ask, node: Node | None) -> None:

@@ -1,16 +1,16 @@
-"""Keeps a pool of open nodes for each set of constraints, and tells the pools which nodes change."""
+"""Says which nodes meet a set of constraints, and tells those who wait for such nodes when one changes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Final
 
-from ..constraints import Constraints, tolerations_for
-from ..rules.nodes import TEMPORARY, check_node
+from ..constraints import Constraints
 from ..state import Node, State
 from .classes import MANY_GROUPS
-from .pool import NodeOrders, Pool
+from .labels import LabelIndex, Term
+from .pool import OpenNodes, Pool
 from .tokens import PAST, LastingTokens, Token
 
-_MAX_POOLS: Final = 20_000
+_MAX_POOLS: Final = 256  # A pool is only a filter, and costs a few operations on bitmaps to make again.
 
 
 class NodeIndex:
@@ -18,92 +18,73 @@ class NodeIndex:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._orders = NodeOrders(state)
+        self._slots: dict[Node, int] = {}  # Each node's bit in every bitmap.
+        self._vacant: list[int] = []
+        self._labels = LabelIndex()
+        self._open = OpenNodes(state, self._slots)
         self._pools: dict[Constraints, Pool] = {}
-        self._pools_of: dict[Node, list[Pool]] = {}
-        self._memberships = 0
-        self._labelled: dict[tuple[str, str], list[Node]] | None = None
-        self._aliases: dict[Constraints, Pool] = {}  # Tolerations that no taint calls for make no pool of their own.
-        self._tolerable: set[str] | None = None
-        self._unchanged = LastingTokens[Pool | str]()
+        self._unchanged = LastingTokens[Constraints | str]()
+        self._watchers: dict[Term, dict[Constraints, None]] = {}  # A node must have the label to meet these.
+        for node in state.nodes.values():
+            self.redefined(node)
 
     def changed(self, node: Node) -> None:
-        """Notes that a node's room or state has changed. Each pool moves the node when it is next searched."""
-        for pool in self._pools_of.get(node, ()):
-            pool.stale[node] = True
+        """Notes that a node's room or state has changed. It is moved in the order at the next search."""
+        self._open.stale[node] = None
         if self._unchanged:
-            self._unchanged.end([node.name, *self._pools_of.get(node, ())])
+            self._unchanged.end([node.name])
+            for label in node.labels.items():
+                if label in self._watchers:
+                    self._wake(label, node)
+
+    def _wake(self, label: Term, node: Node) -> None:
+        watchers = self._watchers[label]
+        for met in [each for each in watchers if each.unmet_label(node.labels) is None]:
+            del watchers[met]
+            self._unchanged.end([met])
+        if not watchers:
+            del self._watchers[label]
 
     def redefined(self, node: Node) -> None:
-        """Sorts a node into the pools again, after it came, went, or changed its labels or taints."""
-        is_present = self._state.nodes.get(node.name) is node
-        self._labelled = None
+        """Indexes a node again, after it came, went, or changed its labels or taints."""
+        slots = self._slots
+        self._pools.clear()
         self.changed(node)
-        for pool in self._pools_of.pop(node, ()):
-            pool.expel(node)
-            self._memberships -= 1
-        if is_present:
-            for pool in self._pools.values():
-                self._offer(pool, [node])
-            if self._tolerable is not None and not self._tolerable.issuperset(tolerations_for(node.taints)):
-                self._tolerable, self._aliases = None, {}
-                self._unchanged.end_all()
+        if self._state.nodes.get(node.name) is node:
+            if node not in slots:
+                slots[node] = self._vacant.pop() if self._vacant else len(slots)
+            self._labels.put(slots[node], node)
+        else:
+            self._open.expel(node)
+            self._labels.put(slots[node], None)
+            self._vacant.append(slots.pop(node))
 
     def pool(self, constraints: Constraints) -> Pool:
-        return self._aliases.get(constraints) or self._find_pool(constraints)
-
-    def until_change(self, watched: Pool | str) -> Token:
-        """Returns a token that ends when a node of the pool, or the node of that name, changes.
-
-        Among few pools, checking again is cheaper than watching them, so the token has already ended.
-        """
-        if isinstance(watched, Pool) and len(self._pools) <= MANY_GROUPS:
-            return PAST
-        if len(self._unchanged) > _MAX_POOLS + len(self._state.nodes):
-            self._unchanged.end_all()
-        return self._unchanged[watched]
-
-    def _find_pool(self, constraints: Constraints) -> Pool:
-        """Finds or makes the pool. Tolerations that match no taint are dropped, so that more asks share one."""
-        nodes = self._state.nodes
-        if len(self._aliases) >= _MAX_POOLS + len(nodes) or self._memberships > 100_000 + 20 * len(nodes):
-            self._pools, self._aliases, self._pools_of, self._memberships = {}, {}, {}, 0
-            self._unchanged.end_all()
-        effective = constraints
-        if constraints.tolerations:
-            if self._tolerable is None:
-                self._tolerable = {name for node in nodes.values() for name in tolerations_for(node.taints)}
-            effective = constraints._replace(
-                tolerations=tuple(filter(self._tolerable.__contains__, constraints.tolerations))
-            )
-        if (pool := self._pools.get(effective)) is None:
-            pool = self._pools[effective] = Pool(self._state.layout, effective, self._orders)
-            self._offer(pool, self.possible_members(effective))
-        self._aliases[constraints] = pool
+        if (pool := self._pools.get(constraints)) is None:
+            if len(self._pools) >= _MAX_POOLS:
+                self._pools.clear()
+            pool = self._pools[constraints] = Pool(self._open, constraints, self._labels)
         return pool
 
-    def _offer(self, pool: Pool, nodes: Iterable[Node]) -> None:
-        """Adds the nodes that suit the pool. Faults that pass are left for the pool to check as nodes change."""
-        for node in nodes:
-            if not check_node(node, pool, TEMPORARY):
-                self._pools_of.setdefault(node, []).append(pool)
-                self._memberships += 1
-                pool.stale[node] = True
-                if pool in self._unchanged:
-                    self._unchanged.end([pool])
+    def until_change(self, watched: Constraints | str) -> Token:
+        """Returns a token that ends when a node that meets the selector, or the node of that name, changes.
+
+        A selector that many nodes meet would be woken too often to be worth watching, so its token has already ended.
+        """
+        if watched in self._unchanged:
+            return self._unchanged[watched]
+        if not isinstance(watched, str) and self.pool(watched).most * MANY_GROUPS > len(self._slots):
+            return PAST
+        if len(self._unchanged) > 2 * len(self._state.asks):  # Most of them are for asks that have gone.
+            self._unchanged.end_all()
+            self._watchers.clear()
+        if not isinstance(watched, str):
+            for label in self._labels.narrowest(watched)[1]:
+                self._watchers.setdefault(label, {})[watched] = None
+        return self._unchanged[watched]
 
     def possible_members(self, constraints: Constraints) -> Collection[Node]:
         """Narrows the nodes down by the label of the selector that the fewest have."""
         if not constraints.selector:
             return self._state.nodes.values()
-        if self._labelled is None:
-            self._labelled = {}
-            for node in self._state.nodes.values():
-                for label in node.labels.items():
-                    self._labelled.setdefault(label, []).append(node)
-        labelled = self._labelled
-        groups = [
-            [labelled.get((label, value), []) for value in dict.fromkeys(allowed)]
-            for label, allowed in constraints.selector
-        ]
-        return [node for group in min(groups, key=lambda lists: sum(map(len, lists))) for node in group]
+        return [node for nodes in self._labels.narrowest(constraints)[1].values() for node in nodes.values()]

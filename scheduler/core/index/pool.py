@@ -1,24 +1,40 @@
-"""Open nodes in the order that the scheduler tries them, so that finding one with room scans few."""
+"""Open nodes in the order that the scheduler tries them, so that finding one with room scans few.
+
+There is one order for all asks, so a change to a node costs the same however many selectors it meets. A search with
+constraints skips each block of the order whose bitmap shares no node with theirs.
+"""
+
+from __future__ import annotations
 
 from bisect import bisect_left, insort
+from collections.abc import Mapping
 from functools import reduce
 from itertools import islice
 from math import inf
-from typing import Final
+from typing import Final, NamedTuple
 
-from ..constraints import Constraints
-from ..rules.nodes import NodeOrder, check_node
+from ..constraints import UNCONSTRAINED, Constraints
+from ..rules.nodes import TEMPORARY, NodeOrder, ReservationOrder, check_node
 from ..state import Node, State
-from ..vectors import NOTHING, ResourceLayout, Vector
+from ..vectors import NOTHING, Vector
+from .labels import LabelIndex, bitmap
 from .reservation import NodeEntry, ReservationIndex
 
-_CHECKED_ON_JOINING: Final = frozenset({"label", "taint"})
+_LEFT_TO_POOLS: Final = frozenset({"label", "taint"})
 _MIN_BLOCK: Final = 24
 _MAX_BOOKMARKS: Final = 10_000
 
 
 _Place = tuple[float, str]  # A rank and a name. It sorts just before the entry of that node.
 _START: Final[_Place] = (-inf, "")
+
+
+class _Wants(NamedTuple):
+    """To `check_node`, this is an ask of no size. Each search then compares sizes, many nodes at a time."""
+
+    constraints: Constraints = UNCONSTRAINED
+    size: Vector = NOTHING
+    required_node: None = None
 
 
 class NodeOrders(dict[Vector, NodeOrder]):
@@ -37,23 +53,78 @@ class NodeOrders(dict[Vector, NodeOrder]):
 class _Block:
     """A run of nodes in order, with what is known of it since it last changed."""
 
-    __slots__ = ("entries", "has_failed", "most_capacity", "most_free")
+    __slots__ = ("entries", "has_failed", "members", "most_capacity", "most_free")
 
     def __init__(self, entries: list[NodeEntry]) -> None:
         self.entries = entries
         self.has_failed = False
+        self.members: int | None = None  # The bitmap of its nodes, kept once a search has wanted it.
         self.most_free: int | None = None
         self.most_capacity: int | None = None
 
 
 class Pool:
-    """The open nodes that meet one set of constraints. It catches up with changes when it is asked."""
+    """The open nodes that meet one set of constraints. It holds until a node comes, goes or is redefined."""
 
-    def __init__(self, layout: ResourceLayout, constraints: Constraints, orders: NodeOrders) -> None:
-        # To `check_node`, a pool is an ask of no size. Each search then compares sizes, many nodes at a time.
-        self.constraints, self.size, self.required_node = constraints, NOTHING, None
-        self.stale: dict[Node, bool] = {}  # With whether it still meets the constraints.
-        self._layout, self._orders = layout, orders
+    __slots__ = ("_few", "_flags", "_open", "_slots", "constraints", "members", "most")
+
+    def __init__(self, open_nodes: OpenNodes, constraints: Constraints, labels: LabelIndex) -> None:
+        self._open, self._slots, self.constraints = open_nodes, open_nodes.slots, constraints
+        self.most = len(self._slots)  # It has no more nodes than this.
+        self.members: int | None = None  # The bitmap of the nodes that meet the constraints, unless all do.
+        self._few: list[Node] | None = None  # The nodes themselves, if trying each is quicker than a search.
+        count, by_value = labels.narrowest(constraints) if constraints.selector else (inf, {})
+        if count <= _MIN_BLOCK:
+            wants = _Wants(constraints)
+            self._few = [
+                node for nodes in by_value.values() for node in nodes.values() if not check_node(node, wants, TEMPORARY)
+            ]
+            self.most = len(self._few)
+        elif (members := labels.matching(constraints)) != -1:
+            self.members = members
+            self._flags = members.to_bytes(members.bit_length() // 8 + 1, "little", signed=True)
+            self.most = members.bit_count() if members >= 0 else self.most
+
+    def admits(self, node: Node) -> bool:
+        """Reads the node's bit from bytes, since shifting a long integer would copy it."""
+        if self.members is None:
+            return True
+        slot, flags = self._slots[node], self._flags
+        return flags[slot >> 3] >> (slot & 7) & 1 == 1 if slot >> 3 < len(flags) else self.members < 0
+
+    def first_fit(self, size: Vector) -> Node | None:
+        """Returns the first node in order that has room for the size."""
+        if self._few is None:
+            return self._open.first_fit(size, self)
+        fitting = [entry for entry in self._open.entries_of(self._few) if size.fits(entry[2])]
+        return min(fitting)[3] if fitting else None
+
+    def has_capacity_for(self, size: Vector) -> bool:
+        """Says whether some node of the pool would have room if it were empty."""
+        if self._few is None:
+            return self._open.has_capacity_for(size, self)
+        return any(size.fits(node.capacity) for _, _, _, node in self._open.entries_of(self._few))
+
+    def node_to_reserve(self, size: Vector) -> Node:
+        """The first of the nodes big enough for `size` that lack the smallest share of it, summed over its types.
+
+        Only for a size that the pool has just said that it `has_capacity_for`.
+        """
+        if self._few is None:
+            return self._open.reservations().find(size, self.members, self.admits)
+        rank, at_least_zero = ReservationOrder(size).rank, self._open.layout.at_least_zero
+        big_enough = (entry for entry in self._open.entries_of(self._few) if size.fits(entry[3].capacity))
+        return min(big_enough, key=lambda entry: (rank(at_least_zero(entry[2])), entry))[3]
+
+
+class OpenNodes:
+    """The nodes that can take an ask, in order. It catches up with changes when it is asked."""
+
+    def __init__(self, state: State, slots: Mapping[Node, int]) -> None:
+        self._anything = _Wants()
+        self.stale: dict[Node, None] = {}
+        self.slots = slots
+        self.layout, self._orders = state.layout, NodeOrders(state)
         self._entries: dict[Node, NodeEntry] = {}
         self._rebuild()
 
@@ -66,36 +137,46 @@ class Pool:
 
     def _forget_arrivals(self) -> None:
         self._arrivals: list[NodeEntry] = []
-        # For a size: how many had arrived at its last search, and the place before which none had room.
-        self._bookmarks: dict[Vector, tuple[int, _Place | None]] = {}
-        self._refused: Vector | None = None  # A size that no node has room for.
+        # For a size and constraints: how many had arrived at its last search, and the place before which none had room.
+        self._bookmarks: dict[Vector | tuple[Vector, Constraints], tuple[int, _Place | None]] = {}
+        self._refused: Vector | None = None  # A size that no node has room for,
+        self._refused_in: Pool | None = None  # in this pool, or with None in any.
         self._reservations: ReservationIndex | None = None
         self._reservations_seen = 0
 
     def expel(self, node: Node) -> None:
-        """A pool may never be asked again, so it keeps no note of a node that it has not yet taken in."""
+        """Takes out a node that has left at once, since another may get its slot."""
+        self.stale.pop(node, None)
         if node in self._entries:
-            self.stale[node] = False
-        else:
-            self.stale.pop(node, None)
+            self._remove(self._entries.pop(node))
 
-    def first_fit(self, size: Vector) -> Node | None:
-        """Returns the first node in order that has room for the size.
+    def entries_of(self, nodes: list[Node]) -> list[NodeEntry]:
+        if self.stale:
+            self._catch_up()
+        return [self._entries[node] for node in nodes if node in self._entries]
 
-        A search for the same size goes on from its bookmark, since before that only a node that has entered the pool
+    def first_fit(self, size: Vector, pool: Pool) -> Node | None:
+        """Returns the first node of the pool that has room for the size.
+
+        A search for the same size goes on from its bookmark, since before that only a node that has entered the order
         since then can have room. Any change makes a node enter anew. `(free + need) & mask == mask` is `Vector.fits`.
         """
         if self.stale:
             self._catch_up()
         if not self._blocks:
             return None
-        if (refused := self._refused) is not None and (size.packed + refused.need) & refused.mask == refused.mask:
+        if (
+            (refused := self._refused) is not None
+            and (size.packed + refused.need) & refused.mask == refused.mask
+            and self._refused_in in (None, pool)
+        ):
             return None
         _, _, free, node = self._blocks[0].entries[0]
-        if (free + size.need) & size.mask == size.mask:
+        has_all = pool.members is None
+        if (free + size.need) & size.mask == size.mask and (has_all or pool.admits(node)):
             return node
-        arrivals = self._arrivals
-        seen, start = self._bookmarks.get(size) or (len(arrivals), _START)
+        arrivals, key = self._arrivals, size if has_all else (size, pool.constraints)
+        seen, start = self._bookmarks.get(key) or (len(arrivals), _START)
         if len(arrivals) - seen > 4 * self._width:
             start = _START
         elif seen < len(arrivals):
@@ -103,64 +184,68 @@ class Pool:
             for entry in arrivals[seen:]:
                 rank, name, free, node = entry
                 if (free + need) & mask == mask and (start is None or entry < start):
-                    start = (rank, name) if self._entries.get(node) is entry else start
-        found = None if start is None else self._scan(size, start)
+                    start = (rank, name) if self._entries.get(node) is entry and pool.admits(node) else start
+        found = None if start is None else self._scan(size, start, pool)
         if len(self._bookmarks) >= _MAX_BOOKMARKS:
             self._bookmarks.clear()
         if found is None:
-            self._bookmarks[size], self._refused = (len(arrivals), None), size
+            self._bookmarks[key] = (len(arrivals), None)
+            self._refused, self._refused_in = size, None if has_all else pool
             return None
         rank, name, _, node = found
-        self._bookmarks[size] = (len(arrivals), (rank, name))
+        self._bookmarks[key] = (len(arrivals), (rank, name))
         return node
 
-    def _scan(self, size: Vector, start: _Place) -> NodeEntry | None:
-        need, mask = size.need, size.mask
+    def _scan(self, size: Vector, start: _Place, pool: Pool) -> NodeEntry | None:
+        need, mask, members = size.need, size.mask, pool.members
         for block in islice(self._blocks, bisect_left(self._lasts, start), None):
             if block.most_free is None or (block.most_free + need) & mask == mask:
+                if members is not None and not members & (block.members or self._members_of(block)):
+                    continue
                 entries = block.entries
                 for _, _, free, node in entries if start < entries[0] else entries[bisect_left(entries, start) :]:
-                    if (free + need) & mask == mask:
+                    if (free + need) & mask == mask and (members is None or pool.admits(node)):
                         return self._entries[node]
                 if block.has_failed and block.most_free is None:  # Twice without changing, so a bound will pay.
-                    block.most_free = reduce(self._layout.larger, {free for _, _, free, _ in entries}, 0)
+                    block.most_free = reduce(self.layout.larger, {free for _, _, free, _ in entries}, 0)
                 block.has_failed = True
         return None
 
-    def has_capacity_for(self, size: Vector) -> bool:
-        """Says whether some node of the pool would have room if it were empty."""
+    def _members_of(self, block: _Block) -> int:
+        block.members = bitmap(self.slots[node] for _, _, _, node in block.entries)
+        return block.members
+
+    def has_capacity_for(self, size: Vector, pool: Pool) -> bool:
         if self.stale:
             self._catch_up()
+        members = pool.members
         for block in self._blocks:
-            _, _, _, first = block.entries[0]
-            if size.fits(first.capacity):
-                return True
-            if block.most_capacity is None:
-                block.most_capacity = reduce(self._layout.larger, {node.capacity for _, _, _, node in block.entries}, 0)
-            if size.fits(block.most_capacity) and any(size.fits(node.capacity) for _, _, _, node in block.entries):
-                return True
+            if members is not None and not members & (block.members or self._members_of(block)):
+                continue
+            entries = block.entries
+            if block.most_capacity is None or size.fits(block.most_capacity):
+                if any(size.fits(node.capacity) and pool.admits(node) for _, _, _, node in entries):
+                    return True
+                if block.most_capacity is None:
+                    block.most_capacity = reduce(self.layout.larger, {node.capacity for _, _, _, node in entries}, 0)
         return False
 
-    def node_to_reserve(self, size: Vector) -> Node:
-        """The first of the nodes big enough for `size` that lack the smallest share of it, summed over its types.
-
-        Only for a size that the pool has just said that it `has_capacity_for`.
-        """
+    def reservations(self) -> ReservationIndex:
         if self._reservations is None:
-            self._reservations = ReservationIndex(self._layout, self._entries)
+            self._reservations = ReservationIndex(self.layout, self._entries, self.slots)
             self._reservations.add(self._entries.values())
         elif self._reservations_seen < len(self._arrivals):
             self._reservations.add(self._arrivals[self._reservations_seen :])
         self._reservations_seen = len(self._arrivals)
-        return self._reservations.find(size)
+        return self._reservations
 
     def _catch_up(self) -> None:
         entries, stale = self._entries, self.stale
         rebuilds = len(stale) > 2 and len(stale) * 4 > len(entries) + 8
-        for node, is_member in stale.items():
+        for node in stale:
             if (old := entries.pop(node, None)) is not None and not rebuilds:
                 self._remove(old)
-            if is_member and not check_node(node, self, _CHECKED_ON_JOINING):
+            if not check_node(node, self._anything, _LEFT_TO_POOLS):
                 new = entries[node] = (self._orders[node.declared].rank(node), node.name, node.free, node)
                 if not rebuilds:
                     self._insert(new)
@@ -177,6 +262,8 @@ class Pool:
         else:
             block = self._blocks[at := bisect_left(self._lasts, entry)]
             del block.entries[bisect_left(block.entries, entry)]
+        if block.members is not None:
+            block.members ^= 1 << self.slots[entry[3]]
         if block.entries:
             self._lasts[at] = block.entries[-1]
             block.most_free = None  # Still a bound, but no longer the best one.
@@ -193,6 +280,8 @@ class Pool:
         block = blocks[at := bisect_left(lasts, entry, 0, len(lasts) - 1)]
         entries = block.entries
         insort(entries, entry)
+        if block.members is not None:
+            block.members |= 1 << self.slots[entry[3]]
         block.most_free = block.most_capacity = None
         block.has_failed = False
         lasts[at] = entries[-1]
@@ -200,3 +289,4 @@ class Pool:
             blocks.insert(at, _Block(entries[: self._width]))
             lasts.insert(at, entries[self._width - 1])
             del entries[: self._width]
+            block.members = None

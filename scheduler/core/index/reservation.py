@@ -6,7 +6,7 @@ out of date is dropped when a search meets it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from heapq import heappop, heappush
 from itertools import count
 from typing import Final
@@ -16,6 +16,7 @@ from msgspec import Struct
 from ..rules.nodes import ReservationOrder
 from ..state import Node
 from ..vectors import AMOUNT, ResourceLayout, Vector
+from .labels import bitmap
 
 NodeEntry = tuple[float, str, int, Node]  # Rank, name and free capacity: sorts in node order.
 
@@ -33,17 +34,20 @@ class _Item(Struct, order=True, gc=False):
 
 _MAX_SIZES: Final = 64
 _MAX_ROOMS: Final = 4_096
+_LEAF: Final = 16  # A leaf has at most this many items, and only a cell with more keeps a bitmap.
 
 
 class _Cell:
     """Two parts, or a list of items with the first last."""
 
-    __slots__ = ("capacity", "first", "free", "items", "parent", "parts")
+    __slots__ = ("capacity", "count", "first", "free", "items", "members", "parent", "parts")
 
     def __init__(self, free: int, capacity: int, items: list[_Item], parts: list[_Cell]) -> None:
         self.free, self.capacity = free, capacity  # Nothing below has more.
         self.items, self.parts = items, parts
         self.first: _Item | None = items[-1] if items else None
+        self.count = len(items) + sum(part.count for part in parts)
+        self.members: int | None = None  # The bitmap of the nodes below, once a search has wanted it.
         self.parent: _Cell | None = None
 
 
@@ -61,10 +65,10 @@ class _Coverage(dict[int, int]):
 
 
 class ReservationIndex:
-    """Holds the nodes of one pool. `current` has each node's latest entry, and any other is out of date."""
+    """Holds the open nodes. `current` has each node's latest entry, and any other is out of date."""
 
-    def __init__(self, layout: ResourceLayout, current: Mapping[Node, NodeEntry]) -> None:
-        self._layout, self._current = layout, current
+    def __init__(self, layout: ResourceLayout, current: Mapping[Node, NodeEntry], slots: Mapping[Node, int]) -> None:
+        self._layout, self._current, self._slots = layout, current, slots
         self._trees: list[tuple[int, _Cell]] = []  # With the entries that each was built from, largest first.
         self._numbers = count()
         self._coverages: dict[Vector, _Coverage] = {}
@@ -87,17 +91,15 @@ class ReservationIndex:
         points: dict[tuple[int, int], list[_Item]] = {}
         for item in sorted(items, reverse=True):
             points.setdefault((self._layout.at_least_zero(item.free), item.node.capacity), []).append(item)
-        trees.append(
-            (
-                len(items),
-                self._build(
-                    [_Cell(*point, alike, []) for point, alike in points.items()], list(self._layout.shifts.values())
-                ),
-            )
-        )
+        leaves = [
+            _Cell(*point, alike[start : start + _LEAF], [])
+            for point, alike in points.items()
+            for start in range(0, len(alike), _LEAF)
+        ]
+        trees.append((len(items), self._build(leaves, list(self._layout.shifts.values()))))
 
-    def find(self, size: Vector) -> Node:
-        """Returns the best node by `ReservationOrder` of those big enough for `size`. There must be one."""
+    def find(self, size: Vector, members: int | None, admits: Callable[[Node], bool]) -> Node:
+        """Returns the best node by `ReservationOrder` of a pool's that are big enough for `size`. There must be one."""
         if size not in self._coverages:
             if len(self._coverages) >= _MAX_SIZES:
                 self._coverages.clear()
@@ -107,22 +109,39 @@ class ReservationIndex:
         cells = [tree for _, tree in self._trees]
         while True:
             for cell in cells:
-                if cell.first is not None and (cell.capacity + need) & mask == mask:
+                if (
+                    cell.first is not None
+                    and (cell.capacity + need) & mask == mask
+                    and (members is None or cell.count <= _LEAF or members & self._members_of(cell))
+                ):
                     heappush(heap, (coverage[cell.free], cell.first, cell))
-            _, item, cell = heappop(heap)
+            rank, item, cell = heappop(heap)
             if not (cells := cell.parts):
-                if self._current.get(item.node) is item.entry:
+                if self._current.get(item.node) is item.entry and admits(item.node):
                     return item.node
                 self._drop_outdated(cell)
-                cells = [cell]
+                if (first := next((item for item in reversed(cell.items) if admits(item.node)), None)) is not None:
+                    heappush(heap, (rank, first, cell))
+
+    def _members_of(self, cell: _Cell) -> int:
+        if cell.members is not None:
+            return cell.members
+        if cell.parts:
+            members = self._members_of(cell.parts[0]) | self._members_of(cell.parts[1])
+        else:
+            members = bitmap(self._slots[item.node] for item in cell.items if item.node in self._current)
+        if cell.count > _LEAF:
+            cell.members = members
+        return members
 
     def _drop_outdated(self, cell: _Cell) -> None:
-        items = cell.items
-        while items and self._current.get(items[-1].node) is not items[-1].entry:
-            items.pop()
-        cell.first = items[-1] if items else None
+        items = [item for item in cell.items if self._current.get(item.node) is item.entry]
+        if len(items) == len(cell.items):
+            return
+        cell.items, cell.first = items, items[-1] if items else None
         while cell.parent is not None:
             cell = cell.parent
+            cell.members = None
             self._bound(cell)
         self._trees = [(built_from, tree) for built_from, tree in self._trees if tree.first is not None]
 

@@ -28,7 +28,7 @@ class Retry(Struct):
             # Any release gives the cluster headroom, so the lack of a node of its own is the more lasting obstacle.
             is_cluster = isinstance(holder, Queue) and holder.parent is None
             if holder is None or (is_cluster and self.find_node(key) is None):
-                watched = self.nodes.pool(key.constraints) if key.required_node is None else key.required_node
+                watched = key.constraints if key.required_node is None else key.required_node
                 return self.nodes.until_change(watched)
         return self.tokens.any if holder is None else self.tokens.of(holder)
 

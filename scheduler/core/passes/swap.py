@@ -1,14 +1,13 @@
 """The swap pass trades a gang's placeholder for a real ask, on the same node if it can."""
 
-from itertools import islice
+from itertools import chain
 
-from ..constraints import Constraints
 from ..decisions import Choice, Swap
 from ..index.indexes import Indexes
 from ..index.scheduling_queue import AppBranch
+from ..index.swaps import SwapIndex
 from ..rules.nodes import TO_SWAP_IN_PLACE, check_node
 from ..state import RESUMING, Ask, Node, TaskGroup
-from ..vectors import Vector
 
 
 class SwapPass:
@@ -28,25 +27,31 @@ class SwapPass:
         app = branch.owner
         if app.state == RESUMING:
             return None
+        reals = self._pending_index.swappable.real_asks(app, self._pending_index.pending.branches[app].members)
+        first, group = next(reals)
+        oldest = next(iter(group.free))
+        assert oldest.node is not None
+        if first.size.fits(oldest.size.packed) and not check_node(oldest.node, first, TO_SWAP_IN_PLACE):
+            return Swap([], oldest, oldest.node), first
+        swaps = self._indexes.swaps
+        if app not in swaps:
+            swaps[app] = SwapIndex(app, self._indexes.state.layout)
         incompatible: dict[Ask, None] = {}
-        tried: dict[tuple[TaskGroup, Vector, Constraints, str | None], Ask] = {}  # The first ask of each sort.
-        for real, group in self._pending_index.swappable.real_asks(
-            app, self._pending_index.pending.branches[app].members
-        ):
-            if tried.setdefault((group, real.size, real.constraints, real.required_node), real) is not real:
+        if (pair := swaps[app].first_pair(incompatible)) is not None:
+            real, placeholder = pair
+            return Swap(list(incompatible), placeholder, placeholder.node), real
+        # Every placeholder left is big enough for every real ask of its group.
+        spent: set[TaskGroup] = set()
+        for real, its_group in chain([(first, group)], reals):
+            if its_group in spent:
                 continue
-            for placeholder in group.free:
-                assert placeholder.node is not None
-                if not real.size.fits(placeholder.size.packed):
-                    incompatible[placeholder] = None
-                elif placeholder not in incompatible and not check_node(placeholder.node, real, TO_SWAP_IN_PLACE):
-                    return Swap(list(incompatible), placeholder, placeholder.node), real
-        # Every placeholder left is compatible with every ask tried.
-        pairs = ((real, free) for (group, *_), real in tried.items() for free in group.free if free not in incompatible)
-        for real, placeholder in islice(pairs, 1):
-            if (node := self._other_node(real)) is not None:
+            if (placeholder := next((free for free in its_group.free if free not in incompatible), None)) is None:
+                spent.add(its_group)
+            elif (node := self._other_node(real)) is not None:
                 return Swap(list(incompatible), placeholder, node), real
-        return (Swap(list(incompatible)), next(iter(tried.values()))) if incompatible else None
+            else:
+                break
+        return (Swap(list(incompatible)), first) if incompatible else None
 
     def _other_node(self, real: Ask) -> Node | None:
         """Finds a node as for an ordinary allocation. It is never the placeholder's, which failed a weaker check."""

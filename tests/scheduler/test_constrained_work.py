@@ -1,0 +1,90 @@
+"""Selectors, taints and gangs must not make the engine's work grow faster than its job, nor change a decision."""
+
+import cProfile
+import pstats
+import random
+
+import pytest
+from schedlog.scheduler.core.engine import Engine
+from schedlog.schemas import events as ev
+from support.data import REPOSITORY
+from support.simulation.runner import Referee
+
+
+@pytest.fixture(autouse=True)
+def benchmarks(monkeypatch):
+    monkeypatch.syspath_prepend(REPOSITORY / "benchmarks")
+
+
+def calls_for_each(shape):
+    """Counts function calls, which unlike time are the same in every run."""
+    from core_shape import play
+
+    engine, profile = Engine(), cProfile.Profile()
+    for cycle in shape.setup:
+        play(engine, *cycle)
+    events = [event for cycle in shape.timed for event in profile.runcall(play, engine, *cycle)]
+    assert sum(event.type == shape.counted for event in events) == shape.count
+    return pstats.Stats(profile).total_calls / shape.count
+
+
+@pytest.mark.parametrize("change", ["taint", "label", "drain", "old-hosts", "new-hosts"])
+def test_a_swap_costs_no_more_in_a_larger_gang(change):
+    from wide_shapes import stranded_gang
+
+    assert calls_for_each(stranded_gang(change, 800)) < 1.3 * calls_for_each(stranded_gang(change, 200))
+
+
+def test_thousands_of_overlapping_selectors_cost_little_more_than_two():
+    from wide_shapes import overlapping_selectors
+
+    few, many = (calls_for_each(overlapping_selectors(families, 1_000, 1_500)) for families in (2, 14))
+    assert many < 2 * few
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_clusters_are_decided_as_by_brute_force(seed, monkeypatch):
+    from random_cluster import RandomCluster
+
+    monkeypatch.setattr("schedlog.scheduler.core.index.pool._MIN_BLOCK", 2)
+    monkeypatch.setattr("schedlog.scheduler.core.index.labels._WORTH_A_BITMAP", 2)
+    monkeypatch.setattr("schedlog.scheduler.core.index.reservation._LEAF", 2)
+    monkeypatch.setattr("schedlog.scheduler.core.index.nodes.MANY_GROUPS", seed % 4)
+    engine, referee, cluster = Engine(), Referee(), RandomCluster(seed, 16, preemption=False)
+    cluster.mix |= {"nodes": 16, "tenants": 2, "apps": 2, "selected": 0.7}
+    for _, now, inputs in cluster.cycles(engine.state, 16):
+        referee.follow(engine.cycle(now, inputs))
+
+
+def gang_request(rng, state, key):
+    node, amounts = f"n{rng.randrange(6)}", {"vcore": rng.choice([1, 2, 2, 2, 2, 3])}
+    labels, group = {"zone": rng.choice("abc")}, rng.choice("vw")
+    wants = rng.choice([{}, {"node_selector": {"zone": rng.sample("abcd", 2)}}, {"required_node": node}])
+    wants |= {"tolerations": rng.choice([[], ["x"], ["y=1"], ["x", "y"]]), "priority": rng.randrange(2)}
+    ask = rng.choice([*state.asks.values()] or [None])
+    return rng.choice(
+        [
+            *[ev.AskSubmitted("g", key, amounts, group, True, tolerations=["*"])] * 5,
+            *[ev.AskSubmitted("g", key, amounts, group, **wants)] * 4,
+            ev.NodeUpdated(node, labels=labels, taints=rng.sample(["x", "y=1", "y=2"], rng.randrange(3))),
+            ev.NodeDecommissionRequested(node),
+            ev.NodeRecommissioned(node),
+            *([ev.ReleaseReported("g", ask.key, ask.release_requested or "STOPPED_BY_RM")] if ask else []),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_gang_whose_nodes_keep_changing_swaps_as_by_brute_force(seed):
+    from shapes import apps, config
+
+    rng, engine, referee = random.Random(seed), Engine(), Referee()
+    nodes = [ev.NodeAdded(f"n{i}", {"vcore": 16}, {"zone": "abc"[i % 3]}, ["x"]) for i in range(6)]
+    gang = ev.AppSubmitted("g", "u", apps(1)[0].queue, gang_total={"vcore": 8})
+    referee.follow(engine.cycle(0, [config(), *nodes, gang]))
+    swaps = 0
+    for now in range(30):
+        events = engine.cycle(now, [gang_request(rng, engine.state, f"k{now}-{k}") for k in range(4)])
+        referee.follow(events)
+        swaps += sum(event.type == "ReplacementStarted" for event in events)
+    assert swaps
