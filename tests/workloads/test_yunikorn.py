@@ -3,10 +3,12 @@
 import gzip
 import json
 import random
+import tracemalloc
 
 import pytest
 from schedlog import api
 from schedlog.common.errors import SchedlogError
+from schedlog.workloads.readers.yunikorn import documents, scratch
 from support.data import shared_data
 from support.live import logged_events
 from support.yunikorn import START, Buffer, Story, gang_story, serving, usage_of
@@ -20,14 +22,14 @@ USAGE = ({"root": QUEUE, "root.a": QUEUE}, NODES)
 def load(tmp_path):
     """Imports documents or bytes, one to a file."""
 
-    def load(*documents):
+    def load(*contents):
         folder = tmp_path / str(len(list(tmp_path.iterdir())))
         folder.mkdir()
-        for number, document in enumerate(documents):
+        for number, document in enumerate(contents):
             (folder / str(number)).write_bytes(
                 document if isinstance(document, bytes) else json.dumps(document).encode()
             )
-        return api.import_history([folder / str(number) for number in range(len(documents))], folder / "log").written
+        return api.import_history([folder / str(number) for number in range(len(contents))], folder / "log").written
 
     return load
 
@@ -248,3 +250,51 @@ def test_a_gang_whose_start_was_lost_runs_from_its_first_swap(tmp_path):
     with api.open_log(tmp_path / "log") as log:
         swapped = next(log.events(type="ReplacementConfirmed", app="train"))
         assert log.state(at=api.iso_time(swapped.time))["apps"]["train"]["state"] == "Running"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_log_is_the_same_however_little_is_held_in_memory(load, monkeypatch, seed):
+    story, draw = gang_story(), random.Random(seed)
+    lowest = seed * 7
+    story.records[lowest:] = [record for record in story.records[lowest:] if not seed or draw.random() < 0.9]
+    late = story.batch(lowest) | {"LowestID": lowest}
+    files = [late, stream(story.records[lowest + 5 : lowest + 25]), *([story.dump()] if seed % 2 else [])]
+    expected = load(*files).head
+    monkeypatch.setattr(scratch, "IN_MEMORY", 1 + seed)
+    monkeypatch.setattr(scratch, "RECORDS_PER_BLOCK", 3)
+    assert load(*files).head == expected
+
+
+def many_records(count):
+    story = Story()
+    for number in range(count // 2):
+        story.node(f"n{number % 5}")
+    return story
+
+
+@pytest.mark.parametrize("layout", [{}, {"indent": 2}, {"indent": 1, "sort_keys": True}])
+def test_a_batch_of_many_blocks_is_read_record_by_record(load, monkeypatch, layout):
+    story = many_records(3000)
+    text = json.dumps(story.batch(), **layout).encode()
+    monkeypatch.setattr(documents, "MAX_TEXT", 10_000)
+    assert load(gzip.compress(text + text)).head == load(stream(story.records), story.batch(0, 10)).head
+    for cut in (text[: text.rindex(b"]")], text[: text.rindex(b"timestampNano")]):
+        with pytest.raises(SchedlogError, match="not JSON"):
+            load(cut)
+    with pytest.raises(SchedlogError, match=f"line {len(text.splitlines())}: not JSON"):
+        load(text[:-1] + b"?")
+
+
+def test_memory_does_not_grow_with_the_file(load, monkeypatch):
+    def peak(count):
+        text = json.dumps(many_records(count).batch()).encode()
+        tracemalloc.start()
+        try:
+            load(text)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    monkeypatch.setattr(scratch, "IN_MEMORY", 256)
+    peak(2)  # The first import loads modules.
+    assert peak(8000) < 1.3 * peak(2000)

@@ -10,6 +10,7 @@ An import therefore works in stages:
 5. At each state dump, `reconciling` reports where the log disagrees, and makes the log follow the dump.
 
 `history` drives stages 2 to 5, which change the log through `reconciled_state`. Guesses are marked `inferred`.
+The records and all that grows with them are kept on disk, in the containers of `scratch`.
 """
 
 from .documents import looks_like_yunikorn

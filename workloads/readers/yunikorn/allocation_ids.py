@@ -10,16 +10,18 @@ Keys are free text, and `web-0` is a common one, so the ending alone proves noth
 """
 
 import re
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Final
+
+from msgspec import structs
 
 from ....scheduler.core import ALLOCATED, State
 from . import records as yk
 from .dumps import Dump
 from .lookahead import NEARBY
 from .records import EventRecord, events_of_1_4, repeated_ask
+from .scratch import DiskDict, Positions
 
 _UUID: Final = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ENDS: Final = (yk.FREED, yk.ASK_CANCELLED, yk.ASK_TIMED_OUT)
@@ -33,23 +35,19 @@ class AllocationIds:
     ) -> None:
         self.is_1_5 = is_1_5
         self._state, self._records = state, records
-        self._keys = {
-            (ask.application_id, ask.allocation_id or ask.allocation_key): ask.allocation_key
-            for dump in dumps
-            for ask in dump.asks.values()
-            if ask.node_id
-        }
-        self._pending: dict[tuple[str, str], bool | None] = {}  # By application and key, as far as read.
+        self._keys = DiskDict[tuple[str, str], str]()  # By application and allocation id.
+        for ask in (ask for dump in dumps for ask in dump.asks.values() if ask.node_id):
+            self._keys[ask.application_id, ask.allocation_id or ask.allocation_key] = ask.allocation_key
+        self._pending = DiskDict[tuple[str, str], bool | None]()  # By application and key, as far as read.
         self._charged: dict[str, int] = {}  # The index of each key's placement that no allocation has followed yet.
-        self._ends = defaultdict[str, list[int]](list)
+        self._ends = Positions()
         for index, record in enumerate(records):
             if record.kind in _ENDS:
-                self._ends[record.reference].append(index)
+                self._ends.add(record.reference, index)
 
-    def keyed(self) -> list[EventRecord]:
-        """Returns the records, each with the ask's key where it had the allocation's id."""
-        keyed = list(self._records)
-        for index, record in enumerate(keyed):
+    def keyed(self) -> Iterator[EventRecord]:
+        """Yields the records, each with the ask's key where it had the allocation's id."""
+        for index, record in enumerate(self._records):
             kind, key = record.kind, record.reference
             if kind == yk.ASKED:
                 self._pending[record.name, key] = True
@@ -64,16 +62,12 @@ class AllocationIds:
             elif kind in yk.RELEASES:
                 key = self._keys.get((record.name, key)) or self._released(index, record)
                 self._pending[record.name, key] = None
-            if key != record.reference:
-                keyed[index] = EventRecord(record.nanos, kind, record.name, key, record.message, record.amounts)
-        return keyed
+            yield record if key == record.reference else structs.replace(record, reference=key)
 
     def _is_pending(self, app: str, key: str) -> bool | None:
         """Tells whether the ask is pending, or returns None if the application is not known to have the key."""
-        if (app, key) in self._pending:
-            return self._pending[app, key]
         ask = self._state.asks.get(key)
-        return ask.state != ALLOCATED if ask and ask.app.name == app else None
+        return self._pending.get((app, key), ask.state != ALLOCATED if ask and ask.app.name == app else None)
 
     def _allocated(self, index: int, record: EventRecord) -> str:
         """Finds the key of an allocation's ask, from the placement just before it or else from the pending asks."""
@@ -146,6 +140,5 @@ class AllocationIds:
 
     def _distance(self, index: int, key: str) -> int:
         """Counts the records from here to the nearest one that frees the key's node or removes its ask."""
-        places = self._ends.get(key, [])
-        at = bisect_left(places, index)
-        return min((abs(place - index) for place in places[max(0, at - 1) : at + 1]), default=len(self._records))
+        nearest = [*islice(self._ends.before(key, index), 1), *islice(self._ends.after(key, index - 1), 1)]
+        return min((abs(place - index) for place in nearest), default=len(self._records))

@@ -1,8 +1,8 @@
 """Reads files of YuniKorn's replies: batches, streams and state dumps, one or many to a file."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final, cast
 
@@ -11,9 +11,10 @@ import msgspec
 from ....common.errors import SchedlogError
 from ....common.text import BadLine, TextFile
 from ...importing.options import Imported
-from ..json_objects import NotJson, json_objects
+from ..json_objects import Item, NotJson, json_objects
 from .dumps import Dump, WireDump
 from .records import Batch, EventRecord, WireRecord
+from .scratch import RecordFile
 
 MAX_TEXT: Final = 2**30
 
@@ -44,7 +45,7 @@ class Chunk:
     """Records that followed one another. No id of theirs is below `lowest`; `first_id` is set if it is known."""
 
     instance: str | None
-    records: list[EventRecord] = field(default_factory=list[EventRecord])
+    records: Sequence[EventRecord] = ()
     lowest: int | None = None
     first_id: int | None = None
 
@@ -55,10 +56,10 @@ def _first_object(text: str) -> int:
 
 
 def _values(file: TextFile, imported: Imported) -> Iterator[tuple[int, object]]:
-    """Yields each reply or streamed record, with its line."""
+    """Yields each reply or streamed record, with its line. A large batch's records come before the rest of it."""
     line = None
     try:
-        for line, value in json_objects(file, _first_object, MAX_TEXT):
+        for line, value in json_objects(file, _first_object, MAX_TEXT, streamed="EventRecords"):
             try:
                 msgspec.json.encode(value)  # Fails on text that is not Unicode.
             except UnicodeError:
@@ -76,6 +77,10 @@ def _values(file: TextFile, imported: Imported) -> Iterator[tuple[int, object]]:
         raise SchedlogError(f"{file.name} holds no JSON object. {_TAKEN}")
 
 
+def _record(value: object) -> EventRecord:
+    return msgspec.convert(value, WireRecord, strict=False).compact()
+
+
 class Documents:
     """What the files hold. `newest` is the highest id that each instance is known to have given out."""
 
@@ -84,10 +89,8 @@ class Documents:
         self.dumps: list[Dump] = []
         self.newest: dict[str, int] = {}
         self._partition, self._imported = partition, imported
-        self._shared: dict[object, object] = {}
-        self._batched: dict[
-            EventRecord, EventRecord
-        ] = {}  # Polled batches overlap, so most of their records are repeats.
+        self._batched, self._streamed = RecordFile(), RecordFile()  # A batch may interrupt a stream.
+        self._batch_start = self._stream_start = 0
         self._stream: Chunk | None = None
 
     def read(self, path: Path) -> None:
@@ -95,14 +98,19 @@ class Documents:
         with TextFile(path) as file:
             for line, value in _values(file, self._imported):
                 try:
-                    self._take(file.name, cast("dict[str, Any]", value) if isinstance(value, dict) else {})
+                    if isinstance(value, Item):
+                        self._batched.append(_record(value.value))
+                    else:
+                        self._take(file.name, cast("dict[str, Any]", value) if isinstance(value, dict) else {})
+                        self._batch_start = len(self._batched)
                 except msgspec.ValidationError as error:
                     raise BadLine(file.name, line, f"this is not as YuniKorn writes it: {error}") from None
 
     def _take(self, file: str, value: dict[str, Any]) -> None:
         if "timestampNano" in value or "objectID" in value:
             stream = self._stream or self._open_stream(None)
-            stream.records.append(msgspec.convert(value, WireRecord, strict=False).compact(self._shared))
+            self._streamed.append(_record(value))
+            stream.records = self._streamed.since(self._stream_start)
         elif "LowestID" in value:
             self._take_batch(msgspec.convert(value, Batch, strict=False))
         elif "InstanceUUID" in value:
@@ -117,13 +125,15 @@ class Documents:
             raise SchedlogError(f"{file} looks like {names[0] if names else 'JSON of another kind'}. {_TAKEN}")
 
     def _open_stream(self, instance: str | None) -> Chunk:
+        self._stream_start = len(self._streamed)
         self._stream = Chunk(instance)
         self.chunks.append(self._stream)
         return self._stream
 
     def _take_batch(self, batch: Batch) -> None:
-        compact = (record.compact(self._shared) for record in batch.records or ())
-        records = [self._batched.setdefault(record, record) for record in compact]
+        for record in batch.records or ():
+            self._batched.append(record.compact())
+        records = self._batched.since(self._batch_start)
         self.newest[batch.instance] = max(batch.highest, self.newest.get(batch.instance, 0))
         if len(records) == batch.held:
             self.chunks.append(Chunk(batch.instance, records, batch.lowest, batch.lowest))

@@ -1,8 +1,7 @@
 """Writes ranges of records and the dumps among them, in order, for both file imports and live ones."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, takewhile
+from itertools import takewhile
 from typing import Final
 
 from ....common.progress import Progress
@@ -22,6 +21,16 @@ from .versions import Versions, changes_quota
 
 _DUMP_TAKES_NANOS: Final = 1_000_000_000
 _PROGRESS_EVERY: Final = 4096
+
+
+def _places_of(dumps: Sequence[Dump], records: Sequence[EventRecord]) -> list[int]:
+    """Returns for each dump the position of the first record that is later. The dumps are in order of time."""
+    places: list[int] = []
+    for dump in dumps:
+        start = places[-1] if places else 0
+        later = (place for place, record in enumerate(records[start:], start) if record.nanos > dump.nanos)
+        places.append(next(later, len(records)))
+    return places
 
 
 class RangeImporter:
@@ -52,15 +61,14 @@ class RangeImporter:
         for dump in dumps:
             self._other_apps |= dump.other_apps
             self._other_nodes |= dump.other_nodes
-        latest = list(accumulate((record.nanos for record in records), max))
-        places = [bisect_right(latest, dump.nanos) for dump in dumps]
+        places = _places_of(dumps, records)
         if span.gaps:
             self._bridge(span, dumps[0] if dumps else None, places[0] if dumps else len(records))
         self._reached(span, 0)
         done = 0
         for dump, place in [*zip(dumps, places, strict=True), (None, stop)]:
-            for lookahead.at in range(done, min(place, stop)):
-                self._take(records[lookahead.at])
+            for lookahead.at, record in enumerate(records[done : min(place, stop)], done):
+                self._take(record)
                 self._reached(span, lookahead.at + 1)
             done = max(done, min(place, stop))
             if done == len(records) and span.missing:

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Sequence
 from typing import Final
 
 from ....common.errors import SchedlogError
@@ -104,7 +105,7 @@ class _Follower:
             expected += len(self._held.records)
             if start <= expected:  # What the buffer dropped is in hand.
                 kept = self._held.records[: start - last - 1]
-                return RecordRange(batch.instance, last + 1, [], kept + records)
+                return RecordRange(batch.instance, last + 1, [], [*kept, *records])
         gaps = [restart_gap()] if restarted else []
         if start > expected:
             gaps.append(overflow_gap(expected, start))
@@ -117,7 +118,7 @@ class _Follower:
             batch, records = self._rest.page(start)
             if batch.instance != span.instance or start < batch.lowest:
                 return False
-            span.records += records
+            span.records = [*span.records, *records]
             if not records or start + len(records) > batch.highest:
                 return True
         return False
@@ -142,14 +143,14 @@ class _Follower:
         return [app for app in described if app is not None]
 
 
-def _settled(records: list[EventRecord], seen: int) -> int:
+def _settled(records: Sequence[EventRecord], seen: int) -> int:
     """Returns how many records can be written, which is all before the first step that is not complete.
 
     A placement or a cordon may have no sequel, so it is waited on only if it is not among the first `seen`.
     """
     stop = len(records)
     for index in range(len(records) - 1, max(len(records) - NEARBY, 0) - 1, -1):
-        record, later = records[index], records[index + 1 : stop]
+        record, later = records[index], list(records[index + 1 : stop])
         kinds = {each.kind for each in later if each.app == record.app or each.name == record.name}
         if record.kind == yk.APP_NEW:
             waits = not kinds & {yk.JOINED, yk.APP_REJECTED}

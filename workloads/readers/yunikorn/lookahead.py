@@ -1,6 +1,5 @@
 """Answers what a record leaves unsaid from the records around it and from state dumps."""
 
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Final
@@ -8,8 +7,10 @@ from typing import Final
 from . import records as yk
 from .dumps import Dump, DumpedApp, DumpedAsk
 from .records import EventCode, EventRecord
+from .scratch import DiskDict, Positions
 
 NEARBY: Final = 64  # The records of one step lie within this many of each other.
+_CHARGED: Final = yk.RELEASES | {yk.ALLOCATED}
 
 
 class Lookahead:
@@ -17,11 +18,10 @@ class Lookahead:
 
     def __init__(self, records: Sequence[EventRecord], dumps: Sequence[Dump], apps: Iterable[DumpedApp] = ()) -> None:
         self.records, self.dumps, self.at = records, dumps, -1
-        self.keys, self.apps = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
-        self.nodes, self.queues = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
-        self.charges: dict[int, EventRecord] = {}  # The usage record that goes with an allocation or a release.
-        self.partners: dict[int, int] = {}  # A placeholder's release and its replacement's allocation, both ways.
-        self.resizes: set[int] = set()  # Usage that rose with no allocation.
+        self.keys, self.apps, self.nodes, self.queues = Positions(), Positions(), Positions(), Positions()
+        self._partners = DiskDict[int, int]()  # A placeholder's release and its replacement's allocation, both ways.
+        self.resizes = DiskDict[int, bool]()  # Usage that changed with no allocation or release.
+        self._charges = DiskDict[int, int]()  # The usage record that goes with an allocation or a release.
         self._index()
         self._dumped_apps = defaultdict[str, list[DumpedApp]](list)
         self._dumped_asks: dict[tuple[str, str], DumpedAsk] = {}
@@ -37,57 +37,57 @@ class Lookahead:
         allocation.
         """
         replaced: dict[str, int] = {}
-        claimed: set[int] = set()
+        unclaimed: list[tuple[int, EventRecord]] = []  # The changes in usage that are still near enough.
         for index, record in enumerate(self.records):
             kind = record.kind
             if key := record.key:
-                self.keys[key].append(index)
+                self.keys.add(key, index)
             if app := record.app:
-                self.apps[app].append(index)
+                self.apps.add(app, index)
             elif kind[0] == yk.NODE:
-                self.nodes[record.name].append(index)
+                self.nodes.add(record.name, index)
             elif kind[0] == yk.QUEUE:
-                self.queues[record.name].append(index)
-            if kind == yk.USAGE_UP:
-                self.resizes.add(index)
-            elif kind == yk.ALLOCATED or kind in yk.RELEASES:
-                self._claim_charge(index, yk.USAGE_UP if kind == yk.ALLOCATED else yk.USAGE_DOWN, claimed)
+                self.queues.add(record.name, index)
+            if kind in (yk.USAGE_UP, yk.USAGE_DOWN):
+                unclaimed.append((index, record))
+            elif kind in _CHARGED:
+                self._claim_charge(index, record, unclaimed)
             if kind == yk.REPLACED:
                 replaced[app] = index
             elif kind == yk.ALLOCATED and (other := replaced.pop(app, None)) is not None:
-                self.partners[index], self.partners[other] = other, index
-        self.resizes -= claimed
+                self._partners[index], self._partners[other] = other, index
+            if unclaimed and unclaimed[0][0] <= index + 1 - NEARBY:
+                self.resizes[unclaimed.pop(0)[0]] = True
+        for index, _ in unclaimed:
+            self.resizes[index] = True
 
-    def _claim_charge(self, index: int, kind: EventCode, claimed: set[int]) -> None:
+    def _claim_charge(self, index: int, record: EventRecord, unclaimed: list[tuple[int, EventRecord]]) -> None:
         """Pairs an allocation or a release with the nearest earlier change in usage of the same amounts.
 
         That record names the user and the queue but no ask, so the amounts are the only link.
         """
-        for earlier in range(index - 1, max(index - NEARBY, -1), -1):
-            charge = self.records[earlier]
-            if charge.kind == kind and earlier not in claimed and charge.amounts == self.records[index].amounts:
-                claimed.add(earlier)
-                self.charges[index] = charge
+        kind = yk.USAGE_UP if record.kind == yk.ALLOCATED else yk.USAGE_DOWN
+        for at in reversed(range(len(unclaimed))):
+            if (charge := unclaimed[at][1]).kind == kind and charge.amounts == record.amounts:
+                self._charges[index] = unclaimed.pop(at)[0]
                 return
 
-    def after(
-        self, index: dict[str, list[int]], name: str, until: Container[EventCode] = ()
-    ) -> Iterator[tuple[int, EventRecord]]:
+    def after(self, index: Positions, name: str, until: Container[EventCode] = ()) -> Iterator[tuple[int, EventRecord]]:
         """Yields the later records about one thing, and stops before a kind that is in `until`."""
-        places = index.get(name, ())
-        for place in range(bisect_right(places, self.at), len(places)):
-            record = self.records[places[place]]
+        for place in index.after(name, self.at):
+            record = self.records[place]
             if record.kind in until:
                 return
-            yield places[place], record
+            yield place, record
 
-    def before(self, index: dict[str, list[int]], name: str, skipping: EventCode) -> tuple[int, EventRecord] | None:
-        """Returns the last earlier record about one thing that is not of the kind to skip."""
-        places = index.get(name, ())
-        place = bisect_left(places, self.at)
-        while place and self.records[places[place - 1]].kind == skipping:
-            place -= 1
-        return (places[place - 1], self.records[places[place - 1]]) if place else None
+    def before(self, index: Positions, name: str) -> Iterator[tuple[int, EventRecord]]:
+        """Yields the earlier records about one thing, the nearest first."""
+        return ((place, self.records[place]) for place in index.before(name, self.at))
+
+    def partner_at(self, place: int) -> EventRecord | None:
+        """Returns the other side of the swap to which the record at this position belongs."""
+        other = self._partners.get(place)
+        return None if other is None else self.records[other]
 
     def next_of_key(self, key: str, kinds: Container[EventCode]) -> tuple[int, EventRecord] | None:
         """Returns the key's next record of one of these kinds, unless a new ask takes the key first."""
@@ -95,10 +95,11 @@ class Lookahead:
 
     def partner(self, key: str, kind: EventCode) -> EventRecord | None:
         """Returns the other side of the swap to which the key's current or next record of this kind belongs."""
-        if self.at in self.partners and (self.records[self.at].key, self.records[self.at].kind) == (key, kind):
-            return self.records[self.partners[self.at]]
+        here = self.records[self.at] if self.at >= 0 else None
+        if here and (here.key, here.kind) == (key, kind) and (other := self.partner_at(self.at)):
+            return other
         found = self.next_of_key(key, [kind])
-        return self.records[self.partners[found[0]]] if found and found[0] in self.partners else None
+        return self.partner_at(found[0]) if found else None
 
     def next_dump(self, nanos: int) -> Dump | None:
         return next((dump for dump in self.dumps if dump.nanos >= nanos), None)
@@ -129,8 +130,10 @@ class Lookahead:
                 break
             if record.kind in (yk.JOINED, yk.LEFT):
                 queue = queue or record.name
-            elif (charge := self.charges.get(index)) and queue in (None, charge.reference):
-                return charge.name, charge.reference
+            elif record.kind in _CHARGED and (at := self._charges.get(index)) is not None:
+                charge = self.records[at]
+                if queue in (None, charge.reference):
+                    return charge.name, charge.reference
         return None, queue
 
     def node_of(self, key: str) -> str | None:
@@ -150,6 +153,6 @@ class Lookahead:
                 return freed[1].name
             key = real.key
         if lost := self.next_of_key(key, [yk.LOST_WITH_NODE, yk.REPLACED]):
-            later = (self.records[index] for index in range(lost[0], min(lost[0] + 50 * NEARBY, len(self.records))))
+            later = self.records[lost[0] : lost[0] + 50 * NEARBY]
             return next((record.name for record in later if record.kind == yk.NODE_GONE), None)
         return None

@@ -1,12 +1,14 @@
 """Joins chunks of records, which may overlap and come in any order, into contiguous ranges."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ....scheduler.core import ROOT
 from ....schemas.events import Gap
 from ...importing.options import Imported
 from .documents import Chunk
 from .records import QUEUE_NEW, EventRecord
+from .scratch import RecordFile, RecordSet
 
 
 @dataclass(slots=True)
@@ -16,7 +18,7 @@ class RecordRange:
     instance: str | None
     first_id: int | None
     gaps: list[Gap]
-    records: list[EventRecord] = field(default_factory=list[EventRecord])
+    records: Sequence[EventRecord] = ()
     missing: Gap | None = None
 
 
@@ -31,23 +33,26 @@ def overflow_gap(first: int, end: int) -> Gap:
 def join(chunks: list[Chunk], newest: dict[str, int], imported: Imported) -> list[RecordRange]:
     """Returns the ranges in order, without repeated records. `newest` is each instance's highest known id."""
     spans: list[RecordRange] = []
-    seen: set[EventRecord] = set()
+    joined, seen, span_start = RecordFile(), RecordSet(), 0
+    fresh = joined.since()
     for chunk in sorted((chunk for chunk in chunks if chunk.records), key=_order):
-        fresh: list[EventRecord] = []
+        seen.update(fresh)  # Those of the chunk before, so that the last chunk's are never needed.
+        start = len(joined)
         for record in chunk.records:
             if record in seen:
                 imported.rows += 1
                 imported.skipped.add("repeats a record already read", record.name)
             else:
-                fresh.append(record)
+                joined.append(record)
+        fresh = joined.since(start)
         last = spans[-1] if spans else None
         if last is None or (chunk.records[0] not in seen and _breaks(last, chunk)):
             spans.append(last := _begin(last, chunk))
+            span_start = start
         last.instance = last.instance or chunk.instance
         if chunk.first_id is not None and last.first_id is None and fresh:
             last.first_id = max(0, chunk.first_id + len(chunk.records) - len(fresh) - len(last.records))
-        last.records += fresh
-        seen.update(fresh)
+        last.records = joined.since(span_start)
     for span in {span.instance: span for span in spans}.values():
         if span.first_id is not None and span.instance in newest:
             lost = newest[span.instance] + 1 - span.first_id - len(span.records)

@@ -1,6 +1,7 @@
 """Corrects the log's state where the records alone are not enough: at each state dump, and after a gap."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
+from itertools import chain, takewhile
 from typing import Final
 
 from ....scheduler.core import ALLOCATED, COMPLETED, FAILED, NEW, PENDING, REPLACING, Ask
@@ -9,6 +10,7 @@ from . import records as yk
 from .dumps import Dump, DumpedAsk, positive
 from .reconciled_state import UNKNOWN, ReconciledState, replaceable
 from .records import EventCode, EventRecord
+from .scratch import Positions
 from .translation import foresee_queue
 
 
@@ -212,11 +214,9 @@ class GapRecovery:
         self.reconciled, self.lookahead, self.state = reconciled, reconciled.lookahead, reconciled.state
         self.dump, self.end = dump, end
 
-    def _first(
-        self, index: dict[str, list[int]], name: str, kinds: Container[EventCode] | None = None
-    ) -> EventRecord | None:
+    def _first(self, index: Positions, name: str, kinds: Container[EventCode] | None = None) -> EventRecord | None:
         """Returns the first record about a thing between the gap and the dump. It shows whether the thing existed."""
-        records = (self.lookahead.records[place] for place in index.get(name, ()) if place < self.end)
+        records = (self.lookahead.records[place] for place in takewhile(self.end.__gt__, index.after(name)))
         return next((record for record in records if kinds is None or record.kind in kinds), None)
 
     def drop_what_ended(self) -> None:
@@ -242,13 +242,13 @@ class GapRecovery:
             born = self._first(lookahead.queues, path, (yk.QUEUE_NEW, yk.DYNAMIC_QUEUE_NEW))
             if path not in self.state.queues and not born:
                 foresee_queue(self.reconciled, path)
-        for name in dict.fromkeys([*(dump.nodes if dump else ()), *lookahead.nodes]):
+        for name in _either(dump.nodes if dump else (), lookahead.nodes):
             self._add_node(name)
-        for name in dict.fromkeys([*(dump.apps if dump else ()), *lookahead.apps]):
+        for name in _either(dump.apps if dump else (), lookahead.apps):
             first = self._first(lookahead.apps, name)
             if first.kind not in _NOT_YET_OR_NO_LONGER if first else dump and name in dump.apps:
                 self.reconciled.app(name)
-        for key in list(lookahead.keys):
+        for key in lookahead.keys:
             self._add_released(key)
         if dump:
             self._add_dumped(dump)
@@ -284,6 +284,10 @@ class GapRecovery:
         for key, ask in dump.foreign.items():
             if not self._first(keys, key):
                 reconciled.put_foreign(key, ask.node_id, ask.size, inferred=True)
+
+
+def _either(dumped: Collection[str], recorded: Positions) -> Iterator[str]:
+    return chain(dumped, (name for name in recorded if name not in dumped))
 
 
 def put_dumped(reconciled: ReconciledState, dumped: DumpedAsk) -> None:

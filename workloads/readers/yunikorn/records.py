@@ -79,7 +79,7 @@ class _Resource(Struct, gc=False):
     resources: dict[str, _Quantity] | None = None
 
 
-class EventRecord(Struct, frozen=True, gc=False):
+class EventRecord(Struct, frozen=True, gc=False, array_like=True):
     """Records carry no id, so equal ones in two files are one record."""
 
     nanos: int
@@ -124,12 +124,11 @@ class WireRecord(Struct, gc=False):
     message: str = ""
     resource: _Resource | None = None
 
-    def compact(self, shared: dict[object, object]) -> EventRecord:
-        """Converts to an EventRecord. To save memory, `shared` keeps one copy of each value that repeats."""
+    def compact(self) -> EventRecord:
         given = (self.resource and self.resource.resources) or {}
         amounts = tuple(sorted((name, quantity.value) for name, quantity in given.items()))
-        parts = ((self.type, self.change, self.detail), self.name, self.reference, self.message, amounts)
-        return EventRecord(self.nanos, *map(shared.setdefault, parts, parts))  # pyright: ignore[reportArgumentType]
+        kind = (self.type, self.change, self.detail)
+        return EventRecord(self.nanos, kind, self.name, self.reference, self.message, amounts)
 
 
 class Batch(Struct):

@@ -71,8 +71,7 @@ class RestClient:
             newest = self._batch(batch.highest, 1).records
             if not newest or newest[0] == records[-1]:
                 records = records[: -batch.stray]
-        shared: dict[object, object] = {}
-        return batch, [record.compact(shared) for record in records[:PAGE]]
+        return batch, [record.compact() for record in records[:PAGE]]
 
     def dump(self) -> WireDump:
         try:

@@ -101,7 +101,7 @@ def _placed(reconciled: ReconciledState, record: EventRecord) -> None:
     if ask is None:
         if allocated is None:
             reconciled.put_foreign(record.key, record.name, record.size)
-    elif ask.state != ALLOCATED and (allocated is None or allocated in lookahead.partners):
+    elif ask.state != ALLOCATED and (allocated is None or lookahead.partner_at(allocated)):
         reconciled.undo_swap(ask, "node-removed")
         until = takewhile(lambda found: found[0] < (allocated or 0), lookahead.after(lookahead.nodes, record.name))
         void = following is not None and (allocated is None or any(each.kind == yk.NODE_GONE for _, each in until))
@@ -115,15 +115,9 @@ def _destination(reconciled: ReconciledState, key: str, ask: Ask | None) -> str 
     An allocation's own record names no node. If the charge was lost, the node that the log keeps for the ask is
     used.
     """
-    lookahead, node = reconciled.lookahead, None
-    for index in lookahead.keys.get(key, ()):
-        record = lookahead.records[index]
-        if index >= lookahead.at:
-            break
-        if record.kind == yk.PLACED:
-            node = record.name
-        elif record.kind in (yk.FREED, yk.ASKED):
-            node = None
+    earlier = reconciled.lookahead.before(reconciled.lookahead.keys, key)
+    last = next((record for _, record in earlier if record.kind in (yk.PLACED, yk.FREED, yk.ASKED)), None)
+    node = last.name if last and last.kind == yk.PLACED else None
     if node in reconciled.state.nodes or (node and ask is None):
         return node
     kept = ask and (ask.node or ask.reservation)
@@ -138,7 +132,7 @@ def _allocated(reconciled: ReconciledState, record: EventRecord) -> None:
     guessed from a dump or from the later release, and the event is marked as inferred.
     """
     lookahead, ask = reconciled.lookahead, _ask(reconciled, record)
-    replaced = lookahead.records[lookahead.partners[lookahead.at]] if lookahead.at in lookahead.partners else None
+    replaced = lookahead.partner_at(lookahead.at)
     if ask and ask.state == ALLOCATED and replaced is not None:
         _release_replaced(reconciled, replaced)
         return
@@ -178,7 +172,7 @@ def _release_replaced(reconciled: ReconciledState, record: EventRecord) -> None:
 
 def _replaced(reconciled: ReconciledState, record: EventRecord) -> None:
     """Leaves a complete swap to be written when its real ask is allocated."""
-    if reconciled.lookahead.at not in reconciled.lookahead.partners:
+    if reconciled.lookahead.partner_at(reconciled.lookahead.at) is None:
         _release_replaced(reconciled, record)
 
 
@@ -247,7 +241,7 @@ def _note(reconciled: ReconciledState, record: EventRecord) -> str | None:
 def _usage_up(reconciled: ReconciledState, record: EventRecord) -> str | None:
     """Takes a rise in usage with no allocation for a resize, of the ask whose size later differs by that much."""
     lookahead = reconciled.lookahead
-    if lookahead.at not in lookahead.resizes:
+    if not lookahead.resizes.get(lookahead.at):
         return None
     queue, dump = reconciled.state.queues.get(record.reference), lookahead.next_dump(record.nanos)
     for ask in (ask for app in (queue.apps.values() if queue else ()) for ask in app.asks if ask.state == ALLOCATED):
@@ -275,7 +269,10 @@ def _node_new(reconciled: ReconciledState, record: EventRecord) -> str | None:
     first case does the root queue's max change with it.
     """
     lookahead = reconciled.lookahead
-    earlier = lookahead.before(lookahead.nodes, record.name, yk.PLACED)  # Up to 1.5 a node may come with its pods.
+    # Up to 1.5 a node may come with its pods.
+    earlier = next(
+        (found for found in lookahead.before(lookahead.nodes, record.name) if found[1].kind != yk.PLACED), None
+    )
     cordoned = earlier is not None and earlier[1].kind == yk.NODE_SCHEDULABLE and not earlier[1].says_true
     if (node := reconciled.state.nodes.get(record.name)) is None:
         reconciled.add_node(record.name, record.size, cordoned)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
@@ -12,6 +12,7 @@ from .allocation_ids import AllocationIds
 from .dumps import Dump, positive
 from .ranges import RecordRange
 from .records import EventCode, EventRecord, events_of_1_4
+from .scratch import RecordFile
 
 
 class Versions:
@@ -21,7 +22,7 @@ class Versions:
         self._state = state
         self.is_1_5: bool | None = None
 
-    def current(self, span: RecordRange, dumps: Sequence[Dump]) -> list[EventRecord]:
+    def current(self, span: RecordRange, dumps: Sequence[Dump]) -> Sequence[EventRecord]:
         records = span.records
         if any(gap.reason == "restart" for gap in span.gaps):
             self.is_1_5 = None
@@ -36,24 +37,22 @@ class Versions:
             if record.kind in (yk.APP_NEW_UNTIL_1_5, yk.APP_STARTING):
                 self.is_1_5 = True
         ids = AllocationIds(self._state, records, dumps, self.is_1_5)
-        keyed = ids.keyed()
+        keyed = RecordFile(map(_with_todays_code, ids.keyed()))
         if ids.is_1_5 and not self.is_1_5:  # The records before the first sign of it are read again.
-            keyed = AllocationIds(self._state, records, dumps, True).keyed()
-        records = [
-            structs.replace(record, kind=yk.APP_NEW) if record.kind == yk.APP_NEW_UNTIL_1_5 else record
-            for record in keyed
-        ]
+            keyed = RecordFile(map(_with_todays_code, AllocationIds(self._state, records, dumps, True).keyed()))
         self.is_1_5 = ids.is_1_5
-        if self.is_1_5:
-            _shift_quotas(records, dumps)
-        return records
+        return (RecordFile(_with_new_quotas(keyed.since(), dumps)) if self.is_1_5 and dumps else keyed).since()
+
+
+def _with_todays_code(record: EventRecord) -> EventRecord:
+    return structs.replace(record, kind=yk.APP_NEW) if record.kind == yk.APP_NEW_UNTIL_1_5 else record
 
 
 def changes_quota(record: EventRecord) -> bool:
     return record.kind in (yk.QUEUE_MAX, yk.QUEUE_GUARANTEED) and record.name != ROOT
 
 
-def _shift_quotas(records: list[EventRecord], dumps: Sequence[Dump]) -> None:
+def _with_new_quotas(records: Sequence[EventRecord], dumps: Sequence[Dump]) -> Iterator[EventRecord]:
     """1.5.0 sends a quota's old value, and 1.5.1 its new one. The next dump shows which of the two this is.
 
     With old values, each change takes its value from the next, and the last from the dump.
@@ -63,10 +62,12 @@ def _shift_quotas(records: list[EventRecord], dumps: Sequence[Dump]) -> None:
     for index, record in enumerate(records):
         if changes_quota(record):
             changes[bisect_left(moments, record.nanos), record.name, record.kind].append(index)
+    shifted: dict[int, EventRecord] = {}
     for (number, path, kind), places in changes.items():
         if number < len(dumps) and (queue := dumps[number].queues.get(path)):
             final = (queue.max_resource if kind == yk.QUEUE_MAX else queue.guaranteed_resource) or {}
             if records[places[-1]].size != positive(final):
                 values = [*(records[index].amounts for index in places[1:]), tuple(sorted(final.items()))]
                 for index, amounts in zip(places, values, strict=True):
-                    records[index] = structs.replace(records[index], amounts=amounts)
+                    shifted[index] = structs.replace(records[index], amounts=amounts)
+    return (shifted.get(index, record) for index, record in enumerate(records))
