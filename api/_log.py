@@ -143,9 +143,11 @@ class Log(_Queryable):
         The filters keep only what concerns those names. A queue includes those below it.
         """
         from ..replay.folding import described, state_at
-        from ..replay.narrowing import narrowed
+        from ..replay.narrowing import part_of
 
-        return narrowed(described(state_at(Timeline(self._store, progress), at)), queue, app, node, user)
+        with infrequent_gc():
+            state = state_at(Timeline(self._store, progress), at)
+            return described(state, part_of(state, queue, app, node, user))
 
     def config(self, at: When | None = None, *, progress: Progress | None = None) -> str:
         """Returns the text of the queues.yaml in force at a moment, by default the log's end."""

@@ -1,5 +1,6 @@
 """Implements the `schedlog` command. It shows what the API returns and has no logic of its own."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,10 @@ NOT_PROVEN: Final = 3  # Nothing wrong was found, but not everything could be ch
 # As a shell reports a process that SIGINT or SIGPIPE ended.
 INTERRUPTED: Final = 130
 PIPE_CLOSED: Final = 141
+
+# These load whole states, give one answer and end. Python's cycle collector would only walk the states in vain.
+_LOAD_STATES: Final = ("state", "why")
+_OBJECTS_PER_COLLECTION: Final = 2_000_000
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -38,7 +43,12 @@ def execute(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     cast(Any, sys.stdout).reconfigure(errors="backslashreplace")  # A terminal may not know every name's letters.
+    loads_states = len(sys.argv) > 1 and sys.argv[1] in _LOAD_STATES
+    if loads_states:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
     status = execute(sys.argv[1:])
+    if loads_states:
+        gc.freeze()  # Or Python would free them object by object on the way out.
     try:
         sys.stdout.flush()
     except OSError:

@@ -46,11 +46,8 @@ def state(
 def _amounts(*vectors: dict[str, Any]) -> str:
     """Writes the sum of vectors in JSON's units."""
     total = Counter[str]()
-    try:
-        for vector in vectors:
-            total.update(_stored(vector))
-    except ValueError as error:
-        raise api.SchedlogError(f"The log holds amounts that no writer accepts: {error}. Run verify on it.") from None
+    for vector in vectors:
+        total.update(_stored(vector))
     return api.format_resources(total) if total else ""
 
 
@@ -173,7 +170,10 @@ def _print_state(state: dict[str, Any], everything: bool) -> None:
 
 
 def _stored(vector: dict[str, Any]) -> dict[str, int]:
-    return {name: api.parse_amount(name, amount) for name, amount in vector.items()}
+    try:
+        return {name: api.parse_amount(name, amount) for name, amount in vector.items()}
+    except ValueError as error:
+        raise api.SchedlogError(f"The log holds amounts that no writer accepts: {error}. Run verify on it.") from None
 
 
 def _ceiling(path: str, queues: dict[str, Any]) -> dict[str, int]:

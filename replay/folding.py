@@ -4,7 +4,7 @@ from typing import Any
 
 from ..common.errors import SchedlogError
 from ..common.moments import AtSeq, When
-from ..scheduler.core import State, describe
+from ..scheduler.core import Part, State, describe
 from ..scheduler.history.cursor import StateCursor
 from ..scheduler.history.folding import brief
 from ..scheduler.history.gc_tuning import infrequent_gc
@@ -26,10 +26,10 @@ def state_at(timeline: Timeline, when: When | None, cursor: StateCursor | None =
     return cursor.state
 
 
-def described(state: State) -> dict[str, Any]:
+def described(state: State, part: Part | None = None) -> dict[str, Any]:
     """Returns the state as JSON values. A forged log's state may be one that cannot be described."""
     try:
         with infrequent_gc():
-            return describe(state)
+            return describe(state, part)
     except Exception as error:  # As in `fold`.
         raise SchedlogError(f"The events up to #{state.seq} add up to no valid state ({brief(error)}).") from error

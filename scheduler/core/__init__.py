@@ -12,7 +12,7 @@ from . import ask_events
 from .apply import apply
 from .apply.log import REMEMBERED_REQUESTS
 from .constraints import UNCONSTRAINED, Constraints, constraints_of
-from .describe import amounts_in, describe, describe_ask, describe_node, describe_queue
+from .describe import Part, amounts_in, describe, describe_ask, describe_node, describe_queue
 from .dynamic_queues import GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, tag_quota
 from .engine import DEFAULT_BUDGET, ENGINE_VERSION, MIN_LIVE_BUDGET, Engine
 from .explain import Explainer, reasons, usable_nodes
@@ -30,13 +30,11 @@ from .state import (
     COMPLETED,
     COMPLETING,
     COMPLETING_TIMER,
-    DECOMMISSION_TIMER,
     FAILED,
     FAILING,
     NEW,
     PENDING,
     PLACEHOLDER_TIMER,
-    QUOTA_TIMER,
     REPLACING,
     ROOT,
     RUNNING,

@@ -1,13 +1,13 @@
 """The state as plain data, in the units of queues.yaml: what `state --json` prints."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Container
 from functools import cache, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...common.times import iso_time
 from ...schemas.quantities import json_amounts
-from .state import ALLOCATED, App, Ask, Node, Queue, State
+from .state import ALLOCATED, DECOMMISSION_TIMER, QUOTA_TIMER, App, Ask, Node, Queue, State
 
 _Amounts = Callable[[int], dict[str, Any]]
 
@@ -20,7 +20,19 @@ def amounts_in(state: State) -> _Amounts:
     return amounts
 
 
-def describe(state: State) -> dict[str, Any]:
+class Part(NamedTuple):
+    """Some of a state: its asks in order of arrival, and the names of the rest."""
+
+    asks: Collection[Ask]
+    apps: Container[str]
+    nodes: Container[str | None]
+    queues: Container[str]
+    users: Container[str]
+    groups: Container[str | None]
+
+
+def describe(state: State, part: Part | None = None) -> dict[str, Any]:
+    """Describes the whole state, or a part. A queue, a node or a user of that part still shows all that it holds."""
     amounts = amounts_in(state)
     users: dict[str, int] = defaultdict(int)
     groups: dict[str, int] = defaultdict(int)
@@ -28,24 +40,34 @@ def describe(state: State) -> dict[str, Any]:
         users[app.user] += app.allocated + app.placeholders
         if app.charged_group is not None:
             groups[app.charged_group] += app.allocated + app.placeholders
+    asks, apps, nodes, queues, *_ = part = part or Part(
+        state.asks.values(), state.apps, state.nodes, state.queues, users, groups
+    )
+    owners = {DECOMMISSION_TIMER: nodes, QUOTA_TIMER: queues}
+    running = [ask for ask in asks if ask.state == ALLOCATED]
     return {
         "seq": state.seq,
         "time": iso_time(state.time),
-        "nodes": {name: describe_node(node, amounts) for name, node in sorted(state.nodes.items())},
-        "queues": {path: describe_queue(state, queue, amounts) for path, queue in sorted(state.queues.items())},
-        "apps": {name: _app(app, amounts) for name, app in state.apps.items()},
-        "asks": {key: describe_ask(ask, amounts) for key, ask in state.asks.items()},
-        "users": {name: {"allocated": amounts(used)} for name, used in sorted(users.items())},
-        "groups": {name: {"allocated": amounts(used)} for name, used in sorted(groups.items())},
+        "nodes": {name: describe_node(node, amounts) for name, node in sorted(state.nodes.items()) if name in nodes},
+        "queues": {
+            path: describe_queue(state, queue, amounts)
+            for path, queue in sorted(state.queues.items())
+            if path in queues
+        },
+        "apps": {name: _app(app, amounts) for name, app in state.apps.items() if name in apps},
+        "asks": {ask.key: describe_ask(ask, amounts) for ask in asks},
+        "users": {name: {"allocated": amounts(used)} for name, used in sorted(users.items()) if name in part.users},
+        "groups": {name: {"allocated": amounts(used)} for name, used in sorted(groups.items()) if name in part.groups},
         "counts": {
-            "allocations": sum(ask.state == ALLOCATED for ask in state.asks.values()),
-            "placeholders": sum(ask.state == ALLOCATED and ask.placeholder for ask in state.asks.values()),
-            "reservations": sum(len(node.reservations) for node in state.nodes.values()),
+            "allocations": len(running),
+            "placeholders": sum(ask.placeholder for ask in running),
+            "reservations": sum(ask.reservation is not None for ask in asks),
         },
         "max_allocation": amounts(reduce(state.layout.larger, (node.capacity for node in state.nodes.values()), 0)),
         "timers": [
             {"timer": kind, "of": name, "deadline": iso_time(timer.deadline)}
             for (kind, name), timer in sorted(state.timers.items(), key=lambda item: item[1])
+            if name in owners.get(kind, apps)
         ],
     }
 

@@ -7,6 +7,7 @@ from ...common.moments import AtSeq, AtTime, Moment
 from ...common.progress import Progress
 from ...journal import Cycle, Fingerprint, Position, Store, read_cycles, with_progress
 from ...schemas.events import Event
+from ..core import State
 from .folder import unless_log_is_unreadable
 from .folding import fold
 from .gc_tuning import infrequent_gc
@@ -15,9 +16,13 @@ from .snapshots import Snapshot, SnapshotStore, entities_in, is_due
 from .start import initial_state
 
 EVENTS_APART = 30_000  # Between the snapshots that a fold leaves. Folding that many takes well under half a second.
-EVENTS_PER_ENTITY = 4  # They are further apart if the state is large, so that saving costs a small part of the fold.
+EVENTS_PER_ENTITY = 0.25  # They are further apart if the state is large, so that saving costs no more than folding.
 
 _NO_TIME: Final = -(2**63)
+
+
+def _events_apart(state: State) -> float:
+    return max(EVENTS_APART, EVENTS_PER_ENTITY * entities_in(state))
 
 
 class StateCursor:
@@ -65,7 +70,7 @@ class StateCursor:
             return moment is None or latest_ms <= moment.time_ms
 
         can_go_on = self.state.seq > 0 and precedes(self.state.seq, self.latest_ms)
-        least_seq = self.state.seq + max(EVENTS_APART, entities_in(self.state)) if can_go_on else 0
+        least_seq = self.state.seq + _events_apart(self.state) if can_go_on else 0
         snapshots = self._snapshots
         snapshot = snapshots and snapshots.newest(lambda seq, ms: seq > least_seq and precedes(seq, ms))
         if can_go_on and not snapshot:
@@ -112,7 +117,7 @@ class StateCursor:
         if self._index:
             self._index.note(cycle, events, self.latest_ms)
             unsaved = self.state.seq - self._saved_seq
-            if unsaved >= EVENTS_APART and unsaved >= EVENTS_PER_ENTITY * entities_in(self.state):
+            if unsaved >= EVENTS_APART and unsaved >= _events_apart(self.state):
                 self._save(cycle.position)
 
     def save_if_due(self) -> None:

@@ -11,7 +11,7 @@ from typing import Final, Self
 def infrequent_gc() -> Generator[None]:
     """Collects less often within the block. By default Python walks the growing state again and again, in vain."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(200_000, 10, 10)
+    gc.set_threshold(max(200_000, thresholds[0]), 10, 10)
     try:
         yield
     finally:
