@@ -224,8 +224,9 @@ class OpenNodes:
                 continue
             entries = block.entries
             if block.most_capacity is None or size.fits(block.most_capacity):
-                if any(size.fits(node.capacity) and pool.admits(node) for _, _, _, node in entries):
-                    return True
+                for _, _, _, node in entries:
+                    if size.fits(node.capacity) and (members is None or pool.admits(node)):
+                        return True
                 if block.most_capacity is None:
                     block.most_capacity = reduce(self.layout.larger, {node.capacity for _, _, _, node in entries}, 0)
         return False

@@ -34,7 +34,7 @@ class _Item(Struct, order=True, gc=False):
 
 _MAX_SIZES: Final = 64
 _MAX_ROOMS: Final = 4_096
-_LEAF: Final = 16  # A leaf has at most this many items, and only a cell with more keeps a bitmap.
+_LEAF: Final = 16  # A search among some nodes halves a leaf with more items. Only a cell with more keeps a bitmap.
 
 
 class _Cell:
@@ -46,9 +46,17 @@ class _Cell:
         self.free, self.capacity = free, capacity  # Nothing below has more.
         self.items, self.parts = items, parts
         self.first: _Item | None = items[-1] if items else None
-        self.count = len(items) + sum(part.count for part in parts)
+        self.count: int = parts[0].count + parts[1].count if parts else len(items)
         self.members: int | None = None  # The bitmap of the nodes below, once a search has wanted it.
         self.parent: _Cell | None = None
+
+    def halve(self) -> None:
+        """Makes two parts of a leaf, so that their bitmaps can rule each out."""
+        half = len(self.items) // 2
+        self.parts = [_Cell(self.free, self.capacity, items, []) for items in (self.items[:half], self.items[half:])]
+        self.items = []
+        for part in self.parts:
+            part.parent = self
 
 
 class _Coverage(dict[int, int]):
@@ -91,11 +99,7 @@ class ReservationIndex:
         points: dict[tuple[int, int], list[_Item]] = {}
         for item in sorted(items, reverse=True):
             points.setdefault((self._layout.at_least_zero(item.free), item.node.capacity), []).append(item)
-        leaves = [
-            _Cell(*point, alike[start : start + _LEAF], [])
-            for point, alike in points.items()
-            for start in range(0, len(alike), _LEAF)
-        ]
+        leaves = [_Cell(free, capacity, alike, []) for (free, capacity), alike in points.items()]
         trees.append((len(items), self._build(leaves, list(self._layout.shifts.values()))))
 
     def find(self, size: Vector, members: int | None, admits: Callable[[Node], bool]) -> Node:
@@ -116,6 +120,8 @@ class ReservationIndex:
                 ):
                     heappush(heap, (coverage[cell.free], cell.first, cell))
             rank, item, cell = heappop(heap)
+            if members is not None and len(cell.items) > _LEAF:
+                cell.halve()
             if not (cells := cell.parts):
                 if self._current.get(item.node) is item.entry and admits(item.node):
                     return item.node
@@ -135,10 +141,12 @@ class ReservationIndex:
         return members
 
     def _drop_outdated(self, cell: _Cell) -> None:
-        items = [item for item in cell.items if self._current.get(item.node) is item.entry]
-        if len(items) == len(cell.items):
+        """Drops what is out of date among the first items of a leaf."""
+        items, count, current = cell.items, len(cell.items), self._current
+        items[-_LEAF:] = [item for item in items[-_LEAF:] if current.get(item.node) is item.entry]
+        if len(items) == count:
             return
-        cell.items, cell.first = items, items[-1] if items else None
+        cell.first = items[-1] if items else None
         while cell.parent is not None:
             cell = cell.parent
             cell.members = None
