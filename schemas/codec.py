@@ -7,7 +7,7 @@ keys sorted, and come many times as fast.
 This is the source for NodeRemoved, shortened. The encoder joins constant runs of nulls with remembered values:
 
     def compiled(e):
-        return b''.join((write_long(e.seq), write_time(e.time), b'\x16NodeRemoved', b'\x00\x00\x00',
+        return b''.join((write_long(e.seq), known_time(e.time) or new_time(e.time), b'\x16NodeRemoved', b'\x00\x00',
                          (known_string(e.node) or new_string(e.node, e.node)), ...))
 
 The decoder starts after the header, at offset `p` of the bytes `b`. It checks each run of nulls in one comparison:
@@ -71,6 +71,13 @@ def _memo_of(name: str, write: Callable[[Any], bytes], most: int = wire.MEMO_VAL
     return {f"known_{name}": memo.get, f"new_{name}": learn}
 
 
+_TIMES: Final[dict[int, bytes]] = {}
+
+
+def _new_time(time: int) -> bytes:
+    return wire.remember(_TIMES, time, wire.write_long(time), 1)  # The events of a cycle share one.
+
+
 def _not_null(found: bytes) -> Exception:
     return ValueError("it has a field that its type does not") if any(found) else EOFError()
 
@@ -101,7 +108,8 @@ _SHARED: Final[dict[str, Any]] = {
     "booleans": {None: wire.NULL, False: b"\x02\x00", True: b"\x02\x01"},
     **_memo_of("string", wire.write_string, wire.MEMO_NAMES),
     **_memo_of("amounts", wire.write_amounts),
-    "write_time": lru_cache(maxsize=1)(wire.write_long),
+    "known_time": _TIMES.get,
+    "new_time": _new_time,
     "write_long": wire.write_long,
     "low": wire.LOW_HALVES,
     "present_low": [wire.PRESENT + low for low in wire.LOW_HALVES],
@@ -188,7 +196,7 @@ class _Compiler:
 
     def encoder(self) -> Callable[[Event], bytes]:
         seq, name = _LONG.format(low="low", prefix=""), wire.write_string(self._type.__name__)
-        parts = f"({seq}), write_time(e.time), {name!r}, {self._writes(self._layout)}"
+        parts = f"({seq}), known_time(e.time) or new_time(e.time), {name!r}, {self._writes(self._layout)}"
         return self._compile("e", ["v = e.seq", f"return b''.join(({parts}))"])
 
     def decoder(self) -> Callable[[bytes, int, int, int], tuple[Event, int]]:

@@ -124,7 +124,7 @@ def build_request(fields: dict[str, Any]) -> Input:
     except ValidationError as error:
         problems = error.errors(include_url=False, include_input=False)[:5]
         raise BadRequest("; ".join(_explain(input_type, problem) for problem in problems)) from None
-    if isinstance(request, AskSubmitted) and request.tags:
+    if type(request) is AskSubmitted and request.tags:
         _honour_tags(request, request.tags)
     return request
 

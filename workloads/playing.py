@@ -1,7 +1,6 @@
 """Play inputs into a log and keep count of what came of them."""
 
 from dataclasses import dataclass
-from typing import cast
 
 from ..common.times import iso_time
 from ..scheduler.driver.virtual import VirtualWriter
@@ -32,8 +31,7 @@ class Player:
 
     def __init__(self, writer: VirtualWriter) -> None:
         self.writer = writer
-        self.inputs = self._events = 0
-        self._counts: dict[type[Event], int] = dict.fromkeys((CycleCommitted, Allocated, Rejected, Ignored), 0)
+        self.inputs = self._events = self._cycles = self._allocations = 0
         self._refusals: dict[type[Event], CountsByCause] = {Rejected: CountsByCause(), Ignored: CountsByCause()}
 
     def play(self, time_ms: int, inputs: list[Input]) -> list[Event]:
@@ -50,12 +48,13 @@ class Player:
 
     def _count(self, events: list[Event]) -> None:
         self._events += len(events)
-        counts = self._counts
-        for event in events:
-            if (kind := type(event)) in counts:
-                counts[kind] += 1
-                if kind in self._refusals:
-                    self._refusals[kind].add_refusal(cast(Refusal, event))
+        kinds = list(map(type, events))
+        self._cycles += kinds.count(CycleCommitted)
+        self._allocations += kinds.count(Allocated)
+        if not self._refusals.keys().isdisjoint(kinds):
+            for event in events:
+                if isinstance(event, Refusal):
+                    self._refusals[type(event)].add_refusal(event)
 
     def written(self, log: str) -> Written:
         position, state = self.writer.position, self.writer.state
@@ -66,10 +65,10 @@ class Player:
             time=iso_time(state.time),
             inputs=self.inputs,
             events=self._events,
-            cycles=self._counts[CycleCommitted],
-            allocations=self._counts[Allocated],
-            rejected=self._counts[Rejected],
-            ignored=self._counts[Ignored],
+            cycles=self._cycles,
+            allocations=self._allocations,
+            rejected=self._refusals[Rejected].total,
+            ignored=self._refusals[Ignored].total,
             rejected_by_reason=self._refusals[Rejected],
             ignored_by_reason=self._refusals[Ignored],
         )

@@ -33,8 +33,9 @@ def allocation_step(
 def swap_step(kind: Callable[..., E], real: Ask, node: Node | None, placeholder: Ask | None, *why: str) -> E:
     """Names both sides of a swap. `node` is where the real ask is to run, and only a reversal has a `why`."""
     assert node is not None and placeholder is not None and placeholder.node is not None
-    partner = placeholder.key, placeholder.seq, placeholder.node.name
-    return about(kind, real, node.name, real.size.amounts, real.group_name, *partner, *why)
+    app, size, key, seq = real.app, real.size.amounts, placeholder.key, placeholder.seq
+    group, old_node = real.group_name, placeholder.node.name
+    return kind(app.name, real.key, real.seq, app.queue.path, node.name, size, group, key, seq, old_node, *why)
 
 
 def resized(ask: Ask, resources: ev.Resources) -> ev.Resized:

@@ -39,7 +39,7 @@ def answer(recorder: Recorder, request: ev.Input) -> None:
     """
     state = recorder.state
     recorder.cause_seq = None
-    if isinstance(request, ev.ConfigLoaded):
+    if type(request) is ev.ConfigLoaded:
         reload.drop_wrapper(request)
     elif state.partition is None:
         reload.load_builtin(recorder)
