@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Final
 
+from ....scheduler.core import Ask
 from . import records as yk
 from .dumps import Dump, DumpedApp, DumpedAsk
 from .records import EventCode, EventRecord
@@ -23,6 +24,7 @@ class Lookahead:
         self.resizes = DiskDict[int, bool]()  # Usage that changed with no allocation or release.
         self._charges = DiskDict[int, int]()  # The usage record that goes with an allocation or a release.
         self._index()
+        self._releases: dict[int, tuple[int, EventRecord] | None] = {}  # By the seq of the ask.
         self._dumped_apps = defaultdict[str, list[DumpedApp]](list)
         self._dumped_asks: dict[tuple[str, str], DumpedAsk] = {}
         for app in [*(app for dump in dumps for app in dump.all_apps), *apps]:
@@ -92,6 +94,15 @@ class Lookahead:
     def next_of_key(self, key: str, kinds: Container[EventCode]) -> tuple[int, EventRecord] | None:
         """Returns the key's next record of one of these kinds, unless a new ask takes the key first."""
         return next((found for found in self.after(self.keys, key, [yk.ASKED]) if found[1].kind in kinds), None)
+
+    def release_of(self, ask: Ask, live_asks: int) -> EventRecord | None:
+        """Returns an allocation's release. Answers are kept, since each resize asks about a whole queue."""
+        if len(self._releases) > 2 * live_asks:  # Most are then about asks that have ended.
+            self._releases.clear()
+        found = self._releases.get(ask.seq)
+        if ask.seq not in self._releases or (found and found[0] <= self.at):
+            found = self._releases[ask.seq] = self.next_of_key(ask.key, yk.RELEASES)
+        return found[1] if found else None
 
     def partner(self, key: str, kind: EventCode) -> EventRecord | None:
         """Returns the other side of the swap to which the key's current or next record of this kind belongs."""

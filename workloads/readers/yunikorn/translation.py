@@ -258,8 +258,8 @@ def _later_size(reconciled: ReconciledState, ask: Ask, dump: Dump | None) -> ev.
     """Returns the size that the ask has in the next dump, or else when it is released."""
     if dump and ask.key in dump.asks:
         return dump.asks[ask.key].size
-    release = reconciled.lookahead.next_of_key(ask.key, yk.RELEASES)
-    return release[1].size if release else None
+    release = reconciled.lookahead.release_of(ask, len(reconciled.state.asks))
+    return release.size if release else None
 
 
 def _node_new(reconciled: ReconciledState, record: EventRecord) -> str | None:
