@@ -105,7 +105,7 @@ def _import_files(
                 f"Nothing in {', '.join(map(str, files))} can be used, so no log was made.{causes}{notes}"
             )
         summary = _summary(chosen.name, imported, writer, journal, target)
-    _save_snapshot(target, writer)
+    _save_snapshot(target, writer, staged=True)
     return summary
 
 
@@ -126,14 +126,17 @@ def _add_files(
         imported = FORMATS["sacct"].importer()(files, writer, options, progress)
         writer.finish()
         summary = _summary("sacct", imported, writer, journal, store)
-    _save_snapshot(store, writer)
+    _save_snapshot(store, writer, staged=False)
     return summary
 
 
-def _save_snapshot(store: Store, writer: ImportWriter) -> None:
+def _save_snapshot(store: Store, writer: ImportWriter, *, staged: bool) -> None:
     """Spares the next import from folding this one's events."""
     if writer.counts.total() >= EVENTS_APART and (end := store.end_position()) and end.seq == writer.state.seq:
-        SnapshotStore(store).save_for_restart(Snapshot(writer.state, end, writer.state.time))
+        snapshots = SnapshotStore(store)
+        if staged:  # Nobody else could reach the log while it was written.
+            snapshots.folder.trust_written(end)
+        snapshots.save_for_restart(Snapshot(writer.state, end, writer.state.time))
 
 
 class _LateJournal:

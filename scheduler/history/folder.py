@@ -69,6 +69,11 @@ class HistoryFolder:
         with suppress(SchedlogError):  # That reader will report any damage.
             self.save_fingerprint(self._store.check_bytes(self._saved_fingerprint(), position))
 
+    def trust_written(self, position: Position) -> None:
+        """Notes that the chain holds without reading it. Only for a log that this process wrote whole, in private."""
+        with suppress(SchedlogError):
+            self.save_fingerprint(self._store.check_bytes(Fingerprint(), None).read_up_to(position))
+
     def _saved_fingerprint(self) -> Fingerprint:
         content = read_checked(self.path / "fingerprint")
         return msgspec.json.decode(content, type=Fingerprint) if content else Fingerprint()

@@ -1,18 +1,21 @@
 """Whatever the cache holds, the answers are those of a plain reading."""
 
+import json
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-from schedlog.api import SchedlogError, TimeMachine, open_log
+from schedlog.api import SchedlogError, TimeMachine, import_history, open_log
 from schedlog.api._status import read_status
 from schedlog.common.moments import AtSeq
 from schedlog.common.names import did_you_mean
-from schedlog.journal import read_cycles
+from schedlog.journal import DamagedLog, read_cycles
+from schedlog.journal.directory.store import DirectoryStore
 from schedlog.scheduler.core import describe
 from schedlog.scheduler.history import cursor, folder, skip_index, snapshots
+from support.yunikorn import gang_story
 
 
 @pytest.fixture
@@ -201,3 +204,18 @@ def test_both_stores_give_the_same_state_from_a_snapshot(story, log_location, ca
         folded.clear()
         assert copy.state() == expected
         assert len(folded) < copy.span().last_seq / 4
+
+
+def test_an_import_does_not_read_its_new_log_but_later_damage_is_found(tmp_path, cache, monkeypatch, folded):
+    (tmp_path / "events").write_text(json.dumps(gang_story().batch()))
+    with monkeypatch.context() as patch:
+        patch.setattr("schedlog.api._importing.EVENTS_APART", 1)
+        patch.setattr(DirectoryStore, "read", lambda *_: pytest.fail("The log was read."))
+        import_history(tmp_path / "events", tmp_path / "log")
+    assert open_log(tmp_path / "log").state()["nodes"] and not folded
+    (segment,) = (tmp_path / "log").glob("*.avro")
+    content = bytearray(segment.read_bytes())
+    content[content.rindex(b"\x12NodeAdded") + 3] ^= 1
+    segment.write_bytes(content)
+    with pytest.raises(DamagedLog):
+        open_log(tmp_path / "log").state()
