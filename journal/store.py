@@ -201,7 +201,7 @@ def first_cycle(store: Store) -> Cycle | None:
 
 def opening_in(first: Cycle) -> LogOpened:
     """Returns the event that opens a log, given its first cycle."""
-    opening = first.events()[0]
+    opening, _ = next(first.walk())
     if not isinstance(opening, LogOpened):
         raise DamagedLog(first.describe(), "the first record is not a LogOpened", 1)
     return opening

@@ -64,7 +64,7 @@ def _key(past: Past, key: str) -> Account | None:
             return refusal and _refused("ask", key, refusal)
     account = _ask(past, history, in_full=True, with_course=True)
     if history.status == "pending" and not past.imported:
-        account.statements += [*tell_gang(past, past.state.asks[key].app), tell_remedy(past, [history])]
+        account.statements += [*tell_gang(past, past.state.asks[key].app), tell_remedy(past, [history], is_last=True)]
     return account
 
 

@@ -136,17 +136,20 @@ def tell_misread_style(submitted: ev.AppSubmitted, accepted: ev.AppAccepted) -> 
         yield Statement("gang", f"{asked}, so it got {accepted.gang_style}.", facts=evidence(accepted))
 
 
-def tell_remedy(past: Past, histories: list[AskHistory]) -> Statement:
-    """Says what got these asks placed on a copy of the cluster."""
+def tell_remedy(past: Past, histories: list[AskHistory], *, is_last: bool = False) -> Statement:
+    """Says what got these asks placed on a copy of the cluster.
+
+    If this `is_last` to read the past's state, it may move that state on, which spares a copy.
+    """
     state = past.state
     if past.rest_of_cycle:  # The engine can only start between cycles.
-        fold(state := deserialize(serialize(state)), past.rest_of_cycle)
+        fold(state := state if is_last else deserialize(serialize(state)), past.rest_of_cycle)
     seqs = {history.submitted.seq for history in histories}
     asks = [ask for ask in state.asks.values() if ask.seq in seqs and ask.state == PENDING]
     if not asks:
         text = f"Nothing is needed: the wait ends within this cycle, by #{state.seq}."
         return Statement("remedy", text, facts={"works": True, "steps": []})
-    remedy = find_remedy(past.explainer if state is past.state else Explainer(state, past.now), asks)
+    remedy = find_remedy(Explainer(state, past.now) if past.rest_of_cycle else past.explainer, asks)
     placed = "the ask" if len(asks) == 1 else f"all {len(asks):,} pending asks"
     if not remedy.works:
         text = f"No sure remedy was found. On a copy of the cluster, these steps did not place {placed}:"

@@ -136,18 +136,25 @@ def _all_at_once(explainer: Explainer, asks: Sequence[Ask], try_steps: _Try) -> 
     return remedy
 
 
-def _step_by_step(state: State, now: int, asks: Sequence[Ask], try_steps: _Try) -> Remedy:
+def _stands_still(state: State, now: int) -> bool:
+    """Tells whether the scheduler has nothing to decide, so that a try without steps would change nothing."""
+    return state.at_rest and ((wakeup := Engine(state).next_wakeup()) is None or wakeup > now)
+
+
+def _step_by_step(explainer: Explainer, asks: Sequence[Ask], try_steps: _Try) -> Remedy:
     """Removes the obstacles of the first ask that is still pending, and tries again until all are placed."""
+    state, now = explainer.state, explainer.now
     steps: dict[tuple[str, str], RemedyStep] = {}
     rounds = Counter[str]()
     work = len(state.asks) + len(state.nodes)
-    for _ in range(max(3, min(_MAX_TRIES, _MAX_WORK // work))):
-        trial = try_steps(list(steps.values()))
+    for tries in range(max(3, min(_MAX_TRIES, _MAX_WORK // work))):
+        unchanged = not tries and _stands_still(state, now)
+        trial = _Attempt(state, [], overflows=False) if unchanged else try_steps(list(steps.values()))
         copied, placed = trial.state, set(trial.placed)
         left = [copied.asks.get(ask.key) for ask in asks if ask.seq not in placed]
         if not left or left[0] is None or left[0].state != PENDING or trial.overflows:  # It may time out as it waits.
             return Remedy(merged(steps.values()), works=not left)
-        ask, obstacles = _root_cause(Explainer(copied, max(now, copied.time)), left[0])
+        ask, obstacles = _root_cause(explainer if unchanged else Explainer(copied, max(now, copied.time)), left[0])
         # One more at a time at first, then doubling, so that a long queue ahead takes few tries.
         factor = min(2 ** max(0, rounds[ask.key] - 2), 8 * len(state.asks))
         rounds[ask.key] += 1
@@ -165,5 +172,5 @@ def find_remedy(explainer: Explainer, asks: Sequence[Ask]) -> Remedy:
     return (
         _without_taints(state, asks, try_steps)
         or _all_at_once(explainer, asks, try_steps)
-        or _step_by_step(state, now, asks, try_steps)
+        or _step_by_step(explainer, asks, try_steps)
     )

@@ -21,10 +21,13 @@ class Explainer:
     def __init__(self, state: State, now: int) -> None:
         self.state, self.now = state, now
         self._indexes = Indexes.refreshed(state, now)
+        self._obstacles: dict[Ask, list[reasons.Obstacle]] = {}  # Finding them takes a look at every node.
 
     def obstacles(self, ask: Ask) -> list[reasons.Obstacle]:
         """Returns everything that keeps a pending ask from running."""
-        return find_obstacles(self._indexes, ask)
+        if ask not in self._obstacles:
+            self._obstacles[ask] = find_obstacles(self._indexes, ask)
+        return self._obstacles[ask]
 
     def wait(self, ask: Ask) -> reasons.Wait:
         """Returns the ask's obstacles, why it evicts nobody, and what is tried before it."""

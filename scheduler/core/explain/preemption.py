@@ -77,14 +77,22 @@ def _for_guarantee(indexes: Indexes, ask: Ask) -> NoPreemption:
             return "own-queue" if other is leaf else "outside-scope"
         return "disabled" if other.settings.preemption_policy == "disabled" else "shared-guarantee"
 
-    def protection(other: Ask) -> Protection | None:
-        if not can_be_victim(other):
-            return "pinned-or-leaving"
+    budget = GuaranteeBudget(state.layout, priorities, size, ask.priority)  # Nothing is taken from it.
+    known: dict[tuple[Queue, int, int], Protection | None] = {}  # Most allocations are like many others.
+
+    def by_queue(other: Ask) -> Protection | None:
         if (towards := priorities[other.app.queue]) is None:
             return out_of_reach(other.app.queue)
         if towards.rank(other.priority) > ask.priority:
             return "outranks"
-        return None if GuaranteeBudget(state.layout, priorities, size, ask.priority).take(other) else "at-guarantee"
+        return None if budget.allows(other.app.queue, other.priority, other.size) else "at-guarantee"
+
+    def protection(other: Ask) -> Protection | None:
+        if not can_be_victim(other):
+            return "pinned-or-leaving"
+        if (sort := (other.app.queue, other.priority, other.size.packed)) not in known:
+            known[sort] = by_queue(other)
+        return known[sort]
 
     rivals = [other for other in state.asks.values() if other.state == ALLOCATED and other.size.mask & size.mask]
     plan = find_plan(
