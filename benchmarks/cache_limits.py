@@ -99,4 +99,6 @@ if __name__ == "__main__":
         for name in sys.argv[1:] or LIMITS:
             what, shape_of, below, above = LIMITS[name]
             low, high = cost(shape_of(below)), cost(shape_of(above))
-            print(f"| {name} | {what} | {below:,} | {low:.0f} | {above:,} | {high:.0f} | {high / low:.2f} |", flush=True)
+            print(
+                f"| {name} | {what} | {below:,} | {low:.0f} | {above:,} | {high:.0f} | {high / low:.2f} |", flush=True
+            )

@@ -42,6 +42,13 @@ def test_thousands_of_overlapping_selectors_cost_little_more_than_two():
     assert many < 2 * few
 
 
+def test_a_release_costs_no_more_when_more_selectors_wait():
+    from wide_shapes import selector_backlog
+
+    few, many = (calls_for_each(selector_backlog(families, 400)) for families in (8, 14))
+    assert many < 2 * few
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_random_clusters_are_decided_as_by_brute_force(seed, monkeypatch):
     from random_cluster import RandomCluster
@@ -50,6 +57,7 @@ def test_random_clusters_are_decided_as_by_brute_force(seed, monkeypatch):
     monkeypatch.setattr("schedlog.scheduler.core.index.labels._WORTH_A_BITMAP", 2)
     monkeypatch.setattr("schedlog.scheduler.core.index.reservation._LEAF", 2)
     monkeypatch.setattr("schedlog.scheduler.core.index.nodes.MANY_GROUPS", seed % 4)
+    monkeypatch.setattr("schedlog.scheduler.core.index.pending_queue.MANY_GROUPS", 1)
     engine, referee, cluster = Engine(), Referee(), RandomCluster(seed, 16, preemption=False)
     cluster.mix |= {"nodes": 16, "tenants": 2, "apps": 2, "selected": 0.7}
     for _, now, inputs in cluster.cycles(engine.state, 16):

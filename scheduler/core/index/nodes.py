@@ -7,7 +7,7 @@ from ..constraints import Constraints
 from ..state import Node, State
 from .classes import MANY_GROUPS
 from .labels import LabelIndex, Term
-from .pool import OpenNodes, Pool
+from .pool import Arrivals, OpenNodes, Pool
 from .tokens import PAST, LastingTokens, Token
 
 _MAX_POOLS: Final = 256  # A pool is only a filter, and costs a few operations on bitmaps to make again.
@@ -65,6 +65,9 @@ class NodeIndex:
                 self._pools.clear()
             pool = self._pools[constraints] = Pool(self._open, constraints, self._labels)
         return pool
+
+    def arrivals(self) -> Arrivals:
+        return Arrivals(self._open)
 
     def until_change(self, watched: Constraints | str) -> Token:
         """Returns a token that ends when a node that meets the selector, or the node of that name, changes.

@@ -15,8 +15,10 @@ from ..rules.asks import SchedulingKey
 from ..rules.order import ask_order
 from ..state import App, Ask, Queue
 from ..vectors import ResourceLayout
+from .blocked_groups import BlockedGroups
 from .classes import MANY_GROUPS, AskClass, DominanceGroup, DominanceGroups
 from .ranking import Ranking
+from .retry import Retry
 from .scheduling_queue import RANK_OF, AppBranch, Branch, PendingAsk, QueueBranch, SchedulingQueue, Visit
 from .tokens import FOREVER, Token, Tokens
 
@@ -33,15 +35,19 @@ class PendingQueue(SchedulingQueue):
         self._layout = layout
         self._uncounted: dict[Ask, AppBranch] = {}  # Most asks are placed before their classes must be counted.
         self._anywhere: QueueBranch = Branch(root, None)  # It counts the classes of `top`, without selectors.
+        self._blocked: BlockedGroups | None = None  # It is kept once `top` has had many groups.
         self._parked_under: dict[App, list[Token]] = {}  # A leaf is parked under the name of its first application.
         self._walk = object()  # Tells a result of this walk from an older one.
         self._streak = 0  # How many walks in a row have found a move.
 
     def serve(
-        self, check: Callable[[SchedulingKey], Outcome], token_for: Callable[[SchedulingKey, Blocked], Token | None]
+        self,
+        check: Callable[[SchedulingKey], Outcome],
+        token_for: Callable[[SchedulingKey, Blocked], Token | None],
+        retry: Retry,
     ) -> None:
         """Takes the check of the pass that walks this queue, and what tells how long a failed check holds."""
-        self._check, self._token_for = check, token_for
+        self._check, self._token_for, self._retry = check, token_for, retry
 
     def file(self, ask: Ask, ask_class: AskClass) -> AppBranch:
         """Adds an ask or changes its class. Returns its application's branch."""
@@ -96,6 +102,8 @@ class PendingQueue(SchedulingQueue):
             choice = None
         else:
             choice = self.first(visit)
+        if choice is None and self._blocked is not None:
+            self._blocked.came_to_rest()
         self._streak = 0 if choice is None else self._streak + 1
         return choice
 
@@ -134,6 +142,7 @@ class PendingQueue(SchedulingQueue):
             assert leaf is not None
             if branch.add_class(ask_class) and leaf.add_class(ask_class) and relaxed and self.top.add_class(relaxed):
                 self._anywhere.add_class(relaxed.anywhere or relaxed)
+                self._group_changed(relaxed)
         self._uncounted.clear()
 
     def _uncount(self, branch: AppBranch, ask_class: AskClass) -> None:
@@ -141,16 +150,26 @@ class PendingQueue(SchedulingQueue):
         assert leaf is not None
         if branch.drop_class(ask_class) and leaf.drop_class(ask_class) and relaxed and self.top.drop_class(relaxed):
             self._anywhere.drop_class(relaxed.anywhere or relaxed)
+            self._group_changed(relaxed)
+
+    def _group_changed(self, relaxed: AskClass) -> None:
+        if self._blocked is not None:
+            self._blocked.changed(relaxed.group)
 
     def _anything_may_move(self, roughly: bool = False) -> bool:
-        """Checks the relaxed classes. If they are many it drops their selectors, and if they still are it says yes."""
+        """Checks the relaxed classes. If they are many it drops their selectors, and then checks only a few."""
         if self._uncounted:
             self._count()
-        branch = self.top
-        if branch.groups is not None and len(branch.groups.by_key) > MANY_GROUPS:
-            branch = self._anywhere
-            if branch.groups is not None and len(branch.groups.by_key) > MANY_GROUPS:
-                return True
+        groups, anywhere = self.top.groups, self._anywhere
+        if groups is None or len(groups.by_key) <= MANY_GROUPS:
+            return self._may_move_now(self.top, roughly)
+        are_few = anywhere.groups is None or len(anywhere.groups.by_key) <= MANY_GROUPS
+        if are_few and not self._may_move_now(anywhere, roughly):
+            return False
+        self._blocked = self._blocked or BlockedGroups(groups.by_key, self._retry, self._layout)
+        return self._blocked.may_move(lambda group: self._group_may_move(group, roughly))
+
+    def _may_move_now(self, branch: QueueBranch, roughly: bool) -> bool:
         if branch.token is not self._tokens.any:
             branch.token, branch.cursor, branch.untested = self._tokens.any, 0, None
         return branch.untested != [] and self._may_move(branch, roughly)
@@ -192,14 +211,13 @@ class PendingQueue(SchedulingQueue):
             if isinstance(top, AskClass):
                 if top in branch.classes and self.outcome(top) is not None:
                     return True
-            elif (
-                top.classes
-                and self.outcome(top.lower_bound(self._layout)) is not None
-                and (roughly or self._any_can_move(top))
-            ):
+            elif top.classes and self._group_may_move(top, roughly):
                 return True
             untested.pop()
         return False
+
+    def _group_may_move(self, group: DominanceGroup, roughly: bool) -> bool:
+        return self.outcome(group.lower_bound(self._layout)) is not None and (roughly or self._any_can_move(group))
 
     def _any_can_move(self, group: DominanceGroup) -> bool:
         """Checks a group's classes one by one, after its lower bound has passed.

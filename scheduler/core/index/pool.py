@@ -150,6 +150,15 @@ class OpenNodes:
         if node in self._entries:
             self._remove(self._entries.pop(node))
 
+    def arrived(self) -> list[NodeEntry]:
+        """Returns the entries in the order in which they came. A new list means that the earlier ones are forgotten."""
+        if self.stale:
+            self._catch_up()
+        return self._arrivals
+
+    def is_current(self, entry: NodeEntry) -> bool:
+        return self._entries.get(entry[3]) is entry
+
     def entries_of(self, nodes: list[Node]) -> list[NodeEntry]:
         if self.stale:
             self._catch_up()
@@ -291,3 +300,23 @@ class OpenNodes:
             lasts.insert(at, entries[self._width - 1])
             del entries[: self._width]
             block.members = None
+
+
+class Arrivals:
+    """Follows the open nodes that have changed since it was made."""
+
+    def __init__(self, open_nodes: OpenNodes) -> None:
+        self._open, self._entries = open_nodes, open_nodes.arrived()
+        self._seen = len(self._entries)
+
+    def any_fits(self, size: Vector | None) -> bool:
+        """Says whether one may have room for the size, or with None is open at all. It forgets those that fail."""
+        entries = self._open.arrived()
+        if entries is not self._entries:
+            return True
+        while self._seen < len(entries):
+            entry = entries[self._seen]
+            if self._open.is_current(entry) and (size is None or size.fits(entry[2])):
+                return True
+            self._seen += 1
+        return False

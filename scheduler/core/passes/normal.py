@@ -31,7 +31,8 @@ class NormalPass:
     def __init__(self, indexes: Indexes) -> None:
         self._indexes, self._state = indexes, indexes.state
         self._pending = indexes.pending_index.pending
-        self._pending.serve(self.check, Retry(indexes.tokens, indexes.nodes, self._find_node).normal_token)
+        retry = Retry(indexes.tokens, indexes.nodes, self._find_node)
+        self._pending.serve(self.check, retry.normal_token, retry)
 
     def decide(self) -> Choice | None:
         return self._pending.first_choice(self._visit)

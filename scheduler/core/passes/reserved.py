@@ -14,8 +14,9 @@ class ReservedPass:
     def __init__(self, indexes: Indexes) -> None:
         self._indexes, self._state = indexes, indexes.state
         self._ready, self._unready = indexes.pending_index.ready, indexes.pending_index.unready
+        retry = Retry(indexes.tokens, indexes.nodes, self._find_node)
         for pending in self._ready, self._unready:
-            pending.serve(self._check, Retry(indexes.tokens, indexes.nodes, self._find_node).reserved_token)
+            pending.serve(self._check, retry.reserved_token, retry)
 
     def decide(self) -> Choice | None:
         """Within an application, asks that try their own node go first."""
