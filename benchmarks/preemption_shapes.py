@@ -178,6 +178,67 @@ def beside_ordinary_work(size_of, scale):
     return Shape([(0, setup), (DUE, [])], list(enumerate(turnover, DUE + 1)), len(turnover))
 
 
+def fence(tenant, cores):
+    return {"properties": {"preemption.policy": "fence"}}
+
+
+def own_guarantee(tenant, cores):
+    return {"resources": {"guaranteed": {"vcore": f"{2 * cores}"}}}
+
+
+def own_max(tenant, cores):
+    return {"resources": {"max": {"vcore": f"{cores + 1}"}}}
+
+
+def own_offset(tenant, cores):
+    return {"properties": {"priority.offset": str(tenant)}} | own_guarantee(tenant, cores)
+
+
+def walled_tenants(wall, count, node_count, helped_every=0, priorities=1, later=10):
+    """Tenants' batch work is spread thinly over full nodes, and each tenant's service may preempt only its own.
+
+    A service asks for half a node, which no eviction can free. Every so many instead ask for what one victim frees.
+    Afterwards a few allocations end, and a few nodes join that are too small to help.
+    """
+    leaves, slots = [guaranteed("service", 16), {"name": "batch"}], 10 * node_count
+    setup = [config([{"name": f"t{t}", "queues": leaves} | wall(t, 3 * slots // count) for t in range(count)])]
+    setup += nodes(node_count, size(32, 128))
+    setup += [AppSubmitted(f"{q}{t}", "u", f"root.t{t}.{q}") for t in range(count) for q in ("service", "batch")]
+    setup += [
+        AskSubmitted(f"batch{k % count}", f"r{k}", size(3, 4), node=f"n{k // 10}", priority=-(k % priorities))
+        for k in range(slots)
+    ]
+    helped = range(0, count, helped_every) if helped_every else ()
+    asks = [AskSubmitted(f"service{t}", f"k{t}", size(4 if t in helped else 16, 4), created_at=0) for t in range(count)]
+    changes = [[ReleaseReported(f"batch{10 * i % count}", f"r{10 * i}")] for i in range(node_count - later, node_count)]
+    changes += [[NodeAdded(f"late{i}", size(1, 4))] for i in range(later)]
+    return Shape([(0, setup)], [(DUE, asks), *enumerate(changes, DUE + 1)], len(helped), "PreemptionStarted")
+
+
+def walled(wall, count, scale, **options):
+    return walled_tenants(wall, count * scale, 2_000 * scale, **options)
+
+
+def no_two_alike(node_count, priorities=4):
+    """Every victim and every ask has a size of its own, and an ask needs several victims."""
+    rng, count = random.Random(0), node_count // 2
+
+    def between(least, most):
+        return size(rng.uniform(least, most), 4 * rng.uniform(least, most))
+
+    setup = [config([guaranteed("batch", 8 * node_count), guaranteed("service", 16 * node_count)])]
+    setup += [*nodes(node_count, size(32, 128)), *(AppSubmitted(q, "u", f"root.{q}") for q in ("batch", "service"))]
+    setup += [
+        AskSubmitted("batch", f"r{k}", between(2.5, 3.2), node=f"n{k // 10}", priority=rng.randrange(priorities))
+        for k in range(10 * node_count)
+    ]
+    asks = [
+        AskSubmitted("service", f"k{k}", between(8, 16), priority=rng.randrange(priorities // 2, 2 * priorities))
+        for k in range(count)
+    ]
+    return at_once(setup, asks)
+
+
 _SCALABLE = {
     "preempt": partial(plain, one_size),
     "preempt-mixed": partial(plain, distinct_sizes),
@@ -195,6 +256,17 @@ _SCALABLE = {
     "preempt-quota": lowered_max,
     "preempt-stuck": partial(beside_ordinary_work, lambda k: SIZES[5 + k % 3]),
     "preempt-stuck-mixed": partial(beside_ordinary_work, lambda k: size(2 + k % 1_000 / 250, 4)),
+    "preempt-fenced": partial(walled, fence, 200),
+    "preempt-fenced-many": partial(walled, fence, 1_000),
+    "preempt-fenced-helped": partial(walled, fence, 1_000, helped_every=1),
+    "preempt-fenced-half-helped": partial(walled, fence, 1_000, helped_every=2),
+    "preempt-guaranteed": partial(walled, own_guarantee, 200),
+    "preempt-guaranteed-helped": partial(walled, own_guarantee, 1_000, helped_every=1),
+    "preempt-guaranteed-priorities": partial(walled, own_guarantee, 200, priorities=997),
+    "preempt-capped": partial(walled, own_max, 200),
+    "preempt-offsets": partial(walled, own_offset, 200),
+    "preempt-no-two-alike": lambda scale: no_two_alike(2_000 * scale),
+    "preempt-no-two-alike-priorities": lambda scale: no_two_alike(2_000 * scale, priorities=1_000),
 }
 PREEMPTION_SHAPES = {
     name + suffix: partial(shape, scale)

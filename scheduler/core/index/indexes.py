@@ -67,7 +67,7 @@ class Indexes:
             ev.AppLeft: self._app_left,
             ev.AskSubmitted: self._submitted,
             ev.Allocated: self._placed,
-            ev.Reserved: self._tightened,
+            ev.Reserved: self._reserved,
             ev.ReplacementStarted: self._placed,
             ev.ReleaseRequested: self._release_requested,
             ev.Resized: self._relaxed,
@@ -177,6 +177,12 @@ class Indexes:
             self.pending_index.swappable.check(ask.app, ask.task_group)
             self._changes.append(ask.app)  # Another pair may now be its first.
         self._took_room(event, ask.app, ask.node)
+
+    def _reserved(self, event: ev.Reserved, ask: Ask) -> None:
+        """A reservation makes no victim and changes no usage, so unlike an allocation it helps no blocked class."""
+        rearranged = self.tokens.rearranged
+        self._tightened(event, ask)
+        self.tokens.rearranged = rearranged
 
     def _tightened(self, event: Any, ask: Ask) -> None:
         self.pending_index.stale[ask] = None

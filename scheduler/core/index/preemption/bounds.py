@@ -1,8 +1,9 @@
 """Bounds the scores of the preemption plans that a node, or a group of nodes, can give."""
 
 from bisect import bisect_right
+from collections.abc import Sequence, Sized
 from functools import reduce
-from typing import Final
+from typing import Final, TypeVar
 
 from msgspec import Struct
 
@@ -11,25 +12,30 @@ from ...vectors import AMOUNT, ResourceLayout, Vector
 from .victims import Ranked
 
 _TIERS: Final = range(4)
+_Sized = TypeVar("_Sized", bound=Sized)
 
 
 class Bounds(Struct, frozen=True, gc=False):
     """The most that the nodes of a group offer. No single node need offer all of it."""
 
     ranks: tuple[float, ...]  # The lowest priority that may evict one victim from a node, two victims, and so on.
+    highest_rank: float
     least_free: int
     most_free: int
     # There is an offer for each tier of plans, or one for all four. It has the size of the biggest victim, that of all
     # victims, and that of all victims with the free capacity.
     offers: tuple[tuple[int, int, int], ...]
+    rooms: tuple[
+        int, ...
+    ]  # The room after a plan of one victim, of two, and so on. Only a tree for one priority has it.
 
-    def may_make_room(self, layout: ResourceLayout, size: Vector, priority: int) -> bool:
+    def may_make_room(self, layout: ResourceLayout, size: Vector, priority: float) -> bool:
         biggest, _, reachable = self.offers[-1]
         if self.ranks[0] > priority or not size.fits(reachable):
             return False
         return _fewest(size, layout.shortfall(size, self.most_free), biggest) <= bisect_right(self.ranks, priority)
 
-    def best_score(self, layout: ResourceLayout, size: Vector, priority: int, queue_shortfall: int) -> int | None:
+    def best_score(self, layout: ResourceLayout, size: Vector, priority: float, queue_shortfall: int) -> int | None:
         """Returns a score that no plan with victims on the node itself beats, or None if there is no such plan."""
         if self.ranks[0] > priority or size.fits(self.least_free):
             return None
@@ -37,6 +43,8 @@ class Bounds(Struct, frozen=True, gc=False):
         for tier, (biggest, evictable, reachable) in enumerate(offers):
             if size.fits(reachable) and not layout.positive(need - evictable):
                 count = _fewest(size, need, biggest)
+                while count <= len(self.rooms) and not size.fits(self.rooms[count - 1]):
+                    count += 1
                 if count <= bisect_right(self.ranks, priority):
                     return tier * TIER + count
         return None
@@ -50,28 +58,54 @@ def _fewest(size: Vector, need: int, biggest: int) -> int:
     return count
 
 
-def bounds_of(layout: ResourceLayout, free: int, victims: Ranked) -> Bounds:
+def rooms_after(layout: ResourceLayout, free: int, sizes: Sequence[int], wanted: int) -> tuple[int, ...]:
+    """Bounds the room that a plan of each length leaves, if `select` takes victims of these sizes and skips none.
+
+    A plan is the first few victims, less those given back. It was not covered before its last victim, so in some type
+    that victim is larger than all that is given back.
+    """
+    rooms: list[int] = []
+    least = sizes[0]
+    for size in sizes:
+        free += size
+        back, at = least, len(rooms) - 1
+        while at >= 0 and layout.positive(size - back) & wanted:
+            rooms[at] = layout.larger(rooms[at], free - back)
+            back, at = back + least, at - 1
+        rooms.append(free)
+        least = layout.smaller(least, size)
+    return tuple(rooms)
+
+
+def bounds_of(layout: ResourceLayout, free: int, victims: Ranked, rooms: tuple[int, ...] = ()) -> Bounds:
     ranks = tuple(sorted([rank for rank, _ in victims]))
     sizes = [victim.size.packed for _, victim in victims if victim.preemptible and not victim.originator]
     biggest, evictable = reduce(layout.larger, set(sizes)) if sizes else 0, sum(sizes)
     if len(sizes) == len(victims):
-        return Bounds(ranks, free, free, ((biggest, evictable, free + evictable),))
+        return Bounds(ranks, ranks[-1], free, free, ((biggest, evictable, free + evictable),), rooms)
     offers = [(biggest, evictable, free + evictable)] * len(_TIERS)
     for _, victim in victims:
         if reluctance := tier_of(victim):
             for tier in {reluctance, _TIERS[-1]}:
                 (biggest, evictable, reachable), size = offers[tier], victim.size.packed
                 offers[tier] = layout.larger(biggest, size), evictable + size, reachable + size
-    return Bounds(ranks, free, free, tuple(offers))
+    return Bounds(ranks, ranks[-1], free, free, tuple(offers), rooms)
 
 
 def merge(layout: ResourceLayout, first: Bounds, second: Bounds) -> Bounds:
-    shorter, longer = sorted((first.offers, second.offers), key=len)
-    pairs, larger = zip(shorter * (len(longer) // len(shorter)), longer, strict=True), layout.larger
-    few, many = sorted((first.ranks, second.ranks), key=len)
+    larger = layout.larger
+    (few, many), (short, long) = _by_length(first.ranks, second.ranks), _by_length(first.rooms, second.rooms)
+    one, all_tiers = _by_length(first.offers, second.offers)
+    pairs = zip(one * (len(all_tiers) // len(one)), all_tiers, strict=True)
     return Bounds(
         many if few == many else (*map(min, few, many), *many[len(few) :]),
+        max(first.highest_rank, second.highest_rank),
         layout.smaller(first.least_free, second.least_free),
-        layout.larger(first.most_free, second.most_free),
+        larger(first.most_free, second.most_free),
         tuple([(larger(a, x), larger(b, y), larger(c, z)) for (a, b, c), (x, y, z) in pairs]),
+        long and (*map(larger, short, long), *long[len(short) :]),
     )
+
+
+def _by_length(first: _Sized, second: _Sized) -> tuple[_Sized, _Sized]:
+    return (first, second) if len(first) <= len(second) else (second, first)

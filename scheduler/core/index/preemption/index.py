@@ -7,7 +7,7 @@ from typing import Any
 
 from ...rules.preemption import PreemptionScope, PreemptorContext, RelativePriorities, context_of, shifts_priority
 from ...state import Node, Queue, State
-from .bounds import Bounds, bounds_of, merge
+from .bounds import Bounds, bounds_of, merge, rooms_after
 from .eviction_order import EvictionOrder
 from .tree import SearchTree
 from .victims import Level, Victims
@@ -45,7 +45,7 @@ class PreemptionIndex:
         self.rooms = SearchTree(state, state.nodes.values(), lambda node: node.free, state.layout.larger)
         self._views: dict[tuple[PreemptorContext, PreemptionScope, int], PreemptorView] = {}
         self._views_from: dict[tuple[Queue, PreemptionScope, int], PreemptorView] = {}
-        self._trees: dict[Queue, dict[Level, SearchTree[Bounds]]] = {}
+        self._trees: dict[Queue, dict[tuple[Level, float | None], SearchTree[Bounds]]] = {}
         self._eviction_orders: dict[Queue, EvictionOrder] = {}
         self._guests: dict[Node, set[Queue]] = defaultdict(set)  # The queues in `_trees` that have work on each node.
 
@@ -76,11 +76,11 @@ class PreemptionIndex:
     def _tell(self, queue: Queue, node: Node) -> None:
         """A tree that lies unused is dropped once telling it of changes has cost as much as building it again."""
         trees = self._trees[queue]
-        for level, tree in list(trees.items()):
+        for key, tree in list(trees.items()):
             tree.stale[node] = None
             tree.idle += 1
             if tree.idle > len(self._state.asks):
-                del trees[level]
+                del trees[key]
         if (order := self._eviction_orders.get(queue)) is not None:
             order.stale[node] = None
 
@@ -94,12 +94,26 @@ class PreemptionIndex:
             self._views_from[leaf, scope, wanted] = view
         return view
 
-    def tree(self, level: Level) -> SearchTree[Bounds]:
-        """Returns the tree of the nodes where the level's queue has work."""
+    def tree(self, level: Level, priority: float) -> tuple[SearchTree[Bounds], float]:
+        """Returns a tree of the nodes where the level's queue has work, and the priority to search it with.
+
+        All priorities share one. A single priority knows which victims come first, so its own tree has far tighter
+        bounds. It gets one when its searches have wasted about as much work as that takes to build.
+        """
         trees = self._trees.setdefault(level.queue, {})
-        if (tree := trees.get(level)) is None:
-            look, merged = partial(self._look, level), partial(merge, self._state.layout)
-            tree = trees[level] = SearchTree(self._state, self._follow(level.queue), look, merged)
+        shared = trees.get((level, None)) or self._plant(level, None)
+        if not shared.wasted or (top := shared.top()) is None:
+            return shared, priority
+        priority = min(priority, top.highest_rank)  # All higher ones have the same victims.
+        if (tree := trees.get((level, priority))) is None and shared.wasted[priority] > shared.size // 2 + 1:
+            shared.wasted[priority] = 0
+            tree = self._plant(level, priority)
+        return tree or shared, priority
+
+    def _plant(self, level: Level, priority: float | None) -> SearchTree[Bounds]:
+        look, merged = partial(self._look, level, priority), partial(merge, self._state.layout)
+        tree = SearchTree(self._state, self._follow(level.queue), look, merged)
+        self._trees[level.queue][level, priority] = tree
         return tree
 
     def eviction_order(self, top: Queue) -> EvictionOrder:
@@ -119,6 +133,16 @@ class PreemptionIndex:
             self._guests[node].add(queue)
         return hosts
 
-    def _look(self, level: Level, node: Node) -> Bounds | None:
-        victims = level.queue in self._guests[node] and self.victims.on(node, level)
-        return bounds_of(self._state.layout, node.free, victims) if victims else None
+    def _look(self, level: Level, priority: float | None, node: Node) -> Bounds | None:
+        if level.queue not in self._guests[node]:
+            return None
+        layout, free = self._state.layout, node.free
+        victims = self.victims.on(node, level) if priority is None else self.victims.in_order(node, level, priority)
+        if not victims:
+            return None
+        if priority is None:
+            return bounds_of(layout, free, victims)
+        sizes = [ask.size.packed for _, ask in victims]
+        if self.victims.skips_none(node, level, victims):
+            return bounds_of(layout, free, victims, rooms_after(layout, free, sizes, level.wanted))
+        return bounds_of(layout, free, victims, (free + sum(sizes),) * len(sizes))

@@ -28,9 +28,9 @@ def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-pr
     """
     if (preemptor := _preemptor(indexes, key)) is None:
         return None
-    preemption, levels = preemptor.preemption, preemptor.view.levels
+    levels = preemptor.view.levels
     if key.is_lower_bound:
-        found = any(preemption.tree(level).best(_AnyPlanQuery(preemptor, level)) for level in levels) or (
+        found = any(query.tree.best(query) for query in (_AnyPlanQuery(preemptor, level) for level in levels)) or (
             preemptor.first_with_room() and preemptor.has_victim_anywhere()
         )
         return "may-preempt" if found else None
@@ -42,7 +42,7 @@ def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-pr
     # A tree's bounds may be too low for a node where an inner level has work. That level's own tree has the node too.
     for level in levels:
         query = _BestPlanQuery(preemptor, level, shortfall)
-        if (node := preemption.tree(level).best(query, to_beat)) is not None:
+        if (node := query.tree.best(query, to_beat)) is not None and query.victims:
             plan, to_beat = Preempt(node, query.victims, "guarantee"), (score_of(query.victims), node)
     return plan
 
@@ -81,7 +81,8 @@ class _Preemptor(Struct):
 
     def candidates_on(self, node: Node) -> list[Ask]:
         level = self.view.levels[-1]
-        return self.preemption.victims.in_order(node, level, self.view.priority_at(level, self.priority))
+        victims = self.preemption.victims.in_order(node, level, self.view.priority_at(level, self.priority))
+        return [ask for _, ask in victims]
 
     def has_victim_anywhere(self) -> bool:
         return any(self.preemption.eviction_order(self.view.top).walk(self.budget().allows))
@@ -130,12 +131,17 @@ class _RoomQuery(_Query):
         return BEST if self._preemptor.may_choose(node) else None
 
 
-class _AnyPlanQuery(_Query):
-    """Asks for a node that has victims, and would have room without all of them."""
+class _VictimQuery(_Query):
+    """A query to the tree of one level."""
 
     def __init__(self, preemptor: _Preemptor, level: Level) -> None:
         super().__init__(preemptor)
-        self._priority = preemptor.view.priority_at(level, preemptor.priority)
+        priority = preemptor.view.priority_at(level, preemptor.priority)
+        self.tree, self._priority = preemptor.preemption.tree(level, priority)
+
+
+class _AnyPlanQuery(_VictimQuery):
+    """Asks for a node that has victims, and would have room without all of them."""
 
     def lower_bound(self, bounds: Bounds) -> int | None:
         preemptor = self._preemptor
@@ -144,17 +150,19 @@ class _AnyPlanQuery(_Query):
     def score(self, node: Node) -> int | None:
         preemptor = self._preemptor
         reachable = node.free + sum(victim.size.packed for victim in preemptor.candidates_on(node))
-        return BEST if preemptor.size.fits(reachable) and preemptor.may_choose(node) else None
+        if preemptor.size.fits(reachable) and preemptor.may_choose(node):
+            return BEST
+        self.tree.wasted[self._priority] += 1
+        return None
 
 
-class _BestPlanQuery(_Query):
+class _BestPlanQuery(_VictimQuery):
     """Asks for the node that lacks room, and where the victims on the node itself score best."""
 
     def __init__(self, preemptor: _Preemptor, level: Level, queue_shortfall: int) -> None:
-        self._preemptor, self._level, self._queue_shortfall = preemptor, level, queue_shortfall
-        self._priority = preemptor.view.priority_at(level, preemptor.priority)
-        self.key = (preemptor.key, queue_shortfall)
-        self.victims: list[Ask] = []  # On the node that was scored last.
+        super().__init__(preemptor, level)
+        self.key, self._queue_shortfall = (preemptor.key, queue_shortfall), queue_shortfall
+        self.victims: list[Ask] | None = None  # On the node that was scored last.
 
     def lower_bound(self, bounds: Bounds) -> int | None:
         preemptor = self._preemptor
@@ -164,9 +172,11 @@ class _BestPlanQuery(_Query):
         preemptor, layout = self._preemptor, self._preemptor.state.layout
         if preemptor.size.fits(node.free) or not preemptor.may_choose(node):
             return None
+        if self.victims is not None:  # The last node did not win.
+            self.tree.wasted[self._priority] += 1
         need = layout.larger(layout.shortfall(preemptor.size, node.free), self._queue_shortfall)
-        budget, preemption = preemptor.budget(), preemptor.preemption
-        self.victims = preemption.victims.select(node, preemptor.candidates_on(node), need, budget) or []
+        budget = preemptor.budget()
+        self.victims = preemptor.preemption.victims.select(node, preemptor.candidates_on(node), need, budget) or []
         if budget.refused:  # Its bounds may count on a surplus that has gone.
-            preemption.tree(self._level).look_again(node)
+            self.tree.look_again(node)
         return score_of(self.victims) if self.victims else None

@@ -44,6 +44,17 @@ class SurplusTracker:
             watch.most = self._layout.larger(watch.most, most)
             watch.refused.add(node)
 
+    def covers(self, node: Node, guarantors: Iterable[Queue], amount: int, types: int) -> bool:
+        """Says whether all the guarantors can spare the amount in one of the types. A yes is watched for the node."""
+        watches = [self._watch(queue) for queue in guarantors]
+        for watch in watches:
+            types &= self._layout.not_negative(watch.surplus - amount)
+        if types:
+            for watch in watches:
+                watch.most = self._layout.larger(watch.most, amount)
+                watch.gave.add(node)
+        return types != 0
+
     def note_plan(self, node: Node, budget: GuaranteeBudget) -> None:
         for queue, amount in budget.taken.items():
             watch = self._watch(queue)

@@ -4,7 +4,7 @@ The nodes are the leaves of a binary tree, whose every position holds a bound on
 is looked at only when a search reaches it. A query that comes again goes on from where its last search stopped.
 """
 
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable
 from heapq import heappop, heappush
 from itertools import islice
@@ -67,7 +67,12 @@ class SearchTree(Generic[Bound]):
         self._state, self._look, self._merge = state, look, merge
         self.stale: dict[Node, None] = {}  # The nodes that have changed since the last search,
         self.idle = 0  # and how many changes that was.
+        self.wasted = Counter[float]()  # How many nodes were scored in vain, by the priority of the query.
         self._lay_out(nodes)
+
+    @property
+    def size(self) -> int:
+        return len(self._nodes)
 
     def _lay_out(self, nodes: Iterable[Node]) -> None:
         self._nodes = sorted(nodes, key=lambda node: node.name)
@@ -111,6 +116,16 @@ class SearchTree(Generic[Bound]):
             self._firsts[position] = min(self._firsts[position] or node.name, node.name)
             position >>= 1
 
+    def top(self) -> Bound | None:
+        """Returns the bound of all the nodes, after looking at those that it does not know."""
+        if self.stale:
+            self._catch_up()
+        while self._bounds[position := 1] is _UNKNOWN:
+            while position < self._width:
+                position = 2 * position + (self._bounds[2 * position] is not _UNKNOWN)
+            self.look_again(self._nodes[position - self._width])
+        return self._bounds[1]
+
     def look_again(self, node: Node) -> Bound | None:
         bound = self._look(node) if self._is_open(node) else None
         self._put(self._places[node], bound)
@@ -140,8 +155,7 @@ class SearchTree(Generic[Bound]):
         search = self._resume(query)
         found = self._run(search, query, lower_bounds, (to_beat[0], to_beat[1].name) if to_beat else _NO_LIMIT)
         if is_new and found is not None:  # Most such queries never come again, so only a second one keeps its heap.
-            search.heap.clear()
-            search.seen = -self._width - 1
+            self._searches[query.key] = self._start(query)
         return found
 
     def _resume(self, query: Query[Bound]) -> _Search:
@@ -157,13 +171,16 @@ class SearchTree(Generic[Bound]):
             for place in islice(reversed(self._renewed), self._renewals - search.seen):
                 heappush(search.heap, (BEST, self._nodes[place].name, width + place))
             search.seen = self._renewals
-        elif (few := query.few_nodes()) is None:
-            search = _Search([(BEST, self._firsts[1], 1)], self._renewals)
         else:
-            heap = [(BEST, node.name, width + self._places[node]) for node in few if node in self._places]
-            search = _Search(sorted(heap), self._renewals)
+            search = self._start(query)
         searches[query.key] = search
         return search
+
+    def _start(self, query: Query[Bound]) -> _Search:
+        if (few := query.few_nodes()) is None:
+            return _Search([(BEST, self._firsts[1], 1)], self._renewals)
+        heap = [(BEST, node.name, self._width + self._places[node]) for node in few if node in self._places]
+        return _Search(sorted(heap), self._renewals)
 
     def _is_outrun(self, search: _Search) -> bool:
         """Says whether catching up would cost more than the work that the search has saved."""

@@ -82,12 +82,22 @@ class Victims:
             surpluses.note_refusals(node, protectors, protected)
         return victims
 
-    def in_order(self, node: Node, level: Level, priority: int) -> list[Ask]:
+    def in_order(self, node: Node, level: Level, priority: float) -> Ranked:
         """Returns those that the priority may evict, in the order of eviction."""
         lists = self._in_order[node]
         if (victims := lists.get(level)) is None:
             victims = lists[level] = sorted(self.on(node, level), key=lambda victim: victim_order(victim[1]))
-        return [ask for rank, ask in victims if rank <= priority]
+        return [victim for victim in victims if victim[0] <= priority]
+
+    def skips_none(self, node: Node, level: Level, victims: Ranked) -> bool:
+        """Says whether every plan takes these in turn: each holds all the wanted types, and all can be spared."""
+        total, held, guarantors = 0, level.wanted, set[Queue]()
+        for _, ask in victims:
+            total += ask.size.packed
+            held &= ask.size.mask
+            guarantors.update(ask.app.queue.guarantors)
+        guarantors.difference_update(level.queue.lineage)
+        return held == level.wanted and self.surpluses.covers(node, guarantors, total, held)
 
     def select(self, node: Node, candidates: list[Ask], need: int, budget: GuaranteeBudget) -> list[Ask] | None:
         """Selects victims, and notes the surpluses that this relied on."""
