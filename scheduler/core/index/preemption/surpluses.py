@@ -48,7 +48,7 @@ class SurplusTracker:
         """Says whether all the guarantors can spare the amount in one of the types. A yes is watched for the node."""
         watches = [self._watch(queue) for queue in guarantors]
         for watch in watches:
-            types &= self._layout.not_negative(watch.surplus - amount)
+            types &= self._layout.not_negative(watch.surplus - amount) & self._layout.positive(watch.surplus)
         if types:
             for watch in watches:
                 watch.most = self._layout.larger(watch.most, amount)
