@@ -61,6 +61,7 @@ class SnapshotSaver:
         """Saves from a copy of the writer's memory, with none of its other threads, files or connections."""
         try:
             gc.disable()
+            os.nice(5)  # Where cores are short, the writer and its clients go first.
             # An open descriptor would let the log's lock and the metrics port outlive a crash of the writer.
             os.closerange(3, os.sysconf("SC_OPEN_MAX"))
             for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
