@@ -38,13 +38,13 @@ MAY_BE_VALID = ("a megabyte", "deep YAML")  # By the part of them that the log h
 # Bugs, planted where the engine has already changed its state.
 FAULTS = """
 from schedlog.scheduler.core.recorder import Recorder
-record = Recorder.record
+decide = Recorder.decide
 def faulty(self, event):
-    record(self, event)
+    decide(self, event)
     names = [getattr(event, field, None) for field in ("key", "node")]
     if f"fails-at-{event.type}" in names:
         raise ZeroDivisionError("planted")
-Recorder.record = faulty
+Recorder.decide = faulty
 """
 
 
