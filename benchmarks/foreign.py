@@ -1,5 +1,6 @@
 """Writes another scheduler's history, the same on every run: foreign.py KIND FILE TIMES, where TIMES is the size."""
 
+import gzip
 import sys
 from datetime import UTC, datetime
 from itertools import count
@@ -42,6 +43,12 @@ def yunikorn_batch(path, times):
     return write_lines(
         path, [{"InstanceUUID": "i", "LowestID": 0, "HighestID": len(records) - 1, "EventRecords": records}]
     )
+
+
+def yunikorn_overlap(path, times):
+    """A batch and a stream of the same records, in one gzip file."""
+    text = yunikorn_batch(path, times).read_bytes() + yunikorn_stream(path, times).read_bytes()
+    path.write_bytes(gzip.compress(text, 1))
 
 
 def yunikorn_dump(path, times):

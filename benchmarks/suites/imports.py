@@ -56,6 +56,8 @@ def cases(bench):
             for kind in IMPORTED:
                 measures[f"import {kind}"] = partial(write, bench, "import", kind, times, store)
                 measures[f"whatif imported {kind}"] = partial(whatif_imported, bench, kind, times, store)
+            for kind in ("yunikorn_batch", "yunikorn_overlap"):  # A large batch is 130 MB. The peak must stay flat.
+                measures[f"memory of import {kind}"] = partial(write, bench, "import", kind, 3 * times, store)
             for kind in SIMULATED:
                 nodes = ("--nodes", "100xvcore=32,memory=128Gi")
                 measures[f"simulate {kind}"] = partial(write, bench, "simulate", kind, times, store, *nodes)
