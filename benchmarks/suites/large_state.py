@@ -43,4 +43,4 @@ def cases(bench):
                 "why entitled": ("why", "entitled"),
             }
             for name, question in questions.items():
-                yield Case(f"full cluster: {name} {size} {store}", partial(cluster.slowest, *question), tenfold=True)
+                yield Case(f"full cluster {name} {size} {store}", partial(cluster.slowest, *question), tenfold=True)
