@@ -17,7 +17,8 @@ from core_shape import ALL_SHAPES, latencies
 from live_writer import cpu_s, require_accepted, require_new, serving
 from schedlog import api
 from schedlog.journal import open_store, read_cycles
-from schedlog.schemas.events import ConfigLoaded
+from schedlog.scheduler.core import MIN_LIVE_BUDGET
+from schedlog.schemas.events import ConfigLoaded, TimePassed
 from schedlog.schemas.rendering import request_json
 
 
@@ -59,6 +60,10 @@ def play(name, log, arguments, all_ready=None):
             answers = client.submit_all(requests)
             marks.append(time.monotonic())
             require_accepted(answers)
+            # The writer may put slow decisions off. Asking takes time, which would swamp a cycle of few requests.
+            while len(requests) > MIN_LIVE_BUDGET and not store.end_position().commit.at_rest:
+                answers = [client.submit(TimePassed())]
+                marks[-1] = time.monotonic()
         writer_s, client_s = cpu_s(pid) - writer_s, time.process_time() - client_s
     count = count_between(log, shape.counted, after, answers[-1].event.seq)
     assert count == shape.count, f"{count} {shape.counted}, not {shape.count}"

@@ -20,8 +20,8 @@ from .clock import WallClock
 from .monitor import Monitor
 
 LIVELOCK_RETRY_S: Final = 60
-# A cycle's decisions may take this much CPU time. A request waits for the cycle under way, and then for its own.
-DECIDING_S: Final = 0.2
+# A cycle's decisions may take this much CPU time. A request waits for each cycle up to and including its own.
+DECIDING_S: Final = 0.1
 
 # Bytes at a position in the inbox, or one of the writer's own events.
 BatchItem: TypeAlias = tuple[int, bytes] | Event

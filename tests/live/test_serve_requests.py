@@ -121,13 +121,13 @@ def test_a_timer_that_breaks_the_engine_holds_time_and_requests_are_still_served
     assert_verifies(log)
 
 
-# Each decision takes 10 ms of CPU time.
+# Each decision takes 5 ms of CPU time.
 SLOW_DECISIONS = """
 import time
 from schedlog.scheduler.core.passes.normal import NormalPass
 decide = NormalPass.decide
 def slow(self):
-    until = time.thread_time() + 0.01
+    until = time.thread_time() + 0.005
     while time.thread_time() < until:
         pass
     return decide(self)
@@ -138,13 +138,13 @@ NormalPass.decide = slow
 def test_slow_decisions_are_spread_over_cycles_that_answer_others_and_verify(tmp_path):
     log = tmp_path / "log"
     with Writer(log, prelude=SLOW_DECISIONS):
-        send_raw(log, NODE | {"resources": {"vcore": 150}}, APP, *(ASK | {"key": f"k{k}"} for k in range(150)))
+        send_raw(log, NODE | {"resources": {"vcore": 400}}, APP, *(ASK | {"key": f"k{k}"} for k in range(400)))
         wait_until(lambda: logged_events(log, "Allocated"))
         send_raw(log, APP | {"app": "other", "request_id": "other"})
-        wait_until(lambda: len(logged_events(log, "Allocated")) == 150)
+        wait_until(lambda: len(logged_events(log, "Allocated")) == 400)
     assert answer_to(log, "other").seq < logged_events(log, "Allocated")[-1].seq
     budgets = [commit.budget for commit in logged_events(log, "CycleCommitted") if not commit.at_rest]
-    assert len(budgets) >= 6
+    assert len(budgets) >= 15
     assert all(MIN_LIVE_BUDGET <= budget <= 25 for budget in budgets)
     assert_verifies(log)
 

@@ -139,13 +139,13 @@ def test_a_valid_request_may_be_cut_anywhere(served):
 
 def test_a_request_that_this_release_fails_on_too_was_rightly_set_aside(served, monkeypatch):
     log = served(set_aside(ASK), line("AskSubmitted", app="a", key="next", resources={"vcore": 9}))
-    record = Recorder.record
+    decide = Recorder.decide
 
     def faulty(self, event):
-        record(self, event)
+        decide(self, event)
         assert (event.type, getattr(event, "key", None)) != ("Allocated", "k")
 
-    monkeypatch.setattr(Recorder, "record", faulty)
+    monkeypatch.setattr(Recorder, "decide", faulty)
     assert "fails on it too" in run_cli("verify", log, expect=0).stdout
 
 
