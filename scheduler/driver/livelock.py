@@ -1,14 +1,14 @@
 """Tells an engine that is busy from one that goes round in circles, before its cycles fill the log."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Final, cast
 
 from ...common.errors import SchedlogError
-from ...schemas.events import CycleCommitted, Decision, Event, Input, Refusal, TimerFired
+from ...schemas.events import EVENT_TYPES, CycleCommitted, Event, Input, Refusal, TimerFired
 
 MAX_REPEATS: Final = 100
 WINDOW_MS: Final = 5_000
+_ANSWERS: Final = frozenset(cls for cls in EVENT_TYPES.values() if issubclass(cls, Input | Refusal))
 
 
 class Livelock(SchedlogError):
@@ -18,11 +18,11 @@ class Livelock(SchedlogError):
 def _steps(events: Sequence[Event]) -> Iterator[tuple[Hashable, Event]]:
     """Yields what the engine did by itself after the cycle's last request, each with a key that a repeat shares."""
     for event in reversed(events):
-        if isinstance(event, Input | Refusal):
+        if type(event) in _ANSWERS:
             return
-        if isinstance(event, TimerFired):
+        if type(event) is TimerFired:
             yield (event.reason, event.app, event.node, event.queue), event
-        elif isinstance(event, Decision) and (ask_seq := getattr(event, "ask_seq", None)):
+        elif ask_seq := getattr(event, "ask_seq", None):
             yield (type(event), ask_seq, getattr(event, "node", None)), event
 
 
@@ -34,7 +34,7 @@ class LivelockGuard:
     """
 
     def __init__(self) -> None:
-        self._counts = Counter[Hashable]()
+        self._counts: dict[Hashable, int] = {}
         self._since_ms = 0
         self._rested = True
 
@@ -52,10 +52,10 @@ class LivelockGuard:
         self._rested = commit.at_rest
 
     def _count(self, events: Sequence[Event]) -> None:
-        counts = Counter[Hashable]()
+        counts: dict[Hashable, int] = {}
         for key, event in _steps(events):
-            counts[key] += 1
-            if counts[key] + self._counts[key] > MAX_REPEATS:
+            count = counts[key] = (counts.get(key) or self._counts.get(key, 0)) + 1
+            if count > MAX_REPEATS:
                 names = (getattr(event, field, None) for field in ("key", "app", "node", "queue"))
                 raise Livelock(
                     f"The scheduler makes no progress: it has decided {event.type} for {next(filter(None, names))!r} "

@@ -179,9 +179,13 @@ class PendingQueue(SchedulingQueue):
             return False
         return _worth_testing(branch, len(branch.members) - branch.cursor) and not self._may_move(branch)
 
-    def _pass_over(self, blocked: Branch[Any, Any], parent: QueueBranch, prunes: bool) -> bool:
+    def _has_failed(self, branch: Branch[Any, Any]) -> bool:
+        self._count()
+        return not branch.is_app or any(ask_class.blocked_while is not FOREVER for ask_class in branch.classes)
+
+    def _pass_over(self, blocked: Branch[Any, Any], parent: QueueBranch, is_first_failure: bool) -> bool:
         """Parks a branch that only a change to certain quotas or nodes can help, or else moves the cursor past it."""
-        may_go_on = prunes or self._anything_may_move()
+        may_go_on = not is_first_failure or self._anything_may_move()
         if not blocked.members:
             blocked.leave()
         elif _worth_testing(blocked, len(blocked.members)) and (tokens := _lasting_tokens(blocked)) is not None:

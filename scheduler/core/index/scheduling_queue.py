@@ -151,15 +151,22 @@ class SchedulingQueue:
             elif branch.cursor < len(branch.members):
                 branch = branch.members[branch.cursor]
                 continue
-            if branch.parent is None or not self._pass_over(branch, branch.parent, prunes):
+            if (parent := branch.parent) is None:
                 return None
-            branch, prunes = branch.parent, True
+            is_first_failure = not prunes and self._has_failed(branch)
+            if not self._pass_over(branch, parent, is_first_failure):
+                return None
+            branch, prunes = parent, prunes or is_first_failure
+
+    def _has_failed(self, branch: Branch[Any, Any]) -> bool:
+        """Says whether a branch that gave no choice had an ask to try. If not, it tells nothing about the others."""
+        return True
 
     def _can_prune(self, branch: Branch[Any, Any]) -> bool:
         """Says whether the rest of a branch is known to be blocked. Only a queue that counts classes can know."""
         return False
 
-    def _pass_over(self, blocked: Branch[Any, Any], parent: QueueBranch, prunes: bool) -> bool:
+    def _pass_over(self, blocked: Branch[Any, Any], parent: QueueBranch, is_first_failure: bool) -> bool:
         """Moves on from a branch that gave no choice. Returns False if nothing at all can move."""
         parent.cursor += 1
         return True
