@@ -30,19 +30,18 @@ def remember(memo: dict[Any, bytes], key: Hashable, encoded: bytes, most: int = 
 
 
 def _varint(unsigned: int) -> bytes:
-    encoded = bytearray()
+    encoded = b""
     while unsigned > 0x7F:
-        encoded.append(unsigned & 0x7F | 0x80)
+        encoded += _BYTES[unsigned & 0x7F | 0x80]
         unsigned >>= 7
-    encoded.append(unsigned)
-    return bytes(encoded)
+    return encoded + _BYTES[unsigned]
 
 
 _WHOLE: Final[dict[int, bytes]] = {}
 # Seqs never repeat, but their first two bytes and the rest do. `value >> 13` finds the rest, if it is above 0.
 HIGH_HALVES: Final[dict[int, bytes]] = {}
 LOW_HALVES: Final = [bytes((low, high)) for high in range(0x80, 0x100) for low in range(0x80, 0x100, 2)]
-_SHORT_LENGTHS: Final = [bytes((length << 1,)) for length in range(64)]
+_BYTES: Final = [bytes((byte,)) for byte in range(0x100)]
 _DOUBLE: Final = struct.Struct("<d")
 
 
@@ -61,7 +60,7 @@ def _zigzag(value: int) -> int:
 
 def write_string(value: str) -> bytes:
     length = len(encoded := value.encode())
-    return (_SHORT_LENGTHS[length] if length < 64 else write_long(length)) + encoded
+    return (_BYTES[length << 1] if length < 64 else write_long(length)) + encoded
 
 
 def _array_writer(write_item: Writer) -> Writer:

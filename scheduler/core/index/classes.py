@@ -26,6 +26,7 @@ class AskClass(Struct, eq=False):
     relaxed: AskClass | None = None  # The same with no quota but the cluster's. If that is blocked, so is this.
     anywhere: AskClass | None = None  # For a relaxed class, the same with no selector either.
     group: Hashable = None  # It shares this with the classes that can move whenever a larger one of them can.
+    is_counted: bool = True  # Branches need not count a class that neither moves nor takes quota from demand.
     blocked_while: Token = PAST  # It is blocked for as long as this is current.
     checked_in: object = None  # The walk that last checked it,
     outcome: Outcome | None = None  # and the result, if that could not be kept as a token.
@@ -55,6 +56,7 @@ class AskClasses(dict[SchedulingKey, AskClass]):
         ask_class = self[key] = AskClass(key)
         if key.never_moves:
             ask_class.blocked_while = FOREVER  # It needs no dominance group and no relaxed class.
+            ask_class.is_counted = key.context.has_quota or key.context.queue.parent is not None  # Tags may add one.
             return ask_class
         # These can move because they are blocked, so neither a smaller ask nor a looser quota says anything of them.
         is_special = key.lapsed or key.expired or key.context.backs_off_after

@@ -63,18 +63,19 @@ class PendingQueue(SchedulingQueue):
         else:
             if branch.cursor:
                 branch.cursor = min(branch.cursor, bisect_left(branch.members, ask_order(ask), key=RANK_OF))
-            if ask not in self._uncounted:
+            if entry.ask_class.is_counted and self._uncounted.pop(ask, None) is None:
                 self._uncount(branch, entry.ask_class)
             entry.ask_class = ask_class
-        self._uncounted[ask] = branch
-        if ask_class.blocked_while is not FOREVER:
-            self._untried[ask.app] = None
+        if ask_class.is_counted:
+            self._uncounted[ask] = branch
+            if ask_class.blocked_while is not FOREVER:
+                self._untried[ask.app] = None
         return branch
 
     def remove(self, ask: Ask) -> AppBranch:
         entry, branch = self.asks.pop(ask), self.branches[ask.app]
         branch.move(entry, None)
-        if self._uncounted.pop(ask, None) is None:
+        if entry.ask_class.is_counted and self._uncounted.pop(ask, None) is None:
             self._uncount(branch, entry.ask_class)
         if not branch.members:
             self.drop(ask.app)
@@ -181,7 +182,7 @@ class PendingQueue(SchedulingQueue):
 
     def _has_failed(self, branch: Branch[Any, Any]) -> bool:
         self._count()
-        return not branch.is_app or any(ask_class.blocked_while is not FOREVER for ask_class in branch.classes)
+        return not branch.is_app or bool(branch.classes)
 
     def _pass_over(self, blocked: Branch[Any, Any], parent: QueueBranch, is_first_failure: bool) -> bool:
         """Parks a branch that only a change to certain quotas or nodes can help, or else moves the cursor past it."""
@@ -242,7 +243,8 @@ class PendingQueue(SchedulingQueue):
 def _worth_testing(branch: Branch[Any, Any], members: int) -> bool:
     """Says whether checking the branch's classes is cheaper than trying so many members."""
     tests = len(branch.classes if branch.groups is None else branch.groups.by_key)
-    return bool(branch.classes) and tests <= _MANY_CLASSES * members
+    is_parent = not branch.is_app and branch.owner.children  # It counts no classes.
+    return not is_parent and tests <= _MANY_CLASSES * members
 
 
 def _lasting_tokens(branch: Branch[Any, Any]) -> list[Token] | None:

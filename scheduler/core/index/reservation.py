@@ -1,6 +1,6 @@
 """Finds the node that lacks the least for an ask, in k-d trees over the nodes' free capacity.
 
-A tree does not change shape. New entries make a new one, which absorbs those that are no larger, and an entry that is
+A tree takes no new entries. A few of them make a new one, which absorbs those that are no larger, and an entry that is
 out of date is dropped when a search meets it.
 """
 
@@ -32,6 +32,7 @@ class _Item(Struct, order=True, gc=False):
     entry: NodeEntry
 
 
+_MAX_RECENT: Final = 4
 _MAX_SIZES: Final = 64
 _MAX_ROOMS: Final = 4_096
 _LEAF: Final = 16  # A search among some nodes halves a leaf with more items. Only a cell with more keeps a bitmap.
@@ -78,19 +79,22 @@ class ReservationIndex:
     def __init__(self, layout: ResourceLayout, current: Mapping[Node, NodeEntry], slots: Mapping[Node, int]) -> None:
         self._layout, self._current, self._slots = layout, current, slots
         self._trees: list[tuple[int, _Cell]] = []  # With the entries that each was built from, largest first.
+        self._recent: list[_Item] = []  # These are in no tree yet. Most are reserved before they need a tree.
         self._numbers = count()
         self._coverages: dict[Vector, _Coverage] = {}
 
     def add(self, entries: Iterable[NodeEntry]) -> None:
         """Builds a tree of the entries, merged with the trees of about its size, so that there are only log n trees."""
         current, trees = self._current, self._trees
-        items: list[_Item] = []
+        items = [item for item in self._recent if current.get(item.node) is item.entry]
         for entry in entries:
             rank, name, free, node = entry
             if current.get(node) is entry:
                 items.append(_Item(rank, name, next(self._numbers), free, node, entry))
-        if not items:
+        if len(items) <= _MAX_RECENT:
+            self._recent = items
             return
+        self._recent = []
         while trees and trees[-1][0] <= 2 * len(items):
             cells = [trees.pop()[1]]
             for cell in cells:
@@ -109,7 +113,10 @@ class ReservationIndex:
                 self._coverages.clear()
             self._coverages[size] = _Coverage(size)
         coverage, need, mask = self._coverages[size], size.need, size.mask
-        heap: list[tuple[int, _Item, _Cell]] = []
+        heap: list[tuple[int, _Item, _Cell | None]] = []
+        for item in self._recent:
+            if self._current.get(item.node) is item.entry and size.fits(item.node.capacity) and admits(item.node):
+                heappush(heap, (coverage[self._layout.at_least_zero(item.free)], item, None))
         cells = [tree for _, tree in self._trees]
         while True:
             for cell in cells:
@@ -120,6 +127,8 @@ class ReservationIndex:
                 ):
                     heappush(heap, (coverage[cell.free], cell.first, cell))
             rank, item, cell = heappop(heap)
+            if cell is None:
+                return item.node
             if members is not None and len(cell.items) > _LEAF:
                 cell.halve()
             if not (cells := cell.parts):
@@ -141,9 +150,12 @@ class ReservationIndex:
         return members
 
     def _drop_outdated(self, cell: _Cell) -> None:
-        """Drops what is out of date among the first items of a leaf."""
+        """A large leaf loses only what is out of date at its front, so that no search goes through all of it."""
         items, count, current = cell.items, len(cell.items), self._current
-        items[-_LEAF:] = [item for item in items[-_LEAF:] if current.get(item.node) is item.entry]
+        while len(items) > _LEAF and current.get(items[-1].node) is not items[-1].entry:
+            items.pop()
+        if len(items) <= _LEAF:
+            items[:] = [item for item in items if current.get(item.node) is item.entry]
         if len(items) == count:
             return
         cell.first = items[-1] if items else None
