@@ -74,7 +74,7 @@ def batches(width):
 
 LIMITS = {
     "_MAX_POOLS": ("selectors", selectors, 240, 270),
-    "_MIN_BLOCK": ("nodes selected", one_rack, 24, 25),
+    "_FEW_NODES": ("nodes selected", one_rack, 96, 97),
     "_WORTH_A_BITMAP": ("nodes with a label", racks, 15, 16),
     "_MAX_BOOKMARKS": ("sizes, bin packing", partial(sizes, node_sort="binpacking"), 9_000, 11_000),
     "_MAX_SIZES": ("sizes that reserve", reserving, 60, 70),

@@ -2,7 +2,7 @@
 
 import random
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from schedlog.schemas.events import (
     AppRemoved,
@@ -169,6 +169,16 @@ def selector_backlog(families, node_count=2_000):
     return Shape([(0, setup)], releases, app_count)
 
 
+def fragmented(node_count=5_000):
+    """Half the nodes have only cores left and half only memory, so each new ask, of its own size, fits none."""
+    setup = [config(), *nodes(node_count, BIG), *apps(1)]
+    for i in range(node_count):
+        setup.append(AskSubmitted("a0", f"r{i}", size(31.5, 64) if i % 2 else size(16, 126), node=f"n{i}"))
+    asks = [AskSubmitted("a0", f"k{k}", size(1 + k / 1_000, 8 - k / 1_000)) for k in range(2_000)]
+    timed = [(1, [ask, ReleaseReported("a0", earlier.key)]) for earlier, ask in pairwise(asks)]
+    return Shape([(0, [*setup, asks[0]])], timed, len(timed), "DemandReported")
+
+
 def stranded_gang(change, members=5_000):
     """One gang, whose real asks cannot simply take the oldest placeholder. `change` says why."""
     hosts = members // 8
@@ -193,6 +203,7 @@ GANG_CHANGES = ("taint", "label", "drain", "old-hosts", "new-hosts")
 
 WIDE_SHAPES = {
     **{f"gang-{change}": partial(stranded_gang, change) for change in GANG_CHANGES},
+    "fragmented": fragmented,
     "selectors-252": partial(overlapping_selectors, 10),
     "selectors-3432": partial(overlapping_selectors, 14),
     "selector-backlog-252": partial(selector_backlog, 10),

@@ -6,6 +6,7 @@ import random
 
 import pytest
 from schedlog.scheduler.core.engine import Engine
+from schedlog.scheduler.core.index import pool
 from schedlog.schemas import events as ev
 from support.data import REPOSITORY
 from support.simulation.runner import Referee
@@ -49,11 +50,30 @@ def test_a_release_costs_no_more_when_more_selectors_wait():
     assert many < 2 * few
 
 
+def test_a_fragmented_cluster_is_not_scanned_for_every_ask_that_fits_nowhere(monkeypatch):
+    from wide_shapes import fragmented
+
+    scanned = []
+
+    class Block(pool._Block):
+        def __setattr__(self, name, value):
+            if name == "has_failed" and value:
+                scanned.append(len(self.entries))
+            super().__setattr__(name, value)
+
+    monkeypatch.setattr(pool, "_Block", Block)
+    shape = fragmented(1_600)
+    calls_for_each(shape)
+    assert 0 < sum(scanned) < shape.count * 1_600 / 5
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_random_clusters_are_decided_as_by_brute_force(seed, monkeypatch):
     from random_cluster import RandomCluster
 
-    monkeypatch.setattr("schedlog.scheduler.core.index.pool._MIN_BLOCK", 2)
+    monkeypatch.setattr("schedlog.scheduler.core.index.pool._MIN_BLOCK", 1)
+    monkeypatch.setattr("schedlog.scheduler.core.index.pool._FEW_NODES", 2)
+    monkeypatch.setattr("schedlog.scheduler.core.index.pool._SCANS_FOR_A_TREE", 0)
     monkeypatch.setattr("schedlog.scheduler.core.index.labels._WORTH_A_BITMAP", 2)
     monkeypatch.setattr("schedlog.scheduler.core.index.reservation._LEAF", 2)
     monkeypatch.setattr("schedlog.scheduler.core.index.nodes.MANY_GROUPS", seed % 4)

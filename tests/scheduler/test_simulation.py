@@ -110,6 +110,8 @@ def test_rebuilding_everything_before_each_cycle_gives_the_same_head(seed, tmp_p
 def test_indexes_that_only_large_clusters_would_use(tmp_path, monkeypatch):
     monkeypatch.setattr("schedlog.scheduler.core.index.pool._MIN_BLOCK", 1)
     monkeypatch.setattr("schedlog.scheduler.core.index.nodes._MAX_POOLS", 2)
+    monkeypatch.setattr("schedlog.scheduler.core.index.pool._FEW_NODES", 2)
+    monkeypatch.setattr("schedlog.scheduler.core.index.pool._SCANS_FOR_A_TREE", 0)
     monkeypatch.setattr("schedlog.scheduler.core.index.labels._WORTH_A_BITMAP", 2)
     monkeypatch.setattr("schedlog.scheduler.core.index.reservation._LEAF", 2)
     monkeypatch.setattr("schedlog.scheduler.core.index.pending_queue._MANY_CLASSES", 1)

@@ -7,7 +7,7 @@ constraints skips each block of the order whose bitmap shares no node with their
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from itertools import islice
 from math import inf
@@ -23,6 +23,8 @@ from .reservation import NodeEntry, ReservationIndex
 _LEFT_TO_POOLS: Final = frozenset({"label", "taint"})
 _MIN_BLOCK: Final = 24
 _MAX_BOOKMARKS: Final = 10_000
+_FEW_NODES: Final = 96  # Trying each of so many is quicker than a search.
+_SCANS_FOR_A_TREE: Final = 60  # Putting a node in a k-d tree costs as much as scanning so many.
 
 
 _Place = tuple[float, str]  # A rank and a name. It sorts just before the entry of that node.
@@ -66,19 +68,17 @@ class _Block:
 class Pool:
     """The open nodes that meet one set of constraints. It holds until a node comes, goes or is redefined."""
 
-    __slots__ = ("_few", "_flags", "_open", "_slots", "constraints", "members", "most")
+    __slots__ = ("_few", "_flags", "_open", "_slots", "big_node", "constraints", "members", "most")
 
     def __init__(self, open_nodes: OpenNodes, constraints: Constraints, labels: LabelIndex) -> None:
         self._open, self._slots, self.constraints = open_nodes, open_nodes.slots, constraints
         self.most = len(self._slots)  # It has no more nodes than this.
+        self.big_node: Node | None = None  # The last that was found big enough, which is tried first.
         self.members: int | None = None  # The bitmap of the nodes that meet the constraints, unless all do.
-        self._few: list[Node] | None = None  # The nodes themselves, if trying each is quicker than a search.
+        self._few: list[Node] | None = None  # The nodes that may meet them, if those are few.
         count, by_value = labels.narrowest(constraints) if constraints.selector else (inf, {})
-        if count <= _MIN_BLOCK:
-            wants = _Wants(constraints)
-            self._few = [
-                node for nodes in by_value.values() for node in nodes.values() if not check_node(node, wants, TEMPORARY)
-            ]
+        if count <= _FEW_NODES:
+            self._few = [node for nodes in by_value.values() for node in nodes.values()]
             self.most = len(self._few)
         elif (members := labels.matching(constraints)) != -1:
             self.members = members
@@ -96,14 +96,23 @@ class Pool:
         """Returns the first node in order that has room for the size."""
         if self._few is None:
             return self._open.first_fit(size, self)
-        fitting = [entry for entry in self._open.entries_of(self._few) if size.fits(entry[2])]
-        return min(fitting)[3] if fitting else None
+        need, mask = size.need, size.mask
+        fitting = [entry for entry in self._open.entries_of(self._few) if (entry[2] + need) & mask == mask]
+        return self._first_member(sorted(fitting)) if fitting else None
+
+    def _first_member(self, entries: Iterable[NodeEntry]) -> Node | None:
+        wants = _Wants(self.constraints)
+        for _, _, _, node in entries:
+            if not check_node(node, wants, TEMPORARY):
+                return node
+        return None
 
     def has_capacity_for(self, size: Vector) -> bool:
         """Says whether some node of the pool would have room if it were empty."""
         if self._few is None:
             return self._open.has_capacity_for(size, self)
-        return any(size.fits(node.capacity) for _, _, _, node in self._open.entries_of(self._few))
+        entries = self._open.entries_of(self._few)
+        return self._first_member(entry for entry in entries if size.fits(entry[3].capacity)) is not None
 
     def node_to_reserve(self, size: Vector) -> Node:
         """The first of the nodes big enough for `size` that lack the smallest share of it, summed over its types.
@@ -114,7 +123,9 @@ class Pool:
             return self._open.reservations().find(size, self.members, self.admits)
         rank, at_least_zero = ReservationOrder(size).rank, self._open.layout.at_least_zero
         big_enough = (entry for entry in self._open.entries_of(self._few) if size.fits(entry[3].capacity))
-        return min(big_enough, key=lambda entry: (rank(at_least_zero(entry[2])), entry))[3]
+        node = self._first_member(sorted(big_enough, key=lambda entry: (rank(at_least_zero(entry[2])), entry)))
+        assert node is not None
+        return node
 
 
 class OpenNodes:
@@ -143,6 +154,7 @@ class OpenNodes:
         self._refused_in: Pool | None = None  # in this pool, or with None in any.
         self._reservations: ReservationIndex | None = None
         self._reservations_seen = 0
+        self._scanned_in_vain = 0  # Since the trees last caught up.
 
     def expel(self, node: Node) -> None:
         """Takes out a node that has left at once, since another may get its slot."""
@@ -206,7 +218,11 @@ class OpenNodes:
         return node
 
     def _scan(self, size: Vector, start: _Place, pool: Pool) -> NodeEntry | None:
-        need, mask, members = size.need, size.mask, pool.members
+        """Goes through the blocks, and turns to the k-d trees once that has wasted as much as they would cost.
+
+        A block's bound rules out nothing if some of its nodes have only cores left and others only memory.
+        """
+        need, mask, members, failures = size.need, size.mask, pool.members, 0
         for block in islice(self._blocks, bisect_left(self._lasts, start), None):
             if block.most_free is None or (block.most_free + need) & mask == mask:
                 if members is not None and not members & (block.members or self._members_of(block)):
@@ -218,23 +234,33 @@ class OpenNodes:
                 if block.has_failed and block.most_free is None:  # Twice without changing, so a bound will pay.
                     block.most_free = reduce(self.layout.larger, {free for _, _, free, _ in entries}, 0)
                 block.has_failed = True
+                self._scanned_in_vain += len(entries)
+                if (failures := failures + 1) > 2 and self._scanned_in_vain >= _SCANS_FOR_A_TREE * self._unindexed():
+                    return self.reservations().first_fit(size, members, pool.admits)
         return None
+
+    def _unindexed(self) -> int:
+        return len(self._entries) if self._reservations is None else len(self._arrivals) - self._reservations_seen
 
     def _members_of(self, block: _Block) -> int:
         block.members = bitmap(self.slots[node] for _, _, _, node in block.entries)
         return block.members
 
     def has_capacity_for(self, size: Vector, pool: Pool) -> bool:
+        """Looks from the end of the order, where the node that it finds is least likely to be taken next."""
         if self.stale:
             self._catch_up()
+        if (last := pool.big_node) is not None and last in self._entries and size.fits(last.capacity):
+            return True
         members = pool.members
-        for block in self._blocks:
+        for block in reversed(self._blocks):
             if members is not None and not members & (block.members or self._members_of(block)):
                 continue
             entries = block.entries
             if block.most_capacity is None or size.fits(block.most_capacity):
-                for _, _, _, node in entries:
-                    if size.fits(node.capacity) and (members is None or pool.admits(node)):
+                for _, _, _, node in reversed(entries):
+                    if pool.admits(node) and size.fits(node.capacity):
+                        pool.big_node = node
                         return True
                 if block.most_capacity is None:
                     block.most_capacity = reduce(self.layout.larger, {node.capacity for _, _, _, node in entries}, 0)
@@ -246,7 +272,7 @@ class OpenNodes:
             self._reservations.add(self._entries.values())
         elif self._reservations_seen < len(self._arrivals):
             self._reservations.add(self._arrivals[self._reservations_seen :])
-        self._reservations_seen = len(self._arrivals)
+        self._reservations_seen, self._scanned_in_vain = len(self._arrivals), 0
         return self._reservations
 
     def _catch_up(self) -> None:

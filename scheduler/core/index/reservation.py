@@ -1,4 +1,4 @@
-"""Finds the node that lacks the least for an ask, in k-d trees over the nodes' free capacity.
+"""Finds the first node with room for an ask, or the one that lacks the least, in k-d trees over free capacity.
 
 A tree takes no new entries. A few of them make a new one, which absorbs those that are no larger, and an entry that is
 out of date is dropped when a search meets it.
@@ -112,28 +112,43 @@ class ReservationIndex:
             if len(self._coverages) >= _MAX_SIZES:
                 self._coverages.clear()
             self._coverages[size] = _Coverage(size)
-        coverage, need, mask = self._coverages[size], size.need, size.mask
+        entry = self._search(size, self._coverages[size], members, admits)
+        assert entry is not None
+        return entry[3]
+
+    def first_fit(self, size: Vector, members: int | None, admits: Callable[[Node], bool]) -> NodeEntry | None:
+        return self._search(size, None, members, admits)
+
+    def _search(
+        self, size: Vector, coverage: _Coverage | None, members: int | None, admits: Callable[[Node], bool]
+    ) -> NodeEntry | None:
+        """Opens the most promising cell until that is a node. With no `coverage`, only nodes with room take part."""
+        need, mask = size.need, size.mask
         heap: list[tuple[int, _Item, _Cell | None]] = []
         for item in self._recent:
-            if self._current.get(item.node) is item.entry and size.fits(item.node.capacity) and admits(item.node):
-                heappush(heap, (coverage[self._layout.at_least_zero(item.free)], item, None))
+            if self._current.get(item.node) is item.entry and admits(item.node):
+                free = self._layout.at_least_zero(item.free)
+                if size.fits(free if coverage is None else item.node.capacity):
+                    heappush(heap, (0 if coverage is None else coverage[free], item, None))
         cells = [tree for _, tree in self._trees]
         while True:
             for cell in cells:
                 if (
                     cell.first is not None
-                    and (cell.capacity + need) & mask == mask
+                    and ((cell.free if coverage is None else cell.capacity) + need) & mask == mask
                     and (members is None or cell.count <= _LEAF or members & self._members_of(cell))
                 ):
-                    heappush(heap, (coverage[cell.free], cell.first, cell))
+                    heappush(heap, (0 if coverage is None else coverage[cell.free], cell.first, cell))
+            if not heap:
+                return None
             rank, item, cell = heappop(heap)
             if cell is None:
-                return item.node
+                return item.entry
             if members is not None and len(cell.items) > _LEAF:
                 cell.halve()
             if not (cells := cell.parts):
                 if self._current.get(item.node) is item.entry and admits(item.node):
-                    return item.node
+                    return item.entry
                 self._drop_outdated(cell)
                 if (first := next((item for item in reversed(cell.items) if admits(item.node)), None)) is not None:
                     heappush(heap, (rank, first, cell))
