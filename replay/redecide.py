@@ -46,8 +46,7 @@ def decide_same_bytes(
 
     events = engine.cycle(commit.time, inputs(), commit.budget or 0)
     copy_store_fields(commit, cast(ev.CycleCommitted, events[-1]))
-    bodies += codec.encode_all(events[len(bodies) : -1])
-    bodies.append(cycle.commit_body)
+    bodies += codec.encode_joined(events[len(bodies) : -1])[0], cycle.commit_body
     if events[-1] != commit or b"".join(bodies) != data:
         raise Unconfirmed
 

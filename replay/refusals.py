@@ -69,7 +69,7 @@ def _try_again(refusal: Refusal, state: State, commit: CycleCommitted) -> tuple[
     try:
         events = engine.cycle(commit.time, [request], min(commit.budget or 0, DEFAULT_BUDGET))
         LivelockGuard().check(events, had_inputs=True)
-        codec_for().encode_all(events)
+        codec_for().encode_joined(events)
     except Exception:  # Whatever the writer would have caught.
         return expected, Remark.FAULT_REPEATED
     return expected, Remark.FAULT_NOT_REPEATED

@@ -231,10 +231,6 @@ class Codec:
     def encode(self, event: Event) -> bytes:
         return (self._encoders.get(type(event)) or self._new_encoder(type(event)))(event)
 
-    def encode_all(self, events: Iterable[Event]) -> list[bytes]:
-        known = self._encoders.get
-        return [(known(type(event)) or self._new_encoder(type(event)))(event) for event in events]
-
     def encode_joined(self, events: Iterable[Event]) -> tuple[bytes, list[int]]:
         """Returns the bodies end to end, and their lengths. Keeping each apart would take three times the memory."""
         stream, known = BytesIO(), self._encoders.get

@@ -86,16 +86,16 @@ def test_each_type_has_fastavros_bytes_and_comes_back(name, data):
 @pytest.mark.parametrize("first_seq", [1, 62, 8190, 2**20 - 2, 2**62])
 def test_a_cycle_decodes_at_once_only_if_its_seqs_and_times_are_in_order(first_seq):
     events = [NodeAdded(f"n{n}", {"vcore": n}, seq=first_seq + n, time=10**12) for n in range(4)]
-    assert CODEC.decode_cycle(b"".join(CODEC.encode_all(events)), first_seq) == events
+    assert CODEC.decode_cycle(CODEC.encode_joined(events)[0], first_seq) == events
     for change in ({"seq": first_seq + 3}, {"time": 0}):
         changed = [*events[:2], structs.replace(events[2], **change), events[3]]
-        assert CODEC.decode_cycle(b"".join(CODEC.encode_all(changed)), first_seq) is None
-    assert CODEC.decode_cycle(b"".join(CODEC.encode_all(events))[:-1], first_seq) is None
+        assert CODEC.decode_cycle(CODEC.encode_joined(changed)[0], first_seq) is None
+    assert CODEC.decode_cycle(CODEC.encode_joined(events)[0][:-1], first_seq) is None
 
 
 def test_a_cycle_decodes_whatever_the_length_of_its_records():
     events = [AskSubmitted("é" * n, "k", {"vcore": n}, tags={"t": "v"}, seq=n + 1) for n in range(300)]
-    assert CODEC.decode_cycle(b"".join(CODEC.encode_all(events)), 1) == events
+    assert CODEC.decode_cycle(CODEC.encode_joined(events)[0], 1) == events
 
 
 def test_remembered_values_that_start_alike_or_are_equal_stay_apart():
