@@ -43,10 +43,17 @@ class Indexes:
 
     def preemption(self) -> PreemptionIndex:
         """Returns preemption's indexes. They are made on first use, and again once they are mostly of what has gone."""
-        if self._preemption is None or self._preemption.departures > len(self.state.nodes) + len(self.state.queues):
-            self._preemption = PreemptionIndex(self.state)
+        if self._preemption and self._preemption.departures > len(self.state.nodes) + len(self.state.queues):
+            self._drop_preemption()
+        if self._preemption is None:
+            self._preemption = PreemptionIndex(self.state, self.tokens)
         self._preemption.catch_up()
         return self._preemption
+
+    def _drop_preemption(self) -> None:
+        if self._preemption is not None:
+            self._preemption.hopeless.clear()
+        self._preemption = None
 
     def observers(self) -> dict[type[ev.Event], Observer]:
         """Covers every event whose reducer returns something, except timers and the end of a reload."""
@@ -83,6 +90,8 @@ class Indexes:
     def refresh(self) -> None:
         """Ends the tokens that the last events have made void, and files the asks that they have made stale."""
         tokens, pending_index = self.tokens, self.pending_index
+        if self._preemption is not None and self._preemption.hopeless.classes:
+            self.preemption()
         if tokens.relaxed or tokens.rearranged:
             tokens.renew()
         elif not pending_index.stale:
@@ -112,7 +121,7 @@ class Indexes:
         self.tokens.relax(queue)
         self.ranking.queue_changed(queue)
         if queue.apps:  # Its allocations may have gained or lost a guarantee.
-            self._preemption = None
+            self._drop_preemption()
         for app in queue.apps.values():
             self.app_changed(app)
             self.pending_index.stale.update((ask, None) for ask in app.asks if ask.state == PENDING)
@@ -173,6 +182,8 @@ class Indexes:
         self._took_room(event, ask.app, ask.node)
 
     def _release_requested(self, event: ev.ReleaseRequested, ask: Any) -> None:
+        if event.reason == ev.PREEMPTED_BY_SCHEDULER:
+            self.tokens.promise(ask.app.queue)
         if ask.placeholder:
             self.pending_index.swappable.check(ask.app, ask.task_group)
             self._changes.append(ask.app)  # Another pair may now be its first.

@@ -83,6 +83,11 @@ class Tokens:
         if self._quotas:
             self._quotas.end(leaf.lineage if app is None else (*leaf.lineage, *app.trackers))
 
+    def promise(self, leaf: Queue) -> None:
+        """Notes that a victim in the leaf is to go, which preemption already counts as quota."""
+        if self._quotas:
+            self._quotas.end(leaf.lineage)
+
     def renew(self) -> None:
         """Ends the short-lived tokens. This is done once before a decision, however many events called for it."""
         if self.relaxed:

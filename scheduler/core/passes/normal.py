@@ -6,9 +6,10 @@ from .. import actions
 from ..decisions import Allocate, BackOff, Blocked, Choice, ClaimRequiredNode, Move, Outcome, Preempt
 from ..index.indexes import Indexes
 from ..index.pool import Pool
-from ..index.preemption.search import find_plan
+from ..index.preemption.search import find_plan, while_hopeless
 from ..index.retry import Retry
 from ..index.scheduling_queue import AppBranch
+from ..index.tokens import Token
 from ..recorder import Recorder
 from ..rules.asks import SchedulingKey
 from ..rules.nodes import TO_CLAIM, check_node
@@ -31,8 +32,18 @@ class NormalPass:
     def __init__(self, indexes: Indexes) -> None:
         self._indexes, self._state = indexes, indexes.state
         self._pending = indexes.pending_index.pending
-        retry = Retry(indexes.tokens, indexes.nodes, self._find_node)
-        self._pending.serve(self.check, retry.normal_token, retry)
+        self._retry = Retry(indexes.tokens, indexes.nodes, self._find_node)
+        self._pending.serve(self.check, self._token_for, self._retry)
+
+    def _token_for(self, key: SchedulingKey, blocked: Blocked) -> Token | None:
+        tried_preemption = key.priority is not None and blocked.reason in ("no-node", "max")
+        if (
+            tried_preemption
+            and not key.context.backs_off_after
+            and (token := while_hopeless(self._indexes, key, blocked))
+        ):
+            return token
+        return self._retry.normal_token(key, blocked)
 
     def decide(self) -> Choice | None:
         return self._pending.first_choice(self._visit)

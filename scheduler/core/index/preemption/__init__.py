@@ -6,5 +6,5 @@ over only the nodes where that queue has work. So all tenants share the tree of 
 
 Whether a victim can be spared also depends on its queue's usage on other nodes, so `surpluses` tells which nodes a
 change in that usage puts in doubt. `eviction_order` serves an ask that has a node and lacks only quota, whose victims
-may run anywhere.
+may run anywhere. `hopeless` keeps an ask that no node could hold from being searched for again.
 """

@@ -7,8 +7,10 @@ from typing import Any
 
 from ...rules.preemption import PreemptionScope, PreemptorContext, RelativePriorities, context_of, shifts_priority
 from ...state import Node, Queue, State
+from ..tokens import Tokens
 from .bounds import Bounds, bounds_of, merge, rooms_after
 from .eviction_order import EvictionOrder
+from .hopeless import HopelessAsks
 from .tree import SearchTree
 from .victims import Level, Victims
 
@@ -36,12 +38,13 @@ class PreemptorView:
 class PreemptionIndex:
     """Holds all that preemption remembers. What it holds for a queue grows with that queue's allocations."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, tokens: Tokens) -> None:
         self._state = state
         self.stale: dict[Node, None] = {}  # The nodes that have changed since the last catch-up,
         self.charged: dict[Queue, None] = {}  # and the queues whose usage has. No queue's does without a node's.
         self.departures = 0  # How many nodes and queues have gone, of which it may still hold something.
         self.victims = Victims(state.layout)
+        self.hopeless = HopelessAsks(state, tokens, self.victims)
         self.rooms = SearchTree(state, state.nodes.values(), lambda node: node.free, state.layout.larger)
         self._views: dict[tuple[PreemptorContext, PreemptionScope, int], PreemptorView] = {}
         self._views_from: dict[tuple[Queue, PreemptionScope, int], PreemptorView] = {}
@@ -70,6 +73,8 @@ class PreemptionIndex:
                 guests |= self._guests[node]
             for queue in guests:
                 self._tell(queue, node)
+            if self.hopeless.classes:
+                self.hopeless.check(node, self._guests[node])
         stale.clear()
         self.charged.clear()
 

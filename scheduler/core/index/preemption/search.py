@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ...constraints import Constraints
-from ...decisions import Preempt
+from ...decisions import Blocked, Preempt
 from ...rules.asks import SchedulingKey
 from ...rules.nodes import TO_PREEMPT, check_node
 from ...rules.preemption import GuaranteeBudget, gives_way, queue_shortfall, scope_of
@@ -15,6 +15,7 @@ from ...state import Ask, Node, Queue, State
 from ...vectors import Vector
 from ..indexes import Indexes
 from ..nodes import NodeIndex
+from ..tokens import Token
 from .bounds import Bounds
 from .index import PreemptionIndex, PreemptorView
 from .tree import BEST
@@ -28,11 +29,8 @@ def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-pr
     """
     if (preemptor := _preemptor(indexes, key)) is None:
         return None
-    levels = preemptor.view.levels
     if key.is_lower_bound:
-        found = any(query.tree.best(query) for query in (_AnyPlanQuery(preemptor, level) for level in levels)) or (
-            preemptor.first_with_room() and preemptor.has_victim_anywhere()
-        )
+        found = preemptor.could_clear_a_node() or (preemptor.first_with_room() and preemptor.has_victim_anywhere())
         return "may-preempt" if found else None
     shortfall = queue_shortfall(indexes.state, preemptor.leaf, preemptor.size)
     plan = to_beat = None
@@ -40,11 +38,28 @@ def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-pr
     if shortfall and (roomy := preemptor.first_with_room()) and (victims := preemptor.victims_anywhere(shortfall)):
         plan, to_beat = Preempt(roomy, victims, "guarantee"), (score_of(victims), roomy)
     # A tree's bounds may be too low for a node where an inner level has work. That level's own tree has the node too.
-    for level in levels:
+    for level in preemptor.view.levels:
         query = _BestPlanQuery(preemptor, level, shortfall)
         if (node := query.tree.best(query, to_beat)) is not None and query.victims:
             plan, to_beat = Preempt(node, query.victims, "guarantee"), (score_of(query.victims), node)
     return plan
+
+
+def while_hopeless(indexes: Indexes, key: SchedulingKey, blocked: Blocked) -> Token | None:
+    """Returns a lasting token for a blocked preemptor, if no node would have room even without its victims."""
+    quotas: list[Queue] = []
+    if key.may_reserve:  # Any node may become free to reserve, so only a queue's max is a lasting obstacle.
+        if not isinstance(blocked.holder, Queue) or blocked.holder.parent is None:
+            return None
+        quotas.append(blocked.holder)
+    preemptor = _preemptor(indexes, key)
+    if preemptor is None or preemptor.first_with_room() or preemptor.could_clear_a_node():
+        return None
+    view = preemptor.view
+    if view.top.parent is not None and view.top.settings.preemption_policy != "fence":
+        quotas.append(view.top)  # Its usage ends the scope, which widens when that falls.
+    priorities = {level: view.priority_at(level, preemptor.priority) for level in view.levels}
+    return preemptor.preemption.hopeless.add(key, key.size, priorities, quotas)
 
 
 class _Preemptor(Struct):
@@ -75,6 +90,10 @@ class _Preemptor(Struct):
 
     def first_with_room(self) -> Node | None:
         return self.preemption.rooms.best(_RoomQuery(self))
+
+    def could_clear_a_node(self) -> bool:
+        queries = (_AnyPlanQuery(self, level) for level in self.view.levels)
+        return any(query.tree.best(query) for query in queries)
 
     def budget(self) -> GuaranteeBudget:
         return GuaranteeBudget(self.state.layout, self.view.priorities, self.size, self.priority)

@@ -162,9 +162,9 @@ class SearchTree(Generic[Bound]):
         """Returns the query's last search with the nodes renewed since, or a new search if that is cheaper."""
         searches, width = self._searches, self._width
         search = searches.pop(query.key, None)
-        # An ask has at most two queries, its own and that of its lower bound, so any more are of asks that have gone.
+        # An ask and its lower bound make only a few queries, so any more are of asks that have gone.
         while searches and (
-            len(searches) > 2 * len(self._state.asks) or self._is_outrun(next(iter(searches.values())))
+            len(searches) > 4 * len(self._state.asks) or self._is_outrun(next(iter(searches.values())))
         ):
             searches.popitem(last=False)
         if search is not None and not self._is_outrun(search):

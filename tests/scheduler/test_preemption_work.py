@@ -1,0 +1,70 @@
+"""Many tenants must not make preemption's work grow faster than its job."""
+
+import cProfile
+import pstats
+
+import pytest
+from schedlog.scheduler.core.engine import Engine
+from support.data import REPOSITORY
+from support.simulation.runner import Referee
+
+WALLS = ["fence", "own_guarantee", "own_max", "own_offset"]
+
+
+@pytest.fixture
+def shapes(monkeypatch):
+    monkeypatch.syspath_prepend(REPOSITORY / "benchmarks")
+    import preemption_shapes
+
+    return preemption_shapes
+
+
+def calls(shape):
+    """Counts the function calls of each timed cycle, which unlike time are the same in every run."""
+    engine, counts, counted = Engine(), [], 0
+    for cycle in shape.setup:
+        engine.cycle(*cycle)
+    for cycle in shape.timed:
+        profile = cProfile.Profile()
+        counted += sum(event.type == shape.counted for event in profile.runcall(engine.cycle, *cycle))
+        counts.append(pstats.Stats(profile).total_calls)
+    assert counted == shape.count
+    return counts
+
+
+@pytest.mark.parametrize("wall", WALLS)
+@pytest.mark.parametrize("options", [{}, {"helped_every": 2}, {"priorities": 97}], ids=str)
+def test_four_times_the_tenants_and_nodes_cost_about_four_times_as_much(shapes, wall, options):
+    small, large = (calls(shapes.walled_tenants(getattr(shapes, wall), n, 2 * n, **options)) for n in (30, 120))
+    assert large[0] < 5.5 * small[0]
+
+
+@pytest.mark.parametrize("wall", WALLS)
+def test_a_release_or_a_new_node_costs_no_more_among_more_hopeless_tenants(shapes, wall):
+    small, large = (calls(shapes.walled_tenants(getattr(shapes, wall), n, 2 * n)) for n in (30, 120))
+    assert sum(large[2:]) < 1.5 * sum(small[2:])
+
+
+def test_an_ask_of_its_own_size_costs_little_more_on_more_nodes(shapes):
+    (small,), (large,) = (calls(shapes.no_two_alike(n)) for n in (150, 600))
+    assert large < 5.5 * small
+
+
+@pytest.mark.parametrize("priorities", [1, 4])
+def test_asks_of_many_sizes_get_the_best_of_all_nodes(shapes, priorities):
+    engine, referee, shape = Engine(), Referee(), shapes.no_two_alike(40, priorities)
+    for cycle in shape.setup + shape.timed:
+        referee.follow(events := engine.cycle(*cycle))
+    assert sum(event.type == "PreemptionStarted" for event in events) == shape.count
+
+
+@pytest.mark.parametrize("wall", WALLS)
+def test_a_hopeless_ask_preempts_as_soon_as_releases_give_it_hope(shapes, wall):
+    """Tenant 0 has one victim of 3 cores on the first node. With four others gone, evicting it leaves 17 cores."""
+    engine, referee, shape = Engine(), Referee(), shapes.walled_tenants(getattr(shapes, wall), 10, 20, later=0)
+    for cycle in shape.setup + shape.timed:
+        referee.follow(engine.cycle(*cycle))
+    for gone in range(1, 5):
+        release = shapes.ReleaseReported(f"batch{gone}", f"r{gone}")
+        referee.follow(events := engine.cycle(shapes.DUE + gone, [release]))
+    assert [event.node for event in events if event.type == "PreemptionStarted"] == ["n0"] * (wall != "own_max")
