@@ -210,7 +210,8 @@ def walled_tenants(wall, count, node_count, helped_every=0, priorities=1, later=
     ]
     helped = range(0, count, helped_every) if helped_every else ()
     asks = [AskSubmitted(f"service{t}", f"k{t}", size(4 if t in helped else 16, 4), created_at=0) for t in range(count)]
-    changes = [[ReleaseReported(f"batch{10 * i % count}", f"r{10 * i}")] for i in range(node_count - later, node_count)]
+    ended = [10 * node + node % 10 for node in range(node_count - later, node_count)]
+    changes = [[ReleaseReported(f"batch{k % count}", f"r{k}")] for k in ended]
     changes += [[NodeAdded(f"late{i}", size(1, 4))] for i in range(later)]
     return Shape([(0, setup)], [(DUE, asks), *enumerate(changes, DUE + 1)], len(helped), "PreemptionStarted")
 

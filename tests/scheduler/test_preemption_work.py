@@ -35,19 +35,19 @@ def calls(shape):
 @pytest.mark.parametrize("wall", WALLS)
 @pytest.mark.parametrize("options", [{}, {"helped_every": 2}, {"priorities": 97}], ids=str)
 def test_four_times_the_tenants_and_nodes_cost_about_four_times_as_much(shapes, wall, options):
-    small, large = (calls(shapes.walled_tenants(getattr(shapes, wall), n, 2 * n, **options)) for n in (30, 120))
+    small, large = (calls(shapes.walled_tenants(getattr(shapes, wall), n, 2 * n, **options)) for n in (20, 80))
     assert large[0] < 5.5 * small[0]
 
 
 @pytest.mark.parametrize("wall", WALLS)
 def test_a_release_or_a_new_node_costs_no_more_among_more_hopeless_tenants(shapes, wall):
-    small, large = (calls(shapes.walled_tenants(getattr(shapes, wall), n, 2 * n)) for n in (30, 120))
+    small, large = (calls(shapes.walled_tenants(getattr(shapes, wall), n, 2 * n)) for n in (20, 80))
     assert sum(large[2:]) < 1.5 * sum(small[2:])
 
 
 def test_an_ask_of_its_own_size_costs_little_more_on_more_nodes(shapes):
-    (small,), (large,) = (calls(shapes.no_two_alike(n)) for n in (150, 600))
-    assert large < 5.5 * small
+    (small,), (large,) = (calls(shapes.no_two_alike(n)) for n in (300, 900))
+    assert large < 4.2 * small
 
 
 @pytest.mark.parametrize("priorities", [1, 4])
