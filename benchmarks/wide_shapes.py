@@ -199,10 +199,44 @@ def stranded_gang(change, members=5_000):
     return Shape([(0, setup), (1, [*updates.get(change, []), *new])], [(2, real)], members, "ReplacementStarted")
 
 
+def outgrown_gang(members=5_000):
+    """Each real ask has its own size, and every other placeholder is too small for any of them."""
+    setup = [config(), *nodes(members // 8, BIG), *apps(1, gang_total=size(members, 4 * members))]
+    setup += [AskSubmitted("a0", f"p{k}", SIZES[4 if k % 2 else 0], "w", True) for k in range(members)]
+    real = [AskSubmitted("a0", f"r{k}", {"memory": 2**31 + k, "vcore": 1_000}, "w") for k in range(members // 2)]
+    return Shape([(0, setup)], [(1, real)], members // 2, "ReplacementStarted")
+
+
+def waiting_gang(members=5_000):
+    """No node suits the real asks, which all differ. In each cycle one node gets the label that they select."""
+    shape = stranded_gang("label", members)
+    shape.setup[1] = (1, [update for update in shape.setup[1][1] if isinstance(update, NodeUpdated)])
+    real = [
+        AskSubmitted("a0", f"r{k}", {"memory": 2**31 + k, "vcore": 1_000}, "w", node_selector={"pool": ["a"]})
+        for k in range(members)
+    ]
+    shape.setup.append((2, real))
+    shape.timed = [(3 + i, [NodeUpdated(f"n{i}", labels={"pool": "a"})]) for i in range(members // 8)]
+    return shape
+
+
+def reserving_at_once(node_count=8_000):
+    """Nodes of three kinds are full in different ways, and asks of 70 sizes come of age in one cycle."""
+    kinds, setup = [size(8, 32), size(16, 128), size(32, 64)], [config(), *apps(1)]
+    for i in range(node_count):
+        held = {name: kinds[i % 3][name] - amount for name, amount in odd_size(i).items()}
+        setup += [NodeAdded(f"n{i}", kinds[i % 3]), AskSubmitted("a0", f"r{i}", held, node=f"n{i}")]
+    setup += [AskSubmitted("a0", f"k{k}", size(2 + k % 10 / 2, 8 + 2 * (k % 7))) for k in range(node_count)]
+    return Shape([(0, setup)], [(3_000, [])], node_count, "Reserved")
+
+
 GANG_CHANGES = ("taint", "label", "drain", "old-hosts", "new-hosts")
 
 WIDE_SHAPES = {
     **{f"gang-{change}": partial(stranded_gang, change) for change in GANG_CHANGES},
+    "gang-outgrown": outgrown_gang,
+    "gang-waiting": waiting_gang,
+    "reserving-at-once": reserving_at_once,
     "fragmented": fragmented,
     "selectors-252": partial(overlapping_selectors, 10),
     "selectors-3432": partial(overlapping_selectors, 14),

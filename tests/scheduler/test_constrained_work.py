@@ -36,6 +36,12 @@ def test_a_swap_costs_no_more_in_a_larger_gang(change):
     assert calls_for_each(stranded_gang(change, 800)) < 1.3 * calls_for_each(stranded_gang(change, 200))
 
 
+def test_real_asks_that_differ_in_size_are_not_all_tried_again_when_a_node_changes():
+    from wide_shapes import waiting_gang
+
+    assert calls_for_each(waiting_gang(800)) < 1.3 * calls_for_each(waiting_gang(200))
+
+
 def test_thousands_of_overlapping_selectors_cost_little_more_than_two():
     from wide_shapes import overlapping_selectors
 

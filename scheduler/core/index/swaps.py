@@ -1,5 +1,6 @@
 """Pairs a gang's real asks with its placeholders, without trying again a pair that has failed."""
 
+from collections.abc import Iterable
 from heapq import heappop, heappush
 from operator import attrgetter
 
@@ -7,14 +8,10 @@ from ..constraints import Constraints
 from ..rules.nodes import TO_SWAP_IN_PLACE, check_node
 from ..rules.order import Rank, ask_order
 from ..state import ACTIVE, PENDING, App, Ask, Node, TaskGroup
-from ..vectors import ResourceLayout, Vector
+from ..vectors import NOTHING, ResourceLayout, Vector
 from .labels import LabelIndex, bitmap, slots_in
 
 _Needs = tuple[Vector, Constraints, str | None]  # Real asks of a group that are equal in these fare alike.
-
-
-def _needs(real: Ask) -> _Needs:
-    return real.size, real.constraints, real.required_node
 
 
 class _Group:
@@ -32,8 +29,13 @@ class _Group:
         self._by_size: dict[Vector, int] = {}
         self._least: int | None = None  # No placeholder is smaller.
 
-    def put(self, placeholder: Ask, node: Node) -> None:
-        """Takes in a free placeholder that is new, or that has changed or whose node has."""
+    def needs_of(self, real: Ask) -> _Needs:
+        """Leaves out the size of an ask that every placeholder is big enough for."""
+        fits_all = self._least is not None and real.size.fits(self._least)
+        return NOTHING if fits_all else real.size, real.constraints, real.required_node
+
+    def put(self, placeholder: Ask, node: Node) -> bool:
+        """Takes in a free placeholder that is new or changed. Returns whether the real asks must be filed again."""
         if (slot := self._slots.get(placeholder)) is None:
             slot = self._slots[placeholder] = len(self._placeholders)
             self._placeholders.append(placeholder)
@@ -43,7 +45,12 @@ class _Group:
         self._active = self._active | 1 << slot if node.state == ACTIVE else self._active & ~(1 << slot)
         size = placeholder.size
         self._by_size[size] = self._by_size.get(size, 0) | 1 << slot
-        self._least = size.packed if self._least is None else self._layout.smaller(self._least, size.packed)
+        before = self._least
+        self._least = size.packed if before is None else self._layout.smaller(before, size.packed)
+        if self._least != before:
+            self.reals.clear()
+            self.unmatched.clear()
+        return self._least != before
 
     def match(self, real: Ask, incompatible: dict[Ask, None]) -> Ask | None:
         """Returns the oldest placeholder that suits the ask, and adds the older ones that are too small."""
@@ -75,7 +82,7 @@ class _Group:
     def first(self, needs: _Needs) -> tuple[Rank, Ask] | None:
         """Returns the first pending ask with these needs, and forgets those ahead of it that have gone or changed."""
         reals = self.reals.get(needs)
-        while reals and (reals[0][1].state != PENDING or _needs(reals[0][1]) != needs):
+        while reals and (reals[0][1].state != PENDING or self.needs_of(reals[0][1]) != needs):
             heappop(reals)
         return reals[0] if reals else None
 
@@ -114,20 +121,29 @@ class SwapIndex:
             self.age += 1
             heappush(self._untried, (first[0], self.age, group, needs))
 
+    def _file(self, group: _Group, real: Ask) -> None:
+        reals = group.reals.setdefault(needs := group.needs_of(real), [])
+        heappush(reals, (ask_order(real), real))
+        if reals[0][1] is real:
+            self._try(group, needs)
+
     def _catch_up(self) -> None:
         offers: dict[tuple[_Group, Node, Vector], None] = {}
+        to_file: dict[TaskGroup, Iterable[Ask]] = {}
+        changed: dict[TaskGroup, list[Ask]] = {}
         for ask in sorted(self.stale, key=attrgetter("placed_seq")):  # New placeholders get their slots by age.
             owner = ask.task_group
             assert owner is not None
             group = self._groups.get(owner) or self._groups.setdefault(owner, _Group(owner, self._layout))
             if ask in owner.free and ask.node is not None:
-                group.put(ask, ask.node)
+                if group.put(ask, ask.node):
+                    to_file[owner] = owner.pending_real
                 offers[group, ask.node, ask.size] = None
             elif ask in owner.pending_real:
-                reals = group.reals.setdefault(_needs(ask), [])
-                heappush(reals, (ask_order(ask), ask))
-                if reals[0][1] is ask:
-                    self._try(group, _needs(ask))
+                changed.setdefault(owner, []).append(ask)
+        for owner, asks in {**changed, **to_file}.items():
+            for ask in asks:
+                self._file(self._groups[owner], ask)
         self.age += len(self.stale)
         self.stale.clear()
         for group, node, size in offers:
