@@ -194,8 +194,8 @@ class _BestPlanQuery(_VictimQuery):
         if self.victims is not None:  # The last node did not win.
             self.tree.wasted[self._priority] += 1
         need = layout.larger(layout.shortfall(preemptor.size, node.free), self._queue_shortfall)
-        budget = preemptor.budget()
-        self.victims = preemptor.preemption.victims.select(node, preemptor.candidates_on(node), need, budget) or []
-        if budget.refused:  # Its bounds may count on a surplus that has gone.
-            self.tree.look_again(node)
+        budget, candidates = preemptor.budget(), preemptor.candidates_on(node)
+        self.victims = preemptor.preemption.victims.select(node, candidates, need, budget) or []
+        if budget.refused and len(preemptor.candidates_on(node)) < len(candidates):
+            preemptor.preemption.stale[node] = None  # Its bounds in every tree count on a surplus that has gone.
         return score_of(self.victims) if self.victims else None

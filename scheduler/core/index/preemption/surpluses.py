@@ -48,7 +48,9 @@ class SurplusTracker:
         """Says whether all the guarantors can spare the amount in one of the types. A yes is watched for the node."""
         watches = [self._watch(queue) for queue in guarantors]
         for watch in watches:
-            types &= self._layout.not_negative(watch.surplus - amount) & self._layout.positive(watch.surplus)
+            # Below `most`, every change would put all these nodes in doubt again, so the answer there is no.
+            left = watch.surplus - self._layout.larger(watch.most, amount)
+            types &= self._layout.not_negative(left) & self._layout.positive(watch.surplus)
         if types:
             for watch in watches:
                 watch.most = self._layout.larger(watch.most, amount)

@@ -123,10 +123,10 @@ class SearchTree(Generic[Bound]):
         while self._bounds[position := 1] is _UNKNOWN:
             while position < self._width:
                 position = 2 * position + (self._bounds[2 * position] is not _UNKNOWN)
-            self.look_again(self._nodes[position - self._width])
+            self._look_at(self._nodes[position - self._width])
         return self._bounds[1]
 
-    def look_again(self, node: Node) -> Bound | None:
+    def _look_at(self, node: Node) -> Bound | None:
         bound = self._look(node) if self._is_open(node) else None
         self._put(self._places[node], bound)
         return bound
@@ -201,7 +201,7 @@ class SearchTree(Generic[Bound]):
             while True:
                 bound = bounds[position]
                 if bound is _UNKNOWN and position >= width:
-                    bound = self.look_again(self._nodes[position - width])
+                    bound = self._look_at(self._nodes[position - width])
                 if bound is not above:
                     above, score = bound, lower_bounds.get(bound, 0)
                     if score == 0:
