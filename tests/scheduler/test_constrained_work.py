@@ -68,9 +68,9 @@ def test_a_fragmented_cluster_is_not_scanned_for_every_ask_that_fits_nowhere(mon
             super().__setattr__(name, value)
 
     monkeypatch.setattr(pool, "_Block", Block)
-    shape = fragmented(1_600)
+    shape = fragmented(3_200)
     calls_for_each(shape)
-    assert 0 < sum(scanned) < shape.count * 1_600 / 5
+    assert 0 < sum(scanned) < shape.count * 3_200 / 3
 
 
 @pytest.mark.parametrize("seed", range(8))

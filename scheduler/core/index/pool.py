@@ -24,7 +24,7 @@ _LEFT_TO_POOLS: Final = frozenset({"label", "taint"})
 _MIN_BLOCK: Final = 24
 _MAX_BOOKMARKS: Final = 10_000
 _FEW_NODES: Final = 96  # Trying each of so many is quicker than a search.
-_SCANS_FOR_A_TREE: Final = 60  # Putting a node in a k-d tree costs as much as scanning so many.
+_SCANS_FOR_A_TREE: Final = 150  # Putting a node in the k-d trees costs as much as scanning so many.
 
 
 _Place = tuple[float, str]  # A rank and a name. It sorts just before the entry of that node.
@@ -222,7 +222,7 @@ class OpenNodes:
 
         A block's bound rules out nothing if some of its nodes have only cores left and others only memory.
         """
-        need, mask, members, failures = size.need, size.mask, pool.members, 0
+        need, mask, members, scanned = size.need, size.mask, pool.members, 0
         for block in islice(self._blocks, bisect_left(self._lasts, start), None):
             if block.most_free is None or (block.most_free + need) & mask == mask:
                 if members is not None and not members & (block.members or self._members_of(block)):
@@ -235,7 +235,9 @@ class OpenNodes:
                     block.most_free = reduce(self.layout.larger, {free for _, _, free, _ in entries}, 0)
                 block.has_failed = True
                 self._scanned_in_vain += len(entries)
-                if (failures := failures + 1) > 2 and self._scanned_in_vain >= _SCANS_FOR_A_TREE * self._unindexed():
+                scanned += len(entries)
+                # A search of the trees costs about as much as putting three nodes in them.
+                if scanned > 3 * _SCANS_FOR_A_TREE and self._scanned_in_vain >= _SCANS_FOR_A_TREE * self._unindexed():
                     return self.reservations().first_fit(size, members, pool.admits)
         return None
 
