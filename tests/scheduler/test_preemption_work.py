@@ -68,3 +68,33 @@ def test_a_hopeless_ask_preempts_as_soon_as_releases_give_it_hope(shapes, wall):
         release = shapes.ReleaseReported(f"batch{gone}", f"r{gone}")
         referee.follow(events := engine.cycle(shapes.DUE + gone, [release]))
     assert [event.node for event in events if event.type == "PreemptionStarted"] == ["n0"] * (wall != "own_max")
+
+
+def preemptors_after(shapes, queues, cores, running, latecomers):
+    """An ask `x` of 4 cores from the leaf `urgent` finds no victim at first. Returns who preempts once others come."""
+
+    def ask(leaf, key, vcore, **fields):
+        return shapes.AskSubmitted(leaf, key, {"vcore": 1_000 * vcore}, created_at=0, **fields)
+
+    engine, referee = Engine(), Referee()
+    setup = [shapes.config(queues), *(shapes.NodeAdded(f"n{i}", {"vcore": 1_000 * n}) for i, n in enumerate(cores))]
+    referee.follow(engine.cycle(0, setup))
+    leaves = [path for path, queue in engine.state.queues.items() if not queue.children]
+    setup = [shapes.AppSubmitted(path.rpartition(".")[2], "u", path) for path in leaves]
+    setup += [ask(leaf, f"r{i}", cores[i], node=f"n{i}") for i, leaf in enumerate(running)]
+    referee.follow(events := engine.cycle(shapes.DUE, [*setup, ask("urgent", "x", 4)]))
+    assert "PreemptionStarted" not in {event.type for event in events}
+    referee.follow(events := engine.cycle(shapes.DUE + 1, [ask(leaf, key, 2) for key, leaf in latecomers.items()]))
+    return [event.key for event in events if event.type == "PreemptionStarted"]
+
+
+def test_a_hopeless_ask_preempts_once_allocations_elsewhere_give_its_victim_a_surplus(shapes):
+    queues = [shapes.guaranteed("urgent", 4), shapes.guaranteed("kept", 4)]
+    assert preemptors_after(shapes, queues, [4, 2, 2], ["kept"], {"y": "kept", "z": "kept"}) == ["x"]
+
+
+def test_a_hopeless_ask_looks_past_its_tenant_once_another_preemption_frees_quota_there(shapes):
+    leaves = [shapes.guaranteed("urgent", 4), {"name": "batch"}]
+    tenant = {"name": "t", "resources": {"max": {"vcore": "6"}}, "queues": leaves}
+    queues = [tenant, shapes.guaranteed("other", 2), {"name": "free"}]
+    assert preemptors_after(shapes, queues, [2, 2, 4], ["batch", "batch", "free"], {"y": "other"}) == ["y", "x"]
