@@ -43,12 +43,12 @@ def sizes(count, node_sort="fair"):
     return shape
 
 
-def reserving(size_count=1, node_count=2_000):
+def reserving(size_count, node_count=2_000):
     setup = [config(), *nodes(node_count, size(4, 16)), *apps(1)]
     for i in range(node_count):
         held = {name: size(4, 16)[name] - amount for name, amount in odd_size(i).items()}
         setup.append(AskSubmitted("a0", f"r{i}", held, node=f"n{i}"))
-    setup += [AskSubmitted("a0", f"k{k}", size(3 + k % size_count / 100, 12)) for k in range(node_count)]
+    setup += [AskSubmitted("a0", f"k{k}", size(3 + k % size_count / 1_000, 12)) for k in range(node_count)]
     return Shape([(0, setup)], [(3_000, [])], node_count)
 
 
@@ -77,8 +77,7 @@ LIMITS = {
     "_FEW_NODES": ("nodes selected", one_rack, 96, 97),
     "_WORTH_A_BITMAP": ("nodes with a label", racks, 15, 16),
     "_MAX_BOOKMARKS": ("sizes, bin packing", partial(sizes, node_sort="binpacking"), 9_000, 11_000),
-    "_MAX_SIZES": ("sizes that reserve", reserving, 60, 70),
-    "_MAX_ROOMS": ("nodes to reserve", partial(reserving, 1), 1_500, 6_000),
+    "_MAX_SEARCHES": ("sizes that reserve", reserving, 500, 530),
     "_MAX_CLASSES": ("sizes waiting", lambda count: backlog(10**6, count=count), 22_000, 55_000),
     "_MANY_CLASSES": ("sizes waiting", backlog, 4, 5),
     "MANY_GROUPS": ("zones with a backlog", partial(backlog, 1), 30, 36),

@@ -1,7 +1,7 @@
 """Finds the first node with room for an ask, or the one that lacks the least, in k-d trees over free capacity.
 
 A tree takes no new entries. A few of them make a new one, which absorbs those that are no larger, and an entry that is
-out of date is dropped when a search meets it.
+out of date is dropped when a search meets it. Until an entry is added, a search goes on where the last like it ended.
 """
 
 from __future__ import annotations
@@ -33,8 +33,7 @@ class _Item(Struct, order=True, gc=False):
 
 
 _MAX_RECENT: Final = 4
-_MAX_SIZES: Final = 64
-_MAX_ROOMS: Final = 4_096
+_MAX_SEARCHES: Final = 512
 _LEAF: Final = 16  # A search among some nodes halves a leaf with more items. Only a cell with more keeps a bitmap.
 
 
@@ -60,17 +59,7 @@ class _Cell:
             part.parent = self
 
 
-class _Coverage(dict[int, int]):
-    """Remembers the rank that `ReservationOrder` gives each free capacity, for one size."""
-
-    def __init__(self, size: Vector) -> None:
-        self._rank = ReservationOrder(size).rank
-
-    def __missing__(self, free: int) -> int:
-        if len(self) >= _MAX_ROOMS:
-            self.clear()
-        rank = self[free] = self._rank(free)
-        return rank
+_Heap = list[tuple[int, _Item, _Cell | None]]  # What a search has yet to open, under bounds that may promise too much.
 
 
 class ReservationIndex:
@@ -81,10 +70,11 @@ class ReservationIndex:
         self._trees: list[tuple[int, _Cell]] = []  # With the entries that each was built from, largest first.
         self._recent: list[_Item] = []  # These are in no tree yet. Most are reserved before they need a tree.
         self._numbers = count()
-        self._coverages: dict[Vector, _Coverage] = {}
+        self._searches: dict[tuple[Vector, int | None], tuple[Callable[[int], int], _Heap]] = {}
 
     def add(self, entries: Iterable[NodeEntry]) -> None:
         """Builds a tree of the entries, merged with the trees of about its size, so that there are only log n trees."""
+        self._searches.clear()
         current, trees = self._current, self._trees
         items = [item for item in self._recent if current.get(item.node) is item.entry]
         for entry in entries:
@@ -108,47 +98,57 @@ class ReservationIndex:
 
     def find(self, size: Vector, members: int | None, admits: Callable[[Node], bool]) -> Node:
         """Returns the best node by `ReservationOrder` of a pool's that are big enough for `size`. There must be one."""
-        if size not in self._coverages:
-            if len(self._coverages) >= _MAX_SIZES:
-                self._coverages.clear()
-            self._coverages[size] = _Coverage(size)
-        entry = self._search(size, self._coverages[size], members, admits)
+        if (search := self._searches.get((size, members))) is None:
+            if len(self._searches) >= _MAX_SEARCHES:
+                self._searches.clear()
+            search = self._searches[size, members] = (ReservationOrder(size).rank, [])
+        entry = self._search(size, *search, members, admits)
         assert entry is not None
         return entry[3]
 
     def first_fit(self, size: Vector, members: int | None, admits: Callable[[Node], bool]) -> NodeEntry | None:
-        return self._search(size, None, members, admits)
+        return self._search(size, None, [], members, admits)
 
     def _search(
-        self, size: Vector, coverage: _Coverage | None, members: int | None, admits: Callable[[Node], bool]
+        self,
+        size: Vector,
+        rank_of: Callable[[int], int] | None,
+        heap: _Heap,
+        members: int | None,
+        admits: Callable[[Node], bool],
     ) -> NodeEntry | None:
-        """Opens the most promising cell until that is a node. With no `coverage`, only nodes with room take part."""
-        need, mask = size.need, size.mask
-        heap: list[tuple[int, _Item, _Cell | None]] = []
-        for item in self._recent:
-            if self._current.get(item.node) is item.entry and admits(item.node):
+        """Opens the most promising cell until that is a node. With no `rank_of`, only nodes with room take part.
+
+        The node stays on the heap, so that the heap can answer again. An empty heap starts from the top.
+        """
+        need, mask, current = size.need, size.mask, self._current
+        cells: list[_Cell] = []
+        if not heap:
+            cells = [tree for _, tree in self._trees]
+            for item in self._recent:
                 free = self._layout.at_least_zero(item.free)
-                if size.fits(free if coverage is None else item.node.capacity):
-                    heappush(heap, (0 if coverage is None else coverage[free], item, None))
-        cells = [tree for _, tree in self._trees]
+                if size.fits(free if rank_of is None else item.node.capacity):
+                    heappush(heap, (0 if rank_of is None else rank_of(free), item, None))
         while True:
             for cell in cells:
                 if (
                     cell.first is not None
-                    and ((cell.free if coverage is None else cell.capacity) + need) & mask == mask
+                    and ((cell.free if rank_of is None else cell.capacity) + need) & mask == mask
                     and (members is None or cell.count <= _LEAF or members & self._members_of(cell))
                 ):
-                    heappush(heap, (0 if coverage is None else coverage[cell.free], cell.first, cell))
+                    heappush(heap, (0 if rank_of is None else rank_of(cell.free), cell.first, cell))
             if not heap:
                 return None
-            rank, item, cell = heappop(heap)
-            if cell is None:
+            rank, item, cell = heap[0]
+            if (cell is None or not cell.parts) and current.get(item.node) is item.entry and admits(item.node):
                 return item.entry
+            heappop(heap)
+            if cell is None:
+                cells = []
+                continue
             if members is not None and len(cell.items) > _LEAF:
                 cell.halve()
             if not (cells := cell.parts):
-                if self._current.get(item.node) is item.entry and admits(item.node):
-                    return item.entry
                 self._drop_outdated(cell)
                 if (first := next((item for item in reversed(cell.items) if admits(item.node)), None)) is not None:
                     heappush(heap, (rank, first, cell))
