@@ -164,7 +164,11 @@ class ResourceLayout:
 
     def larger(self, first: int, second: int) -> int:
         """Returns the larger amount of each type."""
-        return first if first == second else second + self.at_least_zero(first - second)
+        if first == second:
+            return first
+        biased = first - second + self._guards  # This is `at_least_zero`, without the cost of a call.
+        kept = biased & self._guards
+        return second + (biased & kept - (kept >> _GUARD_BIT))
 
     def smaller(self, first: int, second: int) -> int:
         """Returns the smaller amount of each type."""

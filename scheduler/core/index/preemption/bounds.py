@@ -25,9 +25,8 @@ class Bounds(Struct, frozen=True, gc=False):
     # There is an offer for each tier of plans, or one for all four. It has the size of the biggest victim, that of all
     # victims, and that of all victims with the free capacity.
     offers: tuple[tuple[int, int, int], ...]
-    rooms: tuple[
-        int, ...
-    ]  # The room after a plan of one victim, of two, and so on. Only a tree for one priority has it.
+    # The room after a plan of one victim, of two, and so on. Only a tree for one priority has it.
+    rooms: tuple[int, ...]
 
     def may_make_room(self, layout: ResourceLayout, size: Vector, priority: float) -> bool:
         biggest, _, reachable = self.offers[-1]
@@ -39,11 +38,13 @@ class Bounds(Struct, frozen=True, gc=False):
         """Returns a score that no plan with victims on the node itself beats, or None if there is no such plan."""
         if self.ranks[0] > priority or size.fits(self.least_free):
             return None
-        need, offers = layout.larger(layout.shortfall(size, self.most_free), queue_shortfall), self.offers
-        for tier, (biggest, evictable, reachable) in enumerate(offers):
+        need, rooms = layout.shortfall(size, self.most_free), self.rooms
+        if queue_shortfall:
+            need = layout.larger(need, queue_shortfall)
+        for tier, (biggest, evictable, reachable) in enumerate(self.offers):
             if size.fits(reachable) and not layout.positive(need - evictable):
                 count = _fewest(size, need, biggest)
-                while count <= len(self.rooms) and not size.fits(self.rooms[count - 1]):
+                while count <= len(rooms) and not size.fits(rooms[count - 1]):
                     count += 1
                 if count <= bisect_right(self.ranks, priority):
                     return tier * TIER + count
@@ -54,7 +55,8 @@ def _fewest(size: Vector, need: int, biggest: int) -> int:
     """Returns how many victims it takes at least to cover the need, in the types of the size."""
     count = 1
     for at, _ in size.lanes:
-        count = max(count, -(-(need >> at & AMOUNT) // (biggest >> at & AMOUNT or 1)))
+        if (in_type := -(-(need >> at & AMOUNT) // (biggest >> at & AMOUNT or 1))) > count:
+            count = in_type
     return count
 
 

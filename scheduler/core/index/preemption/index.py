@@ -106,8 +106,10 @@ class PreemptionIndex:
         bounds. It gets one when its searches have wasted about as much work as that takes to build.
         """
         trees = self._trees.setdefault(level.queue, {})
+        if (tree := trees.get((level, priority))) is not None:
+            return tree, priority
         shared = trees.get((level, None)) or self._plant(level, None)
-        if not shared.wasted or (top := shared.top()) is None:
+        if shared.wasted.total() <= shared.size // 8 or (top := shared.top()) is None:
             return shared, priority
         priority = min(priority, top.highest_rank)  # All higher ones have the same victims.
         if (tree := trees.get((level, priority))) is None and shared.wasted[priority] > shared.size // 2 + 1:

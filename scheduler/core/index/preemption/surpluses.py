@@ -11,13 +11,14 @@ from ...vectors import ResourceLayout
 class _Watch:
     """One guarantor's last known surplus, and the nodes whose offer depended on it."""
 
-    __slots__ = ("gave", "most", "refused", "surplus")
+    __slots__ = ("gave", "most", "refused", "spares", "surplus")
 
     def __init__(self, surplus: int) -> None:
         self.surplus = surplus
         self.most = 0  # No more was ever asked of it, so what it has beyond this does not matter.
         self.gave: set[Node] = set()  # Where a plan took from it,
         self.refused: set[Node] = set()  # and where a victim below it could not be spared.
+        self.spares: set[tuple[Queue, ...]] = set()  # The remembered amounts that it is part of.
 
 
 class SurplusTracker:
@@ -33,7 +34,7 @@ class SurplusTracker:
         amount = self._spares.get(guarantors)
         if amount is None:
             for queue in guarantors:
-                self._watch(queue)
+                self._watch(queue).spares.add(guarantors)
             amount = self._spares[guarantors] = spare(self._layout, guarantors, {})
         return amount
 
@@ -77,8 +78,10 @@ class SurplusTracker:
         for queue in self._watches.keys() & charged:
             watch = self._watches[queue]
             old, watch.surplus = watch.surplus, surplus(layout, queue, queue.net)
-            if watch.surplus != old:
-                self._spares.clear()
+            if watch.surplus == old:
+                continue
+            while watch.spares:
+                self._spares.pop(watch.spares.pop(), None)
             change = layout.smaller(watch.surplus, watch.most) - layout.smaller(old, watch.most)
             if layout.positive(change):
                 doubted |= watch.refused

@@ -85,6 +85,7 @@ class SearchTree(Generic[Bound]):
             self._bounds[width : width + len(names)] = [_UNKNOWN] * len(names)
             self._firsts[width : width + len(names)] = names
             width, names = width // 2, names[::2]
+        self._merges: dict[int, tuple[list[Bound], Bound]] = {}
         self._renewed: deque[int] = deque(maxlen=self._width)  # The latest places.
         self._renewals = 0
         self._searches = OrderedDict[Hashable, _Search]()  # The one used last comes last.
@@ -137,8 +138,15 @@ class SearchTree(Generic[Bound]):
             bounds[position] = bound
             other = bounds[position ^ 1]
             if other is not None and bound is not _UNKNOWN and other != bound:
-                bound = other if bound is None or other is _UNKNOWN else self._merge(bound, other)
+                bound = other if bound is None or other is _UNKNOWN else self._merged(position >> 1)
             position >>= 1
+
+    def _merged(self, position: int) -> Bound:
+        """Most changes to a node do not reach far up, so the two bounds below are often those of the last merge."""
+        below: list[Any] = self._bounds[2 * position : 2 * position + 2]
+        if (last := self._merges.get(position)) is None or last[0] != below:
+            last = self._merges[position] = below, self._merge(*below)
+        return last[1]
 
     def best(self, query: Query[Bound], to_beat: tuple[int, Node] | None = None) -> Node | None:
         """Returns the node with the best score, if it comes before `to_beat`."""

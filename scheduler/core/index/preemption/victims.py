@@ -38,25 +38,25 @@ class Victims:
         self._layout = layout
         self.surpluses = SurplusTracker(layout)
         self._below: dict[Queue, RelativePriorities] = {}
-        self._shared: dict[Node, dict[Level, Ranked]] = defaultdict(dict)
+        self._lists: dict[Node, dict[Level, Ranked]] = defaultdict(dict)
         self._in_order: dict[Node, dict[Level, Ranked]] = defaultdict(dict)
 
     def forget(self, node: Node) -> None:
-        self._shared.pop(node, None)
+        self._lists.pop(node, None)
         self._in_order.pop(node, None)
 
     def on(self, node: Node, level: Level) -> Ranked:
         """Takes the victims outside the level's queue from the outer level, whose list all its tenants share."""
+        lists = self._lists[node]
+        if (victims := lists.get(level)) is not None:
+            return victims
         queue, _, outer = level
-        victims = self._inside(node, level)
+        victims = lists[level] = self._inside(node, level)
         if outer is not None:
-            shared = self._shared[node]
-            if (others := shared.get(outer)) is None:
-                others = shared[outer] = self.on(node, outer)
             offset, fenced = queue.settings.priority_offset, queue.settings.priority_fence
             victims += [
                 (-inf if fenced else rank - offset, ask)
-                for rank, ask in others
+                for rank, ask in self.on(node, outer)
                 if queue not in ask.app.queue.lineage and (not fenced or rank <= offset)
             ]
         return victims
