@@ -1,7 +1,7 @@
 """Guarantee preemption: finds the node where an ask that is within its queue's guarantee costs the least to run."""
 
 from collections.abc import Collection, Hashable
-from typing import Literal
+from typing import Final, Literal
 
 from msgspec import Struct
 
@@ -20,6 +20,8 @@ from .bounds import Bounds
 from .index import PreemptionIndex, PreemptorView
 from .tree import BEST
 from .victims import Level
+
+_FEW_SCORES: Final = 32  # A search that scores no more nodes costs less than keeping a tighter tree up to date.
 
 
 def find_plan(indexes: Indexes, key: SchedulingKey) -> Preempt | Literal["may-preempt"] | None:
@@ -182,6 +184,7 @@ class _BestPlanQuery(_VictimQuery):
         super().__init__(preemptor, level)
         self.key, self._queue_shortfall = (preemptor.key, queue_shortfall), queue_shortfall
         self.victims: list[Ask] | None = None  # On the node that was scored last.
+        self._scored = 0
 
     def lower_bound(self, bounds: Bounds) -> int | None:
         preemptor = self._preemptor
@@ -191,7 +194,8 @@ class _BestPlanQuery(_VictimQuery):
         preemptor, layout = self._preemptor, self._preemptor.state.layout
         if preemptor.size.fits(node.free) or not preemptor.may_choose(node):
             return None
-        if self.victims is not None:  # The last node did not win.
+        self._scored += 1
+        if self._scored > _FEW_SCORES:
             self.tree.wasted[self._priority] += 1
         need = layout.larger(layout.shortfall(preemptor.size, node.free), self._queue_shortfall)
         budget, candidates = preemptor.budget(), preemptor.candidates_on(node)
