@@ -7,14 +7,14 @@ constraints skips each block of the order whose bitmap shares no node with their
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import reduce
 from itertools import islice
 from math import inf
 from typing import Final, NamedTuple
 
 from ..constraints import UNCONSTRAINED, Constraints
-from ..rules.nodes import TEMPORARY, NodeOrder, ReservationOrder, check_node
+from ..rules.nodes import NodeOrder, ReservationOrder, check_node
 from ..state import Node, State
 from ..vectors import NOTHING, Vector
 from .labels import LabelIndex, bitmap
@@ -75,12 +75,13 @@ class Pool:
         self.most = len(self._slots)  # It has no more nodes than this.
         self.big_node: Node | None = None  # The last that was found big enough, which is tried first.
         self.members: int | None = None  # The bitmap of the nodes that meet the constraints, unless all do.
-        self._few: list[Node] | None = None  # The nodes that may meet them, if those are few.
+        self._few: list[Node] | None = None  # The nodes that meet them, if those are few.
         count, by_value = labels.narrowest(constraints) if constraints.selector else (inf, {})
+        members = labels.matching(constraints)
         if count <= _FEW_NODES:
-            self._few = [node for nodes in by_value.values() for node in nodes.values()]
+            self._few = [node for nodes in by_value.values() for slot, node in nodes.items() if members >> slot & 1]
             self.most = len(self._few)
-        elif (members := labels.matching(constraints)) != -1:
+        elif members != -1:
             self.members = members
             self._flags = members.to_bytes(members.bit_length() // 8 + 1, "little", signed=True)
             self.most = members.bit_count() if members >= 0 else self.most
@@ -98,21 +99,13 @@ class Pool:
             return self._open.first_fit(size, self)
         need, mask = size.need, size.mask
         fitting = [entry for entry in self._open.entries_of(self._few) if (entry[2] + need) & mask == mask]
-        return self._first_member(sorted(fitting)) if fitting else None
-
-    def _first_member(self, entries: Iterable[NodeEntry]) -> Node | None:
-        wants = _Wants(self.constraints)
-        for _, _, _, node in entries:
-            if not check_node(node, wants, TEMPORARY):
-                return node
-        return None
+        return min(fitting)[3] if fitting else None
 
     def has_capacity_for(self, size: Vector) -> bool:
         """Says whether some node of the pool would have room if it were empty."""
         if self._few is None:
             return self._open.has_capacity_for(size, self)
-        entries = self._open.entries_of(self._few)
-        return self._first_member(entry for entry in entries if size.fits(entry[3].capacity)) is not None
+        return any(size.fits(node.capacity) for _, _, _, node in self._open.entries_of(self._few))
 
     def node_to_reserve(self, size: Vector) -> Node:
         """The first of the nodes big enough for `size` that lack the smallest share of it, summed over its types.
@@ -123,9 +116,7 @@ class Pool:
             return self._open.reservations().find(size, self.members, self.admits)
         rank, at_least_zero = ReservationOrder(size).rank, self._open.layout.at_least_zero
         big_enough = (entry for entry in self._open.entries_of(self._few) if size.fits(entry[3].capacity))
-        node = self._first_member(sorted(big_enough, key=lambda entry: (rank(at_least_zero(entry[2])), entry)))
-        assert node is not None
-        return node
+        return min(big_enough, key=lambda entry: (rank(at_least_zero(entry[2])), entry))[3]
 
 
 class OpenNodes:

@@ -166,19 +166,24 @@ class ReservationIndex:
 
     def _drop_outdated(self, cell: _Cell) -> None:
         """A large leaf loses only what is out of date at its front, so that no search goes through all of it."""
-        items, count, current = cell.items, len(cell.items), self._current
+        items, current, slots = cell.items, self._current, self._slots
+        gone: list[_Item] = []
         while len(items) > _LEAF and current.get(items[-1].node) is not items[-1].entry:
-            items.pop()
+            gone.append(items.pop())
         if len(items) <= _LEAF:
-            items[:] = [item for item in items if current.get(item.node) is item.entry]
-        if len(items) == count:
+            gone += [item for item in items if current.get(item.node) is not item.entry]
+            if gone:
+                items[:] = [item for item in items if current.get(item.node) is item.entry]
+        if not gone:
             return
+        kept = ~bitmap(slots[item.node] for item in gone if item.node in slots)  # A tree has each node only once.
         cell.first = items[-1] if items else None
         while cell.parent is not None:
             cell = cell.parent
-            cell.members = None
+            cell.members = cell.members and cell.members & kept
             self._bound(cell)
-        self._trees = [(built_from, tree) for built_from, tree in self._trees if tree.first is not None]
+        if cell.first is None:
+            self._trees = [(built_from, tree) for built_from, tree in self._trees if tree is not cell]
 
     def _bound(self, cell: _Cell) -> None:
         left, right = cell.parts
