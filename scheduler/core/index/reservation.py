@@ -7,6 +7,7 @@ out of date is dropped when a search meets it. Until an entry is added, a search
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from heapq import heappop, heappush
 from itertools import count
 from typing import Final
@@ -70,7 +71,8 @@ class ReservationIndex:
         self._trees: list[tuple[int, _Cell]] = []  # With the entries that each was built from, largest first.
         self._recent: list[_Item] = []  # These are in no tree yet. Most are reserved before they need a tree.
         self._numbers = count()
-        self._searches: dict[tuple[Vector, int | None], tuple[Callable[[int], int], _Heap]] = {}
+        self._searches: dict[tuple[Vector, int | None], _Heap] = {}
+        self._order_for = lru_cache(_MAX_SEARCHES)(ReservationOrder)
 
     def add(self, entries: Iterable[NodeEntry]) -> None:
         """Builds a tree of the entries, merged with the trees of about its size, so that there are only log n trees."""
@@ -98,11 +100,10 @@ class ReservationIndex:
 
     def find(self, size: Vector, members: int | None, admits: Callable[[Node], bool]) -> Node:
         """Returns the best node by `ReservationOrder` of a pool's that are big enough for `size`. There must be one."""
-        if (search := self._searches.get((size, members))) is None:
-            if len(self._searches) >= _MAX_SEARCHES:
-                self._searches.clear()
-            search = self._searches[size, members] = (ReservationOrder(size).rank, [])
-        entry = self._search(size, *search, members, admits)
+        if len(self._searches) > _MAX_SEARCHES:
+            self._searches.clear()
+        heap = self._searches.setdefault((size, members), [])
+        entry = self._search(size, self._order_for(size).rank, heap, members, admits)
         assert entry is not None
         return entry[3]
 
@@ -126,9 +127,10 @@ class ReservationIndex:
         if not heap:
             cells = [tree for _, tree in self._trees]
             for item in self._recent:
-                free = self._layout.at_least_zero(item.free)
-                if size.fits(free if rank_of is None else item.node.capacity):
-                    heappush(heap, (0 if rank_of is None else rank_of(free), item, None))
+                if current.get(item.node) is item.entry:
+                    free = self._layout.at_least_zero(item.free)
+                    if size.fits(free if rank_of is None else item.node.capacity):
+                        heappush(heap, (0 if rank_of is None else rank_of(free), item, None))
         while True:
             for cell in cells:
                 if (
