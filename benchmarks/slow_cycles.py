@@ -7,6 +7,7 @@ cost. The exit status is 1 if any seed is found.
 
 import argparse
 import cProfile
+import gc
 import sys
 import time
 from typing import NamedTuple
@@ -64,6 +65,7 @@ def search(options):
     print(f"A plain event takes {plain * 1e6:.1f} µs.")
     for seed in range(options.first, options.first + options.seeds):
         engine, cluster = Engine(), RandomCluster(seed, options.nodes, not options.no_preemption)
+        gc.collect()  # Or else one of its cycles would pay for freeing the clusters before it.
         cycles = play(engine, cluster.cycles(engine.state, options.cycles), options.most_seconds)
         ranked += [(is_slow(cycle, plain), per_event([cycle]) / plain, seed, cycle) for cycle in cycles]
         print(
