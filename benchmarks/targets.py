@@ -13,7 +13,7 @@ from suites.commands import SimulatedLog
 from suites.core import TENFOLD, shapes_by_group
 
 UPSTREAM = [shape for shape in RATES if shape.startswith("upstream")]
-RUN_RATIOS = dict.fromkeys([*UPSTREAM, "binpack"], 4) | {"many-apps": 2, "backlog": 2, "backlog-small": 2, "gangs": 1}
+RUN_RATIOS = dict.fromkeys([*UPSTREAM, "binpack"], 4) | {"many-apps": 2, "backlog": 2, "backlog-small": 2, "gangs": 2}
 TRACE_SECONDS = {"KTH": 60, "LCG": 120}
 FORMATS = {"/s": "{:,.0f}/s", "ms": "{:.3f} ms", "s": "{:,.2f} s", "MB": "{:,.0f} MB"}
 
@@ -62,7 +62,7 @@ class Targets:
         yield "core trickle p50", self._trickle
         for shape in RATES:
             yield f"run {shape}", partial(self._against_peer, "run", shape, ratio=RUN_RATIOS[shape])
-        yield "run geometric mean", partial(self._mean, "run")
+        yield "run geometric mean", partial(self._mean, "run", ratio=5)
         yield "serve many-apps on Kafka", partial(self._against_peer, "serve", "many-apps", bound=10_000)
         yield "verify events", partial(self._reading, 50_000, "verify")
         yield "chain events", partial(self._reading, 1_000_000, "verify", "--chain-only", "--no-strict")

@@ -45,7 +45,7 @@ class Session:
         until_ms = holds_until(span.last_ms, self._clock, self.position.commit.clock_offset_ms)
         moment = locate_moment(span.last_seq if when is None else when, span, until_ms)
         if isinstance(moment, AtSeq):
-            return LogPoint(moment.seq, rows(self.projection.connection, "time_of_seq", seq=moment.seq)[0][0])
+            return LogPoint(moment.seq, self.rows("time_at", seq=moment.seq)[0][0])
         return LogPoint(self.rows("seq_at", time_ms=moment.time_ms)[0][0], moment.time_ms)
 
     @cached_property
