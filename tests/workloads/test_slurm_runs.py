@@ -222,6 +222,25 @@ def test_real_nodes_are_kept_and_grow_only_while_overfilled(export, tmp_path):
     assert_sound(log)
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        (row(1, "RESIZING", 0, 0, 30, 30), row(1, "COMPLETED", 30, 0, 70, 70, 2)),
+        (row(1, "COMPLETED", 0, 0, 30, 30), row(1, "COMPLETED", 0, 30, 70, 40)),
+        (row(1, "COMPLETED", 0, 30, 30, 0), row(1, "COMPLETED", 0, 40, 70, 30)),
+    ],
+    ids=["resized", "cut as it ran", "cut as it waited"],
+)
+def test_every_row_of_a_run_that_the_log_has_is_counted_as_known(export, tmp_path, rows):
+    file, log = export(*rows, row(2, "COMPLETED", 0, 0, 90, 90)), tmp_path / "log"
+    import_history(file, log)
+    before = events_of(log)
+    said = run_cli("import", file, "--log", log, expect=0).stdout
+    assert "Imported 0 of 3 rows" in said
+    assert "a run that the log has already: 3" in said
+    assert events_of(log) == before
+
+
 @dataclass
 class Record:
     """A row of Slurm's database. A resized job's second one keeps the first `start`, and counts from `since`."""

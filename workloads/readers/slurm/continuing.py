@@ -67,7 +67,7 @@ class Continuation:
                 run.app = logged.app
                 self.vanished.discard(run.app)
                 if not self._keep_rest(run, logged):
-                    if run.is_row:
+                    for _ in range(run.rows):
                         self._report.skipped.add(_KNOWN, job_id)
                     continue
             else:
@@ -99,7 +99,7 @@ class Continuation:
         if run.end_ms is not None and run.end_ms < self._now:
             if "_" not in run.app:
                 self._refuse(run, f"ended before that, at {iso_time(run.end_ms)}, but is not in the log")
-            if run.is_row:
+            for _ in range(run.rows):
                 self._report.skipped.add(
                     "array members that were cancelled as they waited, before the log's end", run.app
                 )

@@ -102,7 +102,7 @@ class JobHistory:
         for member in members:
             record = member, job.submit_ms, first, len(self._exports) - 1, _encode(job)
             self._unsaved.append(record)
-            job.is_row = False
+            job.rows = 0
         self.size += len(members)
         if len(self._unsaved) >= _BATCH_ROWS:
             self._save()

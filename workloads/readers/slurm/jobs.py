@@ -79,7 +79,7 @@ class SlurmJob(Struct, array_like=True, gc=False):
     guessed_end: bool = False
     cut_at_ms: int | None = None  # The end of the window, if the row shows that sacct ran with --truncate.
     until_export: bool = False  # It was still there, but the row does not tell when the export was made.
-    is_row: bool = True  # False for all but the first of the array members that share a row.
+    rows: int = 1  # How many it was joined from. A row that array members share counts only for the first.
     resumed: bool = False  # It had started before its first part, so it did not wait for that.
     resized_at_ms: int | None = None  # Its Submit, if that is after its Start and no row has its earlier size.
 

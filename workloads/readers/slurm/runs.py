@@ -99,6 +99,7 @@ def _join_windows(job_id: str, rows: list[SlurmJob], report: Imported) -> list[S
         if row.parts:
             last, part = run.parts[-1], row.parts[0]
             if part.start_ms > last.start_ms == last.end_ms:  # The job was still waiting when that window ended.
+                row.rows += run.rows
                 runs[-1] = row
                 continue
             if part.start_ms >= last.end_ms and part.start_ms > last.start_ms and not _continues(run, row):
@@ -106,11 +107,12 @@ def _join_windows(job_id: str, rows: list[SlurmJob], report: Imported) -> list[S
                 continue
             if part.start_ms > last.start_ms and part.end_ms > last.end_ms:
                 run.parts.append(_after(last, part))
+                run.rows += row.rows
                 _take_end(run, row)
                 continue
             if run.end_ms is None and part.end_ms == last.end_ms and row.end_ms is not None:
                 _take_end(run, row)
-        if row.is_row:
+        if row.rows:
             report.skipped.add(REPEAT, job_id)
     return runs
 
@@ -157,4 +159,6 @@ def _join_resizes(found: list[SlurmJob]) -> list[SlurmJob]:
             _take_end(run, row)
         elif not (run.state == _RESIZING and row.end_ms is None):
             runs.append(row)
+            continue
+        run.rows += row.rows
     return runs
