@@ -25,7 +25,7 @@ _DOUBTS: Final = {
 
 @dataclass(frozen=True)
 class Overlap:
-    """`events` has SQL for each log that must leave something out. `clusters` has a number for each log's cluster."""
+    """`events` has SQL for each log that leaves out or renames a run. `clusters` numbers each log's cluster."""
 
     events: dict[int, str] = field(default_factory=dict[int, str])
     clusters: list[int] = field(default_factory=list[int])
@@ -60,6 +60,8 @@ def find_overlap(connection: Connection, named_logs: Mapping[str, CachedLog]) ->
     for kind, job, one, other in rows(connection, "overlap/doubts"):
         raise SchedlogError(_DOUBTS[kind].format(names[one], names[other], job=job[:200]))
 
+    connection.execute(sql_text("overlap/names"))
+    changed = connection.execute("SELECT log FROM overlap.changed UNION SELECT log FROM overlap.renamed").fetchall()
     clusters = {number: number for number in logs}
     neighbours = rows(connection, "overlap/neighbours")
     for one, other in neighbours:
@@ -69,6 +71,6 @@ def find_overlap(connection: Connection, named_logs: Mapping[str, CachedLog]) ->
         .replace("{logged}", logged_schema(number))
         .replace("{log}", str(number))
         .replace("{last_seq}", str(logs[number].position.seq))
-        for (number,) in connection.execute("SELECT DISTINCT log FROM overlap.changed").fetchall()
+        for (number,) in changed
     }
     return Overlap(events, list(clusters.values()) if neighbours else [])

@@ -49,6 +49,7 @@ CASES = {
     "windows that overlap": ([[WINDOW], [row(7, "COMPLETED", 0, 40, 110)]], (200, 2, 0, 1, 10)),
     "a window and the whole": ([[row(7, "COMPLETED", 0, 60, 110)], [WHOLE]], (200, 2, 0, 1, 10)),
     "still running where its window ends": ([[RUNNING], [row(7, "COMPLETED", 0, 60, 110)]], (200, 2, 0, 1, 10)),
+    "ended just as its window did": ([[RUNNING], [row(7, "COMPLETED", 0, 60, 60)]], (100, 2, 0, 1, 10)),
     "resized, and one export has only the later row": (
         [
             [row(7, "RESIZING", 0, 10, 40), row(7, "RUNNING", 40, 40, None, elapsed=20)],
@@ -84,6 +85,16 @@ def test_each_run_counts_once(tmp_path, case):
 def test_what_cannot_be_known_is_refused(tmp_path, exports, message):
     with pytest.raises(api.SchedlogError, match=message):
         figures(imported(tmp_path, *exports))
+
+
+@pytest.mark.parametrize("first_log_has", [[], [row(7, "RUNNING", 20, 30, None, elapsed=20)]])
+def test_each_run_of_a_requeued_job_has_its_own_name(tmp_path, first_log_has):
+    exports = [row(7, "REQUEUED", 0, 10, 20), *first_log_has], [row(7, "COMPLETED", 20, 30, 80)]
+    for logs in permutations(imported(tmp_path, *exports)):
+        with api.open_logs(*logs) as opened:
+            used = opened.analytics.usage_by("app").rows
+        by_app = {each.key["app"]: each.resource_seconds for each in used if each.resource == "vcore"}
+        assert by_app == {"job-7": 20, "job-7.2": 100}
 
 
 def test_sql_has_each_job_and_node_once_but_every_event(tmp_path):

@@ -1,6 +1,6 @@
 -- The events of one log, less what another log counts. All its other views are built on these.
 WITH marked AS NOT MATERIALIZED (
-    SELECT logged.*, counts, from_ms, continued, end_ms
+    SELECT logged.* REPLACE (coalesce(renamed.name, logged.app) AS app), counts, from_ms, continued, end_ms
     FROM {logged}.events AS logged
     ASOF LEFT JOIN (
         SELECT app, app_seq, counts, from_ms, continued, end_ms FROM overlap.changed WHERE log = {log}
@@ -10,6 +10,7 @@ WITH marked AS NOT MATERIALIZED (
         FROM overlap.changed AS own
         WHERE log = {log} AND next_seq NOT IN (SELECT app_seq FROM overlap.changed WHERE log = {log})
     ) AS changed ON logged.app = changed.app AND seq >= app_seq
+    LEFT JOIN (SELECT app, name FROM overlap.renamed WHERE log = {log}) AS renamed ON logged.app = renamed.app
 )
 SELECT * EXCLUDE (counts, from_ms, continued, end_ms) REPLACE (
     greatest(time, epoch_ms(from_ms)) AS time,

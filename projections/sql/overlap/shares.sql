@@ -53,7 +53,11 @@ WITH spans AS (
         ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     )
 )
-SELECT *, counts AND end_ms < max(end_ms) FILTER (counts) OVER (PARTITION BY shared) AS continued FROM ranked;
+SELECT *, counts AND (end_ms < max(end_ms) FILTER (counts) OVER run
+    -- A run that ended just as one window did has no time left in the next, but only that one knows of its end.
+    OR (NOT ended AND coalesce(end_ms = max(end_ms) FILTER (ended) OVER run, false))) AS continued
+FROM ranked
+WINDOW run AS (PARTITION BY shared);
 
 CREATE OR REPLACE TABLE overlap.changed AS
 SELECT log, app, app_seq, next_seq, counts, from_ms, continued, shares.end_ms
