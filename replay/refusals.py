@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from ..common.errors import BadRequest
 from ..journal.chain import record_pattern
 from ..scheduler.core import DEFAULT_BUDGET, Engine, State, names_in
-from ..scheduler.driver.admission import ENGINE_FAULT, admit
+from ..scheduler.driver.admission import ENGINE_FAULT, SET_ASIDE_PREFIX, admit
 from ..scheduler.driver.livelock import LivelockGuard
 from ..scheduler.history.serialization import deserialize, serialize
 from ..schemas.codec import codec_for, format_codecs
@@ -21,7 +21,6 @@ from ..schemas.rendering import MAX_QUOTED_BYTES, quoting, request_bytes
 from ..schemas.requests import INPUT_TYPES, MAX_REQUEST_BYTES, build_request, parse_request
 from .verdict import Finding, FindingError, Remark
 
-_SET_ASIDE: Final = b'{"set_aside":'
 _INPUT_RECORD: Final = record_pattern(INPUT_TYPES.values())
 
 
@@ -59,11 +58,11 @@ def _answers(refusal: Refusal, state: State) -> list[Input | Refusal]:
 
 def _try_again(refusal: Refusal, state: State, commit: CycleCommitted) -> tuple[Event, Remark]:
     try:
-        request = parse_request(refusal.original[len(_SET_ASIDE) : -1])
+        request = parse_request(refusal.original[len(SET_ASIDE_PREFIX) : -1])
     except BadRequest:
         message = f"Event #{state.seq + 1} says that the engine failed on a request, but holds none."
         raise FindingError(Finding("malformed", message, state.seq + 1)) from None
-    wrapped = _SET_ASIDE + request_bytes(request) + b"}"
+    wrapped = SET_ASIDE_PREFIX + request_bytes(request) + b"}"
     expected = quoting(Rejected, wrapped, ENGINE_FAULT, refusal.text, **names_in(request))
     engine = Engine(deserialize(serialize(state)))  # A copy, since the request changed nothing in the log.
     try:

@@ -10,7 +10,7 @@ from ...common.moments import AtTime, When
 from ...common.options import option
 from ...common.times import MAX_TIME_MS
 from ...scheduler.core import PENDING, Ask, Explainer, State, reasons
-from ...scheduler.driver.admission import ENGINE_FAULT
+from ...scheduler.driver.admission import ENGINE_FAULT, SET_ASIDE_PREFIX
 from ...scheduler.history.folding import brief
 from ...schemas import events as ev
 from ...schemas.requests import parse_request
@@ -256,7 +256,7 @@ def find_failure(timeline: Timeline, at: When | None, check: str, first_fault: i
 
 def _with_request_set_aside(case: Case, refusal: ev.Rejected) -> Case:
     try:
-        request = parse_request(refusal.original.removeprefix(b'{"set_aside":').removesuffix(b"}"))
+        request = parse_request(refusal.original.removeprefix(SET_ASIDE_PREFIX).removesuffix(b"}"))
     except BadRequest:
         raise SchedlogError(f"Event #{refusal.seq} does not hold the whole request that was set aside.") from None
     request.seq, request.time = refusal.seq, refusal.time

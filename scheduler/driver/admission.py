@@ -14,6 +14,7 @@ from ..core import drop_wrapper, names_in
 from ..core.config import SHORT_BACKOFF, ConfigError, parse_new_config
 
 ENGINE_FAULT: Final = "engine-fault"  # Why a writer refuses a request on which the engine has failed.
+SET_ASIDE_PREFIX: Final = b'{"set_aside":'  # A refusal for an engine fault quotes its request in this JSON object.
 UNKNOWN_GANG_STYLE: Final = "unknown-gang-style"
 # The engine never gives these reasons, and would accept the requests that were refused with them.
 ADMISSION_REASONS: Final = frozenset({UNKNOWN_GANG_STYLE, SHORT_BACKOFF})

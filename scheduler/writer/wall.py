@@ -13,7 +13,7 @@ from ...schemas.events import ConfigLoaded, Event, InboxChanged, Input, Rejected
 from ...schemas.inbound import RegisteredCodec
 from ...schemas.rendering import quoting, request_bytes
 from ..core import DEFAULT_BUDGET, Engine, State, names_in
-from ..driver.admission import ENGINE_FAULT, admit
+from ..driver.admission import ENGINE_FAULT, SET_ASIDE_PREFIX, admit
 from ..driver.livelock import Livelock, LivelockGuard
 from ..history.folding import brief
 from .clock import WallClock
@@ -193,7 +193,7 @@ def _set_aside(request: Input, fault: Exception) -> Rejected:
 
     The request is wrapped, so that it stays as evidence but a replay does not take it for an input.
     """
-    original = b'{"set_aside":' + request_bytes(request) + b"}"
+    original = SET_ASIDE_PREFIX + request_bytes(request) + b"}"
     text = f"The scheduler failed on this request ({brief(fault)}), so it changed nothing. This is a bug in schedlog."
     text = text.encode(errors="backslashreplace").decode()
     return quoting(Rejected, original, ENGINE_FAULT, text, **names_in(request))
