@@ -41,8 +41,15 @@ def test_hostile_histories_with_limits_gangs_and_changes_of_policy(first_seed, t
         assert sorted(WANTED - reached) == []
 
 
-def test_a_planned_gang_keeps_its_timeout_when_its_last_placed_placeholder_goes(tmp_path):
-    outcome = play_seed(2368, tmp_path / "log", cycles=35, history_type=BatchHistory)
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(2368, id="a planned gang loses its last placed placeholder"),
+        pytest.param(729, id="only some of five plans come forward to now"),
+    ],
+)
+def test_rare_histories(seed, tmp_path):
+    outcome = play_seed(seed, tmp_path / "log", cycles=35, history_type=BatchHistory)
     assert left_waiting(outcome.referee) == []
 
 

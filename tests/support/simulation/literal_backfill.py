@@ -6,6 +6,7 @@ the rules leave a choice, it has two answers: what must happen on the strictest 
 
 from contextlib import suppress
 from functools import cache, cached_property
+from itertools import product
 from math import inf
 
 from . import literal_preemption
@@ -181,7 +182,10 @@ class LiteralBackfill(Literal):
         plans = [plan for plan in self.state.plans.values() if self.is_behind(job, plan)]
         assert all(ask.required_node or node in self._nodes for ask, node in nodes.items()), nodes
         run = Run(job, self.now, nodes, is_planned=False)
-        assert self._fit(run, plans, False) or self._fit(run, plans, False, self._start), (job, nodes, plans)
+        # A start that has come forward to now is not logged yet, and the engine's packing decides which ones have.
+        choices = product(*(dict.fromkeys((self._logged_start(plan), self.now)) for plan in plans))
+        starts = (dict(zip(plans, choice, strict=True)) for choice in choices)
+        assert any(self._fit(run, plans, False, start_of.get) for start_of in starts), (job, nodes, plans)
         for plan in (plan for plan in plans if plan.ask and self._start(plan) is None):
             node, size = self.state.nodes[plan.nodes[0]], plan.size.amounts
             taken = total(ask for ask in job.members if nodes[ask] is node)
