@@ -112,15 +112,15 @@ _key_commands.command()(keys.trust)
 _key_commands.command()(keys.revoke)
 _key_commands.command("list")(keys.list_keys)
 app.add_typer(_key_commands, name="keys")
+_COMMAND = typer.main.get_command(app)
 
 
 def dispatch(arguments: list[str]) -> int:
     # Not typer's own main(), which exits 1 on a closed pipe and prints arguments to the terminal as they came.
-    command = typer.main.get_command(app)
     try:
         _require_utf8(arguments)
-        with on_command_line(), command.make_context("schedlog", arguments) as context:
-            command.invoke(context)
+        with on_command_line(), _COMMAND.make_context("schedlog", arguments) as context:
+            _COMMAND.invoke(context)
     except typer.Exit as done:
         return done.exit_code
     except typer.TyperException as misuse:

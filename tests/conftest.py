@@ -1,5 +1,6 @@
 """What every test can use: a log on either store, a private cache folder and `--rewrite`."""
 
+import gc
 import os
 import runpy
 import shutil
@@ -51,6 +52,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "kafka_broker" in item.fixturenames:
             item.add_marker("kafka")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection would walk all the modules and test items.
+    gc.set_threshold(20_000)
 
 
 def pytest_terminal_summary(terminalreporter):
