@@ -55,7 +55,7 @@ _EXPORTS = {
         QuotaEnforced Rejected ReleaseReported ReleaseRequested Released ReplacementConfirmed ReplacementReversed
         ReplacementStarted Reserved Resized TemplateSet TimePassed TimerCancelled TimerFired TimerSet Unreserved
         UsageReported WriterStarted CheckpointRequested CheckpointTaken LogTrimmed AskUpdated ProtectionChanged
-        HostPort LabelTest PolicyChanged StartPlanned PlanDropped KeyTrusted KeyRevoked RequestsSigned
+        HostPort LabelTest PolicyChanged StartPlanned PlanDropped KeyTrusted KeyRevoked RequestsSigned AppTagsChanged
     """,
     "..schemas.fields": "MAX_NAME_CHARS MAX_RESOURCE_TYPES",
     "..schemas.placing": "MAX_PORTS MAX_TERMS",

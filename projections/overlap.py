@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from ..common.errors import SchedlogError
+from ..common.options import option
 from ..journal.vouching import before_start
 from .cache import CachedLog
 from .database import Connection, define_views, rows, sql_text
@@ -56,8 +57,14 @@ def find_overlap(connection: Connection, named_logs: Mapping[str, CachedLog]) ->
         end = {"last_seq": log.position.seq, "last_ms": log.end_ms, "location": log.location}
         rows(connection, "overlap/copies", log=number, **end)
         connection.execute("RESET schema")
-    connection.execute(sql_text("overlap/shares"))
     names = dict(enumerate(named_logs, 1))
+    for job, one, other, hours in rows(connection, "overlap/zones"):
+        raise SchedlogError(
+            f"{names[one]} and {names[other]} both have {job[:200]}, but {hours:g} h apart, so their times were read "
+            "in different time zones and their jobs would count twice. Import each export with "
+            f"{option('tz')} set to the zone in which sacct ran."
+        )
+    connection.execute(sql_text("overlap/shares"))
     for kind, job, one, other in rows(connection, "overlap/doubts"):
         raise SchedlogError(_DOUBTS[kind].format(names[one], names[other], job=job[:200]))
     for number, log in imported.items():

@@ -82,6 +82,13 @@ class Discrepancy(Event):
     queue: str | None = None
 
 
+class AppTagsChanged(Event):
+    """In an imported log: the source has told more of a live application. `tags` replaces all that it had."""
+
+    app: str
+    tags: dict[str, str] | None = None
+
+
 class CycleCommitted(Event):
     """Ends a cycle. `length` and `sha256` cover all event bytes from the start of the previous commit up to this one.
 

@@ -1,5 +1,5 @@
--- One row per tag name that any application was submitted with.
+-- One row per tag name that any application ever had.
 SELECT DISTINCT unnest(map_keys(tags)) AS tag
 FROM events
-WHERE type = 'AppSubmitted'
+WHERE type IN ('AppSubmitted', 'AppTagsChanged')
 ORDER BY tag

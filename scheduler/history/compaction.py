@@ -280,6 +280,7 @@ _RULES: Final[dict[type[ev.Event], Callable[[_Stories, Any], None]]] = {
     ev.AppAccepted: _Stories.app_accepted,
     ev.AppStateChanged: _Stories.app_state,
     ev.GroupCharged: _Stories.group,
+    ev.AppTagsChanged: _Stories.of_app,
     ev.AppRemoved: _Stories.of_app,
     ev.AppLeft: _Stories.of_app,
     ev.AskSubmitted: _Stories.ask_submitted,

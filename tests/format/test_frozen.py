@@ -29,6 +29,7 @@ UNRELEASED_TYPES = {  # The release that brings them freezes them.
     *("AskUpdated", "ProtectionChanged"),
     *("PolicyChanged", "StartPlanned", "PlanDropped"),
     *("KeyTrusted", "KeyRevoked", "RequestsSigned"),
+    "AppTagsChanged",
 }
 NEW_NODE = {"type": "NodeAdded", "node": "new", "resources": {"vcore": 64, "memory": "64Gi"}}
 

@@ -90,6 +90,27 @@ def test_what_cannot_be_known_is_refused(tmp_path, exports, message):
         figures(imported(tmp_path, *exports))
 
 
+@pytest.mark.parametrize(("export", "zone"), [("sacct.txt", "Europe/Oslo"), (None, "Asia/Kathmandu")])
+def test_one_export_in_two_zones_is_refused(tmp_path, export, zone):
+    file = EXAMPLES / export if export else tmp_path / "requeued.txt"
+    if not export:
+        runs = [f"7|ann|REQUEUED|{'|'.join(f'2026-03-01T10:{n}{m}:00' for m in range(3))}|2" for n in range(2)]
+        file.write_text("\n".join(["JobID|User|State|Submit|Start|End|NCPUS", *runs]))
+    api.import_history(file, tmp_path / "utc")
+    api.import_history(file, tmp_path / "local", tz=zone)
+    with pytest.raises(api.SchedlogError, match=r"both have job-.* h apart.*different time zones"):
+        figures([tmp_path / "utc", tmp_path / "local"])
+
+
+def test_parts_have_the_last_state_and_a_requeue_after_an_hour_is_no_other_zone(tmp_path):
+    first = [RUNNING, row(8, "REQUEUED", -3600, -3600, 0)]
+    logs = imported(tmp_path, first, [row(7, "FAILED", 0, 60, 110), row(8, "COMPLETED", 0, 0, 3600)])
+    with api.open_logs(*logs) as opened:
+        used = opened.analytics.usage_by("tag:slurm/state").rows
+    by_state = {each.key["tag:slurm/state"]: each.resource_seconds for each in used if each.resource == "vcore"}
+    assert by_state == {"FAILED": 200, "REQUEUED": 7200, "COMPLETED": 7200}
+
+
 @pytest.mark.parametrize("first_log_has", [[], [row(7, "RUNNING", 20, 30, None, elapsed=20)]])
 def test_each_run_of_a_requeued_job_has_its_own_name(tmp_path, first_log_has):
     exports = [row(7, "REQUEUED", 0, 10, 20), *first_log_has], [row(7, "COMPLETED", 20, 30, 80)]

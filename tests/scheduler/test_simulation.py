@@ -55,7 +55,7 @@ def _reached(events):
 
 WRITER_EVENTS = {name for name, kind in EVENT_TYPES.items() if issubclass(kind, WriterEvent)}
 NOT_IN_PLAIN_HISTORIES = {
-    *("FormatChanged", "Gap", "Discrepancy", "CheckpointRequested", "LogTrimmed"),
+    *("FormatChanged", "Gap", "Discrepancy", "AppTagsChanged", "CheckpointRequested", "LogTrimmed"),
     *("AskUpdated", "ProtectionChanged"),
     *("PolicyChanged", "StartPlanned", "PlanDropped"),
     *("KeyTrusted", "KeyRevoked", "RequestsSigned"),

@@ -182,6 +182,54 @@ def test_what_is_out_of_order_is_refused_and_changes_nothing(export, tmp_path, r
     assert events_of(log) == before
 
 
+def core_seconds_by(log, tag):
+    with Log(log) as opened:
+        rows = opened.analytics.usage_by(f"tag:slurm/{tag}").rows
+    return {each.key[f"tag:slurm/{tag}"]: each.resource_seconds for each in rows if each.resource == "vcore"}
+
+
+def test_a_continued_job_has_its_latest_state_and_name_but_keeps_its_prices(export, tmp_path):
+    def bring(name, qos, *rows):
+        import_history(export(*(f"{each}|{name}|{qos}" for each in rows), header=f"{HEADER}|JobName|QOS"), log)
+
+    log = tmp_path / "log"
+    running = [row(job, "RUNNING", 0, 0, None, 10, 1) for job in (1, 2, 3)]
+    bring("old", "low", *running, row(4, "PENDING", 0, None, None, 0, 1))
+    later = row(1, "FAILED", 0, 0, 30, 30, 1), row(2, "SUSPENDED", 0, 0, None, 25, 1)
+    bring("new", "high", *later, row(4, "RUNNING", 0, 20, None, 20, 1))
+    expected = {"FAILED": 30, "SUSPENDED": 25, "RUNNING": 20, None: 10}
+    assert core_seconds_by(log, "state") == expected
+    assert core_seconds_by(log, "jobname") == {"new": 75, "old": 10}
+    assert core_seconds_by(log, "qos") == {"low": 65, "high": 20}
+    with Log(cut(log, commits(log)[-1], tmp_path / "slice")) as part:
+        states = part.sql("SELECT app, tags['slurm/state'] FROM applications WHERE ended_at IS NULL").fetchall()
+    assert sorted(states) == [("job-2", "SUSPENDED"), ("job-4", "RUNNING")]
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Kathmandu"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [row(1, "COMPLETED", 0, 5, 50, 45)],
+        [row(1, "RUNNING", 0, 5, None, 200_000)],
+        [row(1, "REQUEUED", 0, 5, 50, 45), row(1, "FAILED", 50, 60, 70, 10)],
+    ],
+)
+def test_an_export_that_is_added_again_in_another_zone_is_refused(export, tmp_path, rows, zone):
+    import_history(file := export(*rows), log := tmp_path / "log")
+    before = events_of(log)
+    with pytest.raises(SchedlogError, match=r"job 1 already.* (5 h later|5.75 h earlier).*different time zones"):
+        import_history(file, log, tz=zone)
+    assert events_of(log) == before
+
+
+@pytest.mark.parametrize(("state", "apart"), [("REQUEUED", 3600), ("COMPLETED", 86_400)])
+def test_a_job_that_runs_again_whole_hours_later_is_added(export, tmp_path, state, apart):
+    import_history(export(row(1, state, 0, 0, 3600, 3600)), log := tmp_path / "log")
+    import_history(export(row(1, "COMPLETED", apart, apart, apart + 3600, 3600)), log)
+    assert totals(log)["ann", "cpu"] == 4 * 7200
+
+
 def test_another_cluster_is_refused(export, tmp_path):
     def of(cluster, rows):
         return export(*(f"{line}|{cluster}" for line in rows), header=f"{HEADER}|Cluster")

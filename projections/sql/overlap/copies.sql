@@ -18,7 +18,7 @@ WITH lives AS (
     FROM steps
     GROUP BY app_seq
 )
-SELECT $log, app_seq, next_seq, app, slurm, tags['slurm/cluster'], tags['slurm/run'],
+SELECT $log, app_seq, next_seq, app, slurm, tags['slurm/cluster'], tags['slurm/run'], tags['slurm/state'],
     -- The later runs of a requeued job are numbered by each import for itself.
     if(slurm, regexp_replace(app, '\.[0-9]+$', ''), app), "user", queue, size,
     epoch_ms(accepted_at), start_ms, coalesce(epoch_ms(ended_at), $last_ms) AS end_ms, ended_at IS NOT NULL,

@@ -40,7 +40,8 @@ SELECT copies.*, copy, shared FROM overlap.copies JOIN far ON copies.rowid = cop
 CREATE OR REPLACE TABLE overlap.shares AS
 WITH spans AS (
     SELECT shared, log, min(job) AS job, min(start_ms) AS start_ms, max(end_ms) AS end_ms, bool_and(ended) AS ended,
-        bool_or(paused) AS paused, bool_or(run IS NOT NULL) AS tagged, min(last_ms) AS last_ms, min(location) AS location
+        bool_or(paused) AS paused, bool_or(run IS NOT NULL) AS tagged, min(last_ms) AS last_ms, min(location) AS location,
+        arg_max_null(state, app_seq) AS state
     FROM overlap.members
     GROUP BY shared, log
 ), ranked AS (
@@ -55,11 +56,12 @@ WITH spans AS (
 )
 SELECT *, counts AND (end_ms < max(end_ms) FILTER (counts) OVER run
     -- A run that ended just as one window did has no time left in the next, but only that one knows of its end.
-    OR (NOT ended AND coalesce(end_ms = max(end_ms) FILTER (ended) OVER run, false))) AS continued
+    OR (NOT ended AND coalesce(end_ms = max(end_ms) FILTER (ended) OVER run, false))) AS continued,
+    arg_max_null(state, (end_ms, ended, last_ms, location)) OVER run AS last_state
 FROM ranked
 WINDOW run AS (PARTITION BY shared);
 
 CREATE OR REPLACE TABLE overlap.changed AS
-SELECT log, app, app_seq, next_seq, counts, from_ms, continued, shares.end_ms
+SELECT log, app, app_seq, next_seq, counts, from_ms, continued, shares.end_ms, last_state
 FROM overlap.shares JOIN overlap.members USING (shared, log)
 WHERE NOT counts OR continued OR from_ms IS NOT NULL

@@ -10,7 +10,7 @@
 --   ended_at: when it completed, failed or left
 --   gang_total: what its whole gang needs
 --   gang_style: `Soft` or `Hard`
---   tags: its tags
+--   tags: its latest tags
 --   app_seq: the seq of its `AppAccepted`
 --   end_seq: the seq of the event that ended it
 --   time_limit_s: the time limit of each real ask that has none of its own
@@ -22,12 +22,13 @@ WITH story AS (
         last_value(if(type = 'AppSubmitted', seq, NULL) IGNORE NULLS) OVER by_app AS submitted_seq,
         state IN ('Completed', 'Failed') OR type = 'AppLeft' AS ends
     FROM events
-    WHERE type IN ('AppSubmitted', 'AppAccepted', 'AppStateChanged', 'GroupCharged', 'AppLeft')
+    WHERE type IN ('AppSubmitted', 'AppAccepted', 'AppStateChanged', 'GroupCharged', 'AppTagsChanged', 'AppLeft')
     WINDOW by_app AS (PARTITION BY app ORDER BY seq)
 ), course AS (
     SELECT app_seq,
         arg_max_null(charged_group, seq) FILTER (type IN ('AppAccepted', 'GroupCharged')) AS charged_group,
         arg_max(if(type = 'AppLeft', 'Removed', state), seq) AS state,
+        arg_max(own_tags, seq) FILTER (type = 'AppTagsChanged') AS later_tags,
         min(time) FILTER (state = 'Running') AS started_at,
         min(time) FILTER (ends) AS ended_at, min(seq) FILTER (ends) AS end_seq
     FROM story
@@ -35,7 +36,7 @@ WITH story AS (
 )
 SELECT accepted.app, accepted.queue, accepted."user", accepted.groups, course.charged_group,
     coalesce(course.state, 'New') AS state, accepted.time AS accepted_at, started_at, ended_at,
-    accepted.gang_total, accepted.gang_style, submitted.own_tags AS tags, course.app_seq, end_seq,
+    accepted.gang_total, accepted.gang_style, coalesce(later_tags, submitted.own_tags) AS tags, course.app_seq, end_seq,
     accepted.time_limit_s
 FROM story AS accepted
 JOIN course ON course.app_seq = accepted.seq

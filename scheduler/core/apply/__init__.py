@@ -34,6 +34,7 @@ REDUCERS: Final[dict[type[ev.Event], Reducer]] = {
     ev.RequestsSigned: keys.signed,
     ev.Gap: _no_change,
     ev.Discrepancy: _no_change,
+    ev.AppTagsChanged: _no_change,
     ev.CycleCommitted: log.committed,
     ev.TimePassed: _no_change,
     ev.Rejected: _no_change,

@@ -15,10 +15,11 @@ from ....scheduler.core import App, State
 from ....scheduler.history.checkpoints import state_in
 from ....schemas.quantities import VCORE
 from .history import JobHistory, sorting_on_disk
-from .jobs import Part, SlurmJob
+from .jobs import Part, SlurmJob, revised_tags
 from .logged import LoggedRun, LoggedRuns, id_and_number, tags_at, whole_runs
 from .runs import parts_since, run_name
 from .sizes import POOL, billing_tags, placements
+from .zones import ZoneCheck
 
 _KNOWN: Final = "a run that the log has already"
 _LAG_MS: Final = 5_000  # Slurm's database hears of a start or an end a moment late.
@@ -26,7 +27,10 @@ _CHARGED_TO: Final = ("slurm/account", "slurm/partition", "slurm/qos")
 
 
 class Continuation:
-    """Revises the history's runs. What has to be done first to the log's live applications is in the three sets."""
+    """Revises the history's runs.
+
+    What has to be done first to the log's live applications is in the three sets and in `new_tags`.
+    """
 
     def __init__(self, log: Store, state: State, history: JobHistory) -> None:
         self._location, self._state, self._report, self._now = log.location, state, history.report, state.time
@@ -41,11 +45,16 @@ class Continuation:
         self._whole_runs = whole_runs(state_in(start, retained)) if start else {}
         with sorting_on_disk():
             self._logged = LoggedRuns(log, retained, state, self._overlap_start(history))
-        waiting = [app for app in state.apps.values() if not app.has_run]
-        self._tags = tags_at(
-            log, retained, [seq for app in waiting for seq in (app.seq - 1, *(ask.seq for ask in app.asks))]
-        )
+            self._zone_check = ZoneCheck(log, retained, state, history)
+        waiting = [ask.seq for app in state.apps.values() if not app.has_run for ask in app.asks]
+        self._tags = tags_at(log, retained, [*waiting, *(app.seq - 1 for app in state.apps.values())])
+        self.new_tags: dict[str, dict[str, str]] = {}
         history.sort(self._revise)
+        for app in self.vanished | self.moved:
+            self._retag(app, None)
+
+    def _retag(self, app: str, run: SlurmJob | None) -> None:
+        self.new_tags[app] = revised_tags(self._tags[self._state.apps[app].seq - 1], run)
 
     def _overlap_start(self, history: JobHistory) -> int:
         since_ms = self._now
@@ -75,6 +84,7 @@ class Continuation:
         )
 
     def _revise(self, job_id: str, runs: list[SlurmJob]) -> list[SlurmJob]:
+        self._zone_check.refuse_shifted(job_id, runs)
         if runs[0].submit_ms > self._now and job_id not in self._live_ids:
             return runs
         unmatched = self._logged.of(job_id)
@@ -89,6 +99,8 @@ class Continuation:
                     for _ in range(run.rows):
                         self._report.skipped.add(_KNOWN, job_id)
                     continue
+                if run.app in self._state.apps:
+                    self._retag(run.app, run)
             else:
                 number += 1
                 run.app = run_name(job_id, number)

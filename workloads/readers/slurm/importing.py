@@ -13,7 +13,7 @@ from ....common.progress import Progress
 from ....journal import Store
 from ....scheduler.core import ROOT, State
 from ....scheduler.core.config import DEFAULT_QUEUE
-from ....schemas.events import NodeAdded
+from ....schemas.events import AppTagsChanged, NodeAdded
 from ...importing.import_writer import ImportWriter
 from ...importing.options import Imported, ImportOptions
 from ...simulator.machine import Machine
@@ -85,6 +85,8 @@ def import_sacct(
     last_ms = max(history.last_ms, state.time)
 
     if continuation:
+        for app, tags in sorted(continuation.new_tags.items()):
+            writer.record(AppTagsChanged(app, tags))
         for app in sorted(continuation.vanished | continuation.moved):
             writer.end_app(app, inferred=True)
         if continuation.vanished:

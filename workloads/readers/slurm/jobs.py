@@ -40,6 +40,7 @@ _CHANGING_ZONES: Final = (
 )
 _BILLING: Final = re.compile(r"(?:^|,)billing=([^,]*)", re.IGNORECASE)
 _TAGS: Final = {name: f"slurm/{name}" for name in ("account", "partition", "qos", "cluster", "jobname")}
+STATE_TAG: Final = "slurm/state"
 _TIME_LIMIT: Final = "slurm/timelimit"
 _PENDING_ARRAY: Final = re.compile(r"(\d+)_\[([\d,:-]+)(?:%\d+)?\]")
 _CUT_ARRAY: Final = re.compile(r"(\d+)_\[([\d,:-]+),")
@@ -217,6 +218,22 @@ def _tags(row: Cells) -> dict[str, str]:
     if limit_ms:
         tags[_TIME_LIMIT] = str(limit_ms // 1000)
     return tags
+
+
+def app_tags(job: SlurmJob) -> dict[str, str]:
+    """A run that is over, but was last seen unfinished, ended in a state that no export tells."""
+    is_known = job.state and (job.end_ms is None or job.state not in ("PENDING", "RUNNING", "SUSPENDED"))
+    return job.tags | {STATE_TAG: job.state} if is_known else job.tags
+
+
+def revised_tags(submitted: dict[str, str], job: SlurmJob | None) -> dict[str, str]:
+    """Returns a logged run's tags after a later export, which may lack it.
+
+    Those that identify the run or price it stay, so that a month that has been billed keeps its bill.
+    """
+    later = app_tags(job) if job else {}
+    kept = {tag: text for tag, text in submitted.items() if tag != STATE_TAG}
+    return kept | {tag: later[tag] for tag in (STATE_TAG, _TAGS["jobname"], _TIME_LIMIT) if tag in later}
 
 
 def time_limit_in(tags: dict[str, str]) -> float | None:

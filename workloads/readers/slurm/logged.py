@@ -9,6 +9,7 @@ from msgspec import Struct, msgpack
 from ....journal import Position, Store, read_cycles
 from ....scheduler.core import COMPLETED, FAILED, State
 from ....schemas import events as ev
+from .jobs import STATE_TAG
 
 _NEAR = 5_000  # Reading on through so many events is cheaper than seeking.
 
@@ -23,6 +24,7 @@ class LoggedRun(Struct, array_like=True, gc=False):
     start_ms: int | None = None
     end_ms: int | None = None
     account: str | None = None
+    state: str | None = None
     periods: list[tuple[int, int]] = []  # When it ran.
     first_share: tuple[str, ev.Resources] | None = None  # What it held of its first node, when it last ran.
 
@@ -118,6 +120,9 @@ class LoggedRuns:
         if isinstance(event, ev.AppSubmitted):
             run = self._run(event.app, event.user)
             run.submit_ms, run.account = event.time, (event.tags or {}).get("slurm/account")
+            run.state = (event.tags or {}).get(STATE_TAG)
+        elif isinstance(event, ev.AppTagsChanged) and event.app in self._live:
+            self._live[event.app].state = (event.tags or {}).get(STATE_TAG)
         elif isinstance(event, ev.Allocated) and _is_first_ask(event.app, event.key):
             self._started[event.app] = event.time
             if event.key == f"{event.app}-1":

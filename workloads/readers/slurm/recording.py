@@ -9,7 +9,7 @@ from ....scheduler.core import COMPLETED, FAILED, FAILING, Ask, ask_events
 from ....schemas.events import PREEMPTED_BY_SCHEDULER, AskResized, Resources
 from ...importing.import_writer import ImportWriter
 from .capacities import Capacities
-from .jobs import SlurmJob, time_limit_in
+from .jobs import SlurmJob, app_tags, time_limit_in
 from .sizes import Size, billing_tags, placements
 from .suspensions import Period
 
@@ -99,7 +99,7 @@ class Recorder:
             at(job.end_ms, step, self._end, stretches[-1] if stretches else first)
 
     def _submit(self, job: SlurmJob, _: _Stretch) -> None:
-        tags = job.tags | ({"slurm/state": job.state} if job.state else {})
+        tags = app_tags(job)
         self._writer.ensure_queue(job.queue, inferred=True)
         groups, limit_s = [job.group] if job.group else None, time_limit_in(tags)
         self._writer.submit_app(job.app, job.user, job.queue, groups=groups, tags=tags, time_limit_s=limit_s)
