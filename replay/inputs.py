@@ -22,6 +22,11 @@ SIGNING_TYPES: Final = (ev.KeyTrusted, ev.KeyRevoked, ev.RequestsSigned)
 # In the refusal of a config, libyaml's or RE2's words follow these phrases. Which of the two YAML phrases is used
 # depends on libyaml's words too.
 _LIBRARY_WORDS: Final = re.compile(r"(not YAML: |the YAML is nested over )|is not an RE2 pattern \(")
+_QUOTED_IN_FORMAT_1: Final = 64 * 1024
+
+
+def is_cut(refusal: ev.Refusal) -> bool:
+    return refusal.original_length > len(refusal.original)
 
 
 def _check_quotation(refusal: ev.Refusal) -> None:
@@ -29,10 +34,10 @@ def _check_quotation(refusal: ev.Refusal) -> None:
 
     A forger could otherwise call it cut short, to have it taken as given.
     """
-    whole = refusal.original_length <= MAX_QUOTED_BYTES
-    if len(refusal.original) != min(refusal.original_length, MAX_QUOTED_BYTES):
+    lengths = (min(refusal.original_length, most) for most in (MAX_QUOTED_BYTES, _QUOTED_IN_FORMAT_1))
+    if len(refusal.original) not in lengths:
         fault = f"holds {len(refusal.original):,} bytes of a request that it says had {refusal.original_length:,}"
-    elif whole and hashlib.sha256(refusal.original).hexdigest() != refusal.original_sha256:
+    elif not is_cut(refusal) and hashlib.sha256(refusal.original).hexdigest() != refusal.original_sha256:
         fault = "holds a request that does not have the SHA-256 that it states"
     else:
         return
@@ -46,7 +51,7 @@ def _refused_input(refusal: ev.Refusal) -> ev.Input | None:
     from ..schemas.requests import parse_request
 
     _check_quotation(refusal)
-    if refusal.original_length > MAX_QUOTED_BYTES or refusal.reason in ADMISSION_REASONS:
+    if is_cut(refusal) or refusal.reason in ADMISSION_REASONS:
         return None
     try:
         return parse_request(refusal.original)
@@ -93,6 +98,13 @@ def copy_store_fields(recorded: ev.CycleCommitted, replayed: ev.CycleCommitted) 
     """Copies the four fields of a commit that no engine decides. The chain has checked the first two."""
     replayed.length, replayed.sha256 = recorded.length, recorded.sha256
     replayed.inbox_id, replayed.inbox_position = recorded.inbox_id, recorded.inbox_position
+
+
+def copy_cut_quotes(recorded: list[ev.Event], replayed: list[ev.Event]) -> None:
+    """Cuts each quote where the log does, since a writer of format 1 kept less of a request than the engine does."""
+    for logged, again in zip(recorded, replayed, strict=False):
+        if isinstance(logged, ev.Refusal) and isinstance(again, ev.Refusal):
+            again.original = again.original[: len(logged.original)]
 
 
 def copy_library_wording(recorded: list[ev.Event], replayed: list[ev.Event]) -> None:

@@ -12,8 +12,7 @@ from ..scheduler.core import DEFAULT_BUDGET, ENGINE_VERSION, MIN_LIVE_BUDGET, En
 from ..scheduler.history.folding import brief, fold
 from ..schemas import events as ev
 from ..schemas.formats import FORMAT, schema_text
-from ..schemas.rendering import MAX_QUOTED_BYTES
-from .inputs import GIVEN_TYPES, as_given, copy_library_wording, copy_store_fields, inbox_of
+from .inputs import GIVEN_TYPES, as_given, copy_cut_quotes, copy_library_wording, copy_store_fields, inbox_of, is_cut
 from .verdict import LATE_MS, Finding, FindingError, FindingKind, Loss, Remark, Tally, Unconfirmed
 
 RELEASE_OF_ENGINE: Final = {1: "0.1"}  # For each engine version, this is the last release that decides by it.
@@ -135,8 +134,7 @@ class Replayer:
         """
         for before, event in pairwise(events if self.state.partition is None else ()):
             if type(before) is ev.PartitionConfigured:
-                is_cut = isinstance(event, ev.Refusal) and event.original_length > MAX_QUOTED_BYTES
-                return cast(ev.Refusal, event) if is_cut and before.cause_seq is None else None
+                return event if isinstance(event, ev.Refusal) and is_cut(event) and before.cause_seq is None else None
         return None
 
     def _is_routine(self, commit: ev.CycleCommitted) -> bool:
@@ -242,6 +240,7 @@ class Replayer:
         if replayed and isinstance(last := replayed[-1], ev.CycleCommitted):
             copy_store_fields(commit, last)
         if replayed != events:
+            copy_cut_quotes(events, replayed)
             copy_library_wording(events, replayed)
             if replayed != events:
                 raise _first_difference(events, replayed)

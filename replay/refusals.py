@@ -17,9 +17,9 @@ from ..scheduler.history.serialization import deserialize, serialize
 from ..schemas.codec import codec_for, format_codecs
 from ..schemas.events import ConfigLoaded, CycleCommitted, Event, Ignored, Input, Refusal, Rejected
 from ..schemas.framing import CONFLUENT_BYTES, CONFLUENT_MARKER, single_object_frame
-from ..schemas.rendering import MAX_QUOTED_BYTES, quoting, request_bytes
+from ..schemas.rendering import quoting, request_bytes
 from ..schemas.requests import INPUT_TYPES, MAX_REQUEST_BYTES, build_request, parse_request
-from .inputs import inbox_of
+from .inputs import inbox_of, is_cut
 from .verdict import Finding, FindingError, Remark
 
 _INPUT_RECORD: Final = record_pattern(INPUT_TYPES.values())
@@ -32,10 +32,10 @@ def check_refusal(
 
     The engine journals what it is given, so a refusal that no writer would make shows up as a difference.
     """
-    if refusal.original_length > MAX_QUOTED_BYTES:
-        return _check_cut(refusal, state)
-    if refusal.reason == ENGINE_FAULT:
+    if refusal.reason == ENGINE_FAULT and not is_cut(refusal):
         return _try_again(refusal, state, commit)
+    if is_cut(refusal) or len(refusal.original) > MAX_REQUEST_BYTES:
+        return _check_long(refusal, state)
     if refusal.original.startswith(tuple(map(single_object_frame, format_codecs()[log_format:]))):
         # A writer moves a log on to its own format, so this one knew no later schema.
         return quoting(Rejected, refusal.original, "unknown-schema", refusal.text), None
@@ -43,7 +43,10 @@ def check_refusal(
     request = next((answer for answer in answers if isinstance(answer, Input)), None)
     if refusal not in answers:
         return request or answers[0], None
-    return refusal, Remark.REGISTRY_ID if request else None
+    if request is None:
+        return refusal, None
+    # Anyone can send a request under an id that no writer knows, so that alone must not take a log's proof away.
+    return refusal, Remark.REGISTRY_ID if log_format == 1 else Remark.UNKNOWN_ID
 
 
 def _answers(refusal: Refusal, state: State) -> list[Input | Refusal]:
@@ -75,9 +78,13 @@ def _try_again(refusal: Refusal, state: State, commit: CycleCommitted) -> tuple[
     return expected, Remark.FAULT_NOT_REPEATED
 
 
-def _check_cut(refusal: Refusal, state: State) -> tuple[Event, Remark | None]:
-    """The stated length is only a claim, so a request is not shown to be invalid by being called too large."""
-    fields = _fields_so_far(refusal.original)
+def _check_long(refusal: Refusal, state: State) -> tuple[Event, Remark | None]:
+    """The stated length is only a claim, so a request is too large only if the quoted bytes are.
+
+    A refusal with a request type came after admission. Only the writer's own config gets that far at this size.
+    """
+    is_too_large = len(refusal.original) > MAX_REQUEST_BYTES and refusal.request_type is None
+    fields = None if is_too_large else _fields_so_far(refusal.original)
     if fields is None:
         answers = [_with_stated_length(cast(Refusal, answer), refusal) for answer in _answers(refusal, state)]
         return refusal if refusal in answers else answers[0], None

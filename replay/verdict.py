@@ -223,6 +223,7 @@ class Remark(Enum):
     )
     CUT_SHORT = "A refusal quotes only the start of its request, which may have been valid"
     REGISTRY_ID = "A valid Avro request was refused for its schema id, and the log cannot show that the id was unknown"
+    UNKNOWN_ID = "A valid Avro request was refused for its schema id, and only the writer knew which ids it took"
     SMALL_BUDGET = "A smaller budget than usual put decisions off until a later time or a later request"
     OTHER_SCHEMA = "The log declares a schema that is not that of its format, and such a schema can drop fields"
     FAULT_REPEATED = "A request was set aside as an engine fault, and this release fails on it too"

@@ -58,8 +58,8 @@ class Decision(Event, kw_only=True):
 class Refusal(Decision):
     """An input that changed nothing. `reason` is a code and `text` a sentence.
 
-    `original` holds the request's first 64 KiB; its length and SHA-256 cover all of it. `signer` names the trusted key
-    that signed it, if one did.
+    `original` holds the request, up to 769 KiB, or 64 KiB in format 1. Its length and SHA-256 cover all of it. `signer`
+    names the trusted key that signed it, if one did.
     """
 
     reason: str

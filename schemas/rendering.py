@@ -15,7 +15,8 @@ AMOUNT_FIELDS: Final = frozenset(
     {"resources", "gang_total", "old_resources", "lacking", "pending", "target", "max", "guaranteed"}
 )
 TIME_FIELDS: Final = frozenset({"time", "deadline", "sent_at", "created_at", "start", "expires_at"})
-MAX_QUOTED_BYTES: Final = 64 * 1024
+# This is more than a request may have. So a refusal holds either all of its request, or enough to show it too large.
+MAX_QUOTED_BYTES: Final = 769 * 1024
 _MAX_TEXT_CHARS: Final = 8_000
 _canonical: Final = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 

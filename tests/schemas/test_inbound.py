@@ -47,7 +47,7 @@ def test_every_form_gives_the_same_input(raw):
 def test_anything_else_is_rejected_with_its_cause(raw, reason, cause):
     rejected = admit(raw)
     assert (type(rejected), rejected.reason, rejected.original_length) == (Rejected, reason, len(raw))
-    assert cause in rejected.text and rejected.original == raw[: 64 * 1024]
+    assert cause in rejected.text and rejected.original == raw[: 769 * 1024]
 
 
 def test_a_rejection_keeps_the_id_so_that_its_sender_learns_of_it():
