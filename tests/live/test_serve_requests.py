@@ -33,7 +33,6 @@ BAD_REQUESTS = {
     "deep YAML": {"type": "ConfigLoaded", "text": "[" * 200_000},
     "YAML bomb": {"type": "ConfigLoaded", "text": YAML_BOMB + "partitions: *a59"},
 }
-MAY_BE_VALID = ("a megabyte", "deep YAML")  # By the part of them that the log holds.
 
 # Bugs, planted where the engine has already changed its state.
 FAULTS = """
@@ -59,9 +58,7 @@ def test_each_bad_request_is_rejected_at_once_and_the_next_is_served(log_locatio
     assert [event.type for event in answers] == ["Rejected", "NodeAdded"] * len(BAD_REQUESTS)
     with api.open_log(log_location) as opened:
         verdict = opened.verify()
-    cut = [event.seq for name, event in zip(BAD_REQUESTS, answers[::2], strict=True) if name in MAY_BE_VALID]
-    assert (verdict.findings, verdict.refusals_taken_as_given) == ([], 2)
-    assert verdict.notes[0].endswith(f"may have been valid: #{cut[0]}, #{cut[1]}.")
+    assert (verdict.proven, verdict.refusals_taken_as_given) == (True, 0)
 
 
 def test_a_flood_waits_in_the_inbox(tmp_path):
