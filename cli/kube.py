@@ -1,5 +1,6 @@
 """Holds the `kube` command."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -49,6 +50,14 @@ def kube(
         ),
     ] = None,
     key: KeyOption = None,
+    key_if_present: Annotated[
+        Path | None,
+        typer.Option(
+            "--key-if-present",
+            metavar="FILE",
+            help="Without --key, sign with this key if its file exists.",
+        ),
+    ] = None,
     metrics: Annotated[
         str,
         typer.Option(
@@ -66,6 +75,8 @@ def kube(
     """
     from ..kube import Stopped, run
 
+    if key is None and key_if_present is not None and key_if_present.exists():
+        key = key_if_present
     try:
         run(
             log,

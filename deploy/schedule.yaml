@@ -119,7 +119,7 @@ spec:
         # The binding reports the cluster to the writer, and carries out its decisions.
         - name: kube
           image: schedlog:0.1.0
-          args: [kube, /var/lib/schedlog/log, "--metrics=0.0.0.0:9465"]
+          args: [kube, /var/lib/schedlog/log, "--metrics=0.0.0.0:9465", "--key-if-present=/etc/schedlog/key/key.pem"]
           ports:
             - {name: kube-metrics, containerPort: 9465}
           startupProbe:
@@ -141,8 +141,15 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/schedlog}
             - {name: tmp, mountPath: /tmp}
+            - {name: key, mountPath: /etc/schedlog/key, readOnly: true}
       volumes:
         - {name: tmp, emptyDir: {}}
+        # A log that takes only signed requests needs this Secret. Without it, the directory is empty.
+        - name: key
+          secret:
+            secretName: schedlog-key
+            optional: true
+            defaultMode: 0440
   volumeClaimTemplates:
     - metadata:
         name: data

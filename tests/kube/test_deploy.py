@@ -6,6 +6,7 @@ import pytest
 import yaml
 from schedlog.kube.permissions import Permission, needed
 from schedlog.kube.settings import Settings
+from support.cli import run_cli
 from support.control_plane import wait_until
 from support.data import REPOSITORY
 
@@ -31,6 +32,21 @@ def test_the_roles_grant_what_is_needed_and_no_more(name):
         for only in rule.get("resourceNames", [""])
     }
     assert granted == set(needed(name == "observe.yaml", Settings()))
+
+
+def test_the_binding_gets_the_key_of_the_secret_only_if_there_is_one(tmp_path, monkeypatch):
+    spec = documents("schedule.yaml")[-1]["spec"]["template"]["spec"]
+    (volume,) = (each for each in spec["volumes"] if "secret" in each)
+    assert volume["secret"] == {"secretName": "schedlog-key", "optional": True, "defaultMode": 0o440}
+    (binding,) = (each for each in spec["containers"] if each["name"] == "kube")
+    (mount,) = (each["mountPath"] for each in binding["volumeMounts"] if each["name"] == volume["name"])
+    args, keys = [arg.replace(mount, str(tmp_path)) for arg in binding["args"]], []
+    monkeypatch.setattr("schedlog.kube.run", lambda log, key, **_: keys.append(key))
+    run_cli(*args, expect=0)
+    (tmp_path / "key.pem").touch()
+    run_cli(*args, expect=0)
+    run_cli(*args, "--key", tmp_path / "other.pem", expect=0)
+    assert keys == [None, tmp_path / "key.pem", tmp_path / "other.pem"]
 
 
 def test_the_pods_are_admitted_as_restricted_and_get_their_volumes(plane):
