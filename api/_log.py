@@ -156,15 +156,19 @@ class Log(_Queryable):
         The filters keep only what concerns those names. A queue includes those below it. The key `losses` is there
         only if the log has gone on without events that it lost.
         """
-        from ..replay.accepted_losses import losses_up_to
+        from ..replay.accepted_losses import losses_up_to, with_losses
         from ..replay.folding import described, state_at
         from ..replay.narrowing import part_of
 
         timeline = Timeline(self._store, progress)
         with infrequent_gc():
             state = state_at(timeline, at)
-            document = described(state, part_of(state, queue, app, node, user))
-        losses = losses_up_to(timeline, state.seq)
+            losses = losses_up_to(timeline, state.seq)
+            try:
+                part = part_of(state, queue, app, node, user)
+            except SchedlogError as unknown_name:
+                raise with_losses(unknown_name, losses) from None
+            document = described(state, part)
         return document | {"losses": losses} if losses else document
 
     def config(self, at: When | None = None, *, progress: Progress | None = None) -> str:
@@ -263,10 +267,11 @@ class Log(_Queryable):
         verdict = self.verify(chain_only=True, progress=progress)
         if verdict.findings or verdict.head is None:
             raise SchedlogError(f"Nothing was sealed. {verdict.findings[0].message}")
-        if verdict.start_taken_as_given:
+        if verdict.start and verdict.start_taken_as_given:
+            way_on = f"Seal the full log, or give it as {option('archive')}."
             raise SchedlogError(
                 "Nothing was sealed. No event vouches for the checkpoint at which the log begins, so a seal would not "
-                f"cover it. Seal the full log, or give it as {option('archive')}."
+                f"cover it. {'Seal the log that it was redacted from.' if verdict.start.starts_chain else way_on}"
             )
         first_head = (verdict.start and verdict.start.first_head) or next(read_cycles(self._store)).position.head
         now = iso_time(int(time.time()) * 1000)

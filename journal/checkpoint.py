@@ -47,6 +47,11 @@ class CheckpointHeader(Struct, frozen=True):
         return Position.of(self.commit_body, place, self.log_schema)
 
     @property
+    def starts_chain(self) -> bool:
+        """Whether the commit links to nothing, as in a redacted slice. No archive can then hold what came before."""
+        return not self.position().commit.sha256
+
+    @property
     def codec(self) -> Codec:
         """The codec of the retained events."""
         return codec_for(schema_text(self.format))

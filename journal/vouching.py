@@ -129,13 +129,22 @@ def trim_of(store: Store) -> LogTrimmed | None:
     return next((each for each in events_of(LogTrimmed, store.read(None)) if each.checkpoint_seq == seq), None)
 
 
+def earlier_events_advice(starts_chain: bool) -> str:
+    """Says how to check what came before a log's start."""
+    if starts_chain:
+        return "The earlier events are only in the log that this one was redacted from."
+    return f"Give the archive or the full log as {option('archive')}."
+
+
 def before_start(store: Store, what: str) -> BeforeStart:
     """Makes the error for something that reaches back too far. `what` is its subject, such as "Event #7"."""
     start = store.checkpoint(store.start_seq(), whole=False).header
     trim = None
     with suppress(DamagedLog, BeforeStart):
         trim = trim_of(store)
-    if store.cache_name != store.location:  # It is read through an archive already.
+    if start.starts_chain:
+        way_on = earlier_events_advice(starts_chain=True)
+    elif store.cache_name != store.location:  # It is read through an archive already.
         way_on = f"That is with the {option('archive')} that you gave, which goes back no further."
     elif trim is None:
         way_on = "The earlier events are in the log that it was copied from."

@@ -1,11 +1,17 @@
 """Finds the places at which a log went on without events that its store had lost."""
 
+from ..common.errors import SchedlogError
 from ..common.wording import counted
 from ..journal.vouching import latest_vouched
 from ..schemas.events import Event, LossAccepted
 from ..schemas.wire import write_string
 from .selection import filters_for, select_events
 from .timeline import Timeline
+
+
+def with_losses(unknown: SchedlogError, losses: list[str]) -> SchedlogError:
+    """Adds to the error for an unknown name that the name may have been lost."""
+    return SchedlogError(" ".join([str(unknown), *losses, "It may have been among them."])) if losses else unknown
 
 
 def losses_up_to(timeline: Timeline, seq: int) -> list[str]:

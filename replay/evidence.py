@@ -9,6 +9,7 @@ from ..common.options import option
 from ..journal import Cycle, DamagedLog, Position, Store
 from ..journal.seals import Seal, read_public_key, read_seal
 from ..journal.store import commit_at
+from ..journal.vouching import earlier_events_advice
 from .verdict import Finding, HeadOutcome, Outcome, SealOutcome, Verdict, damage_finding
 
 
@@ -17,10 +18,8 @@ def _listed(paths: Sequence[str | Path] | Path) -> Sequence[str | Path]:
 
 
 def _before_start(verdict: Verdict) -> str:
-    return (
-        f"before the log's start at #{verdict.start_seq + 1}, so it cannot be checked here. "
-        f"Give the archive or the full log as {option('archive')}."
-    )
+    advice = earlier_events_advice(bool(verdict.start and verdict.start.starts_chain))
+    return f"before the log's start at #{verdict.start_seq + 1}, so it cannot be checked here. {advice}"
 
 
 class SealCheck:

@@ -20,7 +20,7 @@ from ..common.options import option
 from ..journal import Cycle, Journal, Position
 from ..journal.checkpoint import Checkpoint
 from ..journal.copying import Transfer
-from ..scheduler.core import FORCE_TAG, is_forced
+from ..scheduler.core import FORCE_TAG, is_forced, scoped_id
 from ..scheduler.core.config import PROPERTIES, property_value
 from ..schemas import events as ev
 from ..schemas.codec import codec_for
@@ -133,7 +133,7 @@ class Redaction(Transfer):
             (self._node, ["node", "partner_node", "required_node"]),
             (_each(self._node), ["nodes"]),
             (lru_cache(_REMEMBERED_NAMES)(self._queue), ["queue", "partner_queue"]),
-            (self._user, ["user", "actor", "signer", "key_name"]),
+            (self._user, ["user", "actor", "key_name"]),
             (_each(self._user), ["submit_users", "admin_users", "filter_users"]),
             (self._group, ["charged_group"]),
             (_each(self._group), ["groups", "submit_groups", "admin_groups", "filter_groups"]),
@@ -169,6 +169,7 @@ class Redaction(Transfer):
             "original_sha256": _always(sha256().hexdigest()),
             "digests": _always([]),
             "signature": _always(""),
+            "signer": _always(None),  # Readers show a signer as proven, and the copy has no signature to prove it.
             "public_key": _always(""),
             "length": _always(0),
             "sha256": _always(""),
@@ -247,6 +248,11 @@ class Redaction(Transfer):
     def redact(self, event: ev.Event) -> None:
         if (plan := self._plans.get(type(event))) is None:
             plan = self._plans[type(event)] = self.plan(type(event))
+        if isinstance(event, ev.Input | ev.Refusal) and event.signer is not None:
+            # Two keys may use the same id, which must not look like a repeat once the signers are gone.
+            event.request_id = event.request_id and scoped_id(event.signer, event.request_id)
+            if isinstance(event, ev.Input):
+                event.actor = event.signer
         for name, rule in plan:
             if (value := getattr(event, name)) is not None:
                 setattr(event, name, rule(value))

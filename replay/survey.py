@@ -5,9 +5,9 @@ from typing import Final, NamedTuple, Protocol, Self
 
 from msgspec import Struct
 
-from ..common.options import option
 from ..common.progress import Progress
 from ..journal import Checkpoint, Cycle, DamagedLog, Position, Store, with_progress
+from ..journal.vouching import earlier_events_advice
 from ..schemas.events import CheckpointTaken, LogTrimmed
 from ..schemas.wire import write_string
 from .verdict import Finding, Start, Verdict, checkpoint_finding, damage_finding
@@ -69,6 +69,7 @@ class Survey:
             self.start = self._store.checkpoint(start.seq)
             self._files[start.seq] = file = Stored.of(self.start)
             start.head, start.first_head = file.head, self.start.header.first_head
+            start.starts_chain = self.start.header.starts_chain
 
     def cycles(self, progress: Progress | None = None) -> Generator[Cycle]:
         """Counts a cycle once its reader has come back for the next, and so has found no damage in it."""
@@ -176,5 +177,5 @@ class Survey:
         if not taken and verdict.chain != "failed":
             verdict.notes.append(
                 f"No event vouches for the checkpoint after #{start.seq}, so the state at the start is taken as given. "
-                f"To check it, give the full log as {option('archive')}."
+                f"{earlier_events_advice(start.starts_chain)}"
             )

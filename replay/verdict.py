@@ -64,6 +64,7 @@ class Start:
 
     `vouched_at` is the seq of its `CheckpointTaken`, and `trimmed_at` that of the `LogTrimmed`, which names `archive`.
     Without `vouched_at`, the state at the start and `first_head` are only what the checkpoint's file claims.
+    `starts_chain` is true of a redacted slice, to which no archive can be joined.
     """
 
     seq: int
@@ -73,6 +74,7 @@ class Start:
     vouched_at: int | None = None
     trimmed_at: int | None = None
     archive: str | None = None
+    starts_chain: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from ...scheduler.core import COMPLETED, FAILED
 from ...scheduler.history.gc_tuning import infrequent_gc
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
-from ..accepted_losses import losses_up_to
+from ..accepted_losses import losses_up_to, with_losses
 from ..selection import is_pod_name
 from ..suggestions import unknown_work
 from ..timeline import Timeline
@@ -35,7 +35,8 @@ _Pending: TypeAlias = list[tuple[Account, list[AskHistory]]]  # The accounts tha
 def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
     with infrequent_gc():
         past = Past(timeline, when)
-        notes = [*losses_up_to(timeline, past.seq), *_left_out(past, name)]
+        losses = losses_up_to(timeline, past.seq)
+        notes = [*losses, *_left_out(past, name)]
         pending: _Pending = []
         pods = past.pods_named(name) if is_pod_name(name) and name not in past.state.asks else []
         if pods:
@@ -48,7 +49,7 @@ def why(timeline: Timeline, name: str, when: When | None) -> Explanation:
         for account, histories in pending:  # Remedies come last, since the last one uses the state up.
             account.statements.append(tell_remedy(past, histories, is_last=account is pending[-1][0]))
     if not accounts:
-        raise unknown_work(timeline, name, past.seq, past.now)
+        raise with_losses(unknown_work(timeline, name, past.seq, past.now), losses)
     if past.imported:
         accounts[0].statements.append(tell_source(past))
     return Explanation(name, past.seq, any_time(past.now), accounts, notes=notes)

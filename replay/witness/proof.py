@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...common.options import option
 from ...journal import Cycle, Position, Store
-from ...journal.vouching import events_of
+from ...journal.vouching import earlier_events_advice, events_of
 from ...scheduler.core import State
 from ...scheduler.history.checkpoints import state_in
 from ...schemas.events import CheckpointTaken, LogTrimmed
@@ -40,6 +39,7 @@ class Proof:
         self.start_seq = start.header.seq if start else 0
         self.position = store.checkpoint_position(self.start_seq) if start else None
         self.first_head = start.header.first_head if start else ""
+        self._advice = earlier_events_advice(bool(start and start.header.starts_chain))
         self.trimmed_to = 0  # The latest checkpoint that a LogTrimmed names.
         self.checkpoints = CheckpointCheck(store, start)
         self._replayer = Replayer(state_in(start) if start else State(), start)
@@ -75,7 +75,7 @@ class Proof:
 
     def doubts(self) -> list[str]:
         """Says what had to be taken on trust so far."""
-        tally, remedy = self._replayer.tally, f"Give the archive or the full log as {option('archive')}."
+        tally, remedy = self._replayer.tally, self._advice
         doubts = notes_on(tally, self._replayer.state.opening) if tally.only_folded or tally.remarks.leave_doubt else []
         if self._vouched_at is None:
             doubts.append(

@@ -10,6 +10,7 @@ changes it. `engine` runs a cycle: `intake` answers the inputs, and `passes` mov
 # pyright: reportUnusedImport=false
 from . import ask_events
 from .apply import apply
+from .apply.keys import scoped_id
 from .apply.log import REMEMBERED_REQUESTS
 from .constraints import UNCONSTRAINED, Constraints, Requirement, TermGroup, constraints_of, integer_in
 from .describe import Part, amounts_in, describe, describe_ask, describe_constraints, describe_node, describe_queue
@@ -21,7 +22,7 @@ from .intake.apps import DEFAULT_PLACEHOLDER_TIMEOUT_S
 from .intake.checks import names_in
 from .intake.nodes import DEFAULT_DRAIN_TIMEOUT_S
 from .intake.reload import drop_wrapper
-from .intake.senders import SENDER_REASONS
+from .intake.senders import SENDER_REASONS, role_refusal
 from .placement import FORCE_TAG, Placement, is_forced, place, tags_for_user
 from .records import record_types, records_of, state_of
 from .rules.asks import RESERVATION_EXPIRY_MS

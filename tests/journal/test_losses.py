@@ -156,6 +156,12 @@ def test_an_accepted_loss_is_recorded_and_every_report_names_it(log, harm):
     assert_verifies(log)
     assert "Events were LOST" in run_cli("status", log).stdout
     sentence = f"lost {event.lost} synced events, and went on from #{event.seq}"
+    assert sentence in run_cli("state", log, expect=0).stdout
+    assert "losses" not in run_cli("state", log, "--at", "#12", "--json", expect=0).json
+    app = logged_events(log, "AppSubmitted")[0].app
+    assert sentence in run_cli("why", log, app, "--json", expect=0).json["notes"][0]
+    for asking in (("why", log, "lost-app"), ("state", log, "--app", "lost-app")):
+        assert sentence in run_cli(*asking, expect=2).stderr
     for command in READERS[:4]:
         assert sentence in run_on(log, command, expect=0).stdout
         assert sentence in run_on(log, [*command, "--csv"], expect=0).stderr

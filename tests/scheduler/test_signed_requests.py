@@ -17,7 +17,9 @@ from schedlog.schemas.formats import opening
 from schedlog.schemas.rendering import request_bytes
 from schedlog.schemas.signing import request_digest, sign_batch
 from support.auditing import audit, faults
+from support.cli import run_cli
 from support.forgery import cycle_with, first_of, write_forged
+from support.key_files import write_keys
 from support.slices import cut
 
 NOW, HOUR = 1_772_441_000_000, 3_600_000
@@ -208,9 +210,21 @@ def test_a_signed_log_is_redacted_and_played_again_without_its_keys(busy, tmp_pa
             assert "b-1" in "".join(opened.shrink(pending="b-1").text())
             opened.copy(copy := tmp_path / f"{source.name}-redacted", redact=True)
         with api.open_log(copy) as opened:
-            signers = {getattr(event, "signer", None) for event in opened.events()} - {None}
-            assert signers and all(name.startswith("user-") for name in signers)
+            assert not any(getattr(event, "signer", None) for event in opened.events())
+            assert {event.actor[:5] for event in opened.events(type="AskSubmitted")} == {"user-"}
+            assert opened.verify(strict=False).ok
             assert not any(event.signature for event in opened.events(type="RequestsSigned"))
+
+
+def test_a_redacted_slice_advises_no_archive_and_a_plain_one_does(busy, tmp_path):
+    plain = cut(write_forged(tmp_path / "log", busy.cycles), busy.open_at, tmp_path / "plain")
+    run_cli("copy", plain, redacted := tmp_path / "redacted", "--redact", expect=0)
+    assert "--archive" in run_cli("verify", plain, "--head", "0" * 64, expect=3).stdout
+    report = run_cli("verify", redacted, "--head", "0" * 64, expect=3).stdout
+    sealing = ("seal", redacted, "--key", write_keys(tmp_path, "k") / "k", "--out", tmp_path / "seal")
+    errors = [run_cli(*command, expect=2).stderr for command in (sealing, ("state", redacted, "--at", "#1"))]
+    for text in (report, *errors):
+        assert "redacted from" in text and "--archive" not in text
 
 
 @pytest.mark.parametrize(

@@ -39,13 +39,19 @@ def authorize(recorder: Recorder, request: ev.Input) -> Refused | None:
     for name, unused in state.unused_digests.items():
         if unused.get(digest, 0) > now:
             request.signer = name
-            if (objection := _objection(state, state.keys[name], request)) is None:
+            if (refused := role_refusal(state, name, request)) is None:
                 return None
-            refused = rejected(_NOT_ENTITLED, f"The {state.keys[name].role} {name} may not {objection}.")
     return refused or rejected(
         _UNSIGNED,
         "This log takes only signed requests. This one has no signature, or one that was refused, used or has expired.",
     )
+
+
+def role_refusal(state: State, key_name: str, request: ev.Input) -> Refused | None:
+    """Returns why the role of this trusted key does not allow the request, if it does not."""
+    key = state.keys[key_name]
+    objection = _objection(state, key, request)
+    return None if objection is None else rejected(_NOT_ENTITLED, f"The {key.role} {key_name} may not {objection}.")
 
 
 def first_answer(state: State, request: ev.Input) -> int | None:
