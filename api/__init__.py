@@ -79,6 +79,7 @@ _EXPORTS = {
     "._nodes": "NodeChange NodeWork plan_node_changes",
     "._recording": "RecordedApp RecordedAsk Recorder open_recorder queue_path",
     "._requests": "Amounts resources",
+    "._roles": "role_refusals",
     "._scenarios": "run_scenario",
     "._serving": "WriterStopped serve",
     "._simulating": "simulate",
@@ -194,6 +195,7 @@ if TYPE_CHECKING:
         queue_path as queue_path,
     )
     from ._requests import Amounts as Amounts, resources as resources
+    from ._roles import role_refusals as role_refusals
     from ._scenarios import run_scenario as run_scenario
     from ._serving import WriterStopped as WriterStopped, serve as serve
     from ._simulating import simulate as simulate

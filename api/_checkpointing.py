@@ -20,6 +20,7 @@ from ..scheduler.history.taking import CheckpointRun
 from ..schemas.events import CheckpointRequested, CheckpointTaken, CycleCommitted, Event, Input, Refusal
 from ..schemas.formats import FORMAT, schema_text
 from ._client import Client, Unanswered
+from ._roles import role_refusals
 
 DEFAULT_TIMEOUT_S: Final = 300.0
 _LOOK_S: Final = 1.0  # How often a wait checks that the writer is still there.
@@ -82,6 +83,12 @@ def journal_request(
         cursor = StateCursor(store)
         cursor.catch_up()
         return _accepted(_append(journal, cursor.state, [request]))
+
+
+def require_entitled(store: Store, request: Input, key: str | Path | None) -> None:
+    """Raises SchedlogError if `journal_request` would be refused for its key."""
+    if _is_served(store) and (refusal := role_refusals(store.location, [request], key=key)[0]):
+        raise SchedlogError(f"The request would be refused: {refusal}")
 
 
 def _is_served(store: Store) -> bool:

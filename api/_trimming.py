@@ -22,7 +22,7 @@ from ..replay.timeline import Timeline
 from ..scheduler.core import REMEMBERED_REQUESTS
 from ..scheduler.history.checkpoints import state_in
 from ..schemas.events import CheckpointTaken, CycleCommitted, LogTrimmed
-from ._checkpointing import journal_request
+from ._checkpointing import journal_request, require_entitled
 
 _NOT_ERASED: Final = (
     "the earlier events of whatever was still live at the checkpoint, which the checkpoint retains",
@@ -81,6 +81,8 @@ def trim(
                 _require_another_place(store, kept, str(archive))
                 if seq > start_seq:
                     _require_archived(store, kept, checkpoint, progress)
+        if dry_run and seq > start_seq:
+            require_entitled(store, LogTrimmed(seq, kept_at), key)
         if not dry_run:
             if seq > start_seq:
                 journal_request(store, LogTrimmed(seq, kept_at), key=key)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Final, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Final, TypeAlias
 
 import typer
 
@@ -104,21 +104,28 @@ def _act(
     timeout_s: float | None = None,
 ) -> None:
     changes = api.plan_node_changes(log, action, nodes, timeout_s=timeout_s)
-    answers = {} if dry_run else _send(log, changes, comment, key)
+    requests = {change.node: change.request for change in changes if change.request}
+    answers = {} if dry_run else _send(log, requests, comment, key)
+    refusals = dict(zip(requests, api.role_refusals(log, requests.values(), key=key), strict=True)) if dry_run else {}
     if as_json:
-        print_json([asdict(change) | _outcome(change, answers.get(change.node)) for change in changes])
+        print_json([asdict(each) | _outcome(each, answers.get(each.node), refusals.get(each.node)) for each in changes])
     else:
         for change in changes:
-            _print_change(change, answers.get(change.node), dry_run)
+            if refusal := refusals.get(change.node):
+                print_line(f"{change.node}: would be rejected. {refusal}", "red")
+            else:
+                _print_change(change, answers.get(change.node), dry_run)
         if dry_run:
-            _print_ended([(change.node, work) for change in changes for work in change.allocations if work.ended_at])
+            allowed = [change for change in changes if not refusals.get(change.node)]
+            _print_ended([(change.node, work) for change in allowed for work in change.allocations if work.ended_at])
             print_line("This was a dry run, so nothing was sent.", "yellow")
-    if not all(answer.ok for answer in answers.values()):
+    if any(refusals.values()) or not all(answer.ok for answer in answers.values()):
         raise typer.Exit(1)
 
 
-def _send(log: str, changes: "list[api.NodeChange]", comment: str | None, key: Path | None) -> "dict[str, api.Answer]":
-    requests = {change.node: change.request for change in changes if change.request}
+def _send(
+    log: str, requests: dict[str, dict[str, Any]], comment: str | None, key: Path | None
+) -> "dict[str, api.Answer]":
     with api.connect(log, key=key) as client:
         # Left in the inbox, a removal would end work at a time that nobody chose.
         if client.writer_alive() is False:
@@ -126,7 +133,9 @@ def _send(log: str, changes: "list[api.NodeChange]", comment: str | None, key: P
         return dict(zip(requests, client.submit_all(attributed([*requests.values()], comment)), strict=True))
 
 
-def _outcome(change: "api.NodeChange", answer: "api.Answer | None") -> dict[str, object]:
+def _outcome(change: "api.NodeChange", answer: "api.Answer | None", refusal: str | None) -> dict[str, object]:
+    if refusal:
+        return {"outcome": "dry-run", "ok": False, "event": None, "refusal": refusal}
     if answer is None:
         return {"outcome": "dry-run" if change.request else "unchanged", "ok": True, "event": None}
     return {"outcome": answer.outcome, "ok": answer.ok, "event": api.event_document(answer.event)}

@@ -72,6 +72,9 @@ def test_two_keys_with_one_request_id_get_their_own_answers(log, keys, monkeypat
             rm.send(node("mine", request_id="same"), timeout_s=0)
         assert ops.submit(node("theirs", request_id="same")).event.node == "theirs"
         assert rm.submit(node("mine", request_id="same")).event.node == "mine"
+    run_cli("copy", log, redacted := keys / "redacted", "--redact", expect=0)
+    assert "proven" not in run_cli("events", redacted, "--type", "NodeAdded", expect=0).stdout
+    assert len({each.request_id for each in logged_events(redacted, "NodeAdded")[-2:]}) == 2
 
 
 def test_an_expired_signature_is_the_answer_and_the_request_can_be_sent_again(log, keys, monkeypatch):
@@ -141,8 +144,10 @@ def test_a_live_writer_trims_only_for_an_administrator(unserved, keys):
     with Writer(unserved):
         seq = run_cli("checkpoint", unserved, "--key", keys / "rm", "--json", expect=0).json["seq"]
         trim = ("trim", unserved, "--before", f"#{seq}", "--discard")
-        assert "Give --key" in run_cli(*trim, expect=2).stderr
-        assert "may not send LogTrimmed" in run_cli(*trim, "--key", keys / "rm", expect=2).stderr
+        for command in ((*trim, "--dry-run"), trim):
+            assert "Give --key" in run_cli(*command, expect=2).stderr
+            assert "may not send LogTrimmed" in run_cli(*command, "--key", keys / "rm", expect=2).stderr
+        run_cli(*trim, "--dry-run", "--key", keys / "ops", expect=0)
         assert run_cli(*trim, "--key", keys / "ops", "--json", expect=0).json["dropped"] == seq
     assert [each.signer for each in logged_events(unserved, "LogTrimmed")] == ["ops"]
 
@@ -153,7 +158,14 @@ def test_a_claim_cannot_read_as_a_proof():
 
 
 def test_a_node_command_signs_and_exits_1_if_its_key_is_not_entitled(log, keys):
-    assert "rejected" in run_cli("node", "cordon", log, "before", "--key", keys / "ann", expect=1).stdout
+    dry = ("node", "cordon", log, "before", "--dry-run")
+    assert "Give --key" in run_cli(*dry, expect=2).stderr
+    assert "does not trust" in run_cli(*dry, "--key", keys / "bob", expect=2).stderr
+    assert "would be cordoned" in run_cli(*dry, "--key", keys / "rm", expect=0).stdout
+    assert "would be rejected" in run_cli(*dry, "--key", keys / "ann", expect=1).stdout
+    (foreseen,) = run_cli(*dry, "--key", keys / "ann", "--json", expect=1).json
+    refused = run_cli("node", "cordon", log, "before", "--key", keys / "ann", expect=1).stdout
+    assert not foreseen["ok"] and f"rejected. {foreseen['refusal']}" in refused
     (done,) = run_cli("node", "cordon", log, "before", "--key", keys / "ops", "--json", expect=0).json
     assert (done["outcome"], done["event"]["signer"]) == ("accepted", "ops")
 
