@@ -12,7 +12,7 @@ from ..common.options import option
 from ..common.progress import Progress
 from ..journal import Store, StoreFailure, open_store, opening_of
 from ..scheduler.driver.virtual import open_virtual
-from ..schemas.events import POLICIES, YUNIKORN, ConfigLoaded, PolicyChanged
+from ..schemas.events import POLICIES, YUNIKORN, ConfigLoaded, NodeAdded, PolicyChanged
 from ..schemas.quantities import VCORE
 from ..workloads.importing.options import ImportOptions
 from ..workloads.model import Change
@@ -21,7 +21,7 @@ from ..workloads.queue_config import open_config
 from ..workloads.readers.formats import format_of
 from ..workloads.readers.nodes import how_to_give_nodes, read_machine
 from ..workloads.simulator.cluster import SimulatedCluster
-from ..workloads.simulator.machine import equal_nodes
+from ..workloads.simulator.machine import Machine
 from ..workloads.simulator.simulation import (
     Simulation,
     applications_of,
@@ -77,7 +77,7 @@ def simulate(
     if machine is None:
         if workload.machine is None:
             raise SchedlogError(f"{trace} names no machine. {how_to_give_nodes()}")
-        machine = equal_nodes(1, workload.machine)
+        machine = Machine([(0, NodeAdded(workload.node, workload.machine))])
     machine.require(workload.machine or ())
     if not machine.room_for({VCORE: 1000}):
         raise SchedlogError(

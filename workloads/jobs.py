@@ -8,7 +8,7 @@ from typing import Self
 from ..scheduler.core import tags_for_user
 from ..schemas.events import AppSubmitted, AskSubmitted, Resources
 from .distrust import SIMULATED
-from .model import ASKS, RELEASES, Application, RelativeDelay, ScriptedAsk, Step
+from .model import APART_TAG, ASKS, RELEASES, Application, RelativeDelay, ScriptedAsk, Step
 from .partitions import PARTITION
 from .tally import CountsByCause
 
@@ -46,6 +46,7 @@ class Job:
     time_limit_s: float | None = field(default=None, kw_only=True)
     failed: bool = field(default=False, kw_only=True)  # In the record.
     partition: str = field(default="", kw_only=True)  # Slurm's.
+    apart: bool = field(default=False, kw_only=True)  # Its `size` counts nodes, so no two parts may share one.
     tasks: tuple[Task, ...] = ()
 
     @classmethod
@@ -53,7 +54,8 @@ class Job:
         return cls(at_ms, app, user, None, queue, sum(task.count for task in tasks), {}, 0, None, tasks)
 
     def application(self) -> Application:
-        tags = tags_for_user(self.user, {PARTITION: self.partition} if self.partition else None)
+        tags = {PARTITION: self.partition} if self.partition else None
+        tags = tags_for_user(self.user, (tags or {}) | {APART_TAG: "true"} if self.apart else tags)
         request = AppSubmitted(self.app, self.user, self.queue, self.groups, tags, actor=SIMULATED)
         if self.tasks:
             first, *later = self._stages()
@@ -93,3 +95,4 @@ class Workload:
     skipped: CountsByCause  # Rows that cannot run.
     adjusted: CountsByCause  # Rows that run, but not quite as written.
     no_job: tuple[str, ...] = ()  # The causes in `skipped` of rows that are no job of their own.
+    node: str = "node-1"  # The name of the one node that `machine` is.

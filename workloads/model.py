@@ -26,6 +26,9 @@ AskInput: TypeAlias = AskResized | AskUpdated | ProtectionChanged | AskSubmitted
 ASKS: Final = -2
 RELEASES: Final = -1
 
+APART_TAG: Final = "trace/apart"  # It marks a batch job whose members each need a node of their own.
+POOL: Final = "unknown-nodes"  # The node that stands for all those that a Slurm export does not name.
+
 
 class RelativeDelay(Struct, frozen=True, gc=False):
     """Says how long after some earlier event an input comes.

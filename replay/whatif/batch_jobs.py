@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...schemas import events as ev
 from ...schemas.fields import MAX_TIMEOUT_S
 from ...schemas.quantities import VCORE
-from ...workloads.model import Application, ReleaseAll, ScriptedAsk
+from ...workloads.model import APART_TAG, Application, ReleaseAll, ScriptedAsk
 from ...workloads.readers.slurm.jobs import time_limit_in
 from ...workloads.readers.trace_rows import parse_number
 from ...workloads.simulator.presentation import MEMBERS_TAG, TIME_LIMIT_TAG
@@ -33,7 +33,10 @@ def restore_imported(app: Application, earlier_ms: int) -> None:
     request.time_limit_s = request.time_limit_s or time_limit_in(request.tags or {})
     if members[0].shape.node is None:
         request.gang_total, app.turn = total_of(members), 0
-        app.members = request.gang_total[VCORE] // 1000 if members[0].key.endswith("-cores") else len(members)
+        names_only_cores = members[0].key.endswith("-cores")
+        app.members = request.gang_total[VCORE] // 1000 if names_only_cores else len(members)
+        if len(members) > 1 and not names_only_cores:
+            request.tags = (request.tags or {}) | {APART_TAG: "true"}
         _keep(app, members)
     elif request.time_limit_s:
         for ask in members:  # Its own limit counts from the checkpoint, a moment later, and would end it early.

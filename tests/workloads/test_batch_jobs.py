@@ -117,6 +117,59 @@ def test_an_export_and_its_import_give_the_same_starts(tmp_path, policy):
     assert all(each.node[0] == partitions[each.app][0] for each in events(tmp_path / "kept", "Allocated"))
 
 
+def export_of(tmp_path, *rows):
+    (export := tmp_path / "jobs.txt").write_text(HEADER + "".join(rows))
+    return export
+
+
+def nodes_by_job(log):
+    nodes = {}
+    for each in events(log, "Allocated"):
+        if not each.placeholder:
+            nodes.setdefault(each.app, []).append(each.node)
+    return nodes
+
+
+@pytest.mark.parametrize("policy", ["backfill", "yunikorn"])
+def test_a_slurm_job_gets_as_many_nodes_as_it_had_and_shares_them_with_other_jobs(tmp_path, policy):
+    """Job 3 fills two nodes until 150 s. The other two have room for all of job 4, which must wait all the same."""
+    shapes = [(30, 5, "c[1-4]"), (30, 4, "c[1-4]"), (100, 24, "b[1-2]"), (10, 4, "c[1-4]")]
+    rows = [
+        sacct_row(n, at, run, "00:05:00", cpus, nodes)
+        for n, at, (run, cpus, nodes) in zip((1, 2, 3, 4), (0, 0, 50, 60), shapes, strict=True)
+    ]
+    export, nodes = export_of(tmp_path, *rows), "4xvcore=12,memory=8Gi"
+    api.simulate(export, tmp_path / "simulated", nodes=nodes, policy=policy)
+    api.import_history([export], tmp_path / "imported")
+    api.simulate(export, tmp_path / "pooled")
+    for source in ("imported", "pooled"):
+        played_again(tmp_path / source, tmp_path / f"from-{source}", "--nodes", nodes, "--policy", policy)
+    played_again(tmp_path / "simulated", tmp_path / "repeated")
+    for name in ("simulated", "from-imported", "from-pooled", "repeated"):
+        assert starts(tmp_path / name) == {"job-1": T, "job-2": T, "job-3": T + 50, "job-4": T + 150}
+        assert [len(set(each)) for each in nodes_by_job(tmp_path / name).values()] == [4, 4, 2, 4]
+        run_cli("verify", tmp_path / name, expect=0)
+    run_cli("audit", tmp_path / "simulated", expect=0)
+
+
+@pytest.mark.parametrize("policy", ["backfill", "yunikorn"])
+def test_a_slurm_job_does_not_start_on_fewer_larger_nodes(tmp_path, policy):
+    rows = [sacct_row(1, 0, 30, "00:05:00", 4, "c[1-4]"), sacct_row(2, 5, 30, "00:05:00", 4, "c[1-2]")]
+    export, nodes = export_of(tmp_path, *rows), "2xvcore=64,memory=8Gi"
+    summary = api.simulate(export, tmp_path / "simulated", nodes=nodes, policy=policy)
+    assert summary.skipped["larger than the machine"].examples == ["job-1 (needs 4 of 2)"]
+    api.import_history([export], tmp_path / "imported")
+    played_again(tmp_path / "imported", tmp_path / "kept", "--nodes", nodes, "--policy", policy)
+    for name in ("simulated", "kept"):
+        assert nodes_by_job(tmp_path / name) == {"job-2": ["node-1", "node-2"]}
+
+
+def test_a_node_that_stands_for_unknown_nodes_takes_many_members_of_a_job(tmp_path):
+    export = export_of(tmp_path, sacct_row(1, 0, 30, "00:05:00", 4, "c[1-4]"))
+    api.simulate(export, tmp_path / "pooled")
+    assert played_again(tmp_path / "pooled", tmp_path / "kept", "--add-nodes", "1:like=unknown-nodes") == {"job-1": T}
+
+
 def test_an_import_logs_slurms_limit_and_a_simulation_allows_for_an_overrun(tmp_path):
     limits = ["1-00:00:00", "00:01:00", "UNLIMITED", "Partition_Limit"]
     rows = [sacct_row(n, n, 70, limit, 1, "c1") for n, limit in enumerate(limits, 1)]

@@ -10,7 +10,7 @@ from ...common.errors import SchedlogError
 from ...scheduler.core import UNCONSTRAINED, Constraints, constraints_of
 from ...schemas.events import Input, NodeAdded, NodeUncordoned, NodeUpdated, Resources
 from ..jobs import Task
-from ..model import Change
+from ..model import POOL, Change
 from ..partitions import partitions_of
 from ..shares import shares_of
 
@@ -35,7 +35,9 @@ class Machine:
         self._nodes = nodes
         self.partitions = partitions_of(node for _, node in nodes)
         self.nameless = nameless or []
-        self._room: dict[tuple[tuple[tuple[str, int], ...], Constraints], int] = {}
+        # A pool stands for many nodes, so nothing tells whether two members on it would share one.
+        self._has_pool = len(nodes) == 1 or any(node.node == POOL for _, node in nodes)
+        self._room: dict[tuple[tuple[tuple[str, int], ...], Constraints], tuple[int, int]] = {}
 
     def __len__(self) -> int:
         return len(self._nodes)
@@ -59,21 +61,28 @@ class Machine:
                 total[name] = total.get(name, 0) + amount
         return total
 
-    def room_for(self, member: Resources, constraints: Constraints = UNCONSTRAINED) -> int:
-        """Returns how many such asks the empty machine holds. A cordoned node holds none."""
+    def room_for(self, member: Resources, constraints: Constraints = UNCONSTRAINED, apart: bool = False) -> int:
+        """Returns how many such asks the empty machine holds, one to a node if `apart`. A cordoned node holds none."""
         shape = tuple(member.items())
-        if (shape, constraints) not in self._room:
+        if (room := self._room.get((shape, constraints))) is None:
             sizes = (node.resources for _, node in self._nodes if _takes(node, constraints))
-            room = sum(min(size.get(name, 0) // amount for name, amount in shape) for size in sizes)
-            self._room[shape, constraints] = room
-        return self._room[shape, constraints]
+            counts = [min(size.get(name, 0) // amount for name, amount in shape) for size in sizes]
+            room = self._room[shape, constraints] = sum(counts), sum(map(bool, counts))
+        return room[apart and not self._has_pool]
 
-    def shortfall(self, total: Resources, members: int, constraints: Constraints) -> tuple[int, int] | None:
+    def must_separate(self, total: Resources, members: int, constraints: Constraints) -> bool:
+        """Tells whether members that need a node each would otherwise find room for two on some node."""
+        smallest, _ = shares_of(tuple(total.items()), members)[-1]
+        return self.room_for(smallest, constraints) > self.room_for(smallest, constraints, apart=True)
+
+    def shortfall(
+        self, total: Resources, members: int, constraints: Constraints, apart: bool
+    ) -> tuple[int, int] | None:
         """Returns how many members of some size a gang needs and how many the empty machine holds, if that is fewer."""
         needed = 0
         for share, count in shares_of(tuple(total.items()), members):
             needed += count  # Each larger member takes the room of one of these too.
-            if needed > (room := self.room_for(share, constraints)):
+            if needed > (room := self.room_for(share, constraints, apart)):
                 return needed, room
         return None
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ...scheduler.core import constraints_of
 from ...schemas import events as ev
-from ..model import ASKS, RELEASES, Application, Change, RelativeDelay, ReleaseAll, ScriptedAsk, Step
+from ..model import APART_TAG, ASKS, RELEASES, Application, Change, RelativeDelay, ReleaseAll, ScriptedAsk, Step
 from ..partitions import PARTITION, selector_for
 from ..queue_config import is_open_config
 from ..shares import shares_of
@@ -59,16 +59,22 @@ class Presenter:
         members = [step for step in app.opening if isinstance(step, ScriptedAsk) and not step.delay.delay_ms]
         others = app.opening[len(members) :]
         total = app.request.gang_total or {}
-        partition = (app.request.tags or {}).get(PARTITION)
+        tags = app.request.tags or {}
+        partition, apart = tags.get(PARTITION), APART_TAG in tags
         constraints = constraints_of(selector_for(partition, app.partitions) if partition else None, None)
         # A gang that can never be whole would keep every core that comes free. It is held, as one ask.
-        fits = app.members <= MAX_GANG_SIZE and not self._machine.shortfall(total, app.members, constraints)
+        fits = app.members <= MAX_GANG_SIZE and not self._machine.shortfall(total, app.members, constraints, apart)
         # On several nodes, larger asks would leave gaps that smaller ones fill, and so change the start times.
         pooled = backfill and len(self._machine) == 1 and (len(members) == 1 or _are_alike(members))
         if len(members) != (count := app.members if fits and not pooled else 1):
             members = _split(app.request.app, members, total, count)
         if not fits or members[0].shape.held:
             members = [replace(ask, shape=replace(ask.shape, held=None if fits else _TOO_LARGE)) for ask in members]
+        if apart:
+            separate = fits and self._machine.must_separate(total, app.members, constraints)
+            ports = [_own_port(app.request.app)] if separate else None
+            members = [_with_ports(ask, ports) for ask in members]
+            others = [_with_ports(step, ports) if isinstance(step, ScriptedAsk) else step for step in others]
         request = _submission(app, members, backfill)
         # With no placeholders to wait for, the asks come with the application: all of one moment is taken together.
         gathers = fits and not backfill
@@ -78,6 +84,15 @@ class Presenter:
         app = dataclasses.replace(app, request=request, opening=[*members, *others])
         rank, self._jobs = app.rank or self._jobs, self._jobs + 1
         return _with_placeholders(app, members, -rank if self._oldest_first else 0) if gathers else app
+
+
+def _own_port(app: str) -> ev.HostPort:
+    """A node has each port once, and ports at different addresses never clash. So this parts only one job's members."""
+    return {"protocol": "TCP", "address": app, "port": 1}
+
+
+def _with_ports(ask: ScriptedAsk, ports: list[ev.HostPort] | None) -> ScriptedAsk:
+    return ask if ask.shape.ports == ports else replace(ask, shape=replace(ask.shape, ports=ports))
 
 
 def _are_alike(members: list[ScriptedAsk]) -> bool:

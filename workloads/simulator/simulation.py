@@ -117,9 +117,10 @@ def applications_of(workload: Workload, machine: Machine) -> Iterator[Applicatio
         selector = selector_for(job.partition, machine.partitions) if job.partition else None
         if job.partition and machine.partitions and selector is None:
             workload.adjusted.add("no node is in its partition, so it may run on any", f"{job.app} ({job.partition})")
+        constraints = constraints_of(selector, None)
         if cause := next(filter(None, map(machine.why_unfit, job.tasks)), None):
             workload.skipped.add(cause, job.app)
-        elif not job.tasks and (short := machine.shortfall(job.total, job.size, constraints_of(selector, None))):
+        elif not job.tasks and (short := machine.shortfall(job.total, job.size, constraints, job.apart)):
             lack = f"needs {short[0]:,} of {short[1]:,}" if short[1] else "no node has all that one member asks for"
             workload.skipped.add(f"larger than {'its partition' if selector else 'the machine'}", f"{job.app} ({lack})")
         elif job.size > MAX_GANG_SIZE:

@@ -8,7 +8,7 @@ from msgspec import structs
 from ....common.options import option
 from ....schemas.events import NodeAdded, NodeUpdated, Resources
 from ...importing.import_writer import ImportWriter
-from .sizes import POOL
+from ...model import POOL
 
 
 def _larger(one: Resources, other: Resources) -> Resources:

@@ -14,11 +14,12 @@ from ....journal.vouching import checked_start
 from ....scheduler.core import App, State
 from ....scheduler.history.checkpoints import state_in
 from ....schemas.quantities import VCORE
+from ...model import POOL
 from .history import JobHistory, sorting_on_disk
 from .jobs import Part, SlurmJob, revised_tags
 from .logged import LoggedRun, LoggedRuns, id_and_number, tags_at, whole_runs
 from .runs import parts_since, run_name
-from .sizes import POOL, billing_tags, placements
+from .sizes import billing_tags, placements
 from .zones import ZoneCheck
 
 _KNOWN: Final = "a run that the log has already"

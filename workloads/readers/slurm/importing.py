@@ -16,6 +16,7 @@ from ....scheduler.core.config import DEFAULT_QUEUE
 from ....schemas.events import AppTagsChanged, NodeAdded
 from ...importing.import_writer import ImportWriter
 from ...importing.options import Imported, ImportOptions
+from ...model import POOL
 from ...simulator.machine import Machine
 from .capacities import Capacities
 from .continuing import Continuation
@@ -23,7 +24,7 @@ from .history import JobHistory
 from .jobs import SlurmJob
 from .recording import Recorder
 from .rows import IDEAL_EXPORT
-from .sizes import POOL, placements
+from .sizes import placements
 from .suspensions import place_suspensions
 
 _NEW_LOG: Final = "Nothing was added. Import the exports into a new log."

@@ -7,6 +7,7 @@ from pathlib import Path
 from ....common.errors import SchedlogError
 from ...importing.options import ImportOptions
 from ...jobs import Job, Workload
+from ...model import POOL
 from ...partitions import PARTITION
 from .history import NO_JOB, JobHistory
 from .jobs import SlurmJob, time_limit_in
@@ -21,7 +22,7 @@ def read_sacct(file: Path, options: ImportOptions) -> Workload:
         raise SchedlogError(f"No job in {file} has started, so there is no run time to simulate.")
     report = history.report
     start_ms = next(history.jobs()).submit_ms
-    return Workload(start_ms, peaks[""], report.rows, _jobs(history), report.skipped, report.adjusted, NO_JOB)
+    return Workload(start_ms, peaks[""], report.rows, _jobs(history), report.skipped, report.adjusted, NO_JOB, POOL)
 
 
 def _as_eligible(jobs: Iterator[SlurmJob]) -> Iterator[tuple[int, SlurmJob]]:
@@ -49,16 +50,18 @@ def _jobs(history: JobHistory) -> Iterator[Job]:
             adjusted.add("still running, so run for its elapsed time", job.app)
         if any(part.size.total != job.size.total for part in job.parts):
             adjusted.add("resized, so run at its first size throughout", job.app)
+        nodes = len(placements(job.size))
         yield Job(
             eligible_ms,
             job.app,
             job.user,
             [job.group] if job.group else None,
             job.queue,
-            len(placements(job.size)),
+            nodes,
             job.total,
             run_ms,
             max(0, job.start_ms - eligible_ms),
             time_limit_s=time_limit_in(job.tags),
             partition=job.tags.get(PARTITION, ""),
+            apart=nodes > 1,
         )

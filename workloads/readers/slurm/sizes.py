@@ -1,15 +1,13 @@
 """What a job holds, and how that is spread over its nodes."""
 
 from functools import lru_cache
-from typing import Final
 
 from msgspec import Struct
 
 from ....schemas.events import Resources
+from ...model import POOL
 from ...shares import portion, shares_of
 from .values import hosts
-
-POOL: Final = "unknown-nodes"
 
 
 class Size(Struct, array_like=True, frozen=True, gc=False):
