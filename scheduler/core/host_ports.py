@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from ...schemas.events import HostPort
 
 # A protocol, a number and an address. None stands for "at some address".
 Binding: TypeAlias = tuple[str, int, str | None]
+_MAX_REMEMBERED: Final = 8_192  # Each running job of a simulated Slurm cluster may have a port of its own.
 
 
 class Port(NamedTuple):
@@ -34,12 +35,19 @@ def ports_of(logged: Iterable[HostPort] | None) -> tuple[Port, ...]:
     return tuple(sorted(ports))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_MAX_REMEMBERED)
 def bindings(ports: tuple[Port, ...]) -> frozenset[Binding]:
     """Returns what the holder of these ports takes, in a form that makes the test for a clash a look-up."""
     return frozenset((protocol, number, at) for protocol, number, address in ports for at in (address, None))
 
 
+@lru_cache(maxsize=_MAX_REMEMBERED)
+def rivals(ports: tuple[Port, ...]) -> frozenset[Binding]:
+    """Returns the `bindings` that clash with any of these ports."""
+    return frozenset(binding for port in ports for binding in port.rivals())
+
+
 def first_clash(wanted: tuple[Port, ...], held: tuple[Port, ...]) -> Port | None:
-    taken = bindings(held)
-    return next((port for port in wanted if not taken.isdisjoint(port.rivals())), None)
+    if rivals(wanted).isdisjoint(taken := bindings(held)):
+        return None
+    return next(port for port in wanted if not taken.isdisjoint(port.rivals()))

@@ -6,7 +6,7 @@ kept for an ask that waits for its victims, or those would have been evicted in 
 
 from collections.abc import Iterator
 
-from ..host_ports import Port, first_clash
+from ..host_ports import Port, bindings, first_clash, rivals
 from ..state import ALLOCATED, PENDING, Ask, Node
 
 
@@ -15,9 +15,14 @@ def clashes(node: Node, wanted: tuple[Port, ...], but: object = None) -> Iterato
     for key, held in node.foreign_ports.items():
         if (port := first_clash(wanted, held)) is not None:
             yield port, key
-    for holder in (*node.port_holders, *(ask for ask in node.reservations if ask.victims is not None)):
-        if holder is not but and (port := first_clash(wanted, holder.constraints.ports)) is not None:
+    is_clear = rivals(wanted).isdisjoint  # A plan asks this of every node, and nearly all holders are in nobody's way.
+    for holder in node.port_holders:
+        held = holder.constraints.ports
+        if not is_clear(bindings(held)) and holder is not but and (port := first_clash(wanted, held)) is not None:
             yield port, holder
+    for ask in node.reservations:
+        if ask.victims is not None and ask is not but and (port := first_clash(wanted, ask.constraints.ports)):
+            yield port, ask
 
 
 def are_free(node: Node, wanted: tuple[Port, ...], but: object = None) -> bool:
