@@ -162,7 +162,7 @@ class Backfill:
             return reasons.NoPlan("reserved")
         if not rules.could_ever_run(self.cluster, job):
             return reasons.NoPlan("cannot-run")
-        if rules.is_held(job):
+        if rules.is_held(job) or rules.lacks_slot(self._by_age[-1], job):
             return reasons.NoPlan("own-limit")
         if (until := rules.rests_until(job)) > self._now:
             return reasons.NoPlan("no-progress", until=until)

@@ -148,7 +148,7 @@ class BackfillPass:
                 break
             if rules.is_held(job) or not (rules.is_under_every_max(job) and self._index.fits_when_empty(job, shape)):
                 unplannable.add(shape)
-            elif rules.rests_until(job) <= now:
+            elif rules.rests_until(job) <= now and not rules.lacks_slot(self._by_age[-1], job):
                 if plan is not None:
                     return partial(self._recorder.drop_plan, plan, "displaced")
                 if len(state.plans) < rules.MAX_PLANS and (forecast := rules.with_plan(self._by_age[-1], job)):

@@ -61,10 +61,8 @@ def with_plan(forecast: Forecast, job: Job) -> Forecast | None:
     """
     plan = forecast.outlook.state.plans.get(job.app.queue)
     promised, held = (plan.start, plan.nodes) if plan is not None and job.has(plan) else (None, ())
-    if not is_under_every_max(job):
+    if not is_under_every_max(job) or lacks_slot(forecast, job):
         return None
-    if (job.app.queue.app_limited or job.app.trackers) and _left_without_slot(forecast, job):
-        return None  # Older plans take the last places among the running applications, so no start can be promised.
     if timed := forecast.plus_earliest(job, promised):
         return timed
     return None if is_held(job) else forecast.plus_hold(job, held)
@@ -131,14 +129,22 @@ def delayed_by_quota(forecast: Forecast, job: Job) -> Claim | None:
     for holder, time, _ in forecast.over_quota(job, outlook.now):
         return next((claim for claim in forecast.claims_on(holder) if claim.start <= time < claim.end), None)
     if job.app.queue.app_limited or job.app.trackers:
-        return _left_without_slot(forecast, job)
+        return _left_without_slot(forecast.claims, job)
     return None
 
 
-def _left_without_slot(forecast: Forecast, job: Job) -> Claim | None:
+def lacks_slot(forecast: Forecast, job: Job) -> bool:
+    """Says whether the plans of other leaves take the last places among the running applications."""
+    if not (job.app.queue.app_limited or job.app.trackers):
+        return False
+    others = [claim for claim in forecast.claims if claim.job.app.queue is not job.app.queue]
+    return _left_without_slot(others, job) is not None
+
+
+def _left_without_slot(claims: list[Claim], job: Job) -> Claim | None:
     """Nothing says when an application ends, so a slot is kept for a planned job from now on."""
     context = context_for(job)
-    others = [(claim, context_for(claim.job)) for claim in forecast.claims if claim.job.app is not job.app]
+    others = [(claim, context_for(claim.job)) for claim in claims if claim.job.app is not job.app]
     for queue in job.app.queue.app_limited if context.needs_slot else ():
         rivals = [claim for claim, its in others if its.needs_slot and queue in its.queue.app_limited]
         if rivals and queue.slots_taken + len(rivals) >= queue.settings.max_apps:
@@ -266,4 +272,4 @@ def delayed_by_reserving(forecast: Forecast, job: Job, nodes: Iterable[Node]) ->
     timed = Forecast(forecast.outlook, [claim for claim in forecast.claims if not claim.is_hold])
     closed = {node: node.declared.packed for node in nodes}
     taker = Claim(job, forecast.outlook.now, NEVER, closed, [], True)
-    return _left_without_slot(forecast, job) or delayed_on_nodes(timed, taker)
+    return _left_without_slot(forecast.claims, job) or delayed_on_nodes(timed, taker)
