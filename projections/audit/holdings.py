@@ -12,7 +12,10 @@ _IS_BRIEF: Final = "CREATE OR REPLACE TEMP MACRO is_brief(opened, closed) AS clo
 
 
 class Holding(NamedTuple):
-    """An amount that was held for a time. `rule` is the max that it was over, and `seq` the input that allowed it."""
+    """An amount that was held for a time. `rule` is the max that it was over, and `seq` the input that allowed it.
+
+    `nodes` are where the work ran, and `types` all that it took there, even if only `resource` was over a max.
+    """
 
     kind: GainKind | None
     users: list[str]
@@ -22,6 +25,8 @@ class Holding(NamedTuple):
     seq: int
     actor: str | None
     signer: str | None
+    nodes: list[str]
+    types: list[str]
     resource: str
     amount: int
     start_ms: int

@@ -111,9 +111,29 @@ def _users(group: list[Holding]) -> list[str]:
     return sorted({user for holding in group for user in holding.users})
 
 
+def _rooms(scale: _Scale, group: list[Holding]) -> list[dict[str, object]]:
+    """Returns what the group took on each node, and when."""
+    by_node: defaultdict[str, list[Holding]] = defaultdict(list)
+    for holding in group:
+        for node in holding.nodes:
+            by_node[node].append(holding)
+    return [
+        {"node": node, "taken": sorted({name for each in held for name in each.types}), "periods": scale.periods(held)}
+        for node, held in by_node.items()
+    ]
+
+
 def _waiters(projection: Projection, scale: _Scale, groups: list[list[Holding]]) -> dict[int, list[Waiter]]:
     gains = [
-        {"place": place, "users": _users(group), "types": [*scale.resource_s(group)], "periods": scale.periods(group)}
+        {
+            "place": place,
+            "users": _users(group),
+            "queue": group[0].queue,
+            "cordoned": group[0].kind == "cordoned",
+            "types": [*scale.resource_s(group)],
+            "periods": scale.periods(group),
+            "rooms": _rooms(scale, group),
+        }
         for place, group in enumerate(groups)
     ]
     waiters: defaultdict[int, list[Waiter]] = defaultdict(list)

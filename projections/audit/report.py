@@ -52,7 +52,7 @@ class Sender:
 
 @dataclass(frozen=True)
 class Waiter:
-    """A user whose `asks` waited while a gain was held. `key` waited longest, for `longest_s` of that time."""
+    """A user whose `asks` waited for room that a gain held. `key` did so longest, for `longest_s`."""
 
     user: str
     asks: int

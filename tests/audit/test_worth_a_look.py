@@ -87,9 +87,44 @@ def test_each_gain_is_ranked_with_its_parties_and_fails_nothing(log):
     assert "hog, " in gains[0].message and "and 96 more" in gains[0].message
     assert not any(sender.proven for gain in gains for sender in gain.senders)
     assert [gain.waiters for gain in gains] == [
-        [api.Waiter("honest", 1, "honest-1", DAY / 2 if gain.end else DAY)] for gain in gains
-    ]
+        [api.Waiter("honest", 1, "honest-1", DAY / 2 if gain.end else DAY)] for gain in gains[:-1]
+    ] + [[]]  # The cordoned node is too small for it.
     assert [gain.users for gain in gains if gain.end] == [["lim"]]
+
+
+def test_only_an_ask_that_could_have_used_the_room_waited(tmp_path):
+    """Foreign work fills n1 for four hours, and rex's resize fills the max of root.small on n3."""
+    gpu_node = {"type": "NodeAdded", "node": "n1", "resources": {"vcore": 8, "gpu": 1}, "labels": {"zone": "a"}}
+    wants_gpu = {"resources": {"vcore": 1, "gpu": 1}}
+    lines = [
+        config(),
+        gpu_node,
+        node("n2", 4),
+        node("n3", 2),
+        *job("own", "other", 2, node="n2"),
+        *job("rex", "small", 1, node="n3"),
+        *job("lim", "limited", 2, node="n2"),
+        ask("own", "gpu", 1, node="n1") | {"resources": {"gpu": 1}},
+        foreign("hog", vcore=8),
+        {"type": "AskResized", "app": "rex", "key": "rex-1", "resources": {"vcore": 3}},
+        *job("plain", "open", 4),
+        *job("elsewhere", "open", 4, required_node="n2"),
+        *job("selective", "open", 1, node_selector={"zone": ["b"]}),
+        *job("huge", "open", 9),
+        *job("capped", "other", 1),
+        ask("lim", "lim-2", 1),
+        *job("sibling", "small", 1, node_selector={"zone": ["a"]}),
+        *job("paused", "open", 4, held="gate"),
+        application("trainer", user="trainer", queue="root.open"),
+        ask("trainer", "trainer-1", 1) | wants_gpu,
+        {"type": "ReleaseReported", "app": "own", "key": "gpu", "at": HOUR},
+        {"type": "AskUpdated", "app": "paused", "key": "paused-1", "at": 2 * HOUR},
+        config(limit=3, at=3 * HOUR),
+        {"type": "TimePassed", "at": 4 * HOUR},
+    ]
+    gains = audit(play(tmp_path, lines)).worth_a_look.listed
+    hours = {gain.kind: {each.user: each.longest_s / HOUR for each in gain.waiters} for gain in gains}
+    assert hours == {"foreign": {"plain": 4, "trainer": 3, "paused": 2, "lim": 1}, "resized": {"sibling": 4, "lim": 1}}
 
 
 def test_from_a_checkpoint_the_time_counts_from_there_and_names_stay_text(log, tmp_path):

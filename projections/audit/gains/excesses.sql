@@ -35,7 +35,7 @@ WITH ceilings AS MATERIALIZED (
     ASOF JOIN levels USING (queue, holder, name, resource, seq)
     ASOF JOIN ceilings USING (queue, holder, name, resource, seq)
 ), steps AS MATERIALIZED (
-    SELECT changed.*, time, type, reason, key, "user", events.queue AS leaf, ask_seq, cause_seq
+    SELECT changed.*, time, type, reason, key, "user", events.queue AS leaf, ask_seq, cause_seq, node, resources
     FROM (
         SELECT *, excess - lag(excess, 1, 0) OVER (PARTITION BY queue, holder, name, resource ORDER BY seq) AS step
         FROM measured
@@ -53,9 +53,11 @@ WITH ceilings AS MATERIALIZED (
     WHERE step > 0 AND ask_seq IS NULL AND raises.seq < grown_seq AND used > old_allowed AND is_brief(raises.time, steps.time)
     GROUP BY ALL
 ), gainers AS (
-    SELECT undone.seq, undone.queue, holder, name, undone.resource, list(DISTINCT "user" ORDER BY "user") AS users
+    SELECT undone.seq, undone.queue, holder, name, undone.resource, list(DISTINCT "user" ORDER BY "user") AS users,
+        list(DISTINCT node) AS nodes, list_distinct(flatten(list(DISTINCT map_keys(resources)))) AS types
     FROM undone JOIN allocation_changes grown
         ON grown.resource = undone.resource AND grown.seq BETWEEN raise_seq AND undone.seq
+    JOIN (SELECT seq, resources FROM events WHERE type IN ('Allocated', 'Resized')) sized ON sized.seq = grown.seq
     WHERE change > 0 AND starts_with(grown.queue || '.', undone.queue || '.') AND "user" IS NOT NULL
         AND CASE holder WHEN 'user' THEN "user" = name
             WHEN 'group' THEN (app, name) IN (SELECT (app, charged_group) FROM events
@@ -72,6 +74,7 @@ WITH ceilings AS MATERIALIZED (
 )
 SELECT ask_seq, kind, coalesce(users, [coalesce("user", '')]), if(users IS NULL, leaf, queue), coalesce(key, ''),
     if(holder = 'queue', concat('the max of ', queue), concat('the limit of ', holder, ' ', name, ' in ', queue)),
-    input_seq, actor, signer, resource, step, epoch_ms(time)
+    input_seq, actor, signer, coalesce(nodes, [node]), coalesce(types, map_keys(resources), []), resource, step,
+    epoch_ms(time)
 FROM explained LEFT JOIN input_senders USING (input_seq)
 ORDER BY queue, holder, name, resource, seq

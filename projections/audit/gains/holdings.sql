@@ -20,7 +20,7 @@ WITH placed AS NOT MATERIALIZED (
     ASOF JOIN cordons USING (node, seq)
     WHERE type = 'NodeCordoned'
 ), allocated AS (
-    SELECT kind, "user", queue, key, input_seq, resource, sum(change) OVER by_ask AS amount, time,
+    SELECT kind, "user", queue, key, node, input_seq, resource, sum(change) OVER by_ask AS amount, time,
         lead(time) OVER by_ask AS until
     FROM allocation_changes JOIN favoured USING (ask_seq)
     WINDOW by_ask AS (PARTITION BY kind, ask_seq, resource ORDER BY seq)
@@ -31,7 +31,7 @@ WITH placed AS NOT MATERIALIZED (
 ), held AS (
     FROM allocated
     UNION ALL
-    SELECT 'foreign', NULL, NULL, key, reports.seq, unnest(map_keys(resources)), unnest(map_values(resources)),
+    SELECT 'foreign', NULL, NULL, key, reports.node, reports.seq, unnest(map_keys(resources)), unnest(map_values(resources)),
         reports.time, least(until, gone.time)
     FROM reports
     ASOF LEFT JOIN (SELECT seq, time, node FROM events WHERE type = 'NodeLeft') gone
@@ -39,6 +39,6 @@ WITH placed AS NOT MATERIALIZED (
     WHERE reports.node IS NOT NULL
 )
 SELECT kind, list_filter(["user"], lambda name: name IS NOT NULL), queue, coalesce(key, ''), '', coalesce(input_seq, 0),
-    actor, signer, resource, amount, epoch_ms(time), epoch_ms(until)
+    actor, signer, [node], [resource], resource, amount, epoch_ms(time), epoch_ms(until)
 FROM held LEFT JOIN input_senders USING (input_seq)
 WHERE amount > 0
