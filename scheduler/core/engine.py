@@ -16,7 +16,7 @@ from .passes.reserved import ReservedPass
 from .passes.swap import SwapPass
 from .recorder import Observer, Recorder
 from .rules.asks import is_gathering
-from .state import ACCEPTED, BACKOFF_TIMER, PLACEHOLDER_TIMER, State, TimerKey
+from .state import ACCEPTED, BACKOFF_TIMER, PLACEHOLDER_TIMER, Ask, State, TimerKey
 from .timer_heap import TimerHeap
 
 # Goes up whenever the same inputs would give other decisions.
@@ -48,6 +48,8 @@ class Engine:
         self.state = state = state or State()
         self._out_of_time = out_of_time
         self._budget = DEFAULT_BUDGET  # Of the cycle under way.
+        self._demand_left: list[Ask] = []  # What this cycle's budget did not reach,
+        self._earlier_demand: list[Ask] = []  # and the last one's.
         self._timers = TimerHeap[TimerKey]()
         for key, timer in state.timers.items():
             self._timers.set(key, *timer)
@@ -90,6 +92,8 @@ class Engine:
         now = recorder.now = max(time_ms, recorder.now)
         events = recorder.events = []
         recorder.from_inbox = inbox is not None
+        if self._demand_left or self._earlier_demand:
+            self._earlier_demand, self._demand_left = self._demand_left, []
         timers = self._timers
         if timers.earliest is not None:
             self._fire_timers(now)
@@ -187,12 +191,15 @@ class Engine:
         return budget > 0 and (not pending_index.pending.asks or self._report_demand(indexes, budget))
 
     def _report_demand(self, indexes: Indexes, budget: int) -> bool:
-        indexes.pending_index.settle()
-        unreported = indexes.pending_index.unreported
-        demand = unreported_demand(indexes) if unreported.active else []
+        """A backlog of demand takes many cycles to report. It is worked out again only if anything has changed."""
+        has_changed = indexes.pending_index.settle() or self._recorder.events
+        unreported, demand = indexes.pending_index.unreported, self._earlier_demand
+        if has_changed or not demand:
+            demand = unreported_demand(indexes) if unreported.active or unreported.settled else []
         for ask in demand[:budget]:
             self._recorder.decide(about(ev.DemandReported, ask, ask.size.amounts))
         if len(demand) > budget:
+            self._demand_left = demand[budget:]
             return False
         unreported.touched.clear()
         return True

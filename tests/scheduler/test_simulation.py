@@ -152,6 +152,8 @@ def test_indexes_that_only_large_clusters_would_use(tmp_path, monkeypatch):
     for module, many in {"nodes": 0, "pending_queue": 2, "blocked_groups": 2}.items():
         monkeypatch.setattr(f"schedlog.scheduler.core.index.{module}.MANY_GROUPS", many)
     monkeypatch.setattr("schedlog.scheduler.core.index.classes._MAX_CLASSES", 10)
+    monkeypatch.setattr("schedlog.scheduler.core.index.rivals._MAX_RIVALS", 2)
+    monkeypatch.setattr("schedlog.scheduler.core.passes.demand._CLASSES_A_CLAIM", 0)
     monkeypatch.setattr("schedlog.scheduler.core.vectors._MAX_INTERNED", 5)
     for seed in range(SEEDS, SEEDS + max(30, SEEDS // 10)):
         play_seed(seed, tmp_path / str(seed))

@@ -15,6 +15,9 @@ Applied plainly, the rules would sort all pending asks and try every node for ea
 `Indexes` observes each event as it is applied, and only notes what is stale. The work is done when an index is next
 asked. `PendingIndex` files each pending ask in the queues of the passes that may move it.
 
+For demand, `unreported` keeps the classes that may yet be reported, and `rivals` finds the applications that they
+compete with for a quota.
+
 The backfill pass uses no tokens, since its verdicts depend on the time and on who is first. `backfill` only keeps the
 room on each node, the ends of allocations, and the jobs by shape.
 

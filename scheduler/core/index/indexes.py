@@ -151,7 +151,7 @@ class Indexes:
     def app_changed(self, app: App) -> None:
         self._changes.append(app)
         if self._unreported.asks:
-            self._unreported.touched[app.queue] = None
+            self._unreported.touched[app] = None
         self.pending_index.check_context(app)
 
     def check_barrier(self, app: App) -> None:
@@ -287,7 +287,7 @@ class Indexes:
     def _took_room(self, event: ev.Decision, app: App, node: Node) -> None:
         """Follows an event that used up quota or a node, which as a rule helps no other ask."""
         if self._unreported.asks:
-            self._unreported.touched[app.queue] = None
+            self._unreported.touched[app] = None
         if app.state == ACCEPTED:  # It may have taken a slot.
             self.pending_index.check_context(app)
         self._node_changed(node, app.queue)
@@ -330,7 +330,7 @@ class Indexes:
         self.tokens.relax(app.queue, app)
         self._changes.append(app)
         if self._unreported.asks:
-            self._unreported.touched[app.queue] = None
+            self._unreported.touched[app] = None
         if node is not None:
             self._node_changed(node, app.queue)
             if ask.constraints.ports:

@@ -6,7 +6,7 @@ from typing import Final
 from ....schemas.events import BACKFILL
 from ..rules.asks import SchedulingKey, is_gathering, next_change, normal_key, reserved_key
 from ..rules.quotas import QuotaContext
-from ..state import PENDING, ROOT, App, Ask, Queue, State
+from ..state import PENDING, ROOT, App, Ask, Queue, State, UsageTracker
 from ..timer_heap import TimerHeap
 from .classes import AskClass, AskClasses, shared_context
 from .pending_queue import PendingQueue
@@ -34,6 +34,7 @@ class PendingIndex:
         self.stale: dict[Ask, None] = {ask: None for ask in state.asks.values() if ask.state == PENDING}
         self.refiled: dict[Ask, None] | None = None  # If this is set, each ask that is filed is noted in it.
         self._everyone: SchedulingQueue | None = None  # Unlike `pending`, it puts no one aside.
+        self.apps_under: dict[UsageTracker, dict[App, None]] = {}  # Those with pending asks, by user or group.
         self._contexts: dict[App, QuotaContext] = {}
         self._fresh: dict[Ask, AskClass] = {}  # These are not yet in `ageing` or `unreported`; see `settle`.
         for ask in self.stale:
@@ -149,8 +150,8 @@ class PendingIndex:
         elif members[0].ask.priority != ask.priority:
             self._ranking.show(ask.app, members[0].ask.priority)
 
-    def settle(self) -> None:
-        """Does the bookkeeping that only asks that stay pending need.
+    def settle(self) -> bool:
+        """Does the bookkeeping that only asks that stay pending need, and returns whether there was any.
 
         Most asks are placed in the cycle in which they arrive, and so never get a timer or a place among the demand.
         """
@@ -163,8 +164,10 @@ class PendingIndex:
             else:
                 self.ageing.cancel(ask)
         if self.unreported.asks:
-            self.unreported.touch((ask.app.queue for ask in self._fresh), self._ranking.scale)
+            self.unreported.touch((ask.app for ask in self._fresh), self._ranking.scale)
+        was_any = bool(self._fresh)
         self._fresh.clear()
+        return was_any
 
     def check_context(self, app: App) -> None:
         """Marks an application's asks for filing again if its quota context has changed."""
@@ -190,12 +193,17 @@ class PendingIndex:
     def _admit(self, app: App) -> QuotaContext:
         if self._everyone is not None:
             self._everyone.add(app)
+        for tracker in app.trackers:
+            self.apps_under.setdefault(tracker, {})[app] = None
         return self._contexts.setdefault(app, shared_context(app))
 
     def _dismiss(self, app: App) -> None:
         if self._everyone is not None:
             self._everyone.drop(app)
-        del self._contexts[app]
+        for tracker in self._contexts.pop(app).trackers:
+            del self.apps_under[tracker][app]
+            if not self.apps_under[tracker]:
+                del self.apps_under[tracker]
         self.swappable.starts.pop(app, None)
         self._ranking.show(app, None)
 

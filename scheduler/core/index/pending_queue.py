@@ -84,7 +84,7 @@ class PendingQueue(SchedulingQueue):
         return branch
 
     def classes_in(self, leaf: Queue) -> list[AskClass]:
-        self._count()
+        self.count()
         return list(self._queue_branches[leaf].classes)
 
     def first_choice(self, visit: Visit) -> Choice | None:
@@ -118,7 +118,7 @@ class PendingQueue(SchedulingQueue):
                 return outcome, entry.ask
             branch.cursor += 1
             if branch.cursor % _TEST_CLASSES_EVERY == 0:
-                self._count()
+                self.count()
                 if not self._may_move(branch):
                     branch.cursor = len(members)
         return None
@@ -135,7 +135,7 @@ class PendingQueue(SchedulingQueue):
         ask_class.checked_in, ask_class.outcome = self._walk, outcome
         return outcome
 
-    def _count(self) -> None:
+    def count(self) -> None:
         """Counts each class in its application and leaf, and its relaxed class at the top."""
         for ask, branch in self._uncounted.items():
             ask_class, leaf = self.asks[ask].ask_class, branch.parent
@@ -160,7 +160,7 @@ class PendingQueue(SchedulingQueue):
     def _anything_may_move(self, roughly: bool = False) -> bool:
         """Checks the relaxed classes. If they are many it drops their selectors, and then checks only a few."""
         if self._uncounted:
-            self._count()
+            self.count()
         groups, anywhere = self.top.groups, self._anywhere
         if groups is None or len(groups.by_key) <= MANY_GROUPS:
             return self._may_move_now(self.top, roughly)
@@ -181,7 +181,7 @@ class PendingQueue(SchedulingQueue):
         return _worth_testing(branch, len(branch.members) - branch.cursor) and not self._may_move(branch)
 
     def _has_failed(self, branch: Branch[Any, Any]) -> bool:
-        self._count()
+        self.count()
         return not branch.is_app or bool(branch.classes)
 
     def _pass_over(self, blocked: Branch[Any, Any], parent: QueueBranch, is_first_failure: bool) -> bool:
