@@ -26,6 +26,7 @@ from ..workloads.simulator.simulation import (
     Simulation,
     applications_of,
     note_distrust,
+    read_ahead,
     simulate_workload,
     sped_up,
     summarise,
@@ -34,6 +35,7 @@ from ._scenarios import config_inputs
 
 MAX_SPEEDUP: Final = 1_000_000
 MAX_CONFIRM_DELAY_S: Final = 365 * 86_400
+_BATCH_EVENTS: Final = 1_500
 
 
 def simulate(
@@ -85,7 +87,7 @@ def simulate(
         )
     changes = [*(Change(workload.start_ms, request) for request in loading), *machine.changes(workload.start_ms)]
     cluster = SimulatedCluster(round(confirm_delay_s * 1000), changes)
-    arrivals = iter(heapq.merge(changes, applications_of(workload, machine), key=attrgetter("at_ms")))
+    arrivals = iter(heapq.merge(changes, read_ahead(applications_of(workload, machine)), key=attrgetter("at_ms")))
 
     def report() -> None:
         if progress:
@@ -96,7 +98,7 @@ def simulate(
             raise SchedlogError(
                 f"{store.location} already holds a log. A simulation needs a new one: change {option('log')}."
             )
-        with _noting_partial_log(store), open_virtual(store, partition) as writer:
+        with _noting_partial_log(store), open_virtual(store, partition, batch=_BATCH_EVENTS) as writer:
             player = Player(writer)
             simulate_workload(player, cluster, arrivals, report if progress else None)
             note_distrust(player, outcomes := cluster.finish())

@@ -8,7 +8,7 @@ from ...schemas.events import EVENT_TYPES, CycleCommitted, Event, Input, Refusal
 
 MAX_REPEATS: Final = 100
 WINDOW_MS: Final = 5_000
-_ANSWERS: Final = frozenset(cls for cls in EVENT_TYPES.values() if issubclass(cls, Input | Refusal))
+ANSWERS: Final = frozenset(cls for cls in EVENT_TYPES.values() if issubclass(cls, Input | Refusal))
 
 
 class Livelock(SchedlogError):
@@ -18,7 +18,7 @@ class Livelock(SchedlogError):
 def _steps(events: Sequence[Event]) -> Iterator[tuple[Hashable, Event]]:
     """Yields what the engine did by itself after the cycle's last request, each with a key that a repeat shares."""
     for event in reversed(events):
-        if type(event) in _ANSWERS:
+        if type(event) in ANSWERS:
             return
         if type(event) is TimerFired:
             yield (event.reason, event.app, event.node, event.queue), event

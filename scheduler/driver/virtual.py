@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import chain
 
 from ...journal import Appender, Journal, Position, Store, read_cycles, require_known_format
-from ...schemas.events import Event, Input, LogOpened, Refusal
+from ...schemas.events import Event, LogOpened
 from ...schemas.formats import opening
 from ..core import DEFAULT_BUDGET, Engine, State
 from ..history.cursor import StateCursor
@@ -13,7 +13,7 @@ from ..history.folding import fold
 from ..history.gc_tuning import infrequent_gc
 from ..history.snapshots import SnapshotStore
 from ..history.start import check_continuable
-from .livelock import LivelockGuard
+from .livelock import ANSWERS, LivelockGuard
 
 
 class VirtualWriter:
@@ -21,6 +21,9 @@ class VirtualWriter:
 
     Without a `state` it starts a new log with `first_event`. `adopt_format` moves an existing log on to this release's
     format. It is called only when something is played, so that an empty run leaves the log as it was.
+
+    Cycles are journaled once they add up to `batch` events, and until then their commits have no hash. Deciding many
+    and then encoding many is quicker than taking turns, since each keeps its code in the processor's caches.
     """
 
     def __init__(
@@ -30,6 +33,7 @@ class VirtualWriter:
         state: State | None = None,
         budget: int = DEFAULT_BUDGET,
         adopt_format: Callable[[], list[Event]] = list,
+        batch: int = 1,
     ) -> None:
         self.state = state or State()
         self.engine = Engine(self.state)
@@ -37,10 +41,28 @@ class VirtualWriter:
         self._adopt_format = adopt_format
         self._has_played = False
         self._guard = LivelockGuard()
+        self._batch, self._flushed_seq = batch, self.state.seq
+        self._unwritten: list[list[Event]] = []
+        self._wakeup: int | None = None
+        self._knows_wakeup = False
 
     @property
     def position(self) -> Position | None:
+        self.flush()
         return self._journal.position if self._journal else None
+
+    def flush(self) -> None:
+        """Journals the cycles that wait. If that is interrupted the rest are dropped, so none is written twice."""
+        cycles, self._unwritten, self._flushed_seq = self._unwritten, [], self.state.seq
+        if self._journal:
+            for events in cycles:
+                self._journal.append(events)
+
+    def next_wakeup(self) -> int | None:
+        """Returns the engine's next wake-up. Only a cycle moves it, so it is worked out once after each."""
+        if not self._knows_wakeup:
+            self._wakeup, self._knows_wakeup = self.engine.next_wakeup(), True
+        return self._wakeup
 
     def play(self, time_ms: int, inputs: Iterable[Event]) -> list[Event]:
         """Journals all that happens up to rest at `time_ms`, and returns it."""
@@ -58,18 +80,20 @@ class VirtualWriter:
             fold(state, change)
             yield change
         self._has_played = True
-        while (wakeup := self.engine.next_wakeup()) is not None and (wakeup < time_ms or not state.at_rest):
+        while (wakeup := self.next_wakeup()) is not None and (wakeup < time_ms or not state.at_rest):
             yield self._cycle(wakeup, ())
         yield self._cycle(time_ms, inputs)
         while not state.at_rest:
             yield self._cycle(time_ms, ())
 
     def _cycle(self, time_ms: int, inputs: Iterable[Event]) -> list[Event]:
+        self._knows_wakeup = False
         events = self.engine.cycle(time_ms, inputs, self._budget)
         if events:
-            self._guard.check(events, any(isinstance(event, (Input, Refusal)) for event in events))
-            if self._journal:
-                self._journal.append(events)
+            self._guard.check(events, not ANSWERS.isdisjoint(map(type, events)))
+            self._unwritten.append(events)
+            if self.state.seq - self._flushed_seq >= self._batch:
+                self.flush()
         return events
 
 
@@ -85,7 +109,9 @@ def _state_at_end(store: Store) -> State:
 
 
 @contextmanager
-def open_virtual(store: Store, partition: str | None = None, budget: int = DEFAULT_BUDGET) -> Generator[VirtualWriter]:
+def open_virtual(
+    store: Store, partition: str | None = None, budget: int = DEFAULT_BUDGET, batch: int = 1
+) -> Generator[VirtualWriter]:
     """Opens a log for playing on the virtual clock. What was played stays, even if bad input or Ctrl-C ends it."""
     check_continuable(store, "virtual", partition)
     require_known_format(store)
@@ -93,4 +119,8 @@ def open_virtual(store: Store, partition: str | None = None, budget: int = DEFAU
         state = _state_at_end(store) if journal.position else None
         with journal.keeping_progress():
             first_event = opening("virtual", partition=partition)
-            yield VirtualWriter(journal, first_event, state, budget, journal.adopt_current_format)
+            writer = VirtualWriter(journal, first_event, state, budget, journal.adopt_current_format, batch)
+            try:
+                yield writer
+            finally:
+                writer.flush()

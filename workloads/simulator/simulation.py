@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Final
 
 from ...common.errors import SchedlogError
@@ -20,6 +21,7 @@ from .outcomes import Outcomes, Waits
 from .presentation import MAX_GANG_SIZE
 
 _NO_TIMEOUT_MS: Final = 365 * 86_400_000  # A gang's timeout that is further off stands for none.
+_READ_AHEAD: Final = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,16 +65,16 @@ def simulate_workload(
     until_ms: int | None = None,
 ) -> None:
     """Runs until nothing is left to arrive or to end, and no waiting job can still get anywhere; or to `until_ms`."""
-    engine = player.writer.engine
+    writer = player.writer
     arrival = next(arrivals, None)
     now_ms = active_ms = 0
     while True:
-        due_ms, wakeup_ms = cluster.next_due(now_ms), engine.next_wakeup()
+        due_ms, wakeup_ms = cluster.next_due(now_ms), writer.next_wakeup()
         if due_ms != now_ms:
             # One step to each wake-up, since what is decided there may need an answer before the next input.
             if arrival is not None and (due_ms is None or arrival.at_ms < due_ms):
                 due_ms = arrival.at_ms
-            if due_ms is None and (wakeup_ms is None or _only_waiting(engine.state, wakeup_ms, active_ms)):
+            if due_ms is None and (wakeup_ms is None or _only_waiting(writer.state, wakeup_ms, active_ms)):
                 return
             due_ms = min(time_ms for time_ms in (due_ms, wakeup_ms) if time_ms is not None)
         assert due_ms is not None
@@ -129,6 +131,12 @@ def applications_of(workload: Workload, machine: Machine) -> Iterator[Applicatio
             app = job.application()
             app.partitions = machine.partitions
             yield app
+
+
+def read_ahead(apps: Iterator[Application]) -> Iterator[Application]:
+    """Reads many jobs at a time. Between two cycles of the engine, a single row takes several times as long."""
+    while batch := list(islice(apps, _READ_AHEAD)):
+        yield from batch
 
 
 def note_distrust(player: Player, outcomes: Outcomes) -> None:

@@ -50,18 +50,23 @@ def settle(recorder: Recorder) -> None:
 def fire(recorder: Recorder, due: list[TimerKey]) -> None:
     """Fires timers by deadline, then in the order set. Among themselves, nodes go by name and queues parents first."""
     timers = recorder.state.timers
+    for key in _in_firing_order(recorder, due) if len(due) > 1 else due:
+        timer = timers.get(key)
+        if timer is not None and timer.deadline <= recorder.now:  # An earlier one may have cancelled it.
+            recorder.accept(timer_event(ev.TimerFired, *key, timer.deadline))
+            _expire(recorder, *key)
+            settle(recorder)
+
+
+def _in_firing_order(recorder: Recorder, due: list[TimerKey]) -> list[TimerKey]:
+    timers = recorder.state.timers
     nodes = [key for key in due if key[0] == DECOMMISSION_TIMER]
     queues = [key for key in due if key[0] == QUOTA_TIMER]
     reordered = {
         DECOMMISSION_TIMER: iter(sorted(nodes, key=lambda key: (timers[key].deadline, key))),
         QUOTA_TIMER: iter(sorted(queues, key=lambda key: (key[1].count("."), key))),
     }
-    for key in [next(reordered[key[0]]) if key[0] in reordered else key for key in due]:
-        timer = timers.get(key)
-        if timer is not None and timer.deadline <= recorder.now:  # An earlier one may have cancelled it.
-            recorder.accept(timer_event(ev.TimerFired, *key, timer.deadline))
-            _expire(recorder, *key)
-            settle(recorder)
+    return [next(reordered[key[0]]) if key[0] in reordered else key for key in due]
 
 
 def enforce_time_limits(recorder: Recorder) -> None:
