@@ -91,7 +91,7 @@ def start_placeholder_timeout(recorder: Recorder, app: App) -> None:
 
 def _has_planned_placeholders(recorder: Recorder, app: App) -> bool:
     plan = recorder.state.plans.get(app.queue)
-    return plan is not None and plan.app is app and plan.ask is None and any(ask.placeholder for ask in app.asks)
+    return plan is not None and plan.is_for(app, None) and any(ask.placeholder for ask in app.asks)
 
 
 def run_if_whole(recorder: Recorder, app: App) -> None:

@@ -274,6 +274,10 @@ class Plan(Entity):
     lacking: Packed = 0  # While it has no start, the least that it has lacked,
     nearer_at: int = 0  # and since when.
 
+    def is_for(self, app: App, ask: Ask | None) -> bool:
+        """Says whether the planned job is this ask or, with None, the application's gang."""
+        return self.app is app and self.ask is ask
+
 
 TimerKey = tuple[str, str]  # Its kind, and the name of the application, node or queue.
 

@@ -17,7 +17,7 @@ def planned(state: State, event: ev.StartPlanned) -> Plan:
     if (plan := state.plans.get(app.queue)) is None:
         plan = state.plans[app.queue] = Plan(event.seq, app, ask, *terms, event.reason, event.time, lacking, event.time)
         return plan
-    assert plan.app is app and plan.ask is ask, f"{app.queue} has a plan for another job"
+    assert plan.is_for(app, ask), f"{app.queue} has a plan for another job"
     is_same = (plan.size.amounts, plan.start, plan.nodes) == (event.resources, *terms[1:])
     assert not is_same or (plan.changed_at, plan.lacking) != (event.time, lacking), f"{plan} is made twice"
     if plan.start is not None or lacking != plan.lacking:

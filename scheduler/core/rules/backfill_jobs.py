@@ -25,7 +25,7 @@ class Job(Struct, eq=False):
     first: Ask  # The member that gives it its priority and its place in the order.
 
     def has(self, plan: Plan | None) -> bool:
-        return plan is not None and plan.app is self.app and plan.ask is self.ask
+        return plan is not None and plan.is_for(self.app, self.ask)
 
 
 def kind_of(ask: Ask) -> Hashable:
