@@ -105,17 +105,24 @@ class BackfillIndex:
         self.stale_apps.clear()
 
     def _follow_ending(self, ask: Ask, ends_at: int) -> None:
-        endings = self.cluster.endings
+        """A running sum stays true up to the ending that comes or goes, and the plans seldom look that far."""
+        endings, sums = self.cluster.endings, self.cluster.sums
         if (ending := self._endings.pop(ask, None)) is not None:
             for holder in holders_of(ask):
                 its = endings[holder]
-                del its[bisect_left(its, ending)]
+                del its[at := bisect_left(its, ending)]
                 if not its:
                     del endings[holder]
+                    sums.pop(holder, None)
+                elif holder in sums:
+                    del sums[holder][at + 1 :]
         if ask.state == ALLOCATED:
             ending = self._endings[ask] = ends_at, ask.seq, ask.size.packed
             for holder in holders_of(ask):
-                insort(endings.setdefault(holder, []), ending)
+                its = endings.setdefault(holder, [])
+                its.insert(at := bisect_left(its, ending), ending)
+                if holder in sums:
+                    del sums[holder][at + 1 :]
 
     def _file_gang(self, app: App, now: int) -> None:
         """Files all of an application anew, since a change to its gang may make other asks members or free them."""

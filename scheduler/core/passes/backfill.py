@@ -30,6 +30,7 @@ Action = Callable[[], None]
 
 # For one decision, so many later jobs may be found to fit now and to have the quota, and yet to delay a plan.
 MAX_REFUSALS: Final = 100
+_FEW_FREE: Final = 64  # With so few nodes that have any room, trying them all beats a search of the node order.
 
 
 class BackfillPass:
@@ -201,14 +202,16 @@ class BackfillPass:
         if has_room:
             if forecast.claims and not job.app.queue.guarantors and rules.delayed_by_quota(forecast, job):
                 return None
+            if (likeness := _likeness(forecast, job, shape)) in self._refused:
+                self._refusals += is_behind
+                return None
             if (ordinary := self._in_node_order(job)) is None:
                 self._ordinary[shape.kinds] = False
             else:
                 if not is_behind or self._refusals < MAX_REFUSALS:
-                    if (likeness := _likeness(forecast, job, shape)) not in self._refused:
-                        if isinstance(found := rules.where_to_start(forecast, job, self._rank, ordinary), Packing):
-                            return partial(self._start, job, nodes_of(job, found.placement))
-                        self._refused.add(likeness)
+                    if isinstance(found := rules.where_to_start(forecast, job, self._rank, ordinary), Packing):
+                        return partial(self._start, job, nodes_of(job, found.placement))
+                    self._refused.add(likeness)
                     self._refusals += is_behind
                 return None  # It has room, so it evicts nobody.
         return self._preempt(job, forecast) if may_preempt(state, job, self._recorder.now) else None
@@ -226,7 +229,7 @@ class BackfillPass:
             return packing
 
         def nodes_for(ask: Ask) -> list[Node]:
-            if ask.required_node is not None:
+            if ask.required_node is not None or (self._state.plans and len(cluster.free) <= _FEW_FREE):
                 return cluster.fitting(ask, cluster.free)
             return pool(ask.constraints).first_fits(ask.size, len(job.members))
 

@@ -4,6 +4,7 @@
 picks the forecast that binds a job, and `where_to_start` gives its nodes or the claim that it would delay.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Final
@@ -251,15 +252,17 @@ def _ways_to_start(forecast: Forecast, job: Job, rank: NodeRank, ordinary: Packi
 
     yield from ways(unclaimed, forecast, rank)
     timed = [claim for claim in forecast.claims if not claim.is_hold and claim.start < end]
-    wanted = [(kind, Forecast(outlook).rooms_at(claim.start)) for claim in timed for kind in claim.job.kinds]
+    wanted = [(kind[0], claim.start) for claim in timed for kind in claim.job.kinds]
 
     def loss(ask: Ask, node: Node, taken: int) -> tuple[int, float]:
-        lost = 0
-        for kind, rooms in wanted:
-            if node in cluster.suitable(kind[0]):
-                size, room, ports = kind[0].size, rooms.get(node, 0) - taken, kind[0].constraints.ports
+        lost, (times, rooms) = 0, cluster.timeline(node)
+        for member, start in wanted:
+            size, room = member.size, rooms[bisect_right(times, start)] - taken
+            if size.fits(room) and node in cluster.suitable(member):
+                ports = member.constraints.ports
                 most = 1 if ports else NEVER
-                left = 0 if first_clash(ports, ask.constraints.ports) else times_in(size, room - ask.size.packed, most)
+                clashes = ports and first_clash(ports, ask.constraints.ports)
+                left = 0 if clashes else times_in(size, room - ask.size.packed, most)
                 lost += times_in(size, room, most) - left
         return lost, rank(ask, node, taken)
 

@@ -20,6 +20,7 @@ from .backfill_jobs import Job
 from .backfill_packing import (
     NAME,
     Cluster,
+    Ending,
     Holder,
     Packing,
     Placement,
@@ -54,7 +55,10 @@ class Claim(Struct, eq=False):
 
 
 def end_of(job: Job, start: int) -> int:
-    return NEVER if job.limit_ms is None else min(start + job.limit_ms, max(MAX_DEADLINE_MS, start + 1))
+    if job.limit_ms is None:
+        return NEVER
+    end = start + job.limit_ms
+    return end if end <= MAX_DEADLINE_MS else min(end, max(MAX_DEADLINE_MS, start + 1))
 
 
 class Outlook:
@@ -64,14 +68,17 @@ class Outlook:
         state = cluster.state
         self.cluster, self.state, self.now = cluster, state, now
         self.root = next(iter(state.queues.values())).lineage[-1]
-        self._freed: dict[Holder, list[int]] = {}  # For each quota, the running sum of its endings, as far as needed.
         self._freed_by: dict[tuple[Holder, int], int] = {}
+        self._with_room: dict[tuple[Ask, int], list[Node]] = {}
 
-    def nodes_with_room(self, ask: Ask, time: int) -> set[Node]:
-        """Returns the suitable nodes that would have room for the ask then, if there were no plans."""
-        openings, suitable = self.cluster.openings(ask.size), self.cluster.suitable(ask)
-        nodes = set(map(_NODE, openings[: bisect_left(openings, (time + 1,))]))
-        return nodes if len(suitable) == len(self.state.nodes) else suitable.keys() & nodes
+    def nodes_with_room(self, ask: Ask, time: int) -> list[Node]:
+        """Returns the suitable nodes that would have room for the ask then if there were no plans, in name order."""
+        if (in_order := self._with_room.get((ask, time))) is None:
+            openings, suitable = self.cluster.openings(ask.size), self.cluster.suitable(ask)
+            nodes = set(map(_NODE, openings[: bisect_left(openings, (time + 1,))]))
+            nodes = nodes if len(suitable) == len(self.state.nodes) else suitable.keys() & nodes
+            in_order = self._with_room[ask, time] = sorted(nodes, key=NAME)
+        return in_order
 
     def quotas(self, job: Job) -> list[tuple[Holder, int, int]]:
         """Returns each quota that limits the job, with its room now and the mask of the types that count."""
@@ -86,10 +93,15 @@ class Outlook:
             quotas.append((tracker, tracker.limit.max.packed - tracker.allocated, mask & tracker.limit.max.mask))
         return quotas
 
+    def _endings(self, holder: Holder) -> tuple[list[Ending], list[int]]:
+        """Returns a quota's endings and their running sum. No sum is kept for one without any, as it may go."""
+        endings = self.cluster.endings.get(holder)
+        return (endings, self.cluster.sums.setdefault(holder, [0])) if endings else ([], [0])
+
     def freed(self, holder: Holder, time: int) -> int:
         """Returns how much of a quota the allocations that end by then give back."""
         if (freed := self._freed_by.get((holder, time))) is None:
-            endings, sums = self.cluster.endings.get(holder, ()), self._freed.setdefault(holder, [0])
+            endings, sums = self._endings(holder)
             ended = bisect_left(endings, (time + 1,))
             if ended >= len(sums):
                 sums[-1:] = accumulate(map(_SIZE, endings[len(sums) - 1 : ended]), initial=sums[-1])
@@ -98,7 +110,7 @@ class Outlook:
 
     def time_to_free(self, holder: Holder, short: int, mask: int) -> int:
         """Returns when a quota has got enough back. `short` is its room plus the `need` of a size."""
-        endings, sums = self.cluster.endings.get(holder, ()), self._freed.setdefault(holder, [0])
+        endings, sums = self._endings(holder)
         while (short + sums[-1]) & mask != mask:
             if len(sums) > len(endings):
                 return NEVER
@@ -138,7 +150,8 @@ class Forecast:
     """An outlook less the claims of some plans, which are in order of age."""
 
     def __init__(self, outlook: Outlook, claims: Iterable[Claim] = ()) -> None:
-        self.outlook, self.claims = outlook, list[Claim]()
+        self.outlook = outlook
+        self.claims: list[Claim] = []
         self.on: dict[Node, tuple[Claim, ...]] = {}
         self._total = 0  # Of all the claims.
         self._usages: dict[Holder, _Usage] = {}
@@ -239,7 +252,7 @@ class Forecast:
         size, room_on = ask.size, Window(self, start, until).get
         need, mask = size.need, size.mask
         placement: Placement = []
-        for node in sorted(self.outlook.nodes_with_room(ask, start), key=NAME):
+        for node in self.outlook.nodes_with_room(ask, start):
             if ((room := room_on(node)) + need) & mask == mask:
                 placement.append((ask, node, count := 1 if left == 1 else times_in(size, room, left)))
                 if not (left := left - count):

@@ -45,7 +45,7 @@ class _Openings:
 class Cluster:
     """What the backfill rules read of the nodes and of the running work, gathered from the state.
 
-    Whoever keeps one while the state changes must keep `endings` in step, and call `node_changed`.
+    Whoever keeps one while the state changes must keep `endings` and `sums` in step, and call `node_changed`.
     """
 
     def __init__(self, state: State) -> None:
@@ -58,6 +58,7 @@ class Cluster:
                     self.endings.setdefault(holder, []).append((ask.ends_at, ask.seq, ask.size.packed))
         for endings in self.endings.values():
             endings.sort()
+        self.sums: dict[Holder, list[int]] = {}  # For each quota, the running sum of its endings, as far as needed.
         self.suited: dict[tuple[Constraints, str | None], Rooms] = {}
         self._timelines: dict[Node, tuple[list[int], list[int]]] = {}
         self._openings: dict[int, _Openings] = {}
