@@ -29,6 +29,7 @@ _TEMPLATES: Final[dict[type[ev.Event], str]] = {
     ev.AppSubmitted: "{user} submitted {app}[ to {queue}][, a gang of {gang_total}]"
     "[{gang_barrier?} that starts only when whole][, with a time limit of {time_limit_s}]",
     ev.AppAccepted: "{app} was accepted into {queue}",
+    ev.AppTagsChanged: "The tags of {app} changed",
     ev.AppStateChanged: "{app} became {state}",
     ev.AppRemoved: "{app} was removed",
     ev.AppLeft: "{app} left {queue}",

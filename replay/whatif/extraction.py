@@ -127,6 +127,7 @@ class Extractor:
             ev.LogOpened: self._on_opened,
             ev.AppSubmitted: self._on_app,
             ev.AppAccepted: self._on_accepted,
+            ev.AppTagsChanged: self._on_tags_changed,
             ev.AppStateChanged: self._on_state_changed,
             ev.AppRemoved: self._on_release_all,
             ev.AppLeft: self._on_left,
@@ -231,6 +232,10 @@ class Extractor:
     def _on_accepted(self, event: ev.AppAccepted) -> None:
         app = self._apps[event.app]
         app.queue, app.outcome.submitted_ms = event.queue, min(app.outcome.submitted_ms, event.time)
+
+    def _on_tags_changed(self, event: ev.AppTagsChanged) -> None:
+        request = self._apps[event.app].script.request
+        request.tags = tags_for_user(request.user, event.tags) if self._queues else event.tags
 
     def _on_rejected(self, event: ev.Rejected) -> None:
         """An application that was turned away is still load, since another configuration may take it."""

@@ -31,13 +31,12 @@ class Allocate(Move):
 
 
 class ClaimRequiredNode(Move):
-    """Displaces an ordinary reservation, and then places the ask on the node or reserves it."""
+    """Displaces the ordinary reservations, and then places the ask on the node or reserves it."""
 
     node: Node
 
     def carry_out(self, recorder: Recorder, ask: Ask) -> None:
-        holder = next(iter(self.node.reservations), None)
-        if holder is not None and holder.required_node is None:
+        for holder in self.node.ordinary_reservations:
             actions.unreserve(recorder, holder, "displaced")
         if check_node(self.node, ask, overlook=("cordoned",)):
             actions.reserve(recorder, ask, self.node, "required-node")

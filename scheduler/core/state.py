@@ -98,6 +98,14 @@ class Node(Entity):
         """This is `free`, except that a drain does not hide it."""
         return self.declared.packed - self.allocated - self.occupied
 
+    @property
+    def ordinary_reservations(self) -> list[Ask]:
+        """Lists the holders that could run elsewhere. Only the members of an evicting gang share a node with them."""
+        first = next(iter(self.reservations), None)
+        if first is None or (first.required_node is not None and first.app.gang_total is None):
+            return []
+        return [holder for holder in self.reservations if holder.required_node is None]
+
 
 class Limit(NamedTuple):
     """What a user or a group may use in a queue's subtree."""

@@ -46,6 +46,7 @@ def test_hostile_histories_with_limits_gangs_and_changes_of_policy(first_seed, t
     [
         pytest.param(2368, id="a planned gang loses its last placed placeholder"),
         pytest.param(1261, id="another leaf's plan takes the last slot from the first job"),
+        pytest.param(2535, id="a required node is held by two members of a gang"),
         pytest.param(729, id="only some of five plans come forward to now"),
     ],
 )

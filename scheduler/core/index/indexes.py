@@ -220,7 +220,7 @@ class Indexes:
             preemption.stale[node] = None
             if charged is not None:
                 preemption.charged[charged] = None
-        if node.reservations and next(iter(node.reservations)).required_node is None:
+        if node.reservations and node.ordinary_reservations:
             self.pending_index.stale.update(node.reservations)  # Their classes say whether they fit.
 
     def _submitted(self, event: Any, ask: Ask) -> None:

@@ -39,6 +39,8 @@ class LiteralBackfill(Literal):
             return None
         visits = (visit(app) for visit in (self._reserved, self._swap) for app in self.apps)
         decision = next(filter(None, visits), None)
+        if decision and decision[-1][0] == "PreemptionLapsed" and not self.state.asks[decision[-1][1]].required_node:
+            return [*decision, ("Unreserved", decision[-1][1])]
         if decision and self.state.plans and decision[-1][0] == "ReplacementStarted":
             *_, node, placeholder = decision[-1]
             return decision if self.state.asks[placeholder].node.name == node else None
@@ -80,7 +82,8 @@ class LiteralBackfill(Literal):
     def _is_limited(self, job):
         size = total(job.members)
         over = any(not within(size, limit.max.amounts, used) for _, limit, used, _ in self.allowances[job.app])
-        return over or self._held(job.app) or job.app.backing_off  # It began under the other policy.
+        # A back-off began under the other policy, and never holds an ask that has a reservation.
+        return over or self._held(job.app) or (job.app.backing_off and not job.lead.reservation)
 
     def has_quota(self, job):
         size = self.state.layout.vector(total(job.members))

@@ -31,6 +31,7 @@ class Promises:
         self._checked = 0  # The seq of the last member of the last job that started.
         self._demand = []  # The reports that are still to come.
         self._happened = set()  # In this cycle.
+        self._has_displaced = False  # Whether the last event took a reservation away.
         self._is_overdue = False  # Whether a planned start had passed when the cycle began.
 
     def literal(self, now, is_settled=False):
@@ -64,7 +65,8 @@ class Promises:
         nodes = {state.asks[event.key]: state.nodes[event.node] for event in placements}
         assert nodes.keys() == set(job.members), f"{job} starts in part"
         self._checked = placements[-1].seq
-        if any(ask.reservation for ask in job.members):
+        # An ask that takes its required node from another's reservation could as well have reserved it first.
+        if any(ask.reservation for ask in job.members) or (ask.required_node and self._has_displaced):
             assert literal.has_quota(job) and fit_nodes(literal, [Run(job, literal.now, nodes, False)], nodes.values())
             self._happened.add("Ahead")
         else:
@@ -120,6 +122,7 @@ class Promises:
 
     def after(self, event):
         self._happened.add(event.type)
+        self._has_displaced = event.type == "Unreserved" and event.reason == "displaced"
         if event.type == "Allocated" and event.reason != "scheduled":
             self._happened.add("Ahead")
         if event.type == "CycleCommitted":

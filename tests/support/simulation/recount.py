@@ -118,9 +118,8 @@ def check_books(books):
         assert unpack(node.capacity) == books.capacity[node] and unpack(node.free) == books.free[node], node
         holders = books.holders(node)
         assert set(node.reservations) == set(holders), node
-        is_one_gang = all(
-            ask.app is holders[0].app and ask.app.gang_total and ask.victims is not None for ask in holders
-        )
+        is_one_gang = all(ask.app is holders[0].app and ask.app.gang_total for ask in holders)
+        is_one_gang = is_one_gang and all(ask.reserved_at == holders[0].reserved_at for ask in holders)
         assert len(holders) < 2 or is_one_gang or all(ask.required_node == node.name for ask in holders), node
         for ask in holders:
             assert books.capacity[node].covers(ask.size.amounts), ask
