@@ -43,8 +43,6 @@ class VirtualWriter:
         self._guard = LivelockGuard()
         self._batch, self._flushed_seq = batch, self.state.seq
         self._unwritten: list[list[Event]] = []
-        self._wakeup: int | None = None
-        self._knows_wakeup = False
 
     @property
     def position(self) -> Position | None:
@@ -57,12 +55,6 @@ class VirtualWriter:
         if self._journal:
             for events in cycles:
                 self._journal.append(events)
-
-    def next_wakeup(self) -> int | None:
-        """Returns the engine's next wake-up. Only a cycle moves it, so it is worked out once after each."""
-        if not self._knows_wakeup:
-            self._wakeup, self._knows_wakeup = self.engine.next_wakeup(), True
-        return self._wakeup
 
     def play(self, time_ms: int, inputs: Iterable[Event]) -> list[Event]:
         """Journals all that happens up to rest at `time_ms`, and returns it."""
@@ -80,14 +72,13 @@ class VirtualWriter:
             fold(state, change)
             yield change
         self._has_played = True
-        while (wakeup := self.next_wakeup()) is not None and (wakeup < time_ms or not state.at_rest):
+        while (wakeup := self.engine.next_wakeup()) is not None and (wakeup < time_ms or not state.at_rest):
             yield self._cycle(wakeup, ())
         yield self._cycle(time_ms, inputs)
         while not state.at_rest:
             yield self._cycle(time_ms, ())
 
     def _cycle(self, time_ms: int, inputs: Iterable[Event]) -> list[Event]:
-        self._knows_wakeup = False
         events = self.engine.cycle(time_ms, inputs, self._budget)
         if events:
             self._guard.check(events, not ANSWERS.isdisjoint(map(type, events)))

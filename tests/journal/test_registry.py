@@ -65,8 +65,8 @@ def test_a_writer_takes_requests_framed_with_its_schemas_id(kafka_location, regi
         assert writer.stop() == 0
     assert [event.type for cycle in read_events(kafka_location) for event in cycle].count("Rejected") == 1
     assert "Sesame" not in writer.stderr + repr(read_events(kafka_location))
-    # The log cannot show what the registry said of the other id, so that refusal might hide a valid request.
-    assert "schema id" in run_cli("verify", kafka_location, expect=3).stdout
+    # Anyone can send such a request, so it costs the log a note and not its proof.
+    assert "refused for its schema id" in run_cli("verify", kafka_location, expect=0).stdout
 
 
 def test_an_incompatible_subject_is_refused_and_fences_nobody(kafka_location, registry):

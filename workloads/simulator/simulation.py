@@ -69,7 +69,7 @@ def simulate_workload(
     arrival = next(arrivals, None)
     now_ms = active_ms = 0
     while True:
-        due_ms, wakeup_ms = cluster.next_due(now_ms), writer.next_wakeup()
+        due_ms, wakeup_ms = cluster.next_due(now_ms), writer.engine.next_wakeup()
         if due_ms != now_ms:
             # One step to each wake-up, since what is decided there may need an answer before the next input.
             if arrival is not None and (due_ms is None or arrival.at_ms < due_ms):
