@@ -1,7 +1,7 @@
 // Charts over time, drawn by Chart.js: a line marks the moment, a click moves it and a drag chooses a stretch.
 
 import { h } from "./dom.js";
-import { time } from "./format.js";
+import { stamp, time } from "./format.js";
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 const TICKS_MS = [
@@ -136,7 +136,7 @@ export class TimeChart {
       border: { display: false },
     };
     const callbacks = {
-      title: ([item]) => item && `From ${time(item.raw.from ?? item.parsed.x)} UTC`,
+      title: ([item]) => item && `From ${stamp(item.raw.from ?? item.parsed.x)}`,
       label: (item) => ` ${item.dataset.label}: ${format(item.parsed.y)}`,
     };
     const options = {

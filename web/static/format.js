@@ -1,4 +1,6 @@
-// Writes numbers, amounts and times for people, in the same forms as the command line. Every time is in UTC.
+// Writes numbers, amounts and times for people, in the same forms as the command line.
+
+import { offsetMs, offsetName, zone } from "./zone.js";
 
 const BINARY_SUFFIXES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const UNITS = [
@@ -47,7 +49,11 @@ export function iso(ms) {
   return Number.isNaN(date.getTime()) ? `${ms} ms from 1970` : date.toISOString().replace(".000Z", "Z");
 }
 
-export const time = (ms) => iso(ms).replace("T", " ").replace(/Z$/, "");
+export const time = (ms) => iso(ms + offsetMs(ms)).replace("T", " ").replace(/Z$/, "");
+
+/** A time with its offset, which tells the two passes of an hour apart when the clocks go back. */
+export const stamp = (ms) => `${time(ms)} ${offsetName(ms)}`;
+export { zone };
 
 /** Writes a duration in its two largest units. Below a minute it is exact. */
 export function duration(milliseconds) {

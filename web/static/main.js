@@ -114,12 +114,12 @@ async function describeLog() {
       ),
     () => {}, // They are only suggestions, and the view reports the same error.
   );
-  return { ...about, ...span };
+  return { ...about, ...span, now_ms: span.last_ms };
 }
 
 async function readSpan() {
   const span = await ask("span");
-  Object.assign(log, span);
+  Object.assign(log, span, { now_ms: span.last_ms });
   timebar.showSpan(span);
 }
 

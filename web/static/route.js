@@ -13,7 +13,7 @@ function query(values) {
 export const hrefWith = (changes) => `?${query({ ...route(), ...changes })}`;
 
 /** Another view at the same moment. */
-export const hrefTo = (view, values = {}) => `?${query({ view, at: route().at, ...values })}`;
+export const hrefTo = (view, values = {}) => `?${query({ view, at: route().at, tz: route().tz, ...values })}`;
 
 export function visit(href, { replace = false } = {}) {
   history[replace ? "replaceState" : "pushState"](null, "", href);

@@ -1,7 +1,7 @@
 // The slider, the steps and the line that says which event the moment is.
 
 import { fill, h, seqLink } from "./dom.js";
-import { iso, time } from "./format.js";
+import { iso, stamp, time } from "./format.js";
 import { change, hrefWith, pinned, route } from "./route.js";
 
 const MOST_NOTCHES = 1000;
@@ -58,7 +58,7 @@ function placeSlider() {
   const [first, last] = range();
   const share = last > first ? ((isInstant() ? moment.seq : moment.time_ms) - first) / (last - first) : 1;
   if (!dragging && !hasMovedOn()) slider.value = share * notches();
-  slider.setAttribute("aria-valuetext", `${time(moment.time_ms)} UTC, event ${moment.seq}`);
+  slider.setAttribute("aria-valuetext", `${stamp(moment.time_ms)}, event ${moment.seq}`);
   paint();
 }
 
@@ -66,7 +66,7 @@ function placeSlider() {
 export function showMoment(shown, isCurrent) {
   moment = shown;
   if (isCurrent) placeSlider();
-  if (when !== document.activeElement) when.value = `${time(moment.time_ms)} UTC`;
+  if (when !== document.activeElement) when.value = stamp(moment.time_ms);
   byId("latest").setAttribute("aria-pressed", !route().at);
   const told = ({ seq, type, text }) => [seqLink(seq), h("span.type", type), h("bdi", { title: text }, text)];
   const { event, notable } = moment;

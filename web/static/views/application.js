@@ -1,7 +1,7 @@
 // One application: what each of its asks had been through by the moment, and why.
 
 import { badge, empty, facts, fill, h, link, name, nodeLink, pager, swatch, table } from "../dom.js";
-import { amounts, counted, duration, iso, number, time } from "../format.js";
+import { amounts, counted, duration, iso, number, stamp, time } from "../format.js";
 import { Panel } from "../panel.js";
 import { hrefTo, hrefWith } from "../route.js";
 import { stateBadge } from "./applications.js";
@@ -50,7 +50,7 @@ function timeline(answer, moment, chosen) {
   const end = Math.max(...[...lanes.values()].flat().map(([, , to]) => to));
   const share = (ms) => `${(100 * ms) / (end - start || 1)}%`;
   const bar = ([kind, from, to, seq], at, all) => {
-    const text = `${kind}: ${duration(to - from)} from ${time(from)} UTC`;
+    const text = `${kind}: ${duration(to - from)} from ${stamp(from)}`;
     // Each leaves room for those after it, so that short ones at the far end do not hide each other.
     const style = { "--from": share(from - start), "--length": share(to - from), "--to-come": all.length - at };
     return h(`a.stretch.${kind}`, {
@@ -124,7 +124,7 @@ function account({ status: state, summary, statements, asks }) {
 }
 
 function plannedStart({ key, start_ms: start, seq }) {
-  const when = link(hrefWith({ at: seq }), start === null ? "no known time" : `${time(start)} UTC`);
+  const when = link(hrefWith({ at: seq }), start === null ? "no known time" : stamp(start));
   return ["Planned start", h("span", when, " for ", key === null ? "its gang" : name(key))];
 }
 
@@ -132,7 +132,7 @@ function summary(app, plan) {
   return facts([
     ["Queue", link(hrefTo("queues", { queue: app.queue }), name(app.queue))],
     ["User", name(app.user)],
-    ["Accepted", link(hrefWith({ at: app.app_seq }), `${time(app.accepted_ms)} UTC`)],
+    ["Accepted", link(hrefWith({ at: app.app_seq }), stamp(app.accepted_ms))],
     ["Waited", duration(app.waited_ms)],
     plan && plannedStart(plan),
     app.ran_ms !== null && ["Ran", duration(app.ran_ms)],

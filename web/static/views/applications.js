@@ -2,7 +2,7 @@
 
 import { appLink, badge, empty, h, name, pager, table } from "../dom.js";
 import { Filters } from "../filters.js";
-import { counted, duration, number, time } from "../format.js";
+import { counted, duration, number, time, zone } from "../format.js";
 import { Panel } from "../panel.js";
 
 const TONES = { Running: "good", New: "warn", Accepted: "warn", Resuming: "warn", Failing: "bad", Failed: "bad" };
@@ -20,7 +20,7 @@ const COLUMNS = [
   ["State", stateBadge, "state"],
   ["Queue", (app) => name(app.queue), "named"],
   ["User", (app) => name(app.user), "named"],
-  ["Accepted, UTC", (app) => time(app.accepted_ms), "time"],
+  [`Accepted, ${zone()}`, (app) => time(app.accepted_ms), "time"],
   ["Waited", (app) => duration(app.waited_ms), "number"],
   [
     "Ran",

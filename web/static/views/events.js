@@ -2,7 +2,7 @@
 
 import { appLink, badge, empty, h, link, nodeLink, pager, seqLink, showDetail, table } from "../dom.js";
 import { Filters } from "../filters.js";
-import { time } from "../format.js";
+import { time, zone } from "../format.js";
 import { Panel } from "../panel.js";
 import { hrefWith, pinned } from "../route.js";
 
@@ -17,7 +17,7 @@ const TONES = {
 
 const COLUMNS = [
   ["Seq", (event) => h("a.seq", { href: hrefWith({ event: event.seq }) }, `#${event.seq}`), "number"],
-  ["Time, UTC", (event) => time(event.time_ms), "time"],
+  [`Time, ${zone()}`, (event) => time(event.time_ms), "time"],
   ["Type", (event) => (TONES[event.type] ? badge(event.type, TONES[event.type]) : h("span.type", event.type)), "kind"],
   ["What happened", (event) => h("bdi", event.text), "prose"],
 ];
