@@ -7,7 +7,7 @@ from typing import Final, TypeAlias
 
 from ..common.errors import SchedlogError
 from ..common.moments import AtSeq, AtTime, Moment, When
-from ..common.names import did_you_mean, queue_path
+from ..common.names import did_you_mean, is_pod_name, queue_path
 from ..journal import Cycle, Position, Store
 from ..scheduler.history.skip_index import NAME_FIELDS, IndexedRange, SkipIndex
 from ..schemas.events import EVENT_TYPES, Event
@@ -61,11 +61,6 @@ def naming(names: Names) -> Filter:
     return Filter(
         _may_contain(wanted), lambda event: any(getattr(event, field, None) in wanted for field in NAME_FIELDS), wanted
     )
-
-
-def is_pod_name(name: str) -> bool:
-    """Tells whether a name has the form NAMESPACE/NAME, which is short for the keys NAMESPACE/NAME/UID."""
-    return name.count("/") == 1
 
 
 def is_key_of_pod(key: str | None, name: str) -> bool:

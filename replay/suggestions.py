@@ -5,12 +5,12 @@ from itertools import chain
 from typing import Final
 
 from ..common.errors import SchedlogError
-from ..common.names import unknown
+from ..common.names import is_pod_name, unknown
 from ..common.times import any_time
 from ..journal import Cycle
 from ..scheduler.history.skip_index import NAME_FIELDS, IndexedRange, SkipIndex
 from ..schemas.events import Event
-from .selection import Filter, Names, filters_for, is_key_of_pod, is_pod_name, listed, naming_or_pod, select_events
+from .selection import Filter, Names, filters_for, is_key_of_pod, listed, naming_or_pod, select_events
 from .timeline import Timeline
 
 _CYCLES_PER_PIECE: Final = 100

@@ -48,7 +48,7 @@ def create_app(machine: TimeMachine, guard: Guard) -> FastAPI:
     # Each method is served as /api/NAME. FastAPI takes its parameters from the query string.
     for method in (
         *(machine.about, machine.span, machine.moment, machine.head, machine.events, machine.event, machine.audit),
-        *(machine.queue_names, machine.queues, machine.usage, machine.nodes, machine.node),
+        *(machine.names, machine.name, machine.queues, machine.usage, machine.nodes, machine.node),
         *(machine.applications, machine.application, machine.why, machine.placeholders),
     ):
         app.get(f"/api/{method.__name__}", response_model=None)(_as_json(method))

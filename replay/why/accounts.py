@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Final, Literal, TypeAlias
 
 from ...common.moments import When
+from ...common.names import is_pod_name
 from ...common.times import any_time
 from ...common.wording import counted, duration, some
 from ...scheduler.core import COMPLETED, FAILED
@@ -13,7 +14,6 @@ from ...scheduler.history.gc_tuning import infrequent_gc
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
 from ..accepted_losses import losses_up_to, with_losses
-from ..selection import is_pod_name
 from ..suggestions import unknown_work
 from ..timeline import Timeline
 from .answer import Account, Explanation, Statement

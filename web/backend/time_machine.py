@@ -16,6 +16,7 @@ from ...journal.live import Closing
 from ...projections.audit.report import AuditReport, CheckResult, Findings
 from ...projections.audit.whole_log import audit
 from ...projections.browsing import applications, gangs
+from ...projections.browsing.names import match, suggest
 from ...projections.browsing.paging import latest_seqs
 from ...projections.browsing.session import PAGE_ROWS, LogPoint, Session
 from ...projections.browsing.stacks import stacked_usage
@@ -101,9 +102,15 @@ class TimeMachine(Closing):
         lines = {"event": line(so_far[-1]), "notable": None if notable is so_far[-1] else line(notable)}
         return {"seq": moment.seq, "time_ms": moment.time_ms, **lines}
 
-    def queue_names(self) -> dict[str, Any]:
-        with self._at("+0s") as (session, _):
-            return _page(sorted(session.queues), 0, NODES_A_PAGE)
+    def names(self, kinds: str, part: str = "", at: When | None = None) -> dict[str, Any]:
+        """Suggests names with `part` in them. `kinds` is a list such as `application,key,node`."""
+        with self._at(at) as (session, _):
+            return suggest(session, kinds.split(","), part)
+
+    def name(self, kinds: str, part: str, at: When | None = None) -> dict[str, Any]:
+        """Returns the one `name` that `part` stands for, or else the `problem` and the `offers` to choose from."""
+        with self._at(at) as (session, _):
+            return asdict(match(session, kinds.split(","), part))
 
     def queues(
         self, at: When | None = None, resource: str | None = None, search: str | None = None, offset: Count = 0

@@ -1,7 +1,10 @@
-// Builds elements. Strings only ever become text, so no name in a log can be markup.
+// Builds elements. Strings only ever become text, so no name in a log can be markup or turn a sentence round.
 
+import { boxControls, canReorder, isolatedWords, plainText } from "./bidi.js";
 import { number } from "./format.js";
 import { hrefTo, hrefWith } from "./route.js";
+
+const LONGEST_UNWRAPPED = 16;
 
 /** h("td.number", {title}, "text", child). Attributes are optional. Null or false children are left out. */
 export function h(selector, ...content) {
@@ -12,6 +15,7 @@ export function h(selector, ...content) {
     if (name === "style")
       for (const [property, setting] of Object.entries(value)) element.style.setProperty(property, setting);
     else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "title" && value) element.title = plainText(value);
     else if (value !== null && value !== undefined && value !== false) element.setAttribute(name, value);
   }
   element.append(...kept(content));
@@ -19,7 +23,10 @@ export function h(selector, ...content) {
 }
 
 const kept = (children) =>
-  children.flat(Infinity).filter((child) => child !== null && child !== undefined && child !== false);
+  children
+    .flat(Infinity)
+    .filter((child) => child !== null && child !== undefined && child !== false)
+    .map((child) => (typeof child === "string" && canReorder(child) ? isolatedWords(child) : child));
 
 /** Replaces the content. Tables stay scrolled, and the keyboard stays on a link that is still there. */
 export function fill(element, ...children) {
@@ -35,7 +42,15 @@ export function fill(element, ...children) {
 }
 
 export const link = (href, ...content) => h("a", { href }, ...content);
-export const name = (text) => h("bdi.name", text);
+/** A name is never cut, since real ones differ anywhere. A long one wraps if it must. */
+export function name(text) {
+  const element = h(text?.length > LONGEST_UNWRAPPED ? "bdi.name.long" : "bdi.name");
+  element.append(...boxControls(text ?? ""));
+  return element;
+}
+
+/** A sentence from the log. It reads left to right, whatever names it holds. */
+export const prose = (text, attributes = {}) => h("bdi", { dir: "ltr", ...attributes }, text);
 export const appLink = (app, values) => link(hrefTo("applications", { app, ...values }), name(app));
 export const nodeLink = (node) => link(hrefTo("nodes", { node }), name(node));
 export const seqLink = (seq) => h("a.seq", { href: hrefTo("events", { at: seq, event: seq, type: "all" }) }, `#${seq}`);

@@ -3,34 +3,40 @@
 import { h } from "./dom.js";
 import { resourceName } from "./format.js";
 import { change, route } from "./route.js";
+import { TextField } from "./text-field.js";
+
+const labelled = (label, field) => h("label", h("span", label), field);
 
 /** Fields whose values are the address's. They are built once, so that typing is never interrupted. */
 export class Filters {
-  element = h("form.filters", { onsubmit: (submit) => submit.preventDefault() });
-  #fields = new Map();
+  element = h("form.filters", {
+    onsubmit: (submit) => submit.preventDefault(),
+    onrevert: () => this.#texts.forEach((field) => field.revert()),
+  });
+  #texts = [];
+  #selects = new Map();
 
-  /** A `live` field filters as one types; any other when it is left or Enter is pressed. */
-  text(part, label, { live = false, ...attributes } = {}) {
-    let timer;
-    const input = h("input", { type: "search", spellcheck: "false", autocomplete: "off", ...attributes });
-    const commit = () => input.value !== (route()[part] ?? "") && this.#set(part, input.value, live);
-    input.addEventListener("change", commit);
-    input.addEventListener("input", () => {
-      clearTimeout(timer);
-      if (live || !input.value) timer = setTimeout(commit, 150);
-    });
-    return this.#add(part, label, input);
+  /**
+   * A `live` field filters as one types; any other when it is left or Enter is pressed. `names` lists the kinds of name
+   * to suggest. An `exact` field takes only a whole name: the one that fits what is typed, or one chosen from those.
+   */
+  text(part, label, options = {}) {
+    const field = new TextField(part, options, (value, replace) => this.#set(part, value, replace));
+    this.#texts.push(field);
+    this.element.append(labelled(label, field.input), field.suggestions?.element ?? "");
+    return this;
   }
 
   /** Choices are [value, label]; the first is the default. */
   select(part, label, choices = []) {
     const select = h("select", { onchange: () => this.#set(part, select.value) });
-    this.#add(part, label, select);
+    this.#selects.set(part, select);
+    this.element.append(labelled(label, select));
     return this.offer(part, choices);
   }
 
   offer(part, choices) {
-    const select = this.#fields.get(part);
+    const select = this.#selects.get(part);
     if (String(choices.map(([value]) => value)) !== String([...select.options].map((option) => option.value))) {
       select.replaceChildren(...choices.map(([value, label]) => h("option", { value }, label)));
     }
@@ -45,20 +51,21 @@ export class Filters {
   }
 
   sync() {
-    for (const [part, field] of this.#fields) {
-      if (field === document.activeElement && field.localName === "input") continue;
-      field.value = route()[part] ?? field.options?.[0]?.value ?? "";
-    }
+    for (const field of this.#texts) field.sync();
+    for (const [part, select] of this.#selects) select.value = route()[part] ?? select.options[0]?.value ?? "";
     return this;
   }
 
   #set(part, value, replace = false) {
     change({ [part]: value, offset: null }, { replace });
   }
-
-  #add(part, label, field) {
-    this.#fields.set(part, field);
-    this.element.append(h("label", h("span", label), field));
-    return this;
-  }
 }
+
+const revert = (form) => form.dispatchEvent(new Event("revert"));
+
+addEventListener("popstate", () => document.querySelectorAll(".filters").forEach(revert));
+// Names that were offered after their field was left stay until the reader turns to something else.
+addEventListener("pointerdown", (press) => {
+  for (const form of document.querySelectorAll(".filters:has(.suggestions:not([hidden])):not(:focus-within)"))
+    if (!form.contains(press.target)) revert(form);
+});

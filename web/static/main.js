@@ -106,14 +106,6 @@ async function describeLog() {
   );
   label.title = about.location;
   timebar.showSpan(span);
-  ask("queue_names").then(
-    ({ rows }) =>
-      fill(
-        document.getElementById("queue-names"),
-        rows.map((value) => h("option", { value })),
-      ),
-    () => {}, // They are only suggestions, and the view reports the same error.
-  );
   return { ...about, ...span, now_ms: span.last_ms };
 }
 

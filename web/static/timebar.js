@@ -1,6 +1,6 @@
 // The slider, the steps and the line that says which event the moment is.
 
-import { fill, h, seqLink } from "./dom.js";
+import { fill, h, prose, seqLink } from "./dom.js";
 import { iso, stamp, time } from "./format.js";
 import { change, hrefWith, pinned, route } from "./route.js";
 
@@ -68,7 +68,7 @@ export function showMoment(shown, isCurrent) {
   if (isCurrent) placeSlider();
   if (when !== document.activeElement) when.value = stamp(moment.time_ms);
   byId("latest").setAttribute("aria-pressed", !route().at);
-  const told = ({ seq, type, text }) => [seqLink(seq), h("span.type", type), h("bdi", { title: text }, text)];
+  const told = ({ seq, type, text }) => [seqLink(seq), h("span.type", type), prose(text, { title: text })];
   const { event, notable } = moment;
   const bookkeeping = [seqLink(event.seq), h("span", `${event.type}. Last change:`)];
   fill(byId("now"), "After", notable && bookkeeping, told(notable ?? event));

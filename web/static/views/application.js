@@ -1,6 +1,6 @@
 // One application: what each of its asks had been through by the moment, and why.
 
-import { badge, empty, facts, fill, h, link, name, nodeLink, pager, swatch, table } from "../dom.js";
+import { badge, empty, facts, fill, h, link, name, nodeLink, pager, prose, swatch, table } from "../dom.js";
 import { amounts, counted, duration, iso, number, stamp, time } from "../format.js";
 import { Panel } from "../panel.js";
 import { hrefTo, hrefWith } from "../route.js";
@@ -62,7 +62,7 @@ function timeline(answer, moment, chosen) {
     });
   };
   const waited = (ask) => duration((ask.decided_ms ?? moment.time_ms) - ask.asked_ms);
-  const constraints = ["Constraints", (ask) => h("bdi", ask.constraints.join("; ")), "prose"];
+  const constraints = ["Constraints", (ask) => prose(ask.constraints.join("; ")), "prose"];
   const columns = [
     [
       "Ask",

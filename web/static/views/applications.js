@@ -33,8 +33,8 @@ const COLUMNS = [
 
 export function applicationsView() {
   const filters = new Filters()
-    .text("search", "Name or user", { live: true, placeholder: "or namespace/pod" })
-    .text("queue", "Queue", { list: "queue-names" })
+    .text("search", "Name or user", { live: true, names: ["application", "user"], placeholder: "or namespace/pod" })
+    .text("queue", "Queue", { names: ["queue"], exact: true })
     .select("state", "State", [
       ["", "any"],
       ["live", "not ended"],

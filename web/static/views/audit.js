@@ -1,6 +1,6 @@
 // Each check of the whole log with its findings, and the head at the moment.
 
-import { badge, card, facts, h, link, seqLink } from "../dom.js";
+import { badge, card, facts, h, link, prose, seqLink } from "../dom.js";
 import { counted, duration, number } from "../format.js";
 import { Panel } from "../panel.js";
 import { hrefWith } from "../route.js";
@@ -22,7 +22,7 @@ function findings(check, kind, moment) {
       h("span.time", time.replace("T", " ").replace("Z", "")),
       h(
         "span",
-        h("bdi", message),
+        prose(message),
         age !== null && ` Open for ${duration(age * 1000)} at the log's end.`,
         evidence.length > 0 && [" See ", evidence.map((other, at) => [at > 0 && ", ", seqLink(other)]), "."],
         seq > moment.seq && [" ", badge("after this moment")],

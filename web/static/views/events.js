@@ -1,6 +1,6 @@
 // The events up to the moment, latest first, and all the fields of one.
 
-import { appLink, badge, empty, h, link, nodeLink, pager, seqLink, showDetail, table } from "../dom.js";
+import { appLink, badge, empty, h, link, nodeLink, pager, prose, seqLink, showDetail, table } from "../dom.js";
 import { Filters } from "../filters.js";
 import { time, zone } from "../format.js";
 import { Panel } from "../panel.js";
@@ -19,7 +19,7 @@ const COLUMNS = [
   ["Seq", (event) => h("a.seq", { href: hrefWith({ event: event.seq }) }, `#${event.seq}`), "number"],
   [`Time, ${zone()}`, (event) => time(event.time_ms), "time"],
   ["Type", (event) => (TONES[event.type] ? badge(event.type, TONES[event.type]) : h("span.type", event.type)), "kind"],
-  ["What happened", (event) => h("bdi", event.text), "prose"],
+  ["What happened", (event) => prose(event.text), "prose"],
 ];
 
 function value(field, content) {
@@ -27,7 +27,7 @@ function value(field, content) {
   if (field.endsWith("node") && typeof content === "string") return nodeLink(content);
   if (field.endsWith("_seq")) return seqLink(content);
   const text = typeof content === "string" ? content : JSON.stringify(content, null, 1).replace(/\n\s*/g, " ");
-  return h(text.includes("\n") ? "pre" : "bdi", text.includes("\n") ? { tabindex: 0 } : {}, text);
+  return text.includes("\n") ? h("pre", { tabindex: 0 }, text) : prose(text);
 }
 
 function detail({ seq, type, ...fields }, moment) {
@@ -45,8 +45,8 @@ function detail({ seq, type, ...fields }, moment) {
 
 export function eventsView() {
   const filters = new Filters()
-    .text("name", "Name", { placeholder: "app, key or node" })
-    .text("queue", "Queue", { list: "queue-names" })
+    .text("name", "Name", { names: ["application", "key", "node"], exact: true, placeholder: "app, key or node" })
+    .text("queue", "Queue", { names: ["queue"], exact: true })
     .select("type", "Type");
   const [heading, list, one] = [h("h2", "Events"), new Panel({ doing: "Searching the log" }), new Panel()];
   const layout = h(

@@ -113,7 +113,7 @@ function detail(answer, wanted) {
       );
       return [resourceName(resource), [`${amount(resource, used)} of ${amount(resource, size)}`, bar]];
     });
-  const tags = (title, texts) => texts.length > 0 && [title, texts.map((text) => h("bdi.tag", text))];
+  const tags = (title, texts) => texts.length > 0 && [title, texts.map((text) => h("span.tag", text))];
   const columns = [
     ["Ask", (ask) => [name(ask.key), " ", role(ask, wanted)], "wrapped"],
     ["Application", (ask) => ask.app && appLink(ask.app, { why: ask.key })],
@@ -146,7 +146,7 @@ function detail(answer, wanted) {
 
 export function nodesView() {
   const filters = new Filters()
-    .text("search", "Name or label", { live: true, placeholder: "node-7 or zone=a" })
+    .text("search", "Name or label", { live: true, names: ["node"], placeholder: "node-7 or zone=a" })
     .select("standing", "State", [["", "any"], ...Object.keys(STANDINGS).map((each) => [each, each])])
     .select("resource", "Colour by");
   const [map, all, one] = [new HeatMap(), new Panel({ onFailure: () => fill(heading, "Nodes") }), new Panel()];

@@ -67,8 +67,8 @@ function idleTime({ seconds, most }, resource) {
 
 export function placeholdersView() {
   const filters = new Filters()
-    .text("app", "Application")
-    .text("queue", "Queue", { list: "queue-names" })
+    .text("app", "Application", { names: ["application"], exact: true })
+    .text("queue", "Queue", { names: ["queue"], exact: true })
     .select("resource", "Idle time in");
   const panel = new Panel({ doing: "Following the placeholders" });
   let lastMs = 0;

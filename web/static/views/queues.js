@@ -108,7 +108,7 @@ export function queuesView() {
     .select("resource", "Resource")
     .text("from", "From", { placeholder: "the start" })
     .text("to", "To", { placeholder: "the end" });
-  const finder = new Filters().text("search", "Find", { live: true, placeholder: "part of a path" });
+  const finder = new Filters().text("search", "Find", { live: true, names: ["queue"], placeholder: "part of a path" });
   const chart = new TimeChart({
     onPick: (ms) => change({ at: iso(ms) }),
     onBrush: (from, to) => change({ from: iso(from), to: iso(to) }),
