@@ -1,11 +1,13 @@
 """Holds the command `schedlog audit`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from html import escape
 from pathlib import Path
 from typing import Annotated, Final
+from unicodedata import bidirectional
 
 import typer
 
@@ -19,6 +21,7 @@ _CHECK_HELP: Final = "Run only this check. May be repeated."
 _HTML_HELP: Final = "Also write the report as one self-contained page."
 _SECTIONS: Final = {"faults": "Faults", "overage": "Lawful overage", "open": "Still open", "gaps": "Missing history"}
 _MOST_PRINTED: Final = 10
+_WORD: Final = re.compile(r"""([^\s,;:()[\]"'=]*[^\s,;:()[\]"'=.?!])""")  # As in the page's bidi.js.
 PAGE_START: Final = "<!doctype html>"
 _PAGE: Final = """{start}
 <html lang="en">
@@ -36,7 +39,6 @@ td:not(:last-child) {{ white-space: nowrap }}
 .passed {{ color: light-dark(#176b2c, #6fdd8b) }}
 .failed {{ color: light-dark(#b3261e, #ff8a80); font-weight: bold }}
 </style>
-<h1>{title}</h1>
 {body}
 </html>
 """
@@ -177,9 +179,16 @@ def print_report(report: "api.AuditReport", log: str) -> None:
     print_line(_verdict(report), "red" if not report.ok or _caveats(report) else "yellow" if gains else "green")
 
 
+def _isolated(word: str) -> str:
+    """A name in a right-to-left script would otherwise change places with the names and numbers beside it."""
+    is_right_to_left = not word.isascii() and any(bidirectional(char) in ("R", "AL", "AN") for char in word)
+    return f"<bdi>{escape(word)}</bdi>" if is_right_to_left else escape(word)
+
+
 def _element(tag: str, text: str, style: str = "") -> str:
     """This is the only way by which text gets into the page."""
-    return f"<{tag}{f' class={style}' if style else ''}>{escape(safe(text))}</{tag}>"
+    content = "".join(map(_isolated, _WORD.split(safe(text))))
+    return f"<{tag}{f' class={style}' if style else ''}>{content}</{tag}>"
 
 
 def _table(headers: list[str], rows: Iterable[Iterable[str]]) -> str:
@@ -198,7 +207,9 @@ def _gains_html(report: "api.AuditReport") -> Iterator[str]:
 
 
 def html_report(report: "api.AuditReport", log: str) -> str:
+    title = f"Audit of {log}"
     parts = [
+        _element("h1", title),
         _element("p", _verdict(report), "passed" if report.ok and not _caveats(report) else "failed"),
         *(_element("p", caveat) for caveat in _caveats(report)),
         _table([], _scope(report)),
@@ -209,4 +220,4 @@ def html_report(report: "api.AuditReport", log: str) -> str:
     for heading, listed in _sections(report):
         rows = ((f"#{finding.seq}", finding.time, _sentence(finding)) for finding in listed)
         parts += [_element("h2", heading), _table(["Event", "Time", "Finding"], rows)]
-    return _PAGE.format(start=PAGE_START, title=escape(safe(f"Audit of {log}")), body="\n".join(parts))
+    return _PAGE.format(start=PAGE_START, title=escape(safe(title)), body="\n".join(parts))

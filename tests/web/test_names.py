@@ -1,10 +1,13 @@
 """Searching for names and showing them, on a log of names as real clusters have them."""
 
 import json
+from dataclasses import replace
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 from schedlog import api
+from schedlog.cli.audit import html_report
 from support.browser import serving
 from support.cli import run_cli
 
@@ -114,3 +117,82 @@ def test_a_box_suggests_names_and_keeps_only_what_is_in_force(page, link):
     page.go_back()
     expect(box).to_have_value("")
     expect(page.locator(".heat .cell")).to_have_count(5)
+
+
+# The text of every element that a box around it cuts off at the side, or that the top bar cuts off below.
+CUT = """() => [...document.querySelectorAll("main .name, main bdi, #now bdi")].filter((each) => {
+  const { right, bottom } = each.getBoundingClientRect();
+  const box = each.closest(".scroll, .cell, .card, #now").getBoundingClientRect();
+  const isClipped = each.scrollWidth > each.clientWidth + 1;
+  return isClipped || right > box.right + 1 || (each.closest("#now") && bottom > box.bottom + 1);
+}).map((each) => each.textContent)"""
+# Whether these parts of an element's text are drawn from left to right.
+IN_ORDER = """(element, parts) => {
+  const [walker, texts] = [document.createTreeWalker(element, NodeFilter.SHOW_TEXT), []];
+  while (walker.nextNode()) texts.push(walker.currentNode);
+  const lefts = parts.map((part) => {
+    const [text, range] = [texts.find((each) => each.data.includes(part)), new Range()];
+    range.setStart(text, text.data.indexOf(part));
+    range.setEnd(text, text.data.indexOf(part) + part.length);
+    return range.getBoundingClientRect().left;
+  });
+  return lefts.every((left, at) => !at || lefts[at - 1] < left);
+}"""
+IS_ON_TOP = """(element) => {
+  const { x, y } = element.getBoundingClientRect();
+  return document.elementFromPoint(x + 5, y + 5) === element;
+}"""
+PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
+
+
+def test_names_are_whole_at_every_width_and_what_is_chosen_is_in_sight(page, link):
+    page.open(link)
+    for place, names in [
+        ({"view": "queues", "queue": TEAM}, LEAVES),
+        ({"view": "nodes", "node": NODES[0]}, NODES),
+        ({"view": "applications"}, APPS),
+        ({"view": "applications", "app": APPS[0]}, KEYS[:1]),
+        ({"view": "placeholders"}, KEYS),
+        ({"view": "events"}, KEYS),
+    ]:
+        page.evaluate("href => import('./route.js').then(({ visit }) => visit(href))", f"?{urlencode(place)}")
+        page.rest()
+        for width in (1440, 1024, 700, 400):
+            page.set_viewport_size({"width": width, "height": 700})
+            page.evaluate(PAINTED)
+            assert page.evaluate(CUT) == [], (place, width)
+        shown = page.locator("main").inner_text()
+        assert all(name in shown for name in names), place
+    for width in (400, 900):
+        page.set_viewport_size({"width": width, "height": 700})
+        (oldest := page.locator("tbody .seq").last).click()
+        close = page.rest().get_by_role("link", name="Close")
+        assert close.evaluate(IS_ON_TOP), width
+        close.click()
+        expect(oldest).to_be_in_viewport()
+
+
+def test_no_name_reorders_what_is_around_it(page, link, log, tmp_path):
+    page.open(link, "view=events&type=Allocated")
+    for parts in ([ARABIC, "of", HEBREW, "placed", HEBREW_NODE, "with"], ["-1", "of", "placed"]):
+        assert page.locator("td.prose", has_text=parts[0] + " of").last.evaluate(IN_ORDER, parts)
+    cell = page.locator("td.prose", has_text=OVERRIDE)
+    assert OVERRIDE in cell.evaluate("cell => (getSelection().selectAllChildren(cell), String(getSelection()))")
+
+    sentence, parts = f"{HEBREW}, {ARABIC} #12 {HEBREW_NODE}: 34.", [HEBREW, ARABIC, "#", "12", HEBREW_NODE, "34"]
+    draw = """async (text) => {
+      const { fill, h } = await import("./dom.js");
+      const told = h("p", { title: text }, text);
+      fill(document.querySelector("main"), told, h("p", told.title));
+    }"""
+    page.evaluate(draw, sentence)
+    assert (
+        page.locator("main > p").evaluate_all(f"(all, parts) => all.map(p => ({IN_ORDER})(p, parts))", parts)
+        == [True] * 2
+    )
+
+    with api.open_log(log) as opened:
+        report = replace(opened.audit(["amounts-not-negative"]), losses=[sentence])
+    page.goto("about:blank")
+    page.set_content(html_report(report, "log"))
+    assert page.locator("p", has_text=HEBREW).evaluate(IN_ORDER, parts)

@@ -1,6 +1,7 @@
 // Charts over time, drawn by Chart.js: a line marks the moment, a click moves it and a drag chooses a stretch.
 
-import { h } from "./dom.js";
+import { plainText } from "./bidi.js";
+import { fill, h, name } from "./dom.js";
 import { stamp, time } from "./format.js";
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
@@ -44,11 +45,33 @@ function timeAxis(start, end, width) {
   };
 }
 
+/** The library's own legend cuts long names, and cannot be copied from. A click hides or shows a series. */
+const legendKeys = (chart) =>
+  chart.data.datasets.map(({ label, backgroundColor, borderColor, borderDash }, at) => {
+    const onclick = ({ currentTarget: key }) => {
+      chart.setDatasetVisibility(at, !chart.isDatasetVisible(at));
+      key.ariaPressed = chart.isDatasetVisible(at);
+      chart.update();
+    };
+    const line = { height: 0, "border-top": `2px dashed ${borderColor}` };
+    const style = borderDash ? line : { background: backgroundColor };
+    return h("button.key", { "aria-pressed": "true", onclick }, h("i", { style }), name(label));
+  });
+
+/** The library does not wrap a tooltip, and one that is wider than the chart is cut. */
+function tooltipLines(text, width) {
+  const most = Math.max(Math.floor(width / 12), 12);
+  const line = new RegExp(`.{1,${most}}(?= |$)|.{1,${most}}`, "gsu");
+  return text.match(line).map((each) => ` ${plainText(each.trim())}`);
+}
+
 export class TimeChart {
   #canvas = h("canvas", { role: "img" });
   #marker = h(".marker", { hidden: "" });
   #brush = h(".brush", { hidden: "" });
-  element = h(".chart", this.#canvas, this.#marker, this.#brush);
+  #plot = h(".chart", this.#canvas, this.#marker, this.#brush);
+  #legend = h(".keys.legend");
+  element = h("div", this.#plot, this.#legend);
   #chart = null;
   #describe = null;
   #momentMs = null;
@@ -89,7 +112,7 @@ export class TimeChart {
       this.#chart?.destroy();
       this.#chart = null;
     };
-    new ResizeObserver(repaint).observe(this.element);
+    new ResizeObserver(repaint).observe(this.#plot);
   }
 
   /** `describe()` gives {type, label, start, end, datasets, format, stepSize}, again for each theme. */
@@ -116,7 +139,7 @@ export class TimeChart {
   #paint() {
     if (!this.#describe) return;
     const { type, label, start, end, datasets, format, stepSize } = this.#describe();
-    const [width, height] = [this.element.clientWidth, this.element.clientHeight];
+    const [width, height] = [this.#plot.clientWidth, this.#plot.clientHeight];
     this.#canvas.setAttribute("aria-label", label);
     this.#chart?.destroy();
     Object.assign(this.#canvas, { width, height });
@@ -137,7 +160,7 @@ export class TimeChart {
     };
     const callbacks = {
       title: ([item]) => item && `From ${stamp(item.raw.from ?? item.parsed.x)}`,
-      label: (item) => ` ${item.dataset.label}: ${format(item.parsed.y)}`,
+      label: (item) => tooltipLines(`${item.dataset.label}: ${format(item.parsed.y)}`, width),
     };
     const options = {
       responsive: false,
@@ -147,15 +170,12 @@ export class TimeChart {
       elements: { point: { radius: 0, hoverRadius: 0 } },
       scales: { x: timeAxis(start, Math.max(end, start + 1), width), y },
       plugins: {
-        legend: {
-          position: "bottom",
-          align: "start",
-          labels: { color: colour("text"), boxWidth: 12, boxHeight: 12, padding: 14 },
-        },
+        legend: { display: false },
         tooltip: { callbacks, filter: (item) => item.parsed.y !== null },
       },
     };
     this.#chart = new Chart(this.#canvas, { type, data: { datasets }, options });
+    fill(this.#legend, legendKeys(this.#chart));
     this.mark(this.#momentMs);
   }
 }

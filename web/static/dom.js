@@ -1,6 +1,7 @@
 // Builds elements. Strings only ever become text, so no name in a log can be markup or turn a sentence round.
 
 import { boxControls, canReorder, isolatedWords, plainText } from "./bidi.js";
+import { stackWhenTooWide } from "./fitting.js";
 import { number } from "./format.js";
 import { hrefTo, hrefWith } from "./route.js";
 
@@ -28,15 +29,15 @@ const kept = (children) =>
     .filter((child) => child !== null && child !== undefined && child !== false)
     .map((child) => (typeof child === "string" && canReorder(child) ? isolatedWords(child) : child));
 
-/** Replaces the content. Tables stay scrolled, and the keyboard stays on a link that is still there. */
+/** Replaces the content. Tables stay stacked, and the keyboard stays on a link that is still there. */
 export function fill(element, ...children) {
   const focused = element.contains(document.activeElement) ? document.activeElement : null;
   const twins = () =>
     [...element.querySelectorAll(focused.localName)].filter((each) => each.textContent === focused.textContent);
   const place = focused && twins().indexOf(focused);
-  const scrolled = [...element.querySelectorAll(".scroll")].map((each) => each.scrollLeft);
+  const stacked = [...element.querySelectorAll(".scroll")].map((each) => each.matches(".stacked"));
   element.replaceChildren(...kept(children));
-  element.querySelectorAll(".scroll").forEach((each, at) => scrolled[at] && (each.scrollLeft = scrolled[at]));
+  element.querySelectorAll(".scroll").forEach((each, at) => stacked[at] && each.classList.add("stacked"));
   if (!focused || focused.isConnected) return;
   (twins()[place] ?? twins()[0] ?? document.getElementById("view")).focus({ preventScroll: true });
 }
@@ -44,7 +45,8 @@ export function fill(element, ...children) {
 export const link = (href, ...content) => h("a", { href }, ...content);
 /** A name is never cut, since real ones differ anywhere. A long one wraps if it must. */
 export function name(text) {
-  const element = h(text?.length > LONGEST_UNWRAPPED ? "bdi.name.long" : "bdi.name");
+  const isLong = text?.length > LONGEST_UNWRAPPED;
+  const element = isLong ? h("bdi.name.long", { style: { "--letters": text.length } }) : h("bdi.name");
   element.append(...boxControls(text ?? ""));
   return element;
 }
@@ -62,13 +64,21 @@ export const facts = (pairs) =>
   h("dl.facts", kept(pairs.map((pair) => pair && h("div", h("dt", pair[0]), h("dd", pair[1])))));
 export const swatch = (kind, ...label) => h("span.key", h(`i.${kind}`), ...label);
 
-/** Shows or hides the detail beside a list. In a narrow window it is above the list, and so may be out of sight. */
+/** Shows or hides the detail beside a list, and keeps it in sight. Closing it leads back to the place in the list. */
 export function showDetail(layout, chosen = "") {
-  layout.classList.toggle("open", Boolean(chosen));
-  if (chosen && chosen !== layout.dataset.chosen && layout.lastChild.getBoundingClientRect().top < 0) {
-    layout.lastChild.scrollIntoView();
-  }
+  const [detail, before] = [layout.lastChild, layout.dataset.chosen ?? ""];
+  if (chosen === before) return;
+  const isBeside = () => getComputedStyle(detail).position === "sticky";
+  const wasBeside = isBeside();
+  if (!before) layout.dataset.scrolled = scrollY;
   layout.dataset.chosen = chosen;
+  layout.classList.toggle("open", Boolean(chosen));
+  detail.scrollTop = 0;
+  if (wasBeside || isBeside()) return;
+  if (!chosen) return scrollTo(0, Number(layout.dataset.scrolled));
+  const { top } = detail.getBoundingClientRect();
+  const covered = parseFloat(getComputedStyle(document.documentElement).scrollPaddingTop) || 0;
+  if (top < covered || top > innerHeight / 2) detail.scrollIntoView();
 }
 
 /** A column is [heading, cell of a row, class]. */
@@ -79,9 +89,11 @@ export function table(columns, rows, rowAttributes = () => ({})) {
     h(
       "tr",
       rowAttributes(row),
-      columns.map(([, cell, kind]) => h(styled("td", kind), [cell(row)])),
+      columns.map(([heading, cell, kind]) =>
+        h(styled("td", kind), { "data-heading": typeof heading === "string" && heading }, [cell(row)]),
+      ),
     );
-  return h(".scroll", h("table", h("thead", h("tr", heads)), h("tbody", rows.map(line))));
+  return stackWhenTooWide(h(".scroll", h("table", h("thead", h("tr", heads)), h("tbody", rows.map(line)))));
 }
 
 /** Links to the pages before and after one. `pinned` adds to their addresses. */

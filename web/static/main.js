@@ -1,6 +1,8 @@
 // Finds the moment that the address names, and has the view show it. With no moment named, it follows the log.
 
+import { plainText } from "./bidi.js";
 import { failure, fill, h, link, name } from "./dom.js";
+import { fitTopBar } from "./fitting.js";
 import { settled } from "./panel.js";
 import { withProgress } from "./progress.js";
 import { asWhen, ask, hrefTo, hrefWith, pinned, route, visit } from "./route.js";
@@ -54,7 +56,7 @@ function mount(place) {
   }
   if (!Object.hasOwn(VIEWS, view)) throw new Error(`There is no view named ${view}. Choose one above.`);
   const make = view === "applications" && place.app ? applicationView : VIEWS[view];
-  document.title = `${make === applicationView ? place.app : titled(view)} · schedlog`;
+  document.title = plainText(`${make === applicationView ? place.app : titled(view)} · schedlog`);
   document.getElementById("title").textContent = document.title;
   if (mounted?.make !== make) {
     mounted = { make, ...make() };
@@ -104,7 +106,7 @@ async function describeLog() {
     name(about.location.split("/").at(-1)),
     about.origin && about.origin !== "decided" && h("span.badge.plain", about.origin),
   );
-  label.title = about.location;
+  label.title = plainText(about.location);
   timebar.showSpan(span);
   return { ...about, ...span, now_ms: span.last_ms };
 }
@@ -160,4 +162,5 @@ fill(
   document.getElementById("tabs"),
   tabs.map(([, tab]) => tab),
 );
+fitTopBar(document.querySelector(".top"), document.getElementById("now"));
 draw().then(follow);
