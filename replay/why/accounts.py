@@ -23,9 +23,11 @@ from .past import Past
 from .pending import tell_beginning, tell_gang, tell_misread_style, tell_pending, tell_remedy
 from .placed import tell_placed, tell_wait
 from .recorded import tell_recorded, tell_recorded_end, tell_source
+from .reversals import tell_reversals
 from .words import claimed, stamp
 
 _STATUSES: Final = ("pending", "swapping", "placed", "ended")
+_SIDES: Final = ("ask_seq", "partner_seq")  # Of a swap.
 _SORTS_IN_FULL: Final = 8
 _PLACEMENTS_IN_FULL: Final = 2  # Each needs the state at another moment.
 
@@ -90,6 +92,8 @@ def _key(past: Past, key: str, events: list[ev.Event], pending: _Pending) -> Acc
         if history is None or refusal:
             return refusal and _refused("ask", key, refusal)
     account = _ask(past, history, in_full=True, with_course=True)
+    own = [each for each in events if history.submitted.seq in (getattr(each, name, 0) for name in _SIDES)]
+    account.statements += list(tell_reversals(past, own, account.statements))
     if history.status == "pending" and not past.imported:
         account.statements += tell_gang(past, past.state.asks[key].app)
         pending.append((account, [history]))
@@ -152,12 +156,13 @@ def _application(past: Past, name: str, events: list[ev.Event], pending: _Pendin
     accepted, app = last_of(events, ev.AppAccepted), past.state.apps.get(name)
     subject = f"Application {name} of {submitted.user}" + (f" in {accepted.queue}" if accepted else "")
     misread = list(tell_misread_style(submitted, accepted)) if accepted and not past.imported else []
+    reversals = list(tell_reversals(past, events))
     if end:
         summary = f"{subject} ended at {stamp(end)}. It had {asks}."
         ending = tell_recorded_end(end) if past.imported else tell_app_end(past, events, end)
-        return Account("application", name, "ended", summary, [*misread, ending], _sorts(past, histories))
+        return Account("application", name, "ended", summary, [*misread, *reversals, ending], _sorts(past, histories))
     status = next((status for status in _STATUSES[:-1] if counts[status]), "idle")
-    statements: list[Statement] = [*(tell_gang(past, app) if app else ()), *misread]
+    statements: list[Statement] = [*(tell_gang(past, app) if app else ()), *misread, *reversals]
     summary = f"{subject} is {app.state if app else 'being submitted'}, with {asks}."
     account = Account("application", name, status, summary, statements, _sorts(past, histories))
     if counts["pending"] and not past.imported:

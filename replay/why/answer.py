@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 Topic: TypeAlias = Literal[
     "began",
+    "reversed",
     "lost-room",
     "obstacle",
     "holders",

@@ -118,14 +118,14 @@ class Past:
         """Drops what had ended by the horizon, which a checkpoint may or may not have retained."""
         early = [event for event in events if event.seq <= self.horizon]
         live = {seq: history for seq, history in histories_in(early).items() if not history.end}
-        kinds = ev.AskUpdated, ev.ProtectionChanged
+        kinds = ev.AskUpdated, ev.ProtectionChanged, ev.ReplacementReversed
         in_force = {change.seq for history in live.values() for kind in kinds if (change := history.last(kind))}
 
         def counts(event: ev.Event) -> bool:
             if isinstance(event, ev.ForeignAllocationReported):
                 return name in self.state.foreign
             if isinstance(event, kinds):
-                return event.seq in in_force
+                return event.seq in in_force or getattr(event, "partner_seq", 0) in live
             return name in self.state.apps if isinstance(event, _OF_APP) else getattr(event, "ask_seq", 0) in live
 
         return [*filter(counts, early), *events[len(early) :]]
@@ -204,8 +204,13 @@ def _passing(events: list[ev.Event], filters: list[Filter]) -> list[ev.Event]:
 
 
 def _split(events: list[ev.Event], name: str) -> tuple[list[ev.Event], list[ev.Event]]:
-    of_app, of_key = ([each for each in events if getattr(each, field, None) == name] for field in ("app", "key"))
-    return of_app, of_key
+    """A reversal has the real ask's key, but is also an event of its placeholder."""
+    of_key = [
+        each
+        for each in events
+        if getattr(each, "key", None) == name or (isinstance(each, ev.ReplacementReversed) and each.partner_key == name)
+    ]
+    return [each for each in events if getattr(each, "app", None) == name], of_key
 
 
 def _is_whole(of_app: list[ev.Event], of_key: list[ev.Event]) -> bool:

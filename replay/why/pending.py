@@ -1,7 +1,7 @@
 """Says why an ask is pending, how its gang stands, and what would unblock it."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, Final
+from typing import Any
 
 from msgspec import structs
 
@@ -32,17 +32,9 @@ from .obstacles import tell_no_preemption, tell_obstacle
 from .past import Past
 from .plans import tell_plan
 from .remedy import Remedy, blocker_of, find_remedy, needs_update
+from .reversals import reversed_because
 from .stalls import tell_deadlock, tell_starvation
 from .words import claimed, deadline, evidence, stamp
-
-_REVERSALS: Final = {
-    "node-removed": "a node of the swap was removed",
-    "drain-timeout": "the drain of a node of the swap timed out",
-    "ask-withdrawn": "the ask was withdrawn",
-    "placeholder-released": "the placeholder ended",
-    "app-removed": "the application was removed",
-    "placeholder-timeout": "the gang timed out",
-}
 
 
 def _absent_types(state: State, ask: Ask) -> list[str]:
@@ -103,9 +95,7 @@ def tell_beginning(past: Past, history: AskHistory) -> Statement:
     if isinstance(began, ev.AskSubmitted):
         return Statement("began", f"Submitted at {stamp(began)}{claimed(began)}.", _changes(history), evidence(began))
     cause = past.cause_of(began)
-    node = f" ({cause.node})" if isinstance(cause, ev.NodeRemoved | ev.TimerFired) and cause.node else ""
-    reason = f"{_REVERSALS.get(began.reason, began.reason)}{node}{claimed(cause)}"
-    text = f"Its swap with {began.partner_key} was reversed at {stamp(began)}, because {reason}."
+    text = f"Its swap with {began.partner_key} {reversed_because(began, cause)}."
     details = [f"first submitted at {stamp(history.submitted)}", *_changes(history)]
     return Statement("began", text, details, evidence(cause, began))
 

@@ -62,6 +62,8 @@ def knowable(account, time):
     for at, each in enumerate(told["statements"]):
         if each.topic == "began" and (began := each.facts["events"][-1])["time"] <= time:
             told["statements"][at] = began, each.text.partition(", because")[0], each.details
+        elif each.topic == "reversed":
+            told["statements"][at] = each.text, each.facts
     return told
 
 
