@@ -25,7 +25,7 @@ _EXPORTS = {
     "..projections.audit.report": "AuditFinding AuditReport CheckResult Findings Gain Gains Sender Waiter",
     "..projections.breakdown": "Breakdown Charge UsageRow",
     "..projections.export": "Exported",
-    "..projections.placeholders": "GroupTally Placeholders PlaceholderTally",
+    "..projections.placeholders": "GroupTally PlaceholderOutcome Placeholders PlaceholderTally",
     "..projections.query": "QueryResult BadQuery",
     "..projections.usage": "ResourceUsage Usage",
     "..projections.waits": "WaitReport WaitRow",
@@ -131,6 +131,7 @@ if TYPE_CHECKING:
     from ..projections.export import Exported as Exported
     from ..projections.placeholders import (
         GroupTally as GroupTally,
+        PlaceholderOutcome as PlaceholderOutcome,
         PlaceholderTally as PlaceholderTally,
         Placeholders as Placeholders,
     )

@@ -115,8 +115,16 @@ class Analytics:
             return export_events(projection, Path(expanduser(directory)), progress)
 
     def placeholders(
-        self, *, app: str | None = None, queue: str | None = None, progress: Progress | None = None
+        self,
+        *,
+        app: str | None = None,
+        queue: str | None = None,
+        outcome: str | None = None,
+        progress: Progress | None = None,
     ) -> Placeholders:
-        """Reports what became of the placeholders of each application and task group."""
+        """Reports what became of the placeholders of each application and task group.
+
+        With an `outcome`, such as `lost` or `reversed`, it also lists each placeholder or swap that had it.
+        """
         with open_projection(self._stores, PLACEHOLDER_VIEWS, progress) as projection:
-            return audit_placeholders(projection, app, queue)
+            return audit_placeholders(projection, app, queue, outcome)

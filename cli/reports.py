@@ -23,6 +23,7 @@ from .output import (
     print_table,
     progress_bar,
 )
+from .views.outcomes import print_outcomes, print_outcomes_csv
 from .views.reports import (
     key_cells,
     number,
@@ -225,6 +226,15 @@ def placeholders(
     app: AppOption = None,
     queue: QueueOption = None,
     every: Annotated[bool, typer.Option("--all", help="List every task group.")] = False,
+    outcome: Annotated[
+        str | None,
+        typer.Option(
+            "--list",
+            metavar="OUTCOME",
+            help="List the placeholders that are replaced, timed_out, lost or open, or the swaps that are confirmed, "
+            "reversed or swapping.",
+        ),
+    ] = None,
     archives: ArchivesOption = None,
     as_json: JsonOption = False,
     as_csv: CsvOption = False,
@@ -232,8 +242,13 @@ def placeholders(
     """Audit placeholder replacement per application and task group."""
     require_one_format(as_json, as_csv)
     with api.open_logs(*logs, archive=archives) as opened, progress_bar(LOADING) as progress:
-        report = opened.analytics.placeholders(app=app, queue=queue, progress=progress)
-    _print_report(report, as_json, as_csv, _print_placeholders_csv, lambda report: _print_placeholders(report, every))
+        report = opened.analytics.placeholders(app=app, queue=queue, outcome=outcome, progress=progress)
+    if outcome is None:
+        _print_report(report, as_json, as_csv, _print_placeholders_csv, lambda each: _print_placeholders(each, every))
+    else:
+        _print_report(report, as_json, as_csv, print_outcomes_csv, print_outcomes)
+    for note in report.notes:
+        print_note(note) if as_json or as_csv else print_paragraph(note, "yellow")
 
 
 def _print_placeholders_csv(report: "api.Placeholders") -> None:

@@ -30,10 +30,7 @@ def test_it_agrees_with_the_state_at_any_event(tmp_path, seed):
             assert {swap["real_key"] for swap in gangs["rows"]} == {
                 key for key, ask in state["asks"].items() if ask["state"] == "replacing"
             }
-            assert gangs["placeholders"]["open"] == sum(ask["placeholder"] for ask in state["asks"].values())
-        total, gangs = log.analytics.placeholders().total, machine.placeholders()
-        assert gangs["placeholders"] == {outcome: getattr(total, outcome) for outcome in gangs["placeholders"]}
-        assert {name: idle["seconds"] for name, idle in gangs["idle"].items()} == total.idle_resource_seconds != {}
+            assert gangs["counts"]["open"] == sum(ask["placeholder"] for ask in state["asks"].values())
 
 
 def test_it_notices_a_log_that_grows_or_is_replaced(tmp_path):

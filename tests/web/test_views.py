@@ -116,6 +116,13 @@ def test_placeholders_count_outcomes_and_list_open_swaps_by_age(page, demo):
     page.get_by_role("button", name="Latest").click()
     expect(page.locator(".tile").nth(1)).to_have_text("2reversed")
     expect(page.get_by_text("No swap is in flight at this moment.")).to_be_visible()
+    page.get_by_role("link", name="2 reversed").click()
+    expect(page.get_by_role("heading", name="Reversed swaps")).to_be_in_viewport()
+    first = page.locator("tbody tr").first
+    expect(first).to_contain_text("node cpu-1 was removed")
+    first.locator("a.seq").first.click()
+    expect(page.locator(".fields")).to_contain_text("node-removed")
+    page.go_back()
     page.get_by_role("button", name="First event").click()
     expect(page.get_by_text("No gang had asked for a placeholder by this moment.")).to_be_visible()
 

@@ -174,10 +174,16 @@ class TimeMachine(Closing):
             return why(Timeline(store, progress), name, at)
 
     def placeholders(
-        self, at: When | None = None, app: str | None = None, queue: str | None = None, offset: Count = 0
+        self,
+        at: When | None = None,
+        app: str | None = None,
+        queue: str | None = None,
+        offset: Count = 0,
+        outcome: str = "swapping",
     ) -> dict[str, Any]:
+        """Counts the placeholders and swaps by outcome, and lists those with this one."""
         with self._at(at) as (session, moment):
-            return gangs.placeholders(session, moment, app, queue, offset)
+            return gangs.placeholders(session, moment, app, queue, outcome, offset)
 
     def events(
         self,

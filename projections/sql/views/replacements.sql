@@ -24,6 +24,9 @@ SELECT started.app, started.task_group, started.partner_key AS placeholder_key, 
     started.time AS started_at, ended.time AS ended_at,
     CASE ended.type WHEN 'ReplacementConfirmed' THEN 'confirmed' WHEN 'ReplacementReversed' THEN 'reversed'
         ELSE 'open' END AS outcome,
-    ended.reason AS end_reason, started.queue, partner_seq AS placeholder_seq, ask_seq AS real_seq,
+    ended.reason AS end_reason, started.queue, started.partner_seq AS placeholder_seq, started.ask_seq AS real_seq,
     started.seq AS start_seq, ended.seq AS end_seq
-FROM started LEFT JOIN ended USING (ask_seq, partner_seq)
+FROM started
+-- An import may pair the same two again, so a swap ends at their next end.
+ASOF LEFT JOIN ended ON started.ask_seq = ended.ask_seq AND started.partner_seq = ended.partner_seq
+    AND started.seq < ended.seq

@@ -1,33 +1,36 @@
 // What had become of the gangs' placeholders by the moment.
 
 import { TimeChart, colour } from "../charts.js";
-import { appLink, card, empty, fill, h, name, nodeLink, pager, seqLink, table } from "../dom.js";
+import { appLink, card, empty, fill, h, prose, table } from "../dom.js";
 import { Filters } from "../filters.js";
 import { coresFirst, duration, iso, number, resourceTime } from "../format.js";
 import { Panel } from "../panel.js";
-import { change } from "../route.js";
+import { change, hrefWith } from "../route.js";
+import { OUTCOMES, outcomeList } from "./outcomes.js";
 
-const SWAP_COLOURS = { confirmed: "series-1", reversed: "bad", open: "wait" };
-const sum = (counts) => counts.reduce((total, count) => total + count, 0);
+const SWAP_COLOURS = { confirmed: "series-1", reversed: "bad", swapping: "wait" };
+const OF_PLACEHOLDERS = ["replaced", "timed_out", "lost", "open"];
 
-const tiles = (title, counts) =>
-  h(
-    "div",
-    h("h3", title),
+/** Each count links to the list of what it counts. */
+function tiles(title, outcomes, { counts, outcome: chosen }, onclick) {
+  const tile = (outcome) =>
     h(
-      ".tiles",
-      counts.map(([label, count]) => h(count ? ".tile" : ".tile.quiet", h("b", number(count)), label)),
-    ),
-  );
+      counts[outcome] ? "a.tile" : "a.tile.quiet",
+      { href: hrefWith({ outcome, offset: null }), "aria-current": outcome === chosen && "true", onclick },
+      h("b", number(counts[outcome])),
+      OUTCOMES[outcome][0],
+    );
+  return h("div", h("h3", title), h(".tiles", outcomes.map(tile)));
+}
 
 function bars({ swaps, start_ms: start, step_ms: step }) {
-  const datasets = Object.entries(swaps).map(([label, counts]) => ({
-    label,
+  const datasets = Object.entries(swaps).map(([outcome, counts]) => ({
+    label: OUTCOMES[outcome][0],
     data: counts.map((y, at) => ({ x: start + (at + 0.5) * step, y, from: start + at * step })),
-    backgroundColor: colour(SWAP_COLOURS[label]),
+    backgroundColor: colour(SWAP_COLOURS[outcome]),
     categoryPercentage: 0.92,
   }));
-  const end = start + swaps.open.length * step;
+  const end = start + swaps.swapping.length * step;
   return {
     type: "bar",
     label: "Replacements over time, by outcome.",
@@ -36,17 +39,6 @@ function bars({ swaps, start_ms: start, step_ms: step }) {
     datasets,
     format: (count) => number(count),
   };
-}
-
-function openSwaps(answer) {
-  const columns = [
-    ["Age", (swap) => duration(swap.age_ms), "number"],
-    ["Application", (swap) => appLink(swap.app, { why: swap.real_key })],
-    ["Placeholder", (swap) => [name(swap.placeholder_key), " on ", nodeLink(swap.placeholder_node)], "wrapped"],
-    ["Real ask", (swap) => name(swap.real_key)],
-    ["Began", (swap) => seqLink(swap.start_seq)],
-  ];
-  return answer.total ? [table(columns, answer.rows), pager(answer)] : empty("No swap is in flight at this moment.");
 }
 
 function idleTime({ seconds, most }, resource) {
@@ -58,7 +50,7 @@ function idleTime({ seconds, most }, resource) {
       h("i.placeholder", { style: { width: `${(100 * holder.seconds) / most[0].seconds}%` } }),
     );
   const columns = [
-    ["Held the most", (holder) => appLink(holder.app)],
+    ["Held the most", ({ app, app_seq, reused }) => [appLink(app, { app_seq }), reused && ` (#${app_seq})`]],
     [h("span.unseen", "Compared"), bar, "wide"],
     ["Idle", (holder) => resourceTime(resource, holder.seconds), "number"],
   ];
@@ -73,37 +65,36 @@ export function placeholdersView() {
   const panel = new Panel({ doing: "Following the placeholders" });
   let lastMs = 0;
   const chart = new TimeChart({ onPick: (ms) => change({ at: iso(Math.min(ms, lastMs)) }) });
-  const [counts, hint, open, idle] = [h(".tallies"), h("p.hint"), h("div"), h("div")];
+  const [notes, counts, hint, title, list, idle] = [h("div"), h(".tallies"), h("p.hint"), h("h2"), h("div"), h("div")];
   const body = h(
     ".view",
-    card(null, counts, chart.element, hint),
-    h(".halves", card("Open swaps, oldest first", open), card("Idle time", idle)),
+    card(null, counts, chart.element, hint, notes),
+    card(null, title, list),
+    card("Idle time", idle),
   );
+  const showList = () => title.scrollIntoView({ block: "center" });
 
   async function draw(answer, place, moment) {
     const held = Object.keys(answer.idle).sort(coresFirst);
     const resource = place.resource ?? held[0] ?? "vcore";
     filters.offerResources(held, resource);
-    if (!sum(Object.values(answer.placeholders))) {
-      return card(
-        null,
-        empty(`No ${place.app || place.queue ? "matching " : ""}gang had asked for a placeholder by this moment.`),
-      );
+    const caveats = answer.notes.map((note) => h("p.hint", prose(note)));
+    if (!Object.values(answer.counts).some(Boolean)) {
+      const gang = `${place.app || place.queue ? "matching " : ""}gang`;
+      const asked = caveats.length ? "is known to have asked" : "had asked";
+      return card(null, empty(`No ${gang} ${asked} for a placeholder by this moment.`), caveats);
     }
+    fill(notes, caveats);
+    notes.hidden = !caveats.length;
     fill(
       counts,
-      tiles(
-        "Replacements",
-        Object.entries(answer.swaps).map(([outcome, each]) => [outcome, sum(each)]),
-      ),
-      tiles(
-        "Placeholders",
-        Object.entries(answer.placeholders).map(([outcome, count]) => [outcome.replace("_", " "), count]),
-      ),
+      tiles("Replacements", Object.keys(SWAP_COLOURS), answer, showList),
+      tiles("Placeholders", OF_PLACEHOLDERS, answer, showList),
     );
     const step = duration(answer.step_ms);
     hint.textContent = `Replacements begun in each ${step}, by their outcome so far. Click to go to a moment.`;
-    fill(open, openSwaps(answer));
+    title.textContent = OUTCOMES[answer.outcome][1];
+    fill(list, outcomeList(answer));
     fill(idle, idleTime(answer.idle[resource] ?? { most: [] }, resource));
     chart.mark(moment.time_ms);
     await chart.draw(() => bars(answer));
@@ -111,10 +102,11 @@ export function placeholdersView() {
   }
 
   function show(place, moment, log) {
-    const { app, queue, offset } = place;
+    const { app, queue, outcome, offset } = place;
     lastMs = log.last_ms;
     filters.sync();
-    return panel.load("placeholders", { at: moment.at, app, queue, offset }, (answer) => draw(answer, place, moment));
+    const question = { at: moment.at, app, queue, outcome, offset };
+    return panel.load("placeholders", question, (answer) => draw(answer, place, moment));
   }
 
   return { element: h(".view", h(".heading.bare", h("h2", "Placeholders"), filters.element), panel.element), show };
