@@ -6,6 +6,10 @@ from collections import Counter
 
 import pytest
 from schedlog import api
+from schedlog.journal import Journal, open_store
+from schedlog.scheduler.core import State, ask_events
+from schedlog.schemas import events as ev
+from schedlog.workloads.importing.import_writer import ImportWriter
 from support.cli import run_cli
 from support.data import shared_data
 from support.simulation.runner import play_seed
@@ -30,7 +34,7 @@ def compare(location):
     return report, pages
 
 
-def seqs_told(log, name, at):
+def told_of(log, name, at):
     statements = [each for account in log.why(name, at).accounts for each in account.statements]
     return " ".join(line for each in statements for line in (each.text, *each.details))
 
@@ -44,7 +48,7 @@ def test_a_hostile_history_and_its_slice(tmp_path, seed):
     with api.open_log(location) as log, api.TimeMachine(location) as machine:
         for event in reversals:
             for name in (event.key, event.partner_key, event.app):
-                assert f"(#{event.seq}), because" in seqs_told(log, name, event.seq)
+                assert f"(#{event.seq}), because" in told_of(log, name, event.seq)
         for seq in random.Random(seed).sample(range(1, len(events)), 5):
             so_far, page = Counter(event.type for event in events[:seq]), machine.placeholders(seq, outcome="open")
             ended = page["counts"]["confirmed"], page["counts"]["reversed"]
@@ -80,11 +84,11 @@ def test_every_reversal_is_found_and_namesakes_stay_apart(tmp_path):
     with api.open_log(location) as log:
         for at in ("+25s", "+35s", "+45s"):  # It is swapping, placed and ended.
             for name, rows in {"real": (first, second), "g": (first, second), "p1": (first,)}.items():
-                told = seqs_told(log, name, at)
+                told = told_of(log, name, at)
                 assert told.count("was reversed at") == len(rows)
                 assert all(f"(#{row['end_seq']}), because a node of the swap was removed" in told for row in rows)
                 assert "(n1), claimed actor ops" in told
-        assert "reversed" not in seqs_told(log, "g", None) + seqs_told(log, "p1", None)
+        assert "reversed" not in told_of(log, "g", None) + told_of(log, "p1", None)
     assert "node n2 was removed" in run_cli("placeholders", location, "--list", "reversed", expect=0).stdout
     listed = csv.DictReader(run_cli("placeholders", location, "--list", "lost", "--csv", expect=0).stdout.splitlines())
     assert [row["reason"] for row in listed] == ["app-removed", "node-removed", "node-removed"]
@@ -97,3 +101,34 @@ def test_an_import_with_a_gap_claims_no_swap_time(tmp_path):
     report, _ = compare(tmp_path / "log")
     assert (report.total.replaced, report.total.swap_mean_s) == (2, None)
     assert "1 gap" in report.notes[1] and "how long 2 confirmed swaps took" in report.notes[2]
+
+
+def test_an_import_that_pairs_the_same_two_again_counts_each_once(tmp_path):
+    with open_store(tmp_path / "log") as store, Journal(store) as journal:
+        writer = ImportWriter(journal, State())
+        writer.ensure_queue("root.a")
+        writer.record(ev.NodeAdded("n", {"vcore": 8000}))
+        writer.submit_app("g", "ann", "root.a")
+        held, unseen = (writer.submit_ask("g", key, {"vcore": 1000}, task_group="w", placeholder=True) for key in "pq")
+        real = writer.submit_ask("g", "real", {"vcore": 1000}, task_group="w")
+        for key in "pq":
+            writer.allocate(key, "n")
+        writer.start_swap(real, held, "n")
+        writer.record(ask_events.swap_step(ev.ReplacementReversed, real, real.node, held, "placeholder-released"), True)
+        writer.start_swap(real, held, "n")
+        writer.finish_swap(real, held)
+        writer.end(unseen.key, inferred=True)
+        writer.finish()
+    report, pages = compare(tmp_path / "log")
+    assert (report.total.asked, report.total.replaced, report.total.reversed) == (2, 1, 1)
+    assert pages["reversed"]["rows"][0]["inferred"] and [each.reason for each in report.listed] == ["unknown"]
+
+
+def test_many_reversals_are_paged_and_why_counts_those_that_it_does_not_list(tmp_path):
+    asks = [ask("g", f"{kind}{at}", 1, task_group="w", placeholder=kind == "p") for kind in "pr" for at in range(205)]
+    location = play(tmp_path, [node("n", 205), application("g"), *asks, {"at": 5, "type": "AppRemoved", "app": "g"}])
+    with api.open_log(location) as log, api.TimeMachine(location) as machine:
+        pages = [machine.placeholders(outcome="reversed", offset=offset) for offset in (0, 100, 200)]
+        told = told_of(log, "g", None)
+    assert [row["real_key"] for page in pages for row in page["rows"]] == [f"r{at}" for at in reversed(range(205))]
+    assert told.count("was reversed at") == 200 and "5 earlier swaps, because the application was removed" in told

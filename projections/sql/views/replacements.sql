@@ -1,4 +1,4 @@
--- One row per swap started. A real ask may start several, but a placeholder only one.
+-- One row per swap started. A real ask may start several, but a placeholder only one, except in an import.
 --   app: the gang's application
 --   task_group: the part of the gang
 --   placeholder_key: the placeholder's key

@@ -23,14 +23,14 @@ function tiles(title, outcomes, { counts, outcome: chosen }, onclick) {
   return h("div", h("h3", title), h(".tiles", outcomes.map(tile)));
 }
 
-function bars({ swaps, start_ms: start, step_ms: step }) {
+function bars({ swaps, start_ms: start, step_ms: step }, nowMs) {
   const datasets = Object.entries(swaps).map(([outcome, counts]) => ({
     label: OUTCOMES[outcome][0],
     data: counts.map((y, at) => ({ x: start + (at + 0.5) * step, y, from: start + at * step })),
     backgroundColor: colour(SWAP_COLOURS[outcome]),
     categoryPercentage: 0.92,
   }));
-  const end = start + swaps.swapping.length * step;
+  const end = Math.max(start + swaps.swapping.length * step, nowMs);
   return {
     type: "bar",
     label: "Replacements over time, by outcome.",
@@ -63,8 +63,8 @@ export function placeholdersView() {
     .text("queue", "Queue", { names: ["queue"], exact: true })
     .select("resource", "Idle time in");
   const panel = new Panel({ doing: "Following the placeholders" });
-  let lastMs = 0;
-  const chart = new TimeChart({ onPick: (ms) => change({ at: iso(Math.min(ms, lastMs)) }) });
+  let nowMs = 0;
+  const chart = new TimeChart({ onPick: (ms) => change({ at: iso(Math.min(ms, nowMs)) }) });
   const [notes, counts, hint, title, list, idle] = [h("div"), h(".tallies"), h("p.hint"), h("h2"), h("div"), h("div")];
   const body = h(
     ".view",
@@ -97,13 +97,13 @@ export function placeholdersView() {
     fill(list, outcomeList(answer));
     fill(idle, idleTime(answer.idle[resource] ?? { most: [] }, resource));
     chart.mark(moment.time_ms);
-    await chart.draw(() => bars(answer));
+    await chart.draw(() => bars(answer, nowMs));
     return body;
   }
 
   function show(place, moment, log) {
     const { app, queue, outcome, offset } = place;
-    lastMs = log.last_ms;
+    nowMs = log.now_ms;
     filters.sync();
     const question = { at: moment.at, app, queue, outcome, offset };
     return panel.load("placeholders", question, (answer) => draw(answer, place, moment));
