@@ -22,7 +22,7 @@ _EXPORTS = {
         BeforeStart DamagedLog LostEvents NewerFormat NoSuchLog OtherWriter StoreFailure StoreUnavailable
     """,
     "..journal.seals": "Seal",
-    "..projections.audit.report": "AuditFinding AuditReport CheckResult Findings Gain Gains Sender Waiter",
+    "..projections.audit.report": "AuditFinding AuditReport AuditVerdict CheckResult Findings Gain Gains Sender Waiter",
     "..projections.breakdown": "Breakdown Charge UsageRow",
     "..projections.export": "Exported",
     "..projections.placeholders": "GroupTally PlaceholderOutcome Placeholders PlaceholderTally",
@@ -120,6 +120,7 @@ if TYPE_CHECKING:
     from ..projections.audit.report import (
         AuditFinding as AuditFinding,
         AuditReport as AuditReport,
+        AuditVerdict as AuditVerdict,
         CheckResult as CheckResult,
         Findings as Findings,
         Gain as Gain,

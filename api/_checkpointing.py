@@ -11,6 +11,7 @@ from ..common.errors import SchedlogError
 from ..common.options import option
 from ..common.progress import Progress
 from ..common.times import iso_time
+from ..common.wording import duration_s
 from ..journal import Journal, Position, Store, StoreUnavailable, open_store, opening_of, read_cycles
 from ..journal.seat import sole_writer
 from ..journal.vouching import Vouchers, events_of
@@ -156,7 +157,7 @@ def _await_checkpoint(store: Store, request_seq: int, timeout_s: float) -> list[
 
 def _stalled(store: Store, timeout_s: float) -> SchedlogError:
     return SchedlogError(
-        f"The writer of {store.location} has made no progress with the request for {timeout_s:g} s. "
+        f"The writer of {store.location} has made no progress with the request for {duration_s(timeout_s)}. "
         "It will still carry it out if it can, and its log on stderr says what fails."
     )
 

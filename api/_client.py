@@ -9,6 +9,7 @@ from typing import Final
 
 from ..common.errors import BadRequest, SchedlogError
 from ..common.moments import When
+from ..common.wording import duration_s
 from ..journal import open_store, opening_of
 from ..journal.errors import StoreUnavailable
 from ..journal.live import Closing, RequestProducer
@@ -107,6 +108,7 @@ class Client(Closing):
         key: Names = None,
         node: Names = None,
         queue: Names = None,
+        sender: Names = None,
         end: When | None = None,
     ) -> Generator[Event]:
         """Yields the events from `from_seq` on, or else from this call on, for ever or until `end`.
@@ -114,18 +116,25 @@ class Client(Closing):
         The filters are those of `Log.events`, and any moment may stand for the seq. Raises BeforeStart if the events
         that come next were trimmed, whether before the call or while the caller was slow.
         """
-        filters = filters_for(type, app, key, node, queue)
+        filters = filters_for(type, app, key, node, queue, sender)
         return follow_events(Timeline(self._store), filters, from_seq, end)
 
     def follow_from_checkpoint(
-        self, *, type: Names = None, app: Names = None, key: Names = None, node: Names = None, queue: Names = None
+        self,
+        *,
+        type: Names = None,
+        app: Names = None,
+        key: Names = None,
+        node: Names = None,
+        queue: Names = None,
+        sender: Names = None,
     ) -> Generator[Event]:
         """Yields the earlier events of all that was live at the latest checkpoint, and then every event after it.
 
         So a program learns of all live work without reading the whole log, whose beginning may be trimmed. With no
         checkpoint it starts at event 1.
         """
-        filters = filters_for(type, app, key, node, queue)
+        filters = filters_for(type, app, key, node, queue, sender)
         checkpoint = latest_vouched(self._store) or self._store.start()
         later = follow_events(Timeline(self._store), filters, checkpoint.header.seq + 1 if checkpoint else 1, None)
         for event in checkpoint.events() if checkpoint else ():
@@ -240,7 +249,7 @@ class Client(Closing):
 
     def _unanswered(self, tickets: Sequence[Ticket], timeout_s: float | None) -> Unanswered:
         alive = self.writer_alive()
-        message = f"No answer from {self._store.location} within {timeout_s:g} s. {_WRITER[alive]}"
+        message = f"No answer from {self._store.location} within {duration_s(timeout_s)}. {_WRITER[alive]}"
         return Unanswered(f"{message} {_whereabouts(tickets)}", tickets, alive)
 
 

@@ -99,6 +99,7 @@ class Log(_Queryable):
         key: Names = None,
         node: Names = None,
         queue: Names = None,
+        sender: Names = None,
         start: When | None = None,
         end: When | None = None,
         limit: int | None = None,
@@ -107,15 +108,16 @@ class Log(_Queryable):
     ) -> Iterator[Event]:
         """Yields the first `limit` typed events that pass every filter, from `start` to `end` inclusive.
 
-        A filter is one name or several, of which any may match. A queue includes those below it. With
-        `check_names`, a name that is nowhere in the log raises an error after the last event.
+        A filter is one name or several, of which any may match. A queue includes those below it. A sender is a
+        request's proven signer or claimed actor. With `check_names`, a name that is nowhere in the log raises an error
+        after the last event.
         """
         timeline = Timeline(self._store, progress)
-        found = select_events(timeline, filters_for(type, app, key, node, queue), start, end)
+        found = select_events(timeline, filters_for(type, app, key, node, queue, sender), start, end)
         if check_names:
             from ..replay.suggestions import checking_names
 
-            found = checking_names(timeline, found, app=app, key=key, node=node, queue=queue)
+            found = checking_names(timeline, found, app=app, key=key, node=node, queue=queue, sender=sender)
         return islice(found, limit)
 
     def story(

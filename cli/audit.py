@@ -1,9 +1,7 @@
 """Holds the command `schedlog audit`."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
 from html import escape
 from pathlib import Path
 from typing import Annotated, Final
@@ -12,14 +10,24 @@ from unicodedata import bidirectional
 import typer
 
 from .. import api
-from ..common.senders import sender
-from ..common.wording import counted, duration_s, some
+from ..common.wording import duration_s
 from .options import ArchiveOption, JsonOption, LogArgument
-from .output import LOADING, print_fields, print_json, print_line, print_paragraph, print_table, progress_bar, safe
+from .output import (
+    LOADING,
+    Style,
+    print_fields,
+    print_json,
+    print_line,
+    print_paragraph,
+    print_table,
+    progress_bar,
+    safe,
+)
 
 _CHECK_HELP: Final = "Run only this check. May be repeated."
 _HTML_HELP: Final = "Also write the report as one self-contained page."
 _SECTIONS: Final = {"faults": "Faults", "overage": "Lawful overage", "open": "Still open", "gaps": "Missing history"}
+_COLOURS: Final[dict[str, Style]] = {"good": "green", "warn": "yellow", "bad": "red"}
 _MOST_PRINTED: Final = 10
 _WORD: Final = re.compile(r"""([^\s,;:()[\]"'=]*[^\s,;:()[\]"'=.?!])""")  # As in the page's bidi.js.
 PAGE_START: Final = "<!doctype html>"
@@ -36,8 +44,9 @@ table {{ border-collapse: collapse; width: 100% }}
 th, td {{ text-align: left; vertical-align: top; padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #8884 }}
 h1, p, td:last-child {{ overflow-wrap: anywhere }}
 td:not(:last-child) {{ white-space: nowrap }}
-.passed {{ color: light-dark(#176b2c, #6fdd8b) }}
-.failed {{ color: light-dark(#b3261e, #ff8a80); font-weight: bold }}
+.passed, .good {{ color: light-dark(#176b2c, #6fdd8b) }}
+.warn {{ color: light-dark(#8a5a00, #ffd166); font-weight: bold }}
+.failed, .bad {{ color: light-dark(#b3261e, #ff8a80); font-weight: bold }}
 </style>
 {body}
 </html>
@@ -81,43 +90,13 @@ def _require_replaceable(file: Path, log: str) -> None:
             raise api.SchedlogError(f"{file} exists and is not a page, so it is kept. Give --html another name.")
 
 
-def _verdict(report: "api.AuditReport") -> str:
-    statuses = Counter(check.status for check in report.checks)
-    tally = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
-    faults = sum(check.faults.count for check in report.checks)
-    where = f" up to #{report.seq}, but the log is NOT whole" if report.not_covered else ""
-    if report.first_seq > 1:
-        where = f" after #{report.first_seq - 1}{where}"
-    if report.losses:
-        where += f"{', and it' if where else ', but the log'} has LOST events"
-    verdict = f"{counted(faults, 'fault') if faults else 'No fault'} found{where}. Checks: {tally}."
-    if report.worth_a_look is None:
-        return verdict
-    if not (gains := report.worth_a_look).count:
-        return f"{verdict} Worth a look: none."
-    return f"{verdict} Worth a look: {gains.count:,}, the largest equal to {_size(gains.listed[0])}."
-
-
-def _size(gain: "api.Gain") -> str:
-    return f"the whole cluster for {duration_s(gain.cluster_s)}"
-
-
-def _sender(sent_by: "api.Sender") -> str:
-    name = sent_by.name
-    return (sender(name, None) if sent_by.proven else sender(None, name)) or "unknown"
-
-
-def _waiter(waiter: "api.Waiter") -> str:
-    asks = waiter.key if waiter.asks == 1 else f"{waiter.key}, the longest of {waiter.asks:,} asks"
-    return f"{waiter.user} for {duration_s(waiter.longest_s)} ({asks})"
-
-
 def _gain_fields(gain: "api.Gain") -> list[tuple[str, str]]:
+    words = gain.in_words()
     return [
-        ("Gained", f"{some(gain.users)} in {gain.queue}" if gain.users else "another scheduler's work"),
-        ("Held", f"as much as {_size(gain)}, from {gain.start} to {gain.end or 'the end of the log'}"),
-        ("Waited", some([_waiter(each) for each in gain.waiters], gain.waiter_count) or "nobody else"),
-        ("Sent by", some([_sender(each) for each in gain.senders], gain.sender_count)),
+        ("Gained", words["gained"]),
+        ("Held", f"as much as {words['size']}, from {gain.start} to {gain.end or 'the end of the log'}"),
+        ("Waited", words["waited"]),
+        ("Sent by", words["sent_by"]),
         ("See", ", ".join(f"#{seq}" for seq in gain.evidence)),
     ]
 
@@ -127,10 +106,6 @@ def _gains(report: "api.AuditReport", most: int | None = None) -> "tuple[str, li
     listed = gains.listed[:most]
     part = f"the largest {len(listed)} of " if len(listed) < gains.count else ""
     return f"Worth a look ({part}{gains.count:,})", listed
-
-
-def _caveats(report: "api.AuditReport") -> list[str]:
-    return [*report.losses, *filter(None, [report.not_covered])]
 
 
 def _scope(report: "api.AuditReport") -> list[tuple[str, str]]:
@@ -153,7 +128,7 @@ def _sections(report: "api.AuditReport", most: int | None = None) -> Iterator[tu
 
 
 def _sentence(finding: "api.AuditFinding") -> str:
-    age = "" if finding.age_s is None else f" Open for {timedelta(seconds=round(finding.age_s))}."
+    age = "" if finding.age_s is None else f" Open for {duration_s(finding.age_s)}."
     evidence = f" See {', '.join(f'#{seq}' for seq in finding.evidence)}." if finding.evidence else ""
     return finding.message + age + evidence
 
@@ -174,9 +149,10 @@ def print_report(report: "api.AuditReport", log: str) -> None:
         for name, text in _gain_fields(gain):
             print_line(f"     {name:<8} {text}")
     print_line()
-    for caveat in _caveats(report):
+    verdict = report.verdict()
+    for caveat in verdict.caveats:
         print_line(caveat, "yellow")
-    print_line(_verdict(report), "red" if not report.ok or _caveats(report) else "yellow" if gains else "green")
+    print_line(f"{verdict.headline} {verdict.summary}", _COLOURS[verdict.tone])
 
 
 def _isolated(word: str) -> str:
@@ -207,11 +183,11 @@ def _gains_html(report: "api.AuditReport") -> Iterator[str]:
 
 
 def html_report(report: "api.AuditReport", log: str) -> str:
-    title = f"Audit of {log}"
+    title, verdict = f"Audit of {log}", report.verdict()
     parts = [
         _element("h1", title),
-        _element("p", _verdict(report), "passed" if report.ok and not _caveats(report) else "failed"),
-        *(_element("p", caveat) for caveat in _caveats(report)),
+        _element("p", f"{verdict.headline} {verdict.summary}", verdict.tone),
+        *(_element("p", caveat) for caveat in verdict.caveats),
         _table([], _scope(report)),
         *_gains_html(report),
         _element("h2", "Checks"),

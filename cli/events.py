@@ -27,6 +27,9 @@ def events(
     queue: Annotated[
         list[str] | None, named_option("queue", "Only events that name this queue or one below it.")
     ] = None,
+    sender: Annotated[
+        list[str] | None, named_option("sender", "Only requests with this proven sender or claimed actor.")
+    ] = None,
     subject: Annotated[
         str | None, typer.Option("--for", metavar="NAME", help="Tell this application's, ask's or node's story.")
     ] = None,
@@ -48,7 +51,7 @@ def events(
 
     An event must pass every filter. Repeat a filter to let any of several names pass.
     """
-    filters: dict[str, Any] = {"type": types, "app": app, "key": key, "node": node, "queue": queue}
+    filters: dict[str, Any] = {"type": types, "app": app, "key": key, "node": node, "queue": queue, "sender": sender}
     if as_scenario:
         if any((*filters.values(), subject, start, end, follow)) or limit is not None:
             raise api.SchedlogError("--as-scenario exports the whole log and takes no filter; `shrink` cuts one down.")

@@ -8,6 +8,7 @@ from typing import Final, TypeAlias
 from ..common.errors import SchedlogError
 from ..common.moments import AtSeq, AtTime, Moment, When
 from ..common.names import did_you_mean, is_pod_name, queue_path
+from ..common.senders import STANDING
 from ..journal import Cycle, Position, Store
 from ..scheduler.history.skip_index import NAME_FIELDS, IndexedRange, SkipIndex
 from ..schemas.events import EVENT_TYPES, Event
@@ -39,6 +40,11 @@ def type_named(name: str) -> str:
         return types[wanted]
     hint = did_you_mean(wanted, EVENT_TYPES) or f" The types are {', '.join(sorted(EVENT_TYPES))}."
     raise SchedlogError(f"There is no event type {name[:60]!r}.{hint}")
+
+
+def types_named(names: Names) -> list[str]:
+    """Each name may be several, with commas between."""
+    return [type_named(name) for several in listed(names) for name in several.split(",")]
 
 
 def _may_contain(names: Collection[str]) -> Callable[[Cycle], bool]:
@@ -94,14 +100,24 @@ def _queue_filter(names: list[str]) -> Filter:
     return Filter(lambda cycle: any(part == "root" or cycle.may_contain_part(part, True) for part in parts), matches)
 
 
+def _sender_filter(names: list[str]) -> Filter:
+    """Passes the requests that one of these signed, or is the claimed actor of. A refusal has only a signer."""
+    wanted = frozenset(names)
+    return Filter(_may_contain(wanted), lambda event: any(getattr(event, field, None) in wanted for field in STANDING))
+
+
 def filters_for(
-    types: Names = None, app: Names = None, key: Names = None, node: Names = None, queue: Names = None
+    types: Names = None,
+    app: Names = None,
+    key: Names = None,
+    node: Names = None,
+    queue: Names = None,
+    sender: Names = None,
 ) -> list[Filter]:
-    type_names = [type_named(name) for names in listed(types) for name in names.split(",")]
-    exact = {"type": type_names, "app": listed(app), "key": listed(key), "node": listed(node)}
+    exact = {"type": types_named(types), "app": listed(app), "key": listed(key), "node": listed(node)}
     filters = [_field_filter(field, names) for field, names in exact.items() if names]
-    queues = listed(queue)
-    return [*filters, _queue_filter(queues)] if queues else filters
+    others = ((_queue_filter, listed(queue)), (_sender_filter, listed(sender)))
+    return [*filters, *(make(names) for make, names in others if names)]
 
 
 def _bounds(moment: Moment | None, otherwise: int) -> _Bound:

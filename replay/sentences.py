@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ..common.senders import sender
 from ..common.times import any_time
-from ..common.wording import duration_s, some
+from ..common.wording import duration, duration_s, some
 from ..schemas import events as ev
 from ..schemas.constraint_words import constraints_in_words
 from ..schemas.quantities import format_resources
@@ -22,7 +22,7 @@ _TEMPLATES: Final[dict[type[ev.Event], str]] = {
     ev.NodeUpdated: "Node {node} was updated[, to {resources}][, with labels {labels}][, with taints {taints}]",
     ev.NodeCordoned: "Node {node} was cordoned",
     ev.NodeUncordoned: "Node {node} was uncordoned",
-    ev.NodeDecommissionRequested: "Node {node} began to drain[, with a timeout of {timeout_s} s]",
+    ev.NodeDecommissionRequested: "Node {node} began to drain{drain_timeout}",
     ev.NodeRecommissioned: "The drain of {node} was called off",
     ev.NodeRemoved: "Node {node} was reported gone",
     ev.NodeLeft: "Node {node} left the cluster ({reason})",
@@ -73,7 +73,7 @@ _TEMPLATES: Final[dict[type[ev.Event], str]] = {
     ev.WriterStarted: "A writer of release {release} started",
     ev.LossAccepted: "The store had lost {lost} synced events, and an operator chose to go on without them",
     ev.InboxChanged: "The writer went on with another inbox",
-    ev.ClockShifted: "The log's time was set {clock_offset_ms} ms ahead of the wall clock",
+    ev.ClockShifted: "The log's time was set {clock_offset_ms} ahead of the wall clock",
     ev.CheckpointRequested: "A checkpoint was asked for",
     ev.CheckpointTaken: "The checkpoint after #{checkpoint_seq} was stored",
     ev.LogTrimmed: "The events up to #{checkpoint_seq} were trimmed[, and are kept in {archive}]",
@@ -136,6 +136,12 @@ def _plan(event: ev.StartPlanned) -> str:
     return f"was {verb} {any_time(event.start)}{because}"
 
 
+def _drain_timeout(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return ", with no timeout" if seconds < 0 else f", with a timeout of {duration_s(seconds)}"
+
+
 def _word(event: Any, field: str) -> str:
     match field:
         case "ask":
@@ -148,6 +154,10 @@ def _word(event: Any, field: str) -> str:
             return _PLAN_ENDS.get(event.reason) or f"lost its plan ({event.reason})"
         case "time_limit_s":
             return duration_s(event.time_limit_s)
+        case "clock_offset_ms":
+            return duration(event.clock_offset_ms)
+        case "drain_timeout":
+            return _drain_timeout(event.timeout_s)
         case "released":
             return event.key or f"all that {event.app} held"
         case "demands":
@@ -168,7 +178,7 @@ def _word(event: Any, field: str) -> str:
         return ", ".join(map("=".join, value.items()))
     if field == "taints":
         return ", ".join(value)
-    return any_time(value) if field in TIME_FIELDS else f"{value:g}" if isinstance(value, float) else str(value)
+    return any_time(value) if field in TIME_FIELDS else str(value)
 
 
 def fill(template: str, event: ev.Event) -> str:
@@ -191,10 +201,11 @@ def purpose(request: ev.ReleaseRequested) -> str:
     return phrase if phrase.startswith("for ") else f"because {phrase}"
 
 
-def sentence(event: ev.Event) -> str:
-    """Tells an event in one sentence, with its sender if it is an input."""
+def sentence(event: ev.Event, *, names_sender: bool = True) -> str:
+    """Tells an event in one sentence, with the sender and the comment of a request."""
     text = fill(_TEMPLATES.get(type(event), "{type}"), event).removesuffix(".")
-    if isinstance(event, ev.Input) and (sent := sender(event.signer, event.actor, event.comment)):
+    signer, actor = (getattr(event, field, None) if names_sender else None for field in ("signer", "actor"))
+    if sent := sender(signer, actor, getattr(event, "comment", None)):
         text += f" ({sent})"
     if getattr(event, "inferred", False):
         text += " (inferred)"

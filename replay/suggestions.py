@@ -20,6 +20,7 @@ _NAMED_BY: Final = {
     "key": ("ask", "AskSubmitted"),
     "node": ("node", "NodeAdded"),
     "queue": ("queue", "QueueConfigured"),
+    "sender": ("sender", "KeyTrusted"),
 }
 
 
@@ -81,6 +82,10 @@ def checking_names(timeline: Timeline, events: Iterable[Event], **names: Names) 
         if not occurs(timeline, filters[0]):  # Another filter may have hidden its events.
             noun, first_type = _NAMED_BY[field]
             births = chain(timeline.retained, select_events(timeline, filters_for(first_type), None, None))
-            known = (getattr(event, field) for event in births if event.type == first_type)
+            known = (
+                getattr(event, "key_name" if field == "sender" else field)
+                for event in births
+                if event.type == first_type
+            )
             error = unknown(f"The log has no {noun}", name, known, "root." if field == "queue" else "")
             raise timeline.or_ended_earlier(error)

@@ -1,12 +1,19 @@
-"""Describes the result of an audit."""
+"""Describes the result of an audit, with the words that the command, its HTML report and the page all use."""
 
+from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Final, Literal, TypeAlias
+
+from ...common.senders import sender
+from ...common.wording import counted, duration_s, some
 
 Status: TypeAlias = Literal["passed", "failed", "not checkable"]
+Tone: TypeAlias = Literal["good", "warn", "bad"]
 GainKind: TypeAlias = Literal[
     "forced", "resized", "reported-running", "foreign", "quota-raised", "acl-opened", "cordoned"
 ]
+
+_GAPS_TOLD: Final = 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,9 @@ class Sender:
     name: str | None
     proven: bool
 
+    def in_words(self) -> str:
+        return (sender(self.name, None) if self.proven else sender(None, self.name)) or "unknown"
+
 
 @dataclass(frozen=True)
 class Waiter:
@@ -58,6 +68,10 @@ class Waiter:
     asks: int
     key: str
     longest_s: float
+
+    def in_words(self) -> str:
+        asks = self.key if self.asks == 1 else f"{self.key}, the longest of {self.asks:,} asks"
+        return f"{self.user} for {duration_s(self.longest_s)} ({asks})"
 
 
 @dataclass(frozen=True)
@@ -82,6 +96,15 @@ class Gain:
     waiter_count: int
     evidence: list[int]
 
+    def in_words(self) -> dict[str, str]:
+        """Says who `gained`, the `size` of what they held, who `waited`, and whom the requests were `sent_by`."""
+        return {
+            "gained": f"{some(self.users)} in {self.queue}" if self.users else "another scheduler's work",
+            "size": f"the whole cluster for {duration_s(self.cluster_s)}",
+            "waited": some([each.in_words() for each in self.waiters], self.waiter_count) or "nobody else",
+            "sent_by": some([each.in_words() for each in self.senders], self.sender_count),
+        }
+
 
 @dataclass(frozen=True)
 class Gains:
@@ -89,6 +112,20 @@ class Gains:
 
     count: int
     listed: list[Gain]
+
+
+@dataclass(frozen=True)
+class AuditVerdict:
+    """`headline` says what was found and all that limits it, and `summary` counts the checks and the gains.
+
+    `caveats` has a sentence for each loss, for a torn write, and for the first few gaps. `tone` is "bad" for a fault, a
+    loss or a torn write, and "good" only if nothing is left to look at.
+    """
+
+    headline: str
+    summary: str
+    caveats: list[str]
+    tone: Tone
 
 
 @dataclass(frozen=True)
@@ -110,3 +147,37 @@ class AuditReport:
     not_covered: str | None = None
     first_seq: int = 1
     worth_a_look: Gains | None = None
+
+    def verdict(self, *, outgrown: bool = False) -> AuditVerdict:
+        """Sums the report up. Give `outgrown` if the log has gone on since."""
+        faults = sum(check.faults.count for check in self.checks)
+        gaps = sum(check.gaps.count for check in self.checks)
+        limits = {
+            "is NOT whole": self.not_covered,
+            "has LOST events": self.losses,
+            f"has {counted(gaps, 'GAP', 'GAPS')} in its history": gaps,
+            "has GROWN since": outgrown,
+        }
+        headline = f"{counted(faults, 'fault') if faults else 'No fault'} found"
+        if self.first_seq > 1:
+            headline += f" after #{self.first_seq - 1}"
+        if self.not_covered or outgrown:
+            headline += f" up to #{self.seq}"
+        if limited := ", and it ".join(words for words, applies in limits.items() if applies):
+            headline += f", but the log {limited}"
+
+        damage = [*self.losses, *filter(None, [self.not_covered])]
+        missing = [f"Gap at #{gap.seq}: {gap.message}" for check in self.checks for gap in check.gaps.listed]
+        has_gains = self.worth_a_look and self.worth_a_look.count
+        is_clear = not limited and not has_gains and all(check.status == "passed" for check in self.checks)
+        tone = "bad" if not self.ok or damage else "good" if is_clear else "warn"
+        return AuditVerdict(f"{headline}.", self._summary(), [*damage, *missing[:_GAPS_TOLD]], tone)
+
+    def _summary(self) -> str:
+        statuses = Counter(check.status for check in self.checks)
+        tally = f"Checks: {', '.join(f'{count} {status}' for status, count in sorted(statuses.items()))}."
+        if (gains := self.worth_a_look) is None:
+            return tally
+        if not gains.count:
+            return f"{tally} Worth a look: none."
+        return f"{tally} Worth a look: {gains.count:,}, the largest equal to {gains.listed[0].in_words()['size']}."

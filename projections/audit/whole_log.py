@@ -9,7 +9,7 @@ import duckdb
 from ...common.errors import SchedlogError
 from ...common.progress import Progress
 from ...common.times import iso_time
-from ...journal import Store, read_cycles
+from ...journal import Position, Store, read_cycles
 from ..database import Connection
 from ..projection import Projection, open_projection
 from .catalog import Query, facts_for, queries, select_checks
@@ -24,6 +24,13 @@ _FIELD_OF_KIND: Final = {"fault": "faults", "overage": "overage", "open": "open"
 
 
 def audit(store: Store, checks: str | Iterable[str] | None, progress: Progress | None) -> AuditReport:
+    return audit_to_end(store, checks, progress)[0]
+
+
+def audit_to_end(
+    store: Store, checks: str | Iterable[str] | None, progress: Progress | None
+) -> tuple[AuditReport, Position]:
+    """Also returns the last commit that the report covers."""
     selected = select_checks([checks] if isinstance(checks, str) else checks)
     with open_projection([store], progress=progress, named=False) as projection:
         # A cache misses damage that leaves no trace in a file's times, and the report vouches for every byte.
@@ -31,7 +38,8 @@ def audit(store: Store, checks: str | Iterable[str] | None, progress: Progress |
         for cycle in read_cycles(store):
             if progress:
                 progress(cycle.progress, size)
-        return run_checks(projection, selected, store.uncommitted_tail(), with_gains=not checks)
+        report = run_checks(projection, selected, store.uncommitted_tail(), with_gains=not checks)
+        return report, projection.only.position
 
 
 def run_checks(

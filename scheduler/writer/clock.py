@@ -11,6 +11,7 @@ from typing import Final
 from ...common.errors import SchedlogError
 from ...common.options import option
 from ...common.times import iso_time
+from ...common.wording import duration
 from ..core import State
 
 MAX_STEP_MS: Final = 60_000
@@ -58,7 +59,7 @@ class WallClock:
     def behind_the_log(self, state: State) -> SchedlogError:
         now_ms = self._time_in_log_ms(state)
         return SchedlogError(
-            f"The clock is {(state.time - now_ms) // 1000:,} s behind the log: this machine says {iso_time(now_ms)}, "
+            f"The clock is {duration(state.time - now_ms)} behind the log: this machine says {iso_time(now_ms)}, "
             f"and the last event is at {iso_time(state.time)}. No timer could fire on time. Set the clock. If it is "
             f"right, the log is dated ahead: start once with {option('shift_clock', True)}, and its time runs on from "
             "that event."
@@ -71,6 +72,6 @@ class WallClock:
         if not (step_ms := self._ignored_step_ms):
             return None
         return (
-            f"The wall clock has stepped {'ahead' if step_ms > 0 else 'back'} by {round(abs(step_ms) / 1000):,} s, so "
-            "time is kept by the monotonic clock. Set the wall clock or, if it is right, restart this process."
+            f"The wall clock has stepped {'ahead' if step_ms > 0 else 'back'} by {duration(round(abs(step_ms), -3))}, "
+            "so time is kept by the monotonic clock. Set the wall clock or, if it is right, restart this process."
         )

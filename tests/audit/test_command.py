@@ -35,7 +35,7 @@ def test_what_is_open_is_listed_with_its_age_and_is_no_fault(forge):
     assert [each["age_s"] for each in requests["open"]["listed"]] == [1, 0, 0]
     with api.open_log(location) as opened:
         assert (report["seq"], report["head"]) == (len(log.events), opened.verify(chain_only=True).head)
-    assert "The swap of r1 for p1 is still open. Open for 0:00:01." in run_cli(*arguments, expect=0).stdout
+    assert "The swap of r1 for p1 is still open. Open for 1 s." in run_cli(*arguments, expect=0).stdout
 
 
 def test_faults_are_capped_and_counted_and_names_stay_text(forge, tmp_path):

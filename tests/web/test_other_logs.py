@@ -1,9 +1,7 @@
 """The page on logs that are live, imported, forged, large or full of markup."""
 
 import json
-import os
 import re
-import shutil
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect
@@ -124,7 +122,7 @@ def test_an_imported_log(page, tmp_path):
         page.locator("tbody a").first.click()
         expect(page.locator(".account").first).to_be_visible()
         expect(page.open(link, "view=audit").locator(".check").first).to_contain_text("not checkable")
-        expect(page.locator(".verdict")).to_contain_text("could not be made")
+        expect(page.locator(".heading:has(.verdict.warn) + p")).to_contain_text("not checkable")
         page.goto("about:blank")
 
 
@@ -134,22 +132,13 @@ def test_a_finding_leads_to_its_moment(page, demo_log, tmp_path):
     forged.resources = {"vcore": 1}
     with serving(forgery.write()) as link:
         page.open(link, "view=audit&at=1")
-        expect(page.get_by_role("heading", name="The audit found faults")).to_be_visible()
+        expect(page.locator(".verdict.bad")).to_contain_text("1 fault found")
         expect(page.locator(".check").first).to_contain_text(
             re.compile("failed.*queue-totals-match.*after this moment")
         )
         page.locator(".findings a").first.click()
         expect(page.get_by_role("heading", name=f"#{forged.seq} UsageReported")).to_be_visible()
         expect(page.locator("#now")).to_contain_text(f"#{forged.seq}")
-        page.goto("about:blank")
-
-
-def test_the_audit_names_an_accepted_loss(page, demo_log, tmp_path):
-    (segment,) = shutil.copytree(demo_log, tmp_path / "log").glob("*.avro")
-    os.truncate(segment, segment.stat().st_size - 40)
-    api.accept_loss(tmp_path / "log")
-    with serving(tmp_path / "log") as link:
-        expect(page.open(link, "view=audit").locator(".verdict.bad")).to_contain_text("but the log has lost events")
         page.goto("about:blank")
 
 

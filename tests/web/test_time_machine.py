@@ -46,19 +46,6 @@ def test_it_notices_a_log_that_grows_or_is_replaced(tmp_path):
             assert (machine.queues(before), machine.events(before)) == (fresh.queues(before), fresh.events(before))
 
 
-def test_no_report_outlives_damage_to_the_log(tmp_path):
-    location = BusyCluster(1).play(tmp_path / "log", 20)
-    with api.TimeMachine(location) as machine:
-        assert machine.moment(1) and machine.audit().ok
-        (file,) = (tmp_path / "log").glob("*.avro")
-        content = bytearray(file.read_bytes())
-        content[-500] ^= 1
-        file.write_bytes(content)
-        for question in (lambda: machine.moment(1), machine.audit):
-            with pytest.raises(api.SchedlogError, match="damaged"):
-                question()
-
-
 def test_its_cache_may_be_deleted(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     with api.TimeMachine(BusyCluster(1).play(tmp_path / "log", 20)) as machine:

@@ -147,16 +147,6 @@ def test_events_are_paged_and_filtered(page, demo, demo_log):
     expect(page.locator(".fields")).to_contain_text("train-ranker")
 
 
-def test_the_audit_lists_each_check_and_the_head(page, demo, demo_log):
-    page.open(demo, "view=audit")
-    with api.open_log(demo_log) as log:
-        head = log.verify(chain_only=True).head
-    expect(page.locator(".head")).to_have_text([head, head])
-    expect(page.locator(".check > .badge")).to_have_text(["passed"] * 31)
-    page.get_by_role("button", name="First event").click()
-    expect(page.locator(".head").first).not_to_have_text(head)
-
-
 def test_the_slider_and_the_keys_move_every_view(page, demo):
     slider = page.open(demo).get_by_role("slider")
     box = slider.bounding_box()

@@ -28,15 +28,22 @@ class Lines:
     def of(self, store: Store, seqs: list[int]) -> list[dict[str, Any]]:
         lines = self._by_seq
         for event in _events_at(store, sorted(seq for seq in seqs if seq not in lines)):
-            lines[event.seq] = line(event)
+            lines[event.seq] = _row(event)
         found = [lines[seq] for seq in seqs]
         while len(lines) > _REMEMBERED_EVENTS:
             lines.popitem(last=False)
         return found
 
 
-def line(event: Event) -> dict[str, Any]:
-    return {"seq": event.seq, "type": event.type, "time_ms": event.time, "text": _cut(sentence(event), _SENTENCE_CHARS)}
+def line(event: Event, *, names_sender: bool = True) -> dict[str, Any]:
+    text = _cut(sentence(event, names_sender=names_sender), _SENTENCE_CHARS)
+    return {"seq": event.seq, "type": event.type, "time_ms": event.time, "text": text}
+
+
+def _row(event: Event) -> dict[str, Any]:
+    """A list shows senders in a column of their own, where no text in a request can pass for one."""
+    senders = {standing: name for field, standing in STANDING.items() if (name := getattr(event, field, None))}
+    return {**line(event, names_sender=False), "senders": senders}
 
 
 def fields_of(store: Store, seq: int) -> dict[str, Any]:

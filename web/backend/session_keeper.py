@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from ...common.moments import AtSeq, AtTime, When, parse_moment
 from ...common.progress import Progress
-from ...journal import DamagedLog, Fingerprint, Position, Store
+from ...journal import DamagedLog, Store
 from ...projections.browsing.session import Session
+from .log_watch import LogWatch
 
 
 class SessionKeeper:
@@ -14,27 +15,22 @@ class SessionKeeper:
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         self._session: Session | None = None
-        self._seen: tuple[Position, Fingerprint] | None = None  # Kept even if the next session fails to open.
-        self._start_seq = 0
+        self._watch = LogWatch()
 
     def covering(self, store: Store, at: When | None, progress: Progress) -> Session:
         """Returns a session that reaches `at`, and opens a new one if the log has changed or must be read further."""
-        position, before = self._seen or (None, Fingerprint())
         try:
-            is_held, fingerprint = store.check_cache(before.read_up_to(position) if position else before, position)
+            has_changed = self._watch.has_changed(store)
         except DamagedLog:
             self._on_change()
             raise
-        start_seq = store.start_seq()
-        was_trimmed, self._start_seq = start_seq != self._start_seq, start_seq
-        if position and (was_trimmed or not is_held):
+        if has_changed:
             self._on_change()
         elif self._session and _reaches(self._session, store, at):
-            self._seen = self._session.position, fingerprint
             return self._session
         self.close()
         self._session = Session(store, progress)
-        self._seen = self._session.position, fingerprint
+        self._watch.note_read(self._session.position)
         return self._session
 
     def close(self) -> None:

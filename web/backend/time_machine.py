@@ -13,15 +13,14 @@ from ...common.errors import SchedlogError
 from ...common.moments import When, is_now
 from ...journal import Position, open_store
 from ...journal.live import Closing
-from ...projections.audit.report import AuditReport, CheckResult, Findings
-from ...projections.audit.whole_log import audit
 from ...projections.browsing import applications, gangs
+from ...projections.browsing.event_subjects import subjects_of
 from ...projections.browsing.names import match, suggest
 from ...projections.browsing.paging import latest_seqs
 from ...projections.browsing.session import PAGE_ROWS, LogPoint, Session
 from ...projections.browsing.stacks import stacked_usage
 from ...replay.folding import state_at
-from ...replay.selection import cycles_holding, type_named
+from ...replay.selection import cycles_holding, types_named
 from ...replay.timeline import Timeline
 from ...replay.why.accounts import why
 from ...replay.why.answer import Explanation
@@ -29,6 +28,7 @@ from ...scheduler.core import State
 from ...scheduler.history.cursor import StateCursor
 from ...schemas.events import EVENT_TYPES, Event
 from . import state_views
+from .audit_keeper import AuditKeeper, DatedVerdict, KeptReport
 from .event_lines import Lines, fields_of, line
 from .session_keeper import SessionKeeper
 from .task_lock import TaskLock
@@ -37,7 +37,6 @@ QUEUES_A_PAGE: Final = 500
 NODES_A_PAGE: Final = 6_000
 MOST_EVENTS_BACK: Final = 100_000
 _BOOKKEEPING: Final = ("CycleCommitted", "UsageReported")
-_FEW_FINDINGS: Final = 3
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]  # The routes enforce these bounds. JavaScript counts no higher.
 
@@ -61,13 +60,13 @@ class TimeMachine(Closing):
             TaskLock(self._resources.enter_context(open_store(location, archive=archive)), task) for task in tasks
         ]
         self._reading, self._querying, self._folding, self._explaining, self._auditing = self._locks
+        self._audits = AuditKeeper()
         self._sessions = SessionKeeper(on_change=self._forget)
         self._forget()
 
     def _forget(self) -> None:
         self._cursor = StateCursor(self._folding.store)  # A small step forward then costs only its own events.
         self._lines = Lines()
-        self._audit: AuditReport | None = None
 
     def close(self) -> None:
         with self._querying.turn():
@@ -192,16 +191,18 @@ class TimeMachine(Closing):
         name: str | None = None,
         queue: str | None = None,
         offset: Count = 0,
+        sender: str | None = None,
     ) -> dict[str, Any]:
         """Lists the events up to the moment, latest first. Commits and totals come only if `type` asks for them.
 
-        `name` is an application, a key or a node. `more` says whether older ones follow.
+        `name` is an application, a key or a node. The other filters are the command's. `more` says whether older ones
+        follow.
         """
         if offset > MOST_EVENTS_BACK:
             raise SchedlogError(f"A list goes back {MOST_EVENTS_BACK:,} events at most. Choose an earlier moment.")
-        types = None if type == "all" else [type_named(type)] if type else EVENT_TYPES.keys() - _BOOKKEEPING
+        types = None if type == "all" else types_named(type) if type else EVENT_TYPES.keys() - _BOOKKEEPING
         with self._at(at) as (session, moment):
-            seqs = latest_seqs(session, moment, types, name, queue, offset + PAGE_ROWS + 1)[offset:]
+            seqs = latest_seqs(session, moment, types, name, queue, offset + PAGE_ROWS + 1, sender)[offset:]
         with self._reading.turn() as (store, _):
             rows = self._lines.of(store, seqs[:PAGE_ROWS])
         return {"rows": rows, "offset": offset, "more": len(seqs) > PAGE_ROWS, "size": PAGE_ROWS}
@@ -211,18 +212,28 @@ class TimeMachine(Closing):
         with self._reading.turn() as (store, _):
             return fields_of(store, seq)
 
+    def event_subjects(self, seq: Count) -> dict[str, dict[str, Any]]:
+        """Says, by field, which application or ask an event names, since a later one may have the same name."""
+        with self._querying.turn() as (store, progress):
+            return subjects_of(self._sessions.covering(store, seq, progress), seq)
+
     def head(self, at: When | None = None) -> dict[str, Any]:
         """Returns the commit that first covers the moment, and the log's head there."""
         position = self._cycle_at(at)[2]
         return {"seq": position.seq, "head": position.head}
 
-    def audit(self, check: str | None = None, at_least: Count = 0) -> AuditReport:
-        """Audits the log, unless the last report covers the event `at_least`. Only `check` lists all its findings."""
+    def audit(self, check: str | None = None, at_least: Count = 0) -> KeptReport:
+        """Audits the log, unless the last report still holds and covers the event `at_least`.
+
+        Only `check` lists all its findings. `now` is the verdict, with when it was made.
+        """
         with self._auditing.turn() as (store, progress):
-            if self._audit is None or self._audit.seq < min(at_least, Timeline(store).span.last_seq):
-                self._audit = audit(store, None, progress)
-            report = self._audit
-        return replace(report, checks=[each if each.name == check else _abridged(each) for each in report.checks])
+            return self._audits.report(store, check, at_least, progress)
+
+    def audit_verdict(self) -> DatedVerdict | None:
+        """Returns the last audit's verdict, or None if the log needs a new audit. It makes none, and so is quick."""
+        with self._auditing.turn() as (store, _):
+            return self._audits.verdict(store)
 
     @contextmanager
     def _at(self, at: When | None) -> Generator[tuple[Session, LogPoint]]:
@@ -254,10 +265,3 @@ class TimeMachine(Closing):
         with self._folding.turn() as (store, progress):
             timeline = Timeline(store, progress)
             yield state_at(timeline, max(moment.seq, timeline.start_seq), self._cursor)
-
-
-def _abridged(check: CheckResult) -> CheckResult:
-    kinds = {name: found for name, found in vars(check).items() if isinstance(found, Findings)}
-    return replace(
-        check, **{name: replace(found, listed=found.listed[:_FEW_FINDINGS]) for name, found in kinds.items()}
-    )

@@ -1,30 +1,47 @@
-// Each check of the whole log with its findings, and the head at the moment.
+// The audit's verdict, each check of the whole log with its findings, and the head at the moment.
 
 import { badge, card, facts, h, link, prose, seqLink } from "../dom.js";
-import { counted, duration, number } from "../format.js";
+import { counted, duration, number, stamp, time } from "../format.js";
 import { Panel } from "../panel.js";
-import { hrefWith } from "../route.js";
+import { ask, hrefTo, hrefWith } from "../route.js";
 
+const POLL_MS = 2000;
+const REST_PER_WORK = 4;
 const TONES = { failed: "bad", "not checkable": "plain", passed: "good" };
 const KINDS = { faults: "fault", overage: "explained overage", open: "open item", gaps: "gap" };
 
-function worthALook({ count, listed: [largest] }) {
-  const size = `the whole cluster for ${duration(largest.cluster_s * 1000)}`;
-  return `${number(count)}, which schedlog audit lists. The largest equals ${size}: ${largest.message}`;
+const seqLinks = (seqs) => seqs.map((seq, at) => [at > 0 && ", ", seqLink(seq)]);
+const momentLink = (iso) => link(hrefTo("queues", { at: iso }), stamp(Date.parse(iso)));
+
+function worthALook({ worth_a_look: gains, gains_in_words: words }) {
+  if (!gains?.count) return null;
+  const item = ({ message, start, end, evidence }, at) => {
+    const until = end ? momentLink(end) : "the end of the log";
+    const fields = [
+      ["Gained", prose(words[at].gained)],
+      ["Held", [`as much as ${words[at].size}, from `, momentLink(start), " to ", until]],
+      ["Waited", prose(words[at].waited)],
+      ["Sent by", prose(words[at].sent_by)],
+      ["See", seqLinks(evidence)],
+    ];
+    return h("li", h("p", prose(message)), h("dl.fields", fields.map(([term, text]) => [h("dt", term), h("dd", text)])));
+  };
+  const part = gains.listed.length < gains.count ? `the largest ${gains.listed.length} of ` : "";
+  return [h("h3", `Worth a look (${part}${number(gains.count)})`), h("ol.gains", gains.listed.map(item))];
 }
 
 function findings(check, kind, moment) {
   const { count, listed } = check[kind];
-  const item = ({ seq, time, message, evidence, age_s: age }) =>
+  const item = ({ seq, time: iso, message, evidence, age_s: age }) =>
     h(
       seq > moment.seq ? "li.later" : "li",
       seqLink(seq),
-      h("span.time", time.replace("T", " ").replace("Z", "")),
+      h("span.time", time(Date.parse(iso))),
       h(
         "span",
         prose(message),
         age !== null && ` Open for ${duration(age * 1000)} at the log's end.`,
-        evidence.length > 0 && [" See ", evidence.map((other, at) => [at > 0 && ", ", seqLink(other)]), "."],
+        evidence.length > 0 && [" See ", seqLinks(evidence), "."],
         seq > moment.seq && [" ", badge("after this moment")],
       ),
     );
@@ -51,37 +68,30 @@ function checkRow(check, place, moment) {
   );
 }
 
-function report(answer, place, moment, log) {
-  const byStatus = Object.keys(TONES).map((status) => [
-    status,
-    answer.checks.filter((check) => check.status === status),
-  ]);
-  const tally = byStatus.filter(([, checks]) => checks.length).map(([status, checks]) => `${checks.length} ${status}`);
+/** Failed checks come first, and then those with something to read. */
+function inOrder(checks) {
   const hasNotes = (check) => Object.keys(KINDS).some((kind) => check[kind].count);
-  const again =
-    log.last_seq > answer.seq &&
-    h("a.button", { href: hrefWith({ audited: log.last_seq }) }, "The log has grown: audit it again");
-  const unchecked = answer.checks.filter((check) => check.status === "not checkable").length;
-  const gaps = [...answer.losses, answer.not_covered].filter(Boolean);
-  const caveat = answer.losses.length
-    ? ", but the log has lost events"
-    : answer.not_covered ? ` up to #${answer.seq}, but the log is not whole`
-    : unchecked ? `, but ${number(unchecked)} could not be made` : "";
-  const tone = !answer.ok || gaps.length ? "bad" : unchecked ? "warn" : "good";
-  const verdict = answer.ok ? `No check failed${caveat}` : "The audit found faults";
-  const ordered = byStatus.flatMap(([, checks]) => checks.sort((a, b) => hasNotes(b) - hasNotes(a)));
+  const rank = (check) => (check.status === "failed" ? 0 : hasNotes(check) ? 1 : check.status === "passed" ? 3 : 2);
+  return checks.toSorted((a, b) => rank(a) - rank(b));
+}
+
+function report(answer, place, moment) {
+  const { now, first_seq: first, seq } = answer;
+  const again = now.outgrown && h("a.button", { href: hrefWith({ audited: seq + 1 }) }, "Audit it again");
   return [
-    h(".heading", h(`h2.verdict.${tone}`, verdict), again),
-    ...gaps.map((gap) => h("p.failure", gap)),
+    h(".heading", h(`h2.verdict.${now.tone}`, now.headline), again),
+    h("p", now.summary),
+    now.caveats.map((caveat) => h("p.failure", prose(caveat))),
     facts([
-      ["Checks", tally.join(", ")],
-      ...(answer.worth_a_look?.count ? [["Worth a look", worthALook(answer.worth_a_look)]] : []),
-      ["Audited", [seqLink(1), " to ", seqLink(answer.seq)]],
+      ["Made", stamp(now.made_ms)],
+      first > 1 && ["Start", ["the checkpoint after ", seqLink(first - 1), ", taken as given"]],
+      ["Audited", first <= seq ? [seqLink(first), " to ", seqLink(seq)] : "no events"],
       ["Head there", h("code.head", answer.head)],
     ]),
+    worthALook(answer),
     h(
       "ul.checks",
-      ordered.map((check) => checkRow(check, place, moment)),
+      inOrder(answer.checks).map((check) => checkRow(check, place, moment)),
     ),
   ];
 }
@@ -95,11 +105,16 @@ export function auditView() {
     " does.",
   );
 
-  function show(place, moment, log) {
+  const element = h(".view", card(null, checks.element), card("The head at this moment", head.element, note));
+  let [shownFor, shownVerdict] = [null, null];
+
+  function show(place, moment) {
+    shownFor = [place, moment];
     // The audit can take a minute, and the slider does not wait for it.
-    checks.load("audit", { check: place.check, at_least: place.audited }, (answer) =>
-      report(answer, place, moment, log),
-    );
+    checks.load("audit", { check: place.check, at_least: place.audited }, (answer) => {
+      shownVerdict = JSON.stringify(answer.now);
+      return report(answer, place, moment);
+    });
     return head.load("head", { at: moment.at }, (answer) =>
       facts([
         ["Commit", seqLink(answer.seq)],
@@ -108,5 +123,22 @@ export function auditView() {
     );
   }
 
-  return { element: h(".view", card("The head at this moment", head.element, note), card(null, checks.element)), show };
+  /** Takes a verdict away as soon as the server no longer gives it. An edit to a log need not move the log's end. */
+  async function recheck() {
+    const verdict = await ask("audit_verdict").then(JSON.stringify, () => "unknown");
+    if (verdict === shownVerdict || !element.isConnected) return;
+    if (shownVerdict) [checks, head].forEach((panel) => panel.clear());
+    shownVerdict = null;
+    await show(...shownFor);
+  }
+
+  async function watch() {
+    if (!element.isConnected) return;
+    const started = performance.now();
+    if (shownFor && !document.hidden && !checks.element.ariaBusy) await recheck();
+    setTimeout(watch, Math.min(Math.max(POLL_MS, REST_PER_WORK * (performance.now() - started)), 5 * POLL_MS));
+  }
+
+  setTimeout(watch, POLL_MS);
+  return { element, show };
 }
