@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
+from ..common.liveness import needs_writer
 from ..common.moments import holds_until
 from ..common.times import any_time
 from ..journal import Checkpoint, Store, open_store, opening_of
@@ -17,7 +18,7 @@ from ..scheduler.history.cursor import StateCursor
 from ..schemas.constraint_words import constraints_in_words
 from ..schemas.events import LossAccepted
 from ..schemas.wire import write_string
-from ..workloads.importing.import_writer import RECORDER_PREFIX
+from ..workloads.importing.import_writer import recorded_source
 
 LISTED: Final = 10
 
@@ -96,8 +97,8 @@ class Status:
     @property
     def ok(self) -> bool:
         """False for a live or observed log with no writer, or if the inbox is held up or the timers do not fire."""
-        needs_writer = (self.clock == "wall" or self.records is not None) and not self.is_archive
-        return (self.writer_alive or not needs_writer) and not self.inbox_problem and not self.overdue_timer_s
+        is_needed = needs_writer(self.clock, self.records, self.is_archive)
+        return (self.writer_alive or not is_needed) and not self.inbox_problem and not self.overdue_timer_s
 
 
 def read_status(location: str | Path, limit: int = LISTED) -> Status:
@@ -123,7 +124,6 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
     due = min((*limits, *(timer.deadline for timer in state.timers.values())), default=now)
     waiting = [ask for ask in state.asks.values() if ask.state != ALLOCATED]
     releasing = [ask for ask in state.asks.values() if ask.release_requested]
-    source = state.inbox_id or ""
     return Status(
         log=store.location,
         clock=state.opening.clock,
@@ -152,7 +152,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         last_checkpoint=_commit_of(latest),
         losses=losses,
         is_archive=store.is_archive,
-        records=source.removeprefix(RECORDER_PREFIX) if source.startswith(RECORDER_PREFIX) else None,
+        records=recorded_source(state.inbox_id),
         policy=None if state.opening.origin == "imported" else state.policy,
         requires_signatures=bool(state.keys),
         keys=sorted(state.keys),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Final
 import typer
 
 from .. import api
+from ..common.liveness import missing_writer
 from ..common.wording import counted, duration_s, some
 from . import BAD_INPUT
 from .attribution import attributed
@@ -269,10 +270,8 @@ def _print_status(found: "api.Status") -> None:
         print_line("No writer, and none is needed: this is an archive, which `schedlog copy` adds to.")
     elif found.ok:
         print_line("No writer, and none is needed: the log runs on the virtual clock.")
-    elif found.records:
-        print_line(f"NO WRITER is alive, so {found.records} is not being recorded.", "red")
     else:
-        print_line("NO WRITER is alive. `schedlog serve` starts one.", "red")
+        print_line(missing_writer(found.records), "red")
     if found.inbox_problem:
         print_line(found.inbox_problem, "red")
     if found.overdue_timer_s:

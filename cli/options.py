@@ -8,7 +8,7 @@ import typer
 from .. import api
 
 WHEN_HELP: Final = (
-    "now, #seq, a date and time (UTC without a zone), or an offset: -2h from the log's end, +2h from its start."
+    "now, #seq, 09:22, a date and time (UTC without a zone), or an offset: -2h from the log's end, +2h from its start."
 )
 
 LogArgument: TypeAlias = Annotated[

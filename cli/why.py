@@ -6,6 +6,7 @@ from typing import Annotated, Final
 import typer
 
 from .. import api
+from ..common.liveness import STANDS_STILL
 from ..common.wording import counted, some
 from .options import ArchiveOption, AtOption, JsonOption, LogArgument
 from .output import Style, print_json, print_line, print_paragraph, progress_bar, safe
@@ -38,7 +39,7 @@ def why(
         return
     print_line(f"At {explanation.time}, after #{explanation.seq}", "dim")
     if explanation.no_writer:
-        print_line("No writer serves this log, so nothing has been decided since and its time stands still.", "yellow")
+        print_line(STANDS_STILL, "yellow")
     for note in explanation.notes:
         _print_wrapped(note, style="yellow")
     if len(explanation.accounts) > 1:

@@ -1,15 +1,15 @@
-"""A moment in a log as people name it (WHEN): `now`, `#seq`, a date and time, or an offset from either end."""
+"""A moment in a log as people name it (WHEN): `now`, `#seq`, a time with or without a date, or an offset."""
 
 import re
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from fractions import Fraction
+from time import time_ns
 from typing import Final, TypeAlias
 
 from .errors import SchedlogError
-from .times import any_time, from_datetime
+from .times import any_time, from_datetime, to_datetime
 
 _UNIT_NAMES: Final = {
     1: "ms",
@@ -25,7 +25,8 @@ _SEQ: Final = re.compile(r"#\s*([0-9][0-9,_]{0,24})")
 _YEAR_FIRST: Final = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:(?:T|\s+)([0-9]{1,2})(.*))?")
 _MONTH: Final = re.compile(r"[0-9]{4}[-/][0-9]{1,2}")
 _YEAR_LAST: Final = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}\b")
-_FORMS: Final = "write now, '#120' for a seq, a time such as 2026-01-31T09:00:00Z, or an offset such as -2h or +90m"
+_TIME_OF_DAY: Final = re.compile(r"([0-9]{1,2})(:[0-9]{2}.*)")
+_FORMS: Final = "write now, '#120' for a seq, a time such as 09:22 or 2026-01-31T09:22:00Z, or an offset such as -2h"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,39 @@ class Offset:
 
 
 @dataclass(frozen=True, slots=True)
+class TimeOfDay:
+    """A time without a date. `clock` has its zone."""
+
+    clock: time
+
+    def on_day_of(self, time_ms: int) -> AtTime:
+        return _at(datetime.combine(self._day_of(time_ms), self.clock))
+
+    def within(self, first_ms: int, last_ms: int) -> AtTime:
+        """Takes the log's only day, or else the only day on which the log covers this time."""
+        first, last = self._day_of(first_ms), self._day_of(last_ms)
+        if first == last:
+            return self.on_day_of(first_ms)
+        # Every day between the two ends is covered whole, so four days settle whether there are several.
+        days = (first + timedelta(count) for count in range(min((last - first).days + 1, 4)))
+        times = (datetime.combine(day, self.clock) for day in days)
+        covered = [each for each in times if first_ms <= from_datetime(each) <= last_ms]
+        if len(covered) == 1:
+            return _at(covered[0])
+        text = self.clock.replace(tzinfo=None).isoformat()
+        raise SchedlogError(
+            f"{text} comes {'more than once' if covered else 'on no day'} in the log, which runs from "
+            f"{any_time(first_ms)} to {any_time(last_ms)}. Put the date first, as in {first}T{self.clock.isoformat()}."
+        )
+
+    def _day_of(self, time_ms: int) -> date:
+        try:
+            return to_datetime(time_ms).astimezone(self.clock.tzinfo).date()
+        except OverflowError:
+            raise SchedlogError(f"No calendar has a day for {any_time(time_ms)}. Give a date or a seq.") from None
+
+
+@dataclass(frozen=True, slots=True)
 class Now:
     """The present if a writer serves the log. Any other log stands still, so there it is the last event's time."""
 
@@ -64,8 +98,32 @@ def parse_duration(text: str) -> int:
     return round(sum(Fraction(number) * _UNIT_MS[unit] for number, unit in terms))
 
 
-def _parse_date(text: str) -> datetime:
+def _at(local: datetime) -> AtTime:
+    # A day has one beginning, even where the clocks change at midnight.
+    if local.utcoffset() != local.replace(fold=1).utcoffset() and local.time() != time():
+        raise SchedlogError(
+            f"The clocks of {local.tzinfo} skip or repeat {local:%Y-%m-%d %H:%M}; "
+            f"add an offset, as in {local.isoformat()}."
+        )
+    return AtTime(from_datetime(local))
+
+
+def _in_zone(moment: datetime, zone: tzinfo) -> AtTime:
+    return AtTime(from_datetime(moment)) if moment.tzinfo else _at(moment.replace(tzinfo=zone))
+
+
+def _parse_time(text: str, zone: tzinfo) -> AtTime | TimeOfDay:
     text = re.sub(r"\s*(UTC|GMT)$", "Z", text.upper())
+    if parts := _TIME_OF_DAY.fullmatch(text):
+        try:
+            clock = time.fromisoformat(f"{parts[1]:0>2}{parts[2].replace(' ', '')}")
+        except ValueError:
+            raise ValueError("a time of day runs from 00:00 to 23:59:59, as in 09:22 or 21:22:30") from None
+        return TimeOfDay(clock.replace(tzinfo=clock.tzinfo or zone))
+    return _in_zone(_parse_date(text), zone)
+
+
+def _parse_date(text: str) -> datetime:
     if parts := _YEAR_FIRST.fullmatch(f"{text}-1" if _MONTH.fullmatch(text) else text):
         year, month, day, hour, rest = parts.groups()
         return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour or 0:0>2}{(rest or '').replace(' ', '')}")
@@ -80,12 +138,12 @@ def is_now(when: When | None) -> bool:
     return isinstance(when, str) and when.strip().lower() == "now"
 
 
-def parse_moment(when: When) -> Moment | Offset | Now:
-    """Reads a WHEN without looking at any log."""
+def parse_moment(when: When, zone: tzinfo = UTC) -> Moment | Offset | TimeOfDay | Now:
+    """Reads a WHEN without looking at any log. A time that names no zone is in `zone`."""
     if is_now(when):
         return Now()
     if isinstance(when, datetime):
-        return AtTime(from_datetime(when))
+        return _in_zone(when, zone)
     if isinstance(when, int):
         return AtSeq(when)
     text = str(when).strip()  # A date reads as its ISO form.
@@ -94,17 +152,19 @@ def parse_moment(when: When) -> Moment | Offset | Now:
             return AtSeq(int(re.sub("[,_]", "", seq[1])))
         if text.startswith(("-", "+")):
             return Offset(parse_duration(text[1:]), from_end=text[0] == "-")
-        return AtTime(from_datetime(_parse_date(text)))
+        return _parse_time(text, zone)
     except (ValueError, OverflowError) as error:
         raise SchedlogError(f"{text[:60]!r} is not a moment: {error}.") from None
 
 
-def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[], int]) -> Moment:
+def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[], int], zone: tzinfo = UTC) -> Moment:
     """Turns a WHEN into a seq or a time. It asks for the log's first or last time only if the WHEN counts from it.
 
     `now` is the last time here, so a caller that knows of a live writer puts the present in its place first.
     """
-    moment = parse_moment(when)
+    moment = parse_moment(when, zone)
+    if isinstance(moment, TimeOfDay):
+        return moment.within(first_ms(), last_ms())
     if isinstance(moment, Now):
         return AtTime(last_ms())
     if not isinstance(moment, Offset):
@@ -114,7 +174,7 @@ def resolve_moment(when: When, first_ms: Callable[[], int], last_ms: Callable[[]
 
 def holds_until(last_ms: int, clock: str | None, clock_offset_ms: int | None) -> int:
     """Returns the latest time that a log describes. On the wall clock that is now: an idle writer writes nothing."""
-    return max(last_ms, time.time_ns() // 1_000_000 + (clock_offset_ms or 0)) if clock == "wall" else last_ms
+    return max(last_ms, time_ns() // 1_000_000 + (clock_offset_ms or 0)) if clock == "wall" else last_ms
 
 
 @dataclass(frozen=True, slots=True)

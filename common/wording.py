@@ -8,6 +8,8 @@ from typing import Final
 MOST_NAMED: Final = 5
 _TIME_UNITS: Final = ((86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s"))
 
+BEFORE_A_CHECKPOINT: Final = "Of the time before, it knows only the work that was still live."
+
 
 def duration(milliseconds: float | Decimal) -> str:
     """Writes a duration in its two largest units: `1 d 3 h`, `2 min`. Below a minute it is exact: `2.5 s`, `40 ms`."""

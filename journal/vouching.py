@@ -139,18 +139,22 @@ def earlier_events_advice(starts_chain: bool) -> str:
 def before_start(store: Store, what: str) -> BeforeStart:
     """Makes the error for something that reaches back too far. `what` is its subject, such as "Event #7"."""
     start = store.checkpoint(store.start_seq(), whole=False).header
+    where = f"{store.location}, which begins after #{start.seq}, at {any_time(start.latest_ms)}"
+    return BeforeStart(f"{what[:1].upper()}{what[1:]} reaches before the start of {where}. {where_earlier(store)}")
+
+
+def where_earlier(store: Store) -> str:
+    """Says what became of the events before the checkpoint at which a log begins."""
+    start = store.checkpoint(store.start_seq(), whole=False).header
     trim = None
     with suppress(DamagedLog, BeforeStart):
         trim = trim_of(store)
     if start.starts_chain:
-        way_on = earlier_events_advice(starts_chain=True)
-    elif store.cache_name != store.location:  # It is read through an archive already.
-        way_on = f"That is with the {option('archive')} that you gave, which goes back no further."
-    elif trim is None:
-        way_on = "The earlier events are in the log that it was copied from."
-    elif trim.archive:
-        way_on = f"The log says that the earlier events are in {trim.archive}. To read them, give {option('archive')}."
-    else:
-        way_on = f"The earlier events were erased by the trim at #{trim.seq}."
-    where = f"{store.location}, which begins after #{start.seq}, at {any_time(start.latest_ms)}"
-    return BeforeStart(f"{what[:1].upper()}{what[1:]} reaches before the start of {where}. {way_on}")
+        return earlier_events_advice(starts_chain=True)
+    if store.cache_name != store.location:  # It is read through an archive already.
+        return f"That is with the {option('archive')} that you gave, which goes back no further."
+    if trim is None:
+        return "The earlier events are in the log that it was copied from."
+    if trim.archive:
+        return f"The log says that the earlier events are in {trim.archive}. To read them, give {option('archive')}."
+    return f"The earlier events were erased by the trim at #{trim.seq}."

@@ -16,7 +16,7 @@ from typing import Any, Final
 from ..common.errors import SchedlogError
 from ..common.progress import Progress
 from ..common.times import any_time
-from ..common.wording import counted
+from ..common.wording import BEFORE_A_CHECKPOINT, counted
 from ..journal import Checkpoint, Store
 from ..journal.joined import first_head_of
 from .cache import CachedLog, open_cache
@@ -112,7 +112,7 @@ class Projection:
         """Returns a sentence for each log that begins at a checkpoint."""
         return [
             f"The log {name} begins at a checkpoint after #{log.start_seq}, at {any_time(log.start_ms)}. "
-            "Of the time before, it knows only the work that was still live."
+            f"{BEFORE_A_CHECKPOINT}"
             for name, log in self.logs.items()
             if log.start_seq and log.start_seq <= log.store.start_seq()  # A shortcut hides nothing of its window.
         ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
-from ..common.moments import AtTime, Offset, When, parse_moment
+from ..common.moments import AtTime, Offset, TimeOfDay, When, parse_moment
 from ..journal import Checkpoint, Store
 from ..journal.archive.store import ArchiveStore
 from ..journal.joined import JoinedStore
@@ -21,6 +21,8 @@ def checkpoint_before(stores: Sequence[Store], start: When | None, end: When | N
     if stores[1:] or start is None or not isinstance(store, ArchiveStore | JoinedStore):
         return None
     if any(isinstance(when, int) or "#" in str(when) or str(when).strip().startswith("+") for when in ends):
+        return None
+    if any(isinstance(parse_moment(when), TimeOfDay) for when in ends):  # Its day depends on where the log begins.
         return None
     moment, last = parse_moment(start), store.end_position()
     if isinstance(moment, Offset) and last:

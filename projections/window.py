@@ -1,20 +1,16 @@
 """Finds the period that a report covers, and its days and months in a time zone."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta, tzinfo
-from typing import Final
 
 from ..common.errors import SchedlogError
-from ..common.moments import AtSeq, AtTime, When, is_now, parse_moment, resolve_moment
-from ..common.times import MAX_TIME_MS, from_datetime, iso_time, to_datetime
+from ..common.moments import AtSeq, When, is_now, resolve_moment
+from ..common.times import from_datetime, iso_time, to_datetime
 from ..journal.vouching import before_start
 from .database import rows
 from .projection import Projection
 from .units import Exact, seconds
-
-_ENDS_IN_ZONE: Final = re.compile(r"(z|utc|gmt|[t\s][0-9][0-9:.,]*\s*[+-]\s*[0-9:]+)\s*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -115,12 +111,15 @@ class Window:
             days[midnight_ms] = day.isoformat()
 
 
-def find_window(projection: Projection, start: When | None, end: When | None, zone: tzinfo) -> Window:
+def find_window(
+    projection: Projection, start: When | None, end: When | None, zone: tzinfo, until_ms: int = 0
+) -> Window:
     """Resolves the two ends of a report, and cuts off what lies outside the logs.
 
     What lies before a checkpoint at which a log begins did happen, so a window that reaches there is refused.
+    `until_ms` is a time after the last event up to which nothing is known to have changed.
     """
-    first_ms, last_ms = projection.start_ms, projection.end_ms
+    first_ms, last_ms = projection.start_ms, max(projection.end_ms, until_ms)
     start_ms = first_ms if start is None else _time_of(projection, start, zone)
     before_ms = last_ms + 1 if end is None or is_now(end) else _time_of(projection, end, zone)
     if start is not None and end is not None and start_ms >= before_ms:
@@ -154,16 +153,5 @@ def _time_of_seq(projection: Projection, name: str, seq: int) -> int:
 def _time_of(projection: Projection, when: When, zone: tzinfo) -> int:
     """Resolves a WHEN to a time. A seq may name its log, and a time without an offset is in `zone`."""
     name, mark, seq = str(when).strip().rpartition("#")
-    moment = resolve_moment(mark + seq if mark else when, lambda: projection.start_ms, lambda: projection.end_ms)
-    if isinstance(moment, AtSeq):
-        return _time_of_seq(projection, name, moment.seq)
-    zoned = when.tzinfo if isinstance(when, datetime) else _ENDS_IN_ZONE.search(str(when).strip())
-    if zoned or not isinstance(parse_moment(when), AtTime) or not -86_400_000 <= moment.time_ms <= MAX_TIME_MS:
-        return moment.time_ms
-    local = to_datetime(moment.time_ms).replace(tzinfo=zone)
-    # A day has one beginning, even where the clocks change at midnight.
-    if local.utcoffset() != local.replace(fold=1).utcoffset() and local.time() != time():
-        raise SchedlogError(
-            f"The clocks of {zone} skip or repeat {local:%Y-%m-%d %H:%M}; add an offset, as in {local.isoformat()}."
-        )
-    return from_datetime(local)
+    moment = resolve_moment(mark + seq if mark else when, lambda: projection.start_ms, lambda: projection.end_ms, zone)
+    return _time_of_seq(projection, name, moment.seq) if isinstance(moment, AtSeq) else moment.time_ms

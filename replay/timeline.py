@@ -6,9 +6,20 @@ from datetime import datetime
 from functools import cached_property
 
 from ..common.errors import SchedlogError
-from ..common.moments import AtSeq, Moment, Span, When, holds_until, is_now, locate_moment, resolve_moment
+from ..common.moments import (
+    AtSeq,
+    Moment,
+    Span,
+    TimeOfDay,
+    When,
+    holds_until,
+    is_now,
+    locate_moment,
+    parse_moment,
+    resolve_moment,
+)
 from ..common.progress import Progress
-from ..common.times import any_time, to_datetime
+from ..common.times import any_time, from_datetime, to_datetime
 from ..journal import Cycle, Position, Store, first_cycle, opening_in, read_cycles, with_progress
 from ..journal.checkpoint import Checkpoint
 from ..journal.vouching import before_start, checked_start
@@ -105,12 +116,20 @@ class Timeline:
         return holds_until(self._end.time, clock, self._end.commit.clock_offset_ms)
 
     @cached_property
+    def writer_alive(self) -> bool | None:
+        """None if there is no telling."""
+        with suppress(SchedlogError):  # Whoever may read a log on Kafka may be barred from its writers' group.
+            return self.store.writer_alive()
+        return None
+
+    @property
+    def last_commit(self) -> CycleCommitted:
+        return self._end.commit
+
+    @cached_property
     def is_served(self) -> bool | None:
         """Whether a writer is alive on a wall-clock log. None for any other log, or if there is no telling."""
-        if getattr(self.opening, "clock", None) == "wall":
-            with suppress(SchedlogError):  # Whoever may read a log on Kafka may be barred from its writers' group.
-                return self.store.writer_alive()
-        return None
+        return self.writer_alive if getattr(self.opening, "clock", None) == "wall" else None
 
     @cached_property
     def present(self) -> datetime | None:
@@ -118,7 +137,9 @@ class Timeline:
         return to_datetime(self._holds_until()) if self.is_served else None
 
     def pinned(self, when: When) -> When:
-        """Replaces `now` with the present, if the log has one. It is the same throughout one reading."""
+        """Fixes a WHEN that depends on the present, if the log has one. It is the same throughout one reading."""
+        if isinstance(moment := parse_moment(when), TimeOfDay) and self.present:
+            return to_datetime(moment.within(self._first_ms, from_datetime(self.present)).time_ms)
         return (self.present or when) if is_now(when) else when
 
     def resolve(self, when: When | None) -> Moment | None:

@@ -47,7 +47,7 @@ def create_app(machine: TimeMachine, guard: Guard) -> FastAPI:
         app.add_exception_handler(error, _explain)
     # Each method is served as /api/NAME. FastAPI takes its parameters from the query string.
     for method in (
-        *(machine.about, machine.span, machine.moment, machine.head),
+        *(machine.about, machine.span, machine.locate, machine.moment, machine.head),
         *(machine.events, machine.event, machine.event_subjects, machine.audit, machine.audit_verdict),
         *(machine.names, machine.name, machine.queues, machine.usage, machine.nodes, machine.node),
         *(machine.applications, machine.application, machine.why, machine.placeholders),

@@ -15,11 +15,11 @@ _MOST_LAYERS: Final = 8
 
 
 def stacked_usage(
-    session: Session, queue: str | None, resource: str, start: When | None, end: When | None
+    session: Session, queue: str | None, resource: str, start: When | None, end: When | None, until_ms: int = 0
 ) -> dict[str, Any]:
     """A parent's layers are its children, and a leaf's its work and its placeholders. A value is a step's mean."""
     path, projection = session.queue(queue) or "root", session.projection
-    window = find_window(projection, start, end, UTC)
+    window = find_window(projection, start, end, UTC, until_ms)
     if not session.queues:
         return {"queue": path, "layers": []}
 

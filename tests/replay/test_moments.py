@@ -1,8 +1,9 @@
 from datetime import date
 
 import pytest
+from schedlog import api
 from schedlog.common.errors import SchedlogError
-from schedlog.common.moments import AtSeq, AtTime, Offset, parse_moment
+from schedlog.common.moments import AtSeq, AtTime, Offset, parse_moment, resolve_moment
 from support.cli import run_cli
 
 NINE = AtTime(1_772_355_600_000)  # 2026-03-01T09:00:00Z
@@ -58,3 +59,34 @@ def test_refusals_name_the_cause(text, cause):
 def test_now_is_the_end_of_a_virtual_log(story, command, option):
     arguments = [command[0], story, *command[1:], "--json"]
     assert run_cli(*arguments, option, "now", expect=0).stdout == run_cli(*arguments, expect=0).stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last", "meant"),
+    [
+        ("9:22", "2026-03-02T09:00", "2026-03-02T10:00", "2026-03-02T09:22"),
+        ("9:22:30", "2026-03-02T09:00", "2026-03-02T10:00", "2026-03-02T09:22:30"),
+        ("23:00", "2026-03-02T09:00", "2026-03-02T10:00", "2026-03-02T23:00"),
+        ("10:22 +01:00", "2026-03-02T09:00", "2026-03-02T10:00", "2026-03-02T09:22"),
+        ("01:00", "2026-03-02T22:00", "2026-03-03T06:00", "2026-03-03T01:00"),
+        ("12:00", "2026-03-02T22:00", "2026-03-04T06:00", "2026-03-03T12:00"),
+    ],
+)
+def test_a_time_of_day_is_on_the_only_day_that_fits(text, first, last, meant):
+    ends = (lambda end=end: parse_moment(end).time_ms for end in (first, last))
+    assert resolve_moment(text, *ends) == parse_moment(meant)
+
+
+@pytest.mark.parametrize(("last", "cause"), [("2026-03-03T06:00", "on no day"), ("2027-01-01", "more than once")])
+def test_a_time_of_day_that_fits_no_single_day_is_refused(last, cause):
+    ends = (lambda end=end: parse_moment(end).time_ms for end in ("2026-03-02T22:00", last))
+    with pytest.raises(SchedlogError, match=f"{cause}.*Put the date first"):
+        resolve_moment("12:00", *ends)
+
+
+@pytest.mark.parametrize(("command", "option"), [("state", "--at"), ("events", "--to"), ("usage", "--to")])
+def test_the_commands_take_a_time_of_day(story, command, option):
+    with api.open_log(story) as log:
+        full = api.iso_time(log.span().first_ms + 1000)
+    short, long = (run_cli(command, story, "--json", option, when, expect=0) for when in (full[11:-1], full))
+    assert short.stdout == long.stdout

@@ -155,7 +155,8 @@ def test_it_carries_on_when_the_log_is_trimmed(page, tmp_path):
     with serving(log) as link:
         page.open(link, "view=events")
         run_cli("trim", log, "--before", "-0s", "--discard", expect=0)
-        expect(page.locator("#span-start")).to_contain_text(f"begins at a checkpoint after #{taken.checkpoint_seq}")
+        said = f"begins at a checkpoint after #{taken.checkpoint_seq},.*only the work that was still live.*erased"
+        expect(page.locator("#beginning")).to_contain_text(re.compile(said))
         page.locator("#first").click()
         expect(page.locator("#now .seq").first).to_have_text(f"#{taken.checkpoint_seq}")
         for view in "123456":

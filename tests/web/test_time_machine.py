@@ -74,4 +74,4 @@ def test_waits_grow_while_a_live_writer_is_idle(tmp_path):
         assert machine.applications("now")["rows"][0]["waited_ms"] >= app["waited_ms"]
         writer.stop()
         assert machine.moment("now") == machine.moment()
-        assert machine.moment()["time_ms"] == machine.span()["last_ms"]
+        assert machine.moment()["time_ms"] == machine.span()["now_ms"] >= now["time_ms"]

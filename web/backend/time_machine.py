@@ -11,6 +11,7 @@ from pydantic import Field
 
 from ...common.errors import SchedlogError
 from ...common.moments import When, is_now
+from ...common.zones import find_zone
 from ...journal import Position, open_store
 from ...journal.live import Closing
 from ...projections.browsing import applications, gangs
@@ -30,6 +31,7 @@ from ...schemas.events import EVENT_TYPES, Event
 from . import state_views
 from .audit_keeper import AuditKeeper, DatedVerdict, KeptReport
 from .event_lines import Lines, fields_of, line
+from .log_clock import LogClock
 from .session_keeper import SessionKeeper
 from .task_lock import TaskLock
 
@@ -61,6 +63,7 @@ class TimeMachine(Closing):
         ]
         self._reading, self._querying, self._folding, self._explaining, self._auditing = self._locks
         self._audits = AuditKeeper()
+        self._clock = LogClock()
         self._sessions = SessionKeeper(on_change=self._forget)
         self._forget()
 
@@ -74,10 +77,21 @@ class TimeMachine(Closing):
         self._resources.close()
 
     def span(self) -> dict[str, Any]:
-        """Returns the log's first and last seqs and times. It reads only the two ends, and a trim moves the first."""
+        """Returns the log's first and last seqs and times. It reads only the two ends, and a trim moves the first.
+
+        `now_ms` is the present of a live log, and else its end. `no_writer` and `beginning` are sentences or None.
+        """
         with self._reading.turn() as (store, _):
-            span = Timeline(store).span
-        return asdict(span)
+            return self._clock.span(Timeline(store))
+
+    def locate(self, at: When, tz: str = "UTC", shown_ms: int | None = None) -> dict[str, Any]:
+        """Returns the `seq` or the `time_ms` that a moment names, and raises if the log does not cover it.
+
+        A time without a zone is in `tz`, and one without a date is on the day of `shown_ms`.
+        """
+        with self._reading.turn() as (store, _):
+            timeline = Timeline(store)
+            return asdict(timeline.locate(self._clock.fixed(timeline, at, find_zone(tz), shown_ms)))
 
     def about(self) -> dict[str, Any]:
         """Returns the facts about the log that never change."""
@@ -90,12 +104,14 @@ class TimeMachine(Closing):
         """Lists the long work under way, each with the `share` of it that is done if that is known."""
         return [status for lock in self._locks if (status := lock.status)]
 
-    def moment(self, at: When | None = None) -> dict[str, Any]:
+    def moment(self, at: When | None = None, tz: str = "UTC") -> dict[str, Any]:
         """Returns a moment's seq, time and event. For a commit or a total, `notable` is the last other event before it.
 
-        While a writer serves the log, the moment is by default now.
+        While a writer serves the log, the moment is by default now. A time without a zone is in `tz`.
         """
-        moment, events, _ = self._cycle_at("now" if at is None else at)
+        with self._reading.turn() as (store, _):
+            at = self._clock.fixed(Timeline(store), at, find_zone(tz))
+        moment, events, _ = self._cycle_at(at)
         so_far = [event for event in events if event.seq <= moment.seq]
         notable = next((event for event in reversed(so_far) if event.type not in _BOOKKEEPING), so_far[-1])
         lines = {"event": line(so_far[-1]), "notable": None if notable is so_far[-1] else line(notable)}
@@ -126,11 +142,17 @@ class TimeMachine(Closing):
         start: When | None = None,
         end: When | None = None,
         at_least: Count = 0,
+        tz: str = "UTC",
     ) -> dict[str, Any]:
-        """Without an `end` it runs to the log's, or may stop short of that once past the event `at_least`."""
+        """Without an `end` it runs to now, or may stop short of that once past the event `at_least`."""
+        zone = find_zone(tz)
         with self._querying.turn() as (store, progress):
+            timeline = Timeline(store)
+            now_ms = self._clock.now_ms(timeline)
+            start, end = (when and self._clock.fixed(timeline, when, zone) for when in (start, end))
             session = self._sessions.covering(store, end or at_least or None, progress)
-            return stacked_usage(session, queue, resource, start, end)
+            is_at_end = session.position.seq >= timeline.span.last_seq
+            return stacked_usage(session, queue, resource, start, end, now_ms if is_at_end else 0)
 
     def nodes(
         self,

@@ -3,6 +3,7 @@
 import { plainText } from "./bidi.js";
 import { fill, h, name } from "./dom.js";
 import { stamp, time } from "./format.js";
+import { offsetMs } from "./zone.js";
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 const TICKS_MS = [
@@ -25,12 +26,17 @@ const loadLibrary = () =>
 
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
-/** Round times in UTC, which the library's own time axis would show in the browser's zone. */
+/** Round times in the chosen zone, which the library's own time axis would show in the browser's zone. */
 function timeAxis(start, end, width) {
   const most = Math.max(2, Math.floor(width / 130));
   const step = TICKS_MS.find((length) => (end - start) / length <= most) ?? Math.ceil((end - start) / most / DAY) * DAY;
   const ticks = [];
-  for (let value = Math.ceil(start / step) * step; value <= end; value += step) ticks.push({ value });
+  for (let local = Math.ceil((start + offsetMs(start)) / step) * step; ; local += step) {
+    // Short steps keep one offset, so that an hour which the clocks skip or repeat is ticked evenly.
+    const value = local - offsetMs(step > HOUR ? local - offsetMs(local) : start);
+    if (value > end) break;
+    ticks.push({ value });
+  }
   const [from, to] = step >= DAY ? [0, 10] : end - start > DAY ? [5, 16] : [11, step >= MINUTE ? 16 : undefined];
   return {
     type: "linear",

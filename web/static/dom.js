@@ -2,7 +2,7 @@
 
 import { boxControls, canReorder, isolatedWords, plainText } from "./bidi.js";
 import { stackWhenTooWide } from "./fitting.js";
-import { number } from "./format.js";
+import { inZone, number } from "./format.js";
 import { hrefTo, hrefWith } from "./route.js";
 
 const LONGEST_UNWRAPPED = 16;
@@ -16,7 +16,7 @@ export function h(selector, ...content) {
     if (name === "style")
       for (const [property, setting] of Object.entries(value)) element.style.setProperty(property, setting);
     else if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "title" && value) element.title = plainText(value);
+    else if (name === "title" && value) element.title = plainText(inZone(String(value)));
     else if (value !== null && value !== undefined && value !== false) element.setAttribute(name, value);
   }
   element.append(...kept(content));
@@ -27,17 +27,23 @@ const kept = (children) =>
   children
     .flat(Infinity)
     .filter((child) => child !== null && child !== undefined && child !== false)
+    .map((child) => (typeof child === "string" ? inZone(child) : child))
     .map((child) => (typeof child === "string" && canReorder(child) ? isolatedWords(child) : child));
 
-/** Replaces the content. Tables stay stacked, and the keyboard stays on a link that is still there. */
+/** Replaces the content. What was stacked, scrolled or unfolded stays so, and the focus stays on its link. */
 export function fill(element, ...children) {
   const focused = element.contains(document.activeElement) ? document.activeElement : null;
   const twins = () =>
     [...element.querySelectorAll(focused.localName)].filter((each) => each.textContent === focused.textContent);
   const place = focused && twins().indexOf(focused);
-  const stacked = [...element.querySelectorAll(".scroll")].map((each) => each.matches(".stacked"));
+  const all = (selector) => [...element.querySelectorAll(selector)];
+  const stacked = all(".scroll").map((each) => each.matches(".stacked"));
+  const scrolled = all(".scroll, pre").map((each) => [each.scrollLeft, each.scrollTop]);
+  const unfolded = all("details").map((each) => each.open);
   element.replaceChildren(...kept(children));
-  element.querySelectorAll(".scroll").forEach((each, at) => stacked[at] && each.classList.add("stacked"));
+  all(".scroll").forEach((each, at) => stacked[at] && each.classList.add("stacked"));
+  all("details").forEach((each, at) => (each.open = unfolded[at] ?? each.open));
+  all(".scroll, pre").forEach((each, at) => scrolled[at]?.some(Boolean) && each.scrollTo(...scrolled[at]));
   if (!focused || focused.isConnected) return;
   (twins()[place] ?? twins()[0] ?? document.getElementById("view")).focus({ preventScroll: true });
 }

@@ -55,6 +55,12 @@ export const time = (ms) => iso(ms + offsetMs(ms)).replace("T", " ").replace(/Z$
 export const stamp = (ms) => `${time(ms)} ${offsetName(ms)}`;
 export { zone };
 
+const UTC_TIME = /(?<![\w/-])\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z(?![\w/-])/g;
+
+/** Moves the times in a sentence from the back end, which writes UTC, into the reader's zone. */
+export const inZone = (text) =>
+  zone() === "UTC" ? text : text.replace(UTC_TIME, (utc) => (Date.parse(utc) >= 0 ? stamp(Date.parse(utc)) : utc));
+
 /** Writes a duration in its two largest units. Below a minute it is exact. */
 export function duration(milliseconds) {
   const ms = Math.round(milliseconds);

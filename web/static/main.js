@@ -3,6 +3,8 @@
 import { plainText } from "./bidi.js";
 import { failure, fill, h, link, name } from "./dom.js";
 import { fitTopBar } from "./fitting.js";
+import { beginFollowing, isHeld, released } from "./hold.js";
+import { serverIsLost, serverSays } from "./notices.js";
 import { settled } from "./panel.js";
 import { withProgress } from "./progress.js";
 import { asWhen, ask, hrefTo, hrefWith, pinned, route, visit } from "./route.js";
@@ -14,6 +16,7 @@ import { eventsView } from "./views/events.js";
 import { nodesView } from "./views/nodes.js";
 import { placeholdersView } from "./views/placeholders.js";
 import { queuesView } from "./views/queues.js";
+import "./zone-box.js";
 
 // Each makes {element, show(place, moment, log)}, where `place` is the address's parts.
 const VIEWS = {
@@ -25,12 +28,12 @@ const VIEWS = {
   audit: auditView,
 };
 const POLL_MS = 1000;
+const PATIENCE_MS = 4000;
 const REST_PER_WORK = 4;
 const IDLE_REDRAW_MS = 10_000; // Waits go on growing while a live writer has nothing to write.
 const LONGEST_REST_MS = 60_000;
 const main = document.getElementById("view");
 const progress = document.getElementById("progress");
-const notice = document.getElementById("notice");
 const titled = (view) => view[0].toUpperCase() + view.slice(1);
 const tabs = Object.keys(VIEWS).map((view) => [view, h("a", titled(view))]);
 
@@ -39,14 +42,11 @@ let mounted = null;
 let drawing = false;
 let outdated = false;
 let drawnSeq = null;
+let drawnMs = null;
+let mustRedraw = false;
 let ticksAtMs = Infinity;
 let restsUntilMs = 0;
 let lastPressMs = 0;
-
-function tell(text) {
-  notice.textContent = text ?? "";
-  notice.hidden = !text;
-}
 
 function mount(place) {
   const view = place.view ?? "queues";
@@ -70,16 +70,19 @@ async function drawOnce() {
   try {
     mount(place);
     log ??= await describeLog();
-    const moment = await withProgress(progress, "Reading the log", ask("moment", { at: asWhen(place.at) }));
+    const moment = await withProgress(progress, "Reading the log", timebar.momentOf(place.at));
     if (moment.seq > log.last_seq) await readSpan();
-    timebar.showMoment(moment, !outdated && !timebar.hasMovedOn());
-    drawnSeq = moment.seq;
-    ticksAtMs = moment.time_ms > moment.event.time_ms ? performance.now() + IDLE_REDRAW_MS : Infinity;
+    log.now_ms = Math.max(log.now_ms, moment.time_ms);
+    await released();
+    timebar.showSpan(log);
+    timebar.showMoment(moment, place.at);
+    [drawnSeq, drawnMs, ticksAtMs] = [moment.seq, moment.time_ms, performance.now() + IDLE_REDRAW_MS];
     moment.at = asWhen(pinned(moment));
     await mounted.show(place, moment, log);
   } catch (error) {
     mounted = null;
     drawnSeq = log?.last_seq; // It is tried again when the log grows.
+    drawnMs = Infinity;
     timebar.showNoMoment();
     fill(main, failure(error), place.at && h("p.way-out", link(hrefWith({ at: null }), "Go to the latest moment")));
   }
@@ -108,17 +111,29 @@ async function describeLog() {
   );
   label.title = plainText(about.location);
   timebar.showSpan(span);
-  return { ...about, ...span, now_ms: span.last_ms };
+  serverSays(span);
+  return { ...about, ...span };
+}
+
+/** Nothing that one server said is shown beside another's answers. Of another log, no moment or name is kept either. */
+function startAfresh(isSameLog) {
+  const { view } = route();
+  if (!isSameLog) history.replaceState(null, "", hrefTo(view, { at: null }));
+  location.reload();
+  return new Promise(() => {});
 }
 
 async function readSpan() {
   const span = await ask("span");
-  Object.assign(log, span, { now_ms: span.last_ms });
-  timebar.showSpan(span);
+  if (!log) return;
+  if (span.log_id !== log.log_id || span.server_id !== log.server_id) await startAfresh(span.log_id === log.log_id);
+  Object.assign(log, span);
 }
 
 async function catchUp() {
   const started = performance.now();
+  [mustRedraw, restsUntilMs] = [false, started + LONGEST_REST_MS];
+  beginFollowing();
   await draw();
   await settled();
   // The server may share its cores with the writer, so it is left alone for most of the time.
@@ -126,17 +141,30 @@ async function catchUp() {
   restsUntilMs = now + Math.min(REST_PER_WORK * (now - started), LONGEST_REST_MS);
 }
 
-async function follow(wasLost = false) {
-  if (document.hidden || drawing) return setTimeout(follow, POLL_MS, wasLost);
+function follow() {
+  const now = performance.now();
+  const isBehind = !route().at && (drawnSeq !== log?.last_seq || (log.now_ms > drawnMs && now >= ticksAtMs));
+  if (log) serverSays(log, isBehind && !getSelection().isCollapsed);
+  if (isHeld()) return;
+  if (log) timebar.showSpan(log);
+  if (!drawing && (!log || mustRedraw || (isBehind && now >= restsUntilMs))) catchUp();
+}
+
+/** It never waits for a view, so that a slow one cannot hide that the writer or the server has gone. */
+async function poll() {
+  if (document.hidden) return setTimeout(poll, POLL_MS);
+  // A suspended server still takes connections, so its requests hang and never fail.
+  const overdue = setTimeout(serverIsLost, PATIENCE_MS, "schedlog ui is not answering. Is it suspended, or very busy?");
   try {
-    if (log) await readSpan();
-    if (wasLost) tell(null);
-    const isBehind = !route().at && (drawnSeq !== log?.last_seq || performance.now() >= ticksAtMs);
-    if (!log || wasLost || (isBehind && performance.now() >= restsUntilMs)) await catchUp();
-    setTimeout(follow, POLL_MS);
+    await readSpan();
+    follow();
+    setTimeout(poll, POLL_MS);
   } catch (error) {
-    tell(`${error.message} What is shown may be out of date.`);
-    setTimeout(follow, 3 * POLL_MS, true);
+    serverIsLost(error.message);
+    mustRedraw = true;
+    setTimeout(poll, 3 * POLL_MS);
+  } finally {
+    clearTimeout(overdue);
   }
 }
 
@@ -163,4 +191,5 @@ fill(
   tabs.map(([, tab]) => tab),
 );
 fitTopBar(document.querySelector(".top"), document.getElementById("now"));
-draw().then(follow);
+draw();
+setTimeout(poll, POLL_MS);

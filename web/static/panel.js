@@ -1,10 +1,9 @@
 // A part of the page that loads by itself, and says when it is out of date, slow or has failed.
 
 import { failure, fill, h } from "./dom.js";
+import { pause, released } from "./hold.js";
 import { withProgress } from "./progress.js";
 import { ask } from "./route.js";
-
-const pause = (ms) => new Promise((done) => setTimeout(done, ms));
 
 export class Panel {
   element = h(".panel");
@@ -50,6 +49,7 @@ export class Panel {
   async #show({ key, question, values, draw }) {
     try {
       const answer = key === this.#shown?.key ? this.#shown.answer : await ask(question, values);
+      await released();
       if (!this.#wanted || !this.element.isConnected) return;
       this.#shown = { key, answer };
       const drawn = await draw(answer);

@@ -9,14 +9,27 @@ function query(values) {
   return new URLSearchParams(given).toString().replaceAll("%3A", ":");
 }
 
-/** The address with these changes. A null drops a part. */
-export const hrefWith = (changes) => `?${query({ ...route(), ...changes })}`;
+// A page of such a list is counted back from its moment, so at another moment it means nothing.
+const isPagedByTime = ({ view, app }) => ["events", "placeholders"].includes(view) || (view === "applications" && !app);
+
+/** The address with these changes. A null drops a part. Another moment starts at the first page, unless one is named. */
+export function hrefWith(changes) {
+  const place = route();
+  const moves = "at" in changes && String(changes.at ?? "") !== (place.at ?? "");
+  return `?${query({ ...place, ...(moves && isPagedByTime(place) && { offset: null }), ...changes })}`;
+}
 
 /** Another view at the same moment. */
 export const hrefTo = (view, values = {}) => `?${query({ view, at: route().at, tz: route().tz, ...values })}`;
 
-export function visit(href, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", href);
+let lastRun = null;
+
+/** Visits in a row that name the same `run`, such as those of one drag, are one step for the Back button. */
+export function visit(href, { replace = false, run = null } = {}) {
+  if (href !== location.search) {
+    history[replace || (run && run === lastRun) ? "replaceState" : "pushState"](null, "", href);
+    lastRun = run;
+  }
   dispatchEvent(new Event("routechange"));
 }
 
@@ -40,7 +53,10 @@ export async function ask(question, values = {}) {
   throw new Error(isJson ? (await response.json()).error : await response.text());
 }
 
-addEventListener("popstate", () => dispatchEvent(new Event("routechange")));
+addEventListener("popstate", () => {
+  lastRun = null;
+  dispatchEvent(new Event("routechange"));
+});
 
 addEventListener("click", (click) => {
   const href = click.target.closest("a")?.getAttribute("href");

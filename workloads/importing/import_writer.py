@@ -30,6 +30,11 @@ RECORDER_PREFIX: Final = "recorded:"  # Sets a recorder's source apart from the 
 _CYCLE_EVENTS: Final = 20_000  # Past this, `at` ends a cycle even though the time stands still.
 
 
+def recorded_source(inbox_id: str | None) -> str | None:
+    """Returns what an observed log records, given a commit's `inbox_id`. Any other log gives None."""
+    return inbox_id.removeprefix(RECORDER_PREFIX) if inbox_id and inbox_id.startswith(RECORDER_PREFIX) else None
+
+
 class ImportWriter:
     """Appends imported events to a log. Each is stamped and applied at once, so `state` is always up to date.
 

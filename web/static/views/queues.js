@@ -3,7 +3,7 @@
 import { TimeChart, colour } from "../charts.js";
 import { badge, card, empty, fill, h, link, name, pager, swatch, table } from "../dom.js";
 import { Filters } from "../filters.js";
-import { amount, duration, isBytes, iso, number, resourceName } from "../format.js";
+import { amount, duration, inZone, isBytes, iso, number, resourceName, zone } from "../format.js";
 import { Panel } from "../panel.js";
 import { asWhen, change, hrefTo, hrefWith } from "../route.js";
 
@@ -111,7 +111,7 @@ export function queuesView() {
   const finder = new Filters().text("search", "Find", { live: true, names: ["queue"], placeholder: "part of a path" });
   const chart = new TimeChart({
     onPick: (ms) => change({ at: iso(ms) }),
-    onBrush: (from, to) => change({ from: iso(from), to: iso(to) }),
+    onBrush: (from, to) => change({ from: inZone(iso(from)), to: inZone(iso(to)) }),
   });
   const [heading, hint, reset] = [h("span", "Use over time"), h("p.hint"), h("span")];
   const onFailure = () => {
@@ -121,6 +121,7 @@ export function queuesView() {
   const [history, now] = [new Panel({ doing: "Summing the usage", onFailure }), new Panel()];
   let drawn = null;
   let chartedSeq = 0;
+  let chartedMs = -Infinity;
 
   async function drawHistory(usage, resource) {
     fill(heading, `Use of ${resourceName(resource)} in `, name(usage.queue));
@@ -139,6 +140,7 @@ export function queuesView() {
     const { queue, search, offset } = place;
     // On a live log the chart grows only when the moment leaves it, so that moving through the past sums nothing again.
     if (moment.seq > chartedSeq || chartedSeq > log.last_seq) chartedSeq = place.at ? log.last_seq : moment.seq;
+    if (moment.time_ms > chartedMs) chartedMs = log.now_ms;
     filters.sync();
     finder.sync();
     chart.mark(moment.time_ms);
@@ -155,6 +157,8 @@ export function queuesView() {
         start: asWhen(place.from),
         end: asWhen(place.to),
         at_least: place.to ? null : chartedSeq,
+        tz: zone(),
+        as_of: place.to ? null : chartedMs, // It only makes the question a new one, when time passes on a quiet log.
       };
       history.load("usage", values, (usage) => drawHistory(usage, resource));
       return tree(answer, queue ?? "root", search);

@@ -1,0 +1,16 @@
+"""Says whether a log needs a writer, and what it means that it has none."""
+
+from typing import Final
+
+STANDS_STILL: Final = "No writer serves this log, so nothing has been decided since and its time stands still."
+
+
+def needs_writer(clock: str | None, records: str | None, is_archive: bool) -> bool:
+    """`records` names the source of an observed log."""
+    return (clock == "wall" or records is not None) and not is_archive
+
+
+def missing_writer(records: str | None) -> str:
+    if records:
+        return f"NO WRITER is alive, so {records} is not being recorded."
+    return "NO WRITER is alive. `schedlog serve` starts one."
