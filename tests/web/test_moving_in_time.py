@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from contextlib import closing
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -53,8 +54,8 @@ def test_only_an_import_that_was_seen_at_work_is_missed(tmp_path, demo_log):
     run_cli("import", REPOSITORY / "examples" / "sacct.txt", "--log", tmp_path / "log", expect=0)
     with api.TimeMachine(tmp_path / "log") as machine, api.TimeMachine(demo_log) as finished:
         assert machine.span()["no_writer"] is finished.span()["no_writer"] is None
-        with open_store(tmp_path / "log") as store, store.election(False) as election:
-            assert election.elected(1) and machine.span()["no_writer"] is None
+        with open_store(tmp_path / "log") as store, closing(store.open_sink()):
+            assert machine.span()["no_writer"] is None
         assert "The import has stopped" in machine.span()["no_writer"]
 
 

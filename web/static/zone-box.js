@@ -16,7 +16,10 @@ function zoneNamed(text) {
   const whole = names.find((name) => name.toLowerCase() === wanted);
   const partial = names.filter((name) => name.toLowerCase().includes(wanted));
   if (whole || partial.length === 1) return whole ?? partial[0];
-  return text.includes("/") && formatterFor(text) ? text : null; // Browsers list only one of a zone's names.
+  // Browsers know more names than they list: Asia/Kolkata, say, is listed as Asia/Calcutta.
+  const titled = wanted.replace(/(?<![a-z])[a-z]/g, (letter) => letter.toUpperCase());
+  const areas = new Set(names.map((name) => name.split("/")[0]));
+  return (titled.includes("/") ? [titled] : [...areas].map((area) => `${area}/${titled}`)).find(formatterFor);
 }
 
 function choose() {
