@@ -8,10 +8,10 @@ from typing import Final, TypeAlias
 from ..common.errors import SchedlogError
 from ..common.moments import AtSeq, AtTime, Moment, When
 from ..common.names import did_you_mean, is_pod_name, queue_path
-from ..common.senders import STANDING
 from ..journal import Cycle, Position, Store
 from ..scheduler.history.skip_index import NAME_FIELDS, IndexedRange, SkipIndex
 from ..schemas.events import EVENT_TYPES, Event
+from .request_senders import senders_of
 from .timeline import Timeline
 
 Names: TypeAlias = str | Iterable[str] | None
@@ -101,9 +101,10 @@ def _queue_filter(names: list[str]) -> Filter:
 
 
 def _sender_filter(names: list[str]) -> Filter:
-    """Passes the requests that one of these signed, or is the claimed actor of. A refusal has only a signer."""
+    """Passes the requests that one of these signed, or is the claimed actor of."""
     wanted = frozenset(names)
-    return Filter(_may_contain(wanted), lambda event: any(getattr(event, field, None) in wanted for field in STANDING))
+    may_match = _may_contain([*wanted, "Rejected", "Ignored"])  # Their actor is only a part of a field.
+    return Filter(may_match, lambda event: not wanted.isdisjoint(senders_of(event)))
 
 
 def filters_for(

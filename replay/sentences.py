@@ -12,6 +12,7 @@ from ..schemas import events as ev
 from ..schemas.constraint_words import constraints_in_words
 from ..schemas.quantities import format_resources
 from ..schemas.rendering import AMOUNT_FIELDS, TIME_FIELDS
+from .request_senders import senders_of
 
 # A part in brackets is left out unless all its fields are set. {field?} only tests the field.
 _TIMER: Final = "The {reason} timer of [{app}][{node}][{queue}]"
@@ -204,7 +205,7 @@ def purpose(request: ev.ReleaseRequested) -> str:
 def sentence(event: ev.Event, *, names_sender: bool = True) -> str:
     """Tells an event in one sentence, with the sender and the comment of a request."""
     text = fill(_TEMPLATES.get(type(event), "{type}"), event).removesuffix(".")
-    signer, actor = (getattr(event, field, None) if names_sender else None for field in ("signer", "actor"))
+    signer, actor = senders_of(event) if names_sender else (None, None)
     if sent := sender(signer, actor, getattr(event, "comment", None)):
         text += f" ({sent})"
     if getattr(event, "inferred", False):

@@ -1,14 +1,13 @@
 """Who or what ended an ask or an application, or refused it."""
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, Final
 
 from ...common.senders import sender
 from ...common.wording import duration
 from ...scheduler.core import FAILED, FAILING, PLACEHOLDER_TIMER
 from ...schemas import events as ev
+from ..request_senders import senders_of
 from ..sentences import cause_phrase, purpose
 from .answer import Statement
 from .ask_history import AskHistory, last_of
@@ -96,9 +95,7 @@ def config_behind(past: Past, refusal: ev.Refusal) -> list[str]:
 
 
 def tell_refusal(refusal: ev.Refusal) -> Statement:
-    sent = sender(refusal.signer, None)
-    with suppress(ValueError, TypeError, KeyError, RecursionError):  # What was refused may be anything.
-        sent = sender(refusal.signer, json.loads(refusal.original)["actor"])
+    sent = sender(*senders_of(refusal))
     details = [sent] if sent else []
     return Statement(
         "end", f"{refusal.text} ({refusal.reason})", details, {"reason": refusal.reason, **evidence(refusal)}

@@ -30,7 +30,7 @@ def log(tmp_path_factory):
         application("job", queue="MLOps", actor="ann"),
         ask("job", "k", 1),
         {"type": "AppRemoved", "app": "job", "at": 10},
-        application("job", queue="root.nowhere", at=20),
+        application("job", queue="root.nowhere", actor="zoë", at=20),
         application("job", queue="mlops", at=30),
         ask("job", "k", 1),
         *(ask("job", key, 1) for key in ("shop/db/1", "shop/db/1/x", "shop/db-0/2")),
@@ -47,12 +47,21 @@ def log(tmp_path_factory):
 def test_typed_queues_senders_and_pods_are_found_as_the_command_finds_them(log):
     with api.open_log(log) as opened, api.TimeMachine(log) as machine:
         queues = [{"queue": name} for name in ("ml", "ml.train", "MLOps.", "root.mlops", "root")]
-        for filters in (*queues, {"sender": "ops"}, {"sender": "ann"}, {"type": "allocated,app-left"}):
+        for filters in (
+            *queues,
+            {"sender": "ops"},
+            {"sender": "ann"},
+            {"sender": "zoë"},
+            {"type": "allocated,app-left"},
+        ):
             assert listed(machine, **filters) == [event.seq for event in opened.events(**filters)] != [], filters
         assert listed(machine, name="shop/db") == [event.seq for event in opened.events(key="shop/db/1")]
         assert [row["senders"] for row in machine.events(sender="ops")["rows"]] == [
             {"proven": "ops", "claimed": "ann"},
             *[{"claimed": "ops"}] * 3,
+        ]
+        assert [(row["type"], row["senders"]) for row in machine.events(sender="zoë")["rows"]] == [
+            ("Rejected", {"claimed": "zoë"})
         ]
         with pytest.raises(api.SchedlogError, match=r"Did you mean root\.mlops"):
             machine.events(queue="mlopz")
@@ -91,6 +100,14 @@ def test_an_event_leads_to_its_own_application_and_ask(log):
             assert subjects["app"] == {"app": "job", "app_seq": apps[turn].seq, "ask_seq": None}
             if getattr(event, "key", None) == "k":
                 assert subjects["key"] == {"app": "job", "app_seq": apps[turn].seq, "ask_seq": asks[turn].seq}
+
+
+def test_a_refused_request_that_is_no_json_has_no_sender(log, tmp_path):
+    forgery = Forgery(log, tmp_path)
+    forgery.find("Rejected").original = b'{"actor": "zo\xff'
+    with api.open_log(forged := forgery.write()) as opened, api.TimeMachine(forged) as machine:
+        assert listed(machine, sender="zo") == list(opened.events(sender="zo")) == []
+        assert machine.events(type="Rejected")["rows"][0]["senders"] == {}
 
 
 def test_timeouts_read_as_durations(log):

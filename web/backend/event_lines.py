@@ -9,6 +9,7 @@ from ...common.moments import AtSeq
 from ...common.senders import STANDING
 from ...journal import Store
 from ...replay.documents import event_document
+from ...replay.request_senders import senders_of
 from ...replay.selection import cycles_holding
 from ...replay.sentences import sentence
 from ...replay.timeline import Timeline
@@ -42,12 +43,16 @@ def line(event: Event, *, names_sender: bool = True) -> dict[str, Any]:
 
 def _row(event: Event) -> dict[str, Any]:
     """A list shows senders in a column of their own, where no text in a request can pass for one."""
-    senders = {standing: name for field, standing in STANDING.items() if (name := getattr(event, field, None))}
+    named = zip(STANDING.values(), senders_of(event), strict=True)
+    senders = {standing: _cut(name, _SENTENCE_CHARS) for standing, name in named if name}
     return {**line(event, names_sender=False), "senders": senders}
 
 
 def fields_of(store: Store, seq: int) -> dict[str, Any]:
-    fields = event_document(_events_at(store, [seq])[0])
+    (event,) = _events_at(store, [seq])
+    fields = event_document(event)
+    if actor := senders_of(event)[1]:
+        fields["actor"] = actor
     labels = {name: f"{name} ({standing})" for name, standing in STANDING.items()}
     return {
         labels.get(name, name): _cut(value, _FIELD_CHARS) if isinstance(value, str) else value

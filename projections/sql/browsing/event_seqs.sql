@@ -11,6 +11,8 @@ WHERE seq BETWEEN $first AND $seq
     AND ($queue IS NULL OR starts_with(
         CASE WHEN starts_with(lower(queue) || '.', 'root.') THEN '' ELSE 'root.' END || lower(queue) || '.', $queue || '.'
     ))
-    AND ($sender IS NULL OR $sender IN (request.signer, request.actor))
+    AND ($sender IS NULL OR $sender IN (request.signer, request.actor)
+        -- A refusal has its actor only in the request that it quotes, which may be anything.
+        OR try(json_extract(decode(refusal.original), '$.actor')) = to_json($sender::VARCHAR))
 ORDER BY seq DESC
 LIMIT $limit
