@@ -132,7 +132,7 @@ def test_a_finding_leads_to_its_moment(page, demo_log, tmp_path):
     forged.resources = {"vcore": 1}
     with serving(forgery.write()) as link:
         page.open(link, "view=audit&at=1")
-        expect(page.locator(".verdict.bad")).to_contain_text("1 fault found")
+        expect(page.locator(".verdict.bad")).to_have_text("3 faults found.")
         expect(page.locator(".check").first).to_contain_text(
             re.compile("failed.*queue-totals-match.*after this moment")
         )

@@ -88,11 +88,12 @@ function report(answer, place, moment) {
       ["Audited", first <= seq ? [seqLink(first), " to ", seqLink(seq)] : "no events"],
       ["Head there", h("code.head", answer.head)],
     ]),
-    worthALook(answer),
+    answer.ok && worthALook(answer),
     h(
       "ul.checks",
       inOrder(answer.checks).map((check) => checkRow(check, place, moment)),
     ),
+    !answer.ok && worthALook(answer), // Faults come first.
   ];
 }
 
