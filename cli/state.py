@@ -80,7 +80,8 @@ class _View:
         return entries[:most], entries[most:]
 
     def _queue_rows(self, path: str, queue: dict[str, Any], lead: str, indent: str) -> Iterator[Row]:
-        used = (_amounts(queue["allocated"]), None, _amounts(queue["pending"]))
+        held = f" ({_amounts(queue['held'])} held)" if "held" in queue else ""
+        used = (_amounts(queue["allocated"]), None, _amounts(queue["pending"]) + held)
         most = dict.fromkeys(queue["forbidden"], 0) | queue["max"]
         limits = map(_amounts, (queue["preempting"], queue["guaranteed"], most))
         bar = _usage_bar(path, self._state["queues"])
@@ -123,11 +124,16 @@ class _View:
         ]
         nodes.sort(key=lambda node: node[1]["state"] == "active")
         shown, more = self._split(nodes, _MOST_ROWS)
-        columns = ("capacity", "allocated", "occupied", "available")
-        rows: list[Row] = [(name, node["state"], *(_amounts(node[c]) for c in columns)) for name, node in shown]
+        columns = ("capacity", "original_capacity", "allocated", "occupied", "available")
+
+        def sums(entries: list[Entry]) -> Iterator[str]:
+            return (_amounts(*(node[column] for _, node in entries if node[column])) for column in columns)
+
+        rows: list[Row] = [(name, node["state"], *sums([(name, node)])) for name, node in shown]
         if more:
-            rows.append((f"… {len(more):,} more", None, *(_amounts(*(node[c] for _, node in more)) for c in columns)))
-        print_filled_columns(f"Nodes ({_by_state(nodes)})", ("node", "state", *columns), rows, right=())
+            rows.append((f"… {len(more):,} more", None, *sums(more)))
+        headers = ("node", "state", *(column.replace("_", " ") for column in columns))
+        print_filled_columns(f"Nodes ({_by_state(nodes)})", headers, rows, right=())
 
     def print_asks(self) -> None:
         asks: list[Entry] = sorted(self._state["asks"].items(), key=lambda ask: _settledness(ask[1]))

@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from ...common.moments import When
 from ..units import Exact, amount
-from ..usage import ResourceUsage, queue_usage
+from ..usage import Point, ResourceUsage, queue_usage
 from ..window import find_window
 from .session import Session
 
@@ -17,7 +17,7 @@ _MOST_LAYERS: Final = 8
 def stacked_usage(
     session: Session, queue: str | None, resource: str, start: When | None, end: When | None, until_ms: int = 0
 ) -> dict[str, Any]:
-    """A parent's layers are its children, and a leaf's its work and its placeholders. A value is a step's mean."""
+    """The layers add up to the queue's use, and a value is a step's mean."""
     path, projection = session.queue(queue) or "root", session.projection
     window = find_window(projection, start, end, UTC, until_ms)
     if not session.queues:
@@ -38,33 +38,48 @@ def stacked_usage(
         "start_ms": window.start_ms,
         "end_ms": window.end_ms,
         "step_ms": step_ms,
-        "layers": [] if own is None else _children(used) if used else _work_and_placeholders(own),
+        "layers": [] if own is None else _layers(own, used),
         "lines": _lines(found, resource, steps),
     }
 
 
-def _children(used: dict[str, ResourceUsage]) -> list[dict[str, Any]]:
+def _layers(whole: ResourceUsage, children: dict[str, ResourceUsage]) -> list[dict[str, Any]]:
+    """Splits a queue's use into its own work, each child's use, and its own placeholders.
+
+    One window may have all three, since a leaf can be given children and a parent can become a leaf.
+    """
+    children = {name: child for name, child in children.items() if child.mean}
+    steps = zip(whole.series, *(child.series for child in children.values()), strict=True)
+    work, idle = map(list, zip(*(_own_use(*points) for points in steps), strict=True))
+    whose = "its own " if children else ""
+    below = [{"name": f"{whose}work", "kind": "work", "values": work}] if any(work) or not children else []
+    above = [{"name": f"{whose}placeholders", "kind": "placeholders", "values": idle}] if any(idle) else []
+    return [*below, *_children(children, _MOST_LAYERS - len(below)), *above]
+
+
+def _own_use(whole: Point, *children: Point) -> tuple[float, float]:
+    """Returns the means of the work and the placeholders that are in no child.
+
+    It subtracts resource-seconds, which are exact. Means would leave a parent a rounding error as its own use.
+    """
+    if not (total := whole.resource_seconds + whole.placeholder_resource_seconds):
+        return 0 if children else whole.mean, 0  # A step in which no time passes has only a level.
+    work = whole.resource_seconds - sum(child.resource_seconds for child in children)
+    idle = whole.placeholder_resource_seconds - sum(child.placeholder_resource_seconds for child in children)
+    return whole.mean * float(work / total), whole.mean * float(idle / total)
+
+
+def _children(used: dict[str, ResourceUsage], most: int) -> list[dict[str, Any]]:
     """Returns the busiest child queues in name order, and then all the others as one."""
     busiest = sorted(used, key=lambda name: -used[name].mean)
-    apart = busiest if len(busiest) <= _MOST_LAYERS else busiest[: _MOST_LAYERS - 1]
+    apart = busiest if len(busiest) <= most else busiest[: most - 1]
     layers: list[dict[str, Any]] = [
-        {"name": name, "values": [point.mean for point in used[name].series]} for name in sorted(apart)
+        {"name": name, "kind": "queue", "values": [point.mean for point in used[name].series]} for name in sorted(apart)
     ]
     if others := [used[name].series for name in busiest[len(apart) :]]:
         values = [sum(point.mean for point in points) for points in zip(*others, strict=True)]
-        layers.append({"name": f"{len(others)} others", "values": values})
+        layers.append({"name": f"{len(others)} others", "kind": "queue", "values": values})
     return layers
-
-
-def _work_and_placeholders(own: ResourceUsage) -> list[dict[str, Any]]:
-    idle = [
-        point.mean * float(point.placeholder_resource_seconds / held)
-        if (held := point.resource_seconds + point.placeholder_resource_seconds)
-        else 0
-        for point in own.series
-    ]
-    work = {"name": "work", "values": [point.mean - part for point, part in zip(own.series, idle, strict=True)]}
-    return [work, {"name": "placeholders", "values": idle}] if any(idle) else [work]
 
 
 def _lines(changes: list[tuple[Any, ...]], resource: str, steps: int) -> dict[str, list[Exact | None]]:

@@ -50,8 +50,8 @@ def tell_obstacle(obstacle: reasons.Obstacle, ask: Ask, now: int) -> Statement:
         case reasons.BackingOff():
             text = f"Its application found no node, and backs off until {deadline(obstacle.until, now)}."
         case reasons.TooManyApps():
-            running = counted(obstacle.running, "application")
-            text = f"{_holder(obstacle)} already runs {running}, and its maxapplications is {obstacle.max_apps:,}."
+            running, most = counted(obstacle.running, "application"), obstacle.max_apps
+            text = f"{_holder(obstacle)} has {running} running or starting, and its maxapplications is {most:,}."
         case reasons.OverQuota():
             text, details = _over_quota(obstacle, ask)
         case reasons.AwaitsSwap():

@@ -66,7 +66,7 @@ def describe(state: State, part: Part | None = None) -> dict[str, Any]:
             "reservations": sum(ask.reservation is not None for ask in asks),
         },
         "max_allocation": amounts(reduce(state.layout.larger, (node.capacity for node in state.nodes.values()), 0)),
-        "plans": [_plan(plan, amounts) for plan in state.plans.values() if plan.app.name in apps],
+        "plans": [describe_plan(plan, amounts) for plan in state.plans.values() if plan.app.name in apps],
         "timers": [
             {"timer": kind, "of": name, "deadline": iso_time(timer.deadline)}
             for (kind, name), timer in sorted(state.timers.items(), key=lambda item: item[1])
@@ -75,7 +75,7 @@ def describe(state: State, part: Part | None = None) -> dict[str, Any]:
     }
 
 
-def _plan(plan: Plan, amounts: _Amounts) -> dict[str, Any]:
+def describe_plan(plan: Plan, amounts: _Amounts) -> dict[str, Any]:
     return {
         "queue": plan.app.queue.path,
         "app": plan.app.name,
@@ -119,8 +119,9 @@ def describe_queue(state: State, queue: Queue, amounts: _Amounts) -> dict[str, A
         "leaf": settings.leaf,
         "dynamic": settings.dynamic,
         "draining": settings.draining,
-        "running_apps": queue.slots_taken,
+        "running_apps": queue.slots_taken,  # All that count against `max_apps`, also gangs that still gather.
         "max_apps": settings.max_apps or None,
+        **_if_set(held=amounts(queue.held)),
     }
 
 

@@ -63,6 +63,7 @@ def test_nodes_mark_a_drain_and_open_from_the_keyboard(page, demo):
         page.keyboard.press(key)
     assert place(page)["node"] == "cpu-3"
     assert ["daily-etl-driver-1", "daily-etl", "2 cores\n8Gi"] in page.rest().rows()
+    expect(page.locator(".facts dd").first).to_have_text("12 of 16 original capacitycapacity now 12")
     page.get_by_label("Name or label").fill("pool=gpu")
     expect(page.locator(".heat .cell")).to_have_count(3)
 

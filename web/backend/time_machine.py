@@ -17,6 +17,7 @@ from ...journal.live import Closing
 from ...projections.browsing import applications, gangs
 from ...projections.browsing.event_subjects import subjects_of
 from ...projections.browsing.names import match, suggest
+from ...projections.browsing.nodes import node_history, nodes_gone
 from ...projections.browsing.paging import latest_seqs
 from ...projections.browsing.session import PAGE_ROWS, LogPoint, Session
 from ...projections.browsing.stacks import stacked_usage
@@ -161,18 +162,29 @@ class TimeMachine(Closing):
         search: str | None = None,
         standing: str | None = None,
         offset: Count = 0,
+        order: str = "name",
     ) -> dict[str, Any]:
+        """`order` is name, fullest, emptiest or standing. A search also lists, as `gone`, the nodes that have left."""
         with self._state(at) as state:
             names = state_views.resource_names(state)
-            cells = state_views.node_cells(state, resource := resource or names[0], search)
+            cells = state_views.node_cells(state, resource := resource or names[0], search, order)
         shown = [cell for cell in cells if standing in (None, "", cell[2])]
         counts = Counter(cell[2] for cell in cells)
-        return {"resource": resource, "resources": names, "counts": counts, **_page(shown, offset, NODES_A_PAGE)}
+        answer = {"resource": resource, "resources": names, "counts": counts, **_page(shown, offset, NODES_A_PAGE)}
+        if search:
+            with self._at(at) as (session, moment):
+                answer["gone"] = nodes_gone(session, moment, search)
+        return answer
 
     def node(self, name: str, at: When | None = None, offset: Count = 0) -> dict[str, Any]:
-        with self._state(at) as state:
+        """`left` is its last departure, if it has left before, and `history` has the events around that."""
+        with self._at(at) as (session, moment):
+            left, seqs = node_history(session, moment, name, offset)
+        with self._state(moment.seq) as state:
             node, asks = state_views.node_detail(state, name)
-        return {"node": node, **_page(asks, offset, PAGE_ROWS)}
+        with self._reading.turn() as (store, _):
+            history = self._lines.of(store, seqs)
+        return {"node": node, "left": left, "history": history, **_page(asks, offset, PAGE_ROWS)}
 
     def applications(
         self,

@@ -121,7 +121,7 @@ export class TimeChart {
     new ResizeObserver(repaint).observe(this.#plot);
   }
 
-  /** `describe()` gives {type, label, start, end, datasets, format, stepSize}, again for each theme. */
+  /** `describe()` gives {type, label, start, end, datasets, format, max, stepSize}, again for each theme. */
   async draw(describe) {
     await loadLibrary();
     this.#describe = describe;
@@ -144,7 +144,7 @@ export class TimeChart {
 
   #paint() {
     if (!this.#describe) return;
-    const { type, label, start, end, datasets, format, stepSize } = this.#describe();
+    const { type, label, start, end, datasets, format, max, stepSize } = this.#describe();
     const [width, height] = [this.#plot.clientWidth, this.#plot.clientHeight];
     this.#canvas.setAttribute("aria-label", label);
     this.#chart?.destroy();
@@ -154,7 +154,9 @@ export class TimeChart {
       stacked: true,
       beginAtZero: true,
       grace: "4%",
+      max,
       ticks: {
+        includeBounds: false,
         callback: format,
         color: colour("quiet"),
         maxTicksLimit: 7,

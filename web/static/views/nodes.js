@@ -1,18 +1,25 @@
-// A heat map of the nodes at the moment, and what runs on one.
+// A heat map of the nodes at the moment.
 
-import { appLink, badge, empty, facts, fill, h, link, name, pager, showDetail, swatch, table } from "../dom.js";
+import { empty, fill, h, link, name, pager, showDetail, swatch } from "../dom.js";
 import { Filters } from "../filters.js";
-import { amount, amounts, coresFirst, counted, number, percent, resourceName } from "../format.js";
+import { counted, number, percent, resourceName } from "../format.js";
 import { Panel } from "../panel.js";
-import { change, hrefTo, hrefWith } from "../route.js";
+import { change, hrefWith } from "../route.js";
+import { STANDINGS, nodeDetail } from "./node.js";
 
-const STANDINGS = { open: "good", reserved: "accent", draining: "warn", cordoned: "plain" };
+const ORDERS = [
+  ["", "name"],
+  ["fullest", "fullest first"],
+  ["emptiest", "emptiest first"],
+  ["standing", "state"],
+];
 const ROOMY = 120;
 const MIDDLING = 900;
 
 const level = (share) => (share === null ? "none" : share >= 1 ? 5 : Math.ceil(share * 4));
 const told = ([node, share, standing], resource) => {
-  const use = share === null ? `no ${resourceName(resource)}` : `${percent(share)} of ${resourceName(resource)} in use`;
+  const whole = `${standing === "draining" ? "its original " : ""}${resourceName(resource)}`;
+  const use = share === null ? `no ${resourceName(resource)}` : `${percent(share)} of ${whole} in use`;
   return `${node}: ${use}${standing === "open" ? "" : `, ${standing}`}`;
 };
 
@@ -88,66 +95,19 @@ class HeatMap {
   }
 }
 
-function role(ask, node) {
-  if (ask.state === "foreign") return badge("another scheduler's");
-  if (ask.reserved_node === node) return badge("reserved", "accent");
-  if (ask.release_requested) return badge("asked to leave", "warn");
-  if (ask.state === "replacing") return badge("swapping in", "accent");
-  return ask.placeholder && badge("placeholder");
-}
-
-function detail(answer, wanted) {
-  const { node } = answer;
-  const close = h("a.button", { href: hrefWith({ node: null, asks: null }) }, "Close");
-  const heading = h(".heading", h("h2", name(wanted), node && badge(node.standing, STANDINGS[node.standing])), close);
-  const events = h("p", link(hrefTo("events", { name: wanted }), "Events on this node"));
-  if (!node) return h("section.card", heading, empty("This node is not in the cluster at this moment."), events);
-  const sizes = Object.entries(node.original_capacity ?? node.capacity)
-    .sort(([a], [b]) => coresFirst(a, b))
-    .map(([resource, size]) => {
-      const used = (node.allocated[resource] ?? 0) + (node.occupied[resource] ?? 0);
-      const bar = h(
-        ".meter",
-        { "aria-hidden": "true" },
-        h("i.used", { style: { width: `${Math.min(100, (100 * used) / size)}%` } }),
-      );
-      return [resourceName(resource), [`${amount(resource, used)} of ${amount(resource, size)}`, bar]];
-    });
-  const tags = (title, texts) => texts.length > 0 && [title, texts.map((text) => h("span.tag", text))];
-  const columns = [
-    ["Ask", (ask) => [name(ask.key), " ", role(ask, wanted)], "wrapped"],
-    ["Application", (ask) => ask.app && appLink(ask.app, { why: ask.key })],
-    [
-      "Size",
-      (ask) =>
-        amounts(ask.resources)
-          .split(", ")
-          .map((part) => h("div", part)),
-      "number",
-    ],
-  ];
-  return h(
-    "section.card",
-    heading,
-    facts([
-      ...sizes,
-      tags(
-        "labels",
-        Object.entries(node.labels).map((label) => label.join("=")),
-      ),
-      tags("taints", node.taints),
-    ]),
-    answer.rows.length
-      ? [table(columns, answer.rows), pager(answer, "asks")]
-      : empty("Nothing runs here at this moment."),
-    events,
-  );
+/** The nodes that a search would have found, had they not left. */
+function departed({ gone }) {
+  if (!gone?.total) return null;
+  const links = gone.rows.map(({ node }) => link(hrefWith({ node, asks: null }), name(node)));
+  const more = gone.total - links.length;
+  return h("p.keys", "No longer in the cluster:", links, more > 0 && h("span", `and ${number(more)} more`));
 }
 
 export function nodesView() {
   const filters = new Filters()
     .text("search", "Name or label", { live: true, names: ["node"], placeholder: "node-7 or zone=a" })
     .select("standing", "State", [["", "any"], ...Object.keys(STANDINGS).map((each) => [each, each])])
+    .select("order", "Sort by", ORDERS)
     .select("resource", "Colour by");
   const [map, all, one] = [new HeatMap(), new Panel({ onFailure: () => fill(heading, "Nodes") }), new Panel()];
   const [heading, legend, pages] = [h("h2", "Nodes"), h(".keys"), h("div")];
@@ -157,10 +117,9 @@ export function nodesView() {
   function drawMap(answer, place) {
     filters.offerResources(answer.resources, answer.resource);
     heading.textContent = counted(answer.total, "node");
-    if (!answer.total)
-      return empty(
-        place.search || place.standing ? "No node matches at this moment." : "The cluster has no nodes at this moment.",
-      );
+    const isFiltered = place.search || place.standing;
+    const none = isFiltered ? "No node matches at this moment." : "The cluster has no nodes at this moment.";
+    if (!answer.total) return [empty(none), departed(answer)];
     const ramp = h(
       "span.key",
       "idle",
@@ -170,23 +129,23 @@ export function nodesView() {
       ),
       "full",
     );
-    const marks = ["reserved", "draining", "cordoned"].map((each) =>
-      swatch(`cell.level-1.${each}`, `${number(answer.counts[each] ?? 0)} ${each}`),
-    );
-    fill(legend, ramp, marks);
-    fill(pages, pager(answer));
+    const mark = (each, label = each) => swatch(`cell.level-1.${each}`, `${number(answer.counts[each] ?? 0)} ${label}`);
+    const planned = answer.counts.planned && mark("planned", "held by a plan");
+    fill(legend, ramp, planned, mark("reserved"), mark("draining"), mark("cordoned"));
+    fill(pages, pager(answer), departed(answer));
     map.update(answer.rows, answer.resource, place.node);
     return body;
   }
 
   async function show(place, moment) {
-    const { resource, search, standing, offset, node } = place;
+    const { resource, search, standing, order, offset, node } = place;
+    const { at } = moment;
     filters.sync();
     showDetail(layout, node);
     await Promise.all([
-      all.load("nodes", { at: moment.at, resource, search, standing, offset }, (answer) => drawMap(answer, place)),
+      all.load("nodes", { at, resource, search, standing, order, offset }, (answer) => drawMap(answer, place)),
       node
-        ? one.load("node", { at: moment.at, name: node, offset: place.asks }, (answer) => detail(answer, node))
+        ? one.load("node", { at, name: node, offset: place.asks }, (answer) => nodeDetail(answer, node, moment))
         : one.clear(),
     ]);
   }
