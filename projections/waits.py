@@ -55,14 +55,19 @@ def report_waits(
     asked_in = _asked_in(projection, window, from_start)
     parameters = key_parameters(connection, by) | calendar_of(asked_in, by)
     parameters |= {"queue": queue_filter(connection, queue), "before_ms": window.before_ms}
-    query = sql_text("waits").replace("{waiting}", sql_text(f"waiting_{count}"))
-    found = connection.execute(query.replace("{events}", projection.counted_events()), parameters).fetchall()
+    query = sql_text("waits").replace("{wait_starts}", wait_starts(count, projection.counted_events()))
+    found = connection.execute(query, parameters).fetchall()
     report = WaitReport(*window.heading(projection), by, [], [], count)
     for key, *figures, percentiles, longest_ms in found:
         figures += [None if time is None else seconds(time) for time in (*(percentiles or [None] * 5), longest_ms)]
         row = WaitRow(dict(zip(by, key or (), strict=False)), *figures)
         (report.totals if key is None else report.rows).append(row)
     return report
+
+
+def wait_starts(count: str, events: str) -> str:
+    """Returns SQL for the asks or the jobs that waited before `$before_ms`, given SQL for the events."""
+    return sql_text("wait_starts").replace("{waiting}", sql_text(f"waiting_{count}")).replace("{events}", events)
 
 
 def _asked_in(projection: Projection, window: Window, from_start: bool) -> Window:

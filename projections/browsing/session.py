@@ -64,12 +64,16 @@ class Session:
 
     def rows(self, query: str, tables: Sequence[str] = (), **parameters: object) -> list[tuple[Any, ...]]:
         """`tables` are those that the query reads, each after any that it is made from."""
-        connection = self.projection.connection
         for table in tables:
-            if table not in self._tables:
-                connection.execute(f"CREATE TEMP TABLE {table} AS\n{sql_text(f'browsing/tables/{table}')}")
-                self._tables.add(table)
-        return rows(connection, f"browsing/{query}", **parameters)
+            self.keep(table)
+        return rows(self.projection.connection, f"browsing/{query}", **parameters)
+
+    def keep(self, table: str, query: str | None = None, **parameters: object) -> None:
+        """Makes a table once, by default from the file of its name."""
+        if table not in self._tables:
+            query = query or sql_text(f"browsing/tables/{table}")
+            self.projection.connection.execute(f"CREATE TEMP TABLE {table} AS\n{query}", parameters)
+            self._tables.add(table)
 
     def page(self, query: str, tables: Sequence[str], offset: int, **parameters: object) -> dict[str, Any]:
         """Returns one page of a query whose first column counts all its rows. Past the end, it returns the first."""

@@ -184,7 +184,10 @@ def _cause(ledger: Ledger, app: str) -> str | None:
 
 
 def _mover(app: str, before: SimulatedApp, after: SimulatedApp, end_ms: int, work_ended: bool) -> WaitChange:
-    waits = [((end_ms if f.started_ms is None else f.started_ms) - f.submitted_ms) / 1000 for f in (before, after)]
+    waits = [
+        ((end_ms if f.started_ms is None else f.started_ms) - f.submitted_ms - f.idle_ms) / 1000
+        for f in (before, after)
+    ]
     started = before.started_ms is not None, after.started_ms is not None
     return WaitChange(app, after.queue or before.queue, waits[0], waits[1], *started, work_ended)
 

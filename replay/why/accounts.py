@@ -128,9 +128,11 @@ def _summary(past: Past, history: AskHistory) -> str:
     subject = f"{'Placeholder' if asked.placeholder else 'Ask'} {asked.key} of {asked.app} ({size})"
     if end := history.end:
         where = f"on {allocated.node}" if allocated else "unplaced"
-        return f"{subject} ended at {stamp(end)}, after {duration(end.time - (allocated or asked).time)} {where}."
+        lasted = "at least " * history.was_found_running + duration(end.time - (allocated or asked).time)
+        return f"{subject} ended at {stamp(end)}, after {lasted} {where}."
     if allocated:
-        return f"{subject} has been on {allocated.node} since {stamp(allocated)}."
+        since = stamp(allocated) + " or earlier" * history.was_found_running
+        return f"{subject} has been on {allocated.node} since {since}."
     if swap := history.swap:
         return f"{subject} has been swapping onto {swap.node} since {stamp(swap)}."
     held = ", and is held" if (history.last(ev.AskUpdated) or asked).held else ""

@@ -38,11 +38,19 @@ class AskHistory:
         return self.last(ev.ReplacementReversed) or self.submitted
 
     @property
-    def pending_since_ms(self) -> int:
+    def asked_ms(self) -> int:
         """An ask that an import found late has waited since its creation."""
-        began = self.pending_since
-        late = isinstance(began, ev.AskSubmitted) and began.inferred and began.node is None and began.created_at
-        return min(began.time, late or began.time)
+        asked = self.submitted
+        return min(asked.time, (asked.inferred and asked.node is None and asked.created_at) or asked.time)
+
+    @property
+    def pending_since_ms(self) -> int:
+        return self.asked_ms if self.pending_since is self.submitted else self.pending_since.time
+
+    @property
+    def was_found_running(self) -> bool:
+        """Whether its wait and its start came before the log knew of it."""
+        return (allocated := self.last(ev.Allocated)) is not None and allocated.reason == "restored"
 
     @property
     def placement(self) -> ev.ReplacementStarted | ev.Allocated | None:

@@ -30,6 +30,8 @@ def tell_placed(past: Past, history: AskHistory) -> Iterator[Statement]:
 
 def tell_wait(past: Past, history: AskHistory, decision: ev.Decision) -> list[Statement]:
     """Says how long the ask waited for this decision, and what was in its way just before."""
+    if history.was_found_running:
+        return [Statement("wait", "It was already running, so its wait is unknown.", facts={"seconds": None})]
     waited = history.waited_ms
     facts = {"seconds": waited / 1000, "since": any_time(history.pending_since.time)}
     if waited <= 0:

@@ -33,7 +33,9 @@ def _told(topic: Topic, what: str, event: ev.Event, cause: ev.Event | None = Non
 def tell_recorded(past: Past, history: AskHistory) -> Iterator[Statement]:
     for event in (history.submitted, *history.events):
         if isinstance(event, ev.Allocated):
-            yield _told("node", f"Placed on {event.node}, {after_wait(history.waited_ms)},", event)
+            placed = f"Placed on {event.node}, {after_wait(event.time - history.asked_ms)},"
+            found = f"Found running on {event.node}, after an unknown wait,"
+            yield _told("node", found if history.was_found_running else placed, event)
         elif step := _STEPS.get(type(event)):
             cause = past.cause_of(event) if isinstance(event, ev.Released | ev.AskWithdrawn) else None
             yield _told(step[0], fill(step[1], event), event, cause)

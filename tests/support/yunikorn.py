@@ -208,6 +208,16 @@ class Buffer:
         return self.dump if path == "/debug/fullstatedump" else replies.get(path)
 
 
+class Steps:
+    """Stands in for the stop event: each wait between polls runs the next step."""
+
+    def __init__(self, steps):
+        self._steps = iter(steps)
+
+    def wait(self, _):
+        return next(self._steps, "done") == "done"
+
+
 @contextmanager
 def serving(buffer):
     class Handler(BaseHTTPRequestHandler):

@@ -91,14 +91,14 @@ def test_an_application_has_a_timeline_and_says_why(page, demo):
     expect(page.get_by_text("It has not been accepted yet at this moment.")).to_be_visible()
 
     page.open(demo, "view=applications&app=sales-report&at=2026-03-02T09:12:17Z")
-    assert [row[3] for row in page.rows()] == ["holding", "swapping", "holding", "swapping"]
+    assert [row[4] for row in page.rows()] == ["holding", "swapping", "holding", "swapping"]
     page.get_by_role("button", name="Latest").click()
     lane = page.rest().get_by_role("row", name=re.compile("^sales-report-executor-1")).locator(".stretch")
     assert lane.evaluate_all("bars => bars.map(bar => bar.title.split(' from')[0])") == [
-        "swap: 3 s",
+        "reversed swap: 3 s",
         "run: 18 min 42 s",
     ]
-    assert [row[3] for row in page.rows()] == ["node lost", "ended", "node lost", "ended"]
+    assert [row[4] for row in page.rows()] == ["node lost", "ended", "node lost", "ended"]
     page.get_by_role("link", name="sales-report-executor-1", exact=True).click()
     expect(page.locator(".account").first).to_contain_text("Ask sales-report-executor-1 of sales-report")
     page.route("**/api/application?*", lambda request: request.abort())

@@ -12,7 +12,7 @@ from schedlog.common.errors import SchedlogError
 from schedlog.workloads.readers.yunikorn import documents, scratch
 from support.data import shared_data
 from support.live import logged_events
-from support.yunikorn import START, Buffer, Story, gang_story, serving, usage_of
+from support.yunikorn import START, Buffer, Steps, Story, gang_story, serving, usage_of
 
 NODES = {"n1": {"vcore": 2800}, "n2": {"vcore": 2000}}
 QUEUE = ({"vcore": 4800}, {"vcore": 700})
@@ -185,16 +185,6 @@ def test_a_placeholder_that_was_looked_up_is_swapped_in_a_later_poll(tmp_path):
     assert [(e.key, e.partner_key, e.task_group) for e in logged_events(log, "ReplacementConfirmed")] == [
         ("real", "ph", "workers")
     ]
-
-
-class Steps:
-    """Stands in for the stop event: each wait between polls runs the next step."""
-
-    def __init__(self, steps):
-        self._steps = iter(steps)
-
-    def wait(self, _):
-        return next(self._steps, "done") == "done"
 
 
 def test_following_survives_an_outage_an_overflow_and_a_restart(tmp_path):

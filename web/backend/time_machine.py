@@ -198,9 +198,18 @@ class TimeMachine(Closing):
         with self._at(at) as (session, moment):
             return applications.list_applications(session, moment, search, state, queue, by_wait, offset)
 
-    def application(self, name: str, at: When | None = None, offset: Count = 0) -> dict[str, Any]:
+    def application(
+        self,
+        name: str,
+        at: When | None = None,
+        offset: Count = 0,
+        app_seq: Count | None = None,
+        key: str | None = None,
+        ask_seq: Count | None = None,
+    ) -> dict[str, Any]:
+        """If the name or the `key` of an ask was reused, `app_seq` and `ask_seq` choose one by any event of its own."""
         with self._at(at) as (session, moment):
-            return applications.application(session, moment, name, offset)
+            return applications.application(session, moment, name, offset, app_seq, key, ask_seq)
 
     def why(self, name: str, at: When | None = None) -> Explanation:
         with self._explaining.turn() as (store, progress):

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from ...scheduler.core import COMPLETED, FAILED, NEW, RUNNING
+from ...scheduler.core import COMPLETED, COMPLETING, FAILED, NEW, RUNNING
 from ...schemas import events as ev
 from ...schemas.quantities import VCORE
 from ..distrust import Closeness
@@ -31,11 +31,16 @@ class AppOutcome:
     queue: str | None = None
     user: str | None = None
     state: str = NEW
+    changed_ms: int = 0
+    idle_ms: int = 0  # Spent Completing before its start, when it asked for nothing.
 
     def follow(self, event: ev.AppAccepted | ev.AppStateChanged | ev.AppLeft) -> None:
         if isinstance(event, ev.AppAccepted):  # It may have completed, and been submitted again for its later asks.
             self.queue, self.user, self.state, self.ended_ms = event.queue, event.user, NEW, None
             return
+        if self.state == COMPLETING and self.started_ms is None:
+            self.idle_ms += event.time - self.changed_ms
+        self.changed_ms = event.time
         self.state = "Removed" if isinstance(event, ev.AppLeft) else event.state
         if self.state in (COMPLETED, FAILED, "Removed"):
             self.ended_ms = event.time
@@ -44,8 +49,8 @@ class AppOutcome:
 
     @property
     def wait_ms(self) -> int | None:
-        """The time from its submission to its start, or None if it has not started."""
-        return None if self.started_ms is None else self.started_ms - self.submitted_ms
+        """The time from its submission to its start, less its idle time, or None if it has not started."""
+        return None if self.started_ms is None else self.started_ms - self.submitted_ms - self.idle_ms
 
 
 @dataclass(frozen=True, slots=True)

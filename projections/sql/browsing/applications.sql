@@ -4,25 +4,33 @@ WITH counted AS (
     FROM ask_lives
     WHERE ask_seq <= $seq AND NOT coalesce(if(outcome = 'withdrawn', decided_seq, end_seq) <= $seq, false)
     GROUP BY app_seq
+), holds AS (
+    SELECT app_seq, count(*) AS held, list_sort(list(DISTINCT held))[:3] AS held_for
+    FROM ask_holds
+    WHERE seq <= $seq AND $seq < until_seq
+    GROUP BY app_seq
+), planned AS (
+    SELECT app, plan FROM plan_steps WHERE seq <= $seq AND $seq < until_seq
 ), standing AS (
-    SELECT app, app_seq, queue, "user", is_gang, state, accepted_ms,
-        if(end_seq <= $seq, end_seq, NULL) AS ended_seq, if(end_seq <= $seq, ended_ms, $time_ms) AS until_ms,
-        if(has_run, started_ms, until_ms) - accepted_ms AS waited_ms,
-        if(has_run, until_ms - started_ms, NULL) AS ran_ms,
-        coalesce(pending, 0) AS pending, coalesce(placed, 0) AS placed,
-        max(app_seq) OVER (PARTITION BY app) > app_seq AS superseded
-    FROM app_steps LEFT JOIN counted USING (app_seq)
+    SELECT app_steps.app, app_seq, queue, "user", is_gang, state, accepted_ms, if(end_seq <= $seq, end_seq, NULL) AS ended_seq,
+        if(began_unseen, NULL, greatest(waited_before_ms + if(is_waiting, $time_ms - since_ms, 0), 0)) AS waited_ms,
+        if(has_run, ran_before_ms + if(state = 'Running', $time_ms - since_ms, 0), NULL) AS ran_ms,
+        wait_inferred, run_inferred, began_unseen OR lost_runs AS ran_longer,
+        coalesce(pending, 0) AS pending, coalesce(placed, 0) AS placed, coalesce(held, 0) AS held,
+        coalesce(held_for, []) AS held_for, if(ended_seq IS NULL, plan, NULL) AS plan
+    FROM app_steps
+    LEFT JOIN counted USING (app_seq) LEFT JOIN holds USING (app_seq) LEFT JOIN planned USING (app)
     WHERE seq <= $seq AND $seq < until_seq
         AND ($search IS NULL OR contains(lower(app), lower($search)) OR contains(lower("user"), lower($search))
             -- A pod's NAMESPACE/NAME finds its application.
             OR app_seq IN (SELECT app_seq FROM ask_lives
                 WHERE contains($search, '/') AND starts_with(key, $search) AND ask_seq <= $seq))
-        AND ($name IS NULL OR app = $name)
+        AND ($app_seq IS NULL OR app_seq = $app_seq)
 )
-SELECT count(*) OVER () AS total, * EXCLUDE (until_ms)
+SELECT count(*) OVER () AS total, *
 FROM standing
 WHERE ($queue IS NULL OR starts_with(queue || '.', $queue || '.'))
     AND CASE $state WHEN 'all' THEN true WHEN 'live' THEN ended_seq IS NULL WHEN 'waiting' THEN pending > 0
-        ELSE lower(state) = $state END
-ORDER BY if($by_wait, waited_ms, 0) DESC, app_seq DESC
+        WHEN 'held' THEN held > 0 WHEN 'planned' THEN plan IS NOT NULL ELSE lower(state) = $state END
+ORDER BY if($by_wait, waited_ms, 0) DESC NULLS LAST, app_seq DESC
 LIMIT $limit OFFSET $offset

@@ -1,199 +1,121 @@
 // One application: what each of its asks had been through by the moment, and why.
 
-import { badge, empty, facts, fill, h, link, name, nodeLink, pager, prose, swatch, table } from "../dom.js";
-import { amounts, counted, duration, iso, number, stamp, time } from "../format.js";
+import { badge, empty, facts, fill, h, link, name, prose, seqLink, table } from "../dom.js";
+import { counted, number, stamp } from "../format.js";
 import { Panel } from "../panel.js";
 import { hrefTo, hrefWith } from "../route.js";
 import { stateBadge } from "./applications.js";
+import { explanation } from "./explanation.js";
+import { plannedStart, ran, waited } from "./spans.js";
+import { askLink, timeline } from "./timeline.js";
 
 const WHY_AFTER_MS = 250; // It can take a second, so it waits for the slider to rest.
-const TONES = { pending: "warn", swapping: "accent", placed: "good", rejected: "bad" };
-// By the detail of a release, or else by its reason.
-const ENDINGS = {
-  "node-removed": ["node lost", "bad"],
-  "drain-timeout": ["drain timed out", "bad"],
-  STOPPED_BY_RM: ["ended"],
-  PLACEHOLDER_REPLACED: ["replaced"],
-  TIMEOUT: ["timed out", "bad"],
-  TIME_LIMIT: ["reached its time limit", "bad"],
-  PREEMPTED_BY_SCHEDULER: ["preempted", "bad"],
-};
 
-/** [kind, from, to, the seq that began it if that is known], in order. */
-function stretches(ask, now) {
-  const found = [];
-  let [from, seq] = [ask.asked_ms, ask.ask_seq];
-  for (const swap of ask.swaps) {
-    found.push(["wait", from, swap.started_ms, seq], ["swap", swap.started_ms, swap.ended_ms ?? now, swap.start_seq]);
-    [from, seq] = [swap.outcome === "reversed" ? swap.ended_ms : null, null];
-  }
-  if (from !== null) found.push(["wait", from, ask.decided_ms ?? now, seq]);
-  if (ask.outcome === "placed")
-    found.push([ask.placeholder ? "placeholder" : "run", ask.decided_ms, ask.ended_ms ?? now, ask.decided_seq]);
-  return found.filter(([kind, start, end], at) => end > start || kind !== "wait" || at === found.length - 1);
-}
-
-function status(ask) {
-  if (ask.outcome === "withdrawn") return badge("withdrawn");
-  if (ask.outcome === "waiting" && ask.held) return h("span", { title: ask.held }, badge("held", "warn"));
-  if (ask.outcome === "waiting")
-    return ask.swaps.at(-1)?.outcome === "open" ? badge("swapping", "accent") : badge("pending", "warn");
-  if (ask.ended_ms === null) return ask.placeholder ? badge("holding", "accent") : badge("running", "good");
-  const cause = [ask.end_detail, ask.end_reason].find((each) => Object.hasOwn(ENDINGS, each));
-  return badge(...(ENDINGS[cause] ?? [ask.end_reason ?? "ended"]));
-}
-
-function timeline(answer, moment, chosen) {
-  if (!answer.rows.length) return empty("It had asked for nothing by this moment.");
-  const lanes = new Map(answer.rows.map((ask) => [ask, stretches(ask, moment.time_ms)]));
-  const start = Math.min(...answer.rows.map((ask) => ask.asked_ms));
-  const end = Math.max(...[...lanes.values()].flat().map(([, , to]) => to));
-  const share = (ms) => `${(100 * ms) / (end - start || 1)}%`;
-  const bar = ([kind, from, to, seq], at, all) => {
-    const text = `${kind}: ${duration(to - from)} from ${stamp(from)}`;
-    // Each leaves room for those after it, so that short ones at the far end do not hide each other.
-    const style = { "--from": share(from - start), "--length": share(to - from), "--to-come": all.length - at };
-    return h(`a.stretch.${kind}`, {
-      href: hrefWith({ at: seq ?? iso(from) }),
-      title: text,
-      "aria-label": text,
-      tabindex: -1,
-      style,
-    });
-  };
-  const waited = (ask) => duration((ask.decided_ms ?? moment.time_ms) - ask.asked_ms);
-  const constraints = ["Constraints", (ask) => prose(ask.constraints.join("; ")), "prose"];
-  const columns = [
-    [
-      "Ask",
-      (ask) =>
-        h(
-          "a",
-          { href: hrefWith({ why: ask.key }), title: `It asked for ${amounts(ask.resources)}. Choose it to see why.` },
-          name(ask.key),
-        ),
-    ],
-    [
-      h(".ends", h("span", time(start)), h("span", `+${duration(end - start)}`)),
-      (ask) => h(".lane", lanes.get(ask).map(bar)),
-      "wide",
-    ],
-    ["Waited", waited, "number"],
-    ["State", status, "state"],
-    ["Node", (ask) => ask.node && nodeLink(ask.node)],
-    ...(answer.rows.some((ask) => ask.constraints.length) ? [constraints] : []),
-  ];
-  return [
-    h(
-      ".keys",
-      ["wait", "placeholder", "swap", "run"].map((kind) => swatch(kind, kind)),
-    ),
-    table(columns, answer.rows, (ask) => ({ "aria-current": ask.key === chosen && "true" })),
-    pager(answer),
-  ];
-}
-
-/** Its sentences name events as #120, which become links. */
-const withLinks = (text) =>
-  text
-    .split(/(?<![\w&/])(#\d+)\b/)
-    .map((part, at) => (at % 2 ? h("a.seq", { href: hrefWith({ at: part.slice(1) }) }, part) : part));
-
-function account({ status: state, summary, statements, asks }) {
-  const statement = ({ topic, text, details }) =>
-    h(
-      topic === "remedy" ? "li.remedy" : "li",
-      withLinks(text),
-      details.length > 0 &&
-        h(
-          "ul",
-          details.map((line) => h("li", withLinks(line))),
-        ),
-    );
-  const [remedies, others] = [true, false].map((wanted) =>
-    statements.filter(({ topic }) => (topic === "remedy") === wanted),
-  );
-  const list = (some) => some.length > 0 && h("ul.statements", some.map(statement));
-  return h(
-    ".account",
-    h("p", badge(state, TONES[state]), " ", withLinks(summary)),
-    list(remedies),
-    list(others),
-    asks.map(account),
-  );
-}
-
-function plannedStart({ key, start_ms: start, seq }) {
-  const when = link(hrefWith({ at: seq }), start === null ? "no known time" : stamp(start));
-  return ["Planned start", h("span", when, " for ", key === null ? "its gang" : name(key))];
-}
-
-function summary(app, plan) {
+function summary(app) {
+  const { plan } = app;
   return facts([
     ["Queue", link(hrefTo("queues", { queue: app.queue }), name(app.queue))],
     ["User", name(app.user)],
     ["Accepted", link(hrefWith({ at: app.app_seq }), stamp(app.accepted_ms))],
-    ["Waited", duration(app.waited_ms)],
-    plan && plannedStart(plan),
-    app.ran_ms !== null && ["Ran", duration(app.ran_ms)],
+    ["Waited", h("span", waited(app))],
+    plan && ["Planned start", h("span", plannedStart(plan), " for ", plan.key === null ? "its gang" : name(plan.key))],
+    (app.ran_ms !== null || app.ran_longer) && ["Ran", h("span", ran(app))],
     app.ended_seq
       ? ["Ended", link(hrefWith({ at: app.ended_seq }), `#${app.ended_seq}`)]
       : ["Asks", `${number(app.placed)} placed, ${number(app.pending)} pending`],
+    app.held > 0 && ["Held", counted(app.held, "ask")],
   ]);
 }
 
+/** Says that a name has been used more than once, and links to the other uses. */
+function namesakes(use, what, addressOf) {
+  if (!use?.others.length) return null;
+  const other = (each, at) => {
+    const text = `#${each.seq}, ${each.outcome} at ${stamp(each.time_ms)}`;
+    return [at > 0 && "; ", each.app ? link(hrefTo("applications", addressOf(each)), text) : seqLink(each.seq)];
+  };
+  const which = use.others.length + 1 < use.total ? "The nearest others" : "Others";
+  const opening = `This is number ${number(use.place)} of ${number(use.total)} ${what}. ${which}: `;
+  return h("p.namesakes", opening, use.others.map(other), ".");
+}
+
+/** Why there is nothing to show of an application or an ask, if it was refused or comes later. */
+function absence(use, moment) {
+  if (use.seq <= moment.seq) return use.text && empty(`It was ${use.outcome} at `, seqLink(use.seq), ": ", prose(use.text));
+  const step = use.outcome === "accepted" ? "accepted" : "submitted";
+  const later = link(hrefWith({ at: use.seq }), `Go to #${use.seq}, when it is ${use.outcome}.`);
+  return empty(`It has not been ${step} yet at this moment. `, later);
+}
+
+function rejectedAsks({ rows, total }) {
+  const columns = [
+    ["Ask", (ask) => ask.key && askLink(ask.key, ask.seq)],
+    ["Event", (ask) => seqLink(ask.seq)],
+    ["Reason", (ask) => prose(ask.text), "prose"],
+  ];
+  const which = total > rows.length ? `, of which these are the last ${rows.length}` : "";
+  return total > 0 && [h("h3", counted(total, "rejected ask"), which), table(columns, rows)];
+}
+
 export function applicationView() {
-  const [head, asksTitle, whyTitle] = [h("section.card"), h("h2", "Asks"), h(".heading")];
+  const [head, asksTitle, whyTitle, whyLead] = [h("section.card"), h("h2", "Asks"), h(".heading"), h(".lead")];
   const asks = new Panel({ doing: "Listing its asks", onFailure: () => introduce(head.dataset.app) });
   const why = new Panel({ doing: "Working out why", restMs: WHY_AFTER_MS });
+  const whyCard = h("section.card.why", whyTitle, whyLead, why.element);
+  let shownAsk = null;
 
   /** With only a name, nothing is left of what was shown before. */
-  function introduce(wanted, { app, plan, total } = {}) {
-    const title = h(
-      "h2.large",
-      link(hrefTo("applications"), "Applications"),
-      " / ",
-      name(wanted),
-      app && stateBadge(app),
-    );
+  function introduce(wanted, { app, use, total } = {}, moment) {
+    const refused = use?.text && use.seq <= moment.seq && badge(use.outcome, "bad");
+    const list = link(hrefTo("applications"), "Applications");
+    const title = h("h2.large", list, " / ", name(wanted), app ? stateBadge(app) : refused || null);
     const events = h("a.button", { href: hrefTo("events", { name: wanted }) }, "Its events");
+    const others = namesakes(use, "applications of this name", (each) => ({ app: wanted, app_seq: each.seq }));
     head.dataset.app = wanted;
-    fill(head, h(".heading", title, events), app && summary(app, plan));
+    fill(head, h(".heading", title, events), app && summary(app), others);
     asksTitle.textContent = app ? counted(total, "ask") : "Asks";
-    whyTitle.parentElement.hidden = !app;
-    if (!app) why.clear();
+    if (moment) return;
+    whyCard.hidden = true;
+    why.clear();
   }
 
-  function explain(place, moment) {
-    const back = place.why && h("a.button", { href: hrefWith({ why: null }) }, "The whole application");
-    fill(whyTitle, h("h2", "Why: ", name(place.why ?? place.app)), back);
-    why.load("why", { name: place.why ?? place.app, at: moment.at }, (answer) => [
-      ...answer.accounts.map(account),
-      ...answer.notes.map((note) => h("p.hint", note)),
-    ]);
+  function explain(place, moment, answer) {
+    const [subject, use] = place.why ? [place.why, answer.ask] : [place.app, answer.use];
+    const whole = hrefWith({ why: null, ask_seq: null, app_seq: place.ask_seq ? answer.use?.seq : place.app_seq });
+    fill(whyTitle, h("h2", "Why: ", name(subject)), place.why && h("a.button", { href: whole }, "The whole application"));
+    const others = namesakes(answer.ask, "asks with this key", ({ app, seq }) => ({ app, why: subject, ask_seq: seq }));
+    fill(whyLead, others, answer.ask?.why_seq === null && absence(use, moment));
+    // A key that is none of its own may still mean something to `why`, as a pod's name does.
+    const seq = use ? use.why_seq : place.why ? moment.seq : null;
+    whyCard.hidden = !place.why && seq === null;
+    if (seq === null) return why.clear();
+    const at = seq === moment.seq ? moment.at : `#${seq}`;
+    return why.load("why", { name: subject, at }, (told) => explanation(told, Boolean(place.why)));
+  }
+
+  /** In a narrow window the explanation is below the asks. Until it is there, the page may be too short to scroll. */
+  async function bringIntoSight(place, explaining) {
+    const chosen = place.why ? `${place.ask_seq} ${place.why}` : null;
+    if (chosen === shownAsk) return;
+    shownAsk = chosen;
+    if (!chosen || whyCard.offsetTop <= asks.element.offsetTop) return;
+    whyCard.scrollIntoView();
+    await explaining;
+    if (chosen === shownAsk) whyCard.scrollIntoView();
   }
 
   function show(place, moment) {
     if (head.dataset.app !== place.app) introduce(place.app);
-    return asks.load("application", { name: place.app, at: moment.at, offset: place.offset }, (answer) => {
-      introduce(place.app, answer);
-      if (!answer.app) {
-        const later =
-          answer.first_seq && link(hrefWith({ at: answer.first_seq }), `Go to #${answer.first_seq}, when it is.`);
-        return empty(
-          later ? "It has not been accepted yet at this moment. " : "It was never accepted; its events say why.",
-          later,
-        );
-      }
-      explain(place, moment);
-      return timeline(answer, moment, place.why);
+    const { app: wanted, app_seq, why: key, ask_seq, offset } = place;
+    return asks.load("application", { name: wanted, app_seq, key, ask_seq, at: moment.at, offset }, (answer) => {
+      introduce(wanted, answer, moment);
+      const explaining = explain(place, moment, answer);
+      requestAnimationFrame(() => bringIntoSight(place, explaining));
+      const missing = () => (answer.use ? absence(answer.use, moment) : empty("No application of this name was submitted."));
+      return [answer.app ? timeline(answer, moment) : missing(), rejectedAsks(answer.rejected)];
     });
   }
 
-  const columns = h(
-    ".split.open.in-order",
-    h("section.card", asksTitle, asks.element),
-    h("section.card", whyTitle, why.element),
-  );
+  const columns = h(".split.open.in-order", h("section.card", asksTitle, asks.element), whyCard);
   return { element: h(".view", head, columns), show };
 }

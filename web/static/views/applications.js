@@ -1,9 +1,10 @@
 // The applications that had been accepted by the moment.
 
-import { appLink, badge, empty, h, name, pager, table } from "../dom.js";
+import { appLink, badge, empty, h, name, pager, prose, table } from "../dom.js";
 import { Filters } from "../filters.js";
-import { counted, duration, number, time, zone } from "../format.js";
+import { counted, number, time, zone } from "../format.js";
 import { Panel } from "../panel.js";
+import { plannedStart, ran, waited } from "./spans.js";
 
 const TONES = { Running: "good", New: "warn", Accepted: "warn", Resuming: "warn", Failing: "bad", Failed: "bad" };
 const STATES = ["New", "Accepted", "Running", "Completing", "Completed", "Resuming", "Failing", "Failed", "Removed"];
@@ -11,22 +12,19 @@ const STATES = ["New", "Accepted", "Running", "Completing", "Completed", "Resumi
 export const stateBadge = (app) => badge(app.state, TONES[app.state]);
 const count = (value) => (value ? number(value) : h("span.quiet", "0"));
 
-const COLUMNS = [
-  // A name means its latest application, so an earlier one is shown as it ended.
-  [
-    "Application",
-    (app) => [appLink(app.app, app.superseded ? { at: app.ended_seq } : {}), app.is_gang && [" ", badge("gang")]],
-  ],
+const notes = ({ plan, held, held_for: reasons }) => [
+  plan && h("p.hint.note", "Planned start: ", plannedStart(plan)),
+  held > 0 && h("p.hint.note", `${counted(held, "ask")} held: `, prose(reasons.join("; "))),
+];
+
+const columns = () => [
+  ["Application", (app) => [appLink(app.app, { app_seq: app.app_seq }), app.is_gang && [" ", badge("gang")], notes(app)]],
   ["State", stateBadge, "state"],
   ["Queue", (app) => name(app.queue), "named"],
   ["User", (app) => name(app.user), "named"],
   [`Accepted, ${zone()}`, (app) => time(app.accepted_ms), "time"],
-  ["Waited", (app) => duration(app.waited_ms), "number"],
-  [
-    "Ran",
-    (app) => (app.ran_ms === null ? h("span.quiet", app.ended_seq ? "never" : "not started") : duration(app.ran_ms)),
-    "number",
-  ],
+  ["Waited", waited, "number"],
+  ["Ran", ran, "number"],
   ["Pending asks", (app) => count(app.pending), "number"],
   ["Asks on nodes", (app) => count(app.placed), "number"],
 ];
@@ -39,6 +37,8 @@ export function applicationsView() {
       ["", "any"],
       ["live", "not ended"],
       ["waiting", "has pending asks"],
+      ["held", "has held asks"],
+      ["planned", "has a planned start"],
       ...STATES.map((each) => [each, each]),
     ])
     .select("sort", "Order", [
@@ -58,7 +58,7 @@ export function applicationsView() {
       { at: moment.at, search, queue, state, by_wait: sort === "wait", offset },
       (answer) => {
         heading.textContent = counted(answer.total, "application");
-        if (answer.total) return [table(COLUMNS, answer.rows), pager(answer)];
+        if (answer.total) return [table(columns(), answer.rows), pager(answer)];
         return empty(
           search || queue || state
             ? "No application matches at this moment."

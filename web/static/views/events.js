@@ -39,8 +39,8 @@ function subjectLink(text, subject, moment) {
 }
 
 function value(field, content, seq) {
-  // An application that was not accepted is known only by its name, at the moment of this event.
-  if (field === "app") return appLink(content, { at: seq });
+  // An application that was not accepted is known only by its name and this event.
+  if (field === "app") return appLink(content, { at: seq, app_seq: seq });
   if (field.endsWith("node") && typeof content === "string") return nodeLink(content);
   if (field.endsWith("_seq")) return seqLink(content);
   if (/^(signer|actor) /.test(field)) return senderLink(content);
@@ -50,8 +50,12 @@ function value(field, content, seq) {
 
 function detail({ seq, type, ...fields }, subjects, moment) {
   const close = h("a.button", { href: hrefWith({ event: null }) }, "Close");
+  const rejected = type === "Rejected" && fields.request_type === "AskSubmitted" && fields.app;
+  const all = { ...(rejected && { key: { app: fields.app, ask_seq: seq } }), ...subjects };
   const shown = (field, content) =>
-    subjects[field] ? subjectLink(content, subjects[field], moment) : value(field, content, seq);
+    all[field]
+      ? subjectLink(content, { ...all[field], why: field === "app" ? null : content }, moment)
+      : value(field, content, seq);
   return h(
     "section.card",
     h(".heading", h("h2", `#${seq} ${type}`), close),
