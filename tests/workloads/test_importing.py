@@ -245,8 +245,8 @@ def test_a_job_that_no_node_could_hold_is_skipped_in_plain_words(tmp_path):
     assert "job-2 (no node has all that one member asks for)" in told
 
 
-def test_an_import_that_the_broker_cuts_short_says_how_to_finish_it(tmp_path, kafka_broker, monkeypatch):
-    head, log = imported(tmp_path, TRACE).json["written"]["head"], f"kafka://{kafka_broker}/cut-short"
+def test_an_import_that_the_broker_cuts_short_says_how_to_finish_it(tmp_path, kafka_location, monkeypatch):
+    head, log = imported(tmp_path, TRACE).json["written"]["head"], kafka_location
 
     def fail_after_one_cycle(_, cycle, journal):
         if journal.position:
@@ -263,9 +263,9 @@ def test_an_import_that_the_broker_cuts_short_says_how_to_finish_it(tmp_path, ka
     assert run_cli("verify", log, "--json", expect=3).json["head"] == head
 
 
-def test_a_simulation_that_the_broker_cuts_short_says_what_remains(tmp_path, kafka_broker, monkeypatch):
+def test_a_simulation_that_the_broker_cuts_short_says_what_remains(tmp_path, kafka_location, monkeypatch):
     (tmp_path / "trace").write_text(TRACE)
-    log, append = f"kafka://{kafka_broker}/simulated-in-part", Journal.append
+    log, append = kafka_location, Journal.append
 
     def fail_after_one_cycle(journal, events):
         if journal.position:

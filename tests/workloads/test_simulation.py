@@ -159,8 +159,8 @@ def test_a_config_with_no_queue_for_the_jobs_is_explained(simulate):
     assert "a leaf for each queue that jobs ask for" in output
 
 
-def test_the_same_trace_gives_the_same_head_on_kafka(simulate, tmp_path, kafka_broker):
-    head, log = simulate(CLEAN, policy=None)["written"]["head"], f"kafka://{kafka_broker}/simulation"
+def test_the_same_trace_gives_the_same_head_on_kafka(simulate, tmp_path, kafka_location):
+    head, log = simulate(CLEAN, policy=None)["written"]["head"], kafka_location
     assert run_cli("simulate", tmp_path / "trace.swf", "--log", log, "--json", expect=0).json["written"]["head"] == head
     assert "already holds a log" in run_cli("simulate", tmp_path / "trace.swf", "--log", log, expect=2).stderr
 
