@@ -1,8 +1,9 @@
-"""Workloads in which every node has a host port in use, or all the victims are protected."""
+"""Workloads in which every node has a host port in use, each job has its own, or all the victims are protected."""
 
+import random
 from functools import partial
 
-from schedlog.schemas.events import AppSubmitted, AskSubmitted, ProtectionChanged, ReleaseReported
+from schedlog.schemas.events import AppSubmitted, AskSubmitted, PolicyChanged, ProtectionChanged, ReleaseReported
 from shapes import Shape, config, nodes, size
 
 WEB = [{"protocol": "TCP", "address": "", "port": 80}]
@@ -57,11 +58,34 @@ def evicting(ports, node_count=5_000):
     return Shape([(0, setup)], timed, count, "PreemptionStarted")
 
 
+def jobs_apart(policy, waiting=1_000, node_count=500, ports=True):
+    """A Slurm cluster as `simulate` presents it: a port at the job's name gives each member a node of its own.
+
+    Work of 4 cores fills the nodes, and gangs wait. Each cycle ends one allocation, before its limit.
+    """
+    rng, running = random.Random(0), 8 * node_count
+
+    def job(name, members, cores, ports):
+        total, limit_s = size(members * cores, members * cores), float(rng.randrange(3_600, 86_400))
+        app = AppSubmitted(name, "u", "root.q", gang_total=total if members > 1 else None, time_limit_s=limit_s)
+        own = [{"protocol": "TCP", "address": name, "port": 1}] if ports else None
+        return [app, *(AskSubmitted(name, f"{name}-{k}", size(cores, cores), ports=own) for k in range(members))]
+
+    setup = [config([{"name": "q"}]), PolicyChanged(policy), *nodes(node_count, size(32, 128))]
+    setup += [event for n in range(running) for event in job(f"r{n}", 1, 4, False)]
+    gangs = [e for n in range(waiting) for e in job(f"j{n}", rng.choice([2, 4, 8, 16]), rng.choice([4, 8, 16]), ports)]
+    ending = rng.sample(range(running), running // 4)
+    timed = [(5_000 + 1_000 * step, [ReleaseReported(f"r{n}", f"r{n}-0")]) for step, n in enumerate(ending)]
+    return Shape([(0, setup), (1_000, gangs), (4_000, [])], timed, len(ending), "Released")
+
+
 PORT_SHAPES = {
     "ports-daemon-set": daemon_set,
     "ports-one-a-node": partial(one_a_node, "fair"),
     "ports-one-a-node-binpack": partial(one_a_node, "binpacking"),
     "ports-behind-daemons": behind_daemons,
     "ports-evicting": partial(evicting, WEB),
+    "ports-jobs-apart": partial(jobs_apart, "yunikorn"),
+    "ports-jobs-apart-backfill": partial(jobs_apart, "backfill"),
     "protected-evicting": partial(evicting, None),
 }

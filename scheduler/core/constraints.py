@@ -49,6 +49,10 @@ class Constraints(NamedTuple):
     effects: tuple[str, ...] = ()  # Every taint with one of these effects is tolerated.
     ports: tuple[Port, ...] = ()  # What runs on a node decides whether these are free; see `rules/ports.py`.
 
+    def without_ports(self) -> "Constraints":
+        """Many jobs may each have a port of their own. This lets them share what depends on labels and taints alone."""
+        return Constraints(self.selector, self.tolerations, self.terms, self.effects) if self.ports else self
+
     def unmet_label(self, labels: Mapping[str, str]) -> str | None:
         for label, allowed in self.selector:
             if labels.get(label) not in allowed:

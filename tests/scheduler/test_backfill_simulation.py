@@ -10,7 +10,7 @@ from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core import Engine
 from schedlog.scheduler.history.checkpoints import CheckpointMaker, state_in
 from schedlog.schemas import events as ev
-from support.simulation.batch import BatchHistory
+from support.simulation.batch import ApartHistory, BatchHistory
 from support.simulation.promises import left_waiting
 from support.simulation.runner import Outcome, Referee, play_seed
 
@@ -52,6 +52,12 @@ def test_hostile_histories_with_limits_gangs_and_changes_of_policy(first_seed, t
 )
 def test_rare_histories(seed, tmp_path):
     outcome = play_seed(seed, tmp_path / "log", cycles=35, history_type=BatchHistory)
+    assert left_waiting(outcome.referee) == []
+
+
+@pytest.mark.parametrize("seed", range(max(1, SEEDS // 3)))
+def test_gangs_with_ports_of_their_own(seed, tmp_path):
+    outcome = play_seed(seed, tmp_path / "log", cycles=35, history_type=ApartHistory)
     assert left_waiting(outcome.referee) == []
 
 

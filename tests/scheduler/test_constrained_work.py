@@ -82,6 +82,14 @@ def test_ports_and_protection_cost_little_more_in_a_larger_cluster(name):
     assert many < 1.5 * few
 
 
+@pytest.mark.parametrize("policy", ["backfill", "yunikorn"])
+def test_a_release_costs_little_more_when_more_jobs_with_ports_of_their_own_wait(policy):
+    from port_shapes import jobs_apart
+
+    few, many = (calls_for_each(jobs_apart(policy, waiting, 40)) for waiting in (100, 500))
+    assert many < 2 * few
+
+
 def test_a_fragmented_cluster_is_not_scanned_for_every_ask_that_fits_nowhere(monkeypatch):
     from wide_shapes import fragmented
 

@@ -2,9 +2,11 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Hashable
+from itertools import count
 from typing import Any, Final, TypeAlias
 
 from ....schemas import events as ev
+from ..host_ports import Port
 from ..rules.asks import is_gathering
 from ..rules.backfill_forecast import NEVER
 from ..rules.backfill_jobs import Job, gang_of, is_own_job, kind_of, may_preempt, single
@@ -18,13 +20,21 @@ _Entry: TypeAlias = tuple[int, int, Job]  # A job's limit, its first member's se
 
 
 class Shape:
-    """The jobs of a leaf that differ only in their limits. If the shortest cannot start, none can."""
+    """The jobs of a leaf that differ only in their limits. If the shortest cannot start, none can.
 
-    __slots__ = ("entries", "key", "kinds", "mask", "need")
+    Each job may have ports of its own. So shapes that differ only in their ports are the variants of one `parent`,
+    which has all their jobs, and lets what does not depend on the ports be worked out once.
+    """
 
-    def __init__(self, key: Hashable, kinds: Hashable, job: Job) -> None:
+    __slots__ = ("entries", "key", "kinds", "mask", "need", "number", "parent", "ports", "variants")
+
+    def __init__(self, key: Hashable, kinds: Hashable, job: Job, number: int) -> None:
         self.key, self.kinds, self.need, self.mask = key, kinds, job.size.need, job.size.mask
+        self.number = number  # Shapes are tried in the order in which they were made.
         self.entries: list[_Entry] = []  # The shortest first.
+        self.parent: Shape | None = None
+        self.ports: tuple[Port, ...] = ()  # Those of a variant.
+        self.variants: dict[Hashable, Shape] = {}
 
 
 class BackfillIndex:
@@ -35,7 +45,7 @@ class BackfillIndex:
         self.cluster = Cluster(state)
         self.jobs: dict[Ask, tuple[Job, Shape]] = {}  # By their first members.
         self.gangs: dict[App, Job] = {}
-        self.shapes: dict[Queue, dict[Hashable, Shape]] = {}
+        self.shapes: dict[Queue, dict[Hashable, Shape]] = {}  # Variants are found through their parents.
         self.evicting: dict[App, None] = {}  # The gangs with members that have reserved nodes.
         self.requiring: set[Ask] = set()  # The jobs of one ask that requires a node.
         self.changes = 0  # Goes up whenever a node or a quota may have changed.
@@ -47,6 +57,7 @@ class BackfillIndex:
             ask: (ask.ends_at, ask.seq, ask.size.packed) for ask in state.asks.values() if ask.ends_at is not None
         }
         self._runnable: dict[Hashable, bool] = {}
+        self._numbers = count()
 
     def note(self, event: Any, touched: Any) -> None:
         kind: type[object] = touched.__class__
@@ -75,10 +86,11 @@ class BackfillIndex:
         return filed[0] if filed is not None and filed[0].ask is plan.ask else None
 
     def fits_when_empty(self, job: Job, shape: Shape) -> bool:
-        if (fits := self._runnable.get(shape.kinds)) is None:
+        kinds = (shape.parent or shape).kinds  # On an empty cluster, ports only keep the job's own members apart.
+        if (fits := self._runnable.get(kinds)) is None:
             if len(self._runnable) >= _MAX_REMEMBERED:
                 self._runnable.clear()
-            fits = self._runnable[shape.kinds] = when_empty(self.cluster, job) is not None
+            fits = self._runnable[kinds] = when_empty(self.cluster, job) is not None
         return fits
 
     def catch_up(self, now: int) -> None:
@@ -153,17 +165,45 @@ class BackfillIndex:
         # A plan keeps a slot from other applications only.
         context = shared_context(job.app)
         owner = job.app if context.needs_slot or context.needs_user_slot else None
-        key = kinds, context, job.first.priority, job.ask is None, preempts, owner
+        rest = context, job.first.priority, job.ask is None, preempts, owner
         shapes = self.shapes.get(job.app.queue) or self.shapes.setdefault(job.app.queue, {})
-        shape = shapes.get(key) or shapes.setdefault(key, Shape(key, kinds, job))
-        insort(shape.entries, (job.limit_ms or NEVER, job.first.seq, job))
+        if ports := _only_ports(job):
+            parent = self._add(shapes, _kinds_without_ports(job), rest, job)
+            shape = self._add(parent.variants, kinds, rest, job)
+            shape.parent, shape.ports = parent, ports
+        else:
+            shape = self._add(shapes, kinds, rest, job)
         self.jobs[job.first] = job, shape
         if job.ask is not None and job.ask.required_node is not None:
             self.requiring.add(job.ask)
 
+    def _add(self, shapes: dict[Hashable, Shape], kinds: Hashable, rest: Hashable, job: Job) -> Shape:
+        key = kinds, rest
+        shape = shapes.get(key) or shapes.setdefault(key, Shape(key, kinds, job, next(self._numbers)))
+        insort(shape.entries, (job.limit_ms or NEVER, job.first.seq, job))
+        return shape
+
     def _unfile(self, first: Ask) -> None:
         job, shape = self.jobs.pop(first)
         self.requiring.discard(first)
-        del shape.entries[bisect_left(shape.entries, (job.limit_ms or NEVER, first.seq))]
-        if not shape.entries and job.app.queue in self.shapes:
-            del self.shapes[job.app.queue][shape.key]
+        if shape.parent is not None:
+            _remove(shape.parent.variants, shape, job)
+        _remove(self.shapes.get(job.app.queue), shape.parent or shape, job)
+
+
+def _remove(shapes: dict[Hashable, Shape] | None, shape: Shape, job: Job) -> None:
+    del shape.entries[bisect_left(shape.entries, (job.limit_ms or NEVER, job.first.seq))]
+    if not shape.entries and shapes is not None:
+        del shapes[shape.key]
+
+
+def _only_ports(job: Job) -> tuple[Port, ...]:
+    """Returns the ports that every member wants, if they all want the same and none requires a node."""
+    ports = job.first.constraints.ports
+    is_alike = ports and all(kind[0].constraints.ports == ports and not kind[0].required_node for kind in job.kinds)
+    return ports if is_alike else ()
+
+
+def _kinds_without_ports(job: Job) -> Hashable:
+    """Describes members that each need a node of their own. It never equals the `kinds` of a job without ports."""
+    return tuple([(kind[0].size.packed, kind[0].constraints.without_ports(), len(kind)) for kind in job.kinds])

@@ -24,7 +24,7 @@ class AskClass(Struct, eq=False):
 
     key: SchedulingKey
     relaxed: AskClass | None = None  # The same with no quota but the cluster's. If that is blocked, so is this.
-    anywhere: AskClass | None = None  # For a relaxed class, the same with no selector either.
+    anywhere: AskClass | None = None  # For a relaxed class, the same with no selector and no ports either.
     group: Hashable = None  # It shares this with the classes that can move whenever a larger one of them can.
     is_counted: bool = True  # Branches need not count a class that neither moves nor takes quota from demand.
     blocked_while: Token = PAST  # It is blocked for as long as this is current.
@@ -48,8 +48,8 @@ class AskClasses(dict[SchedulingKey, AskClass]):
     def __missing__(self, key: SchedulingKey) -> AskClass:
         """Makes a class, and links it to the looser classes whose failure would imply its own.
 
-        Many classes differ only in their quotas or selectors. When the cluster is full, one check of the looser
-        class rules them all out.
+        Many classes differ only in their quotas, selectors or ports. When the cluster is full, one check of the
+        looser class rules them all out.
         """
         if len(self) >= _MAX_CLASSES:
             self.clear()
@@ -60,14 +60,28 @@ class AskClasses(dict[SchedulingKey, AskClass]):
             return ask_class
         # These can move because they are blocked, so neither a smaller ask nor a looser quota says anything of them.
         is_special = key.lapsed or key.expired or key.context.backs_off_after
-        ask_class.group = ask_class if is_special or key.required else (key.size.mask, replace(key, size=NOTHING))
+        if key.constraints.ports and (group := _group_by_ports(key)) is not None:
+            ask_class.group = group
+        else:
+            ask_class.group = ask_class if is_special or key.required else (key.size.mask, replace(key, size=NOTHING))
         ask_class.relaxed = ask_class.anywhere = ask_class
         if not is_special and key.priority is None:  # An ask that may preempt can move despite its quotas.
             if key.context != (loosest := QuotaContext(key.context.queue.lineage[-1])):
                 ask_class.relaxed = self[replace(key, context=loosest)]
-            elif (key.constraints.selector or key.constraints.terms) and key.required_node is None:
-                ask_class.anywhere = self[replace(key, constraints=key.constraints._replace(selector=(), terms=()))]
+            elif ((wanted := key.constraints).selector or wanted.terms or wanted.ports) and key.required_node is None:
+                ask_class.anywhere = self[replace(key, constraints=wanted._replace(selector=(), terms=(), ports=()))]
         return ask_class
+
+
+def _group_by_ports(key: SchedulingKey) -> SchedulingKey | None:
+    """Returns the key without its ports, if each job may have such ports of its own and they can only deny it nodes.
+
+    A port at every address is often in use on all nodes, and then a lower bound without it would rule out nothing.
+    """
+    if key.priority is not None or key.required_node is not None or key.context.backs_off_after:
+        return None
+    has_addresses = all(port.address for port in key.constraints.ports)
+    return replace(key, constraints=key.constraints.without_ports()) if has_addresses else None
 
 
 # Past this many, testing each after every change costs more than putting those that are blocked aside.
@@ -75,7 +89,7 @@ MANY_GROUPS: Final = 32
 
 
 class DominanceGroup:
-    """Classes that differ only in size. If an ask of their smallest amounts is blocked, they all are."""
+    """Classes that differ only in size, or only in ports. If an ask that wants the least is blocked, they all are."""
 
     def __init__(self) -> None:
         self.classes: dict[AskClass, None] = {}
@@ -91,7 +105,9 @@ class DominanceGroup:
         if self._lower_bound is None:
             least = reduce(layout.smaller, (ask_class.key.size.packed for ask_class in self.classes))
             size, member = layout.of_packed(least), next(iter(self.classes))
-            self._lower_bound = AskClass(replace(member.key, size=size, is_lower_bound=True))
+            # A group by ports is named by a key that has none.
+            wanted = (member.group if isinstance(member.group, SchedulingKey) else member.key).constraints
+            self._lower_bound = AskClass(replace(member.key, size=size, constraints=wanted, is_lower_bound=True))
             self.has_lost = False
         return self._lower_bound
 

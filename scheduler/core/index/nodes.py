@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Final
 
 from ..constraints import Constraints
+from ..host_ports import Port
 from ..state import Node, State
 from .classes import MANY_GROUPS
 from .labels import Key, LabelIndex, label_keys, nodes_of, slots_in
@@ -71,11 +72,15 @@ class NodeIndex:
             self._labels.put(slots[node], None)
             self._vacant.append(slots.pop(node))
 
+    def holding(self, ports: tuple[Port, ...]) -> int:
+        """Returns the bitmap of the nodes on which any of the ports is in use."""
+        self._ports = self._ports or PortIndex(self._slots)
+        return self._ports.taken(ports)
+
     def pool(self, constraints: Constraints) -> Pool:
         taken = 0
-        if constraints.ports:
-            self._ports = self._ports or PortIndex(self._slots)
-            taken = self._ports.taken(constraints.ports)
+        if constraints.ports and not (taken := self.holding(constraints.ports)):
+            constraints = constraints.without_ports()
         if (pool := self._pools.get(constraints)) is None or pool.taken != taken:
             if len(self._pools) >= _MAX_POOLS:
                 self._pools.clear()

@@ -34,7 +34,7 @@ class PendingQueue(SchedulingQueue):
         self.asks: dict[Ask, PendingAsk] = {}
         self._layout = layout
         self._uncounted: dict[Ask, AppBranch] = {}  # Most asks are placed before their classes must be counted.
-        self._anywhere: QueueBranch = Branch(root, None)  # It counts the classes of `top`, without selectors.
+        self._anywhere: QueueBranch = Branch(root, None)  # It counts the classes of `top` without selectors or ports.
         self._blocked: BlockedGroups | None = None  # It is kept once `top` has had many groups.
         self._parked_under: dict[App, list[Token]] = {}  # A leaf is parked under the name of its first application.
         self._walk = object()  # Tells a result of this walk from an older one.
@@ -158,7 +158,7 @@ class PendingQueue(SchedulingQueue):
             self._blocked.changed(relaxed.group)
 
     def _anything_may_move(self, roughly: bool = False) -> bool:
-        """Checks the relaxed classes. If they are many it drops their selectors, and then checks only a few."""
+        """Checks the relaxed classes. If they are many it drops selectors and ports, and checks only a few."""
         if self._uncounted:
             self.count()
         groups, anywhere = self.top.groups, self._anywhere

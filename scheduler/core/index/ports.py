@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..host_ports import Binding, Port, bindings
+from ..host_ports import Binding, Port, bindings, rivals
 from ..state import Node
 
 
@@ -22,9 +22,8 @@ class PortIndex:
             self._put(node, {binding for ports in held for binding in bindings(ports)})
         self.stale.clear()
         bits = 0
-        for port in wanted:
-            for binding in port.rivals():
-                bits |= self._bitmaps.get(binding, 0)
+        for binding in rivals(wanted):
+            bits |= self._bitmaps.get(binding, 0)
         return bits
 
     def expel(self, node: Node) -> None:

@@ -1,7 +1,9 @@
 """The backfill pass takes the normal pass's place. It starts the first job that delays no plan, or plans a start."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import partial
+from operator import attrgetter
 from typing import Final
 
 from msgspec.structs import replace
@@ -31,6 +33,7 @@ Action = Callable[[], None]
 # For one decision, so many later jobs may be found to fit now and to have the quota, and yet to delay a plan.
 MAX_REFUSALS: Final = 100
 _FEW_FREE: Final = 64  # With so few nodes that have any room, trying them all beats a search of the node order.
+_NUMBER: Final = attrgetter("number")
 
 
 class BackfillPass:
@@ -165,6 +168,8 @@ class BackfillPass:
         if not leaf.guarantors and not self._index.requiring:  # Only these can move without room in the cluster.
             room = state.capacity - leaf.lineage[-1].allocated
             shapes = [shape for shape in shapes if (room + shape.need) & shape.mask == shape.mask]
+        if any(shape.variants for shape in shapes):
+            shapes = sorted([each for shape in shapes for each in self._worth_trying(leaf, shape)], key=_NUMBER)
         plan = state.plans.get(leaf)
         verdicts: dict[Job, Action | None] = {}
 
@@ -189,11 +194,43 @@ class BackfillPass:
                 too_long[shape] = limit
         return None
 
+    def _worth_trying(self, leaf: Queue, shape: Shape) -> Collection[Shape]:
+        """Returns the shape or its variants, less those that lack quota or nodes whatever their ports are.
+
+        `_try` would turn those down without counting a refusal, so leaving them out changes nothing.
+        """
+        if not shape.variants:
+            return (shape,)
+        if leaf.guarantors:  # They may preempt.
+            return shape.variants.values()
+        plan, entries, pool = self._state.plans.get(leaf), shape.entries, self._indexes.nodes.pool
+        job = next((job for _, _, job in entries if not job.has(plan)), None)
+        if job is None or not rules.is_within_quotas(self._state, job):
+            return ()
+        forecast = rules.honoured(self._by_age, job, True)
+
+        def delays(job: Job) -> bool:
+            return bool(forecast.claims and rules.delayed_by_quota(forecast, job))
+
+        def has_nodes(kind: list[Ask]) -> bool:
+            return len(pool(kind[0].constraints.without_ports()).first_fits(kind[0].size, len(kind))) == len(kind)
+
+        if delays(job) or not all(map(has_nodes, job.kinds)):
+            return ()
+        if not delays(entries[-1][2]):
+            return shape.variants.values()
+        short_enough = entries[: bisect_left(entries, True, key=lambda entry: delays(entry[2]))]
+        return {self._index.jobs[each.first][1] for _, _, each in short_enough}
+
     def _try(self, job: Job, shape: Shape, is_behind: bool) -> Action | None:
         """Says what can be done for a job. Preemption can cure a full queue or full nodes, but not a limit."""
         state, ask = self._state, job.ask
-        has_room = not over_max(state, job.app.queue, job.size, False) and self._ordinary.get(shape.kinds, True)
         claims_node = ask is not None and ask.required_node is not None
+        if is_behind and self._refusals >= MAX_REFUSALS and not (claims_node or job.app.queue.guarantors):
+            return None
+        if shape.parent is not None and not self._is_contested(shape):
+            shape = shape.parent
+        has_room = not over_max(state, job.app.queue, job.size, False) and self._ordinary.get(shape.kinds, True)
         if not (has_room or claims_node or job.app.queue.guarantors) or rules.is_held(job):
             return None
         forecast = rules.honoured(self._by_age, job, is_behind)
@@ -215,6 +252,11 @@ class BackfillPass:
                     self._refusals += is_behind
                 return None  # It has room, so it evicts nobody.
         return self._preempt(job, forecast) if may_preempt(state, job, self._recorder.now) else None
+
+    def _is_contested(self, variant: Shape) -> bool:
+        """Says whether its ports are held or planned for. If not, they only keep its own members apart."""
+        ports, claims = variant.ports, self._by_age[-1].claims
+        return bool(self._indexes.nodes.holding(ports)) or any(claim.job.wants(ports) for claim in claims)
 
     def _rank(self, ask: Ask, node: Node, taken: int) -> float:
         return self._orders[node.declared].rank(node, taken)

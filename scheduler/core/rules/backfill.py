@@ -13,7 +13,7 @@ from ..host_ports import Port, first_clash
 from ..state import Ask, Node, Queue, State
 from .backfill_forecast import NEVER, Claim, Forecast, Outlook, Window, end_of
 from .backfill_jobs import Job, job_of, may_preempt
-from .backfill_packing import Cluster, Packing, Rooms, has_clash, one_by_one, pack, times_in, when_empty
+from .backfill_packing import Cluster, Packing, Rooms, one_by_one, pack, times_in, when_empty
 from .nodes import NodeOrder
 from .order import shown_priority
 from .ports import are_free
@@ -183,7 +183,7 @@ def _trespassed(forecast: Forecast, packing: Packing) -> Claim | None:
             if not ask.size.fits(left + ask.size.packed):
                 return here[0]
             ports = ask.constraints.ports
-            if ports and (hold := next((hold for hold in here if has_clash(hold.placement, node, ports)), None)):
+            if ports and (hold := next((hold for hold in here if hold.binds(node, ports)), None)):
                 return hold
     return None
 

@@ -13,7 +13,7 @@ from typing import Final, TypeAlias
 from msgspec import Struct
 
 from ....common.times import MAX_DEADLINE_MS
-from ..host_ports import Port
+from ..host_ports import Port, first_clash
 from ..state import Ask, Node, Queue
 from ..vectors import only
 from .backfill_jobs import Job
@@ -25,7 +25,6 @@ from .backfill_packing import (
     Packing,
     Placement,
     Rooms,
-    has_clash,
     one_by_one,
     pack,
     times_in,
@@ -52,6 +51,12 @@ class Claim(Struct, eq=False):
     taken: Rooms
     placement: Placement
     is_hold: bool = False  # It has no start, and keeps these very nodes from now on.
+
+    def binds(self, node: Node, ports: tuple[Port, ...]) -> bool:
+        """Says whether a member on the node takes one of the ports."""
+        if not self.job.wants(ports):
+            return False
+        return any(host is node and first_clash(ports, ask.constraints.ports) for ask, host, _ in self.placement)
 
 
 def end_of(job: Job, start: int) -> int:
@@ -184,8 +189,10 @@ class Forecast:
         for _, holder in clashes(node, ports):
             if isinstance(holder, str) or holder.ends_at is None or holder.ends_at > start:
                 return False
-        during = (claim for claim in self.on.get(node, ()) if claim.start < end and start < claim.end)
-        return not any(has_clash(claim.placement, node, ports) for claim in during)
+        for claim in self.on.get(node, ()):
+            if claim.start < end and start < claim.end and claim.binds(node, ports):
+                return False
+        return True
 
     def claims_on(self, holder: Holder) -> list[Claim]:
         """A hold takes nothing from root's max, since that would keep room on the nodes that it does not hold."""
@@ -236,7 +243,7 @@ class Forecast:
     def _claim(self, job: Job, start: int, until: int) -> Claim | None:
         """Packs the job in the room that stays free until then."""
         outlook = self.outlook
-        if len(job.kinds) == 1 and not job.first.constraints.ports:
+        if len(job.kinds) == 1:
             return self._claim_for_equals(job, start, until)
         packing = pack(
             job,
@@ -247,14 +254,16 @@ class Forecast:
         return packing and Claim(job, start, end_of(job, start), packing.taken, packing.placement)
 
     def _claim_for_equals(self, job: Job, start: int, until: int) -> Claim | None:
-        """Gives what `pack` does for equal members without ports. Most tries fail, so it builds nothing until then."""
+        """Gives what `pack` does for equal members. Most tries fail, so it builds nothing until then."""
         ask, left = job.kinds[0][0], len(job.members)
         size, room_on = ask.size, Window(self, start, until).get
-        need, mask = size.need, size.mask
+        need, mask, ports = size.need, size.mask, ask.constraints.ports
         placement: Placement = []
         for node in self.outlook.nodes_with_room(ask, start):
             if ((room := room_on(node)) + need) & mask == mask:
-                placement.append((ask, node, count := 1 if left == 1 else times_in(size, room, left)))
+                if ports and not self.has_ports(node, ports, start, until):
+                    continue
+                placement.append((ask, node, count := 1 if ports or left == 1 else times_in(size, room, left)))
                 if not (left := left - count):
                     taken = {node: size.packed * count for _, node, count in placement}
                     return Claim(job, start, end_of(job, start), taken, placement)
@@ -346,10 +355,11 @@ class Forecast:
             return Window(self, start, end_of(job, start) if is_unclaimed else start + 1)
 
         for kind in job.kinds:
-            ask, most, rooms = kind[0], len(kind), window(time)
+            ask, rooms = kind[0], window(time)
+            most = 1 if ask.constraints.ports else len(kind)  # Equal members with ports cannot share a node.
             size, suitable, openings = ask.size, outlook.cluster.suitable(ask), outlook.cluster.openings(ask.size)
             counts = {node: times_in(size, rooms.get(node), most) for node in outlook.nodes_with_room(ask, time)}
-            lacking = most - sum(counts.values())
+            lacking = len(kind) - sum(counts.values())
             for at in range(bisect_left(openings, (time + 1,)), len(openings)):
                 opens_at, _, node = openings[at]
                 if opens_at >= until:

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ..host_ports import Port, first_clash
 from ..state import PENDING, App, Ask, Plan, State
 from ..vectors import Vector
 from .asks import awaits_swap, has_sent_placeholders, is_gathering, preempts_from
@@ -26,6 +27,10 @@ class Job(Struct, eq=False):
 
     def has(self, plan: Plan | None) -> bool:
         return plan is not None and plan.is_for(self.app, self.ask)
+
+    def wants(self, ports: tuple[Port, ...]) -> bool:
+        """Says whether some member's ports clash with these."""
+        return any(first_clash(ports, kind[0].constraints.ports) for kind in self.kinds)
 
 
 def kind_of(ask: Ask) -> Hashable:

@@ -111,7 +111,7 @@ class Cluster:
 
     def suitable(self, ask: Ask) -> Rooms:
         """Returns the nodes that meet the ask's constraints, in name order, with the room that each has when empty."""
-        key = ask.constraints, ask.required_node
+        key = ask.constraints.without_ports(), ask.required_node
         if (nodes := self.suited.get(key)) is None:
             overlook = _PASSING if ask.required_node is None else _PASSING | {"cordoned"}
             suited = [node for node in self.state.nodes.values() if not check_node(node, ask, overlook)]
@@ -152,29 +152,33 @@ class Packing:
         self._rooms, self._has_ports = rooms, has_ports
         self.taken: Rooms = {}
         self.placement: Placement = []
+        self._bound: dict[Node, tuple[Port, ...]] = {}  # The ports of the members on each node.
 
     def room(self, node: Node) -> int:
         return self._rooms.get(node, 0) - self.taken.get(node, 0)
 
     def takes(self, ask: Ask, node: Node, most: int = 1) -> int:
         """Returns how many more members like the ask the node can take, up to `most`."""
-        if ports := ask.constraints.ports:
-            if not self._has_ports(node, ports) or (node in self.taken and has_clash(self.placement, node, ports)):
-                return 0
-            most = 1
-        return times_in(ask.size, self._rooms.get(node, 0) - self.taken.get(node, 0), most)
+        count = times_in(ask.size, self._rooms.get(node, 0) - self.taken.get(node, 0), most)
+        if count and (ports := ask.constraints.ports):
+            return int(not self.binds(node, ports) and self._has_ports(node, ports))
+        return count
+
+    def binds(self, node: Node, ports: tuple[Port, ...]) -> bool:
+        """Says whether a member on the node has taken one of the ports."""
+        return node in self._bound and first_clash(ports, self._bound[node]) is not None
 
     def put(self, ask: Ask, node: Node, count: int = 1) -> None:
         self.taken[node] = self.taken.get(node, 0) + ask.size.packed * count
         self.placement.append((ask, node, count))
+        if ports := ask.constraints.ports:
+            self._bound[node] = self._bound.get(node, ()) + ports
 
     def undo(self) -> None:
         ask, node, count = self.placement.pop()
         self.taken[node] -= ask.size.packed * count
-
-
-def has_clash(placement: Placement, node: Node, ports: tuple[Port, ...]) -> bool:
-    return any(host is node and first_clash(ports, ask.constraints.ports) for ask, host, _ in placement)
+        if ports := ask.constraints.ports:
+            self._bound[node] = self._bound[node][: -len(ports)]
 
 
 def pack(job: Job, rooms: RoomOf, nodes_for: Callable[[Ask], Iterable[Node]], has_ports: HasPorts) -> Packing | None:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from ..state import Ask, Node, Queue, State
 from .backfill_jobs import Job
-from .backfill_packing import Cluster, Packing, has_clash
+from .backfill_packing import Cluster, Packing
 from .nodes import TO_PREEMPT, check_node
 from .ports import clashes
 from .preemption import GuaranteeBudget, RelativePriorities, context_of, queue_shortfall, scope_of
@@ -44,7 +44,7 @@ def gang_victims(cluster: Cluster, job: Job) -> Eviction | None:
         forced = [victim for victim in staying if victim in holders]
         if len(forced) < len(holders) or not all(map(trial.take, forced)):
             return None
-        if ports and has_clash(packing.placement, node, ports):
+        if ports and packing.binds(node, ports):
             return None
         need = layout.shortfall(member.size, packing.room(node) + sum(victim.size.packed for victim in forced))
         others = (

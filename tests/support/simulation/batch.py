@@ -79,3 +79,13 @@ class BatchHistory(ContendedHistory):
             quiet = 0 if ends else quiet + 1
             self.at_ms += 1_000 if ends else 3_700_000
             yield ends or [{"type": "TimePassed"}]
+
+
+class ApartHistory(BatchHistory):
+    """A gang's members share a port at an address of their own, as in a simulated Slurm job. A few addresses clash."""
+
+    def gang(self, state):
+        lines = super().gang(state)
+        address = self.rng.choice([lines[0]["app"]] * 6 + ["g1", "10.0.0.1"])
+        ports = {"ports": [{"protocol": "TCP", "address": address, "port": 80}]}
+        return [line | ports if line["type"] == "AskSubmitted" else line for line in lines]
