@@ -9,7 +9,7 @@ from ...common.names import is_pod_name, likely_meant, offering, queue_path, unk
 from ...common.wording import MOST_NAMED
 from .session import Session
 
-KINDS: Final = ("application", "key", "node", "queue", "user", "sender")
+KINDS: Final = ("application", "key", "node", "queue", "requested queue", "user", "sender")
 _MOST_OFFERED: Final = 12
 _MOST_ALIKE: Final = 500
 _TABLES: Final = ("known_names",)

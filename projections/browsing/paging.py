@@ -4,8 +4,10 @@ from collections.abc import Collection, Mapping
 from typing import Any, Final
 
 from ...common.names import queue_path
+from .names import whole_name
 from .session import LogPoint, Session
 
+_NAMED: Final = ("application", "key", "node")
 _FIRST_REACH: Final = 50_000
 
 
@@ -25,6 +27,10 @@ def latest_seqs(
     # A request may name a queue that was never made, so a name is wrong only if no event has it.
     if path and not seqs and not _latest(session, session.position.seq, dict.fromkeys(filters) | {"queue": path}, 1):
         session.queue(queue)
+    if not seqs:  # Only then are the names looked up, which takes seconds on a large log.
+        whole = {"name": whole_name(session, _NAMED, name), "sender": whole_name(session, ["sender"], sender)}
+        if filters | whole != filters:
+            return _latest(session, at.seq, filters | whole, count)
     return seqs
 
 

@@ -106,7 +106,9 @@ def test_a_refused_request_that_is_no_json_has_no_sender(log, tmp_path):
     forgery = Forgery(log, tmp_path)
     forgery.find("Rejected").original = b'{"actor": "zo\xff'
     with api.open_log(forged := forgery.write()) as opened, api.TimeMachine(forged) as machine:
-        assert listed(machine, sender="zo") == list(opened.events(sender="zo")) == []
+        assert list(opened.events(sender="zo")) == []
+        with pytest.raises(api.SchedlogError, match="The log has no sender 'zo'"):
+            machine.events(sender="zo")
         assert machine.events(type="Rejected")["rows"][0]["senders"] == {}
 
 

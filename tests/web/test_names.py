@@ -44,6 +44,7 @@ def log(tmp_path_factory):
             {"type": "AskSubmitted", "app": app, "key": key, "resources": {"vcore": 2}},
         ]
     lines += [{"type": "AskSubmitted", "app": APPS[0], "key": f"{APPS[0]}-driver", "resources": core}]
+    lines += [{"type": "AppSubmitted", "app": "refused", "user": "bob", "queue": "Never-Made"}]
     folder = tmp_path_factory.mktemp("names")
     (folder / "lines.jsonl").write_text("\n".join(json.dumps({"at": at, **line}) for at, line in enumerate(lines)))
     run_cli("run", folder / "lines.jsonl", "--log", folder / "log", expect=0)
@@ -74,6 +75,7 @@ def test_a_part_suggests_names_and_stands_for_the_only_one_that_has_it(log):
             ("node", " X9Z7 ", NODES[2]),
             ("application,key", APPS[0].upper(), APPS[0]),  # It is also a part of two keys.
             ("key", POD, POD),
+            ("queue,requested queue", "never-made", "root.never-made"),
             ("queue", "Engineering", "root.engineering"),
         ]:
             assert machine.name(kinds, part)["name"] == name
@@ -81,6 +83,10 @@ def test_a_part_suggests_names_and_stands_for_the_only_one_that_has_it(log):
         slip = machine.name("node", misspelt := NODES[2].replace("prod", "prdo"))
         hint = f"{slip['problem']} Did you mean {' or '.join(slip['offers'])}?"
         assert hint in " ".join(run_cli("events", log, "--node", misspelt).stderr.split())
+        assert machine.events(name=" X9Z7")["rows"] == machine.events(name=NODES[2])["rows"] != []
+        assert len(machine.events(sender="ops")["rows"]) == len(NODES)
+        with pytest.raises(api.SchedlogError, match=f"2 names contain 'gke'. Did you mean {NODES[2]} or {NODES[3]}"):
+            machine.events(name="gke")
         with pytest.raises(api.SchedlogError, match="Did you mean node"):
             machine.names("nodes")
 
@@ -116,6 +122,9 @@ def test_a_box_suggests_names_and_keeps_only_what_is_in_force(page, link):
         expect(page.locator(".heat .cell")).to_have_count(count)
     page.go_back()
     expect(box).to_have_value("")
+    box.fill("nowhere")
+    expect(page.get_by_text("No node at this moment matches Name or label “nowhere”.")).to_be_visible()
+    page.get_by_role("link", name="Clear Name or label").click()
     expect(page.locator(".heat .cell")).to_have_count(5)
 
 

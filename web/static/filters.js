@@ -1,11 +1,9 @@
 // The fields above a list.
 
-import { h } from "./dom.js";
+import { empty, h, link, name } from "./dom.js";
 import { resourceName } from "./format.js";
-import { change, route } from "./route.js";
+import { change, hrefWith, route } from "./route.js";
 import { TextField } from "./text-field.js";
-
-const labelled = (label, field) => h("label", h("span", label), field);
 
 /** Fields whose values are the address's. They are built once, so that typing is never interrupted. */
 export class Filters {
@@ -15,6 +13,7 @@ export class Filters {
   });
   #texts = [];
   #selects = new Map();
+  #labels = new Map();
 
   /**
    * A `live` field filters as one types; any other when it is left or Enter is pressed. `names` lists the kinds of name
@@ -23,7 +22,7 @@ export class Filters {
   text(part, label, options = {}) {
     const field = new TextField(part, options, (value, replace) => this.#set(part, value, replace));
     this.#texts.push(field);
-    this.element.append(labelled(label, field.input), field.suggestions?.element ?? "");
+    this.element.append(this.#labelled(part, label, field.input), field.suggestions?.element ?? "");
     return this;
   }
 
@@ -31,7 +30,7 @@ export class Filters {
   select(part, label, choices = []) {
     const select = h("select", { onchange: () => this.#set(part, select.value) });
     this.#selects.set(part, select);
-    this.element.append(labelled(label, select));
+    this.element.append(this.#labelled(part, label, select));
     return this.offer(part, choices);
   }
 
@@ -54,6 +53,22 @@ export class Filters {
     for (const field of this.#texts) field.sync();
     for (const [part, select] of this.#selects) select.value = route()[part] ?? select.options[0]?.value ?? "";
     return this;
+  }
+
+  /** Says which of these filters have left a list empty, and offers to lift each. It is null if none is in force. */
+  noMatch(noun, parts, when = "at this moment") {
+    const inForce = parts.filter((part) => route()[part]);
+    const told = (part, at) => {
+      const value = this.#selects.get(part)?.selectedOptions[0]?.text ?? route()[part];
+      return [at ? " and " : "", `${this.#labels.get(part)} “`, name(value), "”"];
+    };
+    const lift = (part) => [" ", link(hrefWith({ [part]: null, offset: null }), `Clear ${this.#labels.get(part)}.`)];
+    return inForce.length ? empty(`No ${noun} ${when} matches `, inForce.map(told), ".", inForce.map(lift)) : null;
+  }
+
+  #labelled(part, label, field) {
+    this.#labels.set(part, label);
+    return h("label", h("span", label), field);
   }
 
   #set(part, value, replace = false) {

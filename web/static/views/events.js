@@ -70,8 +70,8 @@ function detail({ seq, type, ...fields }, subjects, moment) {
 export function eventsView() {
   const filters = new Filters()
     .text("name", "Name", { names: ["application", "key", "node"], exact: true, placeholder: "app, key or node" })
-    .text("queue", "Queue", { names: ["queue"], exact: true })
-    .text("sender", "Sender", { placeholder: "proven or claimed" })
+    .text("queue", "Queue", { names: ["queue", "requested queue"], exact: true })
+    .text("sender", "Sender", { names: ["sender"], exact: true, placeholder: "proven or claimed" })
     .select("type", "Type");
   const [heading, list, one] = [h("h2", "Events"), new Panel({ doing: "Searching the log" }), new Panel()];
   const layout = h(
@@ -87,8 +87,9 @@ export function eventsView() {
     const draw = (answer) => {
       // It changes with the rows, so that old ones are never headed as the latest.
       heading.textContent = answer.offset ? "Earlier events" : place.at ? "Events up to this moment" : "Latest events";
+      const none = filters.noMatch("event", ["name", "queue", "sender", "type"], "up to this moment");
       if (!answer.rows.length)
-        return [empty("No event up to this moment matches."), offset && link(hrefWith({ offset: null }), "First page")];
+        return [none ?? empty("There are no events here."), offset && link(hrefWith({ offset: null }), "First page")];
       // A page further back is pinned to its moment, or new events would push it along.
       const pages = pager(answer, "offset", { at: pinned(moment) });
       const marked = (row) => ({ "aria-current": String(row.seq) === event && "true" });

@@ -91,7 +91,7 @@ class HeatMap {
   }
 
   #describe(at) {
-    this.caption.textContent = at < 0 ? "Choose a node to see what runs there." : told(this.#rows[at], this.#resource);
+    fill(this.caption, at < 0 ? "Choose a node to see what runs there." : told(this.#rows[at], this.#resource));
   }
 }
 
@@ -117,9 +117,8 @@ export function nodesView() {
   function drawMap(answer, place) {
     filters.offerResources(answer.resources, answer.resource);
     heading.textContent = counted(answer.total, "node");
-    const isFiltered = place.search || place.standing;
-    const none = isFiltered ? "No node matches at this moment." : "The cluster has no nodes at this moment.";
-    if (!answer.total) return [empty(none), departed(answer)];
+    const none = filters.noMatch("node", ["search", "standing"]) ?? empty("The cluster has no nodes at this moment.");
+    if (!answer.total) return [none, departed(answer)];
     const ramp = h(
       "span.key",
       "idle",

@@ -50,8 +50,6 @@ function applications({ path, apps, running_apps: taken, max_apps: most }) {
 }
 
 function tree(answer, chosen, search, onChoose) {
-  if (!answer.rows.length)
-    return empty(search ? "No queue matches at this moment." : "No queue has been configured yet at this moment.");
   const isPartial = search || answer.offset; // A queue's parent may then be missing.
   const scale =
     Math.max(...answer.rows.map((queue) => Math.max(queue.allocated ?? 0, queue.guaranteed ?? 0, queue.max ?? 0))) || 1;
@@ -182,7 +180,7 @@ export function queuesView() {
     if (!usage.layers.length)
       return empty(`Nothing in this queue had used any ${resourceName(resource)} by the end of this stretch.`);
     hint.textContent = `Each step is the mean of ${duration(usage.step_ms)}. Drag to zoom, or click to go to a moment.`;
-    offScale.textContent = linesAbove(usage, resource);
+    fill(offScale, linesAbove(usage, resource));
     if (drawn !== usage) await chart.draw(() => stack(usage, resource));
     drawn = usage;
     return chart.element;
@@ -213,6 +211,8 @@ export function queuesView() {
         as_of: place.to ? null : chartedMs, // It only makes the question a new one, when time passes on a quiet log.
       };
       history.load("usage", values, (usage) => drawHistory(usage, resource));
+      if (!answer.rows.length)
+        return finder.noMatch("queue", ["search"]) ?? empty("No queue has been configured yet at this moment.");
       return tree(answer, queue ?? "root", search, () => above.scrollIntoView());
     });
   }
