@@ -35,7 +35,8 @@ function columns(rows) {
 /** Leads to the very application or ask, at a moment when it is there. */
 function subjectLink(text, subject, moment) {
   const seq = subject.ask_seq ?? subject.app_seq;
-  return link(hrefTo("applications", { ...subject, ...(seq > moment.seq && { at: seq }) }), name(text));
+  const place = { ...subject, why: subject.ask_seq && text, ...(seq > moment.seq && { at: seq }) };
+  return link(hrefTo("applications", place), name(text));
 }
 
 function value(field, content, seq) {
