@@ -136,4 +136,7 @@ def test_a_new_moment_shows_the_first_page_and_senders_can_be_followed(page, dem
     page.get_by_role("link", name="ops", exact=True).first.click()
     assert {row[-1] for row in page.rest().rows()} == {"claimed ops"}
     page.open(demo, "view=events&type=Allocated").locator("tbody a.seq").first.click()
-    expect(page.locator("dt:text-is('key') + dd a")).to_have_attribute("href", re.compile(r"app_seq=\d+&ask_seq=\d+&why=."))
+    key = (link := page.locator("dt:text-is('key') + dd a")).inner_text()
+    link.click()
+    expect(page.get_by_role("heading", name=f"Why: {key}")).to_be_visible()
+    assert re.search(r"app_seq=\d+&ask_seq=\d+", page.url) and page.rest().locator(".failure").count() == 0
