@@ -24,22 +24,21 @@ from schedlog.schemas.events import AskSubmitted, ReleaseReported, TimePassed
 from schedlog.schemas.formats import opening
 from shapes import SIZES, apps, config, nodes, size
 
-APPS = 2_000
 BATCH = 200
 
 
-def inputs(allocations):
+def inputs(allocations, applications):
     """Fills the cluster, and then for ever replaces its oldest allocation. Each request has an id."""
 
     def asks():
         for k in count():
             if (old := k - allocations) >= 0:
-                yield ReleaseReported(f"a{old % APPS}", f"r{old}")
-            yield AskSubmitted(f"a{k % APPS}", f"r{k}", SIZES[4])
+                yield ReleaseReported(f"a{old % applications}", f"r{old}")
+            yield AskSubmitted(f"a{k % applications}", f"r{k}", SIZES[4])
 
     yield opening("wall")
     for number, request in enumerate(
-        chain([config()], nodes(allocations // 16 + 1, size(32, 128)), apps(APPS), asks())
+        chain([config()], nodes(allocations // 16 + 1, size(32, 128)), apps(applications), asks())
     ):
         request.request_id = f"{number:022}"
         yield request
@@ -48,7 +47,7 @@ def inputs(allocations):
 def write(options):
     """As a writer would, but with no inbox. It ends just before the next checkpoint is due: the worst moment."""
     require_new(options.log)
-    source, engine, last_seq = inputs(options.allocations), Engine(), 0
+    source, engine, last_seq = inputs(options.allocations, options.apps), Engine(), 0
     state, clock = engine.state, count(time.time_ns() // 10**6 - options.events, 10)
     with open_store(options.log) as store, Journal(store) as journal, infrequent_gc():
 
@@ -136,6 +135,7 @@ if __name__ == "__main__":
     parser.add_argument("log", metavar="LOG")
     parser.add_argument("--events", type=int, default=10_000_000, help="for `write`: at least so many")
     parser.add_argument("--allocations", type=int, default=100_000, help="for `write`")
+    parser.add_argument("--apps", type=int, default=2_000, help="for `write`")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
         print(measurements[options.measurement](options))

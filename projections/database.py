@@ -20,7 +20,7 @@ VIEWS: Final = (
 _MACROS: Final = {
     "asks": ("demands_of_asks",),
     "nodes": ("standing_of_nodes",),
-    "node_capacity": ("standing_of_nodes", "room_of_nodes"),
+    "node_capacity": ("standing_of_nodes", "foreign_work_of_nodes", "room_of_nodes"),
 }
 
 _SQL: Final = Path(__file__).with_name("sql")

@@ -11,11 +11,15 @@ from ...common.names import find_queue
 from ...common.progress import Progress
 from ...journal import Store, opening_of
 from ...journal.vouching import before_start
+from ..audit.catalog import queries
+from ..audit.opening import define_slots
 from ..database import rows, sql_text
 from ..names import all_queues
 from ..projection import open_projection
 
 PAGE_ROWS: Final = 100
+_MACROS: Final = ("demands_of_asks", "foreign_work_of_nodes", "standing_of_nodes")
+_AUDIT_FACTS: Final = ("app_phases", "queue_lineage", "queue_settings")  # Tables that the audit defines.
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,8 @@ class Session:
     def __init__(self, store: Store, progress: Progress | None) -> None:
         self._open = ExitStack()
         self.projection = self._open.enter_context(open_projection([store], progress=progress))
-        self.projection.connection.execute(sql_text("macros/demands_of_asks"))
+        for macro in _MACROS:
+            self.projection.connection.execute(sql_text(f"macros/{macro}"))
         self.position = self.projection.only.position
         self._clock: str | None = getattr(opening_of(store), "clock", None)
         self._tables: set[str] = set()
@@ -71,9 +76,20 @@ class Session:
     def keep(self, table: str, query: str | None = None, **parameters: object) -> None:
         """Makes a table once, by default from the file of its name."""
         if table not in self._tables:
-            query = query or sql_text(f"browsing/tables/{table}")
+            query = query or self._query_of(table)
             self.projection.connection.execute(f"CREATE TEMP TABLE {table} AS\n{query}", parameters)
             self._tables.add(table)
+
+    def _query_of(self, table: str) -> str:
+        if table == "app_phases":
+            define_slots(self.projection.connection, self.projection.only)
+        return queries("facts")[table].sql if table in _AUDIT_FACTS else sql_text(f"browsing/tables/{table}")
+
+    def records(self, query: str, tables: Sequence[str] = (), **parameters: object) -> list[dict[str, Any]]:
+        """Returns the rows with the names of their columns."""
+        found = self.rows(query, tables, **parameters)
+        columns = [column[0] for column in self.projection.connection.description]
+        return [dict(zip(columns, row, strict=True)) for row in found]
 
     def page(self, query: str, tables: Sequence[str], offset: int, **parameters: object) -> dict[str, Any]:
         """Returns one page of a query whose first column counts all its rows. Past the end, it returns the first."""

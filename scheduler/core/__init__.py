@@ -13,16 +13,7 @@ from .apply import apply
 from .apply.keys import scoped_id
 from .apply.log import REMEMBERED_REQUESTS
 from .constraints import UNCONSTRAINED, Constraints, Requirement, TermGroup, constraints_of, integer_in
-from .describe import (
-    Part,
-    amounts_in,
-    describe,
-    describe_ask,
-    describe_constraints,
-    describe_node,
-    describe_plan,
-    describe_queue,
-)
+from .describe import Part, describe, describe_constraints
 from .dynamic_queues import GUARANTEED_TAG, MAX_APPS_TAG, MAX_TAG, tag_quota
 from .engine import DEFAULT_BUDGET, ENGINE_VERSION, MIN_LIVE_BUDGET, Engine
 from .explain import Explainer, Stalls, reasons, usable_nodes

@@ -13,7 +13,7 @@ from .state import ALLOCATED, DECOMMISSION_TIMER, QUOTA_TIMER, App, Ask, Node, P
 _Amounts = Callable[[int], dict[str, Any]]
 
 
-def amounts_in(state: State) -> _Amounts:
+def _amounts_in(state: State) -> _Amounts:
     @cache
     def amounts(packed: int) -> dict[str, Any]:
         return json_amounts(state.layout.unpack(packed))
@@ -34,7 +34,7 @@ class Part(NamedTuple):
 
 def describe(state: State, part: Part | None = None) -> dict[str, Any]:
     """Describes the whole state, or a part. A queue, a node or a user of that part still shows all that it holds."""
-    amounts = amounts_in(state)
+    amounts = _amounts_in(state)
     users: dict[str, int] = defaultdict(int)
     groups: dict[str, int] = defaultdict(int)
     for app in state.apps.values():
@@ -50,14 +50,12 @@ def describe(state: State, part: Part | None = None) -> dict[str, Any]:
         "seq": state.seq,
         "time": iso_time(state.time),
         "policy": state.policy,
-        "nodes": {name: describe_node(node, amounts) for name, node in sorted(state.nodes.items()) if name in nodes},
+        "nodes": {name: _node(node, amounts) for name, node in sorted(state.nodes.items()) if name in nodes},
         "queues": {
-            path: describe_queue(state, queue, amounts)
-            for path, queue in sorted(state.queues.items())
-            if path in queues
+            path: _queue(state, queue, amounts) for path, queue in sorted(state.queues.items()) if path in queues
         },
         "apps": {name: _app(app, amounts) for name, app in state.apps.items() if name in apps},
-        "asks": {ask.key: describe_ask(ask, amounts) for ask in asks},
+        "asks": {ask.key: _ask(ask, amounts) for ask in asks},
         "users": {name: {"allocated": amounts(used)} for name, used in sorted(users.items()) if name in part.users},
         "groups": {name: {"allocated": amounts(used)} for name, used in sorted(groups.items()) if name in part.groups},
         "counts": {
@@ -66,7 +64,7 @@ def describe(state: State, part: Part | None = None) -> dict[str, Any]:
             "reservations": sum(ask.reservation is not None for ask in asks),
         },
         "max_allocation": amounts(reduce(state.layout.larger, (node.capacity for node in state.nodes.values()), 0)),
-        "plans": [describe_plan(plan, amounts) for plan in state.plans.values() if plan.app.name in apps],
+        "plans": [_plan(plan, amounts) for plan in state.plans.values() if plan.app.name in apps],
         "timers": [
             {"timer": kind, "of": name, "deadline": iso_time(timer.deadline)}
             for (kind, name), timer in sorted(state.timers.items(), key=lambda item: item[1])
@@ -75,7 +73,7 @@ def describe(state: State, part: Part | None = None) -> dict[str, Any]:
     }
 
 
-def describe_plan(plan: Plan, amounts: _Amounts) -> dict[str, Any]:
+def _plan(plan: Plan, amounts: _Amounts) -> dict[str, Any]:
     return {
         "queue": plan.app.queue.path,
         "app": plan.app.name,
@@ -91,7 +89,7 @@ def _seconds(time_ms: int | None) -> float | None:
     return None if time_ms is None else time_ms / 1000
 
 
-def describe_node(node: Node, amounts: _Amounts) -> dict[str, Any]:
+def _node(node: Node, amounts: _Amounts) -> dict[str, Any]:
     return {
         "state": node.state,
         "cordoned": node.cordoned,
@@ -106,7 +104,7 @@ def describe_node(node: Node, amounts: _Amounts) -> dict[str, Any]:
     }
 
 
-def describe_queue(state: State, queue: Queue, amounts: _Amounts) -> dict[str, Any]:
+def _queue(state: State, queue: Queue, amounts: _Amounts) -> dict[str, Any]:
     settings = queue.settings
     return {
         "allocated": amounts(queue.allocated),
@@ -145,7 +143,7 @@ def _app(app: App, amounts: _Amounts) -> dict[str, Any]:
     }
 
 
-def describe_ask(ask: Ask, amounts: _Amounts) -> dict[str, Any]:
+def _ask(ask: Ask, amounts: _Amounts) -> dict[str, Any]:
     return {
         "app": ask.app.name,
         "ask_seq": ask.seq,

@@ -14,22 +14,18 @@ from ...common.moments import When, is_now
 from ...common.zones import find_zone
 from ...journal import Position, open_store
 from ...journal.live import Closing
-from ...projections.browsing import applications, gangs
+from ...projections.browsing import applications, cluster, gangs
 from ...projections.browsing.event_subjects import subjects_of
 from ...projections.browsing.names import match, suggest
 from ...projections.browsing.nodes import node_history, nodes_gone
 from ...projections.browsing.paging import latest_seqs
 from ...projections.browsing.session import PAGE_ROWS, LogPoint, Session
 from ...projections.browsing.stacks import stacked_usage
-from ...replay.folding import state_at
 from ...replay.selection import cycles_holding, types_named
 from ...replay.timeline import Timeline
 from ...replay.why.accounts import why
 from ...replay.why.answer import Explanation
-from ...scheduler.core import State
-from ...scheduler.history.cursor import StateCursor
 from ...schemas.events import EVENT_TYPES, Event
-from . import state_views
 from .audit_keeper import AuditKeeper, DatedVerdict, KeptReport
 from .event_lines import Lines, fields_of, line
 from .log_clock import LogClock
@@ -58,18 +54,17 @@ class TimeMachine(Closing):
 
     def __init__(self, location: str | Path, archive: str | Path | None = None) -> None:
         self._resources = ExitStack()
-        tasks = ("Reading events", "Loading the log", "Folding the log", "Explaining", "Loading the log to audit")
+        tasks = ("Reading events", "Loading the log", "Explaining", "Loading the log to audit")
         self._locks = [
             TaskLock(self._resources.enter_context(open_store(location, archive=archive)), task) for task in tasks
         ]
-        self._reading, self._querying, self._folding, self._explaining, self._auditing = self._locks
+        self._reading, self._querying, self._explaining, self._auditing = self._locks
         self._audits = AuditKeeper()
         self._clock = LogClock()
         self._sessions = SessionKeeper(on_change=self._forget)
         self._forget()
 
     def _forget(self) -> None:
-        self._cursor = StateCursor(self._folding.store)  # A small step forward then costs only its own events.
         self._lines = Lines()
 
     def close(self) -> None:
@@ -131,9 +126,9 @@ class TimeMachine(Closing):
     def queues(
         self, at: When | None = None, resource: str | None = None, search: str | None = None, offset: Count = 0
     ) -> dict[str, Any]:
-        with self._state(at) as state:
-            names = state_views.resource_names(state)
-            rows = state_views.queue_rows(state, resource := resource or names[0], search)
+        with self._at(at) as (session, moment):
+            names = cluster.resource_names(session, moment)
+            rows = cluster.queue_rows(session, moment, resource := resource or names[0], search)
         return {"resource": resource, "resources": names, **_page(rows, offset, QUEUES_A_PAGE)}
 
     def usage(
@@ -165,23 +160,20 @@ class TimeMachine(Closing):
         order: str = "name",
     ) -> dict[str, Any]:
         """`order` is name, fullest, emptiest or standing. A search also lists, as `gone`, the nodes that have left."""
-        with self._state(at) as state:
-            names = state_views.resource_names(state)
-            cells = state_views.node_cells(state, resource := resource or names[0], search, order)
+        with self._at(at) as (session, moment):
+            names = cluster.resource_names(session, moment)
+            cells = cluster.node_cells(session, moment, resource := resource or names[0], search, order)
+            gone = {"gone": nodes_gone(session, moment, search)} if search else {}
         shown = [cell for cell in cells if standing in (None, "", cell[2])]
         counts = Counter(cell[2] for cell in cells)
-        answer = {"resource": resource, "resources": names, "counts": counts, **_page(shown, offset, NODES_A_PAGE)}
-        if search:
-            with self._at(at) as (session, moment):
-                answer["gone"] = nodes_gone(session, moment, search)
-        return answer
+        page = _page(shown, offset, NODES_A_PAGE)
+        return {"resource": resource, "resources": names, "counts": counts, **gone, **page}
 
     def node(self, name: str, at: When | None = None, offset: Count = 0) -> dict[str, Any]:
         """`left` is its last departure, if it has left before, and `history` has the events around that."""
         with self._at(at) as (session, moment):
             left, seqs = node_history(session, moment, name, offset)
-        with self._state(moment.seq) as state:
-            node, asks = state_views.node_detail(state, name)
+            node, asks = cluster.node_detail(session, moment, name)
         with self._reading.turn() as (store, _):
             history = self._lines.of(store, seqs)
         return {"node": node, "left": left, "history": history, **_page(asks, offset, PAGE_ROWS)}
@@ -301,10 +293,3 @@ class TimeMachine(Closing):
             for cycle in cycles_holding(timeline, [moment.seq]):
                 return moment, cycle.events(), cycle.position
         raise SchedlogError(f"The log no longer has event #{moment.seq}.")
-
-    @contextmanager
-    def _state(self, at: When | None) -> Generator[State]:
-        moment = self._moment(at)
-        with self._folding.turn() as (store, progress):
-            timeline = Timeline(store, progress)
-            yield state_at(timeline, max(moment.seq, timeline.start_seq), self._cursor)

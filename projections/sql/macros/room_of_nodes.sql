@@ -5,16 +5,8 @@ WITH standing AS MATERIALIZED (
     SELECT seq, type, node, status, declared
     FROM standing_of_nodes()
     WHERE type NOT IN ('NodeCordoned', 'NodeUncordoned', 'NodeRemoved')
-), reports AS (
-    SELECT seq, node, resources, lead(seq) OVER (PARTITION BY key ORDER BY seq) AS next_seq
-    FROM events
-    WHERE type = 'ForeignAllocationReported' OR (type = 'ReleaseReported' AND app IS NULL)
 ), foreign_work AS (
-    SELECT reports.*, least(next_seq, gone.seq) AS end_seq
-    FROM reports
-    ASOF LEFT JOIN (SELECT seq, node FROM standing WHERE type = 'NodeLeft') gone
-        ON reports.node = gone.node AND reports.seq < gone.seq
-    WHERE reports.node IS NOT NULL
+    FROM foreign_work_of_nodes()
 ), others AS (
     SELECT seq, node, resources, 1 AS sign FROM foreign_work
     UNION ALL
