@@ -105,6 +105,13 @@ def test_an_earlier_use_of_a_name_or_key_has_its_own_run_and_why(machine):
     assert (refused["outcome"], refused["why_seq"]) == ("rejected", None)  # `why` would explain the live one.
 
 
+def test_an_application_is_explained_from_its_submission_on(machine):
+    use = machine.application("gated")["use"]
+    before, submitted = (machine.application("gated", use["first_seq"] + step) for step in (-1, 0))
+    assert (before["app"], before["use"]["why_seq"], submitted["app"]) == (None, None, None)
+    assert "is being submitted" in machine.why("gated", submitted["use"]["why_seq"]).accounts[0].summary
+
+
 def test_a_slice_claims_no_more_than_its_checkpoint_keeps(log, tmp_path):
     with api.open_log(log) as whole:
         whole.copy(tmp_path / "slice", start=at(85))

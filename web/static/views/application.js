@@ -41,7 +41,8 @@ function namesakes(use, what, addressOf) {
 
 /** Why there is nothing to show of an application or an ask, if it was refused or comes later. */
 function absence(use, moment) {
-  if (use.seq <= moment.seq) return use.text && empty(`It was ${use.outcome} at `, seqLink(use.seq), ": ", prose(use.text));
+  if (use.seq <= moment.seq)
+    return use.text && empty(`It was ${use.outcome} at `, seqLink(use.seq), ": ", prose(use.text));
   const step = use.outcome === "accepted" ? "accepted" : "submitted";
   const later = link(hrefWith({ at: use.seq }), `Go to #${use.seq}, when it is ${use.outcome}.`);
   return empty(`It has not been ${step} yet at this moment. `, later);
@@ -82,7 +83,11 @@ export function applicationView() {
   function explain(place, moment, answer) {
     const [subject, use] = place.why ? [place.why, answer.ask] : [place.app, answer.use];
     const whole = hrefWith({ why: null, ask_seq: null, app_seq: place.ask_seq ? answer.use?.seq : place.app_seq });
-    fill(whyTitle, h("h2", "Why: ", name(subject)), place.why && h("a.button", { href: whole }, "The whole application"));
+    fill(
+      whyTitle,
+      h("h2", "Why: ", name(subject)),
+      place.why && h("a.button", { href: whole }, "The whole application"),
+    );
     const others = namesakes(answer.ask, "asks with this key", ({ app, seq }) => ({ app, why: subject, ask_seq: seq }));
     fill(whyLead, others, answer.ask?.why_seq === null && absence(use, moment));
     // A key that is none of its own may still mean something to `why`, as a pod's name does.
@@ -111,7 +116,8 @@ export function applicationView() {
       introduce(wanted, answer, moment);
       const explaining = explain(place, moment, answer);
       requestAnimationFrame(() => bringIntoSight(place, explaining));
-      const missing = () => (answer.use ? absence(answer.use, moment) : empty("No application of this name was submitted."));
+      const missing = () =>
+        answer.use ? absence(answer.use, moment) : empty("No application of this name was submitted.");
       return [answer.app ? timeline(answer, moment) : missing(), rejectedAsks(answer.rejected)];
     });
   }

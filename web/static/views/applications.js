@@ -18,7 +18,10 @@ const notes = ({ plan, held, held_for: reasons }) => [
 ];
 
 const columns = () => [
-  ["Application", (app) => [appLink(app.app, { app_seq: app.app_seq }), app.is_gang && [" ", badge("gang")], notes(app)]],
+  [
+    "Application",
+    (app) => [appLink(app.app, { app_seq: app.app_seq }), app.is_gang && [" ", badge("gang")], notes(app)],
+  ],
   ["State", stateBadge, "state"],
   ["Queue", (app) => name(app.queue), "named"],
   ["User", (app) => name(app.user), "named"],

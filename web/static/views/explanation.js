@@ -18,7 +18,8 @@ function holderLines({ details, facts: { largest, queues } }) {
     const work = largest[at];
     const queue = !work && queues.find((each) => line.startsWith(`queue ${each.name}: `));
     const after = (start) => line.slice(start.length);
-    if (queue) return ["queue ", link(hrefTo("queues", { queue: queue.name }), name(queue.name)), after(`queue ${queue.name}`)];
+    if (queue)
+      return ["queue ", link(hrefTo("queues", { queue: queue.name }), name(queue.name)), after(`queue ${queue.name}`)];
     if (work?.kind === "application") return [appLink(work.name), after(work.name)];
     if (!work) return line;
     const opening = `${work.name}, foreign work on `;

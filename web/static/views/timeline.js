@@ -106,7 +106,8 @@ export function timeline(answer, moment) {
   const columns = [
     [
       "Ask",
-      (ask) => askLink(ask.key, ask.ask_seq, { title: `It asked for ${amounts(ask.resources)}. Choose it to see why.` }),
+      (ask) =>
+        askLink(ask.key, ask.ask_seq, { title: `It asked for ${amounts(ask.resources)}. Choose it to see why.` }),
     ],
     [
       h(".ends", h("span", time(start)), h("span", `+${duration(end - start)}`)),
