@@ -21,6 +21,7 @@ def list_applications(
 
     A wait that the log does not know is None. With `ran_longer`, it may have run for more than the log has seen.
     """
+    search = search and search.strip()
     filters = {"search": search or None, "app_seq": None, "state": state.lower(), "queue": session.queue(queue)}
     return _applications(session, at, offset, by_wait=by_wait, **filters)
 

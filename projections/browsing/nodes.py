@@ -39,4 +39,4 @@ def node_history(session: Session, at: LogPoint, name: str, offset: int) -> Node
 
 def nodes_gone(session: Session, at: LogPoint, search: str) -> dict[str, Any]:
     """Lists the first page of the nodes that have left, with `search` in their names."""
-    return session.page("nodes_gone", _TABLES, 0, search=search, seq=at.seq)
+    return session.page("nodes_gone", _TABLES, 0, search=search.strip(), seq=at.seq)

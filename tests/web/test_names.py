@@ -84,6 +84,8 @@ def test_a_part_suggests_names_and_stands_for_the_only_one_that_has_it(log):
         hint = f"{slip['problem']} Did you mean {' or '.join(slip['offers'])}?"
         assert hint in " ".join(run_cli("events", log, "--node", misspelt).stderr.split())
         assert machine.events(name=" X9Z7")["rows"] == machine.events(name=NODES[2])["rows"] != []
+        assert [row["app"] for row in machine.applications(search=" EXEC-118 ")["rows"]] == APPS[1:]
+        assert machine.nodes(search=" GKE ")["total"] == machine.queues(search=" Nightly ")["total"] == 2
         assert len(machine.events(sender="ops")["rows"]) == len(NODES)
         with pytest.raises(api.SchedlogError, match=f"2 names contain 'gke'. Did you mean {NODES[2]} or {NODES[3]}"):
             machine.events(name="gke")

@@ -80,7 +80,7 @@ def test_applications_are_searched_and_filtered_as_they_stood(page, demo):
     page.keyboard.press("Enter")
     expect(page.locator("tbody tr")).to_have_text([re.compile("train-speech.*0010 min")])
     page.get_by_label("Name or user").fill("nobody")
-    expect(page.get_by_text("No application matches at this moment.")).to_be_visible()
+    expect(page.get_by_text("No application at this moment matches Name or user “nobody”")).to_be_visible()
 
 
 def test_an_application_has_a_timeline_and_says_why(page, demo):

@@ -22,9 +22,9 @@ WITH counted AS (
     LEFT JOIN counted USING (app_seq) LEFT JOIN holds USING (app_seq) LEFT JOIN planned USING (app)
     WHERE seq <= $seq AND $seq < until_seq
         AND ($search IS NULL OR contains(lower(app), lower($search)) OR contains(lower("user"), lower($search))
-            -- A pod's NAMESPACE/NAME finds its application.
+            -- A part of a key, such as a pod's name, finds its application.
             OR app_seq IN (SELECT app_seq FROM ask_lives
-                WHERE contains($search, '/') AND starts_with(key, $search) AND ask_seq <= $seq))
+                WHERE contains(lower(key), lower($search)) AND ask_seq <= $seq))
         AND ($app_seq IS NULL OR app_seq = $app_seq)
 )
 SELECT count(*) OVER () AS total, *

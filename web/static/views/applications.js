@@ -34,7 +34,7 @@ const columns = () => [
 
 export function applicationsView() {
   const filters = new Filters()
-    .text("search", "Name or user", { live: true, names: ["application", "user"], placeholder: "or namespace/pod" })
+    .text("search", "Name or user", { live: true, names: ["application", "user", "key"], placeholder: "or pod or key" })
     .text("queue", "Queue", { names: ["queue"], exact: true })
     .select("state", "State", [
       ["", "any"],
@@ -62,11 +62,8 @@ export function applicationsView() {
       (answer) => {
         heading.textContent = counted(answer.total, "application");
         if (answer.total) return [table(columns(), answer.rows), pager(answer)];
-        return empty(
-          search || queue || state
-            ? "No application matches at this moment."
-            : "No application had been accepted by this moment.",
-        );
+        const none = filters.noMatch("application", ["search", "queue", "state"]);
+        return none ?? empty("No application had been accepted by this moment.");
       },
     );
   }
