@@ -36,7 +36,8 @@ def suggest(session: Session, kinds: Sequence[str], part: str) -> dict[str, Any]
 def match(session: Session, kinds: Sequence[str], typed: str) -> Match:
     """A name that a command would take stands for itself, even if it is also a part of others."""
     part = typed.strip()
-    for name in dict.fromkeys([typed, part, *([queue_path(part)] if "queue" in kinds else [])]):
+    spellings = [typed, part, queue_path(part)] if "queue" in kinds else [typed, part]
+    for name in dict.fromkeys(spellings):
         if session.rows("name_exists", _TABLES, kinds=kinds, name=name, pod=name if is_pod_name(name) else None):
             return Match(name)
     found = suggest(session, kinds, part)

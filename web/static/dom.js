@@ -5,7 +5,7 @@ import { stackWhenTooWide } from "./fitting.js";
 import { inZone, number } from "./format.js";
 import { hrefTo, hrefWith } from "./route.js";
 
-const LONGEST_UNWRAPPED = 16;
+const LONGEST_UNWRAPPED = 26;
 
 /** h("td.number", {title}, "text", child). Attributes are optional. Null or false children are left out. */
 export function h(selector, ...content) {
