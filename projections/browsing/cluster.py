@@ -35,7 +35,7 @@ def resource_names(session: Session, at: LogPoint) -> list[str]:
 def queue_rows(session: Session, at: LogPoint, resource: str, search: str | None) -> list[dict[str, Any]]:
     """Lists the queues with `search` in their path, in tree order, with the amounts of one resource."""
     plans = {plan["queue"]: plan for plan in _plans(session, at)}
-    rows = session.records("queue_totals", _QUEUE_TABLES, seq=at.seq, resource=resource, search=search or "")
+    rows = session.records("queue_totals", _QUEUE_TABLES, seq=at.seq, resource=resource, search=(search or "").strip())
     for row in rows:
         row["plan"] = plans.get(row["path"])
         for part in ("allocated", "pending", "held", "guaranteed", "max"):
@@ -74,7 +74,9 @@ def node_cells(session: Session, at: LogPoint, resource: str, search: str | None
     """
     if order not in _ORDERS:
         raise SchedlogError(f"Nodes cannot be sorted by {order!r}. The orders are {', '.join(_ORDERS)}.")
-    rows = session.rows("node_totals", _NODE_TABLES, seq=at.seq, resource=resource, search=search or "", name=None)
+    rows = session.rows(
+        "node_totals", _NODE_TABLES, seq=at.seq, resource=resource, search=(search or "").strip(), name=None
+    )
     cells = [(name, _share(used, size) if size else None, standing) for name, used, size, standing in rows]
     return sorted(sorted(cells, key=lambda cell: _natural(cell[0])), key=_ORDERS[order])
 
