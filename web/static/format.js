@@ -10,8 +10,13 @@ const UNITS = [
   [1000, "s"],
 ];
 
-export const number = (value, digits = 2, roundingMode = "halfExpand") =>
-  value.toLocaleString("en-US", { maximumFractionDigits: digits, roundingMode });
+// Making a format is slow, and the heat map writes thousands of numbers at each move.
+const formats = {};
+
+export function number(value, digits = 2, roundingMode = "halfExpand") {
+  const options = { maximumFractionDigits: digits, roundingMode };
+  return (formats[`${digits} ${roundingMode}`] ??= new Intl.NumberFormat("en-US", options)).format(value);
+}
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 /** Only none is 0%, and only all is 100%. */
 export const percent = (share) =>
