@@ -73,7 +73,10 @@ def test_python_and_the_audit_write_the_shared_examples():
 def test_the_page_writes_the_shared_examples():
     amounts = [(resource, stored / 1000 if resource == "vcore" else stored) for resource, stored, _ in AMOUNTS]
     calls = f"[...{list(DURATIONS)}.map(duration), ...{json.dumps(amounts)}.map((each) => amount(...each))]"
-    script = (files("schedlog.web") / "static/format.js").read_text() + f"console.log(JSON.stringify({calls}))"
+    module = (
+        (files("schedlog.web") / "static/format.js").read_text().partition('"./zone.js";')[2]
+    )  # No time is written.
+    script = f"{module}console.log(JSON.stringify({calls}))"
     node = subprocess.run(["node", "--input-type=module"], input=script, capture_output=True, text=True, check=True)
     assert json.loads(node.stdout) == [*DURATIONS.values(), *(text for *_, text in AMOUNTS)]
 

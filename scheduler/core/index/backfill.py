@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Hashable
-from itertools import count
 from typing import Any, Final, TypeAlias
 
 from ....schemas import events as ev
@@ -26,11 +25,10 @@ class Shape:
     which has all their jobs, and lets what does not depend on the ports be worked out once.
     """
 
-    __slots__ = ("entries", "key", "kinds", "mask", "need", "number", "parent", "ports", "variants")
+    __slots__ = ("entries", "key", "kinds", "mask", "need", "parent", "ports", "variants")
 
-    def __init__(self, key: Hashable, kinds: Hashable, job: Job, number: int) -> None:
+    def __init__(self, key: Hashable, kinds: Hashable, job: Job) -> None:
         self.key, self.kinds, self.need, self.mask = key, kinds, job.size.need, job.size.mask
-        self.number = number  # Shapes are tried in the order in which they were made.
         self.entries: list[_Entry] = []  # The shortest first.
         self.parent: Shape | None = None
         self.ports: tuple[Port, ...] = ()  # Those of a variant.
@@ -57,7 +55,6 @@ class BackfillIndex:
             ask: (ask.ends_at, ask.seq, ask.size.packed) for ask in state.asks.values() if ask.ends_at is not None
         }
         self._runnable: dict[Hashable, bool] = {}
-        self._numbers = count()
 
     def note(self, event: Any, touched: Any) -> None:
         kind: type[object] = touched.__class__
@@ -179,7 +176,7 @@ class BackfillIndex:
 
     def _add(self, shapes: dict[Hashable, Shape], kinds: Hashable, rest: Hashable, job: Job) -> Shape:
         key = kinds, rest
-        shape = shapes.get(key) or shapes.setdefault(key, Shape(key, kinds, job, next(self._numbers)))
+        shape = shapes.get(key) or shapes.setdefault(key, Shape(key, kinds, job))
         insort(shape.entries, (job.limit_ms or NEVER, job.first.seq, job))
         return shape
 

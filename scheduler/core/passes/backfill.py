@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import partial
-from operator import attrgetter
 from typing import Final
 
 from msgspec.structs import replace
@@ -33,7 +32,6 @@ Action = Callable[[], None]
 # For one decision, so many later jobs may be found to fit now and to have the quota, and yet to delay a plan.
 MAX_REFUSALS: Final = 100
 _FEW_FREE: Final = 64  # With so few nodes that have any room, trying them all beats a search of the node order.
-_NUMBER: Final = attrgetter("number")
 
 
 class BackfillPass:
@@ -169,7 +167,9 @@ class BackfillPass:
             room = state.capacity - leaf.lineage[-1].allocated
             shapes = [shape for shape in shapes if (room + shape.need) & shape.mask == shape.mask]
         if any(shape.variants for shape in shapes):
-            shapes = sorted([each for shape in shapes for each in self._worth_trying(leaf, shape)], key=_NUMBER)
+            shapes = [each for shape in shapes for each in self._worth_trying(leaf, shape)]
+        # The order decides who is tried before the refusals run out, so it must follow from the state alone.
+        shapes = sorted(shapes, key=lambda shape: shape.entries[0][1])
         plan = state.plans.get(leaf)
         verdicts: dict[Job, Action | None] = {}
 
