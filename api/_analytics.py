@@ -74,7 +74,7 @@ class Analytics:
         rates: str | Path | None = None,
         progress: Progress | None = None,
     ) -> Breakdown:
-        """Sums usage by queue, user, group, app, tag:NAME, node, label:NAME, day, month or log, priced at `rates`."""
+        """Sums usage by any of the dimensions of `waits`, or by node or label:NAME, priced at `rates`."""
         dimensions, zone = parse_dimensions(by or "queue", OF_ALLOCATIONS), find_zone(tz)
         if not isinstance(rates, str | Path | None):  # pyright: ignore[reportUnnecessaryIsInstance]
             raise SchedlogError("rates= takes the path of a CSV file with the columns resource and rate.")
@@ -97,8 +97,9 @@ class Analytics:
         count: str = "asks",
         progress: Progress | None = None,
     ) -> WaitReport:
-        """Reports how long the asks of a window waited, by queue, user, group, app, tag:NAME, day, month or log.
+        """Reports how long the asks of a window waited.
 
+        `by` is any of queue, user, group, app, account, partition, qos, tag:NAME, day, month and log.
         With `count="jobs"`, each application counts once, however many asks it has.
         """
         dimensions, zone = parse_dimensions(by or "queue", OF_ASKS), find_zone(tz)

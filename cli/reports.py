@@ -37,6 +37,7 @@ from .views.reports import (
 
 _IDLE_QUEUES_SHOWN: Final = 10
 _BARS: Final = "·▁▂▃▄▅▆▇█"
+_DIMENSIONS: Final = "queue, user, group, app, account, partition, qos, tag:NAME, day, month, log"
 _WAIT_COUNTS: Final = ("asked", "placed", "waiting", "withdrawn")
 _WAIT_TIMES: Final = ("mean_s", "p50_s", "p90_s", "p95_s", "p99_s", "max_s", "longest_waiting_s")
 _GROUPS_SHOWN: Final = 20
@@ -62,7 +63,7 @@ def usage(
     tz: ReportZoneOption = "UTC",
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="Any of queue,user,group,app,tag:NAME,node,label:NAME,day,month,log."),
+        typer.Option(metavar="WHAT", help=f"Any of {_DIMENSIONS}, node, label:NAME."),
     ] = None,
     rates: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A CSV file of hourly prices, with columns resource and rate.")
@@ -178,7 +179,7 @@ def waits(
     tz: ReportZoneOption = "UTC",
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="Any of queue (the default), user, group, app, tag:NAME, day, month, log."),
+        typer.Option(metavar="WHAT", help=f"Any of {_DIMENSIONS}. The default is queue."),
     ] = None,
     count: Annotated[
         str, typer.Option(metavar="WHAT", help="asks, or jobs to count each application once, whatever its size.")

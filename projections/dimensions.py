@@ -15,7 +15,9 @@ _LOOKUPS: Final = {
     LABEL: ("node_labels", "No node ever had the label"),
 }
 _OF_BOTH: Final = ("queue", "user", "group", "app", "day", "month", "log")
-OF_ASKS: Final = (*_OF_BOTH, f"{TAG}NAME")
+# Slurm's columns, and the tag in which an import keeps each.
+SLURM_COLUMNS: Final = {name: f"{TAG}slurm/{name}" for name in ("account", "partition", "qos")}
+OF_ASKS: Final = (*_OF_BOTH, *SLURM_COLUMNS, f"{TAG}NAME")
 OF_ALLOCATIONS: Final = (*OF_ASKS, "node", f"{LABEL}NAME")
 
 
@@ -39,6 +41,7 @@ def key_parameters(connection: Connection, by: Sequence[str]) -> dict[str, objec
 
     A query lists every dimension in one fixed order, and `key` picks from that list, counting from 1.
     """
+    by = [SLURM_COLUMNS.get(name, name) for name in by]
     named = {kind: [name for name in by if name.startswith(kind)] for kind in (TAG, LABEL)}
     order = [*_OF_BOTH, *named[TAG], "node", *named[LABEL]]
     tags = known_names(connection, by, TAG)

@@ -10,7 +10,7 @@ from ..common.errors import SchedlogError
 from ..common.tables import Table, read_table, require_distinct
 from ..common.text import read_text
 from ..schemas.quantities import VCORE, parse_amount
-from .dimensions import LABEL, TAG
+from .dimensions import LABEL, SLURM_COLUMNS, TAG
 from .pricing import Price, Rate, Rates
 from .units import unit_of
 
@@ -26,9 +26,7 @@ _COLUMNS: Final = {
     "currency": re.compile("currency"),
 }
 # The columns that limit a row to some usage, besides tag:NAME and label:NAME, and the dimension that each stands for.
-_SCOPES: Final = {name: name for name in ("queue", "user", "group", "node")} | {
-    name: f"{TAG}slurm/{name}" for name in ("account", "partition", "qos")
-}
+_SCOPES: Final = {name: name for name in ("queue", "user", "group", "node")} | SLURM_COLUMNS
 _NAMED_SCOPE: Final = re.compile(r"(tag|label) ?: ?(.+)")
 _PER: Final = re.compile(rf"(?:per )?([0-9.]*)\s*(.*?)\s*(?:(?:{_HOUR})|^hour)?", re.IGNORECASE)
 _BYTES: Final = re.compile(r"(?:([kmgtpe])(i?))?(?:b|bytes?)", re.IGNORECASE)

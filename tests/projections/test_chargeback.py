@@ -40,6 +40,17 @@ def test_usage_and_waits_by_tag(week):
         assert "Did you mean slurm/account" in run_cli(command, week, "--by", "tag:account", expect=2).stderr
 
 
+def test_slurm_s_columns_go_by_their_own_names(week, tmp_path):
+    (tmp_path / "rates.csv").write_text("resource,rate,account\nvcore,0.04,\nvcore,0.06,vision\nmemory,0,\ngpu,0,")
+    rows = csv_of("usage", week, "--by", "Account,node", "--rates", tmp_path / "rates.csv")
+    costs = [(row["account"], row["node"], row["cost"]) for row in rows if row["resource"] == "vcore"]
+    assert costs == [("physics", "n1", "3.2"), ("physics", "n2", "3.84"), ("vision", "g1", "1.92")]
+    rows = csv_of("waits", week, "--by", "partition,tag:slurm/partition,user", "--count", "jobs")
+    keys = [(row["partition"], row["tag:slurm/partition"], row["user"], row["asked"]) for row in rows]
+    assert keys == [("batch", "batch", "ann", "3"), ("gpu", "gpu", "bo", "2")]
+    assert "ever had the tag 'slurm/qos'" in run_cli("waits", week, "--by", "qos", expect=2).stderr
+
+
 def test_a_name_that_is_used_again_has_the_tags_of_each_life(week, tmp_path):
     lines = ['{"type": "NodeAdded", "node": "n", "resources": {"vcore": 1}}']
     for at, run_s, tags in [(0, 10, '{"team": "a"}'), (1000, 20, "{}"), (2000, 40, '{"team": "b"}')]:
