@@ -7,8 +7,10 @@ from typing import Any, Final, TypeAlias
 from msgspec import structs
 
 from ...common.errors import SchedlogError
-from ...common.names import find_queue
+from ...common.names import find_queue, queue_path
+from ...common.options import option
 from ...common.times import iso_time
+from ...common.wording import some
 from ...scheduler.core import ROOT
 from ...scheduler.core.config import ConfigError, parse_config, plain_config
 from ...schemas import events as ev
@@ -107,6 +109,20 @@ class QuotaEditor:
             entry.update(maxapplications=seen.max_apps or entry["maxapplications"], properties=dict(seen.properties))
         children.append(entry)
         return entry
+
+
+def refuse_accounts(quotas: list[Quota], apps: list[Application]) -> None:
+    """Explains a quota that names a Slurm account of an import, if the account has no queue of that name."""
+    queues = {app.request.queue or "" for app in apps}
+    for quota in quotas:
+        if any(f"{queue}.".startswith(f"{quota.queue}.") for queue in queues):
+            continue
+        accounts = ((app.request.queue or "", (app.request.tags or {}).get("slurm/account")) for app in apps)
+        if used := sorted({queue for queue, account in accounts if account and queue_path(account) == quota.queue}):
+            raise SchedlogError(
+                f"{named(quota.keyword)} takes a queue, and the jobs of that Slurm account are in {some(used)}. "
+                f"An import with {option('queue', 'root.{Account}')} has a queue for each account."
+            )
 
 
 def _upper_bounds(entry: Entry) -> Iterator[Entry]:

@@ -149,6 +149,8 @@ class _Baseline:
         self._texts = list(dict.fromkeys(filter(None, [*configs.texts_in(record.changes), setups[0].config_text])))
         if load.imported:
             record.apps = configs.with_placement_tags(record.apps, self._texts, record.partition)
+            if setups[0].config_text is None:
+                configs.refuse_accounts([quota for setup in setups for quota in setup.quotas], record.apps)
         if from_ms == record.first_ms and not record.prologue:
             for setup in setups:  # With no nodes before the start, a bad name is refused before anything is simulated.
                 changed(record, setup, from_ms, ())

@@ -4,7 +4,7 @@ from schedlog import api
 from schedlog.schemas import events as ev
 from schedlog.workloads.queue_config import open_config
 from support.cli import run_cli
-from support.data import shared_data
+from support.data import REPOSITORY, shared_data
 
 
 def test_an_ask_over_its_users_recorded_limit_is_not_placed(tmp_path):
@@ -15,6 +15,16 @@ def test_an_ask_over_its_users_recorded_limit_is_not_placed(tmp_path):
         result = log.whatif()
     assert [each.app for each in result.never_started] == ["tune"]
     assert result.fidelity.trusted
+
+
+def test_a_quota_for_a_slurm_account_needs_a_queue_for_it(tmp_path):
+    export = REPOSITORY / "examples" / "sacct.txt"
+    api.import_history(export, tmp_path / "by-partition", queue="root.{Partition}")
+    said = run_cli("whatif", tmp_path / "by-partition", "--max", "physics=32", expect=2).stderr
+    assert "Slurm account are in root.batch. An import with --queue root.{Account} has" in said
+    api.import_history(export, tmp_path / "by-account", queue="root.{Account}.{User}")
+    with api.open_log(tmp_path / "by-account") as log:
+        assert "job-101" in [each.app for each in log.whatif(max="physics=32").never_started]
 
 
 def test_limits_load_in_any_order_and_under_a_quota_lowered_since(tmp_path):
