@@ -149,6 +149,14 @@ class Client(Closing):
         except StoreUnavailable:
             return None
 
+    def require_writer(self) -> None:
+        """Raises SchedlogError if no writer would answer now. Call it before a request that must not wait for one."""
+        self._require_answers()
+        if self.writer_alive() is False:
+            raise SchedlogError(
+                f"{self._store.location} has no live writer, so nothing was sent. `schedlog serve` starts one."
+            )
+
     def _connected(self) -> tuple[RequestProducer, Watcher]:
         if self._ends is None:
             with self._sending:
@@ -236,7 +244,6 @@ class Client(Closing):
 
         The writer remembers only its latest request ids. An unanswered first copy is still in the inbox, so a second
         would follow it by at most the inbox's length. Half of that memory is left for what others send meanwhile.
-
         """
         lag = self._store.inbox_lag(*(watcher.inbox or self._answered_up_to()))
         return lag < REMEMBERED_REQUESTS // 2 and watcher.reaches(self._store.end_position(), _RETRY_PAUSE_S)

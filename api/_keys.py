@@ -83,9 +83,7 @@ def _change(
     log: str | Path, kind: type[Input], fields: dict[str, Any], key: str | Path | None, timeout_s: float
 ) -> int:
     with Client(log, key=key) as client:
-        # Left in the inbox, a change of keys would take effect at a time that nobody chose.
-        if client.writer_alive() is False:
-            raise SchedlogError(f"{log} has no live writer, so nothing was sent. `schedlog serve` starts one.")
+        client.require_writer()  # Left in the inbox, a change of keys would take effect at a time that nobody chose.
         answer = client.submit({"type": kind.__name__, **fields}, timeout_s)
     if isinstance(answer.event, Refusal) and not answer.ok:
         raise SchedlogError(f"The request was refused at #{answer.event.seq}: {answer.event.text}")

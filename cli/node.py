@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Final, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Final, TypeAlias
 
 import typer
 
@@ -105,7 +105,10 @@ def _act(
 ) -> None:
     changes = api.plan_node_changes(log, action, nodes, timeout_s=timeout_s)
     requests = {change.node: change.request for change in changes if change.request}
-    answers = {} if dry_run else _send(log, requests, comment, key)
+    with api.connect(log, key=key) as client:
+        client.require_writer()  # Left in the inbox, a removal would end work at a time that nobody chose.
+        sent = None if dry_run else client.submit_all(attributed([*requests.values()], comment))
+    answers = dict(zip(requests, sent, strict=True)) if sent else {}
     refusals = dict(zip(requests, api.role_refusals(log, requests.values(), key=key), strict=True)) if dry_run else {}
     if as_json:
         print_json([asdict(each) | _outcome(each, answers.get(each.node), refusals.get(each.node)) for each in changes])
@@ -121,16 +124,6 @@ def _act(
             print_line("This was a dry run, so nothing was sent.", "yellow")
     if any(refusals.values()) or not all(answer.ok for answer in answers.values()):
         raise typer.Exit(1)
-
-
-def _send(
-    log: str, requests: dict[str, dict[str, Any]], comment: str | None, key: Path | None
-) -> "dict[str, api.Answer]":
-    with api.connect(log, key=key) as client:
-        # Left in the inbox, a removal would end work at a time that nobody chose.
-        if client.writer_alive() is False:
-            raise api.SchedlogError("No writer is alive, so nothing was sent. `schedlog serve` starts one.")
-        return dict(zip(requests, client.submit_all(attributed([*requests.values()], comment)), strict=True))
 
 
 def _outcome(change: "api.NodeChange", answer: "api.Answer | None", refusal: str | None) -> dict[str, object]:

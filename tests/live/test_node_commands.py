@@ -53,8 +53,15 @@ def test_a_node_is_cordoned_drained_and_removed(tmp_path, monkeypatch):
         assert "which ended 1 allocation" in act("remove", "big-1").stdout
         assert [event.key for event in logged_events(log, "Released")] == ["w1"]
         writer.stop()
-    assert "nothing was sent" in act("remove", "spare", expect=2).stderr
+    refusal = act("remove", "spare", expect=2).stderr
+    assert "no live writer" in refusal and act("remove", "spare", "--dry-run", expect=2).stderr == refusal
     assert api.read_status(log).inbox_lag == 0
     with api.open_log(log) as opened:
         stopped = opened.why("w1", "now")
         assert (stopped.no_writer, stopped.time) == (True, api.iso_time(opened.span().last_ms))
+
+
+def test_a_node_of_a_played_log_is_refused_without_advice_to_serve_it(tmp_path):
+    api.run_scenario(write_scenario(tmp_path / "a", [node("n1")]), tmp_path / "log")
+    for flags in ([], ["--dry-run"]):
+        assert "virtual clock" in run_cli("node", "cordon", tmp_path / "log", "n1", *flags, expect=2).stderr
