@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 from ..common.errors import BadRequest, SchedlogError
 from ..common.times import MAX_TIME_MS
 from ..journal import Store, open_store, opening_of
-from ..scheduler.core import ACCEPTED, COMPLETED, COMPLETING, ROOT, RUNNING, App, Ask, Node, ask_events, constraints_of
+from ..scheduler.core import ACCEPTED, COMPLETED, COMPLETING, ROOT, RUNNING, App, Ask, Node, ask_events
 from ..scheduler.core.config import is_queue_name
 from ..scheduler.history.cursor import StateCursor
 from ..scheduler.writer.checkpointing import Schedule
@@ -18,6 +18,7 @@ from ..workloads.importing.import_writer import RECORDER_PREFIX, ImportWriter
 from ._requests import pack
 from ._staging import is_vacant
 from ._upkeep import Upkeep
+from ._views import ask_view
 
 _COMPLETING_MS: Final = 30_000  # As in a decided log.
 _MAX_DEPTH: Final = 15  # Of a queue, so that its path is always a valid name.
@@ -186,12 +187,7 @@ class Recorder:
         ask = self._ask(request.key)
         if ask.node is not None or ask.app.name != request.app:
             raise BadRequest(f"{request.key} is not a pending ask of {request.app}.")
-        given = request.node_selector, request.tolerations, request.node_terms, request.tolerated_effects
-        if (constraints_of(*given), request.required_node, request.held) != (
-            ask.constraints,
-            ask.required_node,
-            ask.held,
-        ):
+        if not ask_view(ask).has_constraints_of(request):
             pack(request)
             self._writer.record(copy(request), self._inferred)
 

@@ -39,7 +39,7 @@ class AskView(Struct, frozen=True):
         size = tuple(self.resources.items())
         return self.app, size, self.task_group, self.placeholder, self.required_node, self.held, self._constraints
 
-    def has_constraints_of(self, request: ev.AskSubmitted) -> bool:
+    def has_constraints_of(self, request: ev.AskSubmitted | ev.AskUpdated) -> bool:
         """Says whether the request has the same required node, constraints and `held`. If not, send `AskUpdated`."""
         wanted = constraints_of(
             request.node_selector, request.tolerations, request.node_terms, request.tolerated_effects, request.ports
@@ -89,10 +89,6 @@ class ForeignView(Struct, frozen=True):
     key: str
     node: str
     resources: Amounts
-    _ports: Hashable
-
-    def has_ports_of(self, request: ev.ForeignAllocationReported) -> bool:
-        return self._ports == constraints_of(None, None, ports=request.ports).ports
 
 
 def ask_view(ask: Ask) -> AskView:
@@ -145,4 +141,4 @@ def node_view(node: Node) -> NodeView:
 
 
 def foreign_view(node: Node, key: str) -> ForeignView:
-    return ForeignView(key, node.name, Amounts(node.foreign[key].amounts), node.foreign_ports.get(key, ()))
+    return ForeignView(key, node.name, Amounts(node.foreign[key].amounts))

@@ -93,3 +93,14 @@ def test_a_call_that_contradicts_the_log_records_nothing(tmp_path):
             with pytest.raises(api.BadRequest):
                 call()
         assert recorder.seq == seq
+
+
+def test_an_update_is_recorded_exactly_when_its_host_ports_differ(tmp_path):
+    ports = [{"protocol": "TCP", "address": "", "port": 80}]
+    with api.open_recorder(tmp_path / "log", "farm") as recorder:
+        begin(recorder)
+        recorder.submit(APP, api.AskSubmitted("a", "web", CORE))
+        for wanted in (None, ports, ports, None):
+            recorder.update(api.AskUpdated("a", "web", ports=wanted))
+    with api.open_log(tmp_path / "log") as log:
+        assert [event.ports for event in log.events(type="AskUpdated")] == [ports, None]
