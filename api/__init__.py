@@ -73,10 +73,11 @@ _EXPORTS = {
     "._demo_log": "Demo demo",
     "._importing": "ImportSummary import_history",
     "._keys": "TrustedKey read_keys revoke_key trust_key",
-    "._log": "Log open_log Logs open_logs",
+    "._log": "Log open_log",
     "._losses": "accept_loss",
     "._mirror": "Mirror",
     "._nodes": "NodeChange NodeWork plan_node_changes",
+    "._querying": "Logs open_logs",
     "._recording": "RecordedApp RecordedAsk Recorder open_recorder queue_path",
     "._requests": "Amounts resources",
     "._roles": "role_refusals",
@@ -184,11 +185,12 @@ if TYPE_CHECKING:
         revoke_key as revoke_key,
         trust_key as trust_key,
     )
-    from ._log import Log as Log, Logs as Logs, open_log as open_log, open_logs as open_logs
+    from ._log import Log as Log, open_log as open_log
     from ._losses import accept_loss as accept_loss
     from ._mirror import Mirror as Mirror
     from ._nodes import NodeChange as NodeChange, NodeWork as NodeWork, plan_node_changes as plan_node_changes
     from ._present import *
+    from ._querying import Logs as Logs, open_logs as open_logs
     from ._recording import (
         RecordedApp as RecordedApp,
         RecordedAsk as RecordedAsk,

@@ -127,5 +127,5 @@ def check_config(
 
 def checked_policy(policy: str | None) -> str | None:
     if policy is not None and policy not in POLICIES:
-        raise SchedlogError(f"{option('policy')} is {' or '.join(POLICIES)}, not {policy[:60]!r}.")
+        raise SchedlogError(f"{option('policy')} is {' or '.join(POLICIES)}, not {str(policy)[:60]!r}.")
     return policy

@@ -1,18 +1,17 @@
-"""Opens one log, or several, for reading.
+"""Opens one log for reading.
 
 A method imports the scheduler, DuckDB or cryptography only when it is called, because each is slow to load.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property, partial
-from itertools import chain, islice, repeat
+from functools import partial
+from itertools import islice
 from os import PathLike
 from os.path import expanduser, realpath
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ..common.errors import SchedlogError
@@ -21,19 +20,16 @@ from ..common.options import option
 from ..common.progress import Progress
 from ..common.times import iso_time
 from ..journal import open_store, read_cycles
-from ..journal.live import Closing
 from ..replay.selection import Names, filters_for, select_events
 from ..replay.timeline import Timeline
 from ..scheduler.history.gc_tuning import infrequent_gc
 from ..schemas.events import Event
+from ._querying import Queryable
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from duckdb import DuckDBPyRelation
-
     from .. import api
-    from ..projections.relations import Relations
     from ._whatif import WhatIfChanges
 
 
@@ -42,48 +38,7 @@ def _anywhere(location: str | Path) -> str:
     return str(location) if "://" in str(location) else realpath(expanduser(location))
 
 
-class _Queryable(Closing):
-    """Holds the open stores, and offers the SQL and reports that work alike on one log and on several."""
-
-    def __init__(self, *locations: str | Path, archives: Sequence[str | Path | None] = ()) -> None:
-        self._resources = ExitStack()
-        self._stores = [
-            self._resources.enter_context(open_store(location, archive=archive))
-            for location, archive in zip(locations, chain(archives, repeat(None)), strict=False)
-        ]
-
-    def close(self) -> None:
-        self._resources.close()
-
-    def sql(self, query: str, *, progress: Progress | None = None) -> "DuckDBPyRelation":
-        """Returns a query over the views as a lazy DuckDB relation, which works until `close`."""
-        return self._relations.sql(query, progress)
-
-    def view(self, name: str, *, progress: Progress | None = None) -> "DuckDBPyRelation":
-        """Returns one of the views, such as `allocations`, as a relation."""
-        return self._relations.view(name, progress)
-
-    @cached_property
-    def analytics(self) -> "api.Analytics":
-        """Gives the reports, the export, and SQL with rows as dicts."""
-        from ._analytics import Analytics
-
-        return Analytics(self._stores)
-
-    @cached_property
-    def _relations(self) -> "Relations":
-        from ..projections.relations import Relations
-
-        relations = Relations(self._stores, isinstance(self, Logs))
-        self._resources.callback(relations.close)
-        return relations
-
-
-class Logs(_Queryable):
-    """Several logs, queried together. Each view holds the rows of all, and the column `log_name` tells whose."""
-
-
-class Log(_Queryable):
+class Log(Queryable):
     """One log. Every call reads it as it is then, and checks the hash chain as far as it reads."""
 
     def __init__(self, location: str | Path, archive: str | Path | None = None) -> None:
@@ -112,6 +67,8 @@ class Log(_Queryable):
         request's proven signer or claimed actor. With `check_names`, a name that is nowhere in the log raises an error
         after the last event.
         """
+        if limit is not None and limit < 0:
+            raise SchedlogError(f"{option('limit')} cannot be negative.")
         timeline = Timeline(self._store, progress)
         found = select_events(timeline, filters_for(type, app, key, node, queue, sender), start, end)
         if check_names:
@@ -252,10 +209,10 @@ class Log(_Queryable):
             kept.append(SealCheck(seals, public_keys))
         with ExitStack() as stack:
             if export is not None:
+                from ..journal.staging import scratch_directory
                 from ._exports import ExportCheck
 
-                scratch = Path(stack.enter_context(TemporaryDirectory(prefix="schedlog-")))
-                kept.append(ExportCheck(export, scratch, self._store))
+                kept.append(ExportCheck(export, stack.enter_context(scratch_directory()), self._store))
             if self._archive:
                 kept.append(ArchiveCheck(stack.enter_context(open_store(self._archive))))
             return verify(Timeline(self._store, progress), workers, chain_only, strict, kept)
@@ -390,16 +347,3 @@ def open_log(location: str | Path, archive: str | Path | None = None) -> Log:
             f"open_log takes one path or URL, not a {type(location).__name__}. For several, use open_logs."
         )
     return Log(location, archive)
-
-
-def open_logs(
-    *locations: str | Path | Iterable[str | Path], archive: str | Path | Sequence[str | Path | None] | None = None
-) -> Logs:
-    """Opens several logs, given one by one or as a list. Their archives, if any, come in the same order."""
-    listed = [each for given in locations for each in ([given] if isinstance(given, str | Path) else given)]
-    if not listed:
-        raise SchedlogError("Name at least one log to open.")
-    archives = [archive] if isinstance(archive, str | Path) else archive or []
-    if len(archives) > len(listed):
-        raise SchedlogError(f"Give {option('archive')} at most once for each log.")
-    return Logs(*listed, archives=archives)

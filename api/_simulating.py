@@ -12,7 +12,7 @@ from ..common.options import option
 from ..common.progress import Progress
 from ..journal import Store, StoreFailure, open_store, opening_of
 from ..scheduler.driver.virtual import open_virtual
-from ..schemas.events import POLICIES, YUNIKORN, ConfigLoaded, NodeAdded, PolicyChanged
+from ..schemas.events import YUNIKORN, ConfigLoaded, NodeAdded, PolicyChanged
 from ..schemas.quantities import VCORE
 from ..workloads.importing.options import ImportOptions
 from ..workloads.model import Change
@@ -31,6 +31,7 @@ from ..workloads.simulator.simulation import (
     sped_up,
     summarise,
 )
+from ._config import checked_policy
 from ._scenarios import config_inputs
 
 MAX_SPEEDUP: Final = 1_000_000
@@ -62,8 +63,7 @@ def simulate(
     sacct, and otherwise yunikorn, unless it is given. Inputs are checked before the log is made.
     """
     _check_ranges(limit, confirm_delay_s, speedup)
-    if policy not in (None, *POLICIES):
-        raise SchedlogError(f"{option('policy')} must be {' or '.join(POLICIES)}, not {str(policy)[:60]!r}.")
+    checked_policy(policy)
     loading = config_inputs(config, partition)
     machine = None if nodes is None else read_machine(nodes)
     options = ImportOptions(queue, columns, delimiter, tz, limit, partition)

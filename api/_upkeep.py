@@ -1,4 +1,4 @@
-"""Keeps a log that records another scheduler fit for years: holds its writer's seat, and takes its checkpoints.
+"""Does for a log that records another scheduler what `serve` does for a live one: fencing, checkpoints and trims.
 
 Such a log's commits name its source, so they cannot hold a place in the inbox. The inbox is therefore read from its
 beginning at each start, and a request's id tells whether it has been answered. It holds only the few requests of

@@ -200,7 +200,7 @@ def test_a_gang_that_started_whole_gathers_placeholders_under_yunikorn(tmp_path)
 
 def test_an_unknown_policy_is_refused(tmp_path):
     refusal = run_cli("simulate", swf(tmp_path, 0)[0], "--log", tmp_path / "log", "--policy", "easy", expect=2)
-    assert "--policy must be yunikorn or backfill" in refusal.stderr and not (tmp_path / "log").exists()
+    assert "--policy is yunikorn or backfill" in refusal.stderr and not (tmp_path / "log").exists()
 
 
 def test_the_first_thousand_jobs_of_kth_wait_as_under_easy(tmp_path):
