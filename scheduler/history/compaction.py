@@ -38,8 +38,9 @@ class _Stories:
     """Files events in stories. The rules take any event that has the fields which they read."""
 
     def __init__(self) -> None:
-        self._slots: defaultdict[int, dict[Hashable, Any]] = defaultdict(dict)
-        self._needs: defaultdict[int, list[int]] = defaultdict(list)  # By an event's seq, the stories it refers to.
+        self._slots: defaultdict[Hashable, dict[Hashable, Any]] = defaultdict(dict)
+        # By an event's seq, the stories that it refers to.
+        self._needs: defaultdict[int, list[Hashable]] = defaultdict(list)
         # The latest story of each name. One that is missing gives the log's, which only a forged log can need.
         self._apps: defaultdict[str, int] = defaultdict(int)
         self._named: defaultdict[Hashable, int] = defaultdict(int)
@@ -48,10 +49,11 @@ class _Stories:
         self._victims: defaultdict[int, list[int]] = defaultdict(list)
         self._draining: set[int] = set()
 
-    def live(self, state: State) -> Iterator[int]:
+    def live(self, state: State) -> Iterator[Hashable]:
         """Yields the stories that are retained for their own sake."""
         named = self._named
         yield _LOG
+        yield "gaps", state.time  # The next cycle may have the same time, and find an application.
         yield from (named["node", name] for name in state.nodes)
         yield from (named["foreign", key] for key in state.foreign)
         yield from (key.seq for key in state.keys.values())
@@ -70,7 +72,7 @@ class _Stories:
             if ask.victims is not None:
                 yield from self._victims[named["preemption", ask.seq]]
 
-    def reachable(self, roots: Iterable[int]) -> list[ev.Event]:
+    def reachable(self, roots: Iterable[Hashable]) -> list[ev.Event]:
         retained: dict[int, ev.Event] = {}
         stack = list(roots)
         while stack:
@@ -81,7 +83,7 @@ class _Stories:
                     stack.append(partner)
         return [retained[seq] for seq in sorted(retained)]
 
-    def _file(self, story: int, event: ev.Event, detail: Hashable = None) -> None:
+    def _file(self, story: Hashable, event: ev.Event, detail: Hashable = None) -> None:
         """An event takes the slot of the story's last one of its type, unless they differ in `detail`."""
         self._slots[story][event.__class__ if detail is None else (event.__class__, detail)] = event
 
@@ -94,6 +96,15 @@ class _Stories:
 
     def loss(self, event: ev.LossAccepted) -> None:
         self._file(_LOG, event, event.seq)
+
+    def gap(self, event: ev.Gap) -> None:
+        """The log also keeps its last gap, so that `why` can say that history is missing."""
+        self.discrepancy(event)
+        self.of_log(event)
+
+    def discrepancy(self, event: ev.Gap | ev.Discrepancy) -> None:
+        """The gaps and discrepancies of one time are a story, which is known by that time."""
+        self._file(("gaps", event.time), event)
 
     def config(self, event: ev.ConfigLoaded) -> None:
         self._file(_LOG, event)
@@ -163,6 +174,8 @@ class _Stories:
         self._apps[event.app] = event.seq
         self._file(event.seq, event)
         self._needs[event.seq].append(self._named.pop(("submission", event.app), _LOG))
+        if event.inferred:  # If an import found it at a gap, it may have run before, and its wait is unknown.
+            self._needs[event.seq].append(("gaps", event.time))
 
     def of_app(self, event: Any) -> None:
         self._file(self._apps[event.app], event)
@@ -256,6 +269,8 @@ _RULES: Final[dict[type[ev.Event], Callable[[_Stories, Any], None]]] = {
     ev.FormatChanged: _Stories.of_log,
     ev.ClockShifted: _Stories.of_log,
     ev.LossAccepted: _Stories.loss,
+    ev.Gap: _Stories.gap,
+    ev.Discrepancy: _Stories.discrepancy,
     ev.ConfigLoaded: _Stories.config,
     ev.PartitionConfigured: _Stories.of_log,
     ev.PolicyChanged: _Stories.of_log,

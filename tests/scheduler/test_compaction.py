@@ -3,15 +3,19 @@
 import os
 
 import pytest
-from schedlog.journal import open_store, read_cycles
+from schedlog import api
+from schedlog.journal import Journal, open_store, read_cycles
 from schedlog.scheduler.core import State
 from schedlog.scheduler.history import compaction
 from schedlog.scheduler.history.compaction import compact
 from schedlog.scheduler.history.folding import fold
+from schedlog.schemas import events as ev
+from schedlog.workloads.importing.import_writer import ImportWriter
 from support.simulation.batch import BatchHistory
 from support.simulation.contended import ContendedHistory
 from support.simulation.history import History
 from support.simulation.runner import play_seed
+from support.slices import cut
 from support.story import application, ask, node, play
 
 
@@ -52,3 +56,71 @@ def test_what_lives_for_long_retains_no_more_as_it_ages(tmp_path, monkeypatch):
         lines += [{**line, "at": hour * 3600 + second} for second, line in enumerate(hourly)]
     sizes = [len(retained) for _, _, retained in retained_at_each_commit(play(tmp_path, lines))]
     assert len(sizes) > 300 and max(sizes) == max(sizes[:60])
+
+
+def test_every_type_has_a_rule_or_is_known_to_need_none():
+    never_retained = {
+        *("CycleCommitted", "WriterStarted", "InboxChanged", "CheckpointRequested", "CheckpointTaken", "LogTrimmed"),
+        *("Rejected", "Ignored", "TimePassed", "UsageReported", "RequestsSigned"),
+        *("AskResized", "ReleaseReported"),  # The decisions that follow say the same.
+        *("NodeLeft", "TimerCancelled", "KeyRevoked"),  # Nothing refers to what they end.
+    }
+    assert {name for name, kind in ev.EVENT_TYPES.items() if kind not in compaction._RULES} == never_retained
+
+
+def imported_with_gaps(log):
+    """Applications are found, most at the time of a gap, and later run. Returns the commit before they do."""
+    size = {"vcore": 1000}
+
+    def found(app, time_ms, *before):
+        writer.at(time_ms)
+        for event in before:
+            writer.record(event)
+            writer.commit()
+        writer.accept_app(ev.AppSubmitted(app, "ann", tags={"state": "old"}), "root.q", inferred=True)
+        writer.record(ev.AskSubmitted(app, app, size, ask_seq=writer.state.seq + 1))
+        writer.change_state(app, "Accepted")
+        writer.commit()
+
+    with Journal(open_store(log)) as journal:
+        writer = ImportWriter(journal, State())
+        writer.at(0)
+        writer.ensure_queue("root.q", inferred=True)
+        found("after-a-gap", 1000, ev.Gap("overflow", "first"))
+        found("after-a-discrepancy", 2000, ev.Discrepancy("second"))
+        found("before-a-gap", 3000)
+        writer.record(ev.Gap("incomplete", "third"))
+        found("known", 4000)
+        for second, event in enumerate(
+            [ev.Gap("restart", "fourth"), ev.Discrepancy("fifth"), ev.Gap("restart", "last")]
+        ):
+            writer.at(5000 + 1000 * second)
+            writer.record(event)
+            writer.record(ev.AppTagsChanged("known", {"state": event.text}))
+            writer.commit()
+        seq = writer.state.seq
+        writer.at(9000)
+        writer.record(ev.NodeAdded("n1", {"vcore": 4000}))
+        for app in list(writer.state.apps):
+            writer.allocate(app, "n1")
+            writer.change_state(app, "Running")
+        writer.finish()
+    return seq
+
+
+def test_a_slice_of_an_import_knows_the_gaps_and_tags_of_its_live_work(tmp_path):
+    def answers(log):
+        with api.open_log(log) as opened:
+            waits = opened.analytics.waits("app", count="jobs")
+            tags = opened.analytics.sql("SELECT tags['state'] AS state FROM applications WHERE app = 'known'")
+            knows_gap = "history is missing at" in str(opened.why("known"))
+            return [row.key["app"] for row in waits.rows], [row["state"] for row in tags], knows_gap
+
+    seq = imported_with_gaps(whole := tmp_path / "whole")
+    assert answers(cut(whole, seq, tmp_path / "part")) == answers(whole) == (["known"], ["last"], True)
+    everything = []
+    for state, events, retained in retained_at_each_commit(whole):
+        everything += events
+        assert retained == compact(everything, state)
+    kept = [event.text for event in retained if isinstance(event, ev.Gap | ev.Discrepancy)]
+    assert kept == ["first", "second", "third", "last"]
