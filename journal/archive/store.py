@@ -15,7 +15,7 @@ from typing import BinaryIO, Final
 from ...common.errors import SchedlogError
 from ..checkpoint import Checkpoint
 from ..cycle import Cycle, Position
-from ..errors import DamagedLog, NoSuchLog, StoreUnavailable
+from ..errors import DamagedLog, NewerFormat, NoSuchLog, StoreUnavailable
 from ..live import Follower, Inbox, LeaderElection, RequestProducer
 from ..polling import PollingFollower
 from ..store import ARCHIVE_MARKER, Fingerprint, Sink, Store
@@ -25,6 +25,7 @@ from .objects import Objects
 from .sink import ArchiveSink, Overtaken
 
 _MARKER_TEXT: Final = re.compile(rb"schedlog archive 1\nstart ([0-9]{1,19})\n")
+_LATER_LAYOUT: Final = re.compile(rb"schedlog archive ([2-9]|[1-9][0-9]{1,8})\n")
 _MOST_AHEAD: Final = 8
 
 
@@ -44,6 +45,11 @@ class ArchiveStore(Store):
             if marker is None and self._events.at_or_before(LAST_SEQ) is None:
                 return False
             marker = marker or self._objects.get(ARCHIVE_MARKER)  # A copier may have begun just now.
+            if later := _LATER_LAYOUT.match(marker or b""):
+                raise NewerFormat(
+                    f"The archive {self.location} has layout {int(later[1])}, and this release of schedlog knows only "
+                    "layout 1. Upgrade schedlog to use it."
+                )
             if not (found := _MARKER_TEXT.fullmatch(marker or b"")):
                 problem = "the file is missing" if marker is None else "it does not say where the archive begins"
                 raise DamagedLog(f"{self.location}/{ARCHIVE_MARKER}", problem, 1)

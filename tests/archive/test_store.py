@@ -99,6 +99,12 @@ def test_damage_is_found_with_its_place_in_spite_of_a_cache(folder, harm):
     assert name in run_cli("verify", folder, "--chain-only", expect=1).stdout
 
 
+def test_a_later_layout_asks_for_an_upgrade_and_is_not_called_damage(folder):
+    (folder / "schedlog-archive").write_text("schedlog archive 2\nanything\n")
+    for command in ("state", "verify"):
+        assert "has layout 2" in run_cli(command, folder, expect=2).stderr
+
+
 def test_a_cache_notices_that_the_newest_file_is_gone(folder):
     query = ("sql", folder, "SELECT count(*) FROM events")
     run_cli(*query, expect=0)
