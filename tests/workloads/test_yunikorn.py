@@ -55,6 +55,41 @@ def test_swaps_are_paired_and_marked_from_events_alone(load):
     assert {app.user for app in logged_events(log, "AppAccepted")} == {"ann"}
 
 
+@pytest.mark.parametrize("missing", [0, 1])
+def test_what_is_allocated_before_its_application_runs_is_a_placeholder(load, missing):
+    story = Story()
+    story.node("n1")
+    story.app("gang")
+    story.run("gang", "early", 1000, "n1")
+    story.ask("gang", "real", 1000)
+    story.charge_node("real", "n1")
+    story.say(2, "gang", 1, 206)
+    story.allocated("real", "n1")
+    log = load(story.batch() | {"HighestID": len(story.records) - 1 + missing}).log
+    held = [ask.key for ask in logged_events(log, "AskSubmitted") if ask.placeholder]
+    assert held == ([] if missing else ["early"])  # The missing record may be the one that made it Running.
+
+
+def test_a_reversed_swap_takes_the_placeholder_that_ends_first_unreplaced(load):
+    story = Story()
+    story.node("n1")
+    story.node("n2")
+    story.app("gang")
+    for key in ("kept", "replaced", "dropped"):
+        story.run("gang", key, 1000, "n1")
+    story.say(2, "gang", 1, 206)
+    story.ask("gang", "stays", 1000)
+    story.ask("gang", "moves", 1000)
+    story.charge_node("moves", "n2")
+    story.confirm_swap("replaced", "stays", "n1")
+    story.say(2, "gang", 3, 100, "moves", 1000)
+    story.release("dropped")
+    log = load(story.batch()).log
+    reversals = [(each.key, each.partner_key, each.reason) for each in logged_events(log, "ReplacementReversed")]
+    assert reversals == [("moves", "dropped", "ask-withdrawn")]
+    assert usage_of(log)[1] == {"n1": {"vcore": 2000}, "n2": {}}
+
+
 def test_any_mix_order_and_spelling_gives_one_log(load):
     story = gang_story()
     batch, dump = story.batch(), story.dump()

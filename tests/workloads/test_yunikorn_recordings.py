@@ -61,9 +61,28 @@ def test_a_whole_recording_agrees_with_its_dumps_and_passes_the_audit(folder, ga
     log = tmp_path / "log"
     summary = api.import_history(sorted(folder.glob("*json*")), log)
     assert [gap.lost for gap in logged_events(log, "Gap")] == gaps
-    assert not logged_events(log, "Discrepancy") and not summary.adjusted
+    assert not logged_events(log, "Discrepancy")
+    assert [each.count for each in summary.adjusted.values()] == ([2] if folder is FULL else [])
     assert usage_of(log) == usage_in(dump(folder / "dump-end.json"))
     run_cli("audit", log, expect=0)
+
+
+@pytest.mark.parametrize("dumps", [[], [FULL / "dump-end.json"]], ids=["events", "with-dump"])
+def test_placeholders_that_are_lost_in_mid_swap_are_counted(dumps, tmp_path):
+    log = tmp_path / "log"
+    summary = api.import_history([BATCH, *dumps], log)
+    groups = run_cli("placeholders", log, "--json", expect=0).json["groups"]
+    apps = dump(FULL / "dump-middle.json")["applications"]
+    counts = {app["applicationID"]: data["count"] for app in apps for data in app.get("placeholderData", ())}
+    assert {group["app"]: group["asked"] for group in groups} == counts
+    setbacks = {group["app"]: (group["lost"], group["reversed"]) for group in groups if group["lost"]}
+    assert setbacks == {"train-d": (2, 0), "train-f": (1, 1)}
+    assert [(each.node, each.reason) for each in logged_events(log, "ReplacementReversed")] == [
+        ("node-7", "node-removed")
+    ]
+    assert not [each for each in logged_events(log, "AskWithdrawn") if each.app == "train-f"]
+    (unknown,) = (each for cause, each in summary.adjusted.items() if "reversed is unknown" in cause)
+    assert {example.split()[-1] for example in unknown.examples} == {"train-d"}
 
 
 @pytest.mark.parametrize("first", [0, 500, 680, 760])

@@ -57,7 +57,7 @@ class RangeImporter:
         """Writes the range, reconciling with each dump at its time. Records from `stop` on only serve as lookahead."""
         records, reconciled = self.versions.current(span, dumps), self.reconciled
         stop = len(records) if stop is None else stop
-        reconciled.lookahead = lookahead = Lookahead(records, dumps, apps)
+        reconciled.lookahead = lookahead = Lookahead(records, dumps, apps, not self.live and not span.missing)
         for dump in dumps:
             self._other_apps |= dump.other_apps
             self._other_nodes |= dump.other_nodes

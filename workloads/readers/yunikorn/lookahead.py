@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Final
 
-from ....scheduler.core import Ask
+from ....scheduler.core import RUNNING, Ask
 from . import records as yk
 from .dumps import Dump, DumpedApp, DumpedAsk
 from .records import EventCode, EventRecord
@@ -15,15 +15,28 @@ _CHARGED: Final = yk.RELEASES | {yk.ALLOCATED}
 
 
 class Lookahead:
-    """Indexes the records by ask, application, node and queue. `at` is the position of the record being imported."""
+    """Indexes the records by ask, application, node and queue. `at` is the position of the record being imported.
 
-    def __init__(self, records: Sequence[EventRecord], dumps: Sequence[Dump], apps: Iterable[DumpedApp] = ()) -> None:
-        self.records, self.dumps, self.at = records, dumps, -1
+    The records are `complete` if none is missing among them and no more will come. Only then does it mean anything
+    that some record is absent.
+    """
+
+    def __init__(
+        self,
+        records: Sequence[EventRecord],
+        dumps: Sequence[Dump],
+        apps: Iterable[DumpedApp] = (),
+        complete: bool = False,
+    ) -> None:
+        self.records, self.dumps, self.complete, self.at = records, dumps, complete, -1
         self.keys, self.apps, self.nodes, self.queues = Positions(), Positions(), Positions(), Positions()
         self._partners = DiskDict[int, int]()  # A placeholder's release and its replacement's allocation, both ways.
         self.resizes = DiskDict[int, bool]()  # Usage that changed with no allocation or release.
         self._charges = DiskDict[int, int]()  # The usage record that goes with an allocation or a release.
         self._index()
+        self._gathered = DiskDict[int, bool]()  # The allocations that came before their application ran.
+        if complete:
+            self._find_gathered()
         self._releases: dict[int, tuple[int, EventRecord] | None] = {}  # By the seq of the ask.
         self._dumped_apps = defaultdict[str, list[DumpedApp]](list)
         self._dumped_asks: dict[tuple[str, str], DumpedAsk] = {}
@@ -74,6 +87,32 @@ class Lookahead:
                 self._charges[index] = unclaimed.pop(at)[0]
                 return
 
+    def _find_gathered(self) -> None:
+        """Finds placeholders by when they were allocated, which tells even if nothing ever replaces them.
+
+        A real allocation first makes an Accepted application Running, and then raises its user's usage. So whatever
+        is allocated while the application stays Accepted is a placeholder. So is the allocation that completes a
+        gang, for which those two records come in the other order.
+        """
+        accepted: dict[str, list[int]] = {}  # The allocations of each application that is still Accepted.
+        just_running: set[str] = set()  # The applications that have begun to run since usage last rose.
+        for index, record in enumerate(self.records):
+            kind, app = record.kind, record.name
+            if kind == yk.USAGE_UP:
+                just_running.clear()
+            elif kind == yk.ALLOCATED and self._partners.get(index) is None:
+                if app in accepted:
+                    accepted[app].append(index)
+                elif app in just_running and self._charges.get(index) is not None:
+                    self._gathered[index] = True
+            elif kind in yk.APP_STATES or kind == yk.APP_GONE:
+                if app in accepted and yk.APP_STATES.get(kind) == RUNNING:
+                    just_running.add(app)
+                for place in accepted.pop(app, ()):
+                    self._gathered[place] = True
+                if kind == yk.APP_ACCEPTED:
+                    accepted[app] = []
+
     def after(self, index: Positions, name: str, until: Container[EventCode] = ()) -> Iterator[tuple[int, EventRecord]]:
         """Yields the later records about one thing, and stops before a kind that is in `until`."""
         for place in index.after(name, self.at):
@@ -94,6 +133,12 @@ class Lookahead:
     def next_of_key(self, key: str, kinds: Container[EventCode]) -> tuple[int, EventRecord] | None:
         """Returns the key's next record of one of these kinds, unless a new ask takes the key first."""
         return next((found for found in self.after(self.keys, key, [yk.ASKED]) if found[1].kind in kinds), None)
+
+    def is_charged_without_allocation(self, key: str) -> bool:
+        """Tells whether a node will be charged for the key with no allocation to follow, as only a swap does."""
+        later = (record.kind for _, record in self.after(self.keys, key, [yk.ASKED]))
+        steps = (kind for kind in later if kind in (yk.PLACED, yk.FREED, yk.ALLOCATED))
+        return self.complete and next(steps, None) == yk.PLACED and next(steps, None) != yk.ALLOCATED
 
     def release_of(self, ask: Ask, live_asks: int) -> EventRecord | None:
         """Returns an allocation's release. Answers are kept, since each resize asks about a whole queue."""
@@ -123,11 +168,19 @@ class Lookahead:
         return self._dumped_asks.get((app, key))
 
     def is_placeholder(self, key: str) -> bool:
-        """Tells by its later fate: only a placeholder is replaced, times out once placed, or is found not to match."""
+        """Tells whether the ask is a placeholder, from the records of it that are still to come.
+
+        Only a placeholder is allocated before its application runs, is replaced, times out once placed, or is found
+        not to match.
+        """
+        if self._gathered.get(self.at) and self.records[self.at].key == key:  # It was recovered, so it has no ask.
+            return True
         placed = False
-        for _, record in self.after(self.keys, key, [yk.ASKED]):
+        for place, record in self.after(self.keys, key, [yk.ASKED]):
             placed = placed or record.kind == yk.ALLOCATED
-            if record.kind in (yk.REPLACED, yk.TIMED_OUT) or "not matching placeholder" in record.message:
+            if self._gathered.get(place) or record.kind in (yk.REPLACED, yk.TIMED_OUT):
+                return True
+            if "not matching placeholder" in record.message:
                 return True
             if placed and record.kind == yk.ASK_TIMED_OUT:
                 return True

@@ -27,6 +27,7 @@ from .lookahead import Lookahead
 from .queues import Queues
 
 UNKNOWN: Final = "unknown"
+_POSSIBLE_SWAP: Final = "ended where a swap may have begun unreported, so whether one was reversed is unknown"
 
 
 class ReconciledState:
@@ -146,6 +147,10 @@ class ReconciledState:
         if replaced := lookahead.partner(key, yk.ALLOCATED):
             held = self.state.asks.get(replaced.key)
             return {"task_group": (held and held.group_name) or self._group(app, replaced.size)}
+        if app.task_groups and lookahead.is_charged_without_allocation(key):
+            sizes = {group.name: group.size.amounts for group in app.task_groups.values() if group.size}
+            fitting = [name for name, room in sizes.items() if Counter(size) <= Counter(room)]
+            return {"task_group": min(fitting, key=lambda name: sizes[name] != size, default=None)}
         return {}
 
     def _is_unplaced_placeholder(self, app: App, key: str) -> bool:
@@ -238,6 +243,33 @@ class ReconciledState:
             self._pair(real, options[0], node)
         return bool(options)
 
+    def begin_reversed_swap(self, real: Ask, node: str) -> bool:
+        """Records the start of a swap that will be reversed. Returns False if no placeholder can be its other side.
+
+        No record names the placeholder. YuniKorn has asked for its release, so it is taken to be the first that ends
+        without being replaced.
+        """
+        lookahead = self.lookahead
+        ends: list[tuple[int, Ask]] = []
+        for ask in replaceable(real) if lookahead.complete else ():
+            release = lookahead.next_of_key(ask.key, yk.RELEASES)
+            if release is None or lookahead.partner_at(release[0]) is None:
+                ends.append((release[0] if release else len(lookahead.records), ask))
+        if ends:
+            self._pair(real, min(ends, key=lambda end: end[0])[1], node)
+        return bool(ends)
+
+    def note_possible_swap(self, ending: Ask) -> None:
+        """Counts an ask that may be ending in a swap on one node, whose start YuniKorn does not report."""
+        app = ending.app
+        if not app.task_groups or not (ending.placeholder or ending.state == PENDING):
+            return
+        for other in app.asks:
+            real, placeholder = (other, ending) if ending.placeholder else (ending, other)
+            if real.state == PENDING and not real.placeholder and _can_replace(real, placeholder):
+                self.imported.adjusted.add(_POSSIBLE_SWAP, f"{ending.key} of {app.name}")
+                return
+
     def _pair(self, real: Ask, placeholder: Ask, node: str | None) -> Ask:
         """Starts the swap, after undoing any other of either side. Returns the real ask, which may be new."""
         assert placeholder.node is not None
@@ -281,8 +313,12 @@ class ReconciledState:
 
 def replaceable(real: Ask) -> list[Ask]:
     """Returns the placeholders that a swap for this ask could take."""
-    free = (ask for ask in real.app.asks if ask.placeholder and ask.state == ALLOCATED and not ask.release_requested)
-    return [ask for ask in free if real.group_name in (None, ask.group_name) and real.size.fits(ask.size.packed)]
+    return [ask for ask in real.app.asks if _can_replace(real, ask)]
+
+
+def _can_replace(real: Ask, ask: Ask) -> bool:
+    is_free = ask.placeholder and ask.state == ALLOCATED and not ask.release_requested
+    return is_free and real.group_name in (None, ask.group_name) and real.size.fits(ask.size.packed)
 
 
 def _dumped_fields(ask: DumpedAsk, late: bool | None) -> dict[str, Any]:

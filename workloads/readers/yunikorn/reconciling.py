@@ -204,7 +204,7 @@ class Reconciler:
 
 
 _LIFE: Final = frozenset({yk.ASKED, yk.ALLOCATED, *yk.RELEASES})
-_NOT_YET_OR_NO_LONGER: Final = (yk.APP_NEW, yk.APP_REJECTED, yk.APP_GONE, yk.LEFT, (yk.APP, yk.SET, 212))
+_NOT_YET_OR_NO_LONGER: Final = (yk.APP_NEW, yk.APP_REJECTED, yk.APP_GONE, yk.LEFT, yk.APP_EXPIRED)
 
 
 class GapRecovery:

@@ -21,7 +21,9 @@ APP_NEW: Final = (APP, ADD, 203)
 APP_REJECTED: Final = (APP, SET, 202)
 APP_NEW_UNTIL_1_5: Final = (APP, ADD, 0)
 APP_REJECTED_IN_1_4: Final = (APP, REMOVE, 202)
+APP_ACCEPTED: Final = (APP, SET, 204)
 APP_STARTING: Final = (APP, SET, 205)  # Up to 1.5.
+APP_EXPIRED: Final = (APP, SET, 212)
 APP_GONE: Final = (APP, REMOVE, 0)
 ASKED: Final = (APP, ADD, 201)
 ALLOCATED: Final = (APP, ADD, 200)
@@ -55,7 +57,7 @@ USAGE_DOWN: Final = (USER, REMOVE, 603)
 
 RELEASES: Final = frozenset({STOPPED, PREEMPTED, TIMED_OUT, REPLACED, LOST_WITH_NODE})
 APP_STATES: Final[dict[EventCode, str]] = {
-    (APP, SET, 204): "Accepted",
+    APP_ACCEPTED: "Accepted",
     APP_STARTING: "Running",
     (APP, SET, 206): "Running",
     (APP, SET, 207): "Completing",

@@ -92,8 +92,8 @@ def _placed(reconciled: ReconciledState, record: EventRecord) -> None:
     """Handles a charge to a node. An allocation follows at once, unless this starts a swap or the pod is foreign.
 
     An ordinary allocation is left to `_allocated`. A charge with no ask and no allocation to come is a foreign pod.
-    A charge for a pending ask is the start of a swap on another node. If that swap will be undone, or its
-    placeholder is unknown, a reservation stands for the room that it holds.
+    A charge for a pending ask is the start of a swap on another node. If its placeholder is unknown, a reservation
+    stands for the room that it holds.
     """
     lookahead, ask = reconciled.lookahead, _ask(reconciled, record)
     following = lookahead.next_of_key(record.key, [yk.ALLOCATED, yk.PLACED, yk.FREED])
@@ -104,8 +104,12 @@ def _placed(reconciled: ReconciledState, record: EventRecord) -> None:
     elif ask.state != ALLOCATED and (allocated is None or lookahead.partner_at(allocated)):
         reconciled.undo_swap(ask, "node-removed")
         until = takewhile(lambda found: found[0] < (allocated or 0), lookahead.after(lookahead.nodes, record.name))
-        void = following is not None and (allocated is None or any(each.kind == yk.NODE_GONE for _, each in until))
-        if void or not reconciled.begin_swap(ask, record.name):
+        if following is None:  # The ask is never allocated. With no record of it at all, the swap is still going on.
+            is_reversed = any(lookahead.after(lookahead.keys, record.key))
+        else:
+            is_reversed = allocated is None or any(each.kind == yk.NODE_GONE for _, each in until)
+        begin = reconciled.begin_reversed_swap if is_reversed else reconciled.begin_swap
+        if not begin(ask, record.name):
             reconciled.reserve(ask, record.name, "no-room", inferred=True)  # Keeps the node for the allocation to come.
 
 
@@ -183,6 +187,8 @@ def _released(reconciled: ReconciledState, record: EventRecord) -> None:
     """
     if (ask := _ask(reconciled, record)) is None:
         return
+    if record.kind in (yk.STOPPED, yk.LOST_WITH_NODE):
+        reconciled.note_possible_swap(ask)
     if record.kind == yk.LOST_WITH_NODE and ask.node is not None:
         reconciled.start_removal(ask.node)
         reconciled.end(ask, detail="node-removed")
@@ -200,6 +206,7 @@ def _ask_ended(reconciled: ReconciledState, record: EventRecord) -> None:
         return
     if record.kind == yk.ASK_CANCELLED:
         if ask.state != ALLOCATED:
+            reconciled.note_possible_swap(ask)
             reconciled.end(ask)
     elif ask.state != ALLOCATED:
         reconciled.end(ask, ev.TIMEOUT, "placeholder-timeout")
