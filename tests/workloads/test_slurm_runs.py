@@ -218,7 +218,7 @@ def test_a_continued_job_has_its_latest_state_and_name_but_keeps_its_prices(expo
 def test_an_export_that_is_added_again_in_another_zone_is_refused(export, tmp_path, rows, zone):
     import_history(file := export(*rows), log := tmp_path / "log")
     before = events_of(log)
-    with pytest.raises(SchedlogError, match=r"job 1 already.* (5 h later|5.75 h earlier).*different time zones"):
+    with pytest.raises(SchedlogError, match=r"job 1 already.* (5 h later|5 h 45 min earlier).*different time zones"):
         import_history(file, log, tz=zone)
     assert events_of(log) == before
 

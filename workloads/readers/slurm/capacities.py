@@ -1,11 +1,12 @@
 """Keeps the log's nodes large enough for what Slurm ran on them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from msgspec import structs
 
 from ....common.options import option
+from ....common.wording import some
 from ....schemas.events import NodeAdded, NodeUpdated, Resources
 from ...importing.import_writer import ImportWriter
 from ...model import POOL
@@ -13,11 +14,6 @@ from ...model import POOL
 
 def _larger(one: Resources, other: Resources) -> Resources:
     return dict(sorted((Counter(one) | Counter(other)).items()))
-
-
-def _some(nodes: Iterable[str]) -> str:
-    names = sorted(nodes)
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
 class Capacities:
@@ -86,12 +82,12 @@ class Capacities:
             )
         elif missing := set(self._inferred) - {POOL}:
             notes.append(
-                f"Jobs ran on nodes that {option('nodes')} lacks: {_some(missing)}. "
+                f"Jobs ran on nodes that {option('nodes')} lacks: {some(sorted(missing))}. "
                 "The capacity of each is inferred as the most that it held at once."
             )
         if self._overfilled:
             notes.append(
-                f"Some nodes held more than their capacity, and are larger for that time: {_some(self._overfilled)}. "
-                "Slurm may have oversubscribed them, or spread a job unevenly."
+                "Some nodes held more than their capacity, and are larger for that time: "
+                f"{some(sorted(self._overfilled))}. Slurm may have oversubscribed them, or spread a job unevenly."
             )
         return notes

@@ -9,6 +9,7 @@ from typing import Final, NoReturn
 from ....common.errors import SchedlogError
 from ....common.options import option
 from ....common.times import iso_time
+from ....common.wording import duration
 from ....journal import BeforeStart, Store
 from ....journal.vouching import checked_start
 from ....scheduler.core import App, State
@@ -179,8 +180,9 @@ class Continuation:
         elif not -(lag_ms := _LAG_MS if live else 0) <= missing_ms <= room_ms + lag_ms:
             self._refuse(
                 run,
-                f"ran for {ran_ms // 1000:,} s there from {iso_time(part.start_ms)}, which does not fit the "
-                f"{part.elapsed_ms // 1000:,} s up to {iso_time(part.end_ms)} in the export",
+                f"ran for {duration(ran_ms)} there from {iso_time(part.start_ms)}, which does not fit the "
+                f"{duration(part.elapsed_ms)} up to {iso_time(part.end_ms)} in the export, a difference of "
+                f"{duration(abs(missing_ms))}",
             )
         if live and part is run.parts[-1] and run.end_ms is not None and self._is_later:
             if (surplus_ms := logged.ran_ms(run.end_ms, now)) > _LAG_MS:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import count
 from typing import Final, NamedTuple, TypeAlias
 
-from ....scheduler.core import COMPLETED, FAILED, FAILING, Ask, ask_events
-from ....schemas.events import PREEMPTED_BY_SCHEDULER, AskResized, Resources
+from ....scheduler.core import COMPLETED, FAILED, FAILING, Ask
+from ....schemas.events import PREEMPTED_BY_SCHEDULER
 from ...importing.import_writer import ImportWriter
 from .capacities import Capacities
 from .jobs import SlurmJob, app_tags, time_limit_in
@@ -127,7 +127,8 @@ class Recorder:
         if live.asks and job.app in self._resized:
             # An ask's tags cannot change. So the logged asks end their wait, and new ones take over at once.
             for ask, (node, share) in zip(live.asks, shares, strict=False):
-                self._resize(ask, share)
+                if ask.size.amounts != share:
+                    self._writer.resize(ask, share, inferred=True)
                 self._allocate(ask, node, True)
             self._release(job, stretch._replace(guessed=True))
         if not live.asks:
@@ -135,13 +136,6 @@ class Recorder:
         inferred = stretch.size.nodes > 1 or not stretch.size.node_list or stretch.guessed or None
         for ask, (node, _) in zip(live.asks, shares, strict=True):
             self._allocate(ask, node, inferred)
-
-    def _resize(self, ask: Ask, share: Resources) -> None:
-        if ask.size.amounts != share:
-            cause = self._writer.record(AskResized(ask.app.name, ask.key, share, inferred=True))
-            event = ask_events.resized(ask, share)
-            event.cause_seq = cause.seq
-            self._writer.record(event, inferred=True)
 
     def _allocate(self, ask: Ask, node: str, inferred: bool | None) -> None:
         self._capacities.make_room(ask.key, node)

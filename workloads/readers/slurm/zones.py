@@ -8,6 +8,7 @@ from typing import Final
 
 from ....common.errors import SchedlogError
 from ....common.options import option
+from ....common.wording import duration
 from ....journal import Store
 from ....scheduler.core import State
 from ....schemas.events import Event
@@ -58,10 +59,10 @@ class ZoneCheck:
             return
         logged = self._logged.of(job_id)
         if len(logged) == len(runs) and all(map(_is_shifted, runs, logged)):
-            hours = (runs[0].submit_ms - (logged[0].submit_ms or 0)) / _HOUR_MS
+            shift_ms = runs[0].submit_ms - (logged[0].submit_ms or 0)
             raise SchedlogError(
-                f"{self._location} has job {job_id} already, and the export has it {abs(hours):g} h "
-                f"{'later' if hours > 0 else 'earlier'}, so their times were read in different time zones. Nothing was "
-                f"added. Give {option('tz')} the zone in which sacct ran. If the log has the wrong one, import all "
+                f"{self._location} has job {job_id} already, and the export has it {duration(abs(shift_ms))} "
+                f"{'later' if shift_ms > 0 else 'earlier'}, so their times were read in different time zones. Nothing "
+                f"was added. Give {option('tz')} the zone in which sacct ran. If the log has the wrong one, import all "
                 "the exports into a new log."
             )
