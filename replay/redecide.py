@@ -13,7 +13,8 @@ from ..scheduler.history.folding import brief, fold
 from ..schemas import events as ev
 from ..schemas.formats import FORMAT, schema_text
 from .inputs import GIVEN_TYPES, as_given, copy_cut_quotes, copy_library_wording, copy_store_fields, inbox_of, is_cut
-from .verdict import LATE_MS, Finding, FindingError, FindingKind, Loss, Remark, Tally, Unconfirmed
+from .retries import Unconfirmed, WokeLate
+from .verdict import LATE_MS, Finding, FindingError, FindingKind, Loss, Remark, Tally
 
 RELEASE_OF_ENGINE: Final = {1: "0.1"}  # For each engine version, this is the last release that decides by it.
 _GIVEN: Final = record_pattern(GIVEN_TYPES)
@@ -64,15 +65,18 @@ def _first_difference(recorded: list[ev.Event], replayed: list[ev.Event]) -> Fin
 class Replayer:
     """Takes a log's cycles in order, and raises `FindingError` or `UnfoldableLog` at the first that does not hold."""
 
-    def __init__(self, state: State, start: Checkpoint | None = None) -> None:
-        """`state` is that of the checkpoint `start`, or an empty one."""
+    def __init__(self, state: State, start: Checkpoint | None, late_at: int | None) -> None:
+        """`state` is that of the checkpoint `start`, or an empty one. `late_at` is the seq of an earlier `WokeLate`."""
         self.state = state
         self.events: list[ev.Event] = []  # Of the cycle last taken.
         self._engine: Engine | None = None
         self._follows_own_cycle = False  # Another engine may have had other wake-ups.
         self._format = 0
         self._put_off: int | None = None  # The last commit, if an unusually small budget cut its cycle short.
+        self._woke_late = late_at is not None
         self.tally = Tally()
+        if late_at is not None:
+            self.tally.remarks.add(Remark.WOKE_LATE, late_at)
         if start:
             with reading_checkpoint(start.place, start.header.seq):
                 self._resume(start.header.position().commit, start.header.log_schema)
@@ -111,10 +115,11 @@ class Replayer:
         if engine is None or not self._is_routine(commit):
             return self.take(cycle.events())
         try:
-            if self._is_punctual():
-                self._run_wakeups(engine, [commit], commit.budget or 0)
+            self._run_wakeups(engine, commit, commit.budget or 0)
             self._check_put_off(commit.time > self.state.time)
             decide_same_bytes(engine, cycle, commit, lambda event: self._give(event, commit))
+        except WokeLate:
+            raise
         except Exception as error:
             raise Unconfirmed from error
         self.events = engine.events
@@ -145,10 +150,6 @@ class Replayer:
 
     def _on_virtual_clock(self) -> bool:
         return self.state.opening is not None and self.state.opening.clock == "virtual"
-
-    def _is_punctual(self) -> bool:
-        """Tells whether the log stops at every wake-up. A what-if wakes up late wherever its live source did."""
-        return self._on_virtual_clock() and self.state.opening is not None and self.state.opening.origin != "derived"
 
     def _check_time(self, events: list[ev.Event], commit: ev.CycleCommitted) -> None:
         state, time_ms = self.state, commit.time
@@ -230,10 +231,10 @@ class Replayer:
         try:
             if self._engine is None:
                 self._engine = Engine(self.state)
-            if self._follows_own_cycle and self._is_punctual():
-                self._run_wakeups(self._engine, events, commit.budget)
+            if self._follows_own_cycle:
+                self._run_wakeups(self._engine, events[0], commit.budget)
             replayed = self._engine.cycle(commit.time, inputs, commit.budget, inbox_of(commit))
-        except FindingError:
+        except (FindingError, WokeLate):
             raise
         except Exception as error:  # The engine trusts that its inputs came through `parse_request`.
             raise _found("unfoldable", events, f"has inputs that no writer accepts ({brief(error)})") from error
@@ -260,11 +261,18 @@ class Replayer:
         if type(first := events[0]) is ev.TimerFired and commit.time - first.deadline > LATE_MS:
             self.tally.remarks.add(Remark.LATE_TIMER, first.seq)
 
-    @staticmethod
-    def _run_wakeups(engine: Engine, events: list[ev.Event], budget: int) -> None:
-        """Checks that each wake-up missing from the log decides nothing, since a virtual clock stops at all of them."""
-        while (wakeup_ms := engine.next_wakeup()) is not None and wakeup_ms < events[0].time:
+    def _run_wakeups(self, engine: Engine, logged: ev.Event, budget: int) -> None:
+        """Checks that each wake-up before the next logged cycle decides nothing, since a virtual clock stops at all.
+
+        A what-if wakes late wherever its live source did. In a derived log that is therefore no finding. But a forger
+        could claim the same, so it takes the proof away.
+        """
+        if self._woke_late or not self._on_virtual_clock():
+            return
+        seq, opening = self.state.seq + 1, self.state.opening
+        while (wakeup_ms := engine.next_wakeup()) is not None and wakeup_ms < logged.time:
             if missing := engine.cycle(wakeup_ms, [], budget):
-                seq = events[0].seq
+                if opening and opening.origin == "derived":
+                    raise WokeLate(seq)
                 message = f"The log skips a cycle at {any_time(wakeup_ms)}, which is due before event #{seq}."
-                raise FindingError(Finding("difference", message, seq, events[0], missing[0]))
+                raise FindingError(Finding("difference", message, seq, logged, missing[0]))

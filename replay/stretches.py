@@ -11,8 +11,9 @@ from ..scheduler.history.folding import UnfoldableLog
 from ..scheduler.history.gc_tuning import infrequent_gc
 from ..schemas.events import LogOpened
 from .redecide import Replayer
+from .retries import Mode, with_retries
 from .survey import Stored, Stretch
-from .verdict import Finding, FindingError, Tally, Unconfirmed, damage_finding
+from .verdict import Finding, FindingError, Tally, damage_finding
 
 
 @dataclass(slots=True)
@@ -34,15 +35,15 @@ class Replayed:
         self.cycles += later.cycles
 
 
-def replay(start: Checkpoint | None, cycles: Iterator[Cycle], by_bytes: bool, at_end: Stored | None = None) -> Replayed:
+def replay(start: Checkpoint | None, cycles: Iterator[Cycle], mode: Mode, at_end: Stored | None = None) -> Replayed:
     """Stops at the first finding, and leaves the remaining cycles unread. It makes the checkpoint `at_end` again."""
     maker = CheckpointMaker(start)
-    replayer = Replayer(maker.state, start)
+    replayer = Replayer(maker.state, start, mode.late_at)
     result = Replayed(replayer.tally)
     last: Cycle | None = None
     try:
         for cycle in cycles:
-            if by_bytes:
+            if mode.by_bytes:
                 replayer.take_by_bytes(cycle)
             else:
                 replayer.take(cycle.events())
@@ -82,10 +83,7 @@ def replay_stretch(store: Store, stretch: Stretch, start: Checkpoint | None = No
             if start.sha256 != stretch.at_start.sha256:
                 raise DamagedLog(start.place, "the checkpoint changed while the log was verified", stretch.start_seq)
         with infrequent_gc():
-            try:
-                return replay(start, _cycles_of(store, stretch), True, stretch.at_end)
-            except Unconfirmed:
-                return replay(start, _cycles_of(store, stretch), False, stretch.at_end)
+            return with_retries(lambda mode: replay(start, _cycles_of(store, stretch), mode, stretch.at_end))
     except DamagedLog as damage:
         return Replayed(finding=damage_finding(damage))
 

@@ -208,10 +208,6 @@ class FindingError(Exception):
         self.finding = finding
 
 
-class Unconfirmed(Exception):
-    """The engine's events are not the stored bytes. That is no finding yet, but its state is of no further use."""
-
-
 LATE_MS: Final = 60_000
 _MOST_NAMED: Final = 10
 
@@ -227,6 +223,7 @@ class Remark(Enum):
     REGISTRY_ID = "A valid Avro request was refused for its schema id, and the log cannot show that the id was unknown"
     UNKNOWN_ID = "A valid Avro request was refused for its schema id, and only the writer knew which ids it took"
     SMALL_BUDGET = "A smaller budget than usual put decisions off until a later time or a later request"
+    WOKE_LATE = "This what-if put off a cycle that was due, as a live writer does, and only its source can show why"
     OTHER_SCHEMA = "The log declares a schema that is not that of its format, and such a schema can drop fields"
     FAULT_REPEATED = "A request was set aside as an engine fault, and this release fails on it too"
     WRITERS_OWN = (
@@ -237,7 +234,7 @@ class Remark(Enum):
 
 
 _UNCHECKED_REFUSALS: Final = (Remark.FAULT_NOT_REPEATED, Remark.CUT_SHORT, Remark.REGISTRY_ID)
-_DOUBTS: Final = (*_UNCHECKED_REFUSALS, Remark.SMALL_BUDGET, Remark.OTHER_SCHEMA)
+_DOUBTS: Final = (*_UNCHECKED_REFUSALS, Remark.SMALL_BUDGET, Remark.WOKE_LATE, Remark.OTHER_SCHEMA)
 
 
 class Remarks:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from ..common.errors import SchedlogError
 from ..common.progress import Progress
 from ..journal import DamagedLog, Store
+from .retries import Mode, with_retries
 from .survey import Evidence, Survey
 from .timeline import Timeline
-from .verdict import Finding, Tally, Unconfirmed, Verdict, damage_finding
+from .verdict import Finding, Tally, Verdict, damage_finding
 
 if TYPE_CHECKING:
     from ..schemas.events import LogOpened
@@ -66,7 +67,7 @@ def _report(verdict: Verdict, replayed: "Replayed") -> None:
     verdict.notes += notes_on(tally, replayed.opening)
 
 
-def _check_in_one_reading(survey: Survey, progress: Progress | None, chain_only: bool, by_bytes: bool) -> None:
+def _check_in_one_reading(survey: Survey, progress: Progress | None, chain_only: bool, mode: Mode) -> None:
     with closing(survey.cycles(progress)) as cycles:
         if not chain_only:
             # Not at the top: the chain alone needs no scheduler.
@@ -74,7 +75,7 @@ def _check_in_one_reading(survey: Survey, progress: Progress | None, chain_only:
             from .stretches import replay
 
             with infrequent_gc():
-                _report(survey.verdict, replay(survey.start, cycles, by_bytes))
+                _report(survey.verdict, replay(survey.start, cycles, mode))
         if survey.verdict.chain != "failed":
             for _ in cycles:
                 pass
@@ -118,14 +119,14 @@ def verify(
     """Damage is a finding. Only a log that is missing, empty or out of reach raises."""
     store = timeline.store
 
-    def check(by_bytes: bool) -> Verdict:
+    def check(mode: Mode) -> Verdict:
         survey = Survey(store, evidence)
         try:
             survey.read_start()
             if survey.stored and not chain_only:
                 _check_stretches(survey, timeline, workers)
             else:
-                _check_in_one_reading(survey, timeline.progress, chain_only, by_bytes)
+                _check_in_one_reading(survey, timeline.progress, chain_only, mode)
         except DamagedLog as damage:
             survey.verdict.add_damage(damage_finding(damage))
         survey.conclude()
@@ -134,10 +135,7 @@ def verify(
         return survey.verdict
 
     try:
-        try:
-            verdict = check(by_bytes=True)
-        except Unconfirmed:
-            verdict = check(by_bytes=False)
+        verdict = with_retries(check)
     except DamagedLog as damage:  # The store cannot even say where it begins.
         (verdict := Verdict()).add_damage(damage_finding(damage))
     verdict.strict = strict

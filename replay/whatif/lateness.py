@@ -16,11 +16,13 @@ class Lateness:
 
     def __init__(self) -> None:
         self._starts, self._ends = array("q"), array("q")
+        self.seen = False  # Whether any timer fired after its deadline.
 
     def note(self, previous_ms: int, time_ms: int, events: list[ev.Event]) -> None:
         """Takes in a cycle, given the time of the one before."""
         if time_ms > previous_ms + 1:
             deadlines = [event.deadline for event in events if isinstance(event, ev.TimerFired)]
+            self.seen |= any(deadline < time_ms for deadline in deadlines)
             self._starts.append(max(previous_ms + 1, min([time_ms - _UNSEEN_MS, *deadlines])))
             self._ends.append(time_ms)
 

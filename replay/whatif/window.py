@@ -15,6 +15,7 @@ from ..selection import cycles_holding
 from ..slicing import beginning_before
 from ..timeline import Timeline
 from .extraction import Extractor, RecordedLoad
+from .lateness import Lateness
 from .options import Window, named
 from .resumption import prologue
 
@@ -107,6 +108,8 @@ def read_load(timeline: Timeline, window: Window, start: When | None) -> Load:
     else:
         from_ms, last_ms = _ends(timeline, window)
         record, checkpoint = _read_window(timeline, from_ms, last_ms)
+    if timeline.opening.origin == "derived" and not record.lateness.seen:  # Its source was not a live log.
+        record.lateness = Lateness()
     if not record.apps:
         place = "" if whole else " in that window"
         raise SchedlogError(

@@ -34,7 +34,7 @@ class KnownHead(NamedTuple):
 class Proof:
     """`position` is the last commit in which nothing was found. The log must pass through each of the known heads."""
 
-    def __init__(self, store: Store, known: Sequence[KnownHead]) -> None:
+    def __init__(self, store: Store, known: Sequence[KnownHead], late_at: int | None) -> None:
         start = store.start()
         self.start_seq = start.header.seq if start else 0
         self.position = store.checkpoint_position(self.start_seq) if start else None
@@ -42,7 +42,7 @@ class Proof:
         self._advice = earlier_events_advice(bool(start and start.header.starts_chain))
         self.trimmed_to = 0  # The latest checkpoint that a LogTrimmed names.
         self.checkpoints = CheckpointCheck(store, start)
-        self._replayer = Replayer(state_in(start) if start else State(), start)
+        self._replayer = Replayer(state_in(start) if start else State(), start, late_at)
         self._known_seq = max((each.seq for each in known), default=0)
         self._ahead = sorted((each for each in known if each.seq > self.start_seq), reverse=True)
         self._vouched_at: int | None = None if start else 0

@@ -8,6 +8,7 @@ from ...journal.joined import first_head_of
 from ...journal.live import Closing
 from ...scheduler.history.folding import UnfoldableLog
 from ...scheduler.history.gc_tuning import infrequent_gc
+from ..retries import WokeLate
 from ..verdict import Finding, FindingError, damage_finding
 from .proof import KnownHead, Proof
 
@@ -24,6 +25,7 @@ class Watch(Closing):
         self._topic_id: str | None = None
         self._slice_seq: int | None = None  # A log may be a slice from the first, but may not become one.
         self._start_seq = 0
+        self._late_at: int | None = None
         # A start that is yet to be checked, and the seq by which the log must have accounted for it.
         self._new_start: tuple[int, int] | None = None
 
@@ -48,7 +50,9 @@ class Watch(Closing):
             except BaseException:
                 self.close()  # The follower may have handed out more than was taken.
                 raise
-        except BeforeStart:  # A trim has overtaken the replay, which must begin again at the new start.
+        except (BeforeStart, WokeLate) as error:  # The replay must begin again, after a trim at the new start.
+            if isinstance(error, WokeLate):
+                self._late_at = error.seq
             if (proof := self.proof) and proof.position:
                 self._known.append(KnownHead(proof.seq, proof.position.head, proof.first_head, "The witness"))
             self.proof = None
@@ -76,7 +80,7 @@ class Watch(Closing):
         if self._slice_seq is None:
             self._slice_seq = log.start_seq() if log.is_slice() else 0
         self._start_seq, self._new_start = 0, None
-        proof = Proof(self._source, self._known)
+        proof = Proof(self._source, self._known, self._late_at)
         self._check_history(proof)
         return proof
 

@@ -17,6 +17,7 @@ from schedlog.schemas.events import (
     NodeDecommissionRequested,
     Rejected,
     Released,
+    ReleaseRequested,
     TimerFired,
     TimerSet,
     WriterStarted,
@@ -125,6 +126,30 @@ def test_a_skipped_wakeup(cycles, forge):
     finding = finding_in(forge(cycles))
     assert "skips a cycle at 2026-03-01T11:00:30Z" in finding["message"]
     assert (finding["seq"], finding["replayed"]["type"]) == (seq, "TimerFired")
+
+
+@pytest.fixture
+def overtaken():
+    """A what-if's log in which a gang's timeout is put off until the next request."""
+    engine = Engine()
+    gang = AppSubmitted("g", "ann", gang_total={"vcore": 2}, gang_style="Hard", placeholder_timeout_s=10.0)
+    holds = [AskSubmitted("g", key, {"vcore": 1}, "w", placeholder=True) for key in "pq"]
+    first = engine.cycle(0, [opening("virtual", "derived"), NodeAdded("n", {"vcore": 1}), gang, *holds])
+    return [first, engine.cycle(10_500, [NodeAdded("m", {"vcore": 1})])]
+
+
+@pytest.mark.parametrize("checkpoints", [False, True])
+def test_a_skipped_wakeup_leaves_a_derived_log_unproven(overtaken, forge, checkpoints):
+    log = forge(overtaken)
+    if checkpoints:
+        run_cli("checkpoint", log, expect=0)
+    assert f"only its source can show why: #{overtaken[1][0].seq}." in unproven(log)
+
+
+def test_a_forgery_after_a_skipped_wakeup_is_still_found(overtaken, forge):
+    requested = first_of(overtaken, ReleaseRequested)
+    requested.user = "bob"
+    assert finding_in(forge(overtaken))["seq"] == requested.seq
 
 
 @pytest.mark.parametrize(("clock", "exit_code"), [("virtual", 1), ("wall", 3)])

@@ -196,7 +196,8 @@ def test_a_live_log_whose_timer_fired_late_is_repeated(tmp_path):
             journal.append(engine.cycle(at * 1000, inputs if at else [opening("wall", log_id="x"), *inputs]))
     report = run_cli("whatif", tmp_path / "live", "--log", tmp_path / "derived", "--json", expect=0).json
     assert report["fidelity"]["identical"] and report["fidelity"]["baseline_mean_wait_s"] == 500
-    run_cli("verify", tmp_path / "derived", "--strict", expect=0)
+    assert "put off a cycle that was due" in run_cli("verify", tmp_path / "derived", expect=3).stdout
+    assert run_cli("whatif", tmp_path / "derived", "--json", expect=0).json["fidelity"]["identical"]
 
 
 @pytest.mark.parametrize("seed", [0, 1, 13, 40, 103, 110])
