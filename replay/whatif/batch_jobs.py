@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from ...schemas import events as ev
 from ...schemas.fields import MAX_TIMEOUT_S
 from ...schemas.quantities import VCORE
-from ...workloads.model import APART_TAG, Application, ReleaseAll, ScriptedAsk
+from ...workloads.model import APART_TAG, Application, Change, ReleaseAll, ScriptedAsk
 from ...workloads.readers.slurm.jobs import time_limit_in
 from ...workloads.readers.trace_rows import parse_number
 from ...workloads.simulator.presentation import MEMBERS_TAG, TIME_LIMIT_TAG
+from .record import RecordedLoad
 
 
 def is_first_member(app: str, tags: dict[str, str] | None, key: str, from_sacct: bool) -> bool:
@@ -19,20 +20,39 @@ def is_first_member(app: str, tags: dict[str, str] | None, key: str, from_sacct:
     return key == f"{app}-1" if from_sacct else app.startswith("job-") and key == f"{app}-cores"
 
 
-def total_of(asks: list[ScriptedAsk]) -> ev.Resources:
+def _total_of(asks: list[ScriptedAsk]) -> ev.Resources:
     total = Counter[str]()
     for ask in asks:
         total.update(ask.shape.resources)
     return dict(total)
 
 
-def restore_imported(app: Application, earlier_ms: int) -> None:
+def placeholder_total(script: Application) -> ev.Resources | None:
+    """Makes up for a total that the source did not record. Without one a gang is never whole, and sends no real ask."""
+    return _total_of([ask for ask in script.asks() if ask.shape.placeholder]) or None
+
+
+def restore_batch_jobs(record: RecordedLoad, imported: dict[str, int]) -> None:
+    """`imported` has each imported job, with how long it had run before the log began."""
+    for app in record.apps:
+        if (earlier_ms := imported.get(app.request.app)) is not None:
+            _restore_imported(app, earlier_ms)
+        elif app.at_ms >= record.first_ms:  # The engine has the earlier ones as they were.
+            _restore_simulated(app)
+            app.started_whole &= not any(ask.shape.placeholder for ask in app.asks())
+    if imported:
+        record.changes.insert(1, Change(record.changes[0].at_ms, ev.PolicyChanged(ev.BACKFILL)))
+        in_order = sorted(zip(record.apps, record.outcomes, strict=True), key=lambda pair: pair[0].at_ms)
+        record.apps, record.outcomes = [app for app, _ in in_order], [outcome for _, outcome in in_order]
+
+
+def _restore_imported(app: Application, earlier_ms: int) -> None:
     """Makes the first asks one job. One that had run for `earlier_ms` before the log only keeps the time left."""
     members, request = [ask for ask in app.asks() if not ask.delay.delay_ms], app.request
     # An older import has the limit only as a tag.
     request.time_limit_s = request.time_limit_s or time_limit_in(request.tags or {})
     if members[0].shape.node is None:
-        request.gang_total, app.turn = total_of(members), 0
+        request.gang_total, app.turn = _total_of(members), 0
         names_only_cores = members[0].key.endswith("-cores")
         app.members = request.gang_total[VCORE] // 1000 if names_only_cores else len(members)
         if len(members) > 1 and not names_only_cores:
@@ -45,7 +65,7 @@ def restore_imported(app: Application, earlier_ms: int) -> None:
         request.time_limit_s = max(left_ms, 1, *(ask.end.delay_ms + 1 for ask in members if ask.end)) / 1000
 
 
-def restore_simulated(app: Application) -> None:
+def _restore_simulated(app: Application) -> None:
     """Leaves a job that a simulation presented with only its real asks. Any other application stays as it is."""
     tags, asks = app.request.tags or {}, app.asks()
     count, limit_s = (

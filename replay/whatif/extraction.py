@@ -1,9 +1,7 @@
 """Takes the workload out of a log: its inputs, each tied to what it answered instead of to the clock."""
 
-from array import array
 from collections.abc import Callable, Iterable
 from copy import copy
-from dataclasses import dataclass, field
 from sys import intern
 from typing import Any, Final
 
@@ -28,50 +26,17 @@ from ...workloads.model import (
 from ...workloads.simulator.outcomes import AppOutcome
 from ...workloads.simulator.run import WHOLE_STATES, calls_for_substitute
 from ..inputs import SIGNING_TYPES, without_signer
-from .batch_jobs import is_first_member, restore_imported, restore_simulated, total_of
-from .estimates import Estimates, Unknowns
+from .batch_jobs import is_first_member, placeholder_total, restore_batch_jobs
+from .estimates import Estimates
 from .imported import RecordedQueues
-from .lateness import Lateness
+from .record import RecordedLoad, fingerprint
 
 _RESUMED: Final = "slurm/resumed"
 
 
-def fingerprint(key: str, event: ev.Allocated) -> int:
-    """Equal within one process for the same ask on the same node at the same time."""
-    return hash((key, event.node, event.time))
-
-
-@dataclass(slots=True)
-class RecordedLoad:
-    """`open_ended` says that asks were still live at the end, so that nothing is known of the time after it.
-
-    In a log that begins at a checkpoint, what was live there arrives just before `first_ms`, as `prologue` tells.
-
-    `distrust` says why the log is itself a simulation that is not to be trusted. `guessed_starts` names the
-    applications whose start the import made up.
-
-    The policy is a `PolicyChanged` among the `changes`, and an import of SWF or sacct is given one for backfill at its
-    start. To play another policy, put another there, and give the changes to `SimulatedCluster`.
-    """
-
-    changes: list[Change] = field(default_factory=list[Change])
-    apps: list[Application] = field(default_factory=list[Application])
-    outcomes: list[AppOutcome] = field(default_factory=list[AppOutcome])  # As recorded, one for each of `apps`.
-    allocations: "array[int]" = field(default_factory=lambda: array("q"))
-    prologue: list[ev.Event] = field(default_factory=list[ev.Event])
-    partition: str | None = None
-    distrust: str | None = None
-    guessed_starts: set[str] = field(default_factory=set[str])
-    head: str = ""
-    first_ms: int = 0
-    last_ms: int = 0
-    open_ended: bool = False
-    confirm_delay_ms: int = 0
-    lateness: Lateness = field(default_factory=Lateness)
-    unknowns: Unknowns = field(default_factory=Unknowns)
-
-
 class _App(Struct, eq=False):
+    """Follows a live application while its script is written. `lost` has the placeholders that await a substitute."""
+
     script: Application
     outcome: AppOutcome
     once_whole: list[Step]
@@ -86,6 +51,8 @@ class _App(Struct, eq=False):
 
 
 class _Live(Struct, gc=False):
+    """Follows a live ask. `told_at` is when its release was requested."""
+
     ask: ScriptedAsk
     app: _App
     asked_at: SimTime
@@ -107,6 +74,8 @@ class _Names(set[str]):
 
 
 class Extractor:
+    """Reads events in order, and writes for each application the script that a simulated cluster plays."""
+
     def __init__(self) -> None:
         self._record = RecordedLoad()
         self._estimates = Estimates()
@@ -176,21 +145,8 @@ class Extractor:
         for app in self._apps.values():
             self._close(app)
         record.unknowns, record.confirm_delay_ms = self._estimates.fill(), self._estimates.confirm_delay_ms()
-        self._restore_batch_jobs()
+        restore_batch_jobs(record, {name: first.earlier_ms for name, first in self._imported_jobs.items()})
         return record
-
-    def _restore_batch_jobs(self) -> None:
-        record = self._record
-        for app in record.apps:
-            if first := self._imported_jobs.get(app.request.app):
-                restore_imported(app, first.earlier_ms)
-            elif app.at_ms >= record.first_ms:  # The engine has the earlier ones as they were.
-                restore_simulated(app)
-                app.started_whole &= not any(ask.shape.placeholder for ask in app.asks())
-        if self._imported_jobs:
-            record.changes.insert(1, Change(record.changes[0].at_ms, ev.PolicyChanged(ev.BACKFILL)))
-            in_order = sorted(zip(record.apps, record.outcomes, strict=True), key=lambda pair: pair[0].at_ms)
-            record.apps, record.outcomes = [app for app, _ in in_order], [outcome for _, outcome in in_order]
 
     def _on_opened(self, event: ev.LogOpened) -> None:
         self._record.partition, self._record.first_ms = event.partition, event.time
@@ -260,7 +216,7 @@ class Extractor:
             if app.gang and app.whole_at is None:
                 app.whole_at = self._now
                 if self._queues and not app.script.request.gang_total:
-                    app.script.request.gang_total = _placeholder_total(app.script)
+                    app.script.request.gang_total = placeholder_total(app.script)
 
     def _on_left(self, event: ev.AppLeft | ev.AppStateChanged) -> None:
         self._close(self._apps.pop(event.app))
@@ -270,6 +226,7 @@ class Extractor:
             self._estimates.unstarted_gangs.append((app.script, app.queue))
 
     def _next_step(self, app: _App, seq: int) -> tuple[list[Step], RelativeDelay]:
+        """Returns the part of the script for an input that comes now, and its delay from that part's beginning."""
         script = app.script
         if app.whole_at is None:
             return script.opening, RelativeDelay.between((script.at_ms, script.turn), self._now, seq)
@@ -369,6 +326,7 @@ class Extractor:
         steps.append(app.release_all)
 
     def _on_ended(self, event: ev.Released | ev.AskWithdrawn) -> None:
+        """Only work that ended of its own accord shows its run time. That of any other is left to the estimates."""
         live = self._asks[event.key]
         release_all, report = live.app.release_all, self._report
         if event.detail not in ("reported", "app-removed"):
@@ -415,11 +373,6 @@ class Extractor:
         else:
             self._estimates.unknowns.evicted += 1
             self._estimates.unfinished.append((ask, live.app.queue, now_ms - live.placed_at[0]))
-
-
-def _placeholder_total(script: Application) -> ev.Resources | None:
-    """Makes up for a total that the source did not record. Without one a gang is never whole, and sends no real ask."""
-    return total_of([ask for ask in script.asks() if ask.shape.placeholder]) or None
 
 
 def _bare(request: ev.Input) -> ev.Input:

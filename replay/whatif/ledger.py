@@ -9,7 +9,7 @@ from typing import Any
 from ...schemas import events as ev
 from ...workloads.simulator.outcomes import AppOutcome, ended_with_node
 from .casualties import EndedAsk, ended_ask
-from .extraction import fingerprint
+from .record import fingerprint
 
 
 @dataclass(slots=True)
@@ -70,6 +70,7 @@ class Ledger:
         self._placed_ms: dict[str, int] = {}  # Real asks only: placeholders do no work that could be lost.
         self._preempted: set[str] = set()
         self._foreign: dict[str, tuple[int, ev.ForeignAllocationReported]] = {}  # Since when, and the last report.
+        self._foreign_keys: dict[str, list[str]] = defaultdict(list)  # All that were reported on each node.
         self._handlers: dict[type[ev.Event], Callable[[Any], None]] = {
             ev.AppSubmitted: self._on_submitted,
             ev.AppAccepted: self._on_accepted,
@@ -184,6 +185,7 @@ class Ledger:
     def _on_foreign(self, event: ev.ForeignAllocationReported) -> None:
         since_ms, _ = self._foreign.get(event.key, (event.time, event))
         self._foreign[event.key] = since_ms, event
+        self._foreign_keys[event.node].append(event.key)
 
     def _on_reported(self, event: ev.ReleaseReported) -> None:
         if event.app is None:
@@ -191,10 +193,10 @@ class Ledger:
 
     def _on_node_left(self, event: ev.NodeLeft) -> None:
         cause = "node-removed" if event.reason == "removed" else "drained"
-        for since_ms, work in list(self._foreign.values()):
-            if work.node == event.node:
-                del self._foreign[work.key]
-                self.ended_early[None, work.key] = ended_ask(work, cause, since_ms, event.time)
+        for key in self._foreign_keys.pop(event.node, ()):
+            if key in self._foreign and self._foreign[key][1].node == event.node:
+                since_ms, work = self._foreign.pop(key)
+                self.ended_early[None, key] = ended_ask(work, cause, since_ms, event.time)
         self._on_node(event)
 
     def _on_node(self, event: ev.NodeAdded | ev.NodeUpdated | ev.NodeLeft) -> None:

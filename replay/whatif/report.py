@@ -12,8 +12,8 @@ from ...workloads.playing import Written
 from ...workloads.simulator.outcomes import Waits
 from .casualties import Casualty, EndedAsk, OwnerLoss
 from .estimates import Unknowns
-from .extraction import RecordedLoad
 from .ledger import Ledger, QueueTotals, SimulatedApp
+from .record import RecordedLoad
 
 _MOVERS: Final = 10
 

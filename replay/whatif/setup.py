@@ -16,8 +16,8 @@ from ...schemas.quantities import format_resources
 from ...workloads.model import Change, ScriptedAsk
 from ...workloads.simulator.machine import MAX_NODES, Machine
 from ..why.labelling import IDENTIFYING_LABELS
-from .extraction import RecordedLoad
 from .options import Setup, named
+from .record import RecordedLoad
 from .scaling import chosen, scaled_size
 
 # Foreign work, and the end of a cordon or drain that began before the nodes were replaced.

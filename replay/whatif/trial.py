@@ -30,14 +30,15 @@ from ...workloads.simulator.simulation import simulate_workload
 from ..timeline import Timeline
 from . import configs
 from .baseline import EditedBaseline
-from .extraction import RecordedLoad
 from .lateness import LateEngine
 from .ledger import Ledger
 from .options import Setup
+from .provenance import is_simulated
+from .record import RecordedLoad
 from .report import WhatIf, compare, fidelity_of
 from .resumption import begin_derived
 from .setup import changed
-from .window import Load, is_simulated, read_load
+from .window import Load, read_load
 
 
 def _opening(record: RecordedLoad) -> LogOpened:

@@ -9,14 +9,14 @@ from ...common.times import iso_time
 from ...journal import Position
 from ...journal.checkpoint import Checkpoint
 from ...scheduler.history.checkpoints import state_in
-from ...schemas import events as ev
-from ...workloads.distrust import NO_VERDICT, SIMULATED, VERDICT_ACTORS, is_verdict
 from ..selection import cycles_holding
 from ..slicing import beginning_before
 from ..timeline import Timeline
-from .extraction import Extractor, RecordedLoad
+from .extraction import Extractor
 from .lateness import Lateness
 from .options import Window, named
+from .provenance import inherited_distrust
+from .record import RecordedLoad
 from .resumption import prologue
 
 
@@ -70,19 +70,6 @@ def _extract(
         raise SchedlogError(f"The log speaks of {error}, which was not live then. Run `schedlog verify`.") from None
 
 
-def _inherited_distrust(timeline: Timeline, simulated: bool) -> str | None:
-    """Looks through the whole log, since a simulation learns only at its end how far it is from its record."""
-    events = (event for cycle in timeline.cycles() if cycle.may_contain(VERDICT_ACTORS) for event in cycle.events())
-    verdicts = [event for event in events if isinstance(event, ev.Input) and is_verdict(event)]
-    if verdicts:
-        return verdicts[-1].comment
-    return NO_VERDICT if simulated else None
-
-
-def is_simulated(record: RecordedLoad) -> bool:
-    return any(app.request.actor == SIMULATED for app in record.apps)
-
-
 def _read_window(timeline: Timeline, first_ms: int, last_ms: int) -> tuple[RecordedLoad, Checkpoint | None]:
     if first_ms > timeline.span.first_ms:
         start, after = beginning_before(timeline, AtTime(first_ms), exactly=True)
@@ -115,8 +102,7 @@ def read_load(timeline: Timeline, window: Window, start: When | None) -> Load:
         raise SchedlogError(
             f"{timeline.store.location} has no application{place}, so there is no load to try a change on."
         )
-    if is_simulated(record) or timeline.opening.origin == "derived":
-        record.distrust = _inherited_distrust(Timeline(timeline.store), is_simulated(record))
+    record.distrust = inherited_distrust(Timeline(timeline.store), record)
     if start is not None:
         quiet = Timeline(timeline.store)
         start_ms = _time_of(quiet, quiet.locate(start))

@@ -2,8 +2,12 @@
 
 import pytest
 from schedlog import api
+from schedlog.scheduler.core import Engine
+from schedlog.schemas import events as ev
+from schedlog.schemas.formats import schema_text
 from support.cli import run_cli
 from support.data import shared_data
+from support.forgery import write_forged
 
 MAKERS = pytest.mark.parametrize("make", [api.simulate, api.import_history])
 
@@ -93,6 +97,28 @@ def test_a_log_kept_from_a_trusted_simulation_is_trusted(tmp_path):
     _, log = made(tmp_path, api.simulate, (0, 0, 10), (100, 0, 10))
     tried(log, only="..+50s", log=tmp_path / "kept")
     assert tried(tmp_path / "kept").trusted
+
+
+@pytest.mark.parametrize(
+    ("origin", "timeout_s", "key", "group", "trusted"),
+    [
+        ("decided", 100 * 365.25 * 86_400, "a-p1", "members", False),
+        ("decided", None, "a", None, False),
+        ("decided", None, "a-c1", None, False),
+        ("derived", None, "k", None, False),
+        ("decided", None, "k", None, True),
+        ("decided", 900.0, "a-p1", "members", True),
+    ],
+)
+def test_what_the_first_release_simulated_is_no_record(tmp_path, origin, timeout_s, key, group, trusted):
+    """It left no mark, so its simulations are known by the form of their jobs. A scenario's log is still trusted."""
+    engine, size = Engine(), {"vcore": 1000}
+    app = ev.AppSubmitted("a", "ann", gang_total=group and size, placeholder_timeout_s=timeout_s)
+    first = engine.cycle(0, [ev.LogOpened(schema_text(1), 1, "virtual", origin), ev.NodeAdded("n", size), app])
+    second = engine.cycle(0, [ev.AskSubmitted("a", key, size, group, placeholder=bool(group))])
+    result = tried(write_forged(tmp_path / "log", [first, second]), log=tmp_path / "kept")
+    assert result.trusted == tried(tmp_path / "kept").trusted == trusted
+    assert trusted or "0.1.0 simulated this log" in result.warning
 
 
 def test_a_report_with_no_change_speaks_of_none_and_has_whole_seconds(tmp_path):

@@ -17,7 +17,9 @@ from schedlog.journal.directory.store import DirectoryStore
 from schedlog.journal.kafka.clients import new_admin
 from schedlog.journal.kafka.location import KafkaLocation
 from schedlog.replay.witness import checkpoints, service
+from schedlog.scheduler.core import Engine
 from schedlog.schemas import events as ev
+from schedlog.schemas.formats import opening
 from support.cli import run_cli
 from support.forgery import cycle_with, first_of, write_forged
 from support.live import Writer, kafka_on_demand, wait_until
@@ -277,6 +279,16 @@ def test_events_trimmed_unseen_are_not_sealed_without_the_archive(tmp_path, cycl
         seen.reaches(end_of(log))
         seen.checks_again()
     assert seen.result.ok and sealed(sealing)[-1] == end_of(log)
+
+
+def test_a_what_if_that_skips_a_wakeup_is_not_sealed(tmp_path, witness, sealing):
+    engine = Engine()
+    running = [ev.NodeAdded("n", {"vcore": 1}), ev.AppSubmitted("a", "ann"), ev.AskSubmitted("a", "k", {"vcore": 1})]
+    first = engine.cycle(0, [opening("virtual", "derived"), *running])
+    cycles = [first, engine.cycle(1, [ev.NodeDecommissionRequested("n", 1.0)]), engine.cycle(5000, [])]
+    with witness(write_forged(tmp_path / "log", cycles)) as seen:
+        assert "put off a cycle" in seen.wait_for("not proven")["doubts"][0]
+    assert (seen.result.ok, seen.result.alarm, sealed(sealing)) == (False, None, [])
 
 
 def test_it_rides_out_an_outage(tmp_path, cycles, witness, monkeypatch):
