@@ -91,6 +91,7 @@ class _Layout:
             blanks = r"\s*" if at == len(self.columns) else r"\s++"
             pattern += f"({_CELLS.get(column, cell)})" + (rf"\s*+{re.escape(gap)}\s*+" if gap else blanks)
         self._row = re.compile(pattern)
+        self._any_cell, self._delimiter = cell, gaps[1] or None
         # With no delimiter, as `sinfo -O` prints, each cell starts below its heading and is cut at the next one.
         starts = [heading.start() for heading in headings]
         padded = not any(gaps) and "\t" not in header and not starts[0] and header.endswith("  ")
@@ -109,5 +110,14 @@ class _Layout:
             if not match:
                 return {column: cell.strip() for column, cell in zip(self.columns, cells, strict=True)}
         if not match:
-            raise ValueError(f"{text.strip()[:100]!r} does not fit the columns {', '.join(self.columns)}")
+            raise ValueError(self._misfit(text.strip()))
         return dict(zip(self.columns, match.groups(), strict=True))
+
+    def _misfit(self, text: str) -> str:
+        """Names the cell that is at fault, if the row has one for each column."""
+        cells = [cell.strip() for cell in text.split(self._delimiter)]
+        if len(cells) == len(self.columns):
+            for column, cell in zip(self.columns, cells, strict=True):
+                if not re.fullmatch(_CELLS.get(column, self._any_cell), cell):
+                    return f"{column}: {cell[:100]!r} is not a value that sinfo prints"
+        return f"{text[:100]!r} does not fit the columns {', '.join(self.columns)}"
