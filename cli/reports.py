@@ -86,6 +86,8 @@ def usage(
             )
         _print_report(breakdown, as_json, as_csv, _print_breakdown_csv, _print_breakdown)
         _note_period(breakdown, as_csv, end)
+        if lines := [f"line {line}" for line in breakdown.unmatched_rates]:
+            print_note(f"No usage here matches {some(lines)} of {rates}. If some should, check the spelling.")
         return
     with api.open_logs(*logs, archive=archives) as opened, progress_bar(LOADING) as progress:
         report = opened.analytics.usage(queue=queue, start=start, end=end, tz=tz, points=points, progress=progress)

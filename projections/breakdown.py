@@ -49,19 +49,25 @@ class Charge:
 
 @dataclass(frozen=True)
 class Breakdown(Heading):
-    """`totals` has a row per resource and, with rates, `charges` one per key. Each is exactly the sum of its rows."""
+    """`totals` has a row per resource and, with rates, `charges` one per key. Each is exactly the sum of its rows.
+
+    `unmatched_rates` has the lines of the rates file that are for only some usage, and match none.
+    """
 
     by: list[str]
     rows: list[UsageRow]
     totals: list[UsageRow]
     charges: list[Charge]
     total_cost: Exact | None
+    unmatched_rates: list[int]
 
 
 def usage_breakdown(
     projection: Projection, window: Window, by: list[str], queue: str | None, rates: Rates | None
 ) -> Breakdown:
-    found = _priced(projection, window, by, queue, rates) if rates else _held(projection, window, by, queue)
+    found, unmatched = (
+        _priced(projection, window, by, queue, rates) if rates else (_held(projection, window, by, queue), list[int]())
+    )
     listed: list[UsageRow] = []
     figures_of: dict[str, list[list[int]]] = defaultdict(list)
     owed: dict[tuple[str | None, ...], int] = defaultdict(int)
@@ -74,7 +80,7 @@ def usage_breakdown(
     total_cost = money(sum(owed.values())) if rates else None
     totals = [_row({}, resource, figures) for resource, figures in sums.items()]
     charges = [Charge(dict(zip(by, key, strict=True)), money(cost)) for key, cost in owed.items()]
-    return Breakdown(*window.heading(projection), by, listed, totals, charges, total_cost)
+    return Breakdown(*window.heading(projection), by, listed, totals, charges, total_cost, unmatched)
 
 
 def _held(projection: Projection, window: Window, by: list[str], queue: str | None) -> list[tuple[Any, ...]]:
@@ -94,8 +100,11 @@ def _held(projection: Projection, window: Window, by: list[str], queue: str | No
 
 def _priced(
     projection: Projection, window: Window, by: list[str], queue: str | None, rates: Rates
-) -> list[tuple[Any, ...]]:
-    """Like `_held`, with the three costs too. Usage is split by all that a price depends on, and then put together."""
+) -> tuple[list[tuple[Any, ...]], list[int]]:
+    """Returns the rows of `_held` with their three costs, and the lines of the rates that match nothing.
+
+    Usage is split by all that a price depends on, and then put together.
+    """
     _require_billing(projection, rates)
     scopes = [as_logged(projection.connection, name) for name in rates.scopes]
     finer = list(dict.fromkeys([*by, *scopes]))
@@ -111,7 +120,7 @@ def _priced(
     parts: dict[_Subject, list[tuple[Price, list[int]]]] = defaultdict(list)
     for key, used, figures in found:
         parts[key, used[0]].append((prices[used], figures))
-    return [
+    priced = [
         (
             *row,
             *(sum(figures[kind] for _, figures in parts[row]) for kind in range(3)),
@@ -119,6 +128,7 @@ def _priced(
         )
         for row in (parts if finer == by else sorted(parts, key=_in_order))
     ]
+    return priced, rates.unmatched(prices)
 
 
 def _require_billing(projection: Projection, rates: Rates) -> None:

@@ -85,6 +85,20 @@ class Rates:
             for resource, scope in sorted(used, key=repr)
         }
 
+    def unmatched(self, used: Collection[tuple[str, Scope]]) -> list[int]:
+        """Returns the lines of the rows that are for only some usage, and match none.
+
+        Such a row may be misspelt, so that a more general one wins. It is no error, since a partition may be idle.
+        """
+        scopes = self.scopes
+        usage = [(resource.lower(), dict(zip(scopes, scope, strict=True))) for resource, scope in used]
+        return sorted(
+            rate.line
+            for resource, rates in self.rows.items()
+            for rate in rates
+            if rate.conditions and not any(name == resource and rate.matches(values) for name, values in usage)
+        )
+
     def _refuse_wrong_case(self, dimension: str, values: set[str]) -> None:
         """A spreadsheet capitalises what is typed. That row would match nothing, and a more general one would win."""
         folded = {value.casefold(): value for value in values if value}

@@ -45,6 +45,16 @@ def bill(log, tmp_path, rates, expect=0):
     return result.stderr if expect else [charge["total_cost"] for charge in result.json["charges"]]
 
 
+def test_a_row_that_matches_no_usage_is_named(log, tmp_path):
+    rows = ["resource,rate,partition", "vcore,1,", "vcore,2,gpu", "vcore,3,cpus", "cpu,4,cpu", "gpu,5,"]
+    (tmp_path / "rates.csv").write_text("\n".join(rows))
+    result = run_cli("usage", log, "--rates", tmp_path / "rates.csv", "--json", expect=0)
+    assert result.json["unmatched_rates"] == [4, 5]
+    assert "No usage here matches line 4, line 5 of" in result.stderr
+    (tmp_path / "rates.csv").write_text("\n".join(rows[:3]))
+    assert not run_cli("usage", log, "--rates", tmp_path / "rates.csv", expect=0).stderr
+
+
 def test_billing_units_are_a_resource(log):
     rows = run_cli("usage", log, "--by", "user", "--json", expect=0).json["rows"]
     assert [row["resource_seconds"] / HOUR for row in rows if row["resource"] == "billing"] == [10, 20, 1]
