@@ -166,6 +166,8 @@ class Engine:
         """Does the same under the backfill policy. However the cycle ends, it leaves the plans up to date."""
         recorder, state, pending_index = self._recorder, self.state, indexes.pending_index
         backfill_pass.begin_cycle()
+        if state.plans and pending_index.swappable.branches:  # Time alone may let a swap pass a plan.
+            indexes.tokens.rearranged = True
         while pending_index.stale or pending_index.pending.asks or state.plans:
             indexes.refresh()
             if state.plans:

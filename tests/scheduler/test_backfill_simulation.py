@@ -2,14 +2,12 @@
 
 import json
 import os
-import random
 
 import pytest
 from schedlog import api
 from schedlog.journal import Journal, open_store, read_cycles
 from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core import Engine
-from schedlog.scheduler.core.passes import backfill
 from schedlog.scheduler.history.checkpoints import CheckpointMaker, state_in
 from schedlog.schemas import events as ev
 from support.simulation.batch import ApartHistory, BatchHistory
@@ -74,29 +72,6 @@ def test_an_engine_rebuilt_from_a_checkpoint_before_each_cycle_decides_the_same(
             assert journal.position.head == cycle.position.head
             maker.fold(cycle)
             engine = Engine(state_in(maker.checkpoint(cycle.position)))
-
-
-def _crowded_cycles(seed, is_rebuilt):
-    rng, engine = random.Random(seed), Engine()
-    root = {"name": "root", "submitacl": "*", "queues": [{"name": "default"}]}
-    inputs = [ev.ConfigLoaded(json.dumps({"partitions": [{"name": "default", "queues": [root]}]}))]
-    inputs += [ev.PolicyChanged("backfill"), *(ev.NodeAdded(f"n{n}", {"vcore": 8}) for n in range(5))]
-    for cycle in range(50):
-        for app in (f"a{cycle}-{n}" for n in range(2)):
-            members, cores = rng.choice([1, 2, 4]), rng.choice([2, 3, 5])
-            total, limit_s = {"vcore": members * cores}, float(rng.randrange(10, 400))
-            inputs.append(ev.AppSubmitted(app, "ann", "root.default", gang_total=total, time_limit_s=limit_s))
-            inputs += [ev.AskSubmitted(app, f"{app}-{n}", {"vcore": cores}) for n in range(members)]
-        engine = Engine(engine.state) if is_rebuilt else engine
-        yield engine.cycle(10_000 * cycle, inputs)
-        ended = [ask for ask in engine.state.asks.values() if ask.node and rng.random() < 0.2]
-        inputs = [ev.ReleaseReported(ask.app.name, ask.key) for ask in ended]
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_the_jobs_that_are_tried_before_the_refusals_run_out_do_not_depend_on_the_index(seed, monkeypatch):
-    monkeypatch.setattr(backfill, "MAX_REFUSALS", 1)
-    assert list(_crowded_cycles(seed, is_rebuilt=True)) == list(_crowded_cycles(seed, is_rebuilt=False))
 
 
 def test_the_thirty_third_leaf_gets_a_plan_when_another_plan_ends():

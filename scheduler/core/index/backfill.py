@@ -15,6 +15,7 @@ from .classes import shared_context
 
 _MAX_REMEMBERED: Final = 4_096  # Sets of suitable nodes, and shapes that were tried on an empty cluster.
 
+Kinds: TypeAlias = tuple[Hashable, ...]  # Describes each kind of member in a job, with its number.
 _Entry: TypeAlias = tuple[int, int, Job]  # A job's limit, its first member's seq, and the job.
 
 
@@ -27,7 +28,7 @@ class Shape:
 
     __slots__ = ("entries", "key", "kinds", "mask", "need", "parent", "ports", "variants")
 
-    def __init__(self, key: Hashable, kinds: Hashable, job: Job) -> None:
+    def __init__(self, key: Hashable, kinds: Kinds, job: Job) -> None:
         self.key, self.kinds, self.need, self.mask = key, kinds, job.size.need, job.size.mask
         self.entries: list[_Entry] = []  # The shortest first.
         self.parent: Shape | None = None
@@ -54,7 +55,7 @@ class BackfillIndex:
         self._endings: dict[Ask, Ending] = {
             ask: (ask.ends_at, ask.seq, ask.size.packed) for ask in state.asks.values() if ask.ends_at is not None
         }
-        self._runnable: dict[Hashable, bool] = {}
+        self._runnable: dict[Kinds, bool] = {}
 
     def note(self, event: Any, touched: Any) -> None:
         kind: type[object] = touched.__class__
@@ -174,7 +175,7 @@ class BackfillIndex:
         if job.ask is not None and job.ask.required_node is not None:
             self.requiring.add(job.ask)
 
-    def _add(self, shapes: dict[Hashable, Shape], kinds: Hashable, rest: Hashable, job: Job) -> Shape:
+    def _add(self, shapes: dict[Hashable, Shape], kinds: Kinds, rest: Hashable, job: Job) -> Shape:
         key = kinds, rest
         shape = shapes.get(key) or shapes.setdefault(key, Shape(key, kinds, job))
         insort(shape.entries, (job.limit_ms or NEVER, job.first.seq, job))
@@ -201,6 +202,6 @@ def _only_ports(job: Job) -> tuple[Port, ...]:
     return ports if is_alike else ()
 
 
-def _kinds_without_ports(job: Job) -> Hashable:
+def _kinds_without_ports(job: Job) -> Kinds:
     """Describes members that each need a node of their own. It never equals the `kinds` of a job without ports."""
     return tuple([(kind[0].size.packed, kind[0].constraints.without_ports(), len(kind)) for kind in job.kinds])

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from .. import actions
 from ..decisions import Allocate, Choice, ClaimRequiredNode, Move, Preempt
-from ..index.backfill import BackfillIndex, Shape
+from ..index.backfill import BackfillIndex, Kinds, Shape
 from ..index.indexes import Indexes
 from ..index.pool import NodeOrders
 from ..recorder import Recorder
@@ -45,7 +45,7 @@ class BackfillPass:
         self._resting = {holder: None for holder in holders if holder.plan_lapsed_at is not None}
         self._by_age: list[Forecast] = []  # As `rules.forecasts` gives them.
         self._revised_at = -1  # The seq of the state for which they hold.
-        self._ordinary: dict[Hashable, bool] = {}  # Whether jobs with these members have room now.
+        self._without_room: set[Kinds] = set()  # No nodes were found for jobs with these members.
         self._changes = -1  # Those of the index at the last revision.
         self._refusals = 0
         self._refused: set[Hashable] = set()  # The likenesses of the jobs that would delay a plan in this decision.
@@ -86,7 +86,7 @@ class BackfillPass:
             for holder in holds:
                 if holder.plan_lapsed_at == now:
                     self._resting[holder] = None
-            self._ordinary.clear()
+            self._without_room.clear()
             self._revised_at = state.seq
 
     def _stands(self, index: BackfillIndex, now: int) -> bool:
@@ -230,7 +230,7 @@ class BackfillPass:
             return None
         if shape.parent is not None and not self._is_contested(shape):
             shape = shape.parent
-        has_room = not over_max(state, job.app.queue, job.size, False) and self._ordinary.get(shape.kinds, True)
+        has_room = not over_max(state, job.app.queue, job.size, False) and shape.kinds not in self._without_room
         if not (has_room or claims_node or job.app.queue.guarantors) or rules.is_held(job):
             return None
         forecast = rules.honoured(self._by_age, job, is_behind)
@@ -243,7 +243,7 @@ class BackfillPass:
                 self._refusals += is_behind
                 return None
             if (ordinary := self._in_node_order(job)) is None:
-                self._ordinary[shape.kinds] = False
+                self._without_room.add(shape.kinds)
             else:
                 if not is_behind or self._refusals < MAX_REFUSALS:
                     if isinstance(found := rules.where_to_start(forecast, job, self._rank, ordinary), Packing):
@@ -358,6 +358,8 @@ class BackfillPass:
                 index = self._indexes.backfill()
                 outlook, self._changes = Outlook(index.cluster, now), index.changes
                 self._by_age = [Forecast(outlook), Forecast(outlook, [claim])]
+                # The search for mixed members is not exact, so it may succeed now that the nodes are in another order.
+                self._without_room = {kinds for kinds in self._without_room if len(kinds) == 1}
 
     def _reserve(self, job: Job, move: Move) -> None:
         self._end_plan(job, "reserved")
