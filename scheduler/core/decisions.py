@@ -9,7 +9,7 @@ from . import actions
 from .ask_events import about, swap_step
 from .recorder import Recorder
 from .rules.nodes import check_node
-from .state import BACKOFF_TIMER, Ask, Node, Queue, UsageTracker
+from .state import BACKOFF_TIMER, Ask, Holder, Node
 
 
 class Move(Struct, gc=False):
@@ -107,7 +107,7 @@ class Blocked(Struct, gc=False):
     """The first thing that stops an ask. `holder` is the queue, user or group whose limit or max it is."""
 
     reason: Literal["app-paused", "limit", "max", "no-node"]
-    holder: Queue | UsageTracker | None = None
+    holder: Holder | None = None
 
 
 Outcome: TypeAlias = Move | Blocked | Literal["may-preempt"]  # The last is given only for a lower bound.

@@ -172,6 +172,9 @@ class Queue(Entity):
         return queues
 
 
+Holder: TypeAlias = Queue | UsageTracker  # Whatever has a quota.
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class TaskGroup(Entity):
     """The members of a gang that can take each other's placeholders."""

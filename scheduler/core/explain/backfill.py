@@ -9,14 +9,15 @@ from ..index.indexes import Indexes
 from ..passes.backfill import MAX_REFUSALS
 from ..rules import backfill as rules
 from ..rules.asks import awaits_swap, has_sent_placeholders, is_gathering
-from ..rules.backfill_forecast import NEVER, Claim, Forecast, Outlook
-from ..rules.backfill_jobs import Job, gang_members, gang_of, job_of, single
-from ..rules.backfill_packing import Cluster, Holder, Packing
+from ..rules.backfill_forecast import Claim, Forecast
+from ..rules.backfill_jobs import Job, gang_members, gang_of, job_of, single, swapping
+from ..rules.backfill_outlook import NEVER, Outlook
+from ..rules.backfill_packing import Cluster, Packing
 from ..rules.nodes import check_node
 from ..rules.order import ask_order
 from ..rules.ports import are_free
-from ..state import ALLOCATED, PENDING, App, Ask, Node, Plan, Queue
-from ..vectors import NOTHING, Vector, only
+from ..state import ALLOCATED, PENDING, App, Ask, Holder, Node, Plan, Queue
+from ..vectors import Vector, only
 from . import reasons
 
 
@@ -64,7 +65,7 @@ class Backfill:
         return rules.honoured(self._by_age, job, self._is_behind(job))
 
     def passed(self, job: Job) -> list[Plan]:
-        """Returns the plans that the job may not delay. The planned job itself passes none."""
+        """Returns the plans that the job goes past without delaying them. A planned job passes none."""
         claims = [] if self.plan_of(job) else self._honoured(job).claims
         return [self._state.plans[claim.job.app.queue] for claim in claims]
 
@@ -110,9 +111,8 @@ class Backfill:
             yield reasons.Unreached(MAX_REFUSALS)
 
     def delays_by_swapping(self, real: Ask) -> Iterator[reasons.WouldDelay]:
-        """A real ask that must leave its placeholder's node counts as having no limit until the swap is done."""
-        job = replace(single(real), size=NOTHING, limit_ms=None)
-        forecast = Forecast(self._by_age[0].outlook, [claim for claim in self._by_age[-1].claims if not claim.is_hold])
+        """Yields the plan that keeps a real ask from swapping to another node, if one does."""
+        job, forecast = swapping(real), self._by_age[-1].without_holds()
         if isinstance(found := rules.where_to_start(forecast, job), Claim):
             yield replace(self._would_delay(forecast, job, found), starts_with_ms=None)
 

@@ -5,13 +5,13 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Final
 
 from ..rules.nodes import NodeCause, check_node
-from ..state import ALLOCATED, PENDING, App, Ask, Node, Queue, State, UsageTracker
+from ..state import ALLOCATED, PENDING, App, Ask, Holder, Node, State
 from ..vectors import Vector
 
 _PASSING: Final = frozenset[NodeCause]({"reserved", "resource", "port"})
 
 
-def _quotas_of(app: App) -> list[tuple[Queue | UsageTracker, Vector]]:
+def _quotas_of(app: App) -> list[tuple[Holder, Vector]]:
     maxes = [(queue, queue.max) for queue in app.queue.capped if queue.max is not None]
     return [*maxes, *((tracker, tracker.limit.max) for tracker in app.trackers)]
 
@@ -32,7 +32,7 @@ class Stalls:
 
     def _fit(self, asks: Sequence[Ask], staying: Iterable[Ask]) -> bool:
         """Says whether these asks of one application all fit beside the allocations that stay."""
-        used = Counter[Node | Queue | UsageTracker | None]()
+        used = Counter[Node | Holder | None]()
         for other in staying:
             for holder in (other.node, *other.app.queue.capped, *other.app.trackers):
                 used[holder] += other.size.packed

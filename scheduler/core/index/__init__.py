@@ -19,7 +19,7 @@ For demand, `unreported` keeps the classes that may yet be reported, and `rivals
 compete with for a quota.
 
 The backfill pass uses no tokens, since its verdicts depend on the time and on who is first. `backfill` only keeps the
-room on each node, the ends of allocations, and the jobs by shape.
+room on each node, the ends of allocations, and the jobs by shape. A swap that waits for a plan is tried in every cycle.
 
 What must hold:
 
@@ -30,6 +30,7 @@ What must hold:
 - A bound may promise too much, but never too little.
 - Every event that touches the state has an observer. The engine refuses to run otherwise.
 
-The `_MAX_...` constants bound memory by dropping a cache, so they change speed and never a result. The tests lower
-them, and compare every decision with a brute-force scheduler.
+The constants in this package change speed and memory, and never a result. The tests lower them, and compare every
+decision with a brute-force scheduler. A bound that does change results, such as `MAX_REFUSALS`, must count only what
+follows from the state, in an order that follows from the state.
 """

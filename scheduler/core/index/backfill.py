@@ -7,8 +7,8 @@ from typing import Any, Final, TypeAlias
 from ....schemas import events as ev
 from ..host_ports import Port
 from ..rules.asks import is_gathering
-from ..rules.backfill_forecast import NEVER
 from ..rules.backfill_jobs import Job, gang_of, is_own_job, kind_of, may_preempt, single
+from ..rules.backfill_outlook import NEVER
 from ..rules.backfill_packing import Cluster, Ending, holders_of, when_empty
 from ..state import ALLOCATED, PENDING, App, Ask, Node, Plan, Queue, State
 from .classes import shared_context

@@ -11,10 +11,9 @@ from typing import Final
 from msgspec import Struct
 
 from ..rules.quotas import QuotaContext
-from ..state import App, Queue
+from ..state import App, Holder, Queue
 from ..vectors import ResourceLayout
 from .pending import PendingIndex
-from .unreported import Holder
 
 _MAX_RIVALS: Final = 64  # With more, a walk in scheduling order is cheaper, since it can stop early.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Final, TypeVar
 
-from ..state import App, Queue, UsageTracker
+from ..state import App, Holder, Queue
 
 Subject = TypeVar("Subject", bound=Hashable)
 
@@ -66,12 +66,12 @@ class Tokens:
     def __init__(self) -> None:
         self.any = Token()  # This ends with whatever may help any ask.
         self._cluster = Token()  # This ends when the cluster may have more headroom.
-        self._quotas = LastingTokens[Queue | UsageTracker]()
+        self._quotas = LastingTokens[Holder]()
         self.relaxed = False  # Something was freed, so both `any` and `_cluster` end before the next decision.
         self.rearranged = False  # Nothing was freed, so only `any` ends.
         self.allocation_may_help = False  # Some blocked class may move after an allocation, so that too ends `any`.
 
-    def of(self, holder: Queue | UsageTracker) -> Token:
+    def of(self, holder: Holder) -> Token:
         """Returns a token that ends when the queue, user or group may have more quota left."""
         if isinstance(holder, Queue) and holder.parent is None:
             return self._cluster

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 from ..rules.quotas import QuotaContext
-from ..state import App, Ask, Queue, UsageTracker
+from ..state import App, Ask, Holder, Queue
 from ..vectors import Vector
 from .classes import AskClass
 from .tokens import Tokens
 
-Holder: TypeAlias = Queue | UsageTracker
 Claim: TypeAlias = tuple[Queue | None, Vector, bool]  # A class's highest queue with a max, its size, and `waiting`.
 
 
@@ -104,7 +103,7 @@ class UnreportedDemand:
     def within_quota(
         self,
         quota_root: Queue | None,
-        refuser: Callable[[QuotaContext, Vector, bool], Queue | UsageTracker | None],
+        refuser: Callable[[QuotaContext, Vector, bool], Holder | None],
         tokens: Tokens,
     ) -> list[AskClass]:
         """Returns the classes that no quota refuses, and parks the others until their quota may have room."""

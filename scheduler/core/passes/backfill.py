@@ -5,33 +5,33 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import partial
 from typing import Final
 
-from msgspec.structs import replace
-
 from .. import actions
-from ..decisions import Allocate, Choice, ClaimRequiredNode, Move, Preempt
+from ..decisions import Allocate, Choice, ClaimRequiredNode, Move, Outcome, Preempt
 from ..index.backfill import BackfillIndex, Kinds, Shape
 from ..index.indexes import Indexes
 from ..index.pool import NodeOrders
 from ..recorder import Recorder
 from ..rules import backfill as rules
 from ..rules.asks import is_gathering, normal_key
-from ..rules.backfill_forecast import NEVER, Claim, Forecast, Outlook, end_of
-from ..rules.backfill_jobs import Job, may_preempt, single
+from ..rules.backfill_forecast import Claim, Forecast
+from ..rules.backfill_jobs import Job, may_preempt, single, swapping
+from ..rules.backfill_outlook import NEVER, Outlook, end_of
 from ..rules.backfill_packing import Packing, nodes_of
 from ..rules.backfill_victims import Eviction, gang_victims
 from ..rules.nodes import check_node
 from ..rules.ports import are_free
 from ..rules.quotas import over_max
 from ..state import PENDING, ROOT, App, Ask, Node, Queue
-from ..vectors import NOTHING
 from .backfill_plans import Planner
 from .normal import NormalPass
 
 Action = Callable[[], None]
 
-# For one decision, so many later jobs may be found to fit now and to have the quota, and yet to delay a plan.
+# One decision gives up on the later jobs once this many have had room and quota, but would have delayed a plan.
 MAX_REFUSALS: Final = 100
-_FEW_FREE: Final = 64  # With so few nodes that have any room, trying them all beats a search of the node order.
+# With so few nodes that have any room, trying them all beats a search of the node order. Under `binpacking`, the two
+# can give a mixed gang different nodes, so this number is part of the policy.
+_FEW_FREE: Final = 64
 
 
 class BackfillPass:
@@ -46,9 +46,9 @@ class BackfillPass:
         self._by_age: list[Forecast] = []  # As `rules.forecasts` gives them.
         self._revised_at = -1  # The seq of the state for which they hold.
         self._without_room: set[Kinds] = set()  # No nodes were found for jobs with these members.
-        self._changes = -1  # Those of the index at the last revision.
+        self._changes = -1  # The index's count of changes at the last revision.
         self._refusals = 0
-        self._refused: set[Hashable] = set()  # The likenesses of the jobs that would delay a plan in this decision.
+        self._refused: set[Hashable] = set()  # The `_refusal_key` of each job that this decision has refused.
         self._index: BackfillIndex
 
     def next_wakeup(self) -> int | None:
@@ -161,7 +161,10 @@ class BackfillPass:
         return self._fill(leaf, jobs)
 
     def _fill(self, leaf: Queue, jobs: Iterator[tuple[Job, Shape]]) -> Action | None:
-        """Finds the first of the later jobs that can move. Only shapes whose shortest job can are looked at."""
+        """Finds the first job behind the plan that can move.
+
+        The shortest job of each shape is tried first. If none can move, the leaf's jobs need not be gone through.
+        """
         shapes, state = self._index.shapes[leaf].values(), self._state
         if not leaf.guarantors and not self._index.requiring:  # Only these can move without room in the cluster.
             room = state.capacity - leaf.lineage[-1].allocated
@@ -239,7 +242,7 @@ class BackfillPass:
         if has_room:
             if forecast.claims and not job.app.queue.guarantors and rules.delayed_by_quota(forecast, job):
                 return None
-            if (likeness := _likeness(forecast, job, shape)) in self._refused:
+            if (key := _refusal_key(forecast, job, shape)) in self._refused:
                 self._refusals += is_behind
                 return None
             if (ordinary := self._in_node_order(job)) is None:
@@ -248,7 +251,7 @@ class BackfillPass:
                 if not is_behind or self._refusals < MAX_REFUSALS:
                     if isinstance(found := rules.where_to_start(forecast, job, self._rank, ordinary), Packing):
                         return partial(self._start, job, nodes_of(job, found.placement))
-                    self._refused.add(likeness)
+                    self._refused.add(key)
                     self._refusals += is_behind
                 return None  # It has room, so it evicts nobody.
         return self._preempt(job, forecast) if may_preempt(state, job, self._recorder.now) else None
@@ -263,7 +266,6 @@ class BackfillPass:
 
     def _in_node_order(self, job: Job) -> Packing | None:
         cluster, pool = self._index.cluster, self._indexes.nodes.pool
-
         if len(job.members) == 1 and (ask := job.first).required_node is None:
             if (node := pool(ask.constraints).first_fit(ask.size)) is None:
                 return None
@@ -277,7 +279,7 @@ class BackfillPass:
 
         return rules.in_node_order(cluster, job, self._rank, nodes_for)
 
-    def _ordinary_move(self, ask: Ask) -> object:
+    def _ordinary_move(self, ask: Ask) -> Outcome:
         context = rules.context_for(single(ask))
         return self._normal.check(normal_key(self._state, ask, context, self._recorder.now))
 
@@ -303,15 +305,11 @@ class BackfillPass:
         return None
 
     def node_for_swap(self, real: Ask) -> Node | None:
-        """Finds another node for a real ask, where it delays no planned start. Its placeholder holds its quota."""
+        """Finds another node for a real ask, where it delays no planned start."""
         self.revise()
-        outlook, claims = self._by_age[-1].outlook, self._by_age[-1].claims
-        job = replace(single(real), size=NOTHING, limit_ms=None)  # Nothing says when the swap is confirmed.
         if real.required_node is not None and (node := self._state.nodes.get(real.required_node)) and node.cordoned:
             return None
-        found = rules.where_to_start(
-            Forecast(outlook, [claim for claim in claims if not claim.is_hold]), job, self._rank
-        )
+        found = rules.where_to_start(self._by_age[-1].without_holds(), swapping(real), self._rank)
         return found.placement[0][1] if isinstance(found, Packing) else None
 
     def _after_eviction(self, app: App) -> Action | None:
@@ -373,7 +371,7 @@ class BackfillPass:
             Preempt(node, victims, "guarantee").carry_out(self._recorder, member)
 
 
-def _likeness(forecast: Forecast, job: Job, shape: Shape) -> Hashable:
+def _refusal_key(forecast: Forecast, job: Job, shape: Shape) -> Hashable:
     """Jobs with the same members and quotas delay the same plans, if they outlast the same planned starts."""
     app, end = job.app, end_of(job, forecast.outlook.now)
     if app.trackers or app.queue.app_limited:

@@ -7,8 +7,9 @@ from ....schemas import events as ev
 from .. import lifecycle
 from ..recorder import Recorder
 from ..rules.backfill import PATIENCE_MS, context_for, with_plan
-from ..rules.backfill_forecast import Claim, Forecast, Outlook
+from ..rules.backfill_forecast import Claim, Forecast
 from ..rules.backfill_jobs import Job
+from ..rules.backfill_outlook import Outlook
 from ..rules.quotas import full_of_apps
 from ..state import Plan
 

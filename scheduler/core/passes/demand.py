@@ -12,7 +12,7 @@ from ..index.scheduling_queue import AppBranch
 from ..index.unreported import Claim
 from ..rules.order import ask_order
 from ..rules.quotas import QuotaContext, full_of_apps
-from ..state import App, Ask, Queue, UsageTracker
+from ..state import App, Ask, Holder, Queue
 from ..vectors import ResourceLayout, Vector
 
 _CLASSES_A_CLAIM: Final = 16  # With more, testing the claims is much cheaper than testing the classes.
@@ -23,9 +23,9 @@ class _Quotas:
 
     def __init__(self, layout: ResourceLayout) -> None:
         self._layout = layout
-        self._counted: dict[Queue | UsageTracker, int] = {}
+        self._counted: dict[Holder, int] = {}
 
-    def refuser(self, context: QuotaContext, size: Vector, waiting: bool) -> Queue | UsageTracker | None:
+    def refuser(self, context: QuotaContext, size: Vector, waiting: bool) -> Holder | None:
         counted = self._counted
         for queue in context.queue.capped:
             if not self._has_room(queue, size, waiting):

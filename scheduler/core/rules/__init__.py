@@ -20,7 +20,8 @@ Under the backfill policy, the third pass goes through jobs instead of asks, and
 
     backfill_jobs      what a job is, and when a gang is ready
     backfill_packing   nodes for all the members of a job, given the room on each
-    backfill_forecast  the room at later times, and so the start of a plan or the nodes that it holds
+    backfill_outlook   the room at later times, as the running work reaches its limits
+    backfill_forecast  the same less the plans, and so the start of another plan or the nodes that it holds
     backfill           which plans a job must honour, and where it can start without delaying them
     backfill_victims   whom a gang evicts
 

@@ -11,8 +11,9 @@ from typing import Final
 
 from ..host_ports import Port, first_clash
 from ..state import Ask, Node, Queue, State
-from .backfill_forecast import NEVER, Claim, Forecast, Outlook, Window, end_of
+from .backfill_forecast import Claim, Forecast, Window
 from .backfill_jobs import Job, job_of, may_preempt
+from .backfill_outlook import NEVER, Outlook, end_of
 from .backfill_packing import Cluster, Packing, Rooms, one_by_one, pack, times_in, when_empty
 from .nodes import NodeOrder
 from .order import shown_priority
@@ -162,9 +163,7 @@ def delayed_on_nodes(forecast: Forecast, taker: Claim) -> Claim | None:
     if all(claim.start >= taker.end for claim in forecast.claims):
         return None
     # A hold may overlap the room of an older plan, so holds count only in the second test, in order of age.
-    timed = [claim for claim in forecast.claims if not claim.is_hold]
-    without_holds = forecast if len(timed) == len(forecast.claims) else Forecast(forecast.outlook, timed)
-    if isinstance(displaced := without_holds.making_way(taker, taker.start), Claim):
+    if isinstance(displaced := forecast.without_holds().making_way(taker, taker.start), Claim):
         return displaced
     # The plans are worked out anew once it has started, so they must also fit when placed in that order.
     trial: Forecast | None = Forecast(forecast.outlook, [taker])
@@ -197,7 +196,7 @@ def in_node_order(
 ) -> Packing | None:
     """Places each member as if it were an ask of its own, or packs a mixed gang that does not fit in that way.
 
-    `nodes_for` may leave out the nodes that come after as many as the job has members.
+    For each kind, `nodes_for` may give only the first nodes with room: as many as the job has members.
     """
     free = cluster.free
     packing = one_by_one(job, Packing(free, are_free), nodes_for or partial(cluster.fitting, rooms=free), rank)
@@ -272,7 +271,6 @@ def _ways_to_start(forecast: Forecast, job: Job, rank: NodeRank, ordinary: Packi
 
 def delayed_by_reserving(forecast: Forecast, job: Job, nodes: Iterable[Node]) -> Claim | None:
     """Returns a plan whose start would move if the job reserved the nodes, which closes them for an unknown time."""
-    timed = Forecast(forecast.outlook, [claim for claim in forecast.claims if not claim.is_hold])
     closed = {node: node.declared.packed for node in nodes}
     taker = Claim(job, forecast.outlook.now, NEVER, closed, [], True)
-    return _left_without_slot(forecast.claims, job) or delayed_on_nodes(timed, taker)
+    return _left_without_slot(forecast.claims, job) or delayed_on_nodes(forecast.without_holds(), taker)

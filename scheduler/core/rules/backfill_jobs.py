@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ..host_ports import Port, first_clash
 from ..state import PENDING, App, Ask, Plan, State
-from ..vectors import Vector
+from ..vectors import NOTHING, Vector
 from .asks import awaits_swap, has_sent_placeholders, is_gathering, preempts_from
 from .order import ask_order
 
@@ -40,6 +40,15 @@ def kind_of(ask: Ask) -> Hashable:
 def single(ask: Ask) -> Job:
     members = [ask]
     return Job(ask.app, ask, members, [members], ask.size, ask.time_limit_ms, ask)
+
+
+def swapping(real: Ask) -> Job:
+    """Returns the job of a real ask that swaps to another node.
+
+    It takes no quota, which its placeholder holds. It has no limit, since nothing says when the swap is confirmed.
+    """
+    members = [real]
+    return Job(real.app, real, members, [members], NOTHING, None, real)
 
 
 def gang_members(state: State, app: App) -> tuple[list[Ask], int]:

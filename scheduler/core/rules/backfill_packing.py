@@ -8,7 +8,7 @@ from typing import Any, Final, Protocol, TypeAlias
 
 from ..constraints import Constraints
 from ..host_ports import Port, first_clash
-from ..state import ACTIVE, Ask, Node, Queue, State, UsageTracker
+from ..state import ACTIVE, Ask, Holder, Node, State
 from ..vectors import AMOUNT, Vector
 from .backfill_jobs import Job
 from .nodes import NodeCause, check_node
@@ -16,7 +16,6 @@ from .nodes import NodeCause, check_node
 Rooms: TypeAlias = dict[Node, int]  # Packed amounts. A node that is left out has none.
 Placement: TypeAlias = list[tuple[Ask, Node, int]]  # So many members like this ask go on this node.
 HasPorts: TypeAlias = Callable[[Node, tuple[Port, ...]], bool]
-Holder: TypeAlias = Queue | UsageTracker
 Opening: TypeAlias = tuple[int, str, Node]  # From this time, or 0 for now, more asks of some size fit on the node.
 Ending: TypeAlias = tuple[int, int, int]  # When an allocation reaches its limit, its seq, and its packed size.
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ..state import ACCEPTED, FAILING, RESUMING, App, Queue, State, UsageTracker
+from ..state import ACCEPTED, FAILING, RESUMING, App, Holder, Queue, State, UsageTracker
 from ..vectors import Vector
 
 
@@ -42,9 +42,9 @@ def quota_context(app: App, queue: Queue) -> QuotaContext:
     )
 
 
-def full_of_apps(context: QuotaContext) -> list[Queue | UsageTracker]:
+def full_of_apps(context: QuotaContext) -> list[Holder]:
     """Returns the queues, user and group that already run as many applications as they may."""
-    full: list[Queue | UsageTracker] = []
+    full: list[Holder] = []
     if context.needs_slot:
         full += [queue for queue in context.queue.app_limited if queue.slots_taken >= queue.settings.max_apps]
     if context.needs_user_slot:
@@ -64,7 +64,7 @@ def over_limit(context: QuotaContext, size: Vector) -> Sequence[UsageTracker]:
     ]
 
 
-def limiter(context: QuotaContext, size: Vector) -> Queue | UsageTracker | None:
+def limiter(context: QuotaContext, size: Vector) -> Holder | None:
     """Returns a quota that no preemption can free: a count of applications, or a user's or group's limit."""
     full = ((context.needs_slot or context.needs_user_slot) and full_of_apps(context)) or over_limit(context, size)
     return full[0] if full else None
