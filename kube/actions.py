@@ -11,10 +11,10 @@ from typing import Any, Final, TypeAlias
 from msgspec import Struct
 
 from .objects import Claim, Pod
+from .objects.storage import SELECTED_NODE
 from .server import STRATEGIC_MERGE_PATCH, ApiError, ApiServer, Conflict, NotFound, Refused
 
 SEQ_ANNOTATION: Final = "schedlog/seq"
-SELECTED_NODE: Final = "volume.kubernetes.io/selected-node"
 _INVALID: Final = 422
 
 

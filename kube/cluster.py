@@ -17,7 +17,6 @@ from .objects import (
     Namespace,
     Node,
     Object,
-    PeerTerm,
     Pod,
     PodGroup,
     PriorityClass,
@@ -25,6 +24,7 @@ from .objects import (
     VolcanoGroup,
     Volume,
 )
+from .objects.pods import PeerTerm
 
 _T = TypeVar("_T", bound=Object)
 _Index = dict[str, dict[str, _T]]  # From a key to the objects that have it, each under its `ref`.

@@ -20,7 +20,7 @@ from typing import IO, Any, Final
 from msgspec import Struct, field
 from platformdirs import user_cache_path
 
-from .objects import Metadata
+from .objects.base import Metadata
 from .server import ApiError, ApiServer, Conflict, NotFound, Unavailable
 
 NAME: Final = "schedlog"

@@ -24,7 +24,7 @@ class Item(NamedTuple):
     name: str = ""
 
 
-Rank: TypeAlias = tuple[int, float]
+Rank: TypeAlias = tuple[int, int]
 
 
 class Agenda:

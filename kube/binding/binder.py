@@ -5,8 +5,9 @@ from typing import Final, NamedTuple
 
 from ... import api
 from ..actions import Denied, Done, Unknown
+from ..cluster import is_waiting
 from ..objects import Pod
-from ..translation import is_waiting, misfit, pod_key
+from ..translation import misfit, pod_key
 from .agenda import Item, Kind
 from .context import Context, must_leave
 from .pauses import Pauses

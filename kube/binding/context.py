@@ -4,12 +4,12 @@ from typing import Final
 
 from ... import api
 from ..actions import Actions
-from ..cluster import Cluster
+from ..cluster import Cluster, is_waiting
 from ..objects import Pod
 from ..reporting import Reporter
 from ..server import ApiServer
 from ..settings import Settings
-from ..translation import is_waiting, pod_key
+from ..translation import pod_key
 from .agenda import Agenda, Item, Kind
 from .calls import Calls
 from .link import Link
@@ -53,9 +53,7 @@ class Context:
 
     def mark_pod(self, pod: Pod) -> None:
         if is_waiting(pod):
-            created = pod.metadata.creation_timestamp
-            rank = -pod.spec.priority, created.timestamp() if created else 0
-            self.agenda.mark(Item(Kind.WAITING, pod_key(pod)), rank)
+            self.agenda.mark(Item(Kind.WAITING, pod_key(pod)), (-pod.spec.priority, pod.created_ms))
         else:
             self.mark_key(pod_key(pod))
 

@@ -5,9 +5,9 @@ from typing import Final, TypeGuard
 
 from ... import api
 from ..actions import Denied, Outcome
-from ..cluster import group_name_of
+from ..cluster import group_name_of, has_ended, is_waiting
 from ..objects import Pod
-from ..translation import Gang, gang_of, has_ended, is_waiting, pause_pod, placeholder_asks, pod_key, stands_for
+from ..translation import Gang, gang_of, pause_pod, placeholder_asks, pod_key, stands_for
 from .agenda import Item, Kind
 from .apps import Apps
 from .binder import Binder

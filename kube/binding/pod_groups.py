@@ -9,9 +9,9 @@ from typing import Final, NamedTuple
 from msgspec.structs import replace
 
 from ... import api
-from ..cluster import GroupName, group_name_of
+from ..cluster import GroupName, group_name_of, is_waiting, takes_room
 from ..objects import Object, Pod, VolcanoGroup
-from ..translation import app_request, ask_request, identity_of, is_waiting, pod_key, takes_room
+from ..translation import app_request, ask_request, identity_of, pod_key
 from ..translation.pod_groups import choose_members, group_fault, needs_more_than
 from .agenda import Item, Kind
 from .context import Context

@@ -6,6 +6,7 @@ from typing import Final
 
 from ... import api
 from ..actions import Done, Outcome
+from ..cluster import is_ours, is_waiting, takes_room
 from ..objects import Pod
 from ..translation import (
     ask_request,
@@ -13,10 +14,7 @@ from ..translation import (
     foreign_request,
     gang_of,
     identity_of,
-    is_ours,
-    is_waiting,
     size_of,
-    takes_room,
     time_left_s,
     warnings_of,
 )

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Final, NoReturn
 
 from ... import api
-from ..cluster import group_name_of
+from ..cluster import group_name_of, is_waiting
 from ..objects import ConfigMap, Node, Object, Pod
-from ..translation import affected_by, config_text, is_waiting, pod_key
+from ..translation import affected_by, config_text, pod_key
 from .agenda import Item, Kind
 from .apps import Apps
 from .binder import Binder

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator
 
-from ..cluster import Cluster
+from ..cluster import Cluster, has_ended, is_ours
 from ..objects import Pod
 from ..settings import Settings
-from ..translation import has_ended, identity_of, is_ours, placeholder_key, pod_key
+from ..translation import identity_of, placeholder_key, pod_key
 
 
 def claimed_placeholder(pod: Pod) -> str | None:

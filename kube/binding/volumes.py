@@ -8,7 +8,8 @@ from typing import Final
 from ... import api
 from ..actions import Done, Outcome
 from ..objects import Claim, Pod
-from ..translation import SELECTED_NODE, unbound_claims
+from ..objects.storage import SELECTED_NODE
+from ..translation import unbound_claims
 from .agenda import Item, Kind
 from .context import Context
 

@@ -67,7 +67,7 @@ class History:
 
         if isinstance(new, Node):
             if not (isinstance(old, Node) and _same_node(old, new)):
-                at(now_ms if old else times.created_ms(new))
+                at(now_ms if old else new.created_ms)
                 self._put_node(new)
         elif isinstance(old, Node):
             at(now_ms)
@@ -76,7 +76,7 @@ class History:
             key, over = pod_key(pod), new is None or _is_over(pod)
             logged = self._recorder.ask(key)
             if not logged and not over:
-                at(times.created_ms(pod))
+                at(pod.created_ms)
                 self._submit(pod, running=bool(pod.spec.node_name))
             elif logged and logged.node is None and pod.spec.node_name:
                 at(times.bound_ms(pod))
@@ -140,12 +140,12 @@ class History:
         for name in recorder.nodes:
             if name not in kept:
                 # It lasted as long as its last pod, but no longer than until another took its name.
-                limit_ms = times.created_ms(listed[name]) if name in listed else now_ms
+                limit_ms = listed[name].created_ms if name in listed else now_ms
                 steps.append(
                     _Step(min(last_ends[name], limit_ms), _Turn.NODE_REMOVAL, partial(self._remove_node, name))
                 )
         for name, node in listed.items():
-            time_ms = now_ms if name in kept else times.created_ms(node)
+            time_ms = now_ms if name in kept else node.created_ms
             steps.append(_Step(time_ms, _Turn.NODE, partial(self._put_node, node)))
         return steps
 
@@ -168,7 +168,7 @@ class History:
 
     def _pod_steps(self, key: str, pod: Pod, since_ms: float, now_ms: int) -> list[_Step]:
         logged, over = self._recorder.ask(key), _is_over(pod)
-        created_ms, bound_ms = times.created_ms(pod), times.bound_ms(pod)
+        created_ms, bound_ms = pod.created_ms, times.bound_ms(pod)
         ended_ms = times.ended_ms(pod) if over else now_ms
         if over and not logged and (created_ms + times.ROUNDING_MS <= since_ms or ended_ms <= since_ms):
             return []  # It was recorded to its end, or ended before the log began.

@@ -1,11 +1,6 @@
 """Turns Kubernetes objects into requests. Nothing here reads or writes anything but the `Cluster` that it is given."""
 
-from ..cluster import has_ended as has_ended
-from ..cluster import is_ours as is_ours
-from ..cluster import is_waiting as is_waiting
-from ..cluster import takes_room as takes_room
 from .budgets import protected_pods as protected_pods
-from .changes import Affected as Affected
 from .changes import affected_by as affected_by
 from .config import config_text as config_text
 from .fitting import misfit as misfit
@@ -28,5 +23,4 @@ from .pods import stands_for as stands_for
 from .pods import time_left_s as time_left_s
 from .pods import warnings_of as warnings_of
 from .sizes import size_of as size_of
-from .volumes import SELECTED_NODE as SELECTED_NODE
 from .volumes import unbound_claims as unbound_claims

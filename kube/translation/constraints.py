@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from ...api import MAX_NAME_CHARS, MAX_PORTS, MAX_TERMS, HostPort, LabelTest
-from ..objects import Affinity, NodeSelector, NodeTerm, Requirement, Spread, Toleration
+from ..objects.base import NodeSelector, NodeTerm, Requirement
+from ..objects.pods import REQUIRED, Affinity, Spread, Toleration
 from .selectors import NAME_LABEL, OPERATORS, as_integer, passes
 
 Term = list[LabelTest]
@@ -15,8 +16,6 @@ CLOSING_EFFECTS: Final = ("NoSchedule", "NoExecute")
 
 _MOST_BYTES: Final = 256 * 1024  # Well within the size of a request.
 _MOST_REASONS: Final = 5
-
-_REQUIRED: Final = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 class Placed(Protocol):
@@ -114,7 +113,7 @@ class Constraints(Struct, gc=False):
                 ("podAntiAffinity", affinity.pod_anti_affinity),
             ):
                 if peers and peers.required:
-                    self.hold(f"{prefix}.affinity.{name}.{_REQUIRED}", "affinity between pods is not supported")
+                    self.hold(f"{prefix}.affinity.{name}.{REQUIRED}", "affinity between pods is not supported")
         for spread in spec.topology_spread_constraints:
             if spread.when_unsatisfiable != "ScheduleAnyway":
                 self.hold(f"{prefix}.topologySpreadConstraints", "only ScheduleAnyway is supported, not DoNotSchedule")

@@ -7,17 +7,9 @@ records who created a pod. So a pod counts only if it takes no more than the Dae
 from typing import Final
 
 from ..cluster import Cluster, daemon_target
-from ..objects import (
-    Container,
-    DaemonSet,
-    Node,
-    Pod,
-    PodSpec,
-    Requests,
-    TemplateContainer,
-    TemplateResources,
-    TemplateSpec,
-)
+from ..objects import DaemonSet, Node, Pod
+from ..objects.pods import Container, PodSpec, Requests
+from ..objects.workloads import TemplateContainer, TemplateResources, TemplateSpec
 from .constraints import Constraints
 from .nodes import node_request
 from .selectors import selects

@@ -11,7 +11,9 @@ from msgspec import Meta
 
 from ...api import Amounts, AskSubmitted
 from ..cluster import Cluster, group_name_of
-from ..objects import Affinity, Part, Pod, Spread, Toleration
+from ..objects import Pod
+from ..objects.base import Part
+from ..objects.pods import Affinity, Spread, Toleration
 from ..settings import Settings
 from .constraints import Constraints
 from .naming import TASK_GROUP, Y, digest

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Final
 
 from ...api import MAX_PORTS, AppSubmitted, AskSubmitted, ForeignAllocationReported, HostPort
-from ..cluster import Cluster, group_name_of
+from ..cluster import Cluster, group_name_of, has_ended
 from ..objects import Pod
 from ..settings import Settings
 from .constraints import Constraints
@@ -63,7 +63,7 @@ def ask_request(pod: Pod, cluster: Cluster, settings: Settings, *, originator: b
         may_preempt=spec.preemption_policy != "Never",
         preemptible=not priority_class or priority_class.metadata.annotations.get(f"{Y}allow-preemption") != "false",
         originator=originator,
-        created_at=int(meta.creation_timestamp.timestamp() * 1000) if meta.creation_timestamp else None,
+        created_at=pod.created_ms or None,
         time_limit_s=spec.active_deadline_seconds or None,
         **constraints.fields(),
     )
@@ -161,7 +161,7 @@ def stands_for(pod: Pod, size: Mapping[str, int], namespace: str | None, cluster
 def ending_of(pod: Pod) -> str:
     """Says how a pod ended, for the comment of its release. Messages are left out, since a container writes them."""
     status = pod.status
-    parts = [status.phase if status.phase in ("Succeeded", "Failed") else f"Deleted while {status.phase}"]
+    parts = [status.phase if has_ended(pod) else f"Deleted while {status.phase}"]
     states = [each.state for each in (*status.container_statuses, *status.init_container_statuses)]
     exits = [state.terminated for state in states if state and state.terminated]
     causes = [status.reason]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Final
 
-from ..objects import LabelSelector
+from ..objects.base import LabelSelector
 
 NAME_LABEL: Final = ":name"  # No real label has a colon, so no node can claim another's name.
 OPERATORS: Final = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")

@@ -5,7 +5,8 @@ from typing import Final
 
 from ...api import MAX_RESOURCE_NAME_CHARS, MAX_RESOURCE_TYPES, Amounts
 from ..cluster import Cluster
-from ..objects import Container, ContainerStatus, Pod, PodStatus, Requests
+from ..objects import Pod
+from ..objects.pods import Container, ContainerStatus, PodStatus, Requests
 from .quantities import MAX_AMOUNT, Exact, exact, rounded, within_limits
 from .volumes import CSI_PREFIX, attachments
 

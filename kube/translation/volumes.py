@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Final
 
 from ..cluster import Cluster, claims_of, is_ours, is_waiting
-from ..objects import Claim, Disks, Pod, StorageClass, Volume
+from ..objects import Claim, Pod, StorageClass, Volume
+from ..objects.storage import SELECTED_NODE, Disks
 from .constraints import Constraints, label_test
 from .selectors import NAME_LABEL
 
 CSI_PREFIX: Final = "csi/"
-SELECTED_NODE: Final = "volume.kubernetes.io/selected-node"
 
 _FIELD: Final = "spec.volumes"
 _NO_ATTACH_LIMIT: Final = 1_000_000

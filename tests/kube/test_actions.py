@@ -8,12 +8,13 @@ from schedlog.kube import reporting
 from schedlog.kube.actions import SELECTED_NODE, SEQ_ANNOTATION, Actions, Changed, Denied, Done, Gone, Unknown
 from schedlog.kube.cluster import Cluster
 from schedlog.kube.credentials import Login
-from schedlog.kube.objects import Pod, from_manifest
+from schedlog.kube.objects import Pod
 from schedlog.kube.reporting import Reporter
 from schedlog.kube.server import ApiServer
 from schedlog.kube.watching import Watcher
 from support.control_plane import wait_until
 from support.live import Writer
+from support.manifests import from_manifest
 from support.story import CONFIG, application, ask, node
 
 PODS = "/api/v1/namespaces/default/pods"

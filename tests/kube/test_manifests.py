@@ -3,9 +3,8 @@
 import json
 
 from schedlog.kube import translation as tr
-from schedlog.kube.objects import from_manifest
 from schedlog.kube.settings import Settings
-from support.manifests import Y, cluster_of, pod
+from support.manifests import Y, cluster_of, from_manifest, pod
 
 
 def test_every_field_of_a_pods_spec_is_known(plane):

@@ -8,12 +8,12 @@ import pytest
 from schedlog import api
 from schedlog.kube.cluster import Cluster
 from schedlog.kube.monitor import Monitor
-from schedlog.kube.objects import from_manifest
 from schedlog.kube.observing.history import History
 from schedlog.kube.observing.requests import Requests
 from schedlog.kube.observing.summary import Summary
 from schedlog.kube.settings import Settings
 from support.live import logged_events
+from support.manifests import from_manifest
 
 T0 = 1_700_000_000
 Y = "yunikorn.apache.org/"

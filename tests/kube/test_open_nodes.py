@@ -5,11 +5,12 @@ import json
 import pytest
 from schedlog import api
 from schedlog.kube import translation as tr
-from schedlog.kube.objects import from_manifest
+from schedlog.kube.cluster import takes_room
+from schedlog.kube.objects.storage import SELECTED_NODE
 from schedlog.kube.settings import Settings
 from schedlog.schemas.rendering import request_json
 from support.data import shared_data
-from support.manifests import cluster_of, container, manifest, node, pod
+from support.manifests import cluster_of, container, from_manifest, manifest, node, pod
 
 ZONE, OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -19,7 +20,7 @@ def open_nodes(directory, manifests, pending):
     """Returns each pod's open nodes and its hold. Its ask is tried on each node in turn, and `misfit` must agree."""
     cluster, settings = cluster_of(*manifests), Settings()
     requests = [tr.node_request(each, cluster) for each in cluster.nodes.values()]
-    requests += [tr.foreign_request(each, cluster) for each in cluster.pods.values() if tr.takes_room(each)]
+    requests += [tr.foreign_request(each, cluster) for each in cluster.pods.values() if takes_room(each)]
     requests.append(api.AppSubmitted("app", "ann", "root.default"))
     pods = [from_manifest(each) for each in pending]
     for number, each in enumerate(pods):
@@ -233,7 +234,7 @@ def test_volume_topology(tmp_path):
         *bound_claim("local", nodeAffinity={"required": {"nodeSelectorTerms": [term((ZONE, "In", "1"))]}}),
         manifest("StorageClass", "late", **late),
         manifest("PersistentVolumeClaim", "new", "team", **unbound),
-        manifest("PersistentVolumeClaim", "chosen", "team", annotations={tr.SELECTED_NODE: "c"}, **unbound),
+        manifest("PersistentVolumeClaim", "chosen", "team", annotations={SELECTED_NODE: "c"}, **unbound),
     ]
     expected = {"zones": "b d", "old": "a d", "local": "a c", "old local": "a", "new": "a c", "chosen": "c"}
     check(tmp_path, nodes + objects, *((using(*claims.split()), names) for claims, names in expected.items()))

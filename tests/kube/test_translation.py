@@ -8,10 +8,9 @@ import pytest
 from schedlog import api
 from schedlog.api._requests import pack
 from schedlog.kube import translation as tr
-from schedlog.kube.objects import from_manifest
 from schedlog.kube.settings import Settings
 from schedlog.schemas.rendering import request_json
-from support.manifests import Y, cluster_of, container, manifest, node, pod
+from support.manifests import Y, cluster_of, container, from_manifest, manifest, node, pod
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 GROUP = {"name": "workers", "minMember": 2, "minResource": {"cpu": 0.5, "memory": "1Gi"}}

@@ -1,7 +1,8 @@
 """Small Kubernetes manifests, and a cluster that holds them."""
 
+import msgspec
 from schedlog.kube.cluster import Cluster
-from schedlog.kube.objects import KINDS, from_manifest
+from schedlog.kube.objects import KINDS
 
 Y = "yunikorn.apache.org/"
 
@@ -26,6 +27,10 @@ def pod(name="p", namespace="team", *, labels=None, annotations=None, meta=None,
 def node(name, labels=None, offers=None, **spec):
     status = {"allocatable": {"cpu": "8", "memory": "8Gi", "pods": "110", **(offers or {})}}
     return manifest("Node", name, labels=labels, spec=spec, status=status)
+
+
+def from_manifest(written):
+    return msgspec.json.decode(msgspec.json.encode(written), type=KINDS[written["kind"]])
 
 
 def cluster_of(*manifests):
