@@ -258,6 +258,10 @@ class Cluster:
         for index, key in self._entries(old):
             if (found := index.get(key)) and found.pop(ref, None) and not found:
                 del index[key]
+        for term in anti_affinity_of(old) if isinstance(old, Pod) else ():
+            for scope in _scopes(term, old):
+                if not self._repelling.get(scope):  # Namespaces come and go.
+                    self._repelling.pop(scope, None)
 
     def _entries(self, each: Object) -> Iterator[tuple[_Index[Any], str]]:
         if isinstance(each, Pod) and is_ours(each) and (group := group_name_of(each)):
@@ -284,5 +288,5 @@ class Cluster:
                 yield self._using, claim
 
 
-def _scopes(term: PeerTerm, pod: Pod) -> tuple[str, ...]:
+def _scopes(term: PeerTerm, pod: Object) -> tuple[str, ...]:
     return (_EVERYWHERE,) if term.namespace_selector is not None else term.namespaces or (pod.metadata.namespace,)

@@ -4,14 +4,13 @@ import time
 from collections.abc import Sequence
 from typing import Any, Final, Literal, TypeAlias, get_args
 
-from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, ProcessCollector
 
 from .. import api
 
 Role: TypeAlias = Literal["starting", "standby", "scheduling", "observing", "stopped"]
 
 STALL_S: Final = 60
-_SECONDS: Final = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
 class Stopped(api.SchedlogError):
@@ -38,14 +37,10 @@ class Monitor:
     def gauge(self, name: str, meaning: str, labels: Sequence[str] = ()) -> Gauge:
         return self._metric(Gauge, name, meaning, labels)
 
-    def histogram(self, name: str, meaning: str, labels: Sequence[str] = ()) -> Histogram:
-        """Returns a histogram of seconds."""
-        return self._metric(Histogram, name, meaning, labels, buckets=_SECONDS)
-
-    def _metric(self, kind: type, name: str, meaning: str, labels: Sequence[str], **more: object) -> Any:
+    def _metric(self, kind: type, name: str, meaning: str, labels: Sequence[str]) -> Any:
         """A binding that takes the Lease a second time asks for its metrics again, and gets the same ones."""
         if name not in self._metrics:
-            self._metrics[name] = kind(name, meaning, labels, **self._ours, **more)
+            self._metrics[name] = kind(name, meaning, labels, **self._ours)
         return self._metrics[name]
 
     def become(self, role: Role) -> None:

@@ -16,13 +16,14 @@ from .cluster import Cluster, is_waiting
 from .objects import Pod
 from .reasons import SKIPPED, Reason, Reasons
 from .server import ApiError
+from .tasks import together
 
 NOTE_BYTES: Final = 1024
 EVENTS_KEPT: Final = 1000
 ROUND_S: Final = 0.5
 _WRITERS: Final = 4
-_ROUND_YIELD_S: Final = 5  # The longest that a round of explaining or marking gives way to binds,
-_YIELD_S: Final = 0.1  # and each step within it.
+_ROUND_YIELD_S: Final = 5  # The longest that a round of explaining or marking gives way to binds.
+_YIELD_S: Final = 0.1  # The longest that each step within a round does.
 _REST: Final = 4  # Explaining rests this many times as long as it worked.
 _RETRY_S: Final = 5
 _WARNINGS_KEPT: Final = 10_000
@@ -43,7 +44,7 @@ class _Waiting:
     uid: str
     held: str | None
     reason: Reason | None = None
-    announced: Reason | None = None  # In an Event.
+    announced: Reason | None = None  # The reason that the last Event gave.
     tried_version: str = ""
     retry_at: float = 0
 
@@ -93,11 +94,8 @@ class Reporter:
             self._note(pod, "Warning", reason, "Scheduling", text)
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._keep_explaining())
-            tasks.create_task(self._keep_marking())
-            for _ in range(_WRITERS):
-                tasks.create_task(self._keep_announcing())
+        announcing = (self._keep_announcing() for _ in range(_WRITERS))
+        await together(self._keep_explaining(), self._keep_marking(), *announcing)
 
     async def _give_way(self, longest_s: float = _YIELD_S) -> None:
         """Waits for a gap in the binds, but not for ever: autoscalers need conditions on a busy cluster too."""

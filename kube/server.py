@@ -15,6 +15,7 @@ import msgspec
 from .. import api
 from .credentials import BadCredentials, Credentials, Login
 from .monitor import Monitor
+from .objects import Namespace
 
 T = TypeVar("T")
 
@@ -171,6 +172,11 @@ class ApiServer:
     async def get(self, path: str, shape: type[T], params: Mapping[str, str] | None = None) -> T:
         """Reads one object or one list."""
         return self.decode(await self.request("GET", path, params=params), shape)
+
+    async def cluster_id(self) -> str:
+        """Returns the UID of `kube-system`, which tells one cluster from another. It waits out an outage."""
+        reply = await self.request("GET", "/api/v1/namespaces/kube-system", patience_s=3600)
+        return self.decode(reply, Namespace).metadata.uid
 
     def decode(self, reply: bytes | msgspec.Raw, shape: type[T]) -> T:
         try:

@@ -3,13 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
-from typing import Any, Final, Generic, NoReturn, TypeAlias, TypeVar
+from typing import Final, Generic, NoReturn, TypeAlias, TypeVar
 
 from msgspec import Raw, Struct, field
 
 from .cluster import Cluster
 from .objects import ConfigMap, Object, PodGroup
 from .server import ApiError, ApiServer, Expired, NotFound, Status, Unavailable, back_off
+from .tasks import together
 
 T = TypeVar("T")
 
@@ -80,24 +81,16 @@ class Watcher:
                     await self._pause(kind, error, pause_s)
             return None
 
-        await self._for_each_kind(fill)
+        await together(*map(fill, self._versions))
 
     async def follow(self) -> NoReturn:
         """Runs until it is cancelled, or a callback raises. A failing watch makes the process unready meanwhile."""
-        await self._for_each_kind(self._follow)
+        await together(*map(self._follow, self._versions))
         raise AssertionError("A watch has no end.")
 
     def open_for_s(self, kind: type[Object]) -> float | None:
         """Returns for how long the present watch of a kind has been open, or None if none is."""
         return time.monotonic() - self._opened_at[kind] if kind in self._opened_at else None
-
-    async def _for_each_kind(self, work: Callable[[type[Object]], Any]) -> None:
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                for kind in self._versions:
-                    tasks.create_task(work(kind))
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
 
     async def _follow(self, kind: type[Object]) -> NoReturn:
         pauses = back_off()

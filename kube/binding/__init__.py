@@ -13,6 +13,7 @@ from typing import Any
 from ..objects import KINDS, Namespace
 from ..server import ApiServer
 from ..settings import Settings
+from ..tasks import together
 from ..watching import Watcher
 from .context import Context
 from .identity import barrier, require_own
@@ -22,8 +23,7 @@ from .reconciler import Reconciler
 
 async def run_binding(log: str, server: ApiServer, settings: Settings) -> None:
     """Runs until it is cancelled. It waits out outages, and raises if the log is damaged or is not this cluster's."""
-    system = server.decode(await server.request("GET", "/api/v1/namespaces/kube-system", patience_s=3600), Namespace)
-    cluster_id = system.metadata.uid
+    cluster_id = await server.cluster_id()
     with closing(Link(log, server.monitor, server.may_write, settings.key)) as link:
         await link.open()
         await require_own(link, cluster_id)
@@ -34,7 +34,7 @@ async def run_binding(log: str, server: ApiServer, settings: Settings) -> None:
         watcher = Watcher(server, context.cluster, KINDS.values(), reconciler.on_change, namespace=settings.namespace)
         await watcher.list_all()
         await reconciler.start()
-        await _together(
+        await together(
             watcher.follow(),
             link.follow(reconciler.on_events, reconciler.mark_everything),
             reconciler.run(),
@@ -42,12 +42,3 @@ async def run_binding(log: str, server: ApiServer, settings: Settings) -> None:
             context.calls.run(),
             context.reporter.run(),
         )
-
-
-async def _together(*work: Coroutine[Any, Any, object]) -> None:
-    try:
-        async with asyncio.TaskGroup() as tasks:
-            for each in work:
-                tasks.create_task(each)
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None

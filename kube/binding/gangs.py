@@ -81,7 +81,7 @@ class Gangs:
         return not pod.spec.node_name or self._fits(pod, ask)
 
     def _fits(self, pod: Pod, ask: api.AskView) -> bool:
-        return stands_for(pod, ask.resources, pod.metadata.namespace, self._context.cluster)
+        return stands_for(pod, ask.resources, self._context.cluster)
 
     def reconcile_placeholder(self, ask: api.AskView) -> None:
         context = self._context

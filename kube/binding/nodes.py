@@ -1,14 +1,11 @@
 """Makes the log's nodes equal to the cluster's."""
 
-from typing import Final
-
 from ... import api
 from ..translation import node_request
+from ..translation.nodes import UID_LABEL
 from .agenda import Item, Kind
 from .context import Context
 from .identity import CLUSTER_LABEL
-
-UID_LABEL: Final = ":uid"
 
 
 def reconcile_node(context: Context, name: str, cluster_id: str) -> None:

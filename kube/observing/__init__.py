@@ -143,8 +143,7 @@ async def _watch(feed: _Feed) -> None:
 async def run_observer(log: str, server: ApiServer, settings: Settings) -> None:
     """Runs until it is cancelled, and then records all that it has seen."""
     cluster, stopping = Cluster(), Event()
-    system = await server.get("/api/v1/namespaces/kube-system", Namespace)
-    feed, source = _Feed(server, cluster), f"the Kubernetes cluster {system.metadata.uid}"
+    feed, source = _Feed(server, cluster), f"the Kubernetes cluster {await server.cluster_id()}"
     with ThreadPoolExecutor(1, "schedlog-recorder") as thread:
         work = thread.submit(_record, log, source, feed, server, Requests(cluster, settings), stopping)
         recording, watching = asyncio.wrap_future(work), asyncio.create_task(_watch(feed))

@@ -11,8 +11,9 @@ from ... import api
 from ..cluster import has_ended, is_waiting, takes_room
 from ..objects import Node, Object, Pod
 from ..translation import ending_of, pod_key
+from ..translation.nodes import UID_LABEL
 from . import times
-from .requests import UID_LABEL, Requests, is_placeholder, task_group
+from .requests import Requests, is_placeholder, task_group
 from .summary import Summary
 from .swaps import HOLD_MS, Ending, Swaps
 

@@ -10,8 +10,8 @@ from ..settings import Settings
 from ..translation import app_request, ask_request, constraints_of, node_request, size_of
 from ..translation.gangs import PLACEHOLDER
 from ..translation.naming import MAX_NAME_CHARS, TASK_GROUP, Y, explicit_app
+from ..translation.nodes import UID_LABEL
 
-UID_LABEL: Final = ":uid"  # It tells a node from an earlier one of its name, also after a restart.
 _VOLCANO_QUEUE: Final = "scheduling.volcano.sh/queue-name"
 _PLACEHOLDER_MARKS: Final = (PLACEHOLDER, f"{Y}placeholder")  # YuniKorn wrote the second before 1.6.
 

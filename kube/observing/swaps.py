@@ -6,6 +6,7 @@ pod waits for is held back for a moment, and a bind in that time is taken for it
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Final, NamedTuple
 
 from ... import api
@@ -36,7 +37,7 @@ class Swaps:
     def __init__(self, recorder: api.Recorder) -> None:
         self._recorder = recorder
         self._gangs: defaultdict[str, _Gang] = defaultdict(_Gang)
-        self._held: dict[str, Ending] = {}
+        self._held: dict[str, Ending] = {}  # The oldest comes first.
 
     def submitted(self, key: str, ask: api.RecordedAsk) -> None:
         if ask.task_group and ask.node is None:
@@ -86,4 +87,5 @@ class Swaps:
         """Gives back the ends from before this time that no bind has followed, and forgets the gangs that are over."""
         for name in [name for name in self._gangs if self._recorder.app(name) is None]:
             del self._gangs[name]
-        return [self._held.pop(key) for key, ending in list(self._held.items()) if ending.time_ms < before_ms]
+        due = list(takewhile(lambda ending: ending.time_ms < before_ms, self._held.values()))
+        return [self._held.pop(ending.key) for ending in due]

@@ -11,6 +11,7 @@ from .quantities import Exact, parse_quantity, rounded, within_limits
 from .selectors import NAME_LABEL
 from .volumes import attach_limits
 
+UID_LABEL: Final = ":uid"  # It tells a node from an earlier one of its name, also after a restart.
 UNSCHEDULABLE: Final = "NoSchedule:node.kubernetes.io/unschedulable="
 
 

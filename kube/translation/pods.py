@@ -151,11 +151,11 @@ def _preferences(pod: Pod) -> Iterator[str]:
         yield "spec.topologySpreadConstraints"
 
 
-def stands_for(pod: Pod, size: Mapping[str, int], namespace: str | None, cluster: Cluster) -> bool:
-    """Says whether a pause pod may take the room of a placeholder with this size, of an application in `namespace`."""
+def stands_for(pod: Pod, size: Mapping[str, int], cluster: Cluster) -> bool:
+    """Says whether a pause pod may take the room of a placeholder with this size."""
     own, fault = size_of(pod, cluster)
     within = all(amount <= size.get(name, 0) for name, amount in own.items())
-    return within and not fault and pod.metadata.namespace == namespace
+    return within and not fault
 
 
 def ending_of(pod: Pod) -> str:

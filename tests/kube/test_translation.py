@@ -342,10 +342,9 @@ def test_a_gang_gives_placeholders_and_pause_pods():
     assert pause["metadata"]["labels"] == {"cost": "ml"}
     assert f"{Y}user.info" not in pause["metadata"]["annotations"]
     assert tr.placeholder_key(from_manifest(pause)) == first.key
-    assert tr.stands_for(from_manifest(pause), first.resources, "team", cluster)
-    assert not tr.stands_for(from_manifest(pause), first.resources, "other", cluster)
+    assert tr.stands_for(from_manifest(pause), first.resources, cluster)
     pause["spec"]["containers"].append(container("miner", cpu="64"))
-    assert not tr.stands_for(from_manifest(pause), first.resources, "team", cluster)
+    assert not tr.stands_for(from_manifest(pause), first.resources, cluster)
     assert tr.placeholder_key(from_manifest(pod(annotations=pause["metadata"]["annotations"]))) is None
 
 
