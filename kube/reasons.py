@@ -24,7 +24,7 @@ class Reason(NamedTuple):
     text: str
 
 
-class _Sort(NamedTuple):
+class _Group(NamedTuple):
     """Asks that wait for the same reason."""
 
     shape: Hashable
@@ -45,7 +45,7 @@ class Reasons:
     def __init__(self, location: str, virtual_placeholders: bool) -> None:
         self._location, self._virtual = location, virtual_placeholders
         self._mirror: api.Mirror | None = None
-        self._answers: dict[_Sort, _Answer] = {}
+        self._answers: dict[_Group, _Answer] = {}
 
     def close(self) -> None:
         if self._mirror:
@@ -60,19 +60,19 @@ class Reasons:
         mirror = self._mirror = self._mirror or api.Mirror(self._location)
         while mirror.poll() and not mirror.caught_up:
             yield {}
-        sorts = self._sorted(mirror, keys)
-        self._answers = {sort: answer for sort, answer in self._answers.items() if sort in sorts}
-        yield {key: answer.reason for sort, answer in self._answers.items() for key in sorts[sort]}
+        groups = self._grouped(mirror, keys)
+        self._answers = {group: answer for group, answer in self._answers.items() if group in groups}
+        yield {key: answer.reason for group, answer in self._answers.items() for key in groups[group]}
 
-        due = [sort for sort in sorts if self._is_due(sort, mirror.seq)]
-        due.sort(key=lambda sort: self._answers[sort].asked_at if sort in self._answers else 0)
-        sort_of = {sorts[sort][0]: sort for sort in due}
+        due = [group for group in groups if self._is_due(group, mirror.seq)]
+        due.sort(key=lambda group: self._answers[group].asked_at if group in self._answers else 0)
+        group_of = {groups[group][0]: group for group in due}
         found: dict[str, Reason] = {}
         slices, slice_ends = 0, time.monotonic() + _SLICE_S
-        for brief in mirror.why_pending(sort_of) if due else ():
-            sort = sort_of[brief.key]
-            code = UNSCHEDULABLE if sort.wants_node and not brief.over_quota else SKIPPED
-            found |= dict.fromkeys(sorts[sort], self._remember(sort, Reason(code, brief.text), mirror.seq))
+        for brief in mirror.why_pending(group_of) if due else ():
+            group = group_of[brief.key]
+            code = UNSCHEDULABLE if group.wants_node and not brief.over_quota else SKIPPED
+            found |= dict.fromkeys(groups[group], self._remember(group, Reason(code, brief.text), mirror.seq))
             if time.monotonic() > slice_ends:
                 if (slices := slices + 1) == _SLICES_A_ROUND:
                     break
@@ -80,8 +80,8 @@ class Reasons:
                 found, slice_ends = {}, time.monotonic() + _SLICE_S
         yield found
 
-    def _sorted(self, mirror: api.Mirror, keys: Sequence[str]) -> dict[_Sort, list[str]]:
-        sorts: dict[_Sort, list[str]] = {}
+    def _grouped(self, mirror: api.Mirror, keys: Sequence[str]) -> dict[_Group, list[str]]:
+        groups: dict[_Group, list[str]] = {}
         gangs: dict[str, bool] = {}
         for key in keys:
             if (ask := mirror.ask(key)) is None or ask.state != "pending":
@@ -93,21 +93,21 @@ class Reasons:
                     members = mirror.asks(app=ask.app)
                     gangs[ask.app] = any(m.placeholder and m.state == "pending" and m.demand_reported for m in members)
                 wants_node = wants_node or gangs[ask.app]
-            sort = _Sort(ask.shape, wants_node and not ask.held, mirror.planned_start(key))
-            sorts.setdefault(sort, []).append(key)
-        return sorts
+            group = _Group(ask.shape, wants_node and not ask.held, mirror.planned_start(key))
+            groups.setdefault(group, []).append(key)
+        return groups
 
-    def _is_due(self, sort: _Sort, seq: int) -> bool:
-        old = self._answers.get(sort)
+    def _is_due(self, group: _Group, seq: int) -> bool:
+        old = self._answers.get(group)
         return old is None or (old.seq != seq and time.monotonic() - old.asked_at > ASK_AGAIN_S)
 
-    def _remember(self, sort: _Sort, reason: Reason, seq: int) -> Reason:
+    def _remember(self, group: _Group, reason: Reason, seq: int) -> Reason:
         """Keeps the old words for a while if only their numbers changed, since new ones cost a write for every pod."""
         now = worded_at = time.monotonic()
-        old = self._answers.get(sort)
+        old = self._answers.get(group)
         if old and now - old.worded_at < RECOUNT_S and _gist(old.reason) == _gist(reason):
             reason, worded_at = old.reason, old.worded_at
-        self._answers[sort] = _Answer(reason, seq, now, worded_at)
+        self._answers[group] = _Answer(reason, seq, now, worded_at)
         return reason
 
 

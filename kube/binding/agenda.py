@@ -12,7 +12,7 @@ class Kind(IntEnum):
     """Work that has or had a node comes first, so that a node opens, and a pod waits, with all usage known."""
 
     CONFIG = 0
-    BUDGETS = 1  # Of a namespace.
+    BUDGETS = 1  # The disruption budgets of a namespace.
     PLACED = 2  # A key that is bound, allocated or gone.
     NODE = 3
     APP = 4

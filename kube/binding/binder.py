@@ -9,8 +9,8 @@ from ..cluster import is_waiting
 from ..objects import Pod
 from ..translation import misfit, pod_key
 from .agenda import Item, Kind
+from .back_off import BackOff
 from .context import Context, must_leave
-from .pauses import Pauses
 from .volumes import NoVolume, Volumes
 
 AT_ONCE: Final = 32
@@ -36,8 +36,8 @@ class Binder:
         self._destinations: dict[str, str] = {}
         self._arriving: dict[str, dict[str, Pod]] = {}
         self._failures: dict[str, _Failure] = {}
-        self._retries = Pauses(first_s=0.25, longest_s=10)
-        self._requeues = Pauses(first_s=0.5, longest_s=120)
+        self._retries = BackOff(first_s=0.25, longest_s=10)
+        self._requeues = BackOff(first_s=0.5, longest_s=120)
         self._holds: dict[str, str] = {}
         queued = context.monitor.gauge("binds_queued", "Allocated pods whose bind has not been sent yet.")
         queued.set_function(self._queue.qsize)

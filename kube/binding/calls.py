@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from ..actions import Denied, Outcome, Unknown
 from ..monitor import Monitor
 from .agenda import Agenda, Item, Kind
-from .pauses import Pauses
+from .back_off import BackOff
 
 _AT_ONCE: Final = 16
 
@@ -25,11 +25,11 @@ class Calls:
         self._agenda, self._monitor = agenda, monitor
         self._queue = asyncio.Queue[_Call]()
         self._under_way: set[tuple[str, str]] = set()
-        self._pauses = Pauses(first_s=0.5, longest_s=30)
+        self._back_off = BackOff(first_s=0.5, longest_s=30)
 
     def start(self, key: str, purpose: str, make: Callable[[], Awaitable[Outcome]]) -> None:
         """Makes a call, unless the same one is under way or was made lately. The key is looked at again afterwards."""
-        if pause_s := self._pauses.remaining_s((key, purpose)):
+        if pause_s := self._back_off.remaining_s((key, purpose)):
             self._agenda.mark_later(Item(Kind.PLACED, key), pause_s)
         elif not self.is_under_way(key, purpose):
             self._under_way.add((key, purpose))
@@ -50,5 +50,5 @@ class Calls:
             except Exception as error:  # One bad object must not stop the rest.
                 self._monitor.log.error("call failed", purpose=purpose, key=key, problem=repr(error))
             self._under_way.remove((key, purpose))
-            self._pauses.start((key, purpose))
+            self._back_off.start((key, purpose))
             self._agenda.mark(Item(Kind.PLACED, key))

@@ -10,9 +10,9 @@ from msgspec import structs
 from ... import api
 from ..monitor import Monitor
 from .agenda import Item
+from .back_off import BackOff
 from .identity import ACTOR
 from .link import Link
-from .pauses import Pauses
 
 _Subject: TypeAlias = tuple[str, str]  # A request's type, and the key, node or application that it is about.
 
@@ -41,8 +41,8 @@ class Outbox:
         self._link, self._mark, self._monitor = link, mark, monitor
         self._batch: dict[_Subject, _Entry] = {}
         self._refused: dict[_Subject, list[_Entry]] = {}
-        self._pauses = Pauses(first_s=0.1, longest_s=900)
-        self._rejections = Pauses(first_s=15, longest_s=900)
+        self._back_off = BackOff(first_s=0.1, longest_s=900)
+        self._rejections = BackOff(first_s=15, longest_s=900)
         self._answers = monitor.counter("requests", "Requests to the log, by answer.", ["type", "outcome"])
 
     def send(self, request: api.Input, sender: Item) -> str | None:
@@ -88,7 +88,7 @@ class Outbox:
             entry.problem = answer.event.text
         if entry.problem:
             self._monitor.log.warning("rejected", type=subject[0], name=subject[1], problem=entry.problem)
-        pause_s = (self._rejections if entry.problem else self._pauses).start(subject)
+        pause_s = (self._rejections if entry.problem else self._back_off).start(subject)
         self._refused.setdefault(subject, []).append(entry)
         asyncio.get_running_loop().call_later(pause_s, self._allow, subject, entry)
 

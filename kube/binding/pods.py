@@ -35,8 +35,8 @@ class Pods:
 
     def __init__(self, context: Context, apps: Apps, gangs: Gangs, binder: Binder, budgets: Budgets) -> None:
         self._context, self._apps, self._gangs, self._binder, self._budgets = context, apps, gangs, binder, budgets
-        self.deleted: dict[str, Pod] = {}  # Their last versions, which say how they ended.
-        self.cancelled: set[str] = set()  # Released by another client of the log, such as an operator.
+        self.deleted: dict[str, Pod] = {}  # A pod's last version says how it ended.
+        self.cancelled: set[str] = set()  # Another client of the log, such as an operator, released these keys.
 
     def reconcile(self, key: str) -> None:
         context = self._context

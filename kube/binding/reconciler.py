@@ -10,18 +10,18 @@ from ..objects import ConfigMap, Node, Object, Pod
 from ..translation import affected_by, config_text, pod_key
 from .agenda import Item, Kind
 from .apps import Apps
+from .back_off import BackOff
 from .binder import Binder
 from .budgets import Budgets
 from .context import Context
 from .gangs import Gangs, is_timeout
 from .identity import ACTOR
 from .nodes import reconcile_node
-from .pauses import Pauses
 from .pod_groups import PodGroups
 from .pods import Pods
 from .roster import claimed_placeholder
 
-ROUND: Final = 1000  # Items. Watches and binds wait for the length of a round.
+ROUND: Final = 1000  # The most items in a round. Watches and binds wait while one runs.
 
 
 class Reconciler:
@@ -31,7 +31,7 @@ class Reconciler:
         self.binder, self._apps, self._budgets = Binder(context), Apps(context, self._pod_groups), Budgets(context)
         self._gangs = Gangs(context, self._apps, self.binder)
         self._pods = Pods(context, self._apps, self._gangs, self.binder, self._budgets)
-        self._errors = Pauses(first_s=1, longest_s=300)
+        self._errors = BackOff(first_s=1, longest_s=300)
         self._last_actor: str | None = None
         backlog = context.monitor.gauge("backlog", "Pods, nodes and applications that are still to be looked at.")
         backlog.set_function(context.agenda.__len__)

@@ -10,7 +10,7 @@ class _Pause(NamedTuple):
     ends: float
 
 
-class Pauses:
+class BackOff:
     """Each pause for a key is twice the last. A key is forgotten once it has long been quiet."""
 
     def __init__(self, first_s: float, longest_s: float) -> None:
