@@ -5,12 +5,9 @@ kind then compares the two sides as they are now, and sends a request or changes
 normal running are all the same.
 """
 
-import asyncio
-from collections.abc import Coroutine
 from contextlib import closing
-from typing import Any
 
-from ..objects import KINDS, Namespace
+from ..objects import KINDS
 from ..server import ApiServer
 from ..settings import Settings
 from ..tasks import together
