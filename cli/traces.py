@@ -229,7 +229,7 @@ def _print_summary(summary: "api.ImportSummary", log: str) -> None:
     print_tally("Rows not used", summary.skipped)
     print_tally("Rows adjusted", summary.adjusted)
     if summary.gaps or summary.discrepancies:
-        print_paragraph(f"Gaps in the history: {summary.gaps:,}. Contradictions: {summary.discrepancies:,}.", "yellow")
+        print_paragraph(f"Gaps in the history: {summary.gaps:,}. Discrepancies: {summary.discrepancies:,}.", "yellow")
         print_line(f"To list them: schedlog events {log} --type Gap,Discrepancy")
     if summary.written.head:
         print_log(summary.written)

@@ -1,4 +1,4 @@
-"""Play inputs into a log and keep count of what came of them."""
+"""Plays inputs into a log and keeps count of what came of them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Count things by cause, keeping a few examples of each, for the summaries of a run and a simulation."""
+"""Counts things by cause, keeping a few examples of each, for the summaries of a run and a simulation."""
 
 from dataclasses import dataclass, field
 from typing import Final

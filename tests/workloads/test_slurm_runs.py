@@ -166,7 +166,7 @@ def test_the_next_export_continues_the_chain(export, log_location):
     [
         ([row(9, "COMPLETED", -900, -900, -800, 100)], {}, "job 9 started before that.*not in the log"),
         ([*APRIL, row(9, "COMPLETED", 60, 60, 300, 240)], {}, "job 9 started before that"),
-        ([row(1, "COMPLETED", 0, 0, 70, 70), *APRIL[1:]], {}, "job 1 ran for 50 s there"),
+        ([row(1, "COMPLETED", 0, 0, 70, 70), *APRIL[1:]], {}, "50 s there.* 1 min 10 s up.*difference of 20 s"),
         ([row(1, "COMPLETED", 0, 0, 50, 20), *APRIL[1:]], {}, "job 1 ran for 50 s there"),
         ([row(1, "COMPLETED", 0, 0, 50, 50, 8)], {}, "another number of CPUs"),
         ([row(1, "COMPLETED", 0, 0, 50, 50, user="eve")], {}, "of the user 'ann' there"),

@@ -1,4 +1,4 @@
-"""Write jobs as they ran, for a trace that has their times and sizes but no nodes."""
+"""Writes jobs as they ran, for a trace that has their times and sizes but no nodes."""
 
 import heapq
 from typing import Final

@@ -1,4 +1,4 @@
-"""Stream the JSON objects of a file, however it lays them out: one after another, one a line, or in an array."""
+"""Streams the JSON objects of a file, however it lays them out: one after another, one a line, or in an array."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Read Alibaba's 2023 GPU cluster trace (openb): a table of pods, and a table of nodes."""
+"""Reads Alibaba's 2023 GPU cluster trace (openb): a table of pods, and a table of nodes."""
 
 from collections.abc import Iterator
 from functools import partial

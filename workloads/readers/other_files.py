@@ -1,4 +1,4 @@
-"""Say what a file looks like when it is not what a command or an option takes."""
+"""Says what a file looks like when it is not what a command or an option takes."""
 
 import re
 from typing import Final

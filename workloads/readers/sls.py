@@ -1,4 +1,4 @@
-"""Read the JSON inputs of YARN's Scheduler Load Simulator (SLS): a trace of jobs, and racks of nodes."""
+"""Reads the JSON inputs of YARN's Scheduler Load Simulator (SLS): a trace of jobs, and racks of nodes."""
 
 import re
 from collections.abc import Iterator

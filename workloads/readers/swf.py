@@ -1,4 +1,4 @@
-"""Read the Standard Workload Format of the Parallel Workloads Archive, in the two passes of trace_rows.py."""
+"""Reads the Standard Workload Format of the Parallel Workloads Archive, in the two passes of trace_rows.py."""
 
 import re
 from array import array

@@ -42,9 +42,6 @@ class Machine:
     def __len__(self) -> int:
         return len(self._nodes)
 
-    def nodes(self) -> list[NodeAdded]:
-        return [node for _, node in self._nodes]
-
     def changes(self, start_ms: int) -> list[Change]:
         return sorted((Change(max(at_ms, start_ms), node) for at_ms, node in self._nodes), key=lambda c: c.at_ms)
 
@@ -55,11 +52,10 @@ class Machine:
                 raise SchedlogError(f"The jobs use {name}, but {cause}")
 
     def total(self) -> Resources:
-        total: Resources = {}
+        total = Counter[str]()
         for _, node in self._nodes:
-            for name, amount in node.resources.items():
-                total[name] = total.get(name, 0) + amount
-        return total
+            total.update(node.resources)
+        return dict(total)
 
     def room_for(self, member: Resources, constraints: Constraints = UNCONSTRAINED, apart: bool = False) -> int:
         """Returns how many such asks the empty machine holds, one to a node if `apart`. A cordoned node holds none."""

@@ -6,7 +6,7 @@ The SQL view `applications` works out the same from the events on its own, and a
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import Final, Self
 
 from ...scheduler.core import COMPLETED, COMPLETING, FAILED, NEW, RUNNING
 from ...schemas import events as ev
@@ -15,10 +15,12 @@ from ..distrust import Closeness
 from ..model import Application, ScriptedAsk
 from ..tally import CountsByCause
 
+WITH_NODE: Final = ("node-removed", "drain-timeout")  # The details of a release that the loss of its node caused.
+
 
 def ended_with_node(event: ev.Released) -> bool:
     """Tells whether a real ask was still running when its node was removed, or its drain timed out."""
-    return not event.placeholder and event.detail in ("node-removed", "drain-timeout")
+    return not event.placeholder and event.detail in WITH_NODE
 
 
 @dataclass(slots=True)

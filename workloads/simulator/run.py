@@ -11,7 +11,7 @@ from ...schemas.quantities import VCORE
 from ..model import ASKS, RELEASES, Application, AskUpdate, RelativeDelay, ReleaseAll, ScriptedAsk, SimTime, Step
 from ..partitions import PARTITION, selector_for
 from .input_queue import InputQueue
-from .outcomes import AppOutcome, Outcomes
+from .outcomes import WITH_NODE, AppOutcome, Outcomes
 
 WHOLE_STATES: Final = ("Running", "Resuming")
 _LEAD_PRIORITY: Final = 2**30
@@ -23,7 +23,7 @@ def calls_for_substitute(event: ev.Released | ev.ReleaseRequested, gathering: bo
         return False
     if isinstance(event, ev.ReleaseRequested):
         return event.reason == ev.PREEMPTED_BY_SCHEDULER
-    return event.detail in ("node-removed", "drain-timeout")
+    return event.detail in WITH_NODE
 
 
 class SimulationContext:

@@ -2,7 +2,7 @@
 
 import sqlite3
 import weakref
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import groupby
@@ -15,12 +15,11 @@ from ....common.errors import SchedlogError
 from ....common.progress import Progress
 from ....common.text import BadLine, TextFile
 from ....common.zones import find_zone
-from ....schemas.events import Resources
 from ...importing.options import Imported, ImportOptions, QueueTemplate
+from .columns import IDEAL_EXPORT
 from .jobs import Cells, SlurmJob, Unusable, array_members, job_id, read_job
-from .rows import IDEAL_EXPORT, Table
+from .rows import Table
 from .runs import REPEAT, Export, join_rows
-from .suspensions import place_suspensions
 
 _STEP = "a step, which runs inside its job's allocation"
 NO_JOB = (_STEP, REPEAT)
@@ -139,7 +138,3 @@ class JobHistory:
             self.sort()
         for (data,) in self._database.execute("SELECT job FROM runs ORDER BY submit, length(app), app"):
             yield _decode(data)
-
-    def peaks(self, shares: Callable[[SlurmJob], Iterable[tuple[str, Resources]]]) -> dict[str, Resources]:
-        """Returns the most of each resource that was in use at once, in each place that `shares` names."""
-        return place_suspensions(self.jobs(), lambda job, _: tuple(shares(job)), {}).peaks

@@ -1,4 +1,4 @@
-"""Write what Slurm did as a new log, or add it to the log of the earlier exports."""
+"""Writes what Slurm did as a new log, or adds it to the log of the earlier exports."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,11 +19,11 @@ from ...importing.options import Imported, ImportOptions
 from ...model import POOL
 from ...simulator.machine import Machine
 from .capacities import Capacities
+from .columns import IDEAL_EXPORT
 from .continuing import Continuation
 from .history import JobHistory
 from .jobs import SlurmJob
 from .recording import Recorder
-from .rows import IDEAL_EXPORT
 from .sizes import placements
 from .suspensions import place_suspensions
 

@@ -62,6 +62,7 @@ class Recorder:
                 self._capacities.restore()
 
     def _stretches(self, job: SlurmJob) -> list[_Stretch]:
+        """Joins periods that adjoin at one size. One of no length is kept only as a run's start, to end its wait."""
         found: list[_Stretch] = []
         for part in job.parts:
             guessed = part.suspended_ms > 0
@@ -74,6 +75,8 @@ class Recorder:
         return found
 
     def _plan(self, job: SlurmJob) -> None:
+        """Queues a run's steps. If an earlier export left it running, it keeps its asks only if nothing has changed."""
+
         def at(time_ms: int, step: int, action: _Action, stretch: _Stretch) -> None:
             heapq.heappush(self._due, (time_ms, step, next(self._order), action, job, stretch))
 

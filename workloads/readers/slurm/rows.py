@@ -8,13 +8,11 @@ from itertools import islice
 from ....common.tables import MAX_TITLE_LINES, find_header
 from ....common.text import BadLine, TextFile, escape_stray_bytes
 from ...importing.options import ImportOptions
-from .columns import IDEAL_EXPORT, NumberedRow
+from .columns import NumberedRow
 from .delimited import STATE_CELL, DelimitedRows
 from .fixed_width import FixedWidthRows, is_dashes
 from .json_rows import JsonRows, looks_like_sacct_json
 from .times import TimeFormat
-
-__all__ = ["IDEAL_EXPORT", "Table", "looks_like_sacct"]
 
 _JOB_ID = re.compile(r"(?<![a-z])job ?id(raw)?(?![a-z])", re.IGNORECASE)
 _HEADER_WORD = re.compile(

@@ -118,6 +118,7 @@ def _join_windows(job_id: str, rows: list[SlurmJob], report: Imported) -> list[S
 
 
 def _continues(run: SlurmJob, row: SlurmJob) -> bool:
+    """Tells whether the row is a later window of the run, and not a new run after a requeue."""
     if run.end_ms is None:
         return True
     adjacent = run.end_ms == row.start_ms
@@ -146,6 +147,7 @@ def parts_since(parts: list[Part], time_ms: int) -> list[Part]:
 
 
 def _join_resizes(found: list[SlurmJob]) -> list[SlurmJob]:
+    """Joins a row to the run before it if that ended as RESIZING, or if the row started before its own Submit."""
     runs = found[:1]
     for row in found[1:]:
         run = runs[-1]

@@ -12,17 +12,18 @@ from ...partitions import PARTITION
 from .history import NO_JOB, JobHistory
 from .jobs import SlurmJob, time_limit_in
 from .sizes import placements
+from .suspensions import place_suspensions
 
 
 def read_sacct(file: Path, options: ImportOptions) -> Workload:
     """Its own machine is one node with the most that the jobs held at once."""
     history = JobHistory([file], options, whole_arrays=False)
-    peaks = history.peaks(lambda job: [("", job.total)])
+    peaks = place_suspensions(history.jobs(), lambda job, _: ((POOL, job.total),), {}).peaks
     if not peaks:
         raise SchedlogError(f"No job in {file} has started, so there is no run time to simulate.")
     report = history.report
     start_ms = next(history.jobs()).submit_ms
-    return Workload(start_ms, peaks[""], report.rows, _jobs(history), report.skipped, report.adjusted, NO_JOB, POOL)
+    return Workload(start_ms, peaks[POOL], report.rows, _jobs(history), report.skipped, report.adjusted, NO_JOB, POOL)
 
 
 def _as_eligible(jobs: Iterator[SlurmJob]) -> Iterator[tuple[int, SlurmJob]]:

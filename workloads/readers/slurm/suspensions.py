@@ -127,6 +127,7 @@ def place_suspensions(
 
 
 def _running_periods(job: _Suspended, loads: Mapping[str, _Load], room: Mapping[str, Resources]) -> list[Period]:
+    """Spends a part's elapsed time where its nodes are least full. What is left of the part is its suspension."""
     part = job.part
 
     def fullness(period: Period) -> float:
