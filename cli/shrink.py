@@ -1,5 +1,6 @@
 """Holds the command `schedlog shrink`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Final
 
@@ -57,8 +58,8 @@ def shrink(
     if not shrunk.minimal:
         summary.append("The time limit came first; a higher --time-limit may give a smaller scenario.")
     if out:
-        partition = f" --partition {shrunk.partition}" if shrunk.partition else ""
-        print_lines([*summary, f"Play it with: schedlog run {out} --log NEW_LOG{partition}"])
+        partition = f" --partition {shlex.quote(shrunk.partition)}" if shrunk.partition else ""
+        print_lines([*summary, f"Play it with: schedlog run {shlex.quote(str(out))} --log NEW_LOG{partition}"])
     else:
         print_lines(shrunk.text().splitlines())
         print_note("\n".join(map(safe, summary)))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from .. import api
+from . import NOT_PROVEN
 from .options import WHEN_HELP, ArchiveOption, ConfigOption, JsonOption, LogArgument, named_option
 from .output import print_json, progress_bar
 from .views.whatif import print_sweep, print_whatif
@@ -77,4 +78,4 @@ def whatif(
     else:
         print_whatif(result, policy, changed)
     if not result.trusted:
-        raise typer.Exit(3)
+        raise typer.Exit(NOT_PROVEN)

@@ -88,7 +88,7 @@ def _subject(event: Any) -> _Subject:
 
 
 def _values(event: ev.Event | None) -> Values:
-    """Without those that are at their defaults."""
+    """Returns an event's settings, without those that are at their defaults."""
     if event is None or not isinstance(event, _SETTINGS):
         return {}
     values: Values = {} if isinstance(event, ev.TemplateSet | ev.PartitionConfigured) else {("exists", None): True}

@@ -171,6 +171,7 @@ class Replayer:
     def _fold(self, events: list[ev.Event], commit: ev.CycleCommitted) -> None:
         self._take_on_trust(events, commit)
         if commit.engine is None:
+            self.tally.imported = commit.budget is None
             if self.state.opening is not None and self.state.opening.origin == "decided":
                 raise _found("malformed", events, "names no engine version, though the log says an engine decided it")
         elif commit.engine < ENGINE_VERSION and commit.engine not in RELEASE_OF_ENGINE:

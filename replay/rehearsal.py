@@ -1,4 +1,4 @@
-"""Plays a log's inputs in memory exactly as `run` would play them from a scenario file, and spells that file."""
+"""Plays a log's inputs in memory exactly as `run` would play them from a scenario file, and gives its lines."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy

@@ -81,12 +81,12 @@ _TEMPLATES: Final[dict[type[ev.Event], str]] = {
     ev.KeyTrusted: "The key of {key_name} was trusted, with the role {role}",
     ev.KeyRevoked: "The key of {key_name} was revoked",
     ev.RequestsSigned: "{key_name} signed a batch of requests",
-    ev.Gap: "The source has a gap here: {text}",
-    ev.Discrepancy: "The source contradicts itself: {text}",
+    ev.Gap: "The source has a gap here[: {text}]",
+    ev.Discrepancy: "The source contradicts itself[: {text}]",
     ev.TimePassed: "Time passed",
     ev.CycleCommitted: "The cycle was committed",
-    ev.Rejected: "A request[ ({request_type})] was rejected: {text}",
-    ev.Ignored: "A request[ ({request_type})] was ignored: {text}",
+    ev.Rejected: "A request[ ({request_type})] was rejected[: {text}]",
+    ev.Ignored: "A request[ ({request_type})] was ignored[: {text}]",
 }
 # What a release's `detail` or `reason` means. `why` uses the same phrases.
 _CAUSES: Final = {

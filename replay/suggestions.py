@@ -74,12 +74,12 @@ def unknown_work(timeline: Timeline, name: str, seq: int, now: int) -> SchedlogE
 
 def checking_names(timeline: Timeline, events: Iterable[Event], **names: Names) -> Iterator[Event]:
     """Yields the events, and then raises an error if one of the names is nowhere in the log."""
-    unseen = [(field, name, filters_for(**{field: name})) for field in names for name in listed(names[field])]
+    unseen = [(field, name, filters_for(**{field: name})[0]) for field in names for name in listed(names[field])]
     for event in events:
-        unseen = unseen and [each for each in unseen if not each[2][0].matches(event)]
+        unseen = unseen and [each for each in unseen if not each[2].matches(event)]
         yield event
-    for field, name, filters in unseen:
-        if not occurs(timeline, filters[0]):  # Another filter may have hidden its events.
+    for field, name, wanted in unseen:
+        if not occurs(timeline, wanted):  # Another filter may have hidden its events.
             noun, first_type = _NAMED_BY[field]
             births = chain(timeline.retained, select_events(timeline, filters_for(first_type), None, None))
             known = (

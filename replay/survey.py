@@ -10,7 +10,7 @@ from ..journal import Checkpoint, Cycle, DamagedLog, Position, Store, with_progr
 from ..journal.vouching import earlier_events_advice
 from ..schemas.events import CheckpointTaken, LogTrimmed
 from ..schemas.wire import write_string
-from .verdict import Finding, Start, Verdict, checkpoint_finding, damage_finding
+from .verdict import Finding, Start, Verdict, checkpoint_finding, damage_finding, forged_checkpoint, missing_beginning
 
 _TAKEN: Final = write_string(CheckpointTaken.__name__)
 _TRIMMED: Final = write_string(LogTrimmed.__name__)
@@ -146,9 +146,7 @@ class Survey:
         """Takes the hash of a checkpoint that a replay made."""
         taken, file = self._taken.get(seq), self._files[seq]
         if taken and taken.checkpoint_sha256 != sha256:
-            fault = f"is forged: event #{taken.seq} vouches for a state that does not follow from the events before it"
-            self._faults.pop(seq, None)
-            self._fault(seq, fault, file.place)
+            self._faults[seq] = forged_checkpoint(taken, file.place)
         elif file.sha256 == sha256:
             self.verdict.checkpoints += seq not in self._faults
         elif file.head == self._positions[seq].head:  # An accepted loss can leave one whose commit is gone.
@@ -172,8 +170,7 @@ class Survey:
         elif trim:
             start.cause, start.trimmed_at, start.archive = "trimmed", trim.seq, trim.archive
         elif verdict.chain != "failed":  # Or else the LogTrimmed may lie beyond the damage.
-            problem = "the log's beginning is missing, and no LogTrimmed accounts for that"
-            verdict.findings.append(damage_finding(DamagedLog(self._store.location, problem, 1, start.seq)))
+            verdict.findings.append(damage_finding(missing_beginning(self._store.location, start.seq)))
         if not taken and verdict.chain != "failed":
             verdict.notes.append(
                 f"No event vouches for the checkpoint after #{start.seq}, so the state at the start is taken as given. "

@@ -98,6 +98,11 @@ class Timeline:
         return (self.start or self.first).commit
 
     @property
+    def is_import(self) -> bool:
+        """Whether the log is an import or a redacted copy of one. A copy of a decided log keeps its budgets."""
+        return self.first_commit.engine is None and self.first_commit.budget is None
+
+    @property
     def _first_ms(self) -> int:
         return (self.start or self.first).time
 

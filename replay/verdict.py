@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, Final, Literal, TypeAlias
 
 from ..journal import DamagedLog
-from ..schemas.events import Event
+from ..schemas.events import CheckpointTaken, Event
 from .documents import event_document
 
 Outcome: TypeAlias = Literal["passed", "failed", "not checkable", "not checked"]
@@ -56,6 +56,15 @@ def damage_finding(damage: DamagedLog) -> Finding:
 def checkpoint_finding(seq: int, fault: str, place: str | None = None) -> Finding:
     message = f"The checkpoint after #{seq}{f' at {place}' if place else ''} {fault}."
     return Finding("checkpoint", message, seq, place=place)
+
+
+def forged_checkpoint(taken: CheckpointTaken, place: str | None) -> Finding:
+    fault = f"is forged: event #{taken.seq} vouches for a state that does not follow from the events before it"
+    return checkpoint_finding(taken.checkpoint_seq, fault, place)
+
+
+def missing_beginning(location: str, start_seq: int) -> DamagedLog:
+    return DamagedLog(location, "the log's beginning is missing, and no LogTrimmed accounts for that", 1, start_seq)
 
 
 @dataclass(slots=True)
@@ -277,6 +286,7 @@ class Tally:
     losses: list[Loss] = field(default_factory=list[Loss])
     only_folded: dict[int | None, tuple[int, int, int]] = field(default_factory=dict[int | None, tuple[int, int, int]])
     unfoldable: bool = False
+    imported: bool = False  # The folded cycles had no budget, which a redacted copy of a decided log keeps.
 
     def add_folded(self, engine: int | None, count: int, first_seq: int, last_seq: int) -> None:
         before, first_seq, _ = self.only_folded.get(engine, (0, first_seq, 0))
@@ -286,6 +296,6 @@ class Tally:
         self.redecided_events += later.redecided_events
         self.remarks.extend(later.remarks)
         self.losses += later.losses
-        self.unfoldable = later.unfoldable
+        self.unfoldable, self.imported = later.unfoldable, self.imported or later.imported
         for engine, folded in later.only_folded.items():
             self.add_folded(engine, *folded)

@@ -1,4 +1,4 @@
-"""Shrinks a reproduction of a symptom, and spells the result."""
+"""Shrinks a reproduction of a symptom, and writes the result as a scenario."""
 
 from contextlib import suppress
 from dataclasses import dataclass

@@ -43,10 +43,7 @@ class RecordedQueues:
             self._due = self._due or (event.time, len(self._changes))
 
     def settle(self) -> None:
-        """Makes one load for all of a moment's settings, where the first of them stood.
-
-        Call it at the log's end too.
-        """
+        """Makes one load for all of a moment's settings, where the first stood. Call it at the log's end too."""
         if self._due is None:
             return
         (time_ms, place), self._due = self._due, None

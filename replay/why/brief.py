@@ -10,6 +10,7 @@ from ...common.wording import counted
 from ...scheduler.core import PENDING, Ask, Explainer, State, reasons
 from .obstacles import tell_obstacle
 from .remedy import blocker_of
+from .words import Quota
 
 
 class Brief(NamedTuple):
@@ -39,7 +40,7 @@ def briefs(state: State, keys: Iterable[str]) -> Iterator[Brief]:
 def _is_quota(obstacle: reasons.Obstacle) -> bool:
     if isinstance(obstacle, reasons.WouldDelay):
         return obstacle.quota is not None
-    return isinstance(obstacle, reasons.TooManyApps | reasons.OverQuota) and obstacle.holder != "cluster"
+    return isinstance(obstacle, Quota) and obstacle.holder != "cluster"
 
 
 def _sentence(obstacle: reasons.Obstacle, ask: Ask, now: int) -> str:

@@ -12,6 +12,7 @@ from ...common.wording import counted
 from ...scheduler.core import App, Ask, Node, Queue, State, Vector, check_node, reasons
 from ...schemas.quantities import format_resources, json_amounts
 from .answer import Statement
+from .words import Quota, owner_of
 
 _MOST_LISTED: Final = 3
 _FREED_BY_WORK: Final = frozenset[reasons.NodeCause]({"resource", "reserved", "port"})
@@ -32,13 +33,12 @@ class _Line(NamedTuple):
 
 def tell_holders(state: State, ask: Ask, obstacles: list[reasons.Obstacle]) -> Iterator[Statement]:
     """Yields a statement for each quota in the ask's way, and one for the nodes, unless nobody holds any of it."""
-    quotas = [each for each in obstacles if isinstance(each, reasons.OverQuota | reasons.TooManyApps)]
+    quotas = [each for each in obstacles if isinstance(each, Quota)]
     for quota in quotas:
         if quota.holder != "cluster" and (room := _under_quota(state, quota)).apps:
-            whose = quota.queue if quota.holder == "queue" else f"{quota.holder} {quota.name} in {quota.queue}"
             what = "maxapplications" if isinstance(quota, reasons.TooManyApps) else "quota"
             facts = {"of": what, "holder": quota.holder, "name": quota.name, "queue": quota.queue}
-            yield _statement(state, ask, room, f"The {what} of {whose} is taken up by", facts)
+            yield _statement(state, ask, room, f"The {what} of {owner_of(quota)} is taken up by", facts)
     in_total = any(isinstance(each, reasons.GangDoesNotFit) for each in obstacles)
     if in_total or any(isinstance(each, reasons.NoNode) for each in obstacles):
         nodes, scarce = _full_nodes(state, ask, in_total)
@@ -57,7 +57,7 @@ def _holds_any(state: State, scarce: Iterable[str]) -> Callable[[int], int]:
     return lambda packed: layout.positive(packed) & mask
 
 
-def _under_quota(state: State, quota: reasons.OverQuota | reasons.TooManyApps) -> _Room:
+def _under_quota(state: State, quota: Quota) -> _Room:
     top, of_queue = state.queues[quota.queue], quota.holder == "queue"
     tracker = top.trackers.get((quota.holder, quota.name))
     apps = (app for queue in top.subtree() for app in queue.apps.values() if of_queue or tracker in app.trackers)

@@ -14,7 +14,7 @@ from ...schemas import events as ev
 from ...schemas.quantities import format_amount, format_resources
 from .answer import Statement
 from .past import Past
-from .words import claimed, evidence, stamp
+from .words import Quota, claimed, evidence, owner_of, stamp
 
 _VERBS: Final[dict[type[ev.Event], str]] = {
     ev.NodeUpdated: "changed so that it no longer suits",
@@ -53,10 +53,9 @@ class _NodeHistory:
 
 
 def lost_room(past: Past, ask: Ask, obstacles: list[reasons.Obstacle]) -> Iterator[Statement]:
-    quotas = [each for each in obstacles if isinstance(each, reasons.OverQuota | reasons.TooManyApps)]
-    if any(isinstance(each, reasons.NoNode | reasons.GangDoesNotFit) for each in obstacles) or any(
-        q.holder == "cluster" for q in quotas
-    ):
+    quotas = [each for each in obstacles if isinstance(each, Quota)]
+    lacks_nodes = any(isinstance(each, reasons.NoNode | reasons.GangDoesNotFit) for each in obstacles)
+    if lacks_nodes or any(quota.holder == "cluster" for quota in quotas):
         yield from _lost_nodes(past, ask)
     for quota in quotas:
         if quota.holder != "cluster":
@@ -96,20 +95,20 @@ def _lost_nodes(past: Past, ask: Ask) -> Iterator[Statement]:
     for node in _follow_nodes(past, ask).values():
         if node.change and node.change.seq <= past.complete_after:  # A checkpoint retains only the latest updates.
             node.change = None
-        blows = [event for event in (node.change, node.cordon, node.drain, node.removal) if event]
-        if blows and not (node.left and node.left.seq <= past.horizon) and (node.change or node.suits(ask)):
-            lost.append((sorted(blows, key=lambda event: event.seq), node))
+        changes = [event for event in (node.change, node.cordon, node.drain, node.removal) if event]
+        if changes and not (node.left and node.left.seq <= past.horizon) and (node.change or node.suits(ask)):
+            lost.append((sorted(changes, key=lambda event: event.seq), node))
     lost.sort(key=lambda each: -each[0][-1].seq)
-    for blows, node in lost[:MOST_NAMED]:
-        details = [f"{_VERBS[type(event)]} at {stamp(event)}{claimed(event)}" for event in blows]
+    for changes, node in lost[:MOST_NAMED]:
+        details = [f"{_VERBS[type(event)]} at {stamp(event)}{claimed(event)}" for event in changes]
         details += [f"left the cluster at {stamp(node.left)}"] if node.left and not node.removal else []
         text = f"It could have used {node.name}" + ("." if node.change else f" ({format_resources(node.resources)}).")
-        yield Statement("lost-room", text, details, {"node": node.name, **evidence(*blows, node.left)})
+        yield Statement("lost-room", text, details, {"node": node.name, **evidence(*changes, node.left)})
     if earlier := [node.name for _, node in lost[MOST_NAMED:]]:
         yield Statement("lost-room", f"It lost {counted(len(earlier), 'more node')} earlier.", facts={"nodes": earlier})
 
 
-def _settings(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> list[ev.QueueConfigured | ev.LimitSet]:
+def _settings(past: Past, quota: Quota) -> list[ev.QueueConfigured | ev.LimitSet]:
     """Returns each version of the quota. A limit begins as none, when its queue is made."""
     versions: list[ev.QueueConfigured | ev.LimitSet] = []
     limits: dict[str | None, ev.LimitSet] = {}
@@ -135,7 +134,7 @@ def _settings(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> lis
     return list({version.cause_seq: version for version in versions}.values())
 
 
-def _lowered(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> Iterator[Statement]:
+def _lowered(past: Past, quota: Quota) -> Iterator[Statement]:
     """Tells of the latest lowering of a quota from a value above the present one."""
     versions = _settings(past, quota)
 
@@ -155,7 +154,6 @@ def _lowered(past: Past, quota: reasons.OverQuota | reasons.TooManyApps) -> Iter
         if cuts and after.seq > past.complete_after:
             cause = past.cause_of(after)
             who = f"The tags of {cause.app}" if isinstance(cause, ev.AppSubmitted) else "A reload"
-            whose = quota.queue if quota.holder == "queue" else f"{quota.holder} {quota.name} in {quota.queue}"
-            text = f"{who} lowered the quota of {whose} at {stamp(cause or after)}{claimed(cause)}."
+            text = f"{who} lowered the quota of {owner_of(quota)} at {stamp(cause or after)}{claimed(cause)}."
             yield Statement("lost-room", text, cuts, {"cause_seq": after.cause_seq, **evidence(after)})
             return

@@ -7,7 +7,7 @@ from ...scheduler.core import Ask, reasons
 from ...schemas.constraint_words import label_test_in_words
 from ...schemas.quantities import format_amount, format_resources
 from .answer import Statement
-from .words import deadline, exact_limit, facts_of, job_name
+from .words import Quota, deadline, exact_limit, facts_of, job_name
 
 _PROTECTIONS: Final[dict[reasons.Protection, str]] = {
     "own-queue": "in its own queue",
@@ -79,7 +79,7 @@ def tell_obstacle(obstacle: reasons.Obstacle, ask: Ask, now: int) -> Statement:
     return Statement("obstacle", text, details, {"kind": type(obstacle).__name__, "key": ask.key, **facts_of(obstacle)})
 
 
-def _holder(obstacle: reasons.OverQuota | reasons.TooManyApps) -> str:
+def _holder(obstacle: Quota) -> str:
     if obstacle.holder == "queue":
         return f"Queue {obstacle.queue}"
     return f"{obstacle.holder.capitalize()} {obstacle.name} in {obstacle.queue}"

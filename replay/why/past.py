@@ -35,7 +35,7 @@ class Past:
     def __init__(self, timeline: Timeline, when: When | None) -> None:
         self.timeline = timeline
         self.state = state_at(timeline, when)
-        self.seq = self.state.seq
+        self.seq, self.imported = self.state.seq, timeline.is_import
         self.horizon = max(0, self.seq - HORIZON_EVENTS)
         self.complete_after = max(self.horizon, timeline.start_seq)  # Every later event is taken into account.
         if not timeline.store.checkpoint_seqs():
@@ -133,12 +133,6 @@ class Past:
     @cached_property
     def explainer(self) -> Explainer:
         return Explainer(self.state, self.now)
-
-    @cached_property
-    def imported(self) -> bool:
-        """Whether the log is an import or a redacted copy of one. A copy of a decided log keeps its budgets."""
-        commit = self.timeline.first_commit
-        return commit.engine is None and commit.budget is None
 
     @cached_property
     def node_changes(self) -> list[ev.Event]:

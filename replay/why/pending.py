@@ -1,5 +1,6 @@
 """Says why an ask is pending, how its gang stands, and what would unblock it."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -127,12 +128,13 @@ def _differences(ask: ev.AskSubmitted, update: ev.AskUpdated) -> Iterator[str]:
 
 def tell_gang(past: Past, app: App) -> Iterator[Statement]:
     """Says what an application's placeholders hold, and which of its timers run."""
+    counts = Counter((ask.group_name, ask.state) for ask in app.asks if ask.placeholder)
     groups = [
         {
             "task_group": group.name,
             "asked": group.asked,
-            "held": sum(ask.placeholder and ask.task_group is group and ask.state == ALLOCATED for ask in app.asks),
-            "pending": sum(ask.placeholder and ask.task_group is group and ask.state == PENDING for ask in app.asks),
+            "held": counts[group.name, ALLOCATED],
+            "pending": counts[group.name, PENDING],
             "replaced": group.replaced,
             "lost": group.lost,
         }

@@ -111,9 +111,7 @@ def _under_backfill(
     if plan is None or Stalls(state).deadlock(plan.app):  # A plan is no help to a gang that is still deadlocked.
         return None
     if plan.start is not None:
-        return {
-            "outcome": "planned",
-            "start": any_time(plan.start),
-        }, f"its start was planned for {any_time(plan.start)}"
+        start = any_time(plan.start)
+        return {"outcome": "planned", "start": start}, f"its start was planned for {start}"
     held = f"holds {some(plan.nodes)}" if plan.nodes else "holds its quota"
     return {"outcome": "planned", "start": None}, f"it got a plan that {held} against later asks as room is freed"

@@ -22,6 +22,7 @@ from ...scheduler.core import (
 from ...schemas import events as ev
 from ...schemas.quantities import format_resources
 from .labelling import IDENTIFYING_LABELS, wanted_labels
+from .words import Quota, owner_of
 
 Action: TypeAlias = Literal[
     "raise-max",
@@ -107,16 +108,15 @@ def steps_for(
         yield _add_nodes(state, ask, added + factor * per_round)
 
 
-def _raise(state: State, obstacle: reasons.OverQuota | reasons.TooManyApps, factor: int) -> RemedyStep:
-    queue, name = state.queues[obstacle.queue], obstacle.name
+def _raise(state: State, obstacle: Quota, factor: int) -> RemedyStep:
+    queue, name, whose = state.queues[obstacle.queue], obstacle.name, owner_of(obstacle)
     event: ev.QueueConfigured | ev.LimitSet
     if obstacle.holder == "queue":
-        event, whose = structs.replace(queue.settings), queue.path
+        event = structs.replace(queue.settings)
     else:
         limit = queue.trackers[obstacle.holder, name].limit
         user, group = (name, None) if obstacle.holder == "user" else (None, name)
         event = ev.LimitSet(queue.path, user, group, limit.max.amounts, limit.max_apps, limit.rank)
-        whose = f"{obstacle.holder} {name} in {queue.path}"
     if isinstance(obstacle, reasons.TooManyApps):
         event.max_apps = obstacle.running + factor
         return RemedyStep("raise-max-apps", whose, f"raise maxapplications of {whose} to {event.max_apps}", [event])
@@ -153,9 +153,7 @@ def _per_added_node(state: State, ask: Ask) -> int:
 
 
 def _reopens(obstacle: reasons.NoNode) -> bool:
-    """Says whether a cordon or a drain is all that is wrong with the closest node, or the first thing, if it is
-    required.
-    """
+    """Tells whether the closest node is cordoned or draining, and is either required or has no other fault."""
     closed = [fault.cause in ("cordoned", "draining") for fault in obstacle.closest.faults] if obstacle.closest else []
     return any(closed) and (all(closed) or obstacle.required_node is not None)
 
@@ -242,7 +240,7 @@ def _how_many(size: ev.Resources, room: ev.Resources) -> int:
     return min(room.get(name, 0) // amount for name, amount in size.items() if amount)
 
 
-def _counts_against(ask: Ask, quota: reasons.OverQuota | reasons.TooManyApps) -> bool:
+def _counts_against(ask: Ask, quota: Quota) -> bool:
     if quota.holder == "queue":
         return any(queue.path == quota.queue for queue in ask.app.queue.lineage)
     return any((m.queue.path, m.kind, m.name) == (quota.queue, quota.holder, quota.name) for m in ask.app.trackers)

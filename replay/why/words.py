@@ -1,15 +1,18 @@
 """Holds the phrases that several explanations use."""
 
-from typing import Any, Final
+from typing import Any, Final, TypeAlias
 
 from msgspec import Struct, structs
 
 from ...common.senders import sender
 from ...common.times import any_time
 from ...common.wording import duration
+from ...scheduler.core import reasons
 from ...schemas import events as ev
 from ...schemas.quantities import json_amounts
 from ..documents import event_document
+
+Quota: TypeAlias = reasons.OverQuota | reasons.TooManyApps
 
 _AMOUNTS: Final = frozenset({"max", "used", "kept", "short", "guaranteed", "wanted", "like"})
 _TIMES: Final = frozenset({"until", "start", "ends_at"})
@@ -37,6 +40,10 @@ def deadline(time_ms: int, now: int) -> str:
 
 def job_name(app: str, key: str | None) -> str:
     return f"the gang {app}" if key is None else f"{key} of {app}"
+
+
+def owner_of(quota: Quota) -> str:
+    return quota.queue if quota.holder == "queue" else f"{quota.holder} {quota.name} in {quota.queue}"
 
 
 def exact_limit(limit_ms: int) -> str:

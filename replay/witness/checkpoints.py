@@ -9,7 +9,7 @@ from ...journal.vouching import before_start
 from ...scheduler.history.checkpoints import CheckpointMaker
 from ...schemas.events import CheckpointTaken
 from ...schemas.formats import FORMAT
-from ..verdict import FindingError, checkpoint_finding
+from ..verdict import FindingError, checkpoint_finding, forged_checkpoint
 
 _MOST_KEPT_BYTES: Final = 64 * 2**20
 
@@ -47,8 +47,7 @@ class CheckpointCheck:
             position = self._fold_to(taken)
             self._hashes[seq] = self._maker.checkpoint(position, file.header.format if file else FORMAT).sha256
         if taken.checkpoint_sha256 != self._hashes[seq]:
-            fault = f"is forged: event #{taken.seq} vouches for a state that does not follow from the events before it"
-            raise FindingError(checkpoint_finding(seq, fault, file and file.place))
+            raise FindingError(forged_checkpoint(taken, file and file.place))
         if file:
             self.require_unchanged(file)
 

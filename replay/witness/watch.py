@@ -9,7 +9,7 @@ from ...journal.live import Closing
 from ...scheduler.history.folding import UnfoldableLog
 from ...scheduler.history.gc_tuning import infrequent_gc
 from ..retries import WokeLate
-from ..verdict import Finding, FindingError, damage_finding
+from ..verdict import Finding, FindingError, damage_finding, missing_beginning
 from .proof import KnownHead, Proof
 
 
@@ -120,8 +120,7 @@ class Watch(Closing):
             return
         seq = self._new_start[0]
         if seq > proof.trimmed_to and seq != self._slice_seq:
-            problem = "the log's beginning is missing, and no LogTrimmed accounts for that"
-            raise DamagedLog(self._log.location, problem, 1, seq)
+            raise missing_beginning(self._log.location, seq)
         if seq and (seq <= proof.trimmed_to or seq == proof.start_seq):  # An archive stands in for a slice's start.
             with suppress(BeforeStart):  # The next check of the history finds the later trim.
                 proof.checkpoints.require_unchanged(self._log.checkpoint(seq))

@@ -1,0 +1,30 @@
+"""A redacted copy of an import still says that it is one, and that it has gaps."""
+
+import shutil
+
+import pytest
+from schedlog import api
+from schedlog.replay.sentences import sentence
+from support.cli import run_cli
+from support.releases import FROZEN
+
+
+@pytest.fixture
+def redacted(tmp_path):
+    source = shutil.copytree(FROZEN / "0.1.0" / "logs" / "imported", tmp_path / "imported")
+    run_cli("copy", source, tmp_path / "redacted", "--redact", expect=0)
+    return tmp_path / "redacted"
+
+
+def test_verify_says_whether_the_source_was_imported(redacted, story, tmp_path):
+    assert "derived from the imported log" in run_cli("verify", redacted, expect=3).stdout
+    run_cli("copy", story, tmp_path / "decided", "--redact", expect=0)
+    assert "imported" not in run_cli("verify", tmp_path / "decided", expect=3).stdout
+
+
+def test_its_gaps_are_told_without_their_text(redacted):
+    with api.open_log(redacted) as log:
+        (gap,), app = log.events(type="Gap"), next(iter(log.events(type="AppAccepted"))).app
+        source = log.why(app).accounts[0].statements[-1]
+    assert sentence(gap) == "The source has a gap here."
+    assert (source.topic, source.facts) == ("source", {"gaps": 1})
