@@ -90,6 +90,22 @@ def test_a_reversed_swap_takes_the_placeholder_that_ends_first_unreplaced(load):
     assert usage_of(log)[1] == {"n1": {"vcore": 2000}, "n2": {}}
 
 
+@pytest.mark.parametrize(("cores", "doubts"), [(1000, ["real of gang"]), (2000, [])])
+def test_a_withdrawal_beside_a_placeholder_that_fits_may_have_reversed_a_swap(tmp_path, cores, doubts):
+    story = Story()
+    story.node("n1")
+    story.app("gang")
+    story.run("gang", "ph", 1000, "n1")
+    story.say(2, "gang", 1, 206)
+    story.ask("gang", "real", cores)
+    story.say(2, "gang", 3, 100, "real", cores)
+    story.release("ph")
+    (tmp_path / "events").write_bytes(stream(story.records))
+    adjusted = api.import_history(tmp_path / "events", tmp_path / "log").adjusted
+    assert [example for cause in adjusted.values() for example in cause.examples] == doubts
+    assert not logged_events(tmp_path / "log", "ReplacementReversed")
+
+
 def test_any_mix_order_and_spelling_gives_one_log(load):
     story = gang_story()
     batch, dump = story.batch(), story.dump()

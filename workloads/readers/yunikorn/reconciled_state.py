@@ -262,13 +262,14 @@ class ReconciledState:
     def note_possible_swap(self, ending: Ask) -> None:
         """Counts an ask that may be ending in a swap on one node, whose start YuniKorn does not report."""
         app = ending.app
-        if not app.task_groups or not (ending.placeholder or ending.state == PENDING):
-            return
-        for other in app.asks:
-            real, placeholder = (other, ending) if ending.placeholder else (ending, other)
-            if real.state == PENDING and not real.placeholder and _can_replace(real, placeholder):
-                self.imported.adjusted.add(_POSSIBLE_SWAP, f"{ending.key} of {app.name}")
-                return
+        if ending.placeholder:
+            waiting = (ask for ask in reversed(app.asks) if ask.state == PENDING and not ask.placeholder)
+            possible = app.pending and any(_can_replace(real, ending) for real in waiting)
+        else:  # The placeholders of a task group are all of one size, so the first stands for them all.
+            free = (next(iter(group.free)) for group in app.task_groups.values() if group.free)
+            possible = ending.state == PENDING and any(_can_replace(ending, ask) for ask in free)
+        if possible:
+            self.imported.adjusted.add(_POSSIBLE_SWAP, f"{ending.key} of {app.name}")
 
     def _pair(self, real: Ask, placeholder: Ask, node: str | None) -> Ask:
         """Starts the swap, after undoing any other of either side. Returns the real ask, which may be new."""
