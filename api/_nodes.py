@@ -26,6 +26,8 @@ _REQUEST_TYPES: Final = {
     "uncordon": "NodeUncordoned",
     "remove": "NodeRemoved",
 }
+_KUBERNETES_LABEL: Final = ":cluster"  # The binding gives it to every node.
+_KUBECTL_VERBS: Final = {"cordon": "cordon", "uncordon": "uncordon", "remove": "delete node"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +82,23 @@ def plan_node_changes(
     if missing := [name for name in names if name not in state.nodes]:
         lines = (f"The cluster has no node {name[:100]!r}.{did_you_mean(name, state.nodes)}" for name in missing)
         raise SchedlogError("\n".join(lines))
+    if undone := [problem for name in names if (problem := _undone_by_binding(state.nodes[name], action))]:
+        raise SchedlogError("\n".join(undone))
     return [_change(state, state.nodes[name], action, timeout_s, now.time_ms) for name in names]
+
+
+def _undone_by_binding(node: Node, action: NodeAction) -> str | None:
+    """The binding keeps the log's nodes equal to the cluster's, so only Kubernetes can close one for good."""
+    if _KUBERNETES_LABEL not in node.labels:
+        return None
+    if verb := _KUBECTL_VERBS.get(action):
+        return f"{node.name} is a Kubernetes node, so the binding would undo this. Use `kubectl {verb} {node.name}`."
+    if action == "drain" and not node.cordoned:
+        return (
+            f"{node.name} is a Kubernetes node, so it would take new pods as soon as it was drained. "
+            f"Run `kubectl cordon {node.name}` first."
+        )
+    return None
 
 
 def _change(state: State, node: Node, action: NodeAction, timeout_s: float | None, now: int) -> NodeChange:
