@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Final
 
+from ...common.times import any_time
 from ...schemas import events as ev
 from ..sentences import fill
 from .answer import Statement, Topic
@@ -36,6 +37,8 @@ def tell_recorded(past: Past, history: AskHistory) -> Iterator[Statement]:
             placed = f"Placed on {event.node}, {after_wait(event.time - history.asked_ms)},"
             found = f"Found running on {event.node}, after an unknown wait,"
             yield _told("node", found if history.was_found_running else placed, event)
+        elif event is history.submitted and history.asked_ms < event.time:
+            yield _told("began", f"Created at {any_time(history.asked_ms)}, and found waiting", event)
         elif step := _STEPS.get(type(event)):
             cause = past.cause_of(event) if isinstance(event, ev.Released | ev.AskWithdrawn) else None
             yield _told(step[0], fill(step[1], event), event, cause)

@@ -116,7 +116,7 @@ def test_what_was_missed_gets_its_own_times(observed):
         waits = {row.key["app"]: row.max_s for row in log.analytics.waits("app").rows}
         assert waits == {"ml/pod/waits": 80, "ml/pod/brief": 5, "ml/pod/done": 0}
         assert "OOMKilled" in str(log.why("ml/ended"))
-        assert "1 min 20 s" in str(log.why("ml/waits"))
+        assert "1 min 20 s" in str(log.why("ml/waits")) and ", and found waiting at" in str(log.why("ml/waits"))
 
 
 def test_nodes_change_go_and_come_back_under_their_pods(observed):
