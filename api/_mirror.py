@@ -7,6 +7,7 @@ from pathlib import Path
 from ..journal import Cycle, open_store, opening_of
 from ..journal.live import Closing
 from ..replay.why.brief import Brief, briefs
+from ..scheduler.core.config import parse_config
 from ..scheduler.history.cursor import StateCursor
 from ..schemas.events import Event
 from ._views import AppView, AskView, ForeignView, NodeView, app_view, ask_view, foreign_view, node_view
@@ -70,6 +71,13 @@ class Mirror(Closing):
     @property
     def config_text(self) -> str | None:
         return self._cursor.state.config_text
+
+    def config_warnings(self) -> list[str]:
+        """Returns what `config check` warns of in the configuration in force."""
+        state = self._cursor.state
+        if not (state.config_text and state.partition):
+            return []
+        return [each.describe() for each in parse_config(state.config_text, current=state.partition.partition).warnings]
 
     @property
     def policy(self) -> str:

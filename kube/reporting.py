@@ -1,6 +1,7 @@
 """Tells pods' owners and autoscalers what happens, in conditions and Events, without slowing any bind."""
 
 import asyncio
+import shlex
 import socket
 import time
 from collections import deque
@@ -17,6 +18,7 @@ from .objects import Pod
 from .reasons import SKIPPED, Reason, Reasons
 from .server import ApiError
 from .tasks import together
+from .translation import placeholder_key
 
 NOTE_BYTES: Final = 1024
 EVENTS_KEPT: Final = 1000
@@ -43,6 +45,7 @@ class _Waiting:
     ref: str
     uid: str
     held: str | None
+    why_name: str | None  # What `schedlog why` knows the pod by, if it does.
     reason: Reason | None = None
     announced: Reason | None = None  # The reason that the last Event gave.
     tried_version: str = ""
@@ -64,15 +67,16 @@ class Reporter:
         self._fates = self._monitor.counter("events", "Events for pods, written or dropped.", ["fate"])
         self._instance = socket.gethostname()
 
-    def waiting(self, pod: Pod, key: str, held: str | None = None) -> None:
+    def waiting(self, pod: Pod, key: str, held: str | None = None, has_ask: bool = True) -> None:
         """Keeps an unbound pod's condition true to the log's ask `key`, until the pod is bound, ends or is gone.
 
         With `held`, that text is the reason, whatever the log says. Call again whenever `held` changes.
         """
+        why_name = (placeholder_key(pod) or pod.ref) if has_ask else None
         if (known := self._waiting.get(key)) is None or known.uid != pod.metadata.uid:
-            self._waiting[key] = _Waiting(pod.ref, pod.metadata.uid, held)
+            self._waiting[key] = _Waiting(pod.ref, pod.metadata.uid, held, why_name)
         elif known.held != held:
-            known.held, known.reason = held, None
+            known.held, known.why_name, known.reason = held, why_name, None
 
     def placed(self, key: str) -> None:
         """The ask has a node, so there is nothing to explain while its bind waits its turn."""
@@ -83,7 +87,7 @@ class Reporter:
 
     def preempted(self, pod: Pod, cause: str) -> None:
         """`cause` is shown to the pod's owner, so it must not name the preemptor."""
-        self._note(pod, "Warning", "Preempted", "Preempting", self._with_command(pod, cause))
+        self._note(pod, "Warning", "Preempted", "Preempting", self._with_command(cause, pod.ref))
 
     def warn(self, pod: Pod, reason: str, text: str, once_for: str | None = None) -> None:
         """Writes a warning once for the pod, or once for the application that `once_for` names."""
@@ -158,7 +162,7 @@ class Reporter:
         reason = Reason(SKIPPED, waiting.held) if waiting.held else waiting.reason
         if reason is None or (pod := self._pod_of(waiting)) is None:
             return None
-        reason = Reason(reason.code, self._with_command(pod, reason.text))
+        reason = Reason(reason.code, self._with_command(reason.text, waiting.why_name))
         if pod.spec.scheduling_gates:
             return None if reason == waiting.announced else (pod, reason)
         if (shown := pod.condition("PodScheduled")) and (shown.reason, shown.message) == reason:
@@ -182,9 +186,9 @@ class Reporter:
             waiting.announced = reason
             self._note(pod, "Warning", "FailedScheduling", "Scheduling", reason.text)
 
-    def _with_command(self, pod: Pod, text: str) -> str:
-        command = f" More: schedlog why {self._location} {pod.ref}"
-        return _cut(text, max(NOTE_BYTES // 2, NOTE_BYTES - len(command.encode()))) + command
+    def _with_command(self, text: str, why_name: str | None) -> str:
+        command = f" More: schedlog why {shlex.join([self._location, why_name])}" if why_name else ""
+        return _cut(f"{text.removesuffix('.')}.", max(NOTE_BYTES // 2, NOTE_BYTES - len(command.encode()))) + command
 
     def _note(self, pod: Pod, kind: str, reason: str, action: str, note: str) -> None:
         queue = self._events[kind]

@@ -140,7 +140,7 @@ class Pods:
         if app is None:
             return
         if isinstance(app, Barred):
-            context.reporter.waiting(pod, key, app.why)
+            context.reporter.waiting(pod, key, app.why, has_ask=False)
             return
         if app.state == "Failing":
             self._fail(key, pod)

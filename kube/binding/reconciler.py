@@ -133,6 +133,10 @@ class Reconciler:
                     self._pods.unbar(event.app)
                     self._mark(Item(Kind.APP, event.app))
                 case api.ConfigLoaded():
+                    # Nothing checks a ConfigMap as it is applied, and a max of `cpu` would silently limit nothing.
+                    warnings = context.mirror.config_warnings()
+                    say = context.monitor.log.warning if warnings else context.monitor.log.info
+                    say("config loaded", seq=event.seq, warnings=warnings)
                     context.outbox.retry_applications()
                 case api.PolicyChanged():
                     context.outbox.retry_applications()

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from schedlog import api, kube
+from support.cli import run_cli
 from support.control_plane import tool
 from support.key_files import write_keys
 from support.live import Writer
@@ -67,6 +68,25 @@ def test_a_drained_node_keeps_only_its_daemon_and_the_binding_signs(scheduled, t
     scheduled.finish()
 
 
+def test_node_commands_do_nothing_that_the_binding_would_undo(scheduled):
+    def act(action, *options, expect):
+        return run_cli("node", action, scheduled.log, "a", *options, expect=expect)
+
+    scheduled.add_nodes(a=1)
+    scheduled.start()
+    scheduled.add_pod("old")
+    scheduled.until_placed("old", "a")
+    advice = {"drain": "cordon", "cordon": "cordon", "uncordon": "uncordon", "remove": "delete node"}
+    for action, verb in advice.items():
+        assert f"`kubectl {verb} a`" in " ".join(act(action, expect=2).stderr.split())
+
+    scheduled.plane.kubectl("cordon", "a")
+    scheduled.until(lambda: scheduled.events("NodeCordoned"))
+    act("drain", "--timeout", "0s", expect=0)
+    scheduled.until(lambda: not scheduled.pods("old") and len(scheduled.events("NodeAdded")) == 2)
+    assert api.read_status(scheduled.log).cordoned_nodes == ["a"]
+
+
 def test_held_pods_go_on_when_the_cause_is_gone(scheduled):
     plane = scheduled.plane
     scheduled.configure([{"name": "open"}])
@@ -88,12 +108,14 @@ def test_held_pods_go_on_when_the_cause_is_gone(scheduled):
     scheduled.until_told("intruder", "another namespace", namespace="other")
     scheduled.until_told("impostor", "another user")
     scheduled.until_told("lost-2", "was rejected")
+    assert "schedlog why" not in str(scheduled.pod("lost-2")["status"]), "the log does not know a pod with no ask"
     assert len(scheduled.events("Rejected")) == 1 and not scheduled.events("Allocated")
 
     plane.must("PATCH", f"{PODS}/gated", {"spec": {"schedulingGates": None}})
-    scheduled.configure([{"name": "open"}, {"name": "new"}])
+    scheduled.configure([{"name": "open"}, {"name": "new", "resources": {"max": {"cpu": 1}}}])
     scheduled.until_placed("gated", "a")
     scheduled.until_placed("lost", "a", "a")
+    scheduled.until(lambda: "for processor cores write vcore" in scheduled.binding.stderr)
 
     size = {"accessModes": ["ReadWriteOnce"], "storageClassName": "lazy"}
     claim = {"metadata": {"name": "data"}, "spec": size | {"resources": {"requests": {"storage": "1Gi"}}}}

@@ -1,6 +1,9 @@
 """Gangs, through the real Job controller."""
 
+import shlex
+
 from schedlog import api
+from support.cli import run_cli
 from support.control_plane import tool
 from support.scheduled_cluster import PODS
 
@@ -13,6 +16,9 @@ def test_a_gang_gathers_and_swaps_though_a_node_is_deleted_in_mid_swap(scheduled
     scheduled.until_placed("tg-", "", "a", "b")
     pause_pods = {pod["spec"].get("nodeName"): pod["metadata"]["name"] for pod in scheduled.pods("tg-")}
     assert scheduled.until_told(pause_pods[None], "schedlog why") == "Unschedulable"
+    (condition,) = scheduled.pod(pause_pods[None])["status"]["conditions"]
+    advised = shlex.split(condition["message"].partition("More: schedlog ")[2])
+    assert "has been pending" in run_cli(*advised, expect=0).stdout
     assert scheduled.nodes_of("train") == ["", "", ""]
 
     # With no kubelet to end it, a finalizer keeps one pause pod, and so its swap, from ending.
