@@ -22,7 +22,7 @@ def duration(milliseconds: float | Decimal) -> str:
 
 
 def duration_s(seconds: float | Decimal | None) -> str:
-    """Writes a report's figure in seconds as a duration, or a dash if there is none."""
+    """Writes a number of seconds as a duration, or a dash if there is none."""
     return "-" if seconds is None else duration(seconds * 1000)
 
 

@@ -9,6 +9,8 @@ import duckdb
 import pytest
 from schedlog import api
 from schedlog.common.wording import duration
+from schedlog.journal import open_store
+from schedlog.scheduler.writer.monitor import Monitor
 from schedlog.schemas.quantities import format_amount, logged_amount
 from support.cli import run_cli
 
@@ -79,6 +81,13 @@ def test_the_page_writes_the_shared_examples():
     script = f"{module}console.log(JSON.stringify({calls}))"
     node = subprocess.run(["node", "--input-type=module"], input=script, capture_output=True, text=True, check=True)
     assert json.loads(node.stdout) == [*DURATIONS.values(), *(text for *_, text in AMOUNTS)]
+
+
+def test_a_stalled_writer_says_for_how_long_in_the_shared_words(demo_log):
+    monitor = Monitor(open_store(demo_log), "test")
+    monitor.become("writing")
+    monitor._beat -= 14 * 86_400 + 60
+    assert monitor.health()["problem"] == "No progress for 14 d."
 
 
 def test_a_logged_refusal_keeps_its_form_of_an_amount():

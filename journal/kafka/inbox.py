@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, Final, NamedTuple
 
 from ...common.errors import SchedlogError
+from ...common.wording import duration_s
 from ..errors import StoreFailure, StoreUnavailable
 from ..live import Inbox, RequestProducer, requests_lost
 from . import clients
@@ -175,8 +176,9 @@ def describe_open_transaction(admin: Any, topic: str, seen_s: float = 0) -> str 
         if age_s >= TOO_LONG_S and seen_s >= CONFIRM_S:
             return (
                 f"The inbox is held up at offset {offset} of {topic} by the transaction of {owner.name}, open for "
-                f"{'' if owner.began else 'at least '}{age_s:.0f} s. Records that wait behind that offset: "
-                f"{end(levels.READ_UNCOMMITTED) - offset - 1:,}. They are read once it commits, aborts or times out."
+                f"{'' if owner.began else 'at least '}{duration_s(round(age_s))}. Records that wait behind that "
+                f"offset: {end(levels.READ_UNCOMMITTED) - offset - 1:,}. They are read once it commits, aborts or "
+                "times out."
             )
         if owner.began and age_s < TOO_LONG_S:
             return None

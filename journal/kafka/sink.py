@@ -10,6 +10,7 @@ from itertools import product
 from typing import Any, Final
 
 from ...common.errors import SchedlogError
+from ...common.wording import duration_s
 from ...schemas.codec import Codec, format_codecs
 from ...schemas.framing import single_object_frame
 from ..cycle import Position, seq_of
@@ -62,7 +63,7 @@ class ProducerEpoch:
         if moved == 1 and time.time() - self.began >= timeout_s and "ABORT" in current.state.name.upper():
             return StoreUnavailable(
                 f"Cannot write to {self.location}: Kafka aborted a transaction that was open for over "
-                f"{timeout_s:g} s. No other writer has taken over."
+                f"{duration_s(timeout_s)}. No other writer has taken over."
             )
         raise taken_over(self.location)
 

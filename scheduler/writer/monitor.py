@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Enum, Gauge, Histogram
 
 from ...common.errors import SchedlogError
 from ...common.json_log import json_logger
+from ...common.wording import duration_s
 from ...journal import Store
 from ...schemas.events import Event, Refusal
 from ..core import State
@@ -87,7 +88,7 @@ class Monitor:
         role, problem, silence_s = self.role, self.problem, time.monotonic() - self._beat
         working = role in ("writing", "standby")
         if working and silence_s > STALL_S:
-            problem = f"No progress for {silence_s:.0f} s."
+            problem = f"No progress for {duration_s(round(silence_s))}."
         elif working and time.monotonic() - self._moved > _QUIET_S:
             problem = problem or self._store_problem()
         return {"ok": working and problem is None, "role": role, "seq": self.seq, "problem": problem}
