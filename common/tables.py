@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -101,7 +102,7 @@ def read_table(
 
 def require_distinct(file: str, columns: list[str]) -> None:
     """Refuses a header that has a column twice, since either could be the one that was meant."""
-    if twice := next((name for name in columns if name and columns.count(name) > 1), None):
+    if twice := next((name for name, count in Counter(columns).items() if name and count > 1), None):
         raise SchedlogError(f"{file} has more than one {twice[:40]} column; keep one.")
 
 

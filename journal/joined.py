@@ -32,6 +32,7 @@ class JoinedStore(Store):
 
     def __init__(self, log: Store, archive: Store) -> None:
         self.log, self.archive, self.location = log, archive, log.location
+        self.is_archive = log.is_archive
         self._checked_seq: int | None = None
 
     @property

@@ -51,9 +51,17 @@ def remove_dead_drafts(parent: Path) -> None:
 
 
 @contextmanager
+def _reporting(path: Path, what: str) -> Generator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SchedlogError(f"Cannot write the {what} {path}: {error.strerror}.") from error
+
+
+@contextmanager
 def staged_file(path: Path, what: str, *, replace: bool = False) -> Generator[Path]:
     """Gives the path to write to. That file becomes `path` if the block ends well."""
-    try:
+    with _reporting(path, what):
         target = Path(os.path.realpath(path)) if replace else path
         with scratch_directory(target.parent) as scratch:
             draft = scratch / "draft"
@@ -64,14 +72,13 @@ def staged_file(path: Path, what: str, *, replace: bool = False) -> Generator[Pa
             else:
                 _add(draft, target)
         sync_path(target.parent)
-    except OSError as error:
-        raise SchedlogError(f"Cannot write the {what} {path}: {error.strerror}.") from error
 
 
 def write_file(path: Path, content: bytes, what: str, *, replace: bool = False) -> None:
-    if replace and path.exists() and not path.is_file():
-        path.write_bytes(content)  # A pipe or a device, such as /dev/stdout, must stay what it is.
-        return
+    with _reporting(path, what):
+        if replace and path.exists() and not path.is_file():
+            path.write_bytes(content)  # A pipe or a device, such as /dev/stdout, must stay what it is.
+            return
     with staged_file(path, what, replace=replace) as draft:
         draft.write_bytes(content)
 

@@ -32,6 +32,11 @@ def test_a_log_and_its_archive_answer_as_the_whole_log(history, pair, command):
         assert run_cli(name, log, *options, "--archive", source, expect=0).stdout == expected
 
 
+def test_an_archive_that_is_read_through_another_is_still_an_archive(pair):
+    log, archive = pair
+    assert open_store(archive, archive=archive).is_archive and not open_store(log, archive=archive).is_archive
+
+
 def test_a_cache_does_not_hide_damage_in_the_archive(pair):
     log, archive = pair
     query = ("sql", log, "SELECT count(*) FROM events", "--archive", archive)

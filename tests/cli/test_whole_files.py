@@ -99,6 +99,12 @@ def test_a_new_file_replaces_nothing(monkeypatch, hard_links):
     assert (os.listdir(), Path("case").read_bytes()) == (["case"], b"first")
 
 
+def test_a_directory_in_place_of_the_file_is_named():
+    Path("taken").mkdir()
+    with pytest.raises(api.SchedlogError, match="Cannot write the report taken: Is a directory"):
+        api.write_file(Path("taken"), b"", "report", replace=True)
+
+
 @contextmanager
 def held_import(log):
     command = [sys.executable, "-c", HELD_IMPORT, EVENTS, log]
