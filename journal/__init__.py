@@ -1,4 +1,4 @@
-"""Where events are kept: a hash chain of cycles, in a directory or on Kafka."""
+"""Where events are kept: a hash chain of cycles, in a directory, on Kafka or in an archive."""
 
 # The imports below are the package's interface.
 # ruff: noqa: F401

@@ -1,4 +1,4 @@
-"""Check the hash chain over runs of records, and split them into cycles.
+"""Checks the hash chain over runs of records, and splits them into cycles.
 
 A run that holds whole cycles is split by searching for commit records, with no event decoded. Anything else, and any
 mismatch, goes to the exact path, which decodes each record and is the only one to report damage.

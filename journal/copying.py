@@ -1,4 +1,4 @@
-"""Bring one log up to date with another. The target is only read until it has proved to be a prefix of the source."""
+"""Brings one log up to date with another. The target is only read until it has proved to be a prefix of the source."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,10 +13,10 @@ from .archive.sink import Overtaken
 from .archive.store import ArchiveStore
 from .checkpoint import Checkpoint
 from .cycle import Cycle, Position
-from .errors import BeforeStart, DamagedLog, LostEvents, OtherWriter
+from .errors import BeforeStart, LostEvents, OtherWriter
 from .seat import sole_writer
 from .store import Store, commit_at, read_cycles, with_progress
-from .vouching import Vouchers, checked_start, events_of
+from .vouching import Vouchers, checked_start, checkpoint_named_by, events_of
 from .writer import Journal
 
 
@@ -208,11 +208,8 @@ def append_cycles(source: Store, cycles: Iterable[Cycle], target: Store, end: Po
 
 
 def _copy_checkpoint(source: Store, taken: CheckpointTaken, target: Store, position: Position | None) -> None:
-    seq = taken.checkpoint_seq
-    checkpoint = source.checkpoint(seq)
-    if checkpoint.sha256 != taken.checkpoint_sha256:
-        raise DamagedLog(checkpoint.place, f"the checkpoint does not have the hash that #{taken.seq} gives it", seq)
-    if position := position or commit_at(target, seq):
+    checkpoint = checkpoint_named_by(source, taken)
+    if position := position or commit_at(target, taken.checkpoint_seq):
         _writable(target).put_checkpoint(checkpoint, position)
 
 

@@ -24,7 +24,7 @@ def keep_copying(
     A store that is out of reach at the start or in the last round raises, since then nothing says that all is copied.
     """
     source.require_whole()
-    target.exists()
+    target.exists()  # It raises if the target is out of reach.
     first, retry_s = True, _FIRST_RETRY_S
     while True:
         last = stopped()

@@ -1,4 +1,4 @@
-"""Lets a command write to a log that has no writer, without unseating one that it has."""
+"""Lets a command write to a log that has no writer, without fencing one that it has."""
 
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ _ELECTION_TIMEOUT_S: Final = 20
 def sole_writer(store: Store, end: Position | None, outcome: str) -> Generator[Journal]:
     """Opens the journal if it still ends at `end`. `outcome` says, for the error, what was left undone.
 
-    Opening a journal on Kafka fences its writer. So this stands as a standby, which never unseats one.
+    Opening a journal on Kafka fences its writer. So this first runs for election as a standby, which displaces none.
     """
     busy = OtherWriter(f"Another writer is at work on {store.location}, so {outcome}. Stop it first.")
     if store.writer_alive():

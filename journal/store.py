@@ -1,4 +1,4 @@
-"""What the directory and Kafka have in common, and how a location picks one."""
+"""What a directory, Kafka and an archive have in common, and how a location picks one of them."""
 
 import os
 import re

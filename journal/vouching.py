@@ -72,12 +72,16 @@ class Vouchers:
         return next(filter(None, map(self.of, reversed(self.stored))), None)
 
     def checkpoint(self, seq: int) -> Checkpoint | None:
-        if (taken := self.of(seq)) is None:
-            return None
-        checkpoint = self._store.checkpoint(seq)
-        if checkpoint.sha256 != taken.checkpoint_sha256:
-            raise DamagedLog(checkpoint.place, f"the checkpoint does not have the hash that #{taken.seq} gives it", seq)
-        return checkpoint
+        taken = self.of(seq)
+        return checkpoint_named_by(self._store, taken) if taken else None
+
+
+def checkpoint_named_by(store: Store, taken: CheckpointTaken) -> Checkpoint:
+    """Reads the checkpoint that an event names. Raises DamagedLog if it has another hash."""
+    checkpoint = store.checkpoint(seq := taken.checkpoint_seq)
+    if checkpoint.sha256 != taken.checkpoint_sha256:
+        raise DamagedLog(checkpoint.place, f"the checkpoint does not have the hash that #{taken.seq} gives it", seq)
+    return checkpoint
 
 
 def vouched_checkpoint(store: Store, seq: int) -> Checkpoint | None:

@@ -1,4 +1,4 @@
-"""The writer's end of a log: seal each cycle into the chain and hand it to the store."""
+"""The writer's end of a log. It adds each cycle to the hash chain, and hands it to the store."""
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager

@@ -54,6 +54,15 @@ class Constraint:
         return schema
 
 
+def one_of(choices: tuple[str, ...]) -> Constraint:
+    def check(word: str) -> str:
+        if word not in choices:
+            raise ValueError(f"{word[:60]!r} is none of {', '.join(choices)}")
+        return word
+
+    return Constraint(after=check, metadata={"pydantic_js_updates": {"enum": list(choices)}})
+
+
 def _amounts(value: object) -> dict[str, int]:
     if not isinstance(value, dict):
         raise ValueError('expected amounts by resource, such as {"vcore": 2, "memory": "8Gi"}')

@@ -25,6 +25,7 @@ from .fields import (
     Text,
     TimeLimit,
     Timestamp,
+    one_of,
 )
 from .placing import Effects, HoldReason, NodeTerms, Ports
 from .placing import HostPort as HostPort
@@ -54,17 +55,8 @@ ReleaseReason: TypeAlias = Annotated[
 ]
 
 
-def _one_of(choices: tuple[str, ...]) -> Constraint:
-    def check(name: str) -> str:
-        if name not in choices:
-            raise ValueError(f"{name[:60]!r} is none of {', '.join(choices)}")
-        return name
-
-    return Constraint(after=check, metadata={"pydantic_js_updates": {"enum": list(choices)}})
-
-
-PolicyName: TypeAlias = Annotated[str, _one_of(POLICIES)]
-Role: TypeAlias = Annotated[str, _one_of(ROLES)]
+PolicyName: TypeAlias = Annotated[str, one_of(POLICIES)]
+Role: TypeAlias = Annotated[str, one_of(ROLES)]
 
 
 class ConfigLoaded(Input):

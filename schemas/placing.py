@@ -4,7 +4,7 @@ from typing import Annotated, Any, Final, NotRequired, TypeAlias, cast
 
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
 
-from .fields import MAX_NAME_CHARS, Constraint, LabelValues, Name, ShortText
+from .fields import MAX_NAME_CHARS, Constraint, LabelValues, Name, ShortText, one_of
 
 MAX_TERMS: Final = 256  # Groups of an ask, terms of a group, and tests of a term.
 MAX_PORTS: Final = 1024
@@ -12,27 +12,18 @@ OPERATORS: Final = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 PROTOCOLS: Final = ("TCP", "UDP", "SCTP")
 
 
-def _one_of(*words: str) -> Constraint:
-    def check(word: str) -> str:
-        if word not in words:
-            raise ValueError(f"{word[:60]!r} is none of {', '.join(words)}")
-        return word
-
-    return Constraint(after=check, metadata={"pydantic_js_updates": {"enum": list(words)}})
-
-
 class LabelTest(TypedDict):
     """A test of one of a node's labels. A request may leave out `values` for Exists and DoesNotExist."""
 
     label: Name
-    operator: Annotated[str, _one_of(*OPERATORS)]
+    operator: Annotated[str, one_of(OPERATORS)]
     values: LabelValues
 
 
 class HostPort(TypedDict):
     """A port of the node. A request may leave out `protocol` for TCP, and `address` for every address."""
 
-    protocol: Annotated[str, _one_of(*PROTOCOLS)]
+    protocol: Annotated[str, one_of(PROTOCOLS)]
     address: ShortText
     port: Annotated[int, Constraint(ge=1, le=65_535)]
 

@@ -21,7 +21,7 @@ _MEMO_VALUE_BYTES: Final = 512
 
 
 def remember(memo: dict[Any, bytes], key: Hashable, encoded: bytes, most: int = MEMO_VALUES) -> bytes:
-    """So that a value that repeats costs one look-up. Memos are plain dicts, which are the fastest, and are bounded."""
+    """Keeps an encoding, so that a repeat costs one look-up. A memo is a plain dict, and is emptied when full."""
     if len(encoded) <= _MEMO_VALUE_BYTES:
         if len(memo) >= most:
             memo.clear()
@@ -91,7 +91,7 @@ _FIRST, _SECOND, _THIRD, _FOURTH, *_LATER = _PLACE_VALUES
 
 
 def read_long(data: bytes, at: int) -> tuple[int, int]:
-    """The value, and the position after it; likewise the other readers."""
+    """Returns the value and the position after it, as the other readers do."""
     if (first := data[at]) < 0x80:
         value, at = _FIRST[first], at + 1
     elif (second := data[at + 1]) < 0x80:

@@ -53,7 +53,7 @@ class Container:
         self.size = size
 
     def read(self, offset: int, length: int) -> bytes:
-        """Up to `length` bytes."""
+        """Returns up to `length` bytes."""
         self._file.seek(offset)
         return self._file.read(max(0, min(length, self.size - offset)))
 

@@ -1,4 +1,4 @@
-"""Find the end of a long log directory without reading it from the start."""
+"""Finds the end of a long log directory without reading it from the start."""
 
 from collections import deque
 from contextlib import ExitStack, suppress

@@ -120,7 +120,7 @@ def _has_tables(connection: sqlite3.Connection) -> bool:
 
 
 def count_waiting(path: Path, inbox_id: str | None, position: int | None) -> int:
-    """For readers, so it makes no file."""
+    """Counts the requests after that position. Readers call it, so it makes no file."""
     if not path.exists():
         return 0
     # With no write-ahead log nobody has the inbox open, and a plain reader would leave one behind.

@@ -1,4 +1,4 @@
-"""Append to a log directory: take the locks, cut a torn tail, write blocks and roll segments."""
+"""Appends to a log directory: takes the locks, cuts a torn tail, writes blocks and rolls segments."""
 
 import fcntl
 import os

@@ -1,14 +1,12 @@
-"""Stores a log in a directory, and elects its writer."""
+"""Stores a log in a directory."""
 
-import fcntl
 import os
-import time
 from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Final, TypeVar
+from typing import BinaryIO, TypeVar
 
 from ...common.errors import SchedlogError
 from ...schemas.events import CycleCommitted
@@ -18,20 +16,18 @@ from ..errors import DamagedLog, LostEvents, NoSuchLog
 from ..live import Follower, Inbox, LeaderElection, RequestProducer
 from ..store import Fingerprint, Sink, Store
 from ..vouching import before_start
+from .election import DirectoryElection
 from .end import has_commit_at, marked_position, recent_position, scan_end
 from .files import (
     CHECKPOINTS,
     INBOX,
     TORN,
-    WRITER_LOCK,
     HighWaterMark,
     list_directory,
     make_log_directory,
-    other_writer,
     probe,
     reporting,
     segment_name,
-    try_lock,
     write_atomically,
 )
 from .fingerprint import check_segments
@@ -41,8 +37,6 @@ from .scan import Scan, Tail, noted_loss
 from .sink import DirectorySink
 
 Result = TypeVar("Result")
-
-_RETRY_S: Final = 0.05
 
 
 def _sizes(layout: Layout) -> list[int]:
@@ -304,39 +298,3 @@ class DirectoryStore(Store):
     def writer_alive(self) -> bool:
         with reporting("read", self.path), probe(self.path) as (writing, _):
             return writing
-
-
-class DirectoryElection(LeaderElection):
-    """Elects the writer by a lock on the directory itself, which it holds from before its Journal to after."""
-
-    def __init__(self, path: Path, standby: bool) -> None:
-        self._path, self._standby, self._elected = path, standby, False
-        with reporting("write to", path):
-            make_log_directory(path)
-            self._seat: int | None = os.open(path, os.O_RDONLY)
-
-    def elected(self, timeout_s: float) -> bool:
-        deadline = time.monotonic() + timeout_s
-        while not self._elected and not self._take_seat():
-            if not self._standby:
-                raise other_writer(self._path)
-            if (left_s := deadline - time.monotonic()) <= 0:
-                return False
-            time.sleep(min(left_s, _RETRY_S))
-        self._elected = True
-        return True
-
-    def _take_seat(self) -> bool:
-        with reporting("write to", self._path):
-            if self._seat is None or not try_lock(self._seat, fcntl.LOCK_EX):
-                return False
-            with (self._path / WRITER_LOCK).open("ab") as lock:  # A Journal may be open without an election.
-                return try_lock(lock.fileno(), fcntl.LOCK_EX)
-
-    def leadership_lost(self) -> bool:
-        return False  # Nothing takes a lock from a living process.
-
-    def close(self) -> None:
-        seat, self._seat = self._seat, None
-        if seat is not None:
-            os.close(seat)

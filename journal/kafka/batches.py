@@ -21,7 +21,7 @@ from crc32c import crc32c
 from ...schemas.wire import read_long, write_long
 from .patches import as_record, fill_open_batch
 
-OffsetAndValue: TypeAlias = tuple[int, bytes]  # An offset and a value.
+OffsetAndValue: TypeAlias = tuple[int, bytes]
 
 # Base offset, leader epoch, format, checksum, attributes, last offset less the base, producer id and record count.
 _HEADER: Final = struct.Struct(">q4xibIhi16xq6xi")

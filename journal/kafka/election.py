@@ -28,7 +28,7 @@ _Assignor: Final[Any] = import_module("kafka.coordinator.assignors.abstract").Ab
 class _LeaderAssignor(_Assignor):
     """Gives the partition to the member with the latest claim to leadership."""
 
-    name = "schedlog-seat"
+    name = "schedlog-seat"  # All members of a group must agree on it, also across releases.
 
     def __init__(self, topic: str) -> None:
         self._topic, self._since_ns = topic, 0

@@ -1,4 +1,4 @@
-"""Register a log's schema with a registry that speaks Confluent's REST API."""
+"""Registers a log's schema with a registry that speaks Confluent's REST API."""
 
 import json
 from contextlib import suppress
