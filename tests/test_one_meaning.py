@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import shutil
 import subprocess
 from importlib.resources import files
 
@@ -61,7 +62,7 @@ def test_known_names_that_share_no_event_are_no_error(demo_log):
     assert "No event matches" in result.stderr
 
 
-def test_python_and_the_audit_write_the_shared_examples():
+def test_python_and_the_audit_write_the_shared_examples(tmp_path):
     assert {ms: duration(ms) for ms in DURATIONS} == DURATIONS
     with duckdb.connect() as sql:
         sql.execute((files("schedlog.projections.audit") / "amount.sql").read_text())
@@ -72,14 +73,14 @@ def test_python_and_the_audit_write_the_shared_examples():
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
-def test_the_page_writes_the_shared_examples():
+def test_the_page_writes_the_shared_examples(tmp_path):
     amounts = [(resource, stored / 1000 if resource == "vcore" else stored) for resource, stored, _ in AMOUNTS]
     calls = f"[...{list(DURATIONS)}.map(duration), ...{json.dumps(amounts)}.map((each) => amount(...each))]"
-    module = (
-        (files("schedlog.web") / "static/format.js").read_text().partition('"./zone.js";')[2]
-    )  # No time is written.
-    script = f"{module}console.log(JSON.stringify({calls}))"
-    node = subprocess.run(["node", "--input-type=module"], input=script, capture_output=True, text=True, check=True)
+    shutil.copytree(files("schedlog.web") / "static", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "package.json").write_text('{"type": "module"}')
+    script = f'import {{ amount, duration }} from "./format.js"; console.log(JSON.stringify({calls}))'
+    (tmp_path / "examples.js").write_text(script)
+    node = subprocess.run(["node", tmp_path / "examples.js"], capture_output=True, text=True, check=True)
     assert json.loads(node.stdout) == [*DURATIONS.values(), *(text for *_, text in AMOUNTS)]
 
 

@@ -133,9 +133,8 @@ def test_the_page_shows_true_births_and_nothing_before_the_start(logs):
     with closing(Session(open_store(whole), None)) as of_whole, closing(Session(open_store(late), None)) as session:
         start, end = session.moment(seq), session.moment(None)
         assert session.moment("+0s") == start == of_whole.moment(seq)
-        assert timeline_of(session, end, "b", 0, None, None, None) == timeline_of(
-            of_whole, end, "b", 0, None, None, None
-        )
+        in_slice, in_whole = (timeline_of(each, end, "b", 0, None, None, None) for each in (session, of_whole))
+        assert in_slice == in_whole | {"before_start": True}
         assert latest_seqs(session, end, None, None, None, 1000) == list(range(end.seq, seq, -1))
         with pytest.raises(BeforeStart):
             session.moment(seq - 1)
