@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import shutil
 import subprocess
 from importlib.resources import files
 
