@@ -8,6 +8,8 @@ from schedlog.scheduler.core import Engine
 from schedlog.scheduler.core.passes import backfill
 from schedlog.scheduler.core.rules import backfill_packing
 from schedlog.schemas import events as ev
+from support.simulation.batch import ApartHistory, BatchHistory
+from support.simulation.runner import play_seed
 
 
 def _crowded_cycles(seed, is_rebuilt):
@@ -75,3 +77,13 @@ def test_a_swap_that_would_delay_a_plan_is_tried_again_when_only_time_has_passed
     # The work on n3 has been asked back already, so no event marks its limit. From then on the plan can do without n2.
     engine = Engine(engine.state) if is_rebuilt else engine
     assert _keys(engine.cycle(25_000, [ev.TimePassed()]), ev.ReplacementStarted) == ["real"]
+
+
+@pytest.mark.parametrize("history_type", [BatchHistory, ApartHistory])
+def test_caches_that_are_dropped_at_once_change_no_decision(history_type, tmp_path, monkeypatch):
+    usual = play_seed(1, tmp_path / "usual", cycles=20, history_type=history_type).events
+    assert _keys(usual, ev.StartPlanned)
+    monkeypatch.setattr("schedlog.scheduler.core.index.indexes._MAX_UNUSED", 0)
+    monkeypatch.setattr("schedlog.scheduler.core.index.backfill._MAX_REMEMBERED", 0)
+    monkeypatch.setattr(backfill_packing, "_MAX_SIZES", 1)
+    assert play_seed(1, tmp_path / "dropped", cycles=20, history_type=history_type).events == usual
