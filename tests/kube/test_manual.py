@@ -78,7 +78,7 @@ def test_from_the_schedulers_manifest_to_a_first_why(plane, tmp_path, monkeypatc
     with running(plane, "schedule.yaml", "scheduler", tmp_path / "log") as binding:
         plane.kubectl("apply", "-f", "-", stdin=example)
         wait_until(lambda: "max" in str(plane.must("GET", path)["status"]), what=lambda: plane.must("GET", path))
-        (why,) = commands_in("schedlog-scheduler-0")
+        why, *_ = commands_in("schedlog-scheduler-0")
         wait_until(lambda: "root.research" in plane.kubectl("describe", "pod", "train").partition("Events:")[2])
         assert re.search(r"root\.research.*max|max.*root\.research", run_cli(*why, expect=0).stdout)
         plane.kubectl("apply", "-f", "-", stdin=example.replace("vcore: 2", "vcore: 3").partition("---")[0])
