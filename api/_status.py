@@ -8,7 +8,7 @@ from typing import Final
 from ..common.liveness import needs_writer
 from ..common.moments import holds_until
 from ..common.times import any_time
-from ..journal import Checkpoint, Store, open_store, opening_of
+from ..journal import Checkpoint, Store, is_redacted, open_store, opening_of
 from ..journal.vouching import latest_vouched
 from ..replay.selection import filters_for, select_events
 from ..replay.timeline import Timeline
@@ -93,11 +93,12 @@ class Status:
     policy: str | None
     requires_signatures: bool
     keys: list[str]
+    is_redacted: bool
 
     @property
     def ok(self) -> bool:
         """False for a live or observed log with no writer, or if the inbox is held up or the timers do not fire."""
-        is_needed = needs_writer(self.clock, self.records, self.is_archive)
+        is_needed = needs_writer(self.clock, self.records, self.is_archive or self.is_redacted)
         return (self.writer_alive or not is_needed) and not self.inbox_problem and not self.overdue_timer_s
 
 
@@ -156,6 +157,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         policy=None if state.opening.origin == "imported" else state.policy,
         requires_signatures=bool(state.keys),
         keys=sorted(state.keys),
+        is_redacted=is_redacted(state.opening, position.commit),
     )
 
 

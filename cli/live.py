@@ -268,6 +268,8 @@ def _print_status(found: "api.Status") -> None:
         print_line("A writer is alive.", "green")
     elif found.is_archive:
         print_line("No writer, and none is needed: this is an archive, which `schedlog copy` adds to.")
+    elif found.is_redacted:
+        print_line("No writer, and none is needed: this is a redacted copy.")
     elif found.ok:
         print_line("No writer, and none is needed: the log runs on the virtual clock.")
     else:

@@ -5,9 +5,9 @@ from typing import Final
 STANDS_STILL: Final = "No writer serves this log, so nothing has been decided since and its time stands still."
 
 
-def needs_writer(clock: str | None, records: str | None, is_archive: bool) -> bool:
-    """`records` names the source of an observed log."""
-    return (clock == "wall" or records is not None) and not is_archive
+def needs_writer(clock: str | None, records: str | None, is_copy: bool) -> bool:
+    """`records` names the source of an observed log. `is_copy` is for an archive or a redacted copy."""
+    return (clock == "wall" or records is not None) and not is_copy
 
 
 def missing_writer(records: str | None) -> str:

@@ -12,6 +12,7 @@ from .store import (
     Store,
     commit_at,
     first_cycle,
+    is_redacted,
     open_store,
     opening_in,
     opening_of,

@@ -326,6 +326,11 @@ def opening_in(first: Cycle) -> LogOpened:
     return opening
 
 
+def is_redacted(opening: LogOpened, commit: CycleCommitted) -> bool:
+    """Takes any commit of the log. Other derived logs were decided by an engine."""
+    return opening.origin == "derived" and commit.engine is None
+
+
 def opening_of(store: Store) -> LogOpened | None:
     """Returns the event that opens the log, or None in an empty log."""
     if start := store.start(whole=False):

@@ -2,7 +2,7 @@
 
 from ...common.errors import SchedlogError
 from ...common.options import option
-from ...journal import Store, first_cycle, opening_in
+from ...journal import Store, first_cycle, is_redacted, opening_in
 from ...schemas.events import Clock
 
 _COMMAND_FOR = {"wall": "serve", "virtual": "run"}
@@ -24,7 +24,7 @@ def check_continuable(store: Store, clock: Clock, partition: str | None) -> None
         return
     if opening.origin == "imported":
         raise SchedlogError(f"{store.location} is imported history, which no scheduler can continue. Name a new log.")
-    if opening.origin == "derived" and commit.engine is None:
+    if is_redacted(opening, commit):
         raise SchedlogError(f"{store.location} is a redacted copy, which no scheduler can continue. Name a new log.")
     if opening.clock != clock:
         raise SchedlogError(

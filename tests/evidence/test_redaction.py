@@ -7,8 +7,9 @@ from schedlog import api
 from schedlog.journal import Journal, open_store
 from schedlog.replay.redaction import Redaction
 from schedlog.scheduler.core.constraints import constraints_of
+from schedlog.scheduler.core.engine import Engine
 from schedlog.schemas.events import EVENT_TYPES
-from schedlog.schemas.formats import schema_text
+from schedlog.schemas.formats import opening, schema_text
 from support.cli import run_cli
 from support.forgery import write_forged
 from support.journals import read_events
@@ -151,6 +152,15 @@ def test_it_folds_sums_and_audits_the_same(seed, tmp_path):
     assert verdict["checks"] == {"chain": "passed", "fold": "passed", "decisions": "not checkable"}
     assert "nothing to re-decide" in verdict["notes"][0]
     assert events_of(copy)[0].parent_head == run_cli("verify", log, "--json").json["head"]
+
+
+def test_a_redacted_copy_of_a_live_log_misses_no_writer(tmp_path):
+    log = write_forged(tmp_path / "log", [Engine().cycle(0, [opening("wall")])])
+    run_cli("status", log, expect=1)
+    copy = redacted(log, tmp_path / "copy")
+    assert "this is a redacted copy" in run_cli("status", copy, expect=0).stdout
+    with api.TimeMachine(copy) as machine:
+        assert machine.span()["no_writer"] is None
 
 
 def test_only_the_same_key_continues_a_copy(good_log, log_location, tmp_path):

@@ -10,6 +10,7 @@ from ...common.liveness import STANDS_STILL, missing_writer, needs_writer
 from ...common.moments import AtTime, TimeOfDay, When, is_now, parse_moment
 from ...common.times import any_time, from_datetime, to_datetime
 from ...common.wording import BEFORE_A_CHECKPOINT
+from ...journal import is_redacted
 from ...journal.vouching import where_earlier
 from ...replay.timeline import Timeline
 from ...workloads.importing.import_writer import recorded_source
@@ -62,7 +63,9 @@ class LogClock:
         clock, origin = (getattr(timeline.opening, name, None) for name in ("clock", "origin"))
         records, span = recorded_source(timeline.last_commit.inbox_id), timeline.span
         last = f"The last event is #{span.last_seq}, at {any_time(span.last_ms)}."
-        if needs_writer(clock, records, timeline.store.is_archive):
+        if needs_writer(
+            clock, records, timeline.store.is_archive or is_redacted(timeline.opening, timeline.last_commit)
+        ):
             said = [missing_writer(records), last, *([] if records else [STANDS_STILL])]
             return " ".join(said) if timeline.writer_alive is False else None
         if origin == "imported":
