@@ -82,10 +82,12 @@ def checking_names(timeline: Timeline, events: Iterable[Event], **names: Names) 
         if not occurs(timeline, wanted):  # Another filter may have hidden its events.
             noun, first_type = _NAMED_BY[field]
             births = chain(timeline.retained, select_events(timeline, filters_for(first_type), None, None))
-            known = (
+            known = [
                 getattr(event, "key_name" if field == "sender" else field)
                 for event in births
                 if event.type == first_type
-            )
+            ]
+            if name in known:  # A trusted key may have sent nothing.
+                continue
             error = unknown(f"The log has no {noun}", name, known, "root." if field == "queue" else "")
             raise timeline.or_ended_earlier(error)

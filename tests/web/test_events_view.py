@@ -6,9 +6,13 @@ import re
 import pytest
 from playwright.sync_api import expect
 from schedlog import api
+from schedlog.scheduler.core.engine import Engine
+from schedlog.schemas.events import KeyTrusted
+from schedlog.schemas.formats import opening
 from support.auditing import Forgery
 from support.busy_cluster import BusyCluster
 from support.cli import run_cli
+from support.forgery import write_forged
 from support.story import CONFIG, application, ask, node, play
 
 
@@ -100,6 +104,13 @@ def test_an_event_leads_to_its_own_application_and_ask(log):
             assert subjects["app"] == {"app": "job", "app_seq": apps[turn].seq, "ask_seq": None}
             if getattr(event, "key", None) == "k":
                 assert subjects["key"] == {"app": "job", "app_seq": apps[turn].seq, "ask_seq": asks[turn].seq}
+
+
+def test_a_trusted_key_that_sent_nothing_is_a_known_sender(tmp_path):
+    trusted = KeyTrusted("quiet", "ab" * 32, "administrator")
+    log = write_forged(tmp_path / "log", [Engine().cycle(0, [opening("wall", log_id="x"), trusted])])
+    assert run_cli("events", log, "--sender", "quiet", expect=0).stdout == ""
+    assert "Did you mean quiet?" in run_cli("events", log, "--sender", "quite", expect=2).stderr
 
 
 def test_a_refused_request_that_is_no_json_has_no_sender(log, tmp_path):
