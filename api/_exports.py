@@ -85,5 +85,8 @@ class ExportCheck:
         if self._files and not self._tables:
             verdict.notes.append("The export has only events. `schedlog export` adds the tables.")
         if self._files and self._files[0].first <= self._start_seq:
-            verdict.notes.append(f"The export was compared from #{self._start_seq + 1} on, where the log begins.")
+            verdict.notes.append(
+                f"The export was compared from #{self._start_seq + 1} on, where the log begins. "
+                "Its earlier rows were not checked."
+            )
         verdict.export = ExportOutcome(self._directory, outcome, self._end)

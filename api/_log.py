@@ -192,7 +192,8 @@ class Log(Queryable):
 
         The verdict is `ok` only if the log is proven or, without `strict`, if nothing was found. Each of the `seals`
         must be signed by one of the `public_keys`, and the log must only have grown since, as it must since each of
-        the `heads`. The directory `export` must hold the log's events and tables, and nothing else.
+        the `heads`. A directory among the `seals` stands for its `*.seal` files. The directory `export` must hold the
+        log's events and tables, and nothing else.
 
         The stretches between checkpoints are decided in `jobs` processes, by default one for each core. An `executor`
         takes their place. Its workers must be able to open the log at the same location.

@@ -1,9 +1,10 @@
 """Holds the commands that prove a log: `verify` and `seal`."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Final
 
 import typer
 
@@ -14,6 +15,8 @@ from .options import ArchiveOption, JsonOption, LogArgument
 from .output import print_fields, print_json, print_line, print_lines, print_note, progress_bar
 from .views.event_lines import event_line
 
+_MOST_SEALS: Final = 10
+
 
 def verify(
     log: LogArgument,
@@ -23,7 +26,11 @@ def verify(
     ] = True,
     seals: Annotated[
         list[str] | None,
-        typer.Option("--seal", metavar="FILE", help="Check that the log has only grown since. Repeatable."),
+        typer.Option(
+            "--seal",
+            metavar="PATH",
+            help="Check that the log has only grown since this seal, or each one in this directory. Repeatable.",
+        ),
     ] = None,
     public_keys: Annotated[
         list[str] | None, typer.Option("--public-key", metavar="FILE", help="A key that may sign seals. Repeatable.")
@@ -179,18 +186,27 @@ def _start_fields(verdict: "api.Verdict") -> Iterator[tuple[str, str]]:
         if start.cause == "slice":
             yield "earlier events", "left out of this slice"
         elif start.cause == "trimmed":
-            kept = f"kept in {start.archive}" if start.archive else "discarded"
+            kept = f"said to be in {start.archive} (not checked)" if start.archive else "discarded"
             yield "earlier events", f"trimmed at #{start.trimmed_at}, and {kept}"
 
 
+def _checked(verdict: "api.Verdict", seq: int) -> str:
+    """A seal, a head or an export says nothing here of events before the log's start, since those were not read."""
+    return f"#{verdict.start_seq + 1} to #{seq}" if seq > verdict.start_seq else f"ends at #{seq}"
+
+
 def _kept_fields(verdict: "api.Verdict") -> Iterator[tuple[str, str]]:
-    for seal in verdict.seals:
-        covers = f", #1 to #{seal.seq}, sealed at {seal.sealed_at}" if seal.seq else ""
+    by_seq = sorted(verdict.seals, key=lambda seal: seal.seq or 0)
+    # A witness writes hundreds a day, so only the latest are listed. Each one that failed has a finding.
+    for outcome, count in Counter(seal.outcome for seal in by_seq[:-_MOST_SEALS]).items():
+        yield "earlier seals", f"{count:,} {outcome}"
+    for seal in by_seq[-_MOST_SEALS:]:
+        covers = f", {_checked(verdict, seal.seq)}, sealed at {seal.sealed_at}" if seal.seq else ""
         yield "seal", f"{seal.outcome} ({seal.file}{covers})"
     for head in verdict.heads:
-        yield "kept head", f"{head.outcome} ({head.head[:12]}{f', #1 to #{head.seq}' if head.seq else ''})"
+        yield "kept head", f"{head.outcome} ({head.head[:12]}{f', {_checked(verdict, head.seq)}' if head.seq else ''})"
     if export := verdict.export:
-        covers = f", #{verdict.start_seq + 1} to #{export.seq}" if export.seq > verdict.start_seq else ""
+        covers = f", {_checked(verdict, export.seq)}" if export.seq else ""
         yield "export", f"{export.outcome} ({export.directory}{covers})"
     covered = max((each.seq or 0 for each in (*verdict.seals, *verdict.heads) if each.outcome == "passed"), default=0)
     if 0 < covered < verdict.last_seq:

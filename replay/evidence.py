@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..common.errors import SchedlogError
 from ..common.options import option
+from ..common.wording import counted
 from ..journal import Cycle, DamagedLog, Position, Store
 from ..journal.seals import Seal, read_public_key, read_seal
 from ..journal.store import commit_at
@@ -15,6 +16,15 @@ from .verdict import Finding, HeadOutcome, Outcome, SealOutcome, Verdict, damage
 
 def _listed(paths: Sequence[str | Path] | Path) -> Sequence[str | Path]:
     return [paths] if isinstance(paths, str | Path) else paths
+
+
+def _seal_files(path: str | Path) -> Sequence[str | Path]:
+    """A directory, such as a witness's, stands for every seal in it."""
+    if not Path(path).is_dir():
+        return [path]
+    if not (files := sorted(Path(path).glob("*.seal"))):
+        raise SchedlogError(f"The directory {path} has no *.seal file that can be read.")
+    return files
 
 
 def _before_start(verdict: Verdict) -> str:
@@ -33,7 +43,7 @@ class SealCheck:
         if not seals:
             raise SchedlogError(f"A public key is for checking seals: give {option('seals', flag='seal')} too.")
         keys = [read_public_key(path) for path in _listed(public_keys)]
-        self._seals = {str(path): read_seal(path, keys) for path in _listed(seals)}
+        self._seals = {str(file): read_seal(file, keys) for path in _listed(seals) for file in _seal_files(path)}
         self._wanted = {seal.seq for seal in self._seals.values() if seal}
         self._heads: dict[int, str] = {}
         self._first_head: str | None = None
@@ -56,7 +66,10 @@ class SealCheck:
         if verdict.chain == "failed":
             return f"it covers #1 to #{seal.seq}, and the log is damaged within that range"
         now = f"ends at #{verdict.last_seq}" if verdict.start else f"has {verdict.events:,} events"
-        return f"the log is cut short, since it had reached #{seal.seq} and now {now}"
+        fault = f"the log is cut short, since it had reached #{seal.seq} and now {now}"
+        if verdict.start and verdict.start.cause == "slice":  # Still a fault, since anyone can call a cut log a slice.
+            return f"{fault}. A slice can be checked only against a seal that ends within it"
+        return fault
 
     def conclude(self, verdict: Verdict) -> None:
         if (start := verdict.start) and start.head:
@@ -71,8 +84,11 @@ class SealCheck:
                 outcome = "failed"
             elif seal and seal.seq < verdict.start_seq:
                 outcome = "not checkable"
-                verdict.notes.append(f"The seal {file} ends at #{seq}, {_before_start(verdict)}")
             verdict.seals.append(SealOutcome(file, outcome, seq, sealed_at))
+        if early := [each for each in verdict.seals if each.outcome == "not checkable"]:
+            last = max(early, key=lambda each: each.seq or 0)
+            others = f" The same goes for {counted(len(early) - 1, 'other seal')}." if early[1:] else ""
+            verdict.notes.append(f"The seal {last.file} ends at #{last.seq}, {_before_start(verdict)}{others}")
 
 
 def _parsed(text: str) -> str:

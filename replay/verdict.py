@@ -230,7 +230,10 @@ class Remark(Enum):
     )
     CUT_SHORT = "A refusal quotes only the start of its request, which may have been valid"
     REGISTRY_ID = "A valid Avro request was refused for its schema id, and the log cannot show that the id was unknown"
-    UNKNOWN_ID = "A valid Avro request was refused for its schema id, and only the writer knew which ids it took"
+    UNKNOWN_ID = (
+        "A valid Avro request was refused for its schema id. The log does not say which ids the writer knew, "
+        "so it is not proven that the refusal was right"
+    )
     SMALL_BUDGET = "A smaller budget than usual put decisions off until a later time or a later request"
     WOKE_LATE = "This what-if put off a cycle that was due, as a live writer does, and only its source can show why"
     OTHER_SCHEMA = "The log declares a schema that is not that of its format, and such a schema can drop fields"

@@ -34,7 +34,10 @@ def _why_not_redecided(tally: Tally, opening: "LogOpened | None") -> Iterator[st
     for engine, (count, first_seq, last_seq) in tally.only_folded.items():
         if engine is None and opening is not None and opening.origin == "derived":
             source = f"the {'imported log' if tally.imported else 'one'} with head {opening.parent_head}"
-            cause = f"the log is derived from {source}, so there is nothing to re-decide"
+            cause = (
+                f"the log says that it is a redacted copy of {source}, so there is nothing to re-decide. "
+                "No seal of that log holds for the copy"
+            )
         elif engine is None:
             cause = "the log is imported, and no schedlog engine decided them, so there is nothing to re-decide"
         else:

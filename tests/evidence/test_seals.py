@@ -77,6 +77,25 @@ def test_a_kept_head_holds_only_for_a_log_that_has_grown(good_log, tmp_path):
     assert "64 hexadecimal digits" in run_cli("verify", good_log, "--head", head[:12], expect=2).stderr
 
 
+def test_a_directory_stands_for_every_seal_in_it(good_log, keys, tmp_path):
+    (seals := tmp_path / "seals").mkdir()
+    assert "no *.seal file" in verify(good_log, keys, seal=seals, expect=2).stderr
+    for number in range(12):
+        (seals / f"{number}.seal").write_text((keys / "monday.seal").read_text())
+    report = verify(good_log, keys, seal=seals, expect=0).stdout
+    assert re.search("earlier seals +2 passed", report) and report.count(".seal,") == 10
+    (seals / "0.seal").write_text((keys / "monday.seal").read_text().replace("seq: ", "seq: 1"))
+    assert "0.seal does not hold" in verify(good_log, keys, seal=seals, expect=1).stdout
+
+
+def test_a_slice_or_a_redacted_copy_says_why_its_sources_seal_fails(good_log, keys, tmp_path):
+    first, second, third = (cycle[-1].seq for cycle in read_events(good_log)[:3])
+    run_cli("copy", good_log, tmp_path / "slice", "--from", f"#{first + 1}", "--to", f"#{third}", expect=0)
+    assert "a seal that ends within it" in verify(tmp_path / "slice", keys, expect=1).stdout
+    run_cli("copy", good_log, tmp_path / "redacted", "--to", f"#{second}", "--redact", expect=0)
+    assert "No seal of that log holds for the copy" in verify(tmp_path / "redacted", keys, expect=1).stdout
+
+
 def test_an_emptied_log_fails_its_seal(keys, tmp_path):
     assert "cut short" in verify(write_forged(tmp_path / "empty", []), keys, expect=1).stdout
 

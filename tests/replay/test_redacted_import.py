@@ -17,7 +17,7 @@ def redacted(tmp_path):
 
 
 def test_verify_says_whether_the_source_was_imported(redacted, story, tmp_path):
-    assert "derived from the imported log" in run_cli("verify", redacted, expect=3).stdout
+    assert "copy of the imported log" in run_cli("verify", redacted, expect=3).stdout
     run_cli("copy", story, tmp_path / "decided", "--redact", expect=0)
     assert "imported" not in run_cli("verify", tmp_path / "decided", expect=3).stdout
 

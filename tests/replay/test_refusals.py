@@ -153,7 +153,7 @@ def test_a_cut_quote_of_the_config_in_force_or_of_garbage_is_proven(tmp_path):
 
 def test_an_unknown_schema_id_is_named_and_leaves_doubt_only_in_format_1(served, tmp_path):
     log = served(confluent_frame(9) + AVRO)
-    assert "refused for its schema id" in run_cli("verify", log, expect=0).stdout
+    assert "not proven that the refusal was right" in run_cli("verify", log, expect=0).stdout
     log.rename(tmp_path / "later")
     earlier = confluent_frame(9) + codec_for(schema_text(1)).encode(ASK)
     assert "schema id" in unproven(served(earlier, opened=LogOpened(schema_text(1), 1, "wall", "decided")))

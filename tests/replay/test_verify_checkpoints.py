@@ -173,7 +173,7 @@ def test_a_trimmed_log_is_proven_from_its_start_and_names_its_archive(log, seqs)
     assert verdict.proven and (verdict.start.seq, verdict.start.cause) == (seqs[1], "trimmed")
     assert (verdict.last_seq, verdict.events) == (commits(log)[-1], commits(log)[-1] - seqs[1])
     report = run_cli("verify", log, expect=0).stdout
-    assert report.startswith(f"OK from #{seqs[1] + 1} on") and "kept in /nowhere/archive" in report
+    assert report.startswith(f"OK from #{seqs[1] + 1} on") and "said to be in /nowhere/archive (not checked)" in report
     falsify(log, seqs[1])
     assert ("checkpoint", seqs[1]) in faults(verified(log))
 
@@ -249,6 +249,8 @@ def test_seals_and_heads_hold_after_a_trim_unless_they_end_before_the_start(log,
         assert [each.outcome for each in outcomes] == ["not checkable", "passed", "passed"]
     assert not verdict.findings and not verdict.proven
     assert "--archive" in run_cli("verify", log, "--seal", files[0], "--public-key", keys[1], expect=3).stdout
+    report = run_cli("verify", log, "--seal", files[2], "--public-key", keys[1], expect=0).stdout
+    assert f"{files[2]}, #{seqs[1] + 1} to #{seqs[2]}," in report  # Events before the start were not read.
     with api.open_log(log) as opened:
         later = opened.seal(keys[0], tmp_path / "later.seal")
     assert (later.seq, later.first_head) == (commits(log)[-1], seals[0].first_head)
