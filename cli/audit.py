@@ -26,6 +26,10 @@ from .output import (
 
 _CHECK_HELP: Final = "Run only this check. May be repeated."
 _HTML_HELP: Final = "Also write the report as one self-contained page."
+_NOT_SHOWN: Final = (
+    "The audit checks no signature or seal, and does not decide the log again. A sender that it calls proven is so "
+    "only if schedlog verify says OK of the log with this head."
+)
 _SECTIONS: Final = {"faults": "Faults", "overage": "Lawful overage", "open": "Still open", "gaps": "Missing history"}
 _COLOURS: Final[dict[str, Style]] = {"good": "green", "warn": "yellow", "bad": "red"}
 _MOST_PRINTED: Final = 10
@@ -189,6 +193,7 @@ def html_report(report: "api.AuditReport", log: str) -> str:
         _element("p", f"{verdict.headline} {verdict.summary}", verdict.tone),
         *(_element("p", caveat) for caveat in verdict.caveats),
         _table([], _scope(report)),
+        _element("p", _NOT_SHOWN),
         *_gains_html(report),
         _element("h2", "Checks"),
         _table(["Check", "Result", "What must hold"], _check_rows(report)),

@@ -52,6 +52,7 @@ def test_faults_are_capped_and_counted_and_names_stay_text(forge, tmp_path):
     printed = run_cli(*arguments, "--html", tmp_path / "audit.html", expect=1).stdout
     page = Page((tmp_path / "audit.html").read_text())
     assert "the first 10 of 130" in printed and "the first 100 of 130" in page.text
+    assert "checks no signature or seal" in page.text
     assert page.tags <= {"html", "meta", "title", "style", "h1", "h2", "p", "table", "tr", "th", "td"}
     for text in (printed, page.text):
         assert HOSTILE.replace("\x1b", "\\x1b") in text

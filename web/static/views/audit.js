@@ -101,7 +101,8 @@ export function auditView() {
   const [head, checks] = [new Panel(), new Panel({ doing: "Auditing the whole log" })];
   const note = h(
     "p.hint",
-    "Compare it with a head or seal that you kept elsewhere. The audit does not decide the log again; ",
+    "Compare it with a head or seal that you kept elsewhere. ",
+    "The audit does not check signatures or decide the log again; ",
     h("code", "schedlog verify"),
     " does.",
   );
