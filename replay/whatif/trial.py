@@ -13,7 +13,7 @@ from ...common.moments import When
 from ...common.options import option
 from ...common.progress import Progress
 from ...common.times import iso_time
-from ...journal import Journal, Store
+from ...journal import Journal, Store, is_redacted
 from ...journal.checkpoint import Checkpoint
 from ...scheduler.driver.virtual import VirtualWriter
 from ...scheduler.history.checkpoints import state_in
@@ -114,7 +114,7 @@ class _Trial(Player):
 def partition_of(store: Store) -> str | None:
     """Returns the log's partition, and refuses a log whose configuration cannot be loaded again."""
     timeline = Timeline(store)
-    if timeline.opening.origin == "derived" and timeline.first_commit.engine is None:
+    if is_redacted(timeline.opening, timeline.first_commit):
         raise SchedlogError(f"{store.location} is a redacted copy, without the text of its configuration.")
     return timeline.opening.partition
 

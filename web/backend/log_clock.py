@@ -63,9 +63,8 @@ class LogClock:
         clock, origin = (getattr(timeline.opening, name, None) for name in ("clock", "origin"))
         records, span = recorded_source(timeline.last_commit.inbox_id), timeline.span
         last = f"The last event is #{span.last_seq}, at {any_time(span.last_ms)}."
-        if needs_writer(
-            clock, records, timeline.store.is_archive or is_redacted(timeline.opening, timeline.last_commit)
-        ):
+        is_copy = timeline.store.is_archive or is_redacted(timeline.opening, timeline.last_commit)
+        if needs_writer(clock, records, is_copy):
             said = [missing_writer(records), last, *([] if records else [STANDS_STILL])]
             return " ".join(said) if timeline.writer_alive is False else None
         if origin == "imported":
