@@ -19,11 +19,8 @@ OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
 NOT_SOURCE = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "demo-log")
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))
 PACKAGES = PROJECT["tool"]["setuptools"]["package-dir"].values()
-USED_WITHOUT_IMPORT = {
-    "chartkick",
-    "crc32c",
-    "lz4",
-}  # The page serves a file of the first; kafka-python loads the rest.
+# The page serves a file of chartkick, kafka-python loads the next two, and zoneinfo loads tzdata.
+USED_WITHOUT_IMPORT = {"chartkick", "crc32c", "lz4", "tzdata"}
 
 
 def run(*command, cwd):
