@@ -19,7 +19,6 @@ from ..projections.export_tables import EXPORT_VIEWS
 from ..projections.placeholders import PLACEHOLDER_VIEWS, Placeholders, audit_placeholders
 from ..projections.projection import open_projection
 from ..projections.query import QueryResult, asks_for_names, run_query, views_for
-from ..projections.rates import read_rates
 from ..projections.shortcut import checkpoint_before
 from ..projections.usage import USAGE_VIEWS, Usage, queue_usage
 from ..projections.waits import WAIT_VIEWS, WaitReport, report_waits
@@ -78,13 +77,12 @@ class Analytics:
         dimensions, zone = parse_dimensions(by or "queue", OF_ALLOCATIONS), find_zone(tz)
         if not isinstance(rates, str | Path | None):  # pyright: ignore[reportUnnecessaryIsInstance]
             raise SchedlogError("rates= takes the path of a CSV file with the columns resource and rate.")
-        prices = None if rates is None else read_rates(rates)
         shortcut = checkpoint_before(self._stores, start, end)
         with (
             open_projection(self._stores, BREAKDOWN_VIEWS, progress, billing=True, shortcut=shortcut) as projection,
             infrequent_gc(),
         ):
-            return usage_breakdown(projection, find_window(projection, start, end, zone), dimensions, queue, prices)
+            return usage_breakdown(projection, find_window(projection, start, end, zone), dimensions, queue, rates)
 
     def waits(
         self,

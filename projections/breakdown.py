@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain
 from operator import add
+from pathlib import Path
 from typing import Any, Final, TypeAlias
 
 from ..common.errors import SchedlogError
 from .dimensions import LABEL, as_logged, calendar_of, key_parameters, known_names
-from .names import queue_filter
+from .names import has_resource, queue_filter
 from .pricing import Price, Rates, cost_of
 from .projection import BILLING, Projection
+from .rates import read_rates
 from .units import Exact, money, resource_seconds, unit_of
 from .window import Heading, Window
 
@@ -63,8 +66,9 @@ class Breakdown(Heading):
 
 
 def usage_breakdown(
-    projection: Projection, window: Window, by: list[str], queue: str | None, rates: Rates | None
+    projection: Projection, window: Window, by: list[str], queue: str | None, rates_file: str | Path | None
 ) -> Breakdown:
+    rates = None if rates_file is None else read_rates(rates_file, cache(partial(has_resource, projection.connection)))
     found, unmatched = (
         _priced(projection, window, by, queue, rates) if rates else (_held(projection, window, by, queue), list[int]())
     )

@@ -52,7 +52,7 @@ class Rate:
 
 
 def _covers(dimension: str, wanted: str, value: str | None) -> bool:
-    return value == wanted or (dimension == "queue" and f"{value}.".startswith(f"{wanted}."))
+    return value == wanted or (dimension == "queue" and f"{value}.".lower().startswith(f"{wanted}."))
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ class Rates:
             )
         scopes = self.scopes
         for index, name in enumerate(scopes):
-            self._refuse_wrong_case(name, {scope[index] or "" for _, scope in used})
+            if name != "queue":  # A queue matches in any case.
+                self._refuse_wrong_case(name, {scope[index] or "" for _, scope in used})
         return {
             (resource, scope): self._price(resource, dict(zip(scopes, scope, strict=True)))
             for resource, scope in sorted(used, key=repr)

@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 from typing import Final
 
 from ..common.errors import SchedlogError
+from ..common.names import queue_path
 from ..common.tables import Table, read_table, require_distinct
-from ..common.text import read_text
+from ..common.text import read_text, require_utf8
 from ..schemas.quantities import VCORE, parse_amount
 from .dimensions import LABEL, SLURM_COLUMNS, TAG
 from .pricing import Price, Rate, Rates
@@ -17,6 +19,10 @@ from .units import unit_of
 MAX_BYTES: Final = 2**20
 _NOTES_ABOVE_HEADER: Final = 1000  # Lines. A price list often opens with its terms.
 _HOUR_MS: Final = 3_600_000
+# The first bytes of .xlsx and .ods files, and of .xls files, as `read_text` keeps them.
+_WORKBOOKS: Final = ("PK\x03\x04", "\udcd0\udccf\x11")
+_SLURM_RESOURCES: Final = {"cpu": VCORE, "mem": "memory"}
+_GRES: Final = "gres/"
 _SIGN: Final = r"[$€£¥₹]|[A-Z]{3}|kr"
 _HOUR: Final = r"(?:[-/ ]|\bper )\s*(?:h|hrs?|hours?)"
 _COLUMNS: Final = {
@@ -38,11 +44,16 @@ _ONE_MARK_BEFORE_THREE: Final = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _GROUPED: Final = re.compile(r"[1-9][0-9]{0,2}([.,'\u2019\s])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]*)?")
 
 
-def read_rates(path: str | Path) -> Rates:
-    numbered = enumerate(read_text(path, "rates file", MAX_BYTES).split("\n"), 1)
+def read_rates(path: str | Path, is_logged: Callable[[str], bool] = lambda resource: False) -> Rates:
+    """`is_logged` tells whether the logs have a resource of this name. If so, it is not taken for one of Slurm's."""
+    text = read_text(path, "rates file", MAX_BYTES, strict=False)
+    if text.startswith(_WORKBOOKS):
+        raise SchedlogError(f'{path} is a spreadsheet or a zip archive. Save the rates as "CSV UTF-8", and give that.')
+    require_utf8(str(path), 1, text)
+    numbered = enumerate(text.split("\n"), 1)
     lines = ((number, line) for number, line in numbered if line.strip() and not line.startswith("#"))
     if table := read_table(str(path), lines, {"resource", "rate"}, _column, _NOTES_ABOVE_HEADER):
-        return Rates(str(path), _prices(str(path), table))
+        return Rates(str(path), _prices(str(path), table, is_logged))
     raise SchedlogError(
         f"{path} has no header row with the columns resource and rate. "
         "Rates are CSV, by the hour: the line resource,rate then lines like vcore,0.04"
@@ -59,27 +70,22 @@ def _column(heading: str) -> str:
     return next((name for name, pattern in _COLUMNS.items() if pattern.fullmatch(heading)), "")
 
 
-def _prices(file: str, table: Table) -> dict[str, list[Rate]]:
+def _prices(file: str, table: Table, is_logged: Callable[[str], bool]) -> dict[str, list[Rate]]:
     header, separator = table.columns, table.separator
     require_distinct(file, ["per or unit" if name == "per" else name for name in header])
     scopes = [name for name in header if name in _SCOPES or name.startswith((TAG, LABEL))]
     prices: dict[str, list[Rate]] = {}
-    seen: set[tuple[object, ...]] = set()
+    seen: dict[tuple[object, ...], Price] = {}
     currencies: set[str] = set()
     for number, cells in table.rows:
         if cells[0].startswith("#"):
             continue
         row = dict(zip(header, cells, strict=False))
-        resource = row.get("resource", "").lower()
         try:
             if any(cells[len(header) :]):
                 raise ValueError("there are more cells than in the header; write a rate as 0.04, or quote it")
-            if not resource:
-                raise ValueError("the resource is missing")
+            resource = _resource(row.get("resource", "").lower(), is_logged)
             conditions = {name: _condition(name, row[name]) for name in scopes if row.get(name)}
-            if (subject := (resource, *conditions.items())) in seen:
-                raise ValueError(f"{resource[:60]} has a rate already")
-            seen.add(subject)
             rate, currency = _rate(row.get("rate", ""), separator)
             currencies |= {row.get("currency", "")[:20].upper() or currency} - {""}
             if len(currencies) > 1:
@@ -87,19 +93,34 @@ def _prices(file: str, table: Table) -> dict[str, list[Rate]]:
             per = _per(resource, row.get("per", ""))
             if per <= 0:
                 raise ValueError("`per` must be more than 0")
+            price = Price(*(rate * 10**6 / (per * _HOUR_MS)).as_integer_ratio())
+            if seen.setdefault((resource, *conditions.items()), price) != price:
+                raise ValueError(f"{resource[:60]} has a rate already")
         except ValueError as error:
             raise SchedlogError(f"{file}, line {number}: {error}.") from None
-        price = Price(*(rate * 10**6 / (per * _HOUR_MS)).as_integer_ratio())
         prices.setdefault(resource, []).append(Rate(number, conditions, price))
     return prices
 
 
+def _resource(name: str, is_logged: Callable[[str], bool]) -> str:
+    """Returns the name that an import gives to Slurm's `cpu`, `mem` or `gres/NAME`, and any other name as it is."""
+    if not name:
+        raise ValueError("the resource is missing")
+    imported = _SLURM_RESOURCES.get(name, name.removeprefix(_GRES))
+    if imported == name or is_logged(name):
+        return name
+    if ":" in imported:
+        kind = name.partition(":")[0][:60]
+        raise ValueError(f"an import counts all models as {kind}; price that, by partition if the models differ")
+    return imported
+
+
 def _condition(dimension: str, cell: str) -> str:
-    """Returns the cell as a log has such a value. A queue's `root.` may be left out."""
+    """Returns the cell as a log has such a value. A queue is written as for any other option that names one."""
     if any(unicodedata.category(character) == "Cc" for character in cell):
         raise ValueError(f"{cell[:60]!r} has a control character, so its row would price nothing")
     cell = unicodedata.normalize("NFC", cell)
-    return f"root.{cell}" if dimension == "queue" and cell.partition(".")[0] != "root" else cell
+    return queue_path(cell) if dimension == "queue" else cell
 
 
 def _per(resource: str, cell: str) -> int:

@@ -50,8 +50,10 @@ def test_rates_as_people_save_them(tmp_path, text):
         ("resource,rate\nvcore,-1", "is not a rate"),
         ("resource,rate\nvcore,1\nVCORE,2", "line 3: vcore has a rate already"),
         ("resource,rate\nvcore,$1\ngpu,2 EUR", "mix $ and EUR"),
+        ("resource,rate\nvcore,1\ncpu,2", "line 3: vcore has a rate already"),
+        ("resource,rate\ngres/gpu:a100,2", "line 2: an import counts all models as gres/gpu;"),
         ("resource,rate,per\nvcore,1,0", "more than 0"),
-        ("resource,rate\ncpu,1", "no rate for vcore; add a row, with 0 if it is free. Or rename one that prices"),
+        ("resource,rate\ncores,1", "no rate for vcore; add a row, with 0 if it is free. Or rename one that prices"),
         ("resource,rate per month\nvcore,1", "no header row with the columns resource and rate"),
         ("resource,rate,unit\nvcore,1,core-month", "line 2: 'core-month' is not an amount of vcore"),
         ("resource,rate,per\nvcore,1,GB", "line 2: 'GB' is not an amount of vcore"),
@@ -63,6 +65,12 @@ def test_rates_as_people_save_them(tmp_path, text):
 def test_bad_rates(log, tmp_path, text, message):
     (tmp_path / "rates").write_text(text)
     assert message in run_cli("usage", log, "--rates", tmp_path / "rates", expect=2).stderr
+
+
+@pytest.mark.parametrize("start", [b"PK\x03\x04\x14\x00", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"])
+def test_a_spreadsheet_is_named_as_one(log, tmp_path, start):
+    (tmp_path / "rates").write_bytes(start + bytes(range(256)))
+    assert 'Save the rates as "CSV UTF-8"' in run_cli("usage", log, "--rates", tmp_path / "rates", expect=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def bill(log, tmp_path, rates, expect=0):
 
 
 def test_a_row_that_matches_no_usage_is_named(log, tmp_path):
-    rows = ["resource,rate,partition", "vcore,1,", "vcore,2,gpu", "vcore,3,cpus", "cpu,4,cpu", "gpu,5,"]
+    rows = ["resource,rate,partition", "vcore,1,", "vcore,2,gpu", "vcore,3,cpus", "cores,4,cpu", "gpu,5,"]
     (tmp_path / "rates.csv").write_text("\n".join(rows))
     result = run_cli("usage", log, "--rates", tmp_path / "rates.csv", "--json", expect=0)
     assert result.json["unmatched_rates"] == [4, 5]
@@ -73,6 +73,8 @@ def test_billing_units_are_a_resource(log):
         ("resource,rate,tag:Team\nvcore,1,\nvcore,0,ANN", [0, 2, 1]),
         ("resource,rate,label:tier\nvcore,1,old\nvcore,10,new", [22, 11, 10]),
         ("resource,rate,queue,user\nvcore,1,root,\nvcore,2,default,\nvcore,3,root,cy", [8, 4, 3]),
+        ("resource,rate,queue\nvcore,1,\nvcore,2,Root.Default", [8, 4, 2]),
+        ("resource,rate,partition\nvcore,1,\ncpu,1,\nCPU,5,gpu", [4, 10, 1]),
         # Rounded apart, the two halves of bo's cost would come to two millionths.
         ("resource,rate,label:tier\nvcore,0.0000005,old\nvcore,0.0000006,new", [0.000002, 0.000001, 0.000001]),
     ],
@@ -93,6 +95,25 @@ def test_the_most_specific_rate_applies(log, tmp_path, rates, owed):
 )
 def test_a_price_is_never_guessed(log, tmp_path, rates, message):
     assert message in bill(log, tmp_path, rates, expect=2)
+
+
+@pytest.mark.parametrize(
+    ("size", "rates", "owed"),
+    [
+        ({"vcore": 2, "memory": "4Gi", "gpu": 1}, "cpu,1,\nMem,5,GiB\ngres/gpu,100,GPU", 122),
+        ({"vcore": 2, "mem": 3, "gres/gpu": 1}, "cpu,1,\nmem,10,\ngres/gpu,100,", 132),
+    ],
+)
+def test_slurms_names_are_taken_unless_the_log_has_them(tmp_path, size, rates, owed):
+    lines = [
+        {"at": 0, "type": "NodeAdded", "node": "n", "resources": size},
+        job("a", "ann", "cpu", "normal"),
+        {"type": "AskSubmitted", "app": "a", "key": "k", "resources": size},
+        {"at": HOUR, "type": "ReleaseReported", "app": "a"},
+    ]
+    (tmp_path / "jobs.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    api.run_scenario(tmp_path / "jobs.jsonl", tmp_path / "log")
+    assert bill(tmp_path / "log", tmp_path, f"resource,rate,per\n{rates}") == [owed]
 
 
 def test_jobs_with_no_billing_units_are_not_free(tmp_path):
