@@ -2,15 +2,12 @@
 -- Where there is nothing to say, a log without the thing cannot break the rule, and the check passes at once.
 WITH found AS (
     SELECT bool_or(coalesce(cycle.engine, cycle.budget) IS NOT NULL) AS engine,  -- A redacted copy keeps the budget.
-        bool_or(type = 'PartitionConfigured') AS config,
         bool_or(type IN ('PolicyChanged', 'StartPlanned', 'PlanDropped')) AS backfill
     FROM events
-    WHERE type IN ('PartitionConfigured', 'CycleCommitted', 'PolicyChanged', 'StartPlanned', 'PlanDropped')
+    WHERE type IN ('CycleCommitted', 'PolicyChanged', 'StartPlanned', 'PlanDropped')
 )
 SELECT 'engine', engine, 'Another scheduler decided this: the log has no timers, causes or reported totals to judge by.'
 FROM found
-UNION ALL
-SELECT 'config', config, 'The log has no queue configuration.' FROM found
 UNION ALL
 SELECT 'backfill', backfill, NULL FROM found
 UNION ALL

@@ -135,6 +135,7 @@ class AuditReport:
     `not_covered` is None unless the log has bytes after its last commit. `losses` has a sentence for each time that
     the log went on without events that it had lost. If `first_seq` is above 1, the log begins at a checkpoint, which is
     taken as given. `worth_a_look` is None if only some checks were asked for, or if another scheduler decided the log.
+    `gaps` has the places where an imported history is missing, whichever checks ran.
     """
 
     ok: bool
@@ -147,15 +148,15 @@ class AuditReport:
     not_covered: str | None = None
     first_seq: int = 1
     worth_a_look: Gains | None = None
+    gaps: Findings = Findings()
 
     def verdict(self, *, outgrown: bool = False) -> AuditVerdict:
         """Sums the report up. Give `outgrown` if the log has gone on since."""
         faults = sum(check.faults.count for check in self.checks)
-        gaps = sum(check.gaps.count for check in self.checks)
         limits = {
             "is NOT whole": self.not_covered,
             "has LOST events": self.losses,
-            f"has {counted(gaps, 'GAP', 'GAPS')} in its history": gaps,
+            f"has {counted(self.gaps.count, 'GAP', 'GAPS')} in its history": self.gaps.count,
             "has GROWN since": outgrown,
         }
         headline = f"{counted(faults, 'fault') if faults else 'No fault'} found"
@@ -167,11 +168,11 @@ class AuditReport:
             headline += f", but the log {limited}"
 
         damage = [*self.losses, *filter(None, [self.not_covered])]
-        missing = [f"Gap at #{gap.seq}: {gap.message}" for check in self.checks for gap in check.gaps.listed]
+        missing = [f"Gap at #{gap.seq}: {gap.message}" for gap in self.gaps.listed[:_GAPS_TOLD]]
         has_gains = self.worth_a_look and self.worth_a_look.count
         is_clear = not limited and not has_gains and all(check.status == "passed" for check in self.checks)
         tone = "bad" if not self.ok or damage else "good" if is_clear else "warn"
-        return AuditVerdict(f"{headline}.", self._summary(), [*damage, *missing[:_GAPS_TOLD]], tone)
+        return AuditVerdict(f"{headline}.", self._summary(), [*damage, *missing], tone)
 
     def _summary(self) -> str:
         statuses = Counter(check.status for check in self.checks)

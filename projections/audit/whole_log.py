@@ -21,6 +21,7 @@ from .report import AuditFinding, AuditReport, CheckResult, Findings, Gains
 MOST_LISTED: Final = 100  # Of one kind, for one check.
 
 _FIELD_OF_KIND: Final = {"fault": "faults", "overage": "overage", "open": "open", "gap": "gaps"}
+_FINDS_GAPS: Final = "source-is-consistent"
 
 
 def audit(store: Store, checks: str | Iterable[str] | None, progress: Progress | None) -> AuditReport:
@@ -69,12 +70,15 @@ def run_checks(
             raise SchedlogError(f"The check {check.name} could not run: {error}") from error
     gains = _gains(projection, made, gain_queries) if gain_queries else None
     _keep_only(connection, made, set())
+    # Missing history limits every check, so it is reported whichever were asked for.
+    source = next((result for result in results if result.name == _FINDS_GAPS), None)
+    gaps = (source or _run(projection, queries("checks")[_FINDS_GAPS])).gaps
     ok = all(result.status != "failed" for result in results)
     position = projection.only.position
     start, end = iso_time(projection.start_ms), iso_time(projection.end_ms)
     first_seq = projection.only.start_seq + 1
     return AuditReport(
-        ok, position.seq, position.head, start, end, results, projection.losses, not_covered, first_seq, gains
+        ok, position.seq, position.head, start, end, results, projection.losses, not_covered, first_seq, gains, gaps
     )
 
 

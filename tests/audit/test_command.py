@@ -5,6 +5,7 @@ from pathlib import Path
 from schedlog import api
 from support.auditing import audit, like
 from support.cli import run_cli
+from support.data import REPOSITORY
 from support.journals import write
 
 HOSTILE = "<script>alert(1)</script>\x1b[2J'); DROP TABLE events; --{check}"
@@ -129,3 +130,9 @@ def test_overage_is_in_the_units_of_the_config(tmp_path):
     run_cli("run", tmp_path / "inputs", "--log", tmp_path / "log", expect=0)
     printed = run_cli("audit", tmp_path / "log", "--check", "limits-hold,nodes-can-take-it", expect=0).stdout
     assert "may use 3 vcore, and uses 4.5 after" in printed and "has 4 vcore, and 4.5 is in use" in printed
+
+
+def test_gaps_are_named_whichever_check_runs(tmp_path):
+    run_cli("import", REPOSITORY / "examples" / "yunikorn-dump.json", "--log", log := tmp_path / "log", expect=0)
+    text = run_cli("audit", log, "--check", "released-once", expect=0).stdout
+    assert "has 1 GAP in its history" in text and "No events lead up to this state dump" in text

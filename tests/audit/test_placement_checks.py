@@ -101,7 +101,7 @@ def test_root_goes_over_the_cluster(forge):
 def test_one_application_too_many_starts(forge, scenario, key, holder):
     log = forge(f"allocation/{scenario}")
     placed = log.move(log.find("Allocated", key=key), before=log.find("ReleaseReported", 1))
-    log.assert_caught("running-applications-are-limited", placed, holder)
+    log.assert_caught("running-applications-are-limited", placed, f"{holder} has 1 running or starting")
 
 
 @pytest.mark.parametrize(

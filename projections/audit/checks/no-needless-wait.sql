@@ -1,4 +1,4 @@
--- title: At a sample of 32 rest points, the last among them, no pending ask could have been placed or swapped.
+-- title: At 32 sampled moments when the scheduler had finished deciding, the last among them, no pending ask could have been placed or swapped.
 -- needs: engine
 -- uses: resting_asks unhindered_asks node_standing node_room node_reservations app_phases port_holds meter_ceilings
 WITH points AS (

@@ -1,4 +1,4 @@
--- title: No application starts while its queue, an ancestor, its user or its group runs as many as it may.
+-- title: No application starts while its queue, an ancestor, its user or its group has as many running or starting as it may.
 -- needs: engine
 -- uses: app_phases user_slots app_meters meter_levels meter_ceilings
 WITH attempts AS (
@@ -17,8 +17,8 @@ WITH attempts AS (
     WHERE state = 'Accepted'
 )
 SELECT starts.seq + 1 AS seq,
-    concat('Application ', app, ' starts although ', holder, ' ', name, ' already runs ', used, ' of the ', max_apps,
-        ' that it may', if(holder = 'queue', '', concat(' in ', queue)), '.') AS message,
+    concat('Application ', app, ' starts although ', holder, ' ', name, ' has ', used, ' running or starting',
+        if(holder = 'queue', '', concat(' in ', queue)), ', and maxapplications is ', max_apps, '.') AS message,
     [ceilings.seq, counts.seq, starts.seq + 1] AS evidence, 'fault' AS kind
 FROM starts
 ASOF JOIN meter_ceilings ceilings USING (queue, holder, name, seq)

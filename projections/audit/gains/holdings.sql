@@ -24,19 +24,13 @@ WITH placed AS NOT MATERIALIZED (
         lead(time) OVER by_ask AS until
     FROM allocation_changes JOIN favoured USING (ask_seq)
     WINDOW by_ask AS (PARTITION BY kind, ask_seq, resource ORDER BY seq)
-), reports AS (
-    SELECT seq, time, key, node, resources, lead(time) OVER (PARTITION BY key ORDER BY seq) AS until
-    FROM events
-    WHERE type = 'ForeignAllocationReported' OR (type = 'ReleaseReported' AND app IS NULL)
 ), held AS (
     FROM allocated
     UNION ALL
-    SELECT 'foreign', NULL, NULL, key, reports.node, reports.seq, unnest(map_keys(resources)), unnest(map_values(resources)),
-        reports.time, least(until, gone.time)
-    FROM reports
-    ASOF LEFT JOIN (SELECT seq, time, node FROM events WHERE type = 'NodeLeft') gone
-        ON reports.node = gone.node AND reports.seq < gone.seq
-    WHERE reports.node IS NOT NULL
+    SELECT 'foreign', NULL, NULL, key, node, seq, unnest(map_keys(resources)), unnest(map_values(resources)), time, until
+    FROM foreign_work_of_nodes()
+    JOIN (SELECT seq, time FROM events) USING (seq)
+    LEFT JOIN (SELECT seq AS end_seq, time AS until FROM events) USING (end_seq)
 )
 SELECT kind, list_filter(["user"], lambda name: name IS NOT NULL), queue, coalesce(key, ''), '', coalesce(input_seq, 0),
     actor, signer, [node], [resource], resource, amount, epoch_ms(time), epoch_ms(until)

@@ -1,7 +1,7 @@
 -- One row per report of another scheduler's work. It stands until its key is reported again, or its node leaves.
 CREATE OR REPLACE MACRO foreign_work_of_nodes() AS TABLE
 WITH reports AS (
-    SELECT seq, key, node, resources, lead(seq) OVER (PARTITION BY key ORDER BY seq) AS next_seq
+    SELECT seq, key, node, resources, ask.ports, lead(seq) OVER (PARTITION BY key ORDER BY seq) AS next_seq
     FROM events
     WHERE type = 'ForeignAllocationReported' OR (type = 'ReleaseReported' AND app IS NULL)
 )
