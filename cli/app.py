@@ -12,13 +12,14 @@ import typer
 
 from .. import api
 from ..common.options import on_command_line
+from ..common.text import escape_stray_bytes
 from . import BAD_INPUT, config, keys, node
 from .audit import audit
 from .checkpoint import checkpoint
 from .diff import diff
 from .events import events
 from .kube import kube
-from .live import serve, status, submit, ui
+from .live import serve, status, ui
 from .output import print_error, print_line
 from .reports import placeholders, usage, waits
 from .scenarios import demo, run
@@ -26,6 +27,7 @@ from .shrink import shrink
 from .sql import sql
 from .state import state
 from .storage import accept_loss, copy, export
+from .submit import submit
 from .traces import import_history, simulate
 from .trim import trim
 from .verify import seal, verify
@@ -139,7 +141,7 @@ def _require_utf8(arguments: list[str]) -> None:
             argument.encode()
         except UnicodeEncodeError:
             place = f"after {before}" if before else "at the start"
-            shown = argument.encode(errors="surrogateescape").decode(errors="backslashreplace")
+            shown = escape_stray_bytes(argument)
             raise api.SchedlogError(f"The argument {place} is not UTF-8 text: {shown[:200]}") from None
 
 

@@ -126,9 +126,9 @@ def print_table(
 
 
 def print_filled_columns(
-    title: str, headers: Sequence[str], rows: Sequence[Sequence[object]], right: Collection[str] | None = None
+    title: str | None, headers: Sequence[str], rows: Sequence[Sequence[object]], right: Collection[str] | None = None
 ) -> None:
-    """Prints a table under an empty line, without the columns that no row fills. A row may stop short."""
+    """Prints a table without the columns that no row fills. A row may stop short."""
     kept = [index for index in range(len(headers)) if any(index < len(row) and row[index] for row in rows)]
     cells = [[row[index] if index < len(row) else None for index in kept] for row in rows]
     print_table([headers[index] for index in kept], cells, title=title, right=right)
