@@ -92,7 +92,7 @@ def _sql_cell(value: Any, null: str = "") -> str:
         case dict():
             items = cast(dict[Any, Any], value).items()
             return "{" + ", ".join(f"{key}={_sql_cell(item)}" for key, item in items if item is not None) + "}"
-        case list():
+        case list() | tuple():
             return "[" + ", ".join(_sql_cell(item, "NULL") for item in cast(list[Any], value)) + "]"
         case _:
             return str(value)

@@ -200,3 +200,7 @@ def test_a_zone_may_be_an_object(log):
     with open_log(log) as opened:
         by_day = opened.analytics.usage_by
         assert by_day("day", tz=ZoneInfo("America/Lima")) == by_day("day", tz="America/Lima") != by_day("day")
+
+
+def test_an_array_of_fixed_size_prints_as_a_list(log):
+    assert run_cli("sql", log, "SELECT [1, NULL]::INT[2] AS a", expect=0).stdout == "a\n[1, NULL]\n"
