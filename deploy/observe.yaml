@@ -54,7 +54,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: kube
-          image: schedlog:0.1.0
+          image: schedlog:0.2.0
           args: [kube, /var/lib/schedlog/log, --observe, "--metrics=0.0.0.0:9465"]
           ports:
             - {name: kube-metrics, containerPort: 9465}

@@ -93,7 +93,7 @@ spec:
       containers:
         # The writer decides. Its /healthz also fails when the disk is full, which a restart would not mend.
         - name: serve
-          image: schedlog:0.1.0
+          image: schedlog:0.2.0
           args: [serve, /var/lib/schedlog/log, "--metrics=0.0.0.0:9464"]
           ports:
             - {name: serve-metrics, containerPort: 9464}
@@ -118,7 +118,7 @@ spec:
             - {name: tmp, mountPath: /tmp}
         # The binding reports the cluster to the writer, and carries out its decisions.
         - name: kube
-          image: schedlog:0.1.0
+          image: schedlog:0.2.0
           args: [kube, /var/lib/schedlog/log, "--metrics=0.0.0.0:9465", "--key-if-present=/etc/schedlog/key/key.pem"]
           ports:
             - {name: kube-metrics, containerPort: 9465}
