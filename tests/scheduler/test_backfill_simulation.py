@@ -85,3 +85,13 @@ def test_the_thirty_third_leaf_gets_a_plan_when_another_plan_ends():
     for now, cycle in ((0, inputs), (10_000, [ev.ReleaseReported("a0", "k0")])):
         referee.follow(engine.cycle(now, cycle))
         assert [plan.start for plan in engine.state.plans.values()] == [now + 10_000 * n for n in range(1, 33)]
+
+
+def test_a_member_joins_the_node_that_another_kind_of_member_has_made_the_fullest():
+    root = {"name": "root", "submitacl": "*", "queues": [{"name": "default"}]}
+    partition = {"name": "default", "nodesortpolicy": {"type": "binpacking"}, "queues": [root]}
+    inputs = [ev.ConfigLoaded(json.dumps({"partitions": [partition]})), ev.PolicyChanged("backfill")]
+    inputs += [ev.NodeAdded(name, {"vcore": cores}) for name, cores in {"a": 2, "b": 2, "z": 8}.items()]
+    inputs.append(ev.AppSubmitted("gang", "ann", gang_total={"vcore": 5}))
+    inputs += [ev.AskSubmitted("gang", "large", {"vcore": 4}), ev.AskSubmitted("gang", "small", {"vcore": 1})]
+    assert [event.node for event in Engine().cycle(0, inputs) if isinstance(event, ev.Allocated)] == ["z", "z"]

@@ -29,9 +29,7 @@ Action = Callable[[], None]
 
 # One decision gives up on the later jobs once this many have had room and quota, but would have delayed a plan.
 MAX_REFUSALS: Final = 100
-# With so few nodes that have any room, trying them all beats a search of the node order. Under `binpacking`, the two
-# can give a mixed gang different nodes, so this number is part of the policy.
-_FEW_FREE: Final = 64
+_FEW_FREE: Final = 64  # With so few nodes that have any room, trying them all beats a search of the node order.
 
 
 class BackfillPass:
@@ -272,10 +270,16 @@ class BackfillPass:
             (packing := Packing(cluster.free, are_free)).put(ask, node)
             return packing
 
-        def nodes_for(ask: Ask) -> list[Node]:
+        offered: dict[Node, None] = {}  # Under `binpacking`, a node moves forward once another member is on it.
+
+        def nodes_for(ask: Ask) -> Collection[Node]:
             if ask.required_node is not None or (self._state.plans and len(cluster.free) <= _FEW_FREE):
-                return cluster.fitting(ask, cluster.free)
-            return pool(ask.constraints).first_fits(ask.size, len(job.members))
+                nodes = cluster.fitting(ask, cluster.free)
+            else:
+                earlier = [node for node in offered if not check_node(node, ask)]
+                nodes = {*earlier, *pool(ask.constraints).first_fits(ask.size, len(job.members))}
+            offered.update(dict.fromkeys(nodes))
+            return nodes
 
         return rules.in_node_order(cluster, job, self._rank, nodes_for)
 

@@ -196,7 +196,7 @@ def in_node_order(
 ) -> Packing | None:
     """Places each member as if it were an ask of its own, or packs a mixed gang that does not fit in that way.
 
-    For each kind, `nodes_for` may give only the first nodes with room: as many as the job has members.
+    `nodes_for` may give only as many of the first nodes with room as the job has members, and those of earlier kinds.
     """
     free = cluster.free
     packing = one_by_one(job, Packing(free, are_free), nodes_for or partial(cluster.fitting, rooms=free), rank)
