@@ -128,6 +128,8 @@ class Log(Queryable):
             except SchedlogError as unknown_name:
                 raise with_losses(unknown_name, losses) from None
             document = described(state, part)
+        if timeline.is_import:  # Another scheduler decided it, under no policy of this one.
+            document["policy"] = None
         return document | {"losses": losses} if losses else document
 
     def config(self, at: When | None = None, *, progress: Progress | None = None) -> str:

@@ -107,7 +107,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
     with open_store(location) as store:
         if opening_of(store) is None:
             raise Timeline(store).empty()
-        alive = store.writer_alive()
+        alive, is_import = store.writer_alive(), Timeline(store).is_import
         cursor = StateCursor(store)
         cursor.catch_up()
         cursor.catch_up()  # What a busy writer answered during the first would count as lag.
@@ -154,7 +154,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         losses=losses,
         is_archive=store.is_archive,
         records=recorded_source(state.inbox_id),
-        policy=None if state.opening.origin == "imported" else state.policy,
+        policy=None if is_import else state.policy,
         requires_signatures=bool(state.keys),
         keys=sorted(state.keys),
         is_redacted=is_redacted(state.opening, position.commit),

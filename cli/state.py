@@ -200,7 +200,8 @@ def _settledness(ask: dict[str, Any]) -> int:
 def _print_state(state: dict[str, Any], everything: bool) -> None:
     kinds = {"nodes": "node", "queues": "queue", "apps": "application", "asks": "ask"}
     totals = ", ".join(counted(len(state[section]), noun) for section, noun in kinds.items())
-    print_line(f"At #{state['seq']}, {state['time']}: {totals}; policy {state['policy']}; vcore is in cores", "bold")
+    policy = f"policy {state['policy']}" if state["policy"] else "imported"
+    print_line(f"At #{state['seq']}, {state['time']}: {totals}; {policy}; vcore is in cores", "bold")
     for loss in state.get("losses", ()):
         print_line(loss, "yellow")
     view = _View(state, everything)

@@ -10,7 +10,6 @@ from ..common.times import any_time
 from ..common.wording import counted
 from .database import rows, sql_text
 from .names import check_app, queue_filter
-from .overlap import is_import
 from .projection import Projection
 from .units import Exact, resource_seconds, seconds, unit_of
 from .window import Sources, sources_of
@@ -113,8 +112,8 @@ def outcome_named(name: str) -> str:
 
 def import_notes(projection: Projection, seq: int | None = None) -> Iterator[str]:
     """Says what the figures of each imported log cannot know, after `seq` or at its end."""
-    for name, log in projection.logs.items():
-        if not is_import(projection.connection, log):
+    for name in projection.logs:
+        if rows(projection.connection, "decided_here", log=name):
             continue
         ((gaps, known, untimed),) = rows(projection.connection, "placeholder_doubts", log=name, seq=seq)
         if known or gaps:

@@ -28,3 +28,10 @@ def test_its_gaps_are_told_without_their_text(redacted):
         source = log.why(app).accounts[0].statements[-1]
     assert sentence(gap) == "The source has a gap here."
     assert (source.topic, source.facts) == ("source", {"gaps": 1})
+
+
+def test_reports_keep_their_notes_and_name_no_policy(redacted):
+    shown = " ".join(run_cli("placeholders", redacted, expect=0).stdout.split())
+    assert "is imported" in shown and "has 1 gap" in shown
+    for command in ("state", "status"):
+        assert run_cli(command, redacted, "--json", expect=0).json["policy"] is None
