@@ -9,6 +9,7 @@ from typing import Final
 
 from ..common.wording import counted, hours_and_minutes
 from ..schemas.events import Input, TimePassed
+from .model import Application
 
 SIMULATED: Final = "schedlog/simulated"  # The actor that submits the applications.
 _CLOSE: Final = "schedlog/close-to-record"
@@ -18,11 +19,20 @@ NO_VERDICT: Final = "This log is a simulation without its end, so how close it c
 
 _CLOSE_SHARE: Final = 0.1
 _CLOSE_MS: Final = 1000
+# A real scheduler starts work only at its next pass, which Slurm makes at least once a minute by default. That delay is
+# overlooked where it is small beside the job's run time.
+_MOST_LATENCY_MS: Final = 60_000
+_LATENCY_SHARE: Final = 0.01
 _TRUSTED_SHARE: Final = 0.9
 
 
-def _is_close(recorded_ms: float, simulated_ms: float) -> bool:
-    return abs(recorded_ms - simulated_ms) <= max(_CLOSE_MS, recorded_ms * _CLOSE_SHARE)
+def _slack_ms(job: Application) -> float:
+    run_ms = max((ask.end.delay_ms for ask in job.asks() if ask.end and not ask.shape.placeholder), default=0)
+    return max(_CLOSE_MS, min(run_ms * _LATENCY_SHARE, _MOST_LATENCY_MS))
+
+
+def _is_close(recorded_ms: float, simulated_ms: float, slack_ms: float) -> bool:
+    return abs(recorded_ms - simulated_ms) <= max(slack_ms, recorded_ms * _CLOSE_SHARE)
 
 
 @dataclass(slots=True)
@@ -35,14 +45,16 @@ class Closeness:
     _started: int = 0
     _recorded_ms: int = 0
     _simulated_ms: int = 0
+    _slack_ms: float = 0
 
-    def add(self, recorded_ms: int | None, simulated_ms: int | None) -> None:
+    def add(self, job: Application, recorded_ms: int | None, simulated_ms: int | None) -> None:
         """Takes in one job's waits. None means that it did not start."""
         self.compared += 1
         if recorded_ms is None or simulated_ms is None:
             self.close += recorded_ms == simulated_ms
             return
-        self.close += _is_close(recorded_ms, simulated_ms)
+        self.close += _is_close(recorded_ms, simulated_ms, slack_ms := _slack_ms(job))
+        self._slack_ms += slack_ms
         self._started += 1
         self._recorded_ms += recorded_ms
         self._simulated_ms += simulated_ms
@@ -54,7 +66,7 @@ class Closeness:
 
     def far_because(self) -> str | None:
         means = self.means_s()
-        if means and not _is_close(means[0] * 1000, means[1] * 1000):
+        if means and not _is_close(means[0] * 1000, means[1] * 1000, self._slack_ms / self._started):
             recorded, simulated = map(hours_and_minutes, means)
             return f"the simulated mean wait is {simulated}, the recorded one {recorded}."
         if self.close < _TRUSTED_SHARE * self.compared:

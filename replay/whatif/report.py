@@ -202,7 +202,7 @@ def fidelity_of(record: RecordedLoad, baseline: Ledger) -> Fidelity:
     for app, known in zip(record.apps, record.outcomes, strict=True):
         is_new = known.started_ms is None or known.started_ms >= record.first_ms
         if is_new and app.request.app not in record.guessed_starts:
-            closeness.add(known.wait_ms, baseline.outcomes[app.request.app].wait_ms)
+            closeness.add(app, known.wait_ms, baseline.outcomes[app.request.app].wait_ms)
     means = closeness.means_s() or (None, None)
     identical = record.allocations == baseline.allocations
     same = len(record.allocations) if identical else len(set(record.allocations).intersection(baseline.allocations))

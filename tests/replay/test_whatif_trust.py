@@ -34,6 +34,13 @@ def test_a_trace_without_waits_is_no_record(tmp_path, make, window):
 
 
 @MAKERS
+@pytest.mark.parametrize("wait, run, trusted", [(30, 3600, True), (30, 600, False), (90, 86_400, False)])
+def test_a_real_schedulers_latency_is_overlooked_beside_a_long_run(tmp_path, make, wait, run, trusted):
+    _, log = made(tmp_path, make, *((n * 100_000, wait, run) for n in range(3)))
+    assert tried(log).trusted is trusted
+
+
+@MAKERS
 def test_a_few_missing_waits_are_left_out(tmp_path, make):
     _, log = made(tmp_path, make, (0, 0, 10), (100, -1, 10), (200, 0, 10))
     assert tried(log).trusted

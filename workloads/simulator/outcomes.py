@@ -100,7 +100,7 @@ class Outcomes:
         if job.recorded_wait_ms is None:
             self.closeness.unrecorded += 1
         else:
-            self.closeness.add(job.recorded_wait_ms, wait_ms)
+            self.closeness.add(job, job.recorded_wait_ms, wait_ms)
         app, size = job.request.app, sum(not ask.shape.placeholder for ask in job.asks())
         if gathered:
             self.vcore_stuck += sum(ask.shape.resources.get(VCORE, 0) for ask in gathered)
