@@ -44,9 +44,10 @@ def _token_for(address: str) -> str | None:
 
 
 def _warm(machine: TimeMachine) -> None:
-    """Loads and folds the log once, after which any moment is quick."""
+    """Makes the tables for the log's end and for its past, after which any moment is quick."""
     with suppress(SchedlogError, OSError):  # The page meets the same error, and shows it.
         machine.queues()
+        machine.queues("+0s")
 
 
 class _Server(uvicorn.Server):

@@ -34,6 +34,7 @@ def resource_names(session: Session, at: LogPoint) -> list[str]:
 
 def queue_rows(session: Session, at: LogPoint, resource: str, search: str | None) -> list[dict[str, Any]]:
     """Lists the queues with `search` in their path, in tree order, with the amounts of one resource."""
+    session = session.for_live_work(at)
     plans = {plan["queue"]: plan for plan in _plans(session, at)}
     rows = session.records("queue_totals", _QUEUE_TABLES, seq=at.seq, resource=resource, search=(search or "").strip())
     for row in rows:
@@ -74,7 +75,7 @@ def node_cells(session: Session, at: LogPoint, resource: str, search: str | None
     """
     if order not in _ORDERS:
         raise SchedlogError(f"Nodes cannot be sorted by {order!r}. The orders are {', '.join(_ORDERS)}.")
-    rows = session.rows(
+    rows = session.for_live_work(at).rows(
         "node_totals", _NODE_TABLES, seq=at.seq, resource=resource, search=(search or "").strip(), name=None
     )
     cells = [(name, _share(used, size) if size else None, standing) for name, used, size, standing in rows]
@@ -83,6 +84,7 @@ def node_cells(session: Session, at: LogPoint, resource: str, search: str | None
 
 def node_detail(session: Session, at: LogPoint, name: str) -> tuple[dict[str, Any] | None, list[dict[str, Any]]]:
     """Returns the node, if it is in the cluster, and the asks that run there or have reserved it."""
+    session = session.for_live_work(at)
     if not (found := session.records("node_settings", _NODE_TABLES, seq=at.seq, name=name)):
         return None, []
     (node,) = found

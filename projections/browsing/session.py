@@ -1,7 +1,7 @@
 """Holds a projection that stays open, with the slow views kept as tables that any moment can be read from."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Final
@@ -9,8 +9,8 @@ from typing import Any, Final
 from ...common.moments import AtSeq, Span, When, holds_until, locate_moment, resolve_moment
 from ...common.names import find_queue
 from ...common.progress import Progress
-from ...journal import Store, opening_of
-from ...journal.vouching import before_start
+from ...journal import Checkpoint, Store, opening_of
+from ...journal.vouching import before_start, latest_vouched
 from ..audit.catalog import queries
 from ..audit.opening import define_slots
 from ..database import rows, sql_text
@@ -33,9 +33,9 @@ class LogPoint:
 class Session:
     """Answers the page's queries about the log as it was when the session began."""
 
-    def __init__(self, store: Store, progress: Progress | None) -> None:
+    def __init__(self, store: Store, progress: Progress | None, shortcut: Checkpoint | None = None) -> None:
         self._open = ExitStack()
-        self.projection = self._open.enter_context(open_projection([store], progress=progress))
+        self.projection = self._open.enter_context(open_projection([store], progress=progress, shortcut=shortcut))
         for macro in _MACROS:
             self.projection.connection.execute(sql_text(f"macros/{macro}"))
         self.position = self.projection.only.position
@@ -59,6 +59,23 @@ class Session:
         if isinstance(moment, AtSeq):
             return LogPoint(moment.seq, self.rows("time_at", seq=moment.seq)[0][0])
         return LogPoint(self.rows("seq_at", time_ms=moment.time_ms)[0][0], moment.time_ms)
+
+    def for_live_work(self, at: LogPoint) -> "Session":
+        """Returns a session that knows all that is live at the moment, and begins at the last checkpoint if it can.
+
+        Following a log makes the tables again and again, so their cost must not grow with its history.
+        """
+        start = self._last_checkpoint
+        return self._recent if start and start.header.seq < at.seq else self
+
+    @cached_property
+    def _last_checkpoint(self) -> Checkpoint | None:
+        log = self.projection.only
+        return latest_vouched(log.store, after_seq=log.start_seq)
+
+    @cached_property
+    def _recent(self) -> "Session":
+        return self._open.enter_context(closing(Session(self.projection.only.store, None, self._last_checkpoint)))
 
     @cached_property
     def queues(self) -> list[str]:

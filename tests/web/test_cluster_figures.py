@@ -1,5 +1,6 @@
 """The page reads queues and nodes from SQL, and `state` folds events. `PAGE_SEEDS=20` tries more histories."""
 
+import json
 import os
 import random
 from collections import Counter
@@ -7,6 +8,7 @@ from collections import Counter
 import pytest
 from schedlog import api
 from schedlog.schemas.quantities import parse_amount
+from support.cli import run_cli
 from support.simulation.batch import BatchHistory
 from support.simulation.runner import play_seed
 from support.slices import commits, cut
@@ -84,3 +86,25 @@ def test_queues_and_nodes_equal_the_state_also_in_mid_cycle_and_on_a_slice(tmp_p
                 check_heat_map(machine, seq, state, resource)
                 if (node := getattr(event, "node", None)) in state["nodes"]:
                     check_node(machine, seq, state, node)
+
+
+def test_after_the_last_checkpoint_they_are_worked_out_from_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    lines, location = play_seed(15, tmp_path / "draft", history_type=BatchHistory).lines, tmp_path / "log"
+
+    def play(part):
+        (tmp_path / "part.jsonl").write_text("\n".join(map(json.dumps, part)))
+        run_cli("run", tmp_path / "part.jsonl", "--log", location, expect=0)
+        return commits(location)[-1]
+
+    start = play(lines[: len(lines) // 2])
+    run_cli("checkpoint", location, expect=0)
+    end = play(lines[len(lines) // 2 :])
+    with api.open_log(location) as log, api.TimeMachine(location) as machine:
+        for seq in (start, *range(start + 1, end, (end - start) // 5)):
+            state = log.state(seq)
+            check_queues(machine, seq, state, "vcore")
+            check_heat_map(machine, seq, state, "vcore")
+            for node in list(state["nodes"])[:1]:
+                check_node(machine, seq, state, node)
+            assert any((tmp_path / "cache").rglob("shortcut")) == (seq > start)
