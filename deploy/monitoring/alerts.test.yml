@@ -247,3 +247,18 @@ tests:
           - exp_labels: {severity: critical, job: a}
             exp_annotations:
               summary: The witness has not checked the log for 5 minutes, so a forgery would go unseen.
+  - name: the binding goes, and its standby does not take over
+    interval: 1m
+    input_series:
+      - series: schedlog_kube_role{job="a",instance="one",schedlog_kube_role="scheduling"}
+        values: 1x4 stale
+      - series: schedlog_kube_role{job="a",instance="two",schedlog_kube_role="standby"}
+        values: 1x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SchedlogKubeDown, exp_alerts: []}
+      - eval_time: 9m
+        alertname: SchedlogKubeDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: a}
+            exp_annotations:
+              summary: No process binds or records the cluster's pods. Read /readyz and the log lines of schedlog kube.

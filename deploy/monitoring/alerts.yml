@@ -76,6 +76,18 @@ groups:
         annotations:
           summary: Idle placeholders hold over a fifth of the cluster. Look for gangs that cannot become whole.
 
+  - name: schedlog-kube
+    rules:
+      - alert: SchedlogKubeDown
+        # A writer stays healthy without its binding, so no other alert would fire.
+        expr: |
+          group by (job) (last_over_time(schedlog_kube_role[1d]))
+            unless on (job) schedlog_kube_role{schedlog_kube_role=~"scheduling|observing"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No process binds or records the cluster's pods. Read /readyz and the log lines of schedlog kube.
+
   - name: schedlog-witness
     rules:
       - alert: SchedlogWitnessAlarm

@@ -9,6 +9,8 @@ from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import yaml
+from prometheus_client import generate_latest
+from schedlog.kube.monitor import Monitor
 from support.data import REPOSITORY
 from support.kafka_broker import tool
 from support.live import Writer, send_raw, wait_until
@@ -107,7 +109,7 @@ def test_a_real_writer_feeds_every_panel_and_every_alert(find_program, tmp_path)
 
         wait_until(lambda: query("schedlog_sample_seq"))
         send_raw(log, b"junk")  # Rates need a batch and a refusal between two scrapes.
-        names = {name for rule in RULES for name in re.findall(r"schedlog_(?!witness|role=)\w+", rule["expr"])}
+        names = {name for rule in RULES for name in re.findall(r"schedlog_(?!witness|kube|role=)\w+", rule["expr"])}
         empty = [*dashboard_queries(), *names]
 
         def all_have_data():
@@ -115,3 +117,8 @@ def test_a_real_writer_feeds_every_panel_and_every_alert(find_program, tmp_path)
             return not empty
 
         wait_until(all_have_data, what=lambda: f"data for {empty}")
+
+
+def test_the_binding_has_the_series_that_its_alert_reads():
+    (monitor := Monitor()).become("scheduling")
+    assert b'schedlog_kube_role{schedlog_kube_role="scheduling"} 1.0' in generate_latest(monitor.registry)
