@@ -13,6 +13,8 @@ BEFORE_A_CHECKPOINT: Final = "Of the time before, it knows only the work that wa
 
 def duration(milliseconds: float | Decimal) -> str:
     """Writes a duration in its two largest units: `1 d 3 h`, `2 min`. Below a minute it is exact: `2.5 s`, `40 ms`."""
+    if milliseconds < 0:
+        return f"-{duration(-milliseconds)}"
     whole_ms = int(float(milliseconds) + 0.5)
     for (large_ms, large), (small_ms, small) in pairwise(_TIME_UNITS):
         if whole_ms >= large_ms:

@@ -2,8 +2,6 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
-from copy import copy
 from typing import Final
 
 from msgspec.structs import replace
@@ -82,11 +80,6 @@ def amended(ask: ev.AskSubmitted, change: ev.AskUpdated | ev.ProtectionChanged) 
     """Returns the submission as it would read with the change in it from the start."""
     own = (name for name in change.__struct_fields__ if name not in ev.Input.__struct_fields__)
     return replace(ask, **{name: getattr(change, name) for name in own})
-
-
-def logged_inputs(events: Iterable[ev.Event]) -> list[ev.Event]:
-    """Returns copies of what the engine was given in a cycle, in order."""
-    return [as_given(copy(event)) for event in events if type(event) in GIVEN_TYPES]
 
 
 def inbox_of(commit: ev.CycleCommitted) -> tuple[str, int | None] | None:

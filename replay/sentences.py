@@ -85,7 +85,7 @@ _TEMPLATES: Final[dict[type[ev.Event], str]] = {
     ev.Discrepancy: "The source contradicts itself[: {text}]",
     ev.TimePassed: "Time passed",
     ev.CycleCommitted: "The cycle was committed",
-    ev.Rejected: "A request[ ({request_type})] was rejected[: {text}]",
+    ev.Rejected: "A request[ ({request_type})][ for {app}] was rejected[: {text}]",
     ev.Ignored: "A request[ ({request_type})] was ignored[: {text}]",
 }
 # What a release's `detail` or `reason` means. `why` uses the same phrases.

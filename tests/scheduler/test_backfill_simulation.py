@@ -6,13 +6,12 @@ import os
 import pytest
 from schedlog import api
 from schedlog.journal import Journal, open_store, read_cycles
-from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core import Engine
 from schedlog.scheduler.history.checkpoints import CheckpointMaker, state_in
 from schedlog.schemas import events as ev
 from support.simulation.batch import ApartHistory, BatchHistory
 from support.simulation.promises import left_waiting
-from support.simulation.runner import Outcome, Referee, play_seed
+from support.simulation.runner import Outcome, Referee, logged_inputs, play_seed
 
 SEEDS = int(os.environ.get("BACKFILL_SEEDS", 10))
 SEEDS_A_TEST = 10

@@ -7,12 +7,11 @@ import fastavro
 import pytest
 from msgspec import structs
 from schedlog.journal import Checkpoint, open_store, read_cycles
-from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core import Engine, Entity, ResourceLayout, UsageTracker, Vector
 from schedlog.scheduler.history.checkpoints import CheckpointMaker, checkpoint_schema, state_in
 from schedlog.schemas.formats import checkpoint_schema_text
 from support.cli import run_cli
-from support.simulation.runner import play_seed
+from support.simulation.runner import logged_inputs, play_seed
 from support.slices import commits, cut
 
 

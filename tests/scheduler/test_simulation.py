@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 from schedlog import api
 from schedlog.journal import Journal, open_store
-from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.state import State
 from schedlog.scheduler.history.folding import fold
@@ -15,7 +14,7 @@ from schedlog.schemas.quantities import json_amounts
 from support.auditing import faults
 from support.simulation.constrained import ConstrainedHistory
 from support.simulation.contended import ContendedHistory
-from support.simulation.runner import Outcome, play_seed
+from support.simulation.runner import Outcome, logged_inputs, play_seed
 
 SEEDS = int(os.environ.get("SEEDS", 100))
 SEEDS_A_TEST = 100

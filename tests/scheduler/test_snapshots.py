@@ -7,7 +7,6 @@ import shutil
 import pytest
 from platformdirs import user_cache_path
 from schedlog.journal import open_store, read_cycles
-from schedlog.replay.inputs import logged_inputs
 from schedlog.scheduler.core.describe import describe
 from schedlog.scheduler.core.engine import Engine
 from schedlog.scheduler.core.state import State
@@ -15,7 +14,7 @@ from schedlog.scheduler.history.cursor import StateCursor
 from schedlog.scheduler.history.serialization import deserialize, serialize
 from schedlog.scheduler.history.snapshots import Snapshot, SnapshotStore
 from schedlog.schemas.events import AppSubmitted, AskSubmitted, NodeAdded
-from support.simulation.runner import play_seed
+from support.simulation.runner import logged_inputs, play_seed
 
 
 @pytest.fixture

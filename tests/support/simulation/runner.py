@@ -3,9 +3,11 @@
 import json
 import random
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import dataclass, field
 
 from schedlog.journal import open_store
+from schedlog.replay.inputs import GIVEN_TYPES, as_given
 from schedlog.scheduler.core.apply import apply
 from schedlog.scheduler.core.describe import describe
 from schedlog.scheduler.core.state import State
@@ -147,3 +149,8 @@ def play_seed(seed, location, cycles=50, outcome=None, history_type=History):
         assert describe(writer.state) == describe(referee.state)
     outcome.referee = referee
     return outcome
+
+
+def logged_inputs(events):
+    """Copies of what the engine was given in a cycle, in order."""
+    return [as_given(copy(event)) for event in events if type(event) in GIVEN_TYPES]
