@@ -26,9 +26,10 @@ from .vectors import ResourceLayout, Vector
 Record = tuple[str, dict[str, Any]]  # The name of its kind, and its fields.
 
 _KINDS: Final[tuple[type[Entity], ...]] = (State, Node, Queue, App, TaskGroup, Ask, Plan)
-# `_derive` works these out again. The capacities are left out because they may not fit 64 bits.
+# `_derive` works these out again. The capacities are left out because they may not fit 64 bits. The state's two flags
+# are false at every commit, as they are in a new state.
 _DERIVED: Final[dict[type[Entity], tuple[str, ...]]] = {
-    State: ("capacity", "capacity_mask"),
+    State: ("capacity", "capacity_mask", "config_uncommitted", "policy_uncommitted"),
     Node: ("capacity", "free"),
     Queue: ("held", "trackers", "lineage", "capped", "app_limited", "guarantors"),
     App: ("trackers",),
