@@ -10,9 +10,10 @@ from ..common.moments import holds_until
 from ..common.times import any_time
 from ..journal import Checkpoint, Store, is_redacted, open_store, opening_of
 from ..journal.vouching import latest_vouched
+from ..replay.overdue import overdue_timer_s, timers_due_ms
 from ..replay.selection import filters_for, select_events
 from ..replay.timeline import Timeline
-from ..replay.verdict import LATE_MS, Loss
+from ..replay.verdict import Loss
 from ..scheduler.core import ACTIVE, ALLOCATED, Ask, describe_constraints
 from ..scheduler.history.cursor import StateCursor
 from ..schemas.constraint_words import constraints_in_words
@@ -121,8 +122,6 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         start = store.start(whole=False)
         latest = latest_vouched(store) or store.start()
         losses = _losses(store, latest)
-    limits = (ask.ends_at for ask in state.asks.values() if ask.ends_at is not None and not ask.release_requested)
-    due = min((*limits, *(timer.deadline for timer in state.timers.values())), default=now)
     waiting = [ask for ask in state.asks.values() if ask.state != ALLOCATED]
     releasing = [ask for ask in state.asks.values() if ask.release_requested]
     return Status(
@@ -131,7 +130,7 @@ def read_status(location: str | Path, limit: int = LISTED) -> Status:
         writer_alive=alive,
         inbox_lag=lag,
         inbox_problem=problem,
-        overdue_timer_s=_age_s(due, now) if live and alive and now - due > LATE_MS else None,
+        overdue_timer_s=overdue_timer_s(timers_due_ms(state), now) if live and alive else None,
         head=position.head,
         seq=state.seq,
         time=any_time(state.time),

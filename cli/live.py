@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from .. import api
-from ..common.liveness import missing_writer
+from ..common.liveness import late_timer, missing_writer
 from ..common.wording import counted, duration_s, some
 from . import BAD_INPUT
 from .options import ArchiveOption, ConfigOption, JsonOption, LogArgument, PartitionOption, PolicyOption
@@ -116,8 +116,7 @@ def _print_status(found: "api.Status") -> None:
     if found.inbox_problem:
         print_line(found.inbox_problem, "red")
     if found.overdue_timer_s:
-        late = duration_s(found.overdue_timer_s)
-        print_line(f"A timer is {late} late. The writer's /healthz and its log say what holds up its time.", "red")
+        print_line(late_timer(found.overdue_timer_s), "red")
     for loss in found.losses:
         print_line(str(loss), "yellow")
     start, latest = found.start, found.last_checkpoint

@@ -18,7 +18,7 @@ Cell: TypeAlias = tuple[str, float | None, str]  # A node's name, the share of i
 
 _QUEUE_TABLES: Final = ("ask_steps", "app_phases", "slot_steps", "queue_lineage", "queue_settings", "cluster_capacity")
 _NODE_TABLES: Final = ("ask_steps", "foreign_steps", "node_steps", "plan_steps")
-_STANDINGS: Final = ("draining", "cordoned", "reserved", "planned", "open")
+_STANDINGS: Final = ("stopping", "draining", "cordoned", "reserved", "planned", "open")
 # Ties stay in name order. A node without the resource is neither full nor empty, and so comes last.
 _ORDERS: Final[dict[str, Callable[[Cell], Any]]] = {
     "name": lambda cell: 0,

@@ -9,7 +9,7 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 from schedlog.web.replies import MAX_REPLY_BYTES
-from support.browser import serving
+from support.browser import serving, ui_command
 from support.busy_cluster import BusyCluster
 from support.cli import run_cli
 
@@ -47,7 +47,7 @@ def test_it_only_reads_and_takes_no_sql(demo):
 
 
 def test_with_a_token_nothing_is_served_without_it(demo_log):
-    with serving(demo_log, env={"SCHEDLOG_UI_TOKEN": TOKEN}) as link:
+    with ui_command(demo_log, env={"SCHEDLOG_UI_TOKEN": TOKEN}) as link:
         assert link.endswith(f"/?token={TOKEN}")
         for path in ("/", "/main.js", "/api/span", "/?token=wrong", "/?token=%C3%A9", "/?token="):
             assert fetch(link, path).status == 401, path
@@ -60,7 +60,7 @@ def test_with_a_token_nothing_is_served_without_it(demo_log):
 
 
 def test_another_address_gets_a_token_of_its_own(demo_log):
-    with serving(demo_log, "--host", "0.0.0.0") as link:
+    with ui_command(demo_log, "--host", "0.0.0.0") as link:
         token = link.partition("?token=")[2]
         assert len(token) >= 32 and fetch(link, "/api/span").status == 401
         assert fetch(link, "/api/span", Authorization=f"Bearer {token}").status == 200
@@ -82,7 +82,7 @@ def test_a_list_of_long_names_is_cut_to_fit_and_goes_on(tmp_path):
 
 def test_ctrl_c_does_not_wait_for_work_under_way(tmp_path):
     cache, log = tmp_path / "cache", BusyCluster(1).play(tmp_path / "log", 5)
-    with ExitStack() as held, serving(log, env={"XDG_CACHE_HOME": str(cache)}) as link:
+    with ExitStack() as held, ui_command(log, env={"XDG_CACHE_HOME": str(cache)}) as link:
         assert fetch(link, "/api/queues").status == 200
         (lock,) = cache.rglob("loading.lock")
         fcntl.flock(held.enter_context(lock.open()), fcntl.LOCK_EX)  # As another command's long load would.

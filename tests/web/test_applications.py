@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 from schedlog import api
 from support import yunikorn
 from support.backfill import BACKFILL, end, job
-from support.browser import serving
 from support.busy_cluster import BusyCluster
 from support.story import application, ask, node
 
@@ -145,7 +144,7 @@ def test_a_dump_alone_tells_only_the_waits_that_still_go_on(tmp_path):
 
 
 def test_holds_plans_holders_reversals_and_refusals_are_in_sight(page, log):
-    with serving(log) as link:
+    with page.serving(log) as link:
         page.open(link, "view=applications&state=held")
         expect(page.locator("tbody tr")).to_have_text([re.compile("gated.*1 ask held: scheduling gate")])
         page.get_by_label("State").select_option("planned")
@@ -161,6 +160,10 @@ def test_holds_plans_holders_reversals_and_refusals_are_in_sight(page, log):
         expect(page.locator(".facts")).to_contain_text("Ran13 s")
         expect(page.locator(".account").first).to_contain_text("ended at 1970-01-01T00:00:43Z")
 
+        page.open(link, "view=nodes&node=n1&at=1970-01-01T00:00:05Z").get_by_role("link", name="cron").click()
+        page.get_by_role("button", name="Latest").click()
+        expect(page.locator(".facts")).to_contain_text("Ran13 s")  # It is still the first of that name.
+
         page.open(link, "view=applications&app=gang")
         expect(page.locator(".stretch.reversed")).to_have_attribute(
             "title", re.compile("reversed swap: 3 s.*node lost")
@@ -174,13 +177,13 @@ def test_holds_plans_holders_reversals_and_refusals_are_in_sight(page, log):
         expect(page.locator(".account")).to_contain_text("Ask orphan was rejected at")
 
 
-def test_a_followed_import_that_overflowed_shows_what_it_does_not_know(page, tmp_path):
+def test_a_followed_import_that_overflowed_shows_what_it_does_not_know(page, tmp_path, one_check):
     story, log = yunikorn.Story(), tmp_path / "log"
     story.node("n1")
     buffer = yunikorn.Buffer(story.records, capacity=8)
 
     def steps():
-        with serving(log) as link:
+        with page.serving(log) as link:
             expect(page.open(link, "view=applications").get_by_text("No application had been")).to_be_visible()
             story.app("missed")
             story.run("missed", "old", 1000, "n1")

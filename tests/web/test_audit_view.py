@@ -9,8 +9,6 @@ from playwright.sync_api import expect
 from schedlog import api
 from schedlog.journal import open_store
 from schedlog.journal.kafka.location import KafkaLocation
-from schedlog.projections.audit import whole_log
-from support.browser import serving
 from support.cli import run_cli
 from support.data import REPOSITORY
 from support.live import wait_until
@@ -27,14 +25,6 @@ FORCED = [
     {"type": "NodeUpdated", "node": "n1", "labels": {"a": "b"}, "at": 60},
     {"type": "TimePassed", "at": 3660},
 ]
-
-
-@pytest.fixture
-def one_check(monkeypatch):
-    """Whether a verdict still holds does not depend on the checks, which take most of an audit's time."""
-    checks = whole_log.select_checks(["source-is-consistent"])
-    monkeypatch.setattr(whole_log, "select_checks", lambda _: checks)
-    monkeypatch.setattr(whole_log, "queries", lambda _: {})
 
 
 def assert_as_the_command(machine, log):
@@ -93,17 +83,18 @@ def test_a_gap_is_in_the_headline(tmp_path, one_check):
     assert f"<p class=warn>{now.headline}" in (tmp_path / "report.html").read_text()
 
 
-def test_the_page_shows_a_slice_with_its_gains_and_then_a_torn_write(page, tmp_path):
+def test_the_page_shows_a_slice_with_its_gains_and_then_a_torn_write(hurried_page, tmp_path, request):
     whole = play(tmp_path, FORCED)
     start = commits(whole)[-2]
     log = cut(whole, start, tmp_path / "slice")
-    page.clock.install()
-    with serving(log) as link:
+    page = hurried_page
+    with page.serving(log) as link:
         page.open(link, "view=audit")
         expect(page.locator(".verdict.warn")).to_have_text(f"No fault found after #{start}.")
         expect(page.locator(".facts").first).to_contain_text(f"checkpoint after #{start}")
         expect(page.locator(".facts").first).to_contain_text(f"Audited#{start + 1} to")
         expect(page.locator(".check > .badge")).to_have_text(["passed"] * 31)
+        expect(page.locator(".heading:has(.verdict.warn) + p")).to_contain_text("Worth a look: 1")
         with api.open_log(log) as opened:
             expect(page.locator(".head")).to_have_text([opened.verify(chain_only=True).head] * 2)
         for words in ("Gainedfay in", "Waitedann for 1 h (w1)", "Sent byclaimed actor shim"):
@@ -113,17 +104,17 @@ def test_the_page_shows_a_slice_with_its_gains_and_then_a_torn_write(page, tmp_p
         page.go_back()
         expect(page.rest().locator(".verdict.warn")).to_be_visible()
 
+        request.getfixturevalue("one_check")
         with next(log.glob("*.avro")).open("ab") as segment:
             segment.write(b"x")
         page.clock.fast_forward(10_000)
         expect(page.locator(".verdict.bad")).to_contain_text("NOT whole")
-        page.goto("about:blank")
 
 
-def test_an_audit_of_a_kafka_log_goes_stale(page, tmp_path, kafka_location, kafka_broker):
+def test_an_audit_of_a_kafka_log_goes_stale(hurried_page, tmp_path, kafka_location, kafka_broker, one_check):
     play(tmp_path, [node("n1")], kafka_location)
-    page.clock.install()
-    with serving(kafka_location) as link:
+    page = hurried_page
+    with page.serving(kafka_location) as link:
         expect(page.open(link, "view=audit").locator(".verdict.good")).to_have_text("No fault found.")
         play(tmp_path, [node("n2")], kafka_location)
         page.clock.fast_forward(10_000)
@@ -140,6 +131,6 @@ def test_an_audit_of_a_kafka_log_goes_stale(page, tmp_path, kafka_location, kafk
         expect(page.locator(".verdict")).to_have_count(0)
         play(tmp_path, FORCED, kafka_location)
         page.clock.fast_forward(10_000)
-        expect(page.locator(".heading:has(.verdict.warn) + p")).to_contain_text("Worth a look: 1")
-        page.goto("about:blank")
+        with api.open_log(kafka_location) as anew:
+            expect(page.locator(".head").first).to_have_text(anew.verify(chain_only=True).head)
     page.forgive("400")

@@ -43,7 +43,8 @@ def check_heat_map(machine, seq, state, resource):
         parts = (node["original_capacity"] or node["capacity"], node["allocated"], node["occupied"])
         size, *used = (parse_amount(resource, part.get(resource, 0)) for part in parts)
         standings = {
-            "draining": node["state"] != "active",
+            "stopping": node["state"] == "stopping",
+            "draining": node["state"] == "decommissioning",
             "cordoned": node["cordoned"],
             "reserved": node["reserved_for"],
             "planned": name in planned,

@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import signal
+import time
 from contextlib import closing
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,7 +12,6 @@ import pytest
 from playwright.sync_api import expect
 from schedlog import api
 from schedlog.journal import open_store
-from support.browser import serving
 from support.cli import run_cli
 from support.data import REPOSITORY
 from support.live import Writer, wait_until
@@ -33,7 +34,7 @@ def poll_until(page, condition):
     wait_until(lambda: page.clock.fast_forward(5000) or page.wait_for_timeout(50) or condition(), 30)
 
 
-def test_a_quiet_log_reaches_now_and_stands_still_without_its_writer(tmp_path):
+def test_a_quiet_log_reaches_now_and_stands_still_without_its_writer(page, tmp_path):
     log = tmp_path / "log"
     with Writer(log) as writer, api.connect(log) as client, api.TimeMachine(log) as machine:
         for request in WORK:
@@ -48,6 +49,21 @@ def test_a_quiet_log_reaches_now_and_stands_still_without_its_writer(tmp_path):
         assert machine.moment()["time_ms"] == machine.span()["now_ms"] >= live["now_ms"]
         assert run_cli("status", log, expect=1).stdout.splitlines()[0] in said
         assert run_cli("why", log, "waits", expect=0).stdout.splitlines()[1] in said
+    with page.serving(log) as link:  # It never saw the writer, so its time ends at the last event.
+        waits = page.open(link, "view=applications").get_by_role("row", name="Accepted").last
+        expect(waits).to_contain_text(f"as of {api.iso_time(live['last_ms'])[11:19]}not started")
+
+
+def test_a_frozen_writer_gets_the_notice_of_status(page, tmp_path, monkeypatch):
+    log = tmp_path / "log"
+    with Writer(log) as writer, api.connect(log) as client, page.serving(log) as link:
+        for request in (*WORK, {"type": "NodeDecommissionRequested", "node": "n", "timeout_s": 600}):
+            client.submit(request)
+        writer.signal(signal.SIGSTOP)
+        monkeypatch.setattr("schedlog.common.moments.time_ns", lambda: time.time_ns() + 4200 * 10**9)
+        expect(page.open(link).locator("#notice")).to_have_text(re.compile("^A timer is 1 h late. The writer's"))
+        expect(page.locator("#latest")).to_have_attribute("aria-pressed", "false")
+        assert "A timer is 1 h" in run_cli("status", log, expect=1).stdout
 
 
 def test_only_an_import_that_was_seen_at_work_is_missed(tmp_path, demo_log):
@@ -59,10 +75,10 @@ def test_only_an_import_that_was_seen_at_work_is_missed(tmp_path, demo_log):
         assert "The import has stopped" in machine.span()["no_writer"]
 
 
-def test_a_stopped_writer_on_kafka(page, kafka_location):
-    page.clock.install()
+def test_a_stopped_writer_on_kafka(hurried_page, kafka_location):
+    page = hurried_page
     notice, latest = page.locator("#notice"), page.locator("#latest")
-    with Writer(kafka_location) as writer, api.connect(kafka_location) as client, serving(kafka_location) as link:
+    with Writer(kafka_location) as writer, api.connect(kafka_location) as client, page.serving(kafka_location) as link:
         client.submit(WORK[0])
         page.open(link, "view=events").locator("tbody .prose").first.select_text()
         selected = page.evaluate("getSelection().toString()")
@@ -72,17 +88,19 @@ def test_a_stopped_writer_on_kafka(page, kafka_location):
         page.evaluate("getSelection().empty()")
         poll_until(page, lambda: "AppSubmitted" in page.locator("tbody").inner_text() and notice.is_hidden())
         expect(latest).to_have_attribute("aria-pressed", "true")
+        page.keyboard.press("3")
+        expect(page.locator("tbody")).to_contain_text("not started")
         writer.stop()
         poll_until(page, lambda: "NO WRITER is alive" in notice.inner_text())
+        poll_until(page, lambda: "as of" in page.locator("tbody").inner_text())
         expect(latest).to_have_attribute("aria-pressed", "false")
         with Writer(kafka_location):
             poll_until(page, notice.is_hidden)
             expect(latest).to_have_attribute("aria-pressed", "true")
-            page.goto("about:blank")
 
 
-def test_a_server_that_hangs_and_then_serves_another_log(page, demo):
-    page.clock.install()
+def test_a_server_that_hangs_and_then_serves_another_log(hurried_page, demo):
+    page = hurried_page
     page.open(demo, "view=events&at=151&name=cpu-3&tz=Asia/Tokyo")
     held = []
     page.route("**/api/span?*", lambda request: held.append(request), times=1)
@@ -162,13 +180,19 @@ def test_a_chosen_zone_applies_to_all_that_is_shown_or_typed(page, demo):
     assert not re.search(r"UTC|\dZ", page.rest().locator("body").inner_text())
 
 
-def test_a_time_of_day_is_on_the_day_shown(tmp_path):
+def test_a_time_of_day_is_on_the_day_shown(page, tmp_path):
     lines = [WORK[0] | {"at": "2026-03-01T12:00:00Z"}, {"type": "TimePassed", "at": "2026-03-04T12:00:00Z"}]
     (tmp_path / "lines").write_text("\n".join(map(json.dumps, lines)))
     run_cli("run", tmp_path / "lines", "--log", tmp_path / "log", expect=0)
     with api.TimeMachine(tmp_path / "log") as machine:
         evening = machine.locate("2026-03-02T20:00Z")["time_ms"]  # It is the next day in Tokyo.
-        assert machine.locate("09:22", "Asia/Tokyo", evening) == machine.locate("2026-03-03T00:22Z")
         assert machine.usage("vcore", start="2026-03-03 05:00", tz="Asia/Tokyo")["start_ms"] == evening
         with pytest.raises(api.SchedlogError, match="more than once"):
             machine.moment("09:22")
+    with page.serving(tmp_path / "log") as link:
+        page.open(link, "at=2026-03-02T20:00:00Z&tz=Asia/Tokyo").keyboard.type("t09:22\n")
+        expect(page.locator("#when")).to_have_value("2026-03-03 09:22:00 +09:00")
+        page.get_by_label("From").fill("9:00")
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("From")).to_have_value("2026-03-03 9:00")
+        assert page.rest().locator(".failure").count() == 0

@@ -153,11 +153,9 @@ IS_ON_TOP = """(element) => {
   const { x, y } = element.getBoundingClientRect();
   return document.elementFromPoint(x + 5, y + 5) === element;
 }"""
-PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
 def test_names_are_whole_at_every_width_and_what_is_chosen_is_in_sight(page, link):
-    page.open(link)
     for place, names in [
         ({"view": "queues", "queue": TEAM}, LEAVES),
         ({"view": "nodes", "node": NODES[0]}, NODES),
@@ -166,11 +164,9 @@ def test_names_are_whole_at_every_width_and_what_is_chosen_is_in_sight(page, lin
         ({"view": "placeholders"}, KEYS),
         ({"view": "events"}, KEYS),
     ]:
-        page.evaluate("href => import('./route.js').then(({ visit }) => visit(href))", f"?{urlencode(place)}")
-        page.rest()
+        page.open(link, urlencode(place))
         for width in (1440, 1024, 700, 400):
-            page.set_viewport_size({"width": width, "height": 700})
-            page.evaluate(PAINTED)
+            page.resize(width, 700)
             assert page.evaluate(CUT) == [], (place, width)
         shown = page.locator("main").inner_text()
         assert all(name in shown for name in names), place

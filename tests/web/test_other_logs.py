@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 from schedlog import api
 from support.auditing import Forgery
 from support.backfill import BATCH
-from support.browser import serving
 from support.cli import run_cli
 from support.data import REPOSITORY
 from support.live import Writer
@@ -23,7 +22,7 @@ def played(folder, lines):
 
 
 def test_it_follows_a_live_log_until_a_moment_is_chosen(page, log_location):
-    with Writer(log_location), api.connect(log_location) as client, serving(log_location) as link:
+    with Writer(log_location), api.connect(log_location) as client, page.serving(log_location) as link:
         page.open(link, "view=events")
         client.submit({"type": "NodeAdded", "node": "first", "resources": {"vcore": 1}})
         expect(page.locator("tbody tr").first).to_contain_text("Node first joined")
@@ -36,12 +35,11 @@ def test_it_follows_a_live_log_until_a_moment_is_chosen(page, log_location):
         page.get_by_role("button", name="Latest").click()
         page.keyboard.press("2")
         expect(page.locator(".heat .cell")).to_have_count(2)
-        page.goto("about:blank")
 
 
 def test_it_catches_up_with_an_end_that_moved_while_it_drew(page, demo):
     page.route("**/api/moment?*", lambda request: request.continue_(url=f"{demo}api/moment?at=%23151"), times=1)
-    expect(page.open(demo).locator("#now .seq").first).to_have_text("#206")
+    expect(page.load(demo).locator("#now .seq").first).to_have_text("#206")
 
 
 def test_names_stay_text(page, tmp_path):
@@ -63,7 +61,7 @@ def test_names_stay_text(page, tmp_path):
         {"view": "events", "name": node, "event": 6},
         {"view": "audit"},
     ]
-    with serving(played(tmp_path, lines)) as link:
+    with page.serving(played(tmp_path, lines)) as link:
         for place in places:
             page.open(link, urlencode(place))
             expect(page.locator("main")).to_contain_text(MARKUP)
@@ -71,7 +69,6 @@ def test_names_stay_text(page, tmp_path):
         page.open(link, "view=applications").get_by_role("link", name=app).click()
         page.get_by_role("link", name=node).click()
         expect(page.get_by_role("heading", name=node)).to_be_visible()
-        page.goto("about:blank")
 
 
 def test_five_thousand_nodes(page, tmp_path):
@@ -83,7 +80,7 @@ def test_five_thousand_nodes(page, tmp_path):
         {"type": "AskSubmitted", "app": "a", "key": "whole", "resources": {"vcore": 2}, "required_node": "n10"},
         {"type": "NodeDecommissionRequested", "node": "n4999"},
     ]
-    with serving(played(tmp_path, lines)) as link:
+    with page.serving(played(tmp_path, lines)) as link:
         cells = page.open(link, "view=nodes").locator(".heat .cell")
         assert cells.count() == 5_000
         expect(cells.nth(10)).to_have_class(re.compile("reserved"))
@@ -91,7 +88,6 @@ def test_five_thousand_nodes(page, tmp_path):
         assert page.rest().rows() == [["stays", "a", "1 core"]]
         page.get_by_role("slider").press("Home")  # All of it is one instant, so the slider counts events.
         expect(page.get_by_text("The cluster has no nodes at this moment.")).to_be_visible()
-        page.goto("about:blank")
 
 
 def test_a_short_log_of_one_instant(page, tmp_path):
@@ -100,7 +96,7 @@ def test_a_short_log_of_one_instant(page, tmp_path):
         {"type": "AppSubmitted", "app": "+1", "user": "ann"},
         {"type": "AskSubmitted", "app": "+1", "key": "-2h", "resources": {"vcore": 999}},
     ]
-    with serving(played(tmp_path, lines)) as link:
+    with page.serving(played(tmp_path, lines)) as link:
         expect(page.open(link).get_by_text("there is nothing to chart")).to_be_visible()
         page.keyboard.press("2")
         expect(page.locator(".heat .level-4")).to_have_text("799%")  # Not yet full.
@@ -110,12 +106,11 @@ def test_a_short_log_of_one_instant(page, tmp_path):
         expect(page.tab).to_have_url(re.compile("at=2$"))
         page.open(link, urlencode({"view": "applications", "app": "+1", "why": "-2h"}))
         expect(page.locator(".account")).to_contain_text("Ask -2h of +1")
-        page.goto("about:blank")
 
 
 def test_an_imported_log(page, tmp_path):
     run_cli("import", REPOSITORY / "examples" / "sacct.txt", "--log", tmp_path / "log", expect=0)
-    with serving(tmp_path / "log") as link:
+    with page.serving(tmp_path / "log") as link:
         for view in ("queues", "nodes", "placeholders", "events", "applications"):
             assert page.open(link, f"view={view}").locator(".failure").count() == 0, view
         expect(page.locator("#log-name")).to_contain_text("imported")
@@ -123,14 +118,13 @@ def test_an_imported_log(page, tmp_path):
         expect(page.locator(".account").first).to_be_visible()
         expect(page.open(link, "view=audit").locator(".check").first).to_contain_text("not checkable")
         expect(page.locator(".heading:has(.verdict.warn) + p")).to_contain_text("not checkable")
-        page.goto("about:blank")
 
 
 def test_a_finding_leads_to_its_moment(page, demo_log, tmp_path):
     forgery = Forgery(demo_log, tmp_path)
     forged = forgery.all("UsageReported")[3]
     forged.resources = {"vcore": 1}
-    with serving(forgery.write()) as link:
+    with page.serving(forgery.write()) as link:
         page.open(link, "view=audit&at=1")
         expect(page.locator(".verdict.bad")).to_have_text("3 faults found.")
         expect(page.locator(".check").first).to_contain_text(
@@ -139,7 +133,6 @@ def test_a_finding_leads_to_its_moment(page, demo_log, tmp_path):
         page.locator(".findings a").first.click()
         expect(page.get_by_role("heading", name=f"#{forged.seq} UsageReported")).to_be_visible()
         expect(page.locator("#now")).to_contain_text(f"#{forged.seq}")
-        page.goto("about:blank")
 
 
 def test_it_carries_on_when_the_log_is_trimmed(page, tmp_path):
@@ -152,7 +145,7 @@ def test_it_carries_on_when_the_log_is_trimmed(page, tmp_path):
         app = next(iter(opened.state()["apps"]))
     (tmp_path / "more").write_text(json.dumps({"type": "TimePassed", "at": api.any_time(taken.time + 5000)}))
     run_cli("run", tmp_path / "more", "--log", log, expect=0)
-    with serving(log) as link:
+    with page.serving(log) as link:
         page.open(link, "view=events")
         run_cli("trim", log, "--before", "-0s", "--discard", expect=0)
         said = f"begins at a checkpoint after #{taken.checkpoint_seq},.*only the work that was still live.*erased"
@@ -168,7 +161,7 @@ def test_it_carries_on_when_the_log_is_trimmed(page, tmp_path):
 
 
 def test_a_gang_of_real_asks_shows_its_planned_start_until_it_runs(page, tmp_path):
-    with serving(played(tmp_path, BATCH)) as link:
+    with page.serving(played(tmp_path, BATCH)) as link:
         page.open(link, "view=applications&app=wide&at=1970-01-01T00:00:30Z")
         expect(page.locator(".facts")).to_contain_text(re.compile("Planned start.*00:01:40 UTC for its gang"))
         page.open(link, "view=applications&app=wide&at=1970-01-01T00:02:00Z")

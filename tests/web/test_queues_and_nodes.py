@@ -7,7 +7,6 @@ import pytest
 from playwright.sync_api import expect
 from schedlog import api
 from support.backfill import BACKFILL, gang
-from support.browser import serving
 from support.cli import run_cli
 from support.slices import commits, cut
 from support.story import application, ask, node, play
@@ -138,7 +137,7 @@ def test_plans_and_held_work_are_those_of_state(large_cluster):
 
 
 def test_the_page_in_a_narrow_window(page, large_cluster):
-    with serving(large_cluster) as link:
+    with page.serving(large_cluster) as link:
         page.set_viewport_size({"width": 400, "height": 600})
         page.open(link)
         expect(page.locator(".off-scale")).to_have_text("Above the scale: capacity 1,008 to 1,012")
@@ -166,4 +165,3 @@ def test_the_page_in_a_narrow_window(page, large_cluster):
         page.get_by_role("link", name="left at").click()
         expect(page.get_by_text("because its drain timed out")).to_be_visible()
         assert page.rest().rows() == [["on-n2", "old", "2 cores"]]
-        page.goto("about:blank")

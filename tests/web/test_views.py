@@ -181,24 +181,26 @@ def test_a_copied_link_shows_the_same_and_back_undoes_a_step(page, demo):
     assert copied == f"{demo}?view=applications&state=Completed&at=206"
     page.go_back()
     assert len(page.rest().rows()) > len(rows)
-    assert page.open(copied).rows() == rows
+    assert page.load(copied).rows() == rows
     expect(page.get_by_label("State")).to_have_value("Completed")
 
 
-@pytest.mark.parametrize("width", [1440, 390])
-def test_every_view_fits_the_window_in_both_themes(page, demo, width):
-    page.set_viewport_size({"width": width, "height": 800})
+def test_every_view_fits_the_window_in_both_themes(page, demo):
     page.emulate_media(color_scheme="dark")
-    page.open(demo)
+    expect(page.open(demo).get_by_role("button", name="Light theme")).to_be_visible()
     background = "getComputedStyle(document.body).backgroundColor"
     dark = page.evaluate(background)
     for view in VIEWS:
         page.get_by_role("navigation", name="Views").get_by_role("link", name=view).click()
-        assert page.rest().evaluate("document.documentElement.scrollWidth") <= width, view
-    assert page.locator("#tabs").evaluate("tabs => tabs.scrollWidth <= tabs.clientWidth")
+        for width in (1440, 390):
+            page.rest().resize(width, 800)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, view
+            assert page.locator("#tabs").evaluate("tabs => tabs.scrollWidth <= tabs.clientWidth")
     page.get_by_role("button", name="Light theme").click()
     light = page.evaluate(background)
-    assert light != dark and page.open(demo).evaluate(background) == light
+    assert light != dark and page.load(demo).evaluate(background) == light
+    page.get_by_role("button", name="Dark theme").click()  # That is the system's again, so the choice is forgotten.
+    page.emulate_media(color_scheme="light")
 
 
 @pytest.mark.parametrize(
@@ -214,7 +216,8 @@ def test_every_view_fits_the_window_in_both_themes(page, demo, width):
     ],
 )
 def test_a_bad_link_says_what_is_wrong(page, demo, query, message):
-    expect(page.open(demo, query).get_by_role("alert")).to_contain_text(message)
+    # A moment that is bad from the start leaves the page with none to fall back on.
+    expect((page.load if query == "at=9999" else page.open)(demo, query).get_by_role("alert")).to_contain_text(message)
     page.forgive("status of 400")
 
 

@@ -14,6 +14,7 @@ from ...journal import is_redacted
 from ...journal.vouching import where_earlier
 from ...replay.timeline import Timeline
 from ...workloads.importing.import_writer import recorded_source
+from .writer_watch import WriterWatch
 
 
 class LogClock:
@@ -24,11 +25,16 @@ class LogClock:
         self._log_id: str | None = None
         self._served_until_ms = 0
         self._was_importing = False
+        self._writer = WriterWatch()
         self._beginning: tuple[int, str | None] = (0, None)
 
     def span(self, timeline: Timeline) -> dict[str, Any]:
         now_ms = self.now_ms(timeline)
-        said = {"no_writer": self._no_writer(timeline), "beginning": self._where_it_begins(timeline)}
+        said = {
+            "no_writer": self._no_writer(timeline),
+            "writer_problem": self._writer.problem(timeline),
+            "beginning": self._where_it_begins(timeline),
+        }
         ids = {"log_id": self._log_id, "server_id": self._server_id}
         return {**asdict(timeline.span), "now_ms": now_ms, **said, **ids}
 
@@ -40,24 +46,21 @@ class LogClock:
         last_ms = timeline.span.last_ms
         return max(last_ms, self._served_until_ms) if self._served_until_ms else last_ms
 
-    def fixed(self, timeline: Timeline, at: When | None, zone: tzinfo, shown_ms: int | None = None) -> When:
-        """Puts a full time in the place of one that depends on the present or on the zone. None stands for now.
-
-        A time of day is on the day of `shown_ms`, if that is given.
-        """
+    def fixed(self, timeline: Timeline, at: When | None, zone: tzinfo) -> When:
+        """Puts a full time in the place of one that depends on the present or on the zone. None stands for now."""
         if at is None or is_now(at):
             now_ms = self.now_ms(timeline)
             return to_datetime(now_ms) if now_ms > timeline.span.last_ms else "now"
         moment = parse_moment(at, zone)
         if isinstance(moment, TimeOfDay):
-            first_ms = timeline.span.first_ms
-            moment = moment.within(first_ms, self.now_ms(timeline)) if shown_ms is None else moment.on_day_of(shown_ms)
+            moment = moment.within(timeline.span.first_ms, self.now_ms(timeline))
         return any_time(moment.time_ms) if isinstance(moment, AtTime) else at
 
     def _forget_another_log(self, timeline: Timeline) -> None:
         log_id = hashlib.sha256(repr((timeline.store.location, timeline.opening)).encode()).hexdigest()[:16]
         if log_id != self._log_id:
             self._log_id, self._served_until_ms, self._was_importing, self._beginning = log_id, 0, False, (0, None)
+            self._writer = WriterWatch()
 
     def _no_writer(self, timeline: Timeline) -> str | None:
         clock, origin = (getattr(timeline.opening, name, None) for name in ("clock", "origin"))

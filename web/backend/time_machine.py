@@ -75,19 +75,20 @@ class TimeMachine(Closing):
     def span(self) -> dict[str, Any]:
         """Returns the log's first and last seqs and times. It reads only the two ends, and a trim moves the first.
 
-        `now_ms` is the present of a live log, and else its end. `no_writer` and `beginning` are sentences or None.
+        `now_ms` is the present of a live log, and else its end. `no_writer`, `writer_problem` and `beginning` are
+        sentences or None.
         """
         with self._reading.turn() as (store, _):
             return self._clock.span(Timeline(store))
 
-    def locate(self, at: When, tz: str = "UTC", shown_ms: int | None = None) -> dict[str, Any]:
+    def locate(self, at: When, tz: str = "UTC") -> dict[str, Any]:
         """Returns the `seq` or the `time_ms` that a moment names, and raises if the log does not cover it.
 
-        A time without a zone is in `tz`, and one without a date is on the day of `shown_ms`.
+        A time without a zone is in `tz`.
         """
         with self._reading.turn() as (store, _):
             timeline = Timeline(store)
-            return asdict(timeline.locate(self._clock.fixed(timeline, at, find_zone(tz), shown_ms)))
+            return asdict(timeline.locate(self._clock.fixed(timeline, at, find_zone(tz))))
 
     def about(self) -> dict[str, Any]:
         """Returns the facts about the log that never change."""

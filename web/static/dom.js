@@ -7,6 +7,8 @@ import { hrefTo, hrefWith } from "./route.js";
 
 const LONGEST_UNWRAPPED = 26;
 
+export const byId = (id) => document.getElementById(id);
+
 /** h("td.number", {title}, "text", child). Attributes are optional. Null or false children are left out. */
 export function h(selector, ...content) {
   const [tag, ...classes] = selector.split(".");
@@ -45,10 +47,12 @@ export function fill(element, ...children) {
   all("details").forEach((each, at) => (each.open = unfolded[at] ?? each.open));
   all(".scroll, pre").forEach((each, at) => scrolled[at]?.some(Boolean) && each.scrollTo(...scrolled[at]));
   if (!focused || focused.isConnected) return;
-  (twins()[place] ?? twins()[0] ?? document.getElementById("view")).focus({ preventScroll: true });
+  (twins()[place] ?? twins()[0] ?? byId("view")).focus({ preventScroll: true });
 }
 
 export const link = (href, ...content) => h("a", { href }, ...content);
+export const button = (href, label) => h("a.button", { href }, label);
+
 /** A name is never cut, since real ones differ anywhere. A long one wraps if it must. */
 export function name(text) {
   const isLong = text?.length > LONGEST_UNWRAPPED;
@@ -59,6 +63,7 @@ export function name(text) {
 
 /** A sentence from the log. It reads left to right, whatever names it holds. */
 export const prose = (text, attributes = {}) => h("bdi", { dir: "ltr", ...attributes }, text);
+/** Names are used again, so `values` should say which one is meant, by `app_seq` or `ask_seq`. */
 export const appLink = (app, values) => link(hrefTo("applications", { app, ...values }), name(app));
 export const nodeLink = (node) => link(hrefTo("nodes", { node }), name(node));
 export const seqLink = (seq) => h("a.seq", { href: hrefTo("events", { at: seq, event: seq, type: "all" }) }, `#${seq}`);
@@ -69,6 +74,9 @@ export const card = (title, ...content) => h("section.card", title && h("h2", ti
 export const facts = (pairs) =>
   h("dl.facts", kept(pairs.map((pair) => pair && h("div", h("dt", pair[0]), h("dd", pair[1])))));
 export const swatch = (kind, ...label) => h("span.key", h(`i.${kind}`), ...label);
+/** A bar that repeats a figure beside it. `filled("used", 0.5)` is a part of one. */
+export const meter = (...parts) => h(".meter", { "aria-hidden": "true" }, parts);
+export const filled = (kind, share) => h(`i.${kind}`, { style: { width: `${Math.min(100, 100 * share)}%` } });
 
 /** Shows or hides the detail beside a list, and keeps it in sight. Closing it leads back to the place in the list. */
 export function showDetail(layout, chosen = "") {

@@ -18,6 +18,7 @@ export class Filters {
   /**
    * A `live` field filters as one types; any other when it is left or Enter is pressed. `names` lists the kinds of name
    * to suggest. An `exact` field takes only a whole name: the one that fits what is typed, or one chosen from those.
+   * `complete(text)` gives the value that a typed text stands for.
    */
   text(part, label, options = {}) {
     const field = new TextField(part, options, (value, replace) => this.#set(part, value, replace));
@@ -43,10 +44,7 @@ export class Filters {
   }
 
   offerResources(resources, chosen) {
-    return this.offer(
-      "resource",
-      [...new Set([...resources, chosen])].map((each) => [each, resourceName(each)]),
-    );
+    return this.offer("resource", [...new Set([...resources, chosen])].map((each) => [each, resourceName(each)]));
   }
 
   sync() {

@@ -58,7 +58,6 @@ export const time = (ms) => iso(ms + offsetMs(ms)).replace("T", " ").replace(/Z$
 
 /** A time with its offset, which tells the two passes of an hour apart when the clocks go back. */
 export const stamp = (ms) => `${time(ms)} ${offsetName(ms)}`;
-export { zone };
 
 const UTC_TIME = /(?<![\w/-])\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{3})?Z(?![\w/-])/g;
 

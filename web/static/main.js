@@ -1,7 +1,7 @@
 // Finds the moment that the address names, and has the view show it. With no moment named, it follows the log.
 
 import { plainText } from "./bidi.js";
-import { failure, fill, h, link, name } from "./dom.js";
+import { badge, byId, failure, fill, h, link, name } from "./dom.js";
 import { fitTopBar } from "./fitting.js";
 import { beginFollowing, isHeld, released } from "./hold.js";
 import { serverIsLost, serverSays } from "./notices.js";
@@ -32,8 +32,8 @@ const PATIENCE_MS = 4000;
 const REST_PER_WORK = 4;
 const IDLE_REDRAW_MS = 10_000; // Waits go on growing while a live writer has nothing to write.
 const LONGEST_REST_MS = 60_000;
-const main = document.getElementById("view");
-const progress = document.getElementById("progress");
+const main = byId("view");
+const progress = byId("progress");
 const titled = (view) => view[0].toUpperCase() + view.slice(1);
 const tabs = Object.keys(VIEWS).map((view) => [view, h("a", titled(view))]);
 
@@ -57,7 +57,7 @@ function mount(place) {
   if (!Object.hasOwn(VIEWS, view)) throw new Error(`There is no view named ${view}. Choose one above.`);
   const make = view === "applications" && place.app ? applicationView : VIEWS[view];
   document.title = plainText(`${make === applicationView ? place.app : titled(view)} · schedlog`);
-  document.getElementById("title").textContent = document.title;
+  byId("title").textContent = document.title;
   if (mounted?.make !== make) {
     mounted = { make, ...make() };
     fill(main, mounted.element);
@@ -78,6 +78,7 @@ async function drawOnce() {
     timebar.showMoment(moment, place.at);
     [drawnSeq, drawnMs, ticksAtMs] = [moment.seq, moment.time_ms, performance.now() + IDLE_REDRAW_MS];
     moment.at = asWhen(pinned(moment));
+    moment.standsStill = Boolean(log.no_writer) && moment.time_ms >= log.now_ms;
     await mounted.show(place, moment, log);
   } catch (error) {
     mounted = null;
@@ -103,11 +104,11 @@ async function draw() {
 
 async function describeLog() {
   const [about, span] = await Promise.all([ask("about"), ask("span")]);
-  const label = document.getElementById("log-name");
+  const label = byId("log-name");
   fill(
     label,
     name(about.location.split("/").at(-1)),
-    about.origin && about.origin !== "decided" && h("span.badge.plain", about.origin),
+    about.origin && about.origin !== "decided" && badge(about.origin),
   );
   label.title = plainText(about.location);
   timebar.showSpan(span);
@@ -127,6 +128,7 @@ async function readSpan() {
   const span = await ask("span");
   if (!log) return;
   if (span.log_id !== log.log_id || span.server_id !== log.server_id) await startAfresh(span.log_id === log.log_id);
+  mustRedraw ||= Boolean(span.no_writer) !== Boolean(log.no_writer);
   Object.assign(log, span);
 }
 
@@ -186,10 +188,7 @@ addEventListener("routechange", () => {
   restsUntilMs = 0;
   draw();
 });
-fill(
-  document.getElementById("tabs"),
-  tabs.map(([, tab]) => tab),
-);
-fitTopBar(document.querySelector(".top"), document.getElementById("now"));
+fill(byId("tabs"), tabs.map(([, tab]) => tab));
+fitTopBar(document.querySelector(".top"), byId("now"));
 draw();
 setTimeout(poll, POLL_MS);

@@ -1,11 +1,13 @@
 // The box that shows the moment and takes another. What is typed is checked before the view leaves where it is.
 
-import { iso, stamp, zone } from "./format.js";
+import { byId } from "./dom.js";
+import { iso, stamp, time } from "./format.js";
 import { say } from "./notices.js";
 import { asWhen, ask, change, route } from "./route.js";
+import { zone } from "./zone.js";
 
-const box = document.getElementById("when");
-const problem = document.getElementById("when-problem");
+const box = byId("when");
+const problem = byId("when-problem");
 
 let shownMs = null;
 let isEdited = false;
@@ -34,11 +36,15 @@ export function showInBox(ms) {
   if (box !== document.activeElement) showInForce();
 }
 
+/** Puts the date of the moment shown before a time that has none. Any other text stays as it is. */
+export const onDayShown = (text) =>
+  shownMs !== null && /^([01]?\d|2[0-3]):[0-5]\d/.test(text) ? `${time(shownMs).split(" ")[0]} ${text}` : text;
+
 /** The address gets a full time, so that it means the same whatever day or zone is shown later. */
 async function addressOf(text) {
   const at = text.replace(/^#\s*(?=\d+$)|^now$/i, "");
   if (!at) return null;
-  const { seq, time_ms: ms } = await ask("locate", { at: asWhen(at), tz: zone(), shown_ms: shownMs });
+  const { seq, time_ms: ms } = await ask("locate", { at: asWhen(onDayShown(at)), tz: zone() });
   return seq ?? (/^[+-]/.test(at) ? at : iso(ms));
 }
 
@@ -67,7 +73,7 @@ function revert() {
 box.form.addEventListener("submit", (submit) => {
   submit.preventDefault();
   checking = enter(true);
-  document.getElementById("slider").focus();
+  byId("slider").focus();
 });
 box.addEventListener("focus", () => box.select());
 box.addEventListener("input", () => {

@@ -12,7 +12,7 @@ function query(values) {
 // A page of such a list is counted back from its moment, so at another moment it means nothing.
 const isPagedByTime = ({ view, app }) => ["events", "placeholders"].includes(view) || (view === "applications" && !app);
 
-/** The address with these changes. A null drops a part. Another moment starts at the first page, unless one is named. */
+/** The address with these changes. A null drops a part. Another moment starts at the first page by default. */
 export function hrefWith(changes) {
   const place = route();
   const moves = "at" in changes && String(changes.at ?? "") !== (place.at ?? "");

@@ -20,8 +20,8 @@ export class TextField {
   #isAsking = false;
 
   /** `set(value, replace)` puts a value in the address. `Filters.text` describes the options. */
-  constructor(part, { live = false, names, exact = false, ...attributes }, set) {
-    [this.#part, this.#options, this.#set] = [part, { live, names, exact }, set];
+  constructor(part, { live = false, names, exact = false, complete = (text) => text, ...attributes }, set) {
+    [this.#part, this.#options, this.#set] = [part, { live, names, exact, complete }, set];
     this.input = h("input", { type: "search", spellcheck: "false", autocomplete: "off", ...attributes });
     if (names) this.suggestions = new Suggestions(this.input, (chosen) => this.#take(chosen));
     this.input.addEventListener("input", () => this.#edit());
@@ -93,7 +93,7 @@ export class TextField {
 
   async #commit() {
     const typed = this.input.value;
-    if (!this.#options.exact || !typed.trim()) return this.#take(typed.trim());
+    if (!this.#options.exact || !typed.trim()) return this.#take(this.#options.complete(typed.trim()));
     const turn = this.#interrupt();
     this.input.form.setAttribute("aria-busy", "true");
     const found = await this.#ask("name", typed).catch((error) => ({ problem: error.message, offers: [] }));

@@ -1,15 +1,15 @@
 // The slider, the steps and the line that says which event the moment is.
 
-import { fill, h, prose, seqLink } from "./dom.js";
-import { iso, stamp, time, zone } from "./format.js";
+import { byId, fill, h, prose, seqLink } from "./dom.js";
+import { iso, stamp, time } from "./format.js";
 import { dropTyped, showInBox, typed } from "./moment-box.js";
 import { say } from "./notices.js";
 import { asWhen, ask, change, hrefWith, pinned, route } from "./route.js";
+import { zone } from "./zone.js";
 
 const MOST_NOTCHES = 1000;
 // Browsers refuse more than about a hundred changes of address in ten seconds.
 export const MOVES_APART_MS = 110;
-const byId = (id) => document.getElementById(id);
 const slider = byId("slider");
 
 let span = null;

@@ -1,11 +1,11 @@
 // The box in which the reader chooses a time zone.
 
-import { fill, h } from "./dom.js";
+import { byId, fill, h } from "./dom.js";
 import { change } from "./route.js";
 import { formatterFor, zone } from "./zone.js";
 
-const box = document.getElementById("zone");
-const choices = document.getElementById("zones");
+const box = byId("zone");
+const choices = byId("zones");
 const own = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const names = [...new Set(["UTC", own, ...Intl.supportedValuesOf("timeZone")])];
 const drawnIn = zone();

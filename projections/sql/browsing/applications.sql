@@ -12,10 +12,11 @@ WITH counted AS (
 ), planned AS (
     SELECT app, plan FROM plan_steps WHERE seq <= $seq AND $seq < until_seq
 ), standing AS (
-    SELECT app_steps.app, app_seq, queue, "user", is_gang, state, accepted_ms, if(end_seq <= $seq, end_seq, NULL) AS ended_seq,
+    SELECT app_steps.app, app_seq, queue, "user", is_gang, state, accepted_ms,
+        if(end_seq <= $seq, end_seq, NULL) AS ended_seq,
         if(began_unseen, NULL, greatest(waited_before_ms + if(is_waiting, $time_ms - since_ms, 0), 0)) AS waited_ms,
         if(has_run, ran_before_ms + if(state = 'Running', $time_ms - since_ms, 0), NULL) AS ran_ms,
-        wait_inferred, run_inferred, began_unseen OR lost_runs AS ran_longer,
+        is_waiting, wait_inferred, run_inferred, began_unseen OR lost_runs AS ran_longer,
         coalesce(pending, 0) AS pending, coalesce(placed, 0) AS placed, coalesce(held, 0) AS held,
         coalesce(held_for, []) AS held_for, if(ended_seq IS NULL, plan, NULL) AS plan
     FROM app_steps

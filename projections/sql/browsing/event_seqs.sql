@@ -9,7 +9,8 @@ WHERE seq BETWEEN $first AND $seq
             AND $name IN (regexp_replace(key, '/[^/]*$', ''), regexp_replace(partner_key, '/[^/]*$', ''))))
     -- An `AppSubmitted` has its queue as it was typed: in any case, and perhaps without `root.`.
     AND ($queue IS NULL OR starts_with(
-        CASE WHEN starts_with(lower(queue) || '.', 'root.') THEN '' ELSE 'root.' END || lower(queue) || '.', $queue || '.'
+        CASE WHEN starts_with(lower(queue) || '.', 'root.') THEN '' ELSE 'root.' END || lower(queue) || '.',
+        $queue || '.'
     ))
     AND ($sender IS NULL OR $sender IN (request.signer, request.actor)
         -- A refusal has its actor only in the request that it quotes, which may be anything.

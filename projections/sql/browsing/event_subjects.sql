@@ -2,7 +2,8 @@
 WITH event AS MATERIALIZED (
     SELECT seq, time, type, app, key, ask_seq, partner_key, partner_seq FROM events
     -- A refused submission made nothing, so an earlier bearer of its name is not what it is about.
-    WHERE seq = $seq AND NOT (type = 'Rejected' AND coalesce(refusal.request_type, '') IN ('AppSubmitted', 'AskSubmitted'))
+    WHERE seq = $seq
+        AND NOT (type = 'Rejected' AND coalesce(refusal.request_type, '') IN ('AppSubmitted', 'AskSubmitted'))
         AND type <> 'ForeignAllocationReported'
 ), keys AS (
     SELECT 'key' AS field, key, ask_seq, app FROM event

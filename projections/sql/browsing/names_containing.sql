@@ -1,4 +1,5 @@
--- One row per name of these kinds that contains $part in any letter case. Those that are it or begin with it come first.
+-- One row per name of these kinds that contains $part in any letter case.
+-- Those that are it or begin with it come first.
 WITH found AS MATERIALIZED (
     SELECT DISTINCT name, lowered = lower($part) AS is_whole, starts_with(lowered, lower($part)) AS is_start
     FROM known_names

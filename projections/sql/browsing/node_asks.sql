@@ -1,4 +1,5 @@
--- One row per ask that had reserved the node $name after $seq, then per ask with room there, then per foreign allocation.
+-- One row per ask that had reserved the node $name after $seq, then per ask with room there, then per
+-- foreign allocation.
 FROM (
     SELECT key, app, ask_seq, state, node, resources, placeholder, task_group, reserved_node, release_requested
     FROM ask_steps

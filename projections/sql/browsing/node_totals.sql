@@ -1,4 +1,5 @@
--- One row per node after $seq with $search in its name or in a label: its size and use in one resource, and its standing.
+-- One row per node after $seq with $search in its name or in a label:
+-- its size and use in one resource, and its standing.
 WITH shares AS (
     SELECT coalesce(reserved_node, node) AS node, if(has_room, resources[$resource], 0) AS amount,
         reserved_node IS NOT NULL AS reserves
@@ -12,9 +13,10 @@ WITH shares AS (
     SELECT unnest(nodes) AS node FROM plan_steps WHERE seq <= $seq AND $seq < until_seq
 )
 SELECT node, coalesce(used, 0), declared[$resource],
-    CASE WHEN status <> 'active' THEN 'draining' WHEN cordoned THEN 'cordoned' WHEN is_reserved THEN 'reserved'
+    CASE WHEN status <> 'active' THEN status WHEN cordoned THEN 'cordoned' WHEN is_reserved THEN 'reserved'
         WHEN node IN (FROM planned) THEN 'planned' ELSE 'open' END
 FROM node_steps LEFT JOIN totals USING (node)
 WHERE seq <= $seq AND $seq < until_seq AND ($name IS NULL OR node = $name)
     AND ($search = '' OR contains(lower(node), lower($search))
-        OR list_bool_or([contains(lower(label.key || '=' || label.value), lower($search)) FOR label IN map_entries(labels)]))
+        OR list_bool_or([contains(lower(label.key || '=' || label.value), lower($search))
+            FOR label IN map_entries(labels)]))

@@ -16,7 +16,11 @@ WITH asked AS (
     GROUP BY ALL
 ), counts AS (
     SELECT queue, map(list(state), list(apps)) AS apps, sum(slots) AS slots
-    FROM (SELECT queue, state, sum(apps) AS apps, sum(slots) AS slots FROM phases JOIN queue_lineage USING (leaf) GROUP BY ALL)
+    FROM (
+        SELECT queue, state, sum(apps) AS apps, sum(slots) AS slots
+        FROM phases JOIN queue_lineage USING (leaf)
+        GROUP BY ALL
+    )
     GROUP BY queue
 ), settings AS (
     FROM queue_settings

@@ -34,7 +34,8 @@ SELECT count(*) OVER () AS total, key, ask_seq, placeholder, task_group, resourc
     -- Work that was reported as running had waited, and had begun to run, before the log knew of it.
     coalesce(decided_seq <= $seq AND reason = 'restored', false) AS ran_longer,
     if(ran_longer, NULL, if(decided_seq <= $seq, decided_ms, $time_ms) - coalesce(began_ms, asked_ms)) AS waited_ms,
-    if(decided_seq <= $seq AND outcome = 'placed', if(end_seq <= $seq, ended_ms, $time_ms) - decided_ms, NULL) AS ran_ms,
+    if(decided_seq <= $seq AND outcome = 'placed', if(end_seq <= $seq, ended_ms, $time_ms) - decided_ms, NULL)
+        AS ran_ms,
     coalesce(wait_inferred, false) AS wait_inferred, coalesce(run_inferred, false) AS run_inferred,
     coalesce(swaps, []) AS swaps, demands
 FROM asked LEFT JOIN swapped USING (ask_seq) LEFT JOIN demanded USING (ask_seq)

@@ -1,6 +1,6 @@
 // One application: what each of its asks had been through by the moment, and why.
 
-import { badge, empty, facts, fill, h, link, name, prose, seqLink, table } from "../dom.js";
+import { badge, button, empty, facts, fill, h, link, name, prose, seqLink, table } from "../dom.js";
 import { counted, number, stamp } from "../format.js";
 import { Panel } from "../panel.js";
 import { hrefTo, hrefWith } from "../route.js";
@@ -11,15 +11,15 @@ import { askLink, timeline } from "./timeline.js";
 
 const WHY_AFTER_MS = 250; // It can take a second, so it waits for the slider to rest.
 
-function summary(app) {
+function summary(app, moment) {
   const { plan } = app;
   return facts([
     ["Queue", link(hrefTo("queues", { queue: app.queue }), name(app.queue))],
     ["User", name(app.user)],
     ["Accepted", link(hrefWith({ at: app.app_seq }), stamp(app.accepted_ms))],
-    ["Waited", h("span", waited(app))],
+    ["Waited", h("span", waited(app, moment))],
     plan && ["Planned start", h("span", plannedStart(plan), " for ", plan.key === null ? "its gang" : name(plan.key))],
-    (app.ran_ms !== null || app.ran_longer) && ["Ran", h("span", ran(app))],
+    (app.ran_ms !== null || app.ran_longer) && ["Ran", h("span", ran(app, moment))],
     app.ended_seq
       ? ["Ended", link(hrefWith({ at: app.ended_seq }), `#${app.ended_seq}`)]
       : ["Asks", `${number(app.placed)} placed, ${number(app.pending)} pending`],
@@ -70,10 +70,10 @@ export function applicationView() {
     const refused = use?.text && use.seq <= moment.seq && badge(use.outcome, "bad");
     const list = link(hrefTo("applications"), "Applications");
     const title = h("h2.large", list, " / ", name(wanted), app ? stateBadge(app) : refused || null);
-    const events = h("a.button", { href: hrefTo("events", { name: wanted }) }, "Its events");
+    const events = button(hrefTo("events", { name: wanted }), "Its events");
     const others = namesakes(use, "applications of this name", (each) => ({ app: wanted, app_seq: each.seq }));
     head.dataset.app = wanted;
-    fill(head, h(".heading", title, events), app && summary(app), others);
+    fill(head, h(".heading", title, events), app && summary(app, moment), others);
     asksTitle.textContent = app ? counted(total, "ask") : "Asks";
     if (moment) return;
     whyCard.hidden = true;
@@ -83,13 +83,10 @@ export function applicationView() {
   function explain(place, moment, answer) {
     const [subject, use] = place.why ? [place.why, answer.ask] : [place.app, answer.use];
     const whole = hrefWith({ why: null, ask_seq: null, app_seq: place.ask_seq ? answer.use?.seq : place.app_seq });
-    fill(
-      whyTitle,
-      h("h2", "Why: ", name(subject)),
-      place.why && h("a.button", { href: whole }, "The whole application"),
-    );
+    fill(whyTitle, h("h2", "Why: ", name(subject)), place.why && button(whole, "The whole application"));
     const others = namesakes(answer.ask, "asks with this key", ({ app, seq }) => ({ app, why: subject, ask_seq: seq }));
-    fill(whyLead, others, answer.ask?.why_seq === null && absence(use, moment));
+    const stopped = moment.standsStill && h("p.hint", `As of ${stamp(moment.time_ms)}, since the log has no writer.`);
+    fill(whyLead, stopped, others, answer.ask?.why_seq === null && absence(use, moment));
     // A key that is none of its own may still mean something to `why`, as a pod's name does.
     const seq = use ? use.why_seq : place.why ? moment.seq : null;
     whyCard.hidden = !place.why && seq === null;

@@ -2,8 +2,9 @@
 
 import { appLink, badge, empty, h, name, pager, prose, table } from "../dom.js";
 import { Filters } from "../filters.js";
-import { counted, number, time, zone } from "../format.js";
+import { counted, number, time } from "../format.js";
 import { Panel } from "../panel.js";
+import { zone } from "../zone.js";
 import { plannedStart, ran, waited } from "./spans.js";
 
 const TONES = { Running: "good", New: "warn", Accepted: "warn", Resuming: "warn", Failing: "bad", Failed: "bad" };
@@ -17,7 +18,7 @@ const notes = ({ plan, held, held_for: reasons }) => [
   held > 0 && h("p.hint.note", `${counted(held, "ask")} held: `, prose(reasons.join("; "))),
 ];
 
-const columns = () => [
+const columns = (moment) => [
   [
     "Application",
     (app) => [appLink(app.app, { app_seq: app.app_seq }), app.is_gang && [" ", badge("gang")], notes(app)],
@@ -26,8 +27,8 @@ const columns = () => [
   ["Queue", (app) => name(app.queue), "named"],
   ["User", (app) => name(app.user), "named"],
   [`Accepted, ${zone()}`, (app) => time(app.accepted_ms), "time"],
-  ["Waited", waited, "number"],
-  ["Ran", ran, "number"],
+  ["Waited", (app) => waited(app, moment), "number"],
+  ["Ran", (app) => ran(app, moment), "number"],
   ["Pending asks", (app) => count(app.pending), "number"],
   ["Asks on nodes", (app) => count(app.placed), "number"],
 ];
@@ -61,7 +62,7 @@ export function applicationsView() {
       { at: moment.at, search, queue, state, by_wait: sort === "wait", offset },
       (answer) => {
         heading.textContent = counted(answer.total, "application");
-        if (answer.total) return [table(columns(), answer.rows), pager(answer)];
+        if (answer.total) return [table(columns(moment), answer.rows), pager(answer)];
         const none = filters.noMatch("application", ["search", "queue", "state"]);
         return none ?? empty("No application had been accepted by this moment.");
       },

@@ -1,6 +1,6 @@
 // The audit's verdict, each check of the whole log with its findings, and the head at the moment.
 
-import { badge, card, facts, h, link, prose, seqLink } from "../dom.js";
+import { badge, button, card, facts, h, link, prose, seqLink } from "../dom.js";
 import { counted, duration, number, stamp, time } from "../format.js";
 import { Panel } from "../panel.js";
 import { ask, hrefTo, hrefWith } from "../route.js";
@@ -24,7 +24,8 @@ function worthALook({ worth_a_look: gains, gains_in_words: words }) {
       ["Sent by", prose(words[at].sent_by)],
       ["See", seqLinks(evidence)],
     ];
-    return h("li", h("p", prose(message)), h("dl.fields", fields.map(([term, text]) => [h("dt", term), h("dd", text)])));
+    const terms = fields.map(([term, text]) => [h("dt", term), h("dd", text)]);
+    return h("li", h("p", prose(message)), h("dl.fields", terms));
   };
   const part = gains.listed.length < gains.count ? `the largest ${gains.listed.length} of ` : "";
   return [h("h3", `Worth a look (${part}${number(gains.count)})`), h("ol.gains", gains.listed.map(item))];
@@ -77,7 +78,7 @@ function inOrder(checks) {
 
 function report(answer, place, moment) {
   const { now, first_seq: first, seq } = answer;
-  const again = now.outgrown && h("a.button", { href: hrefWith({ audited: seq + 1 }) }, "Audit it again");
+  const again = now.outgrown && button(hrefWith({ audited: seq + 1 }), "Audit it again");
   return [
     h(".heading", h(`h2.verdict.${now.tone}`, now.headline), again),
     h("p", now.summary),
@@ -89,10 +90,7 @@ function report(answer, place, moment) {
       ["Head there", h("code.head", answer.head)],
     ]),
     answer.ok && worthALook(answer),
-    h(
-      "ul.checks",
-      inOrder(answer.checks).map((check) => checkRow(check, place, moment)),
-    ),
+    h("ul.checks", inOrder(answer.checks).map((check) => checkRow(check, place, moment))),
     !answer.ok && worthALook(answer), // Faults come first.
   ];
 }

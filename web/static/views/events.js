@@ -1,10 +1,13 @@
 // The events up to the moment, latest first, and all the fields of one.
 
-import { appLink, badge, empty, h, link, name, nodeLink, pager, prose, seqLink, showDetail, table } from "../dom.js";
+import {
+  appLink, badge, button, empty, h, link, name, nodeLink, pager, prose, seqLink, showDetail, table,
+} from "../dom.js";
 import { Filters } from "../filters.js";
-import { time, zone } from "../format.js";
+import { time } from "../format.js";
 import { Panel } from "../panel.js";
 import { ask, hrefTo, hrefWith, pinned } from "../route.js";
+import { zone } from "../zone.js";
 
 const TONES = {
   Rejected: "bad",
@@ -50,7 +53,7 @@ function value(field, content, seq) {
 }
 
 function detail({ seq, type, ...fields }, subjects, moment) {
-  const close = h("a.button", { href: hrefWith({ event: null }) }, "Close");
+  const close = button(hrefWith({ event: null }), "Close");
   const rejected = type === "Rejected" && fields.request_type === "AskSubmitted" && fields.app;
   const all = { ...(rejected && { key: { app: fields.app, ask_seq: seq } }), ...subjects };
   const shown = (field, content) =>

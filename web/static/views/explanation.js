@@ -33,11 +33,7 @@ function statement(told) {
     LEADING.includes(told.topic) ? `li.${told.topic}` : "li",
     told.topic === "holders" && h("h3", "Who holds the room"),
     withLinks(told.text),
-    lines.length > 0 &&
-      h(
-        "ul",
-        lines.map((line) => h("li", line)),
-      ),
+    lines.length > 0 && h("ul", lines.map((line) => h("li", line))),
   );
 }
 

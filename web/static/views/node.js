@@ -1,10 +1,19 @@
 // One node at the moment: its size and what runs there, or else when and why it is not in the cluster.
 
-import { appLink, badge, empty, facts, h, link, name, pager, prose, seqLink, table } from "../dom.js";
+import {
+  appLink, badge, button, empty, facts, filled, h, link, meter, name, pager, prose, seqLink, table,
+} from "../dom.js";
 import { amount, amounts, coresFirst, counted, resourceName, stamp } from "../format.js";
 import { hrefTo, hrefWith } from "../route.js";
 
-export const STANDINGS = { open: "good", planned: "accent", reserved: "accent", draining: "warn", cordoned: "plain" };
+export const STANDINGS = {
+  open: "good",
+  planned: "accent",
+  reserved: "accent",
+  draining: "warn",
+  stopping: "bad",
+  cordoned: "plain",
+};
 const REASONS = { removed: "it was removed", drained: "its drain had emptied it", "timed-out": "its drain timed out" };
 
 function role(ask, node) {
@@ -15,15 +24,14 @@ function role(ask, node) {
   return ask.placeholder && badge("placeholder");
 }
 
-/** `place(ask)` adds to the address of an ask's application. */
-function asks(page, node, place = () => ({})) {
+function asks(page, node) {
   const size = (ask) =>
     amounts(ask.resources)
       .split(", ")
       .map((part) => h("div", part));
   const columns = [
     ["Ask", (ask) => [name(ask.key), " ", role(ask, node)], "wrapped"],
-    ["Application", (ask) => ask.app && appLink(ask.app, { why: ask.key, ...place(ask) })],
+    ["Application", (ask) => ask.app && appLink(ask.app, { why: ask.key, ask_seq: ask.ask_seq })],
     ["Size", size, "number"],
   ];
   return [table(columns, page.rows), pager(page, "asks")];
@@ -39,11 +47,7 @@ function tags({ labels, taints }) {
 function sizes({ capacity, original_capacity: original, allocated, occupied }) {
   const pair = ([resource, size]) => {
     const used = (allocated[resource] ?? 0) + (occupied[resource] ?? 0);
-    const bar = h(
-      ".meter",
-      { "aria-hidden": "true" },
-      h("i.used", { style: { width: `${Math.min(100, (100 * used) / size)}%` } }),
-    );
+    const bar = meter(filled("used", used / size));
     const figure = `${amount(resource, used)} of ${amount(resource, size)}`;
     const now = h(".hint", `capacity now ${amount(resource, capacity[resource] ?? 0)}`);
     return [resourceName(resource), original ? [`${figure} original capacity`, bar, now] : [figure, bar]];
@@ -60,18 +64,19 @@ const holder = (plan) =>
     " holds it for ",
     plan.key === null ? "the gang" : name(plan.key),
     " of ",
-    appLink(plan.app, { why: plan.key }),
+    appLink(plan.app, { why: plan.key, app_seq: plan.seq }),
     `, which needs ${amounts(plan.resources)} and has no known start.`,
   );
 
 function present(answer, wanted) {
   const { node, left } = answer;
+  const departure = left && link(hrefWith({ at: left.seq }), `left at ${stamp(left.time_ms)}`);
   return [
     facts([...sizes(node), ...tags(node)]),
     node.original_capacity && h("p.hint", "While a node drains, its capacity is what is still in use."),
     node.plans.map(holder),
     answer.rows.length ? asks(answer, wanted) : empty("Nothing runs here at this moment."),
-    left && h("p", "It joined again after it ", link(hrefWith({ at: left.seq }), `left at ${stamp(left.time_ms)}`), "."),
+    left && h("p", "It joined again after it ", departure, "."),
   ];
 }
 
@@ -85,14 +90,14 @@ function gone(left, wanted) {
     ),
     facts([["it had", amounts(left.resources)], ...tags(left)]),
     h("p", total ? `${counted(total, "allocation")} ended with it:` : "No allocation ended with it."),
-    // The moment of the loss finds that ask, even if its key was used again.
-    total > 0 && asks(left.lost, wanted, (ask) => ({ at: ask.seq })),
+    total > 0 && asks(left.lost, wanted),
   ];
 }
 
 function absent([joining]) {
   if (!joining) return empty("The log tells of no node of this name up to this moment.");
-  return h("p", "It has not joined yet. ", link(hrefWith({ at: joining.seq }), `It joins at ${stamp(joining.time_ms)}`));
+  const later = link(hrefWith({ at: joining.seq }), `It joins at ${stamp(joining.time_ms)}`);
+  return h("p", "It has not joined yet. ", later);
 }
 
 function story(events, moment) {
@@ -108,7 +113,7 @@ function story(events, moment) {
 
 export function nodeDetail(answer, wanted, moment) {
   const { node, left, history } = answer;
-  const close = h("a.button", { href: hrefWith({ node: null, asks: null }) }, "Close");
+  const close = button(hrefWith({ node: null, asks: null }), "Close");
   const standing = node ? badge(node.standing, STANDINGS[node.standing]) : left && badge("left");
   return h(
     "section.card",

@@ -119,18 +119,12 @@ export function nodesView() {
     heading.textContent = counted(answer.total, "node");
     const none = filters.noMatch("node", ["search", "standing"]) ?? empty("The cluster has no nodes at this moment.");
     if (!answer.total) return [none, departed(answer)];
-    const ramp = h(
-      "span.key",
-      "idle",
-      h(
-        "span.ramp",
-        [0, 1, 2, 3, 4, 5].map((each) => h(`i.cell.level-${each}`)),
-      ),
-      "full",
-    );
+    const levels = [0, 1, 2, 3, 4, 5].map((each) => h(`i.cell.level-${each}`));
+    const ramp = h("span.key", "idle", h("span.ramp", levels), "full");
     const mark = (each, label = each) => swatch(`cell.level-1.${each}`, `${number(answer.counts[each] ?? 0)} ${label}`);
     const planned = answer.counts.planned && mark("planned", "held by a plan");
-    fill(legend, ramp, planned, mark("reserved"), mark("draining"), mark("cordoned"));
+    const stopping = answer.counts.stopping && mark("stopping");
+    fill(legend, ramp, planned, mark("reserved"), mark("draining"), stopping, mark("cordoned"));
     fill(pages, pager(answer), departed(answer));
     map.update(answer.rows, answer.resource, place.node);
     return body;

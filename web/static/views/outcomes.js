@@ -1,8 +1,10 @@
 // The placeholders or swaps that had one outcome at the moment.
 
 import { appLink, badge, empty, h, link, name, nodeLink, pager, prose, seqLink, table } from "../dom.js";
-import { duration, time, zone } from "../format.js";
+import { duration, time } from "../format.js";
 import { hrefTo } from "../route.js";
+import { zone } from "../zone.js";
+import { asOf } from "./spans.js";
 
 /** For each outcome: its word on a count, the title of its list, and what to say if there is none. */
 export const OUTCOMES = {
@@ -15,7 +17,7 @@ export const OUTCOMES = {
   open: ["open", "Open placeholders, oldest first", "No placeholder is pending or on a node at this moment."],
 };
 
-export function outcomeList(answer) {
+export function outcomeList(answer, moment) {
   const { rows, start_seq: logStart } = answer;
   if (!rows.length) return empty(OUTCOMES[answer.outcome][2]);
   const toEvent = (seq) => (seq > logStart ? seqLink(seq) : h("span", { title: "Before the log's start" }, `#${seq}`));
@@ -31,8 +33,8 @@ export function outcomeList(answer) {
   const cause = (row) => row.cause && [prose(row.cause), row.cause_seq && [" ", toEvent(row.cause_seq)]];
   const columns = [
     rows[0].end_seq
-      ? [`Ended (${zone()})`, ended]
-      : ["Age", (row) => duration(answer.time_ms - row.started_ms), "number"],
+      ? [`Ended, ${zone()}`, ended]
+      : ["Age", (row) => [duration(answer.time_ms - row.started_ms), asOf(moment, true)], "number"],
     ["Application", (row) => appLink(row.app, { app_seq: row.app_seq })],
     ["Placeholder", placeholder, "wrapped"],
     rows[0].real_key !== null && ["Real ask", real, "wrapped"],

@@ -1,7 +1,7 @@
 // What had become of the gangs' placeholders by the moment.
 
 import { TimeChart, colour } from "../charts.js";
-import { appLink, card, empty, fill, h, prose, table } from "../dom.js";
+import { appLink, card, empty, fill, filled, h, meter, prose, table } from "../dom.js";
 import { Filters } from "../filters.js";
 import { coresFirst, duration, iso, number, resourceTime } from "../format.js";
 import { Panel } from "../panel.js";
@@ -31,24 +31,13 @@ function bars({ swaps, start_ms: start, step_ms: step }, nowMs) {
     categoryPercentage: 0.92,
   }));
   const end = Math.max(start + swaps.swapping.length * step, nowMs);
-  return {
-    type: "bar",
-    label: "Replacements over time, by outcome.",
-    start,
-    end,
-    datasets,
-    format: (count) => number(count),
-  };
+  const format = (count) => number(count);
+  return { type: "bar", label: "Swaps over time, by outcome.", start, end, datasets, format };
 }
 
 function idleTime({ seconds, most }, resource) {
   if (!most.length) return empty("No placeholder had held anything for any time by this moment.");
-  const bar = (holder) =>
-    h(
-      ".meter",
-      { "aria-hidden": "true" },
-      h("i.placeholder", { style: { width: `${(100 * holder.seconds) / most[0].seconds}%` } }),
-    );
+  const bar = (holder) => meter(filled("placeholder", holder.seconds / most[0].seconds));
   const columns = [
     ["Held the most", ({ app, app_seq, reused }) => [appLink(app, { app_seq }), reused && ` (#${app_seq})`]],
     [h("span.unseen", "Compared"), bar, "wide"],
@@ -88,13 +77,13 @@ export function placeholdersView() {
     notes.hidden = !caveats.length;
     fill(
       counts,
-      tiles("Replacements", Object.keys(SWAP_COLOURS), answer, showList),
+      tiles("Swaps", Object.keys(SWAP_COLOURS), answer, showList),
       tiles("Placeholders", OF_PLACEHOLDERS, answer, showList),
     );
     const step = duration(answer.step_ms);
-    hint.textContent = `Replacements begun in each ${step}, by their outcome so far. Click to go to a moment.`;
+    hint.textContent = `Swaps begun in each ${step}, by their outcome so far. Click to go to a moment.`;
     title.textContent = OUTCOMES[answer.outcome][1];
-    fill(list, outcomeList(answer));
+    fill(list, outcomeList(answer, moment));
     fill(idle, idleTime(answer.idle[resource] ?? { most: [] }, resource));
     chart.mark(moment.time_ms);
     await chart.draw(() => bars(answer, nowMs));

@@ -1,38 +1,40 @@
 // The queue tree at the moment, and one queue's use over time.
 
 import { TimeChart, colour } from "../charts.js";
-import { appLink, badge, card, empty, fill, h, link, name, pager, swatch, table } from "../dom.js";
+import {
+  appLink, badge, button, card, empty, fill, filled, h, link, meter, name, pager, swatch, table,
+} from "../dom.js";
 import { Filters } from "../filters.js";
-import { amount, counted, duration, inZone, isBytes, iso, number, resourceName, stamp, zone } from "../format.js";
+import { amount, counted, duration, inZone, isBytes, iso, number, resourceName, stamp } from "../format.js";
+import { onDayShown } from "../moment-box.js";
 import { Panel } from "../panel.js";
 import { asWhen, change, hrefTo, hrefWith } from "../route.js";
+import { zone } from "../zone.js";
 
 const LINES = { max: ["bad", [6, 4]], guaranteed: ["text", [2, 3]], capacity: ["quiet", [6, 4]] };
 // A line this many times as high as the use would flatten it, and so is left above the scale.
 const FAR_ABOVE = 3;
 
-function meter(queue, scale) {
-  const share = (value) => `${Math.min(100, (100 * value) / scale)}%`;
-  const tick = (kind) => queue[kind] !== null && h(`i.tick.${kind}`, { style: { left: share(queue[kind]) } });
+function bar(queue, scale) {
+  const tick = (kind) =>
+    queue[kind] !== null && h(`i.tick.${kind}`, { style: { left: `${(100 * queue[kind]) / scale}%` } });
   const used = queue.allocated ?? 0;
-  return h(
-    ".meter",
-    { "aria-hidden": "true" },
-    queue.held && h("i.held", { style: { width: share(used + queue.pending) } }),
-    h("i.pending", { style: { width: share(used + (queue.pending ?? 0) - (queue.held ?? 0)) } }),
-    h(queue.max !== null && used > queue.max ? "i.used.over" : "i.used", { style: { width: share(used) } }),
+  return meter(
+    queue.held && filled("held", (used + queue.pending) / scale),
+    filled("pending", (used + (queue.pending ?? 0) - (queue.held ?? 0)) / scale),
+    filled(queue.max !== null && used > queue.max ? "used.over" : "used", used / scale),
     tick("guaranteed"),
     tick("max"),
   );
 }
 
-function plannedStart({ app, key, start_ms: start, seq, nodes }) {
+function planNote({ app, key, start_ms: start, seq, nodes }) {
   const when = start === null ? "no known start" : `start at ${stamp(start)}`;
   return h(
     "p.plan.hint",
     link(hrefWith({ at: seq }), "Planned"),
     ": ",
-    appLink(app, { why: key }),
+    appLink(app, { why: key, app_seq: seq }),
     `, ${when}`,
     nodes.length > 0 && [", holds ", link(hrefTo("nodes", { standing: "planned" }), counted(nodes.length, "node"))],
   );
@@ -55,10 +57,7 @@ function tree(answer, chosen, search, onChoose) {
     Math.max(...answer.rows.map((queue) => Math.max(queue.allocated ?? 0, queue.guaranteed ?? 0, queue.max ?? 0))) || 1;
   const figure = (heading, part, none, note = () => null) => [
     heading,
-    (queue) => [
-      queue[part] === null ? h("span.quiet", none) : amount(answer.resource, queue[part]),
-      note(queue),
-    ],
+    (queue) => [queue[part] === null ? h("span.quiet", none) : amount(answer.resource, queue[part]), note(queue)],
     "number",
   ];
   const held = (queue) => queue.held && h(".hint", `${amount(answer.resource, queue.held)} of it held`);
@@ -81,7 +80,7 @@ function tree(answer, chosen, search, onChoose) {
     ["Queue", title],
     [
       h(".keys", ...kinds.map((kind) => swatch(kind, kind))),
-      (queue) => [meter(queue, scale), queue.plan && plannedStart(queue.plan)],
+      (queue) => [bar(queue, scale), queue.plan && planNote(queue.plan)],
       "wide",
     ],
     figure("Used", "allocated", "0"),
@@ -153,8 +152,8 @@ function stack(usage, resource) {
 export function queuesView() {
   const filters = new Filters()
     .select("resource", "Resource")
-    .text("from", "From", { placeholder: "the start" })
-    .text("to", "To", { placeholder: "the end" });
+    .text("from", "From", { placeholder: "the start", complete: onDayShown })
+    .text("to", "To", { placeholder: "the end", complete: onDayShown });
   const finder = new Filters().text("search", "Find", { live: true, names: ["queue"], placeholder: "part of a path" });
   const chart = new TimeChart({
     onPick: (ms) => change({ at: iso(ms) }),
@@ -194,10 +193,7 @@ export function queuesView() {
     filters.sync();
     finder.sync();
     chart.mark(moment.time_ms);
-    fill(
-      reset,
-      (place.from || place.to) && h("a.button", { href: hrefWith({ from: null, to: null }) }, "Show all time"),
-    );
+    fill(reset, (place.from || place.to) && button(hrefWith({ from: null, to: null }), "Show all time"));
     await now.load("queues", { at: moment.at, resource: place.resource, search, offset }, (answer) => {
       const { resource, resources } = answer;
       filters.offerResources(resources, resource);

@@ -102,7 +102,7 @@ export function timeline(answer, moment) {
       style,
     });
   };
-  const constraints = ["Constraints", (ask) => prose(ask.constraints.join("; ")), "prose"];
+  const constraints = ["Constraints", (ask) => prose(ask.constraints.join("; ")), "wrapped"];
   const columns = [
     [
       "Ask",
@@ -114,8 +114,8 @@ export function timeline(answer, moment) {
       (ask) => [h(".lane", lanes.get(ask).map(bar)), notes(ask, app.plan)],
       "wide",
     ],
-    ["Waited", waited, "number"],
-    ["Ran", (ask) => ask.ran_ms !== null && ran(ask), "number"],
+    ["Waited", (ask) => waited(ask, moment), "number"],
+    ["Ran", (ask) => ask.ran_ms !== null && ran(ask, moment), "number"],
     ["State", status, "state"],
     ["Node", (ask) => ask.node && nodeLink(ask.node)],
     ...(rows.some((ask) => ask.constraints.length) ? [constraints] : []),

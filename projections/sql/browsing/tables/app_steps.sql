@@ -29,7 +29,8 @@ SELECT app, app_seq, queue, "user", is_gang, is_slurm, accepted_ms, end_seq, seq
     accepted_ms - if(is_counted, began_ms, accepted_ms)
         + coalesce(sum(length_ms) FILTER (is_waiting) OVER earlier, 0)::BIGINT AS waited_before_ms,
     -- If runs were lost, so may be the end of the first.
-    coalesce(sum(length_ms) FILTER (state = 'Running' AND NOT (lost_runs AND runs = 1)) OVER earlier, 0)::BIGINT AS ran_before_ms,
+    coalesce(sum(length_ms) FILTER (state = 'Running' AND NOT (lost_runs AND runs = 1)) OVER earlier, 0)::BIGINT
+        AS ran_before_ms,
     -- What an import infers of a Slurm job's start is its nodes, not the time.
     bool_or(bounds_the_wait AND (inferred AND NOT is_slurm OR follows_lost_steps)) OVER life AS wait_inferred,
     bool_or(inferred AND (ends_a_run OR state = 'Running' AND NOT is_slurm)) OVER life AS run_inferred,

@@ -9,6 +9,7 @@ WITH named AS (
         FROM events WHERE type = 'AppSubmitted' AND lower(queue) NOT IN ('', 'root')
     UNION ALL SELECT DISTINCT 'user', "user" FROM events WHERE type IN ('AppSubmitted', 'AppAccepted')
     UNION ALL SELECT DISTINCT 'sender', unnest([request.signer, request.actor]) FROM events
-    UNION ALL SELECT DISTINCT 'sender', try(decode(refusal.original) ->> '$.actor') FROM events WHERE refusal IS NOT NULL
+    UNION ALL SELECT DISTINCT 'sender', try(decode(refusal.original) ->> '$.actor')
+        FROM events WHERE refusal IS NOT NULL
 )
 SELECT kind, name, lower(name) AS lowered FROM named WHERE name <> ''

@@ -12,4 +12,5 @@ SELECT app, key, seq, time_ms, if(request_type IS NULL, 'accepted', lower(type))
     if(type = 'AppAccepted' OR request_type = 'AppSubmitted', 'application', 'ask') AS kind,
     if(type = 'AppAccepted', coalesce(submitted_seq, seq), seq) AS first_seq
 FROM told ASOF LEFT JOIN submissions ON app = name AND seq > submitted_seq
-WHERE type IN ('AppAccepted', 'AskSubmitted', 'ForeignAllocationReported') OR request_type IN ('AppSubmitted', 'AskSubmitted')
+WHERE type IN ('AppAccepted', 'AskSubmitted', 'ForeignAllocationReported')
+    OR request_type IN ('AppSubmitted', 'AskSubmitted')
