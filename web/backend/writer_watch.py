@@ -37,7 +37,8 @@ class WriterWatch:
             threading.Thread(target=self._look, args=[timeline.store.location, needs_state], daemon=True).start()
         late_s = overdue_timer_s(due_ms, now_ms) if seq == span.last_seq else None
         # In whole minutes, so that the notice is not written again at each poll.
-        return " ".join(filter(None, [self._inbox_problem, late_s and late_timer(late_s // 60 * 60)])) or None
+        late = late_timer(late_s // 60 * 60) if late_s else None
+        return " ".join(filter(None, [self._inbox_problem, late])) or None
 
     def _look(self, location: str, needs_state: bool) -> None:
         try:
