@@ -86,8 +86,11 @@ class Page:
     @contextmanager
     def checked(self):
         """Fails on any problem that was noted meanwhile, and leaves the tab as it found it."""
+        self.tab.evaluate("delete document.hidden")
         self.problems = []
         yield
+        # A hidden page does not poll, so it costs nothing while other tests run.
+        self.tab.evaluate("Object.defineProperty(document, 'hidden', { value: true, configurable: true }).hidden")
         self.tab.unroute_all()
         if self.tab.viewport_size != WIDE:
             self.tab.set_viewport_size(WIDE)

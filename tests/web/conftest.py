@@ -10,13 +10,14 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 # Chromium would otherwise emulate a GPU, and start processes for an address bar and for pages that never come.
 LEAN = [
     "--disable-gpu",
+    "--in-process-gpu",
     "--disable-smooth-scrolling",
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,BackForwardCache,"
     "RenderDocument",
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     """It cannot last longer, since Playwright's event loop would be in the way of other tests' loops."""
     path = chromium()
@@ -24,14 +25,14 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=QUIET + LEAN)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def shared_tab(browser):
     return Page(browser)
 
 
 @pytest.fixture
 def page(shared_tab):
-    """A tab that the module's tests take turns at, since a new one costs more than most of them."""
+    """A tab that the tests take turns at, since a new one costs more than most of them."""
     with shared_tab.checked():
         yield shared_tab
 
@@ -53,12 +54,12 @@ def one_check(monkeypatch):
     monkeypatch.setattr(whole_log, "queries", lambda _: {})
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def demo_log(tmp_path_factory):
     return api.demo(tmp_path_factory.mktemp("web") / "demo-log").log
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def demo(demo_log):
     """The link to the page of the demo's log."""
     with ui_command(demo_log) as link:

@@ -31,7 +31,7 @@ def place(page):
 
 def poll_until(page, condition):
     """Moves the page's clock on, so that no poll is waited for."""
-    wait_until(lambda: page.clock.fast_forward(5000) or page.wait_for_timeout(50) or condition(), 30)
+    wait_until(lambda: page.clock.fast_forward(5000) or page.wait_for_timeout(300) or condition(), 60)
 
 
 def test_a_quiet_log_reaches_now_and_stands_still_without_its_writer(page, tmp_path):

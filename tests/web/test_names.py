@@ -8,7 +8,6 @@ import pytest
 from playwright.sync_api import expect
 from schedlog import api
 from schedlog.cli.audit import html_report
-from support.browser import serving
 from support.cli import run_cli
 
 APPS = [f"spark-3f2a9c7e1b0d4e55{middle}c41d7be09a6f358" for middle in "ab"]
@@ -52,8 +51,8 @@ def log(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def link(log):
-    with serving(log) as served:
+def link(log, shared_tab):
+    with shared_tab.serving(log) as served:
         yield served
 
 

@@ -21,8 +21,9 @@ def played(folder, lines):
     return folder / "log"
 
 
-def test_it_follows_a_live_log_until_a_moment_is_chosen(page, log_location):
-    with Writer(log_location), api.connect(log_location) as client, page.serving(log_location) as link:
+def test_it_follows_a_live_log_until_a_moment_is_chosen(page, tmp_path):
+    log = tmp_path / "log"
+    with Writer(log), api.connect(log) as client, page.serving(log) as link:
         page.open(link, "view=events")
         client.submit({"type": "NodeAdded", "node": "first", "resources": {"vcore": 1}})
         expect(page.locator("tbody tr").first).to_contain_text("Node first joined")

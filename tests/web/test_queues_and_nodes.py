@@ -53,6 +53,7 @@ def test_the_demo_is_told_as_state_tells_it(demo_log):
     with api.TimeMachine(demo_log) as machine:
         root = machine.queues()["rows"][0]
         assert (root["apps"], root["running_apps"]) == ({"Running": 1, "Accepted": 1}, 2)
+        assert machine.node("cpu-1", 132)["node"]["standing"] == "stopping"  # Its removal has only begun.
         draining = machine.node("cpu-3", DRAINING)["node"]
         assert (draining["capacity"]["vcore"], draining["original_capacity"]["vcore"]) == (12, 16)
     assert "(1 Running, 1 Accepted)" in run_cli("state", demo_log, expect=0).stdout

@@ -1,6 +1,9 @@
-// Keeps the page still under a selection or a pressed button, which a redraw would take away.
+// Holds back a redraw: after heavy work, and under a selection or a pressed button, which it would take away.
 
 export const pause = (ms) => new Promise((done) => setTimeout(done, ms));
+
+// The server may share its cores with the writer, so it is left alone for most of the time.
+export const restAfter = (startedMs) => 4 * (performance.now() - startedMs);
 
 let isPressed = false;
 let isReadersMove = true;

@@ -3,7 +3,7 @@
 import { plainText } from "./bidi.js";
 import { badge, byId, failure, fill, h, link, name } from "./dom.js";
 import { fitTopBar } from "./fitting.js";
-import { beginFollowing, isHeld, released } from "./hold.js";
+import { beginFollowing, isHeld, released, restAfter } from "./hold.js";
 import { serverIsLost, serverSays } from "./notices.js";
 import { settled } from "./panel.js";
 import { withProgress } from "./progress.js";
@@ -29,7 +29,6 @@ const VIEWS = {
 };
 const POLL_MS = 1000;
 const PATIENCE_MS = 4000;
-const REST_PER_WORK = 4;
 const IDLE_REDRAW_MS = 10_000; // Waits go on growing while a live writer has nothing to write.
 const LONGEST_REST_MS = 60_000;
 const main = byId("view");
@@ -138,9 +137,7 @@ async function catchUp() {
   beginFollowing();
   await draw();
   await settled();
-  // The server may share its cores with the writer, so it is left alone for most of the time.
-  const now = performance.now();
-  restsUntilMs = now + Math.min(REST_PER_WORK * (now - started), LONGEST_REST_MS);
+  restsUntilMs = performance.now() + Math.min(restAfter(started), LONGEST_REST_MS);
 }
 
 function follow() {

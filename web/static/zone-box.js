@@ -5,7 +5,6 @@ import { change } from "./route.js";
 import { formatterFor, zone } from "./zone.js";
 
 const box = byId("zone");
-const choices = byId("zones");
 const own = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const names = [...new Set(["UTC", own, ...Intl.supportedValuesOf("timeZone")])];
 const drawnIn = zone();
@@ -37,10 +36,8 @@ function revert() {
 
 box.placeholder = drawnIn;
 revert();
-fill(
-  choices,
-  names.map((value) => h("option", { value }, value === own && "this browser's zone")),
-);
+const option = (value) => h("option", { value }, value === own && "this browser's zone");
+box.addEventListener("focus", () => fill(byId("zones"), names.map(option)), { once: true });
 box.addEventListener("focus", () => (box.value = "")); // The browser offers only the names that fit the text.
 box.addEventListener("input", () => box.setCustomValidity(""));
 box.addEventListener("change", choose);

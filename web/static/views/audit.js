@@ -2,11 +2,11 @@
 
 import { badge, button, card, facts, h, link, prose, seqLink } from "../dom.js";
 import { counted, duration, number, stamp, time } from "../format.js";
+import { restAfter } from "../hold.js";
 import { Panel } from "../panel.js";
 import { ask, hrefTo, hrefWith } from "../route.js";
 
 const POLL_MS = 2000;
-const REST_PER_WORK = 4;
 const TONES = { failed: "bad", "not checkable": "plain", passed: "good" };
 const KINDS = { faults: "fault", overage: "explained overage", open: "open item", gaps: "gap" };
 
@@ -136,7 +136,7 @@ export function auditView() {
     if (!element.isConnected) return;
     const started = performance.now();
     if (shownFor && !document.hidden && !checks.element.ariaBusy) await recheck();
-    setTimeout(watch, Math.min(Math.max(POLL_MS, REST_PER_WORK * (performance.now() - started)), 5 * POLL_MS));
+    setTimeout(watch, Math.min(Math.max(POLL_MS, restAfter(started)), 5 * POLL_MS));
   }
 
   setTimeout(watch, POLL_MS);
