@@ -1,13 +1,15 @@
 """Keeps the log from anyone but the person who started the page, and from other sites in that person's browser."""
 
 import hmac
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Final
 from urllib.parse import urlsplit
 
-from fastapi import Request, Response
+from fastapi import Response
+from fastapi.requests import HTTPConnection
 from fastapi.responses import PlainTextResponse, RedirectResponse
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _LOOPBACK_NAMES: Final = ("localhost", "127.0.0.1", "::1")
 _HEADERS: Final = {
@@ -37,13 +39,22 @@ class Guard:
     port: int
     token: str | None
 
-    async def __call__(self, request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = self._turn_away(request) or await answer(request)
-        response.headers.update(_HEADERS)
-        response.headers["Cache-Control"] = "no-store" if request.url.path.startswith("/api/") else "no-cache"
-        return response
+    def around(self, app: ASGIApp) -> ASGIApp:
+        """Returns plain ASGI middleware, since Starlette's simpler kind raises if a reader leaves too early."""
 
-    def _turn_away(self, request: Request) -> Response | None:
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            caching = "no-store" if scope["path"].startswith("/api/") else "no-cache"
+
+            async def send_with_headers(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    MutableHeaders(scope=message).update({**_HEADERS, "Cache-Control": caching})
+                await send(message)
+
+            await (self._turn_away(HTTPConnection(scope)) or app)(scope, receive, send_with_headers)
+
+        return guarded
+
+    def _turn_away(self, request: HTTPConnection) -> Response | None:
         if request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and request.scope["path"] != "/":
             return PlainTextResponse("Another site may link to this page, and no more.", 403)
         if self.token is None:

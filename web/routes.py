@@ -42,7 +42,7 @@ def create_app(machine: TimeMachine, guard: Guard) -> FastAPI:
         openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
     )
     app.add_middleware(GZipMiddleware, compresslevel=3)
-    app.middleware("http")(guard)
+    app.add_middleware(guard.around)
     for error in (SchedlogError, RequestValidationError, OSError):
         app.add_exception_handler(error, _explain)
     # Each method is served as /api/NAME. FastAPI takes its parameters from the query string.

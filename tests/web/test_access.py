@@ -46,6 +46,15 @@ def test_it_only_reads_and_takes_no_sql(demo):
     assert json.loads(fetch(demo, f"/api/applications?{query}").body)["total"] == 0
 
 
+def test_a_reader_who_leaves_before_a_file_is_sent_causes_no_traceback(demo_log):
+    with ui_command(demo_log) as link:  # It checks what the command printed.
+        assert fetch(link, "/").status == 200
+        for path in ("/chart.js", "/main.js", "/api/queues") * 5:
+            with socket.create_connection(("127.0.0.1", urlsplit(link).port)) as reader:
+                reader.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\nAccept-Encoding: gzip\r\n\r\n".encode())
+        assert fetch(link, "/api/queues").status == 200
+
+
 def test_with_a_token_nothing_is_served_without_it(demo_log):
     with ui_command(demo_log, env={"SCHEDLOG_UI_TOKEN": TOKEN}) as link:
         assert link.endswith(f"/?token={TOKEN}")
