@@ -122,8 +122,8 @@ def step(file, seconds):
     new.replace(file)
 
 
-@pytest.mark.parametrize("seconds", [YEAR_S, -3600])
-def test_a_large_step_of_the_clock_stays_out_of_the_log(tmp_path, seconds):
+@pytest.mark.parametrize("seconds, said", [(YEAR_S, "ahead by 365 d"), (-3600, "back by 1 h")])
+def test_a_large_step_of_the_clock_stays_out_of_the_log(tmp_path, seconds, said):
     log, clock = tmp_path / "log", tmp_path / "clock"
     step(clock, 0)
     with Writer(log, prelude=stepped_clock(clock)) as writer:
@@ -132,7 +132,7 @@ def test_a_large_step_of_the_clock_stays_out_of_the_log(tmp_path, seconds):
         send_raw(log, node("n1"), APP, ask("k", node="n1"), drain)
         (fired,) = wait_until(lambda: logged_events(log, "TimerFired"))
         assert abs(fired.time / 1000 - time.time()) < 60
-        wait_until(lambda: f"{abs(seconds):,} s" in (json.loads(writer.get("/healthz")[1])["problem"] or ""))
+        wait_until(lambda: said in (json.loads(writer.get("/healthz")[1])["problem"] or ""))
         assert writer.wait_for("unhealthy")
         step(clock, 0)
         wait_until(lambda: writer.get("/healthz")[0] == 200)

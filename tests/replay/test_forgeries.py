@@ -212,11 +212,11 @@ def test_an_engine_version_that_never_was(cycles, forge, engine):
     assert finding_in(forge(cycles))["kind"] == "malformed"
 
 
-@pytest.mark.parametrize("origin", ["imported", "derived"])
-def test_a_log_that_says_no_engine_decided_it_is_not_proven(cycles, forge, origin):
+@pytest.mark.parametrize("origin, said", [("imported", "is imported"), ("derived", "says that it is a redacted copy")])
+def test_a_log_that_says_no_engine_decided_it_is_not_proven(cycles, forge, origin, said):
     claim_engine(cycles, None)
     first_of(cycles, LogOpened).origin = origin
-    assert f"the log is {origin}" in unproven(forge(cycles))
+    assert f"the log {said}" in unproven(forge(cycles))
 
 
 @pytest.mark.parametrize(("clock", "budget"), [("virtual", MIN_LIVE_BUDGET), ("wall", MIN_LIVE_BUDGET - 1)])
