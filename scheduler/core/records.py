@@ -1,9 +1,9 @@
 """Turns a state into plain Avro records and back, for checkpoints.
 
 The records and their schema follow from the annotations in `state.py`, so a new field cannot be left out. It changes
-the schema, and a test fails until that is published again:
+the schema, which takes a new format, since a released one never changes. A test fails until that is published:
 
-    python -m schedlog.scheduler.history.checkpoints > schemas/checkpoint-2.avsc
+    python -m schedlog.scheduler.history.checkpoints > schemas/checkpoint-N.avsc
 
 An entity names another by its row among the records of that kind, and an event by its seq.
 """

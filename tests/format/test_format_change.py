@@ -1,6 +1,7 @@
 """A later release continues today's logs in the next format, and today's release meets what it wrote."""
 
 import json
+import shutil
 
 import duckdb
 import pytest
@@ -11,7 +12,7 @@ from schedlog.schemas.codec import codec_for
 from schedlog.schemas.events import AppSubmitted, AskSubmitted, NodeAdded
 from schedlog.schemas.formats import FORMAT
 from support.live import send_raw
-from support.releases import TODAY
+from support.releases import FROZEN, TODAY
 from support.yunikorn import Buffer, gang_story, serving
 
 NODE = {"type": "NodeAdded", "node": "n1", "resources": {"vcore": 2}}
@@ -111,6 +112,14 @@ def test_a_writer_may_stop_right_after_the_change(later, frozen):
         client.submit(APP)
     assert (changes(later, log), urgent_nodes(later, log)) == ([FORMAT + 1], ["n4"])
     later.cli("verify", log)
+
+
+@pytest.mark.parametrize("name, made_again", [("crowded", 2), ("slice", 1)])
+def test_a_log_goes_on_from_a_checkpoint_of_the_earlier_format(later, tmp_path, name, made_again):
+    log = shutil.copytree(FROZEN / "0.2.0" / "logs" / name, tmp_path / "log")
+    later.play(log, tmp_path, NODE | {"urgent": True})
+    later.cli("checkpoint", log)
+    assert later.cli("verify", log, "--json").json["checkpoints"] == made_again
 
 
 def test_an_import_changes_the_format(later, tmp_path):

@@ -11,7 +11,11 @@ from schedlog.schemas.formats import FORMAT, schema_text
 from support.data import REPOSITORY
 from support.releases import FROZEN
 
-RELEASED = {"event-1.avsc": "2fb49ea450b2fcd7f4fb64f4214fe5ecab80368dd44f1bc7757cb1fc7f1d20e3"}
+RELEASED = {
+    "event-1.avsc": "2fb49ea450b2fcd7f4fb64f4214fe5ecab80368dd44f1bc7757cb1fc7f1d20e3",
+    "event-2.avsc": "fa3dfd4740547dfe97a2e414f58a74a249c6e0fd539e3c2fc9c541211685e77f",
+    "checkpoint-2.avsc": "fc8278878c9b82b5b79b852c65497b06b39d5522a710f01ddea55ae51d521223",
+}
 HEADER = [
     ("seq", "long"),
     ("time", {"type": "long", "logicalType": "timestamp-millis"}),

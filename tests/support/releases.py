@@ -55,7 +55,10 @@ TODAY = Release("schedlog")
 
 
 def later_release(folder):
-    """A copy of the source, changed as docs/contributing.md says: the next format gives each input an `urgent`."""
+    """A copy of the source, changed as docs/contributing.md says: the next format gives each input an `urgent`.
+
+    Its checkpoints gain a field too.
+    """
     package = folder / "schedlog_later"
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     for name in project["tool"]["setuptools"]["package-dir"].values():
@@ -65,9 +68,13 @@ def later_release(folder):
     (package / "schemas" / f"event-{FORMAT + 1}.avsc").write_text(json.dumps(schema))
     _edit(package / "schemas" / "formats.py", f"FORMAT: Final = {FORMAT}\n", f"FORMAT: Final = {FORMAT + 1}\n")
     _edit(package / "schemas" / "base.py", "    sent_at:", "    urgent: bool = False\n    sent_at:")
+    _edit(package / "scheduler/core/state.py", "    gang_started:", "    urgent: bool = False\n    gang_started:")
     with patch.object(sys, "path", [*sys.path, str(folder)]):
         (package / "__init__.py").touch()
-        return Release(package.name)
+        later = Release(package.name)
+    schema = later.module("scheduler.history.checkpoints").checkpoint_schema()
+    (package / "schemas" / f"checkpoint-{FORMAT + 1}.avsc").write_text(schema)
+    return later
 
 
 def _edit(file, old, new):
