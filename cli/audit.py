@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from pathlib import Path
 from typing import Annotated, Final
-from unicodedata import bidirectional
 
 import typer
 
@@ -33,7 +32,12 @@ _NOT_SHOWN: Final = (
 _SECTIONS: Final = {"faults": "Faults", "overage": "Lawful overage", "open": "Still open", "gaps": "Missing history"}
 _COLOURS: Final[dict[str, Style]] = {"good": "green", "warn": "yellow", "bad": "red"}
 _MOST_PRINTED: Final = 10
-_WORD: Final = re.compile(r"""([^\s,;:()[\]"'=]*[^\s,;:()[\]"'=.?!])""")  # As in the page's bidi.js.
+# These find the names in a sentence as the page does. Its bidi.js gives the reasons.
+_RIGHT_TO_LEFT: Final = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
+_LETTER: Final = r"""[^\s,;:()[\]"'=]"""
+_WORD: Final = rf"{_LETTER}+(?<![.?!])"
+_RIGHT_TO_LEFT_WORD: Final = f"(?={_LETTER}*{_RIGHT_TO_LEFT}){_WORD}"
+_NAME: Final = re.compile(f"({_RIGHT_TO_LEFT_WORD}(?: {_RIGHT_TO_LEFT_WORD})*|{_WORD})")
 PAGE_START: Final = "<!doctype html>"
 _PAGE: Final = """{start}
 <html lang="en">
@@ -159,15 +163,14 @@ def print_report(report: "api.AuditReport", log: str) -> None:
     print_line(f"{verdict.headline} {verdict.summary}", _COLOURS[verdict.tone])
 
 
-def _isolated(word: str) -> str:
+def _isolated(name: str) -> str:
     """A name in a right-to-left script would otherwise change places with the names and numbers beside it."""
-    is_right_to_left = not word.isascii() and any(bidirectional(char) in ("R", "AL", "AN") for char in word)
-    return f"<bdi>{escape(word)}</bdi>" if is_right_to_left else escape(word)
+    return f"<bdi>{escape(name)}</bdi>" if re.search(_RIGHT_TO_LEFT, name) else escape(name)
 
 
 def _element(tag: str, text: str, style: str = "") -> str:
     """This is the only way by which text gets into the page."""
-    content = "".join(map(_isolated, _WORD.split(safe(text))))
+    content = "".join(map(_isolated, _NAME.split(safe(text))))
     return f"<{tag}{f' class={style}' if style else ''}>{content}</{tag}>"
 
 

@@ -185,7 +185,9 @@ def test_no_name_reorders_what_is_around_it(page, link, log, tmp_path):
     cell = page.locator("td.prose", has_text=OVERRIDE)
     assert OVERRIDE in cell.evaluate("cell => (getSelection().selectAllChildren(cell), String(getSelection()))")
 
-    sentence, parts = f"{HEBREW}, {ARABIC} #12 {HEBREW_NODE}: 34.", [HEBREW, ARABIC, "#", "12", HEBREW_NODE, "34"]
+    # A comment of two Hebrew words keeps its place, and its first word is on the right.
+    sentence = f"{HEBREW}, {ARABIC} #12 {HEBREW_NODE}: 34 (בוקר טוב) 56."
+    parts = [HEBREW, ARABIC, "#", "12", HEBREW_NODE, "34", "טוב", "בוקר", "56"]
     draw = """async (text) => {
       const { fill, h } = await import("./dom.js");
       const told = h("p", { title: text }, text);
