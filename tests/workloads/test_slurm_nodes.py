@@ -78,6 +78,7 @@ def _padded(width: int, rows: list[tuple[str, ...]]) -> str:
 FORMS = {
     "sinfo -N": "Sat Jan 02 10:57:18 2027\n" + SINFO,
     **{f"sinfo with {gap!r}": "\n".join(map(gap.join, ROWS)) for gap in (" ", ",", ":", "\t", " | ", ";")},
+    "sinfo saved by pandas": "\n".join(map(",".join, ROWS)).replace(",16,", ",16.0,").replace("000,", "000.0,"),
     "sinfo -O": _padded(40, list(ROWS)),
     "sinfo --json": json.dumps({"sinfo": GROUPS}, indent=2),
     "scontrol": SCONTROL,

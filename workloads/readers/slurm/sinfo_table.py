@@ -15,7 +15,7 @@ _NAMES: Final = ("NODELIST", "HOSTNAMES")
 _OF_NODES: Final = ("CPUS", "MEMORY", "GRES", "NODES", "STATE", "PARTITION", "CPUS(A/I/O/T)")
 _OF_JOBS: Final = ("JOBID", "JOBIDRAW", "SUBMIT")
 _USED: Final = (*_NAMES, "PARTITION", "CPUS", "MEMORY", "GRES")
-_NUMBER: Final = r"(?:\d+|\d+(?:\.\d+)?[KMGT])\+?"
+_NUMBER: Final = r"(?:\d+(?:\.0)?|\d+(?:\.\d+)?[KMGT])\+?"
 _DEVICES: Final = r"(?:\(null\)|[\w.-]+(?:[:.\w-]|\([^()]*\))*?(?:,[\w.-]+:(?:[:.\w-]|\([^()]*\))+?)*?)?"
 _HOSTS: Final = r"(?:[\w.,-]|\[[\d,-]+\])*?"
 # The cells that may hold the delimiter, and the numbers that show where such a cell ends.
