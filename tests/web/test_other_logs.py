@@ -121,6 +121,15 @@ def test_an_imported_log(page, tmp_path):
         expect(page.locator(".heading:has(.verdict.warn) + p")).to_contain_text("not checkable")
 
 
+def test_a_copy_says_what_kind_it_is(page, demo_log, tmp_path):
+    run_cli("import", REPOSITORY / "examples" / "sacct.txt", "--log", tmp_path / "import", expect=0)
+    run_cli("copy", tmp_path / "import", tmp_path / "copy", "--redact", expect=0)
+    run_cli("whatif", demo_log, "--policy", "backfill", "--log", tmp_path / "trial", expect=0)
+    for log, badges in (("copy", ["imported", "redacted"]), ("trial", ["what-if"])):
+        with page.serving(tmp_path / log) as link:
+            expect(page.open(link).locator("#log-name .badge")).to_have_text(badges)
+
+
 def test_a_finding_leads_to_its_moment(page, demo_log, tmp_path):
     forgery = Forgery(demo_log, tmp_path)
     forged = forgery.all("UsageReported")[3]

@@ -12,7 +12,7 @@ from pydantic import Field
 from ...common.errors import SchedlogError
 from ...common.moments import When, is_now
 from ...common.zones import find_zone
-from ...journal import Position, open_store
+from ...journal import Position, is_redacted, open_store
 from ...journal.live import Closing
 from ...projections.browsing import applications, cluster, gangs
 from ...projections.browsing.event_subjects import subjects_of
@@ -93,8 +93,10 @@ class TimeMachine(Closing):
     def about(self) -> dict[str, Any]:
         """Returns the facts about the log that never change."""
         with self._reading.turn() as (store, _):
-            opening = Timeline(store).opening
+            timeline = Timeline(store)
+            opening, commit, is_import = timeline.opening, timeline.first_commit, timeline.is_import
         kind = {name: getattr(opening, name, None) for name in ("clock", "origin")}  # A forged log may open otherwise.
+        kind |= {"redacted": bool(kind["origin"]) and is_redacted(opening, commit), "imported": is_import}
         return {"location": store.location, **kind, "types": sorted(EVENT_TYPES)}
 
     def busy(self) -> list[dict[str, Any]]:

@@ -107,7 +107,8 @@ async function describeLog() {
   fill(
     label,
     name(about.location.split("/").at(-1)),
-    about.origin && about.origin !== "decided" && badge(about.origin),
+    about.imported && badge("imported"),
+    about.origin === "derived" && badge(about.redacted ? "redacted" : "what-if"),
   );
   label.title = plainText(about.location);
   timebar.showSpan(span);
