@@ -54,7 +54,7 @@ def _show_version(wanted: bool) -> None:
 @app.callback(no_args_is_help=True)
 def schedlog(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, description="Show the version and exit.")
     ] = False,
 ) -> None:
     """A cluster scheduler whose every decision can be proven and replayed.
@@ -92,7 +92,7 @@ app.command()(placeholders)
 app.command()(sql)
 app.command()(export)
 
-_node_commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help=node.HELP)
+_node_commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None, description=node.HELP)
 _node_commands.command()(node.drain)
 _node_commands.command()(node.cordon)
 _node_commands.command()(node.uncordon)
@@ -100,7 +100,9 @@ _node_commands.command()(node.remove)
 app.add_typer(_node_commands, name="node")
 
 _config_commands = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Check queue configs, and show those of a log and their changes."
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    description="Check queue configs, and show those of a log and their changes.",
 )
 _config_commands.command()(config.check)
 _config_commands.command()(config.show)
@@ -108,7 +110,9 @@ _config_commands.command()(config.history)
 app.add_typer(_config_commands, name="config")
 
 _key_commands = typer.Typer(
-    no_args_is_help=True, rich_markup_mode=None, help="Trust, revoke and list the keys that may sign a log's requests."
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    description="Trust, revoke and list the keys that may sign a log's requests.",
 )
 _key_commands.command()(keys.trust)
 _key_commands.command()(keys.revoke)

@@ -63,10 +63,10 @@ td:not(:last-child) {{ white-space: nowrap }}
 
 def audit(
     log: LogArgument,
-    checks: Annotated[list[str] | None, typer.Option("--check", metavar="NAME", help=_CHECK_HELP)] = None,
+    checks: Annotated[list[str] | None, typer.Option("--check", metavar="NAME", description=_CHECK_HELP)] = None,
     archive: ArchiveOption = None,
     as_json: JsonOption = False,
-    html: Annotated[Path | None, typer.Option("--html", metavar="FILE", help=_HTML_HELP, dir_okay=False)] = None,
+    html: Annotated[Path | None, typer.Option("--html", metavar="FILE", description=_HTML_HELP, dir_okay=False)] = None,
 ) -> None:
     """Check a log's accounting and decisions with SQL over its events alone.
 

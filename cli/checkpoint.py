@@ -14,12 +14,14 @@ def checkpoint(
     log: LogArgument,
     every: Annotated[
         int | None,
-        typer.Option("--every", metavar="EVENTS", help="With no live writer: the interval between checkpoints."),
+        typer.Option("--every", metavar="EVENTS", description="With no live writer: the interval between checkpoints."),
     ] = None,
     registry: StandInRegistryOption = None,
     timeout: Annotated[
         int,
-        typer.Option("--timeout", metavar="SECONDS", ge=1, le=2**31, help="Give up after this long without progress."),
+        typer.Option(
+            "--timeout", metavar="SECONDS", ge=1, le=2**31, description="Give up after this long without progress."
+        ),
     ] = 300,
     key: KeyOption = None,
     as_json: JsonOption = False,

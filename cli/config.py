@@ -33,7 +33,7 @@ _HEADINGS: Final = {
 
 def check(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A queues.yaml, or a ConfigMap or Helm values that hold one.")
+        Path, typer.Argument(metavar="FILE", description="A queues.yaml, or a ConfigMap or Helm values that hold one.")
     ],
     partition: PartitionOption = None,
     user: Annotated[str | None, named_option("user", "Say where this user's application would be placed.")] = None,

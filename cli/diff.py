@@ -21,10 +21,12 @@ _VERDICTS: Final = {
 
 
 def diff(
-    log_a: Annotated[str, typer.Argument(metavar="LOG_A", help="A directory, or kafka://host:9092/name.")],
-    log_b: Annotated[str, typer.Argument(metavar="LOG_B", help="The log to compare it with.")],
-    first: Annotated[bool, typer.Option("--first", help="Stop at the first difference, without the outcomes.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="List every outcome that differs.")] = False,
+    log_a: Annotated[str, typer.Argument(metavar="LOG_A", description="A directory, or kafka://host:9092/name.")],
+    log_b: Annotated[str, typer.Argument(metavar="LOG_B", description="The log to compare it with.")],
+    first: Annotated[
+        bool, typer.Option("--first", description="Stop at the first difference, without the outcomes.")
+    ] = False,
+    everything: Annotated[bool, typer.Option("--all", description="List every outcome that differs.")] = False,
     archives: ArchivesOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -31,18 +31,18 @@ def events(
         list[str] | None, named_option("sender", "Only requests with this proven sender or claimed actor.")
     ] = None,
     subject: Annotated[
-        str | None, typer.Option("--for", metavar="NAME", help="Tell this application's, ask's or node's story.")
+        str | None, typer.Option("--for", metavar="NAME", description="Tell this application's, ask's or node's story.")
     ] = None,
     start: FromOption = None,
     end: ToOption = None,
     limit: Annotated[
-        int | None, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, help="Stop after N events.")
+        int | None, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, description="Stop after N events.")
     ] = None,
     follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Then wait for new events, until Ctrl-C, --to or --limit.")
+        bool, typer.Option("--follow", "-f", description="Then wait for new events, until Ctrl-C, --to or --limit.")
     ] = False,
     as_scenario: Annotated[
-        bool, typer.Option("--as-scenario", help="Print the inputs as a scenario that `run` plays.")
+        bool, typer.Option("--as-scenario", description="Print the inputs as a scenario that `run` plays.")
     ] = False,
     archive: ArchiveOption = None,
     as_json: JsonOption = False,

@@ -10,7 +10,7 @@ from .options import JsonOption, KeyOption, LogArgument, named_option
 from .output import print_filled_columns, print_json, print_line
 
 _Name: TypeAlias = Annotated[
-    str, typer.Argument(metavar="NAME", help="The key's name. A submitter's is its user.", show_default=False)
+    str, typer.Argument(metavar="NAME", description="The key's name. A submitter's is its user.", show_default=False)
 ]
 _Comment: TypeAlias = Annotated[str | None, named_option("comment", "Why, for the log.", "TEXT")]
 
@@ -19,7 +19,8 @@ def trust(
     log: LogArgument,
     name: _Name,
     public_key: Annotated[
-        Path, typer.Argument(metavar="PUBLIC_KEY", help="An Ed25519 public key, as a PEM file.", show_default=False)
+        Path,
+        typer.Argument(metavar="PUBLIC_KEY", description="An Ed25519 public key, as a PEM file.", show_default=False),
     ],
     role: Annotated[str, named_option("role", "administrator, resource-manager or submitter.")],
     group: Annotated[

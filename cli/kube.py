@@ -13,40 +13,46 @@ def kube(
     log: LogArgument,
     kubeconfig: Annotated[
         str | None,
-        typer.Option("--kubeconfig", metavar="FILE", help="By default KUBECONFIG, or in a pod its service account."),
+        typer.Option(
+            "--kubeconfig", metavar="FILE", description="By default KUBECONFIG, or in a pod its service account."
+        ),
     ] = None,
     context: Annotated[
-        str | None, typer.Option("--context", metavar="NAME", help="By default the kubeconfig's current context.")
+        str | None,
+        typer.Option("--context", metavar="NAME", description="By default the kubeconfig's current context."),
     ] = None,
     observe: Annotated[
-        bool, typer.Option("--observe", help="Change nothing, and record what any scheduler does.")
+        bool, typer.Option("--observe", description="Change nothing, and record what any scheduler does.")
     ] = False,
     namespace: Annotated[
         str | None,
         typer.Option(
             "--namespace",
             metavar="NAME",
-            help="Where the Lease and the queues' ConfigMap are. By default the pod's own namespace, or schedlog.",
+            description="Where the Lease and the queues' ConfigMap are. By default the pod's own namespace, "
+            "or schedlog.",
         ),
     ] = None,
     virtual_placeholders: Annotated[
         bool,
-        typer.Option("--virtual-placeholders", help="Create no pause pods for gangs. Autoscalers will not see them."),
+        typer.Option(
+            "--virtual-placeholders", description="Create no pause pods for gangs. Autoscalers will not see them."
+        ),
     ] = False,
     placeholder_image: Annotated[
-        str | None, typer.Option("--placeholder-image", metavar="IMAGE", help="The image of pause pods.")
+        str | None, typer.Option("--placeholder-image", metavar="IMAGE", description="The image of pause pods.")
     ] = None,
     trust_user_info: Annotated[
         bool,
         typer.Option(
             "--trust-user-info",
-            help="Take a pod's user from its user.info annotation. First apply deploy/user-info-policy.yaml.",
+            description="Take a pod's user from its user.info annotation. First apply deploy/user-info-policy.yaml.",
         ),
     ] = False,
     ignore_field: Annotated[
         list[str] | None,
         typer.Option(
-            "--ignore-field", metavar="NAME", help="Do not hold pods for this unknown field of spec. Repeatable."
+            "--ignore-field", metavar="NAME", description="Do not hold pods for this unknown field of spec. Repeatable."
         ),
     ] = None,
     key: KeyOption = None,
@@ -55,7 +61,7 @@ def kube(
         typer.Option(
             "--key-if-present",
             metavar="FILE",
-            help="Without --key, sign with this key if its file exists.",
+            description="Without --key, sign with this key if its file exists.",
         ),
     ] = None,
     metrics: Annotated[
@@ -63,7 +69,8 @@ def kube(
         typer.Option(
             "--metrics",
             metavar="[HOST:]PORT",
-            help="Where to serve /metrics, /healthz and /readyz. By default a free port on 127.0.0.1, which is logged.",
+            description="Where to serve /metrics, /healthz and /readyz. By default a free port on 127.0.0.1, "
+            "which is logged.",
             show_default=False,
         ),
     ] = "0",

@@ -19,18 +19,20 @@ def serve(
     partition: PartitionOption = None,
     policy: PolicyOption = None,
     standby: Annotated[
-        bool, typer.Option("--standby", help="Follow the log, and take over when it has no writer.")
+        bool, typer.Option("--standby", description="Follow the log, and take over when it has no writer.")
     ] = False,
     registry: Annotated[
         str | None,
-        typer.Option("--registry", metavar="URL", help="Register the schema there, and use Confluent's framing."),
+        typer.Option(
+            "--registry", metavar="URL", description="Register the schema there, and use Confluent's framing."
+        ),
     ] = None,
     metrics: Annotated[
         str,
         typer.Option(
             "--metrics",
             metavar="[HOST:]PORT",
-            help="Where to serve /metrics and /healthz. By default a free port on 127.0.0.1, which is logged.",
+            description="Where to serve /metrics and /healthz. By default a free port on 127.0.0.1, which is logged.",
             show_default=False,
         ),
     ] = "0",
@@ -39,23 +41,28 @@ def serve(
         typer.Option(
             "--inbox-start",
             metavar="beginning|end|POSITION",
-            help="Where to start in an inbox that the log does not know, as after a restore.",
+            description="Where to start in an inbox that the log does not know, as after a restore.",
         ),
     ] = None,
     shift_clock: Annotated[
-        bool, typer.Option("--shift-clock", help="If the log is dated ahead, let its time run on from its last event.")
+        bool,
+        typer.Option(
+            "--shift-clock", description="If the log is dated ahead, let its time run on from its last event."
+        ),
     ] = False,
     checkpoint_events: Annotated[
         int | None,
         typer.Option(
             "--checkpoint-events",
             metavar="N",
-            help="Take a checkpoint every N events. By default 200,000, or more if the state is large.",
+            description="Take a checkpoint every N events. By default 200,000, or more if the state is large.",
         ),
     ] = None,
     checkpoint_hours: Annotated[
         float,
-        typer.Option("--checkpoint-hours", metavar="N", help="Also take one after N hours, if anything has happened."),
+        typer.Option(
+            "--checkpoint-hours", metavar="N", description="Also take one after N hours, if anything has happened."
+        ),
     ] = 24,
 ) -> None:
     """Answer requests on the wall clock, as the log's one writer.
@@ -84,7 +91,7 @@ def serve(
 def status(
     log: LogArgument,
     limit: Annotated[
-        int, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, help="List N waits and N releases.")
+        int, typer.Option("--limit", metavar="N", ge=0, le=sys.maxsize, description="List N waits and N releases.")
     ] = 10,
     as_json: JsonOption = False,
 ) -> None:
@@ -161,10 +168,12 @@ def ui(
     log: LogArgument,
     port: Annotated[
         int | None,
-        typer.Option("--port", metavar="N", ge=0, le=65535, help="By default 8470, or any free one if that is taken."),
+        typer.Option(
+            "--port", metavar="N", ge=0, le=65535, description="By default 8470, or any free one if that is taken."
+        ),
     ] = None,
     host: Annotated[
-        str, typer.Option("--host", metavar="ADDRESS", help="Where to listen. Any but loopback needs a token.")
+        str, typer.Option("--host", metavar="ADDRESS", description="Where to listen. Any but loopback needs a token.")
     ] = "127.0.0.1",
     archive: ArchiveOption = None,
 ) -> None:

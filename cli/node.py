@@ -24,18 +24,18 @@ a name is unknown or no writer is alive (nothing is then sent), or if no answer 
 _TIMEOUT_HELP: Final = "End what still runs this long after the drain began: 90s, 2h or never. By default 1h."
 
 NodesArgument: TypeAlias = Annotated[
-    list[str], typer.Argument(metavar="NODE...", help="The names of one or more nodes.", show_default=False)
+    list[str], typer.Argument(metavar="NODE...", description="The names of one or more nodes.", show_default=False)
 ]
 DryRunOption: TypeAlias = Annotated[
-    bool, typer.Option("--dry-run", help="Send nothing, and show what would be ended and when.")
+    bool, typer.Option("--dry-run", description="Send nothing, and show what would be ended and when.")
 ]
 
 
 def drain(
     log: LogArgument,
     nodes: NodesArgument,
-    timeout: Annotated[str | None, typer.Option("--timeout", metavar="DURATION", help=_TIMEOUT_HELP)] = None,
-    cancel: Annotated[bool, typer.Option("--cancel", help="Call the drain off.")] = False,
+    timeout: Annotated[str | None, typer.Option("--timeout", metavar="DURATION", description=_TIMEOUT_HELP)] = None,
+    cancel: Annotated[bool, typer.Option("--cancel", description="Call the drain off.")] = False,
     dry_run: DryRunOption = False,
     comment: CommentOption = None,
     key: KeyOption = None,

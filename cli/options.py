@@ -12,53 +12,71 @@ WHEN_HELP: Final = (
 )
 
 LogArgument: TypeAlias = Annotated[
-    str, typer.Argument(metavar="LOG", help="A directory, kafka://host:9092/name or an archive.", show_default=False)
+    str,
+    typer.Argument(metavar="LOG", description="A directory, kafka://host:9092/name or an archive.", show_default=False),
 ]
 LogOption: TypeAlias = Annotated[
-    str, typer.Option("--log", metavar="LOG", help="The log to write: a directory or kafka://host:9092/name.")
+    str, typer.Option("--log", metavar="LOG", description="The log to write: a directory or kafka://host:9092/name.")
 ]
 ArchiveOption: TypeAlias = Annotated[
-    str | None, typer.Option("--archive", metavar="URL", help="Read what was trimmed from the log in this archive.")
+    str | None,
+    typer.Option("--archive", metavar="URL", description="Read what was trimmed from the log in this archive."),
 ]
 ArchivesOption: TypeAlias = Annotated[
     list[str] | None,
-    typer.Option("--archive", metavar="URL", help="Read what was trimmed in this archive. One for each log, in order."),
+    typer.Option(
+        "--archive", metavar="URL", description="Read what was trimmed in this archive. One for each log, in order."
+    ),
 ]
-JsonOption: TypeAlias = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
-ConfigOption: TypeAlias = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A queues.yaml.")]
+JsonOption: TypeAlias = Annotated[bool, typer.Option("--json", description="Print only JSON on stdout.")]
+ConfigOption: TypeAlias = Annotated[Path | None, typer.Option("--config", metavar="FILE", description="A queues.yaml.")]
 PartitionOption: TypeAlias = Annotated[
     str | None,
-    typer.Option("--partition", metavar="NAME", help="The config's partition to use; else `default`, else the first."),
+    typer.Option(
+        "--partition", metavar="NAME", description="The config's partition to use; else `default`, else the first."
+    ),
 ]
 PolicyOption: TypeAlias = Annotated[
     str | None,
-    typer.Option("--policy", metavar="yunikorn|backfill", help="Change the scheduling policy. A new log has yunikorn."),
+    typer.Option(
+        "--policy", metavar="yunikorn|backfill", description="Change the scheduling policy. A new log has yunikorn."
+    ),
 ]
-AtOption: TypeAlias = Annotated[str | None, typer.Option("--at", metavar="WHEN", help=WHEN_HELP)]
-FromOption: TypeAlias = Annotated[str | None, typer.Option("--from", metavar="WHEN", help=f"Start here: {WHEN_HELP}")]
-ToOption: TypeAlias = Annotated[str | None, typer.Option("--to", metavar="WHEN", help="End here, inclusive.")]
-AppOption: TypeAlias = Annotated[str | None, typer.Option("--app", metavar="APP", help="Only this application.")]
+AtOption: TypeAlias = Annotated[str | None, typer.Option("--at", metavar="WHEN", description=WHEN_HELP)]
+FromOption: TypeAlias = Annotated[
+    str | None, typer.Option("--from", metavar="WHEN", description=f"Start here: {WHEN_HELP}")
+]
+ToOption: TypeAlias = Annotated[str | None, typer.Option("--to", metavar="WHEN", description="End here, inclusive.")]
+AppOption: TypeAlias = Annotated[str | None, typer.Option("--app", metavar="APP", description="Only this application.")]
 QueueOption: TypeAlias = Annotated[
-    str | None, typer.Option("--queue", metavar="QUEUE", help="Only this queue and those below it.")
+    str | None, typer.Option("--queue", metavar="QUEUE", description="Only this queue and those below it.")
 ]
 LogsArgument: TypeAlias = Annotated[
     list[str],
-    typer.Argument(metavar="LOG...", help="One or more directories, Kafka logs or archives.", show_default=False),
+    typer.Argument(
+        metavar="LOG...", description="One or more directories, Kafka logs or archives.", show_default=False
+    ),
 ]
 StandInRegistryOption: TypeAlias = Annotated[
     str | None,
-    typer.Option("--registry", metavar="URL", help="With no live writer: the schema registry that `serve` uses."),
+    typer.Option(
+        "--registry", metavar="URL", description="With no live writer: the schema registry that `serve` uses."
+    ),
 ]
 KeyOption: TypeAlias = Annotated[
     Path | None,
     typer.Option(
-        "--key", metavar="FILE", envvar="SCHEDLOG_KEY", help="Sign with this private key. By default SCHEDLOG_KEY."
+        "--key",
+        metavar="FILE",
+        envvar="SCHEDLOG_KEY",
+        description="Sign with this private key. By default SCHEDLOG_KEY.",
     ),
 ]
 CommentOption: TypeAlias = Annotated[
-    str | None, typer.Option("--comment", metavar="TEXT", help="Say why. It is logged with each request that has none.")
+    str | None,
+    typer.Option("--comment", metavar="TEXT", description="Say why. It is logged with each request that has none."),
 ]
-CsvOption: TypeAlias = Annotated[bool, typer.Option("--csv", help="Print only CSV on stdout.")]
+CsvOption: TypeAlias = Annotated[bool, typer.Option("--csv", description="Print only CSV on stdout.")]
 
 
 def require_one_format(as_json: bool, as_csv: bool) -> None:
@@ -67,4 +85,4 @@ def require_one_format(as_json: bool, as_csv: bool) -> None:
 
 
 def named_option(name: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(f"--{name}", metavar=metavar or name.upper(), help=help)
+    return typer.Option(f"--{name}", metavar=metavar or name.upper(), description=help)

@@ -25,13 +25,19 @@ _WAIT_TIMES: Final = ("mean_s", "p50_s", "p90_s", "p95_s", "p99_s", "max_s", "lo
 _Printer: TypeAlias = Callable[[Any], None]
 WindowStartOption: TypeAlias = Annotated[
     str | None,
-    typer.Option("--from", metavar="WHEN", help="Start here: a date or time, #seq, or an offset such as -7d or +2h."),
+    typer.Option(
+        "--from", metavar="WHEN", description="Start here: a date or time, #seq, or an offset such as -7d or +2h."
+    ),
 ]
 WindowEndOption: TypeAlias = Annotated[
-    str | None, typer.Option("--to", metavar="WHEN", help="Stop just before this: --to 2026-04-01 ends with March.")
+    str | None,
+    typer.Option("--to", metavar="WHEN", description="Stop just before this: --to 2026-04-01 ends with March."),
 ]
 ReportZoneOption: TypeAlias = Annotated[
-    str, typer.Option("--tz", metavar="ZONE", help="The zone of days, months, --from and --to, as in Europe/Stockholm.")
+    str,
+    typer.Option(
+        "--tz", metavar="ZONE", description="The zone of days, months, --from and --to, as in Europe/Stockholm."
+    ),
 ]
 
 
@@ -43,12 +49,13 @@ def usage(
     tz: ReportZoneOption = "UTC",
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help=f"Any of {_DIMENSIONS}, node, label:NAME."),
+        typer.Option(metavar="WHAT", description=f"Any of {_DIMENSIONS}, node, label:NAME."),
     ] = None,
     rates: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV file of hourly prices, with columns resource and rate.")
+        Path | None,
+        typer.Option(metavar="FILE", description="A CSV file of hourly prices, with columns resource and rate."),
     ] = None,
-    points: Annotated[int, typer.Option(metavar="N", help="The most steps in a timeline.")] = 30,
+    points: Annotated[int, typer.Option(metavar="N", description="The most steps in a timeline.")] = 30,
     archives: ArchivesOption = None,
     as_json: JsonOption = False,
     as_csv: CsvOption = False,
@@ -161,10 +168,11 @@ def waits(
     tz: ReportZoneOption = "UTC",
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help=f"Any of {_DIMENSIONS}. The default is queue."),
+        typer.Option(metavar="WHAT", description=f"Any of {_DIMENSIONS}. The default is queue."),
     ] = None,
     count: Annotated[
-        str, typer.Option(metavar="WHAT", help="asks, or jobs to count each application once, whatever its size.")
+        str,
+        typer.Option(metavar="WHAT", description="asks, or jobs to count each application once, whatever its size."),
     ] = "asks",
     archives: ArchivesOption = None,
     as_json: JsonOption = False,
@@ -208,14 +216,14 @@ def placeholders(
     logs: LogsArgument,
     app: AppOption = None,
     queue: QueueOption = None,
-    every: Annotated[bool, typer.Option("--all", help="List every task group.")] = False,
+    every: Annotated[bool, typer.Option("--all", description="List every task group.")] = False,
     outcome: Annotated[
         str | None,
         typer.Option(
             "--list",
             metavar="OUTCOME",
-            help="List the placeholders that are replaced, timed_out, lost or open, or the swaps that are confirmed, "
-            "reversed or swapping.",
+            description="List the placeholders that are replaced, timed_out, lost or open, or the swaps that are "
+            "confirmed, reversed or swapping.",
         ),
     ] = None,
     archives: ArchivesOption = None,

@@ -16,13 +16,16 @@ from .views.written import print_log, print_refusals
 
 
 def run(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="JSON Lines, plain or gzip; - is standard input.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", description="JSON Lines, plain or gzip; - is standard input.")],
     log: LogOption,
     config: ConfigOption = None,
     partition: PartitionOption = None,
     policy: PolicyOption = None,
     from_line: Annotated[
-        int, typer.Option("--from-line", metavar="N", ge=1, help="Skip the lines before this one.", show_default=False)
+        int,
+        typer.Option(
+            "--from-line", metavar="N", ge=1, description="Skip the lines before this one.", show_default=False
+        ),
     ] = 1,
     as_json: JsonOption = False,
 ) -> None:
@@ -44,7 +47,7 @@ def run(
 
 def demo(
     log: Annotated[
-        str | None, typer.Option("--log", metavar="LOG", help="Where to keep the log; by default ./demo-log.")
+        str | None, typer.Option("--log", metavar="LOG", description="Where to keep the log; by default ./demo-log.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -19,14 +19,20 @@ _LIMIT_HELP: Final = "Stop searching after this long, with the smallest scenario
 
 def shrink(
     log: LogArgument,
-    pending: Annotated[str | None, typer.Option("--pending", metavar="KEY", help=_PENDING_HELP)] = None,
-    evicted: Annotated[str | None, typer.Option("--evicted", metavar="KEY", help=_EVICTED_HELP)] = None,
-    check: Annotated[str | None, typer.Option("--check", metavar="NAME", help="This audit check still fails.")] = None,
-    crash: Annotated[bool, typer.Option("--crash", help="The engine still raises the same exception.")] = False,
+    pending: Annotated[str | None, typer.Option("--pending", metavar="KEY", description=_PENDING_HELP)] = None,
+    evicted: Annotated[str | None, typer.Option("--evicted", metavar="KEY", description=_EVICTED_HELP)] = None,
+    check: Annotated[
+        str | None, typer.Option("--check", metavar="NAME", description="This audit check still fails.")
+    ] = None,
+    crash: Annotated[bool, typer.Option("--crash", description="The engine still raises the same exception.")] = False,
     at: AtOption = None,
-    anonymise: Annotated[bool, typer.Option("--anonymise", help="Rename everything, the config included.")] = False,
-    out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help=_OUT_HELP, dir_okay=False)] = None,
-    time_limit_s: Annotated[float, typer.Option("--time-limit", metavar="SECONDS", ge=0, help=_LIMIT_HELP)] = 300,
+    anonymise: Annotated[
+        bool, typer.Option("--anonymise", description="Rename everything, the config included.")
+    ] = False,
+    out: Annotated[Path | None, typer.Option("--out", metavar="FILE", description=_OUT_HELP, dir_okay=False)] = None,
+    time_limit_s: Annotated[
+        float, typer.Option("--time-limit", metavar="SECONDS", ge=0, description=_LIMIT_HELP)
+    ] = 300,
     archive: ArchiveOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -22,7 +22,7 @@ def sql(
     query: Annotated[
         str,
         typer.Argument(
-            metavar="QUERY", help="One DuckDB query, or - to read it from standard input.", show_default=False
+            metavar="QUERY", description="One DuckDB query, or - to read it from standard input.", show_default=False
         ),
     ],
     archives: ArchivesOption = None,

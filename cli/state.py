@@ -28,7 +28,7 @@ def state(
     app: Annotated[list[str] | None, named_option("app", "Only this application, with its asks and nodes.")] = None,
     node: Annotated[list[str] | None, named_option("node", "Only this node, with what runs or waits on it.")] = None,
     user: Annotated[list[str] | None, named_option("user", "Only this user's applications.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="List every row, however many there are.")] = False,
+    everything: Annotated[bool, typer.Option("--all", description="List every row, however many there are.")] = False,
     archive: ArchiveOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -15,26 +15,37 @@ from .output import print_fields, print_json, print_json_lines, print_line, prin
 
 
 def copy(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A directory, kafka://host:9092/name or an archive.")],
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", description="A directory, kafka://host:9092/name or an archive.")
+    ],
     target: Annotated[
-        str, typer.Argument(metavar="TARGET", help="A new log or archive, or a copy to bring up to date.")
+        str, typer.Argument(metavar="TARGET", description="A new log or archive, or a copy to bring up to date.")
     ],
     start: Annotated[
-        str | None, typer.Option("--from", metavar="WHEN", help=f"Make a slice that covers from here: {WHEN_HELP}")
+        str | None,
+        typer.Option("--from", metavar="WHEN", description=f"Make a slice that covers from here: {WHEN_HELP}"),
     ] = None,
     end: ToOption = None,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep adding, until Ctrl-C or SIGTERM.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", description="Keep adding, until Ctrl-C or SIGTERM.")
+    ] = False,
     interval_s: Annotated[
         float | None,
-        typer.Option("--interval", metavar="SECONDS", gt=0, help="With --follow, add this often; by default 300."),
+        typer.Option(
+            "--interval", metavar="SECONDS", gt=0, description="With --follow, add this often; by default 300."
+        ),
     ] = None,
-    redact: Annotated[bool, typer.Option("--redact", help="Replace names by pseudonyms and drop free text.")] = False,
+    redact: Annotated[
+        bool, typer.Option("--redact", description="Replace names by pseudonyms and drop free text.")
+    ] = False,
     key: Annotated[
         Path | None,
-        typer.Option("--key", metavar="FILE", help="A secret for the pseudonyms; else a random one, then discarded."),
+        typer.Option(
+            "--key", metavar="FILE", description="A secret for the pseudonyms; else a random one, then discarded."
+        ),
     ] = None,
     registry: Annotated[
-        str | None, typer.Option("--registry", metavar="URL", help="A schema registry, for a target on Kafka.")
+        str | None, typer.Option("--registry", metavar="URL", description="A schema registry, for a target on Kafka.")
     ] = None,
     archive: ArchiveOption = None,
     as_json: JsonOption = False,
@@ -98,7 +109,10 @@ def _follow(source: "api.Log", target: str, pace: dict[str, Any], registry: str 
 def export(
     log: LogArgument,
     directory: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A new or empty directory, or this log's export.", show_default=False)
+        Path,
+        typer.Argument(
+            metavar="DIR", description="A new or empty directory, or this log's export.", show_default=False
+        ),
     ],
     archive: ArchiveOption = None,
     as_json: JsonOption = False,

@@ -24,13 +24,15 @@ def submit(
     log: LogArgument,
     file: Annotated[
         str | None,
-        typer.Argument(metavar="[FILE]", help="JSON Lines, plain or gzip; - is standard input.", show_default=False),
+        typer.Argument(
+            metavar="[FILE]", description="JSON Lines, plain or gzip; - is standard input.", show_default=False
+        ),
     ] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the answers, and print them.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", description="Wait for the answers, and print them.")] = False,
     timeout: Annotated[
-        float, typer.Option("--timeout", metavar="SECONDS", help="Give up after this long without progress.")
+        float, typer.Option("--timeout", metavar="SECONDS", description="Give up after this long without progress.")
     ] = 30,
-    is_config: Annotated[bool, typer.Option("--config", help="FILE is a queues.yaml, to be loaded.")] = False,
+    is_config: Annotated[bool, typer.Option("--config", description="FILE is a queues.yaml, to be loaded.")] = False,
     policy: PolicyOption = None,
     comment: CommentOption = None,
     key: KeyOption = None,

@@ -21,27 +21,29 @@ FormatOption: TypeAlias = Annotated[
     typer.Option(
         "--format",
         metavar="NAME",
-        help="yunikorn, sacct, swf, openb or sls. By default it is recognised from the content.",
+        description="yunikorn, sacct, swf, openb or sls. By default it is recognised from the content.",
     ),
 ]
 TemplateOption: TypeAlias = Annotated[
     str | None,
-    typer.Option("--queue", metavar="TEMPLATE", help="Each job's queue, from its fields, such as 'root.{Account}'."),
+    typer.Option(
+        "--queue", metavar="TEMPLATE", description="Each job's queue, from its fields, such as 'root.{Account}'."
+    ),
 ]
 ColumnsOption: TypeAlias = Annotated[
-    str | None, typer.Option("--columns", metavar="NAMES", help="sacct: the columns of a file with no header.")
+    str | None, typer.Option("--columns", metavar="NAMES", description="sacct: the columns of a file with no header.")
 ]
 DelimiterOption: TypeAlias = Annotated[
-    str | None, typer.Option("--delimiter", metavar="TEXT", help="sacct: what separates the columns.")
+    str | None, typer.Option("--delimiter", metavar="TEXT", description="sacct: what separates the columns.")
 ]
 ZoneOption: TypeAlias = Annotated[
-    str | None, typer.Option("--tz", metavar="ZONE", help="sacct: the zone of its times, such as Europe/Oslo.")
+    str | None, typer.Option("--tz", metavar="ZONE", description="sacct: the zone of its times, such as Europe/Oslo.")
 ]
 
 
 def simulate(
     trace: Annotated[
-        str, typer.Argument(metavar="TRACE", help="An SWF, sacct, Alibaba GPU or YARN SLS file, plain or gzip.")
+        str, typer.Argument(metavar="TRACE", description="An SWF, sacct, Alibaba GPU or YARN SLS file, plain or gzip.")
     ],
     log: LogOption,
     nodes: Annotated[
@@ -49,7 +51,7 @@ def simulate(
         typer.Option(
             "--nodes",
             metavar="NODES",
-            help="A file of nodes, or COUNTxRESOURCES such as 4xvcore=32,memory=128Gi. "
+            description="A file of nodes, or COUNTxRESOURCES such as 4xvcore=32,memory=128Gi. "
             "By default the trace's own machine, if it names one.",
         ),
     ] = None,
@@ -60,19 +62,20 @@ def simulate(
         typer.Option(
             "--policy",
             metavar="NAME",
-            help="backfill (the default for SWF and sacct) or yunikorn.",
+            description="backfill (the default for SWF and sacct) or yunikorn.",
         ),
     ] = None,
     limit: Annotated[
-        int | None, typer.Option("--limit", metavar="N", le=sys.maxsize, help="Only the trace's first N jobs.")
+        int | None, typer.Option("--limit", metavar="N", le=sys.maxsize, description="Only the trace's first N jobs.")
     ] = None,
     confirm_delay: Annotated[
-        float, typer.Option("--confirm-delay", metavar="SECONDS", help="How long a release takes to be confirmed.")
+        float,
+        typer.Option("--confirm-delay", metavar="SECONDS", description="How long a release takes to be confirmed."),
     ] = 0,
     format_name: FormatOption = None,
     queue: TemplateOption = None,
     speedup: Annotated[
-        float, typer.Option("--speedup", metavar="FACTOR", help="Jobs arrive this much faster, and run as long.")
+        float, typer.Option("--speedup", metavar="FACTOR", description="Jobs arrive this much faster, and run as long.")
     ] = 1,
     columns: ColumnsOption = None,
     delimiter: DelimiterOption = None,
@@ -156,21 +159,27 @@ def _print_setbacks(result: "api.Simulation", log: str) -> None:
 
 def import_history(
     sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE...", help="Files of one format, plain or gzip, or a YuniKorn's URL.")
+        list[str],
+        typer.Argument(metavar="SOURCE...", description="Files of one format, plain or gzip, or a YuniKorn's URL."),
     ],
     log: LogOption,
     format_name: FormatOption = None,
-    follow: Annotated[bool, typer.Option("--follow", help="Keep reading the URL, until SIGTERM or Ctrl-C.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", description="Keep reading the URL, until SIGTERM or Ctrl-C.")
+    ] = False,
     queue: TemplateOption = None,
     columns: ColumnsOption = None,
     delimiter: DelimiterOption = None,
     tz: ZoneOption = None,
     partition: Annotated[
-        str | None, typer.Option("--partition", metavar="NAME", help="YuniKorn: the partition to take from a dump.")
+        str | None,
+        typer.Option("--partition", metavar="NAME", description="YuniKorn: the partition to take from a dump."),
     ] = None,
     nodes: Annotated[
         str | None,
-        typer.Option("--nodes", metavar="FILE", help="Slurm: the real nodes, from sinfo or scontrol show nodes."),
+        typer.Option(
+            "--nodes", metavar="FILE", description="Slurm: the real nodes, from sinfo or scontrol show nodes."
+        ),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

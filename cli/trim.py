@@ -14,15 +14,18 @@ def trim(
     log: LogArgument,
     before: Annotated[
         str,
-        typer.Option("--before", metavar="WHEN", help=f"Keep all that follows this: {WHEN_HELP}", show_default=False),
+        typer.Option(
+            "--before", metavar="WHEN", description=f"Keep all that follows this: {WHEN_HELP}", show_default=False
+        ),
     ],
     archive: Annotated[
-        str | None, typer.Option("--archive", metavar="URL", help="Delete only what this archive is found to hold.")
+        str | None,
+        typer.Option("--archive", metavar="URL", description="Delete only what this archive is found to hold."),
     ] = None,
     discard: Annotated[
-        bool, typer.Option("--discard", help="Erase history for good, with this machine's caches of the log.")
+        bool, typer.Option("--discard", description="Erase history for good, with this machine's caches of the log.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Make every check, and change nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", description="Make every check, and change nothing.")] = False,
     registry: StandInRegistryOption = None,
     key: KeyOption = None,
     as_json: JsonOption = False,

@@ -20,50 +20,60 @@ _MOST_SEALS: Final = 10
 
 def verify(
     log: LogArgument,
-    chain_only: Annotated[bool, typer.Option("--chain-only", help="Check the hashes, and decide nothing.")] = False,
+    chain_only: Annotated[
+        bool, typer.Option("--chain-only", description="Check the hashes, and decide nothing.")
+    ] = False,
     strict: Annotated[
-        bool, typer.Option("--strict/--no-strict", help="With --no-strict, a log that is not proven exits 0, not 3.")
+        bool,
+        typer.Option("--strict/--no-strict", description="With --no-strict, a log that is not proven exits 0, not 3."),
     ] = True,
     seals: Annotated[
         list[str] | None,
         typer.Option(
             "--seal",
             metavar="PATH",
-            help="Check that the log has only grown since this seal, or each one in this directory. Repeatable.",
+            description="Check that the log has only grown since this seal, or each one in this directory. Repeatable.",
         ),
     ] = None,
     public_keys: Annotated[
-        list[str] | None, typer.Option("--public-key", metavar="FILE", help="A key that may sign seals. Repeatable.")
+        list[str] | None,
+        typer.Option("--public-key", metavar="FILE", description="A key that may sign seals. Repeatable."),
     ] = None,
     heads: Annotated[
-        list[str] | None, typer.Option("--head", metavar="HASH", help="Check that the log once had it. Repeatable.")
+        list[str] | None,
+        typer.Option("--head", metavar="HASH", description="Check that the log once had it. Repeatable."),
     ] = None,
     export: Annotated[
-        str | None, typer.Option("--export", metavar="DIR", help="Check every value of the log's Parquet export.")
+        str | None,
+        typer.Option("--export", metavar="DIR", description="Check every value of the log's Parquet export."),
     ] = None,
     jobs: Annotated[
         int | None,
-        typer.Option("--jobs", metavar="N", ge=1, help="Processes that decide again. By default, one for each core."),
+        typer.Option(
+            "--jobs", metavar="N", ge=1, description="Processes that decide again. By default, one for each core."
+        ),
     ] = None,
     follow: Annotated[
-        bool, typer.Option("--follow", help="Be a witness: go on verifying as the log grows, until stopped.")
+        bool, typer.Option("--follow", description="Be a witness: go on verifying as the log grows, until stopped.")
     ] = False,
     key: Annotated[
-        Path | None, typer.Option("--key", metavar="FILE", help="With --follow: the Ed25519 key that signs seals.")
+        Path | None,
+        typer.Option("--key", metavar="FILE", description="With --follow: the Ed25519 key that signs seals."),
     ] = None,
     seal_dir: Annotated[
-        Path | None, typer.Option("--seal-dir", metavar="DIR", help="With --follow: where the witness keeps its seals.")
+        Path | None,
+        typer.Option("--seal-dir", metavar="DIR", description="With --follow: where the witness keeps its seals."),
     ] = None,
     seal_seconds: Annotated[
         float | None,
-        typer.Option("--seal-seconds", metavar="N", help="With --follow: seal every N seconds. By default 300."),
+        typer.Option("--seal-seconds", metavar="N", description="With --follow: seal every N seconds. By default 300."),
     ] = None,
     metrics: Annotated[
         str | None,
         typer.Option(
             "--metrics",
             metavar="[HOST:]PORT",
-            help="With --follow: where to serve /metrics and /healthz. By default a free port on 127.0.0.1.",
+            description="With --follow: where to serve /metrics and /healthz. By default a free port on 127.0.0.1.",
         ),
     ] = None,
     archive: ArchiveOption = None,
@@ -217,8 +227,12 @@ def _kept_fields(verdict: "api.Verdict") -> Iterator[tuple[str, str]]:
 
 def seal(
     log: LogArgument,
-    key: Annotated[Path, typer.Option("--key", metavar="FILE", help="An Ed25519 private key, as openssl writes it.")],
-    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The seal to write. It must not exist yet.")],
+    key: Annotated[
+        Path, typer.Option("--key", metavar="FILE", description="An Ed25519 private key, as openssl writes it.")
+    ],
+    out: Annotated[
+        Path, typer.Option("--out", metavar="FILE", description="The seal to write. It must not exist yet.")
+    ],
     archive: ArchiveOption = None,
     as_json: JsonOption = False,
 ) -> None:

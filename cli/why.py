@@ -21,7 +21,7 @@ _ALIKE_SHOWN: Final = 3
 def why(
     log: LogArgument,
     name: Annotated[
-        str, typer.Argument(metavar="APP_OR_KEY", help="An application's id, an ask's key or NAMESPACE/POD.")
+        str, typer.Argument(metavar="APP_OR_KEY", description="An application's id, an ask's key or NAMESPACE/POD.")
     ],
     at: AtOption = None,
     archive: ArchiveOption = None,
