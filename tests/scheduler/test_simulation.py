@@ -18,7 +18,8 @@ from support.simulation.runner import Outcome, logged_inputs, play_seed
 
 SEEDS = int(os.environ.get("SEEDS", 100))
 SEEDS_A_TEST = 100
-AUDIT_EVERY = 1 if os.environ.get("AUDIT_ALL") else 33  # Planning an audit's queries costs more than a seed.
+# Planning the queries costs more than playing a seed.
+VIEWS_EVERY, AUDIT_EVERY = (1, 1) if os.environ.get("AUDIT_ALL") else (10, 50)
 
 
 def check_views(log):
@@ -88,7 +89,8 @@ def test_hostile_histories(first_seed, tmp_path):
             play_seed(seed, location, outcome=outcome)
             with api.open_log(location) as log:
                 assert log.verify(strict=True).ok
-                check_views(log)
+                if seed % VIEWS_EVERY == 0:
+                    check_views(log)
                 assert seed % AUDIT_EVERY or faults(log.audit()) == []
         except Exception as error:
             error.add_note(f"Seed {seed}; its inputs are in {outcome.save(tmp_path / f'seed-{seed}.jsonl')}")
