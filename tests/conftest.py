@@ -23,6 +23,8 @@ BROKER_DIRECTORY = pytest.StashKey[Path]()
 S3_DIRECTORY = pytest.StashKey[Path]()
 KUBE_DIRECTORY = pytest.StashKey[Path]()
 LEFT_OUT = "left out: install "
+# Loaded now, so that the registry stays in the user's cache folder when the tests get one of their own.
+APICURIO = runpy.run_path(str(REPOSITORY / "tools" / "schema_registry.py"))
 
 
 def pytest_addoption(parser):
@@ -155,10 +157,9 @@ def broker_directory(request, kafka_broker):
 @pytest.fixture(scope="session")
 def registry(java_classpath, tmp_path_factory):
     """The URL of a real schema registry."""
-    apicurio = runpy.run_path(str(REPOSITORY / "tools" / "schema_registry.py"))
-    if not apicurio["HOME"].is_dir() and not shutil.which("mvn") and os.environ.get("CI") != "true":
+    if not APICURIO["HOME"].is_dir() and not shutil.which("mvn") and os.environ.get("CI") != "true":
         pytest.skip("the registry is fetched with Maven")
-    running = apicurio["Registry"](
+    running = APICURIO["Registry"](
         tmp_path_factory.mktemp("registry"), *brokers.tool.free_ports(1), brokers.QUICK_START
     )
     yield running.url

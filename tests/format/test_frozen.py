@@ -1,6 +1,7 @@
 """What a release stored, every later one must read. A failure here is a fault in the code, never in the files."""
 
 import json
+import os
 from contextlib import closing
 from itertools import groupby
 
@@ -10,16 +11,29 @@ import pytest
 from schedlog.journal import open_store
 from schedlog.journal.kafka.location import KafkaLocation
 from schedlog.journal.kafka.topics import delete_before, describe_topic, ensure_topics
-from support.frozen import EXPECTED, NEW_NODE, added_to, assert_reads_as_it_did, assert_verifies, verify
+from support.frozen import (
+    EXPECTED,
+    NEW_NODE,
+    added_to,
+    assert_audits_as_it_did,
+    assert_reads_as_it_did,
+    assert_verifies,
+    verify,
+)
 from support.releases import FROZEN, TODAY
 
 LOGS = [(release, name) for release, expected in EXPECTED.items() for name in expected["logs"]]
-ON_KAFKA = [*(log for log in LOGS if log[0] == "0.1.0"), ("0.2.0", "upgraded"), ("0.2.0", "slice")]
+SAMPLE = [*(log for log in LOGS if log[0] == "0.1.0"), ("0.2.0", "upgraded"), ("0.2.0", "slice")]
 
 
 @pytest.mark.parametrize("release, name", LOGS)
-def test_a_log_verifies_folds_audits_and_answers_as_it_did(release, name):
+def test_a_log_verifies_folds_and_answers_as_it_did(release, name):
     assert_reads_as_it_did(FROZEN / release / "logs" / name, release, EXPECTED[release]["logs"][name])
+
+
+@pytest.mark.parametrize("release, name", LOGS if os.environ.get("AUDIT_ALL") else SAMPLE)
+def test_a_log_audits_as_it_did(release, name):
+    assert_audits_as_it_did(FROZEN / release / "logs" / name, EXPECTED[release]["logs"][name])
 
 
 @pytest.mark.parametrize(
@@ -46,7 +60,7 @@ def test_a_simulated_log_keeps_its_verdict():
     assert result["fidelity"]["inherited"] and "the simulated mean wait is 14 min" in result["warning"]
 
 
-@pytest.mark.parametrize("release, name", ON_KAFKA)
+@pytest.mark.parametrize("release, name", SAMPLE)
 def test_a_log_keeps_its_head_on_kafka(kafka_location, release, name):
     TODAY.cli("copy", FROZEN / release / "logs" / name, kafka_location)
     assert_verifies(kafka_location, EXPECTED[release]["logs"][name])
@@ -121,4 +135,5 @@ def restore_topics(where, records):
 def test_the_topics_of_a_trimmed_log_are_read_and_continued(kafka_location):
     restore_topics(KafkaLocation.parse(kafka_location), kafka_records("0.2.0", "topics"))
     assert_reads_as_it_did(kafka_location, "0.2.0", EXPECTED["0.2.0"]["kafka"])
+    assert_audits_as_it_did(kafka_location, EXPECTED["0.2.0"]["kafka"])
     assert_is_continued(kafka_location, EXPECTED["0.2.0"]["kafka"])

@@ -37,10 +37,13 @@ def assert_reads_as_it_did(log, release, expected):
     assert_verifies(log, expected)
     assert TODAY.events(log)[-1]["seq"] == expected["state"]["seq"]
     assert _as_far_as(expected["state"], TODAY.cli("state", log, "--json").json) == expected["state"]
-    audit = TODAY.cli("audit", log, "--json", expect=0 if expected["audit"]["ok"] else 1).json
-    assert {check["name"]: check["status"] for check in audit["checks"]}.items() >= expected["audit"]["checks"].items()
     for title, rows in expected["sql"].items():
         assert TODAY.cli("sql", log, EXPECTED[release]["queries"][title], "--json").json == rows, title
+
+
+def assert_audits_as_it_did(log, expected):
+    audit = TODAY.cli("audit", log, "--json", expect=0 if expected["audit"]["ok"] else 1).json
+    assert {check["name"]: check["status"] for check in audit["checks"]}.items() >= expected["audit"]["checks"].items()
 
 
 def added_to(log, expected):
