@@ -15,7 +15,7 @@ from msgspec import structs
 from ..checkpoint import Checkpoint
 from ..cycle import Position, seq_of
 from ..errors import BeforeStart, DamagedLog
-from .container import Block, Container, Header, open_container
+from .container import SYNC_BYTES, Block, Container, Header, open_container
 from .files import CHECKPOINTS, START, list_directory, segment_name, write_atomically
 
 Result = TypeVar("Result")
@@ -106,6 +106,9 @@ class Layout(NamedTuple):
             if first_seq in self.segments:
                 with open_container(self.path / segment_name(first_seq)) as container:
                     header, block = container.header(), container.block(offset)
+                    # Compression moves the blocks, and the end of a sync marker can read as the start of a count.
+                    if offset < header.size or container.read(offset - SYNC_BYTES, SYNC_BYTES) != header.sync:
+                        return False
                     if header.compressed:
                         return container.records(block, header)[end - len(body) : end] == body
                     found = container.read(block.data_offset + end - len(body), len(body))

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, suppress
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import fastavro
@@ -283,6 +283,21 @@ def test_a_live_writer_and_its_follower_do_not_notice_a_trim_in_the_open_segment
         written.append(append(journal, asks(1)))
         journal.sync()
         assert [cycle.events() for cycle in follower.poll(0)] == written
+
+
+def test_a_position_from_before_compression_is_found_whatever_the_sync_marker(tmp_path):
+    """The first block moves by three bytes. With one marker in eight, those read as the start of its count."""
+    with Journal(store := open_store(tmp_path / "log")) as journal:
+        for _ in range(40):
+            journal.end_segment()
+            for _ in range(3):
+                append(journal, asks(1))
+                journal.sync()
+    cycles = read(tmp_path / "log")
+    store.compress_closed()
+    for index in range(0, len(cycles), 3):
+        with closing(store.read(cycles[index].position)) as reading:
+            assert data(islice(reading, 3)) == data(cycles[index + 1 : index + 4])
 
 
 def test_readers_and_a_writer_run_beside_trims_and_compression(log, store, cycles):
