@@ -88,8 +88,8 @@ class Lease:
                     self._monitor.log.info("took the lease", identity=self.identity)
                     if await self._work_while_held(asyncio.create_task(work())):
                         return
-                    self._monitor.log.warning("lost the lease", identity=self.identity)
                     self._monitor.become("standby")
+                    self._monitor.log.warning("lost the lease", identity=self.identity)
             finally:
                 await self._release()
 

@@ -109,21 +109,20 @@ class Witness:
             if isinstance(error, NoSuchLog) and not self._checked_at_s:
                 raise
             if str(error) != self._outage:
-                self._log.warning("outage", error=str(error), seq=watch.seq)
-            self._outage = str(error)
+                self._outage = str(error)
+                self._log.warning("outage", error=self._outage, seq=watch.seq)
             return
         if self._alarm or not watch.proof:
             return
         if checking:
             self._checked_at_s, self._next_check = began_s, time.monotonic() + _CHECK_S
         if self._outage or (not self._has_caught_up and not self._lag()):
-            self._log.info("following", seq=watch.seq)
             self._outage, self._has_caught_up = None, self._has_caught_up or not self._lag()
+            self._log.info("following", seq=watch.seq)
         if watch.is_anchored:  # Until then, the event that vouches for the start may still lie ahead.
-            doubts = watch.proof.doubts()
-            if doubts and not self._doubts:
-                self._log.warning("not proven", seq=watch.seq, doubts=doubts)
-            self._doubts = doubts
+            had_doubts, self._doubts = bool(self._doubts), watch.proof.doubts()
+            if self._doubts and not had_doubts:
+                self._log.warning("not proven", seq=watch.seq, doubts=self._doubts)
 
     def _seal(self) -> None:
         seals, proof = self._seals, self._watch.proof

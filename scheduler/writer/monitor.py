@@ -57,11 +57,12 @@ class Monitor:
 
     def become(self, role: Role, problem: str | None = None) -> None:
         """Records the role of this process, and any problem that makes it unhealthy."""
-        if problem and role != "reconnecting" and not self.problem:
-            self.log.warning("unhealthy", problem=problem)
+        is_new = problem and role != "reconnecting" and not self.problem
         self.role, self.problem = role, problem
         self._roles.state(role)
         self.beat()
+        if is_new:  # Logged last, so that whoever reads the line finds /healthz in agreement.
+            self.log.warning("unhealthy", problem=problem)
 
     def beat(self) -> None:
         """Notes that the writer's loop is running. Without this for `STALL_S` seconds, the writer is unhealthy."""

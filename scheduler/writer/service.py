@@ -150,9 +150,10 @@ class Service:
         if self._failures >= MAX_FAILURES or (self._monitor.role == "starting" and self._written is None):
             raise failure
         self._monitor.store_failures.inc()
-        if self._monitor.problem != str(failure):
-            self._log.warning("waiting for the store" if outage else "store failed", error=str(failure))
+        is_new = self._monitor.problem != str(failure)
         self._monitor.become("reconnecting", str(failure))
+        if is_new:
+            self._log.warning("waiting for the store" if outage else "store failed", error=str(failure))
         self._control.pause(_RETRY_S)
 
     def _require_leadership(self, election: LeaderElection) -> None:
