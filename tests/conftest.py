@@ -2,7 +2,6 @@
 
 import gc
 import os
-import runpy
 import shutil
 import tempfile
 import uuid
@@ -12,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import control_plane, s3_server
 from support import kafka_broker as brokers
-from support.data import REPOSITORY
+from support.tools import load_tool
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -23,8 +22,7 @@ BROKER_DIRECTORY = pytest.StashKey[Path]()
 S3_DIRECTORY = pytest.StashKey[Path]()
 KUBE_DIRECTORY = pytest.StashKey[Path]()
 LEFT_OUT = "left out: install "
-# Loaded now, so that the registry stays in the user's cache folder when the tests get one of their own.
-APICURIO = runpy.run_path(str(REPOSITORY / "tools" / "schema_registry.py"))
+APICURIO = load_tool("schema_registry")
 
 
 def pytest_addoption(parser):
@@ -157,11 +155,9 @@ def broker_directory(request, kafka_broker):
 @pytest.fixture(scope="session")
 def registry(java_classpath, tmp_path_factory):
     """The URL of a real schema registry."""
-    if not APICURIO["HOME"].is_dir() and not shutil.which("mvn") and os.environ.get("CI") != "true":
+    if not APICURIO.HOME.is_dir() and not shutil.which("mvn") and os.environ.get("CI") != "true":
         pytest.skip("the registry is fetched with Maven")
-    running = APICURIO["Registry"](
-        tmp_path_factory.mktemp("registry"), *brokers.tool.free_ports(1), brokers.QUICK_START
-    )
+    running = APICURIO.Registry(tmp_path_factory.mktemp("registry"), *brokers.tool.free_ports(1), brokers.QUICK_START)
     yield running.url
     running.kill()
 

@@ -1,14 +1,11 @@
 """One real control plane for a whole test run. Tests take turns on it, also across the processes of pytest-xdist."""
 
 import fcntl
-import runpy
 from contextlib import contextmanager
-from types import SimpleNamespace
 
-from support.data import REPOSITORY
+from support.tools import load_tool
 
-# Loaded now, so that programs stay in the user's cache folder when the tests get one of their own.
-tool = SimpleNamespace(**runpy.run_path(str(REPOSITORY / "tools" / "control_plane.py")))
+tool = load_tool("control_plane")
 wait_until = tool.wait_until
 
 # What a test may leave behind, with owners before what they would make again.

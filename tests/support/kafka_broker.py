@@ -3,16 +3,13 @@
 import fcntl
 import json
 import os
-import runpy
 import signal
 from contextlib import suppress
-from types import SimpleNamespace
 
 from support.certificates import secured_listeners
-from support.data import REPOSITORY
+from support.tools import load_tool
 
-# Loaded now, so that the jars stay in the user's cache folder when the tests get one of their own.
-tool = SimpleNamespace(**runpy.run_path(str(REPOSITORY / "tools" / "kafka_broker.py")))
+tool = load_tool("kafka_broker")
 
 QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 

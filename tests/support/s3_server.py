@@ -3,21 +3,18 @@
 import fcntl
 import json
 import os
-import runpy
 import signal
 import subprocess
 import time
 from contextlib import suppress
-from types import SimpleNamespace
 from urllib.request import ProxyHandler, Request, build_opener
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
-from support.data import REPOSITORY
 from support.kafka_broker import tool
+from support.tools import load_tool
 
-# Loaded now, so that programs stay in the user's cache folder when the tests get one of their own.
-programs = SimpleNamespace(**runpy.run_path(str(REPOSITORY / "tools" / "programs.py")))
+programs = load_tool("programs")
 
 BUCKET, KEY, SECRET, REGION = "audit", "test-key", "a-secret-for-tests", "us-east-1"
 _PORTS = [f"{part}.port{kind}" for part in ("s3", "filer", "master", "volume") for kind in ("", ".grpc")]
