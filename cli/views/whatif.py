@@ -138,7 +138,8 @@ def _headline(result: "api.WhatIf", policy: str | None, changed: bool) -> Iterat
     before, after = result.total.before, result.total.after
     total = counted(after.applications, "application")
     ending = f" with the change, {_started(before):,} without." if changed else ". Nothing is changed."
-    yield f"{_started(after):,} of {total} start{ending}", "bold"
+    verb = "starts" if 1 in (_started(after), after.applications) else "start"
+    yield f"{_started(after):,} of {total} {verb}{ending}", "bold"
     switch = f"{policy} in place of " if policy and [policy] != result.policies else ""
     yield f"From {result.start} to {result.end}, under {switch}{' and '.join(result.policies)}.", None
     if result.scaled:
