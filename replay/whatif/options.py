@@ -53,6 +53,10 @@ class Setup:
     policy: str | None
     window: Window
 
+    @property
+    def changes_nothing(self) -> bool:
+        return self == Setup(None, None, [], [], [], [], [], None, self.window)
+
 
 def named(keyword: str) -> str:
     return option(keyword, flag=_FLAGS.get(keyword))

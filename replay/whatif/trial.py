@@ -188,7 +188,9 @@ class _Baseline:
                 distrust = record.distrust or (cause and f"In the what-if that wrote this log, {cause}")
                 trial.feed(trial.writer.state.time, [verdict(distrust)])
         written = None if target is None else trial.written(target.location)
-        _check_meaning(self._before, after, setup)
+        # A log that rejected every application has no load to compare, but it can still be repeated.
+        if not (setup.changes_nothing and self._fidelity.identical):
+            _check_meaning(self._before, after, setup)
         return compare(record, self._fidelity, self._before, after, [*variant.scaled], written)
 
 

@@ -38,4 +38,8 @@ def test_the_audit_passes_and_whatif_repeats_it_also_from_a_checkpoint(seed, tmp
     for each in (log, cut(log, seqs[len(seqs) // 2], tmp_path / "late")):
         assert faults(audit(each)) == []
         with api.open_log(each) as opened:
-            assert opened.whatif().fidelity.identical
+            try:
+                assert opened.whatif().fidelity.identical
+            except api.SchedlogError as error:  # Some histories have no application from the checkpoint on.
+                assert "late has no application" in str(error)
+                assert not [*opened.events(type=["AppSubmitted", "AskSubmitted", "Released"])]

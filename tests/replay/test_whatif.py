@@ -268,6 +268,12 @@ def test_a_meaningless_whatif_is_refused_and_leaves_nothing(demo, tmp_path, monk
     assert [path.name for path in tmp_path.iterdir()] == ["q.yaml"]
 
 
+def test_a_log_that_rejected_every_application_is_repeated_but_takes_no_change_of_nodes(tried, tmp_path):
+    _, ran = tried([line(0, "ConfigLoaded", text=ONLY_OTHER), node("n", 1), *job(1, "a")])
+    assert ran == {}
+    assert "No queue takes" in run_cli("whatif", tmp_path / "log", "--add-nodes", "1:like=n", expect=2).stderr
+
+
 def test_an_existing_log_is_never_written_to(demo):
     assert "is not empty" in run_cli("whatif", demo.log, "--log", demo.log, expect=2).stderr
 
