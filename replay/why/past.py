@@ -67,6 +67,10 @@ class Past:
         seq, retained = self._base
         return _passing(retained, filters) + self._search(filters, seq + 1, self.seq)
 
+    def knows_all_after(self, seq: int) -> bool:
+        """Tells whether a count of the events after this seq is whole. If not, it is a lower bound."""
+        return seq >= self.complete_after
+
     def events(self, types: Names, after: int = 0) -> list[ev.Event]:
         """Returns the events of these types since the horizon, or since a later seq."""
         return self._search(filters_for(types), max(after, self.horizon) + 1, self.seq)

@@ -50,7 +50,7 @@ def tell_plan(past: Past, ask: Ask) -> Iterator[Statement]:
         text, details = _planned(outlook, past.now)
         yield Statement("plan", text, details, {"planned": True, **facts_of(outlook)})
     if len(changes := _changes_of(past, ask.app.name, ask.seq, past.seq)) > 1:
-        yield _tell_changes("Its plan has changed:", changes)
+        yield _tell_changes("Its plan has changed:", changes, past.knows_all_after(ask.seq))
 
 
 def _planned(plan: reasons.Planned, now: int) -> tuple[str, list[str]]:
@@ -78,13 +78,15 @@ def _changes_of(past: Past, app: str, ask_seq: int, last_seq: int) -> list[ev.St
     ]
 
 
-def _tell_changes(text: str, changes: list[ev.StartPlanned | ev.PlanDropped]) -> Statement:
+def _tell_changes(text: str, changes: list[ev.StartPlanned | ev.PlanDropped], complete: bool) -> Statement:
     """Lists the first change and the latest ones."""
     shown = [changes[0], *changes[1:][-MOST_NAMED:]]
     lines = [f"at {stamp(event)}: {_change(event)}" for event in shown]
     if hidden := len(changes) - len(shown):
         lines.insert(1, f"{counted(hidden, 'more change')}, which `schedlog events --for` lists")
-    return Statement("plan", text, lines, {"changes": len(changes), **evidence(*shown)})
+    if not complete:
+        lines.insert(0, "earlier changes may be left out")
+    return Statement("plan", text, lines, {"changes": len(changes), "complete": complete, **evidence(*shown)})
 
 
 def _change(event: ev.StartPlanned | ev.PlanDropped) -> str:
@@ -104,7 +106,7 @@ def tell_start(past: Past, allocated: ev.Allocated) -> Iterator[Statement]:
     if not as_planned and (state := past.state_before(allocated)) and state.plans:
         yield from _tell_backfill(state, state.asks[allocated.key], allocated)
     if changes:
-        yield _tell_changes("It had a plan while it waited:", changes)
+        yield _tell_changes("It had a plan while it waited:", changes, past.knows_all_after(allocated.ask_seq))
 
 
 def _tell_backfill(state: State, ask: Ask, allocated: ev.Allocated) -> Iterator[Statement]:

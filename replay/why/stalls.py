@@ -79,13 +79,15 @@ def tell_starvation(past: Past, ask: Ask, obstacles: list[reasons.Obstacle]) -> 
     if len(overtakers) < _FEWEST_OVERTAKERS or overtakers[0].time == overtakers[-1].time:
         return
     first, last, keys = overtakers[0], overtakers[-1], [other.key for other in running]
+    complete = past.knows_all_after(ask.seq)
+    count = ("" if complete else "at least ") + counted(len(overtakers), "smaller ask")
     text = (
-        f"{ask.key} is starving: {counted(len(overtakers), 'smaller ask')} that came later have overtaken it since "
-        f"{stamp(first)}. The yunikorn policy gives freed room to whatever fits, and saves none for it."
+        f"{ask.key} is starving: {count} that came later have overtaken it since {stamp(first)}. "
+        "The yunikorn policy gives freed room to whatever fits, and saves none for it."
     )
     details = [f"the latest was {last.key}, at {stamp(last)}", f"it would fit now without {some(keys)}"]
     facts = {"key": ask.key, "overtaken": len(overtakers), "since": any_time(first.time), "in_the_way": keys}
-    yield Statement("starvation", text, details, facts | evidence(first, last))
+    yield Statement("starvation", text, details, {**facts, "complete": complete, **evidence(first, last)})
     if outcome := _under_backfill(past, ask.app.name, ask.key, []):
         yield _offer(f"{_SWITCH}, {outcome[1]}.", outcome[0], [])
 

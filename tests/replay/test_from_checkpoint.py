@@ -49,7 +49,7 @@ def live_names(state):
 
 
 def knowable(account, time):
-    """Leaves out what only events up to `time` could tell: ended asks, lost room, and some causes.
+    """Leaves out what only events up to `time` could tell: ended asks, lost room, overtaking, and some causes.
 
     Those causes are the input that reversed a swap, and how the cluster stood at a placement.
     """
@@ -58,6 +58,9 @@ def knowable(account, time):
     told["asks"] = {each.name: knowable(each, time) for each in account.asks if each.status == "pending"}
     placed = [event for each in account.statements if each.topic == "node" for event in each.facts.get("events", ())]
     early = {"wait", "node"} if placed and placed[0]["time"] <= time else set()
+    sent = [each.facts["events"][0] for each in account.statements if each.topic == "began"]
+    if account.status == "pending" and sent and sent[0]["time"] <= time:
+        early |= {"starvation", "policy"}
     told["statements"] = [each for each in account.statements if each.topic not in {"lost-room", *early}]
     for at, each in enumerate(told["statements"]):
         if each.topic == "began" and (began := each.facts["events"][-1])["time"] <= time:

@@ -3,6 +3,7 @@
 import pytest
 from schedlog.api import Mirror, open_log
 from support.cli import run_cli
+from support.slices import commits, cut
 from support.story import application, ask, node, play
 
 BACKFILL = {"at": 0, "type": "PolicyChanged", "policy": "backfill"}
@@ -98,6 +99,16 @@ def test_how_a_plan_has_moved(tmp_path):
     lines = [BACKFILL, node("a", 4), node("b", 4), *job("soon", 4, 500), *job("late", 4, 900), *job("wide", 4, at=10)]
     _, moved = said(play(tmp_path, [*lines, {"at": 50, "type": "NodeCordoned", "node": "a"}, NOW]), "wide", "plan")
     assert moved.details[-1].endswith("planned for 1970-01-01T00:15:00Z, because a node was lost")
+
+
+def test_a_slice_says_that_it_may_lack_changes_of_a_plan(tmp_path):
+    lines = [BACKFILL, node("a", 4), node("b", 4), *job("soon", 4, 500), *job("late", 4, 900), *job("wide", 4, at=10)]
+    seq = commits(log := play(tmp_path, [*lines, {"at": 20, "type": "TimePassed"}]))[-1]
+    moves = [{"at": 50, "type": "NodeCordoned", "node": "a"}, node("c", 4, at=60)]
+    play(tmp_path, [*moves, NOW], log)
+    (whole,), (part,) = (said(each, "wide", "plan") for each in (log, cut(log, seq, tmp_path / "slice")))
+    assert [(each.facts["changes"], each.facts["complete"]) for each in (whole, part)] == [(3, True), (2, False)]
+    assert part.details == ["earlier changes may be left out", *whole.details[1:]]
 
 
 def test_a_plan_with_no_known_end(tmp_path):

@@ -2,6 +2,8 @@
 
 import pytest
 from schedlog.api import open_log
+from schedlog.replay.why import past
+from support.slices import cut
 from support.story import application, ask, node, play
 
 
@@ -80,6 +82,21 @@ def test_a_large_ask_that_small_ones_keep_overtaking(tmp_path, limit, start):
     (offer,) = said(log, "whole-node", "policy")
     assert (offer.facts["outcome"], offer.facts["start"]) == ("planned", start)
     assert not said(log, "large", "starvation", "1970-01-01T00:02:30Z")
+
+
+def test_a_count_of_overtakers_that_cannot_be_whole_says_so(tmp_path, monkeypatch):
+    log = play(tmp_path, churn(8))
+    (whole,) = said(log, "large", "starvation")
+    assert whole.facts["complete"] and "starving: 8 smaller asks" in whole.text
+    with open_log(log) as opened:
+        seq, last = opened.state("1970-01-01T00:05:30Z")["seq"], opened.state()["seq"]
+    (of_slice,) = said(cut(log, seq, tmp_path / "slice"), "large", "starvation")
+    monkeypatch.setattr(past, "HORIZON_EVENTS", last - seq)
+    (since_horizon,) = said(log, "large", "starvation")
+    # The slice also retains the four that still ran at its start.
+    for each, count in ((of_slice, 7), (since_horizon, 3)):
+        assert (each.facts["complete"], each.facts["overtaken"]) == (False, count)
+        assert f"starving: at least {count} smaller asks" in each.text
 
 
 def test_asks_that_use_a_gap_too_small_for_it_do_not_starve_it(tmp_path):
