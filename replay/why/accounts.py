@@ -64,7 +64,7 @@ def _reused(name: str, keys: list[str]) -> Iterator[str]:
 
 def _left_out(past: Past, name: str) -> Iterator[str]:
     if beginning := past.timeline.beginning():
-        yield f"{beginning} Asks that ended and room that was lost before then may be left out."
+        yield f"{beginning} Asks that ended, room that was lost and changes to asks before then may be left out."
     if (app := past.state.apps.get(name)) and max(app.seq, past.timeline.start_seq) < past.horizon:
         yield f"Asks of {name} that had ended by #{past.horizon} are not counted. `schedlog events --for` has them."
 

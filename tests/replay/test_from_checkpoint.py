@@ -15,6 +15,8 @@ from schedlog.journal import BeforeStart, Journal, open_store
 from schedlog.replay.why import past
 from schedlog.schemas import events as ev
 from support.cli import run_cli
+from support.simulation.batch import BatchHistory
+from support.simulation.history import History
 from support.simulation.runner import play_seed
 from support.slices import commits, cut
 
@@ -26,7 +28,7 @@ MOST_ASKS = 1000 if "SCHEDLOG_CUT_SEEDS" in os.environ else 8
 def logs(request, tmp_path_factory):
     """The whole log, a slice of it, the seq of the cut, and a later commit."""
     folder = tmp_path_factory.mktemp("cut")
-    play_seed(request.param, folder / "whole")
+    play_seed(request.param, folder / "whole", history_type=BatchHistory if request.param % 2 else History)
     seqs = commits(folder / "whole")
     seq, later = sorted(random.Random(request.param).sample(seqs[len(seqs) // 4 :], 2))
     with api.open_log(folder / "whole") as whole, api.open_log(cut(folder / "whole", seq, folder / "part")) as part:
@@ -49,22 +51,31 @@ def live_names(state):
 
 
 def knowable(account, time):
-    """Leaves out what only events up to `time` could tell: ended asks, lost room, overtaking, and some causes.
+    """Leaves out what only events up to `time` could tell: ended asks, lost room, past plans and more.
 
-    Those causes are the input that reversed a swap, and how the cluster stood at a placement.
+    The rest is overtaking, updates, the input that reversed a swap, and how the cluster stood at a placement.
     """
     told = asdict(account)
     told["summary"] = re.sub(r", with (no asks|\d+ asks?: .*)", "", account.summary)
     told["asks"] = {each.name: knowable(each, time) for each in account.asks if each.status == "pending"}
     placed = [event for each in account.statements if each.topic == "node" for event in each.facts.get("events", ())]
-    early = {"wait", "node"} if placed and placed[0]["time"] <= time else set()
-    sent = [each.facts["events"][0] for each in account.statements if each.topic == "began"]
-    if account.status == "pending" and sent and sent[0]["time"] <= time:
-        early |= {"starvation", "policy"}
-    told["statements"] = [each for each in account.statements if each.topic not in {"lost-room", *early}]
+    early = {"wait", "node", "backfilled"} if placed and placed[0]["time"] <= time else set()
+    # After a reversed swap, the event that began the wait does not show when the ask was sent.
+    waits = [each.facts["events"][-1] for each in account.statements if each.topic == "began"]
+    if old := any(event["time"] <= time or event["type"] != "AskSubmitted" for event in waits):
+        early |= {"starvation", "policy", "changes"}
+    if any("task_group" in event for event in waits):  # It is told the plan of its placeholders, which may be older.
+        early.add("changes")
+    # Statements about plans share one topic, so their facts tell them apart.
+    told["statements"] = [
+        each
+        for each in account.statements
+        if {"lost-room", *early}.isdisjoint(each.facts if each.topic == "plan" else [each.topic])
+    ]
     for at, each in enumerate(told["statements"]):
-        if each.topic == "began" and (began := each.facts["events"][-1])["time"] <= time:
-            told["statements"][at] = began, each.text.partition(", because")[0], each.details
+        if each.topic == "began" and old:
+            details = [line for line in each.details if not re.match(r"updated at|since |\d+ earlier change", line)]
+            told["statements"][at] = waits, each.text.partition(", because")[0], details
         elif each.topic == "reversed":
             told["statements"][at] = each.text, each.facts
     return told
