@@ -7,7 +7,7 @@ import json
 import os
 import random
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 from schedlog import api
@@ -75,7 +75,10 @@ def knowable(account, time):
     for at, each in enumerate(told["statements"]):
         if each.topic == "began" and old:
             details = [line for line in each.details if not re.match(r"updated at|since |\d+ earlier change", line)]
-            told["statements"][at] = waits, each.text.partition(", because")[0], details
+            if (began := each.facts["events"][-1])["time"] <= time:
+                told["statements"][at] = began, each.text.partition(", because")[0], details
+            else:
+                told["statements"][at] = replace(each, details=details)
         elif each.topic == "reversed":
             told["statements"][at] = each.text, each.facts
     return told
